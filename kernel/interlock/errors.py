@@ -1,0 +1,48 @@
+"""Errors that people and agents can act on."""
+
+from collections.abc import Iterable
+
+
+class InterlockError(Exception):
+    """Programs match on `code`; the message names the cause and `hint` gives the next step."""
+
+    code = "error"
+
+    def __init__(self, message: str, *, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class InvalidInput(InterlockError):
+    code = "invalid-input"
+
+
+class NotFound(InterlockError):
+    code = "not-found"
+
+
+class WrongState(InterlockError):
+    code = "wrong-state"
+
+
+class VersionMismatch(InterlockError):
+    code = "version-mismatch"
+
+
+class PluginError(InterlockError):
+    code = "plugin-error"
+
+
+class StoreError(InterlockError):
+    code = "store-error"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest of `choices`, or else lists them."""
+    import difflib
+
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word.casefold(), known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(known)}."
