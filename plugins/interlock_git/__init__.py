@@ -1,0 +1,23 @@
+"""The one place that knows git: snapshots, trees, worktrees and refs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from interlock.repository import Repository
+
+INTERLOCK_API = 1
+
+
+@hookimpl
+def interlock_repository(path: Path) -> "Repository | None":
+    from interlock_git.repo import discover
+
+    return discover(path)
+
+
+@hookimpl
+def interlock_operations() -> dict[str, str]:
+    return {"pin-intent": "interlock_git.pin:pin_intent"}

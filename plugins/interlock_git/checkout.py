@@ -1,0 +1,101 @@
+"""Moving a checkout from one tree to another without losing a byte of the work in it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import attrs
+
+from interlock.errors import InterlockError
+from interlock_git.index import Index
+from interlock_git.repo import Repo
+from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree
+
+
+class InTheWay(InterlockError):
+    code = "checkout-in-the-way"
+
+    def __init__(self, root: Path, paths: list[str]) -> None:
+        names = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
+        hint = "Commit, move or undo those changes there, then try again. Nothing was changed."
+        super().__init__(f"uncommitted work in {root} would be overwritten: {names}", hint=hint)
+        self.paths = paths
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _is_file(root: Path, path: str) -> bool:
+    """A file or symlink, reached through real folders only."""
+    full = root / path
+    return os.path.lexists(full) and not _is_folder(full) and full.parent.resolve() == full.parent
+
+
+def _obstacles(root: Path, path: str) -> Iterator[str]:
+    """Files that must go before one can be made at `path`. Git would delete ignored ones without asking."""
+    for parent in map(str, PurePosixPath(path).parents[:-1]):
+        if _is_file(root, parent):
+            yield parent
+    if _is_folder(root / path):
+        yield from (str(file.relative_to(root)) for file in (root / path).rglob("*") if not _is_folder(file))
+
+
+@attrs.frozen
+class _State:
+    present: list[str]
+    absent: list[str]
+    already_new: dict[str, Entry | None]
+
+
+def _ready(index: Index, deltas: list[Delta]) -> _State:
+    """Raise InTheWay unless every changing file is in its old or its new state."""
+    root = index.repo.root
+    files = [d for d in deltas if any(side and side.mode != SUBMODULE for side in (d.old, d.new))]
+    staged = index.entries(delta.path for delta in files)
+    with index.private() as probe:
+        _, sparse = probe.reveal()
+        present = [path for path in staged if _is_file(root, path)]
+        absent = sorted(staged.keys() - present - sparse)
+        probe.stage(present=present, absent=absent)
+        on_disk = probe.entries(staged)
+    leaving = {delta.path for delta in files if delta.new is None}
+    blocked = set()
+    for delta in files:
+        path = delta.path
+        if staged[path] not in (delta.old, delta.new) or on_disk[path] not in (staged[path], delta.new):
+            blocked.add(path)
+        elif delta.new and on_disk[path] is None:
+            blocked.update(set(_obstacles(root, path)) - leaving)
+    if blocked:
+        raise InTheWay(root, sorted(blocked))
+    return _State(present, absent, {d.path: d.new for d in files if on_disk[d.path] == d.new})
+
+
+def _move(index: Index, old: str, new: str) -> None:
+    state = _ready(index, diff(index.repo, old, new))
+    if state.already_new:
+        old = edit_tree(index.repo, old, state.already_new)
+    # An edit made since the check gets staged here, and then git itself refuses to overwrite it.
+    index.stage(present=state.present, absent=state.absent)
+    index.run("read-tree", "-m", "-u", "--no-recurse-submodules", "--end-of-options", old, new)
+
+
+def check_checkout(repo: Repo, old: str, new: str) -> None:
+    """Raise InTheWay if `update_checkout` would. Changes nothing."""
+    _ready(Index(repo), diff(repo, old, new))
+
+
+def update_checkout(repo: Repo, old: str, new: str) -> None:
+    """Bring the index and files from one tree or commit to another. HEAD stays, and so does all other work.
+
+    Files that are already in their new state are fine, so this also finishes an interrupted update.
+    """
+    _move(Index(repo), old, new)
+
+
+def update_files(repo: Repo, old: str, new: str) -> None:
+    """Like `update_checkout` for the files alone, from a snapshot `old` of them. The index stays as it is."""
+    with Index(repo).private() as index:
+        index.run("read-tree", "--reset", "--end-of-options", old)
+        _move(index, old, new)

@@ -1,0 +1,30 @@
+"""File locks that the kernel frees when their process ends, however it ends."""
+
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from interlock.errors import InterlockError
+
+
+class Locked(InterlockError):
+    code = "locked"
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True, on_wait: Callable[[], object] | None = None) -> Iterator[int]:
+    """Hold a lock against other processes and threads; yields its descriptor. Raises Locked unless `wait`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not wait:
+                raise Locked(
+                    f"another process holds {path}", hint="Try again when it has finished."
+                ) from None
+            if on_wait:
+                on_wait()
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield file.fileno()

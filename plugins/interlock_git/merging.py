@@ -1,0 +1,69 @@
+"""Git's own three-way merge of trees, with no checkout."""
+
+import itertools
+
+import attrs
+
+from interlock_git.process import GitError, complaint, split
+from interlock_git.repo import Repo
+from interlock_git.trees import Entry, commit_tree
+
+
+@attrs.frozen
+class Unmerged:
+    """A file that git could not merge. Renames are followed, so a side may have had it under another name."""
+
+    path: str
+    base: Entry | None
+    ours: Entry | None
+    theirs: Entry | None
+
+
+@attrs.frozen
+class Message:
+    kind: str  # git's stable name, such as "Auto-merging" or "CONFLICT (modify/delete)"
+    paths: tuple[str, ...]
+    text: str
+
+
+@attrs.frozen
+class TreeMerge:
+    tree: str  # holds conflict markers unless `clean`
+    clean: bool  # some conflicts, such as a renamed directory's, leave no file unmerged
+    unmerged: tuple[Unmerged, ...]
+    messages: tuple[Message, ...]
+
+
+def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) -> TreeMerge:
+    """Merge two commits from their common ancestors; or, given `base`, any two trees or commits from that."""
+    if base is not None:
+        # Git 2.39 takes no explicit base, so we give it a history that has this one.
+        root = commit_tree(repo, f"{base}^{{tree}}", [], "base", fixed=True)
+        ours, theirs = (
+            commit_tree(repo, f"{side}^{{tree}}", [root], "side", fixed=True) for side in (ours, theirs)
+        )
+    # Merge drivers are chosen by the attributes in the main checkout, never by the work being merged.
+    command = ("merge-tree", "--write-tree", "-z", "--messages", "--end-of-options", ours, theirs)
+    done = repo.main.run(*command, ok=(0, 1, 128, 129))
+    if done.returncode > 1 or not done.stdout:
+        hint = (
+            "Run `git fetch --unshallow`."
+            if repo.shallow
+            else "Merging needs git 2.39 and a common ancestor."
+        )
+        raise GitError(f"git cannot merge {theirs[:12]} into {ours[:12]}: {complaint(done)}", hint=hint)
+    fields = iter(split(done.stdout))
+    tree = next(fields)
+    stages: dict[str, dict[str, Entry]] = {}
+    for line in itertools.takewhile(bool, fields):
+        details, _, path = line.partition("\t")
+        mode, oid, stage = details.split()
+        stages.setdefault(path, {})[stage] = Entry(mode, oid)
+    messages = []
+    for count in itertools.takewhile(str.isdigit, fields):
+        paths = tuple(itertools.islice(fields, int(count)))
+        messages.append(Message(next(fields), paths, next(fields).strip()))
+    unmerged = (
+        Unmerged(path, sides.get("1"), sides.get("2"), sides.get("3")) for path, sides in stages.items()
+    )
+    return TreeMerge(tree, done.returncode == 0, tuple(unmerged), tuple(messages))

@@ -1,0 +1,92 @@
+"""Running the git command."""
+
+import os
+import subprocess
+from collections.abc import Container, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from interlock.errors import InterlockError
+
+# Git exports these to its hooks, and each would aim a command at another repository or index.
+REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_REPLACE_REF_BASE",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
+)
+_DROPPED = REPOSITORY_VARIABLES | {
+    "GIT_DIFF_OPTS",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+}
+_FIXED = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LANGUAGE": "en",
+}
+
+
+class GitError(InterlockError):
+    code = "git-error"
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    return (
+        {key: value for key, value in os.environ.items() if key not in _DROPPED} | _FIXED | dict(extra or {})
+    )
+
+
+def run(
+    cwd: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    config: Sequence[str] = (),
+    ok: Container[int] = (0,),
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git in `cwd`, and raise GitError unless its exit status is in `ok`.
+
+    Put a user's text on stdin, or after `--end-of-options` or `--`. Paths are literal, never patterns.
+    """
+    command = ["git", *(word for setting in config for word in ("-c", setting)), *args]
+    try:
+        # In a session of its own, git outlives a kill of our process group and leaves no lock file behind.
+        done = subprocess.run(
+            command, cwd=cwd, input=stdin, env=environment(env), capture_output=True, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        hint = "Check that git 2.39 or later is on PATH and that the folder exists."
+        raise GitError(f"cannot run git in {cwd}: {error}", hint=hint) from error
+    if done.returncode not in ok:
+        raise GitError(f"git {args[0]} failed in {cwd}: {complaint(done)}")
+    return done
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+
+
+def split(output: bytes) -> list[str]:
+    """The fields of `-z` output. Names that are not UTF-8 survive as they do in `os.listdir`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(fields: Iterable[str]) -> bytes:
+    """Input for `-z --stdin`."""
+    return os.fsencode("".join(f"{field}\0" for field in fields))

@@ -1,0 +1,62 @@
+"""Naming, listing and moving refs."""
+
+import os
+from urllib.parse import quote
+
+from interlock.errors import InvalidInput
+from interlock_git.process import GitError, complaint, join
+from interlock_git.repo import Repo
+
+NAMESPACE = "refs/interlock/"
+_NAMESPACES = (NAMESPACE, "refs/claim-plane/")
+
+
+def component(name: str) -> str:
+    """Any text as one part of a ref or one file name. Different texts stay different."""
+    return quote(os.fsencode(name), safe="").replace(".", "%2E").replace("~", "%7E")
+
+
+def own_ref(kind: str, name: str) -> str:
+    """`refs/interlock/KIND/NAME`, for any name."""
+    return f"{NAMESPACE}{kind}/{component(name)}"
+
+
+def valid_ref(repo: Repo, ref: str) -> bool:
+    well_begun = ref.startswith("refs/") and "\0" not in ref
+    return well_begun and repo.run("check-ref-format", ref, ok=(0, 1)).returncode == 0
+
+
+def require_own_ref(repo: Repo, ref: str) -> None:
+    if not (ref.startswith(_NAMESPACES) and valid_ref(repo, ref)):
+        hint = f"Use a name such as {NAMESPACE}results/NAME. To move a branch, use `interlock land`."
+        raise InvalidInput(f"{ref!r} is not a valid ref under {' or '.join(_NAMESPACES)}", hint=hint)
+
+
+def branch_tip(repo: Repo, branch: str) -> str | None:
+    """A local branch's commit. Tags and revision syntax do not count."""
+    if "\0" in branch:
+        return None
+    found = repo.text("show-ref", "--verify", "--hash", "--", f"refs/heads/{branch}", ok=(0, 1, 128))
+    return found or None
+
+
+def list_refs(repo: Repo, prefix: str) -> dict[str, str]:
+    """Object ids by full ref name, for the refs under a folder such as `refs/heads/`."""
+    lines = repo.text("for-each-ref", "--format=%(refname) %(objectname)", "--", prefix).split("\n")
+    return dict(line.split(" ") for line in lines if line)
+
+
+def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
+    """Point a ref at a commit, or delete it, whatever it held."""
+    fields = [f"update {ref}", commit, ""] if commit else [f"delete {ref}", ""]
+    repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
+
+
+def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: str = "interlock") -> bool:
+    """Move a ref only if it still holds `old`, and say whether it did. None means that it does not exist."""
+    nothing = "0" * len(new or old or "")
+    fields = [f"update {ref}", new or nothing, old or nothing]
+    done = repo.run("update-ref", "-m", reason, "-z", "--stdin", stdin=join(fields), ok=(0, 128))
+    if done.returncode and repo.resolve(ref) == old:
+        raise GitError(f"git would not update {ref}: {complaint(done)}")
+    return done.returncode == 0

@@ -1,0 +1,237 @@
+"""A git worktree: finding it, and asking it about commits."""
+
+import os
+import re
+import subprocess
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
+from interlock.errors import InterlockError, NotFound
+from interlock_git import library
+from interlock_git.process import GitError, join, run, split
+
+if TYPE_CHECKING:
+    from interlock import Plane
+
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class NotARepository(InterlockError):
+    code = "not-a-repository"
+
+    def __init__(self, place: object) -> None:
+        hint = "Run this inside a git repository, or create one with `git init`."
+        super().__init__(f"{place} is not in a git repository", hint=hint)
+
+
+@attrs.frozen
+class Repo:
+    """One worktree of a repository. In a bare repository, `root` is the repository itself."""
+
+    root: Path
+    git_dir: Path  # this worktree's own HEAD and index
+    common_dir: Path  # objects and refs
+
+    def run(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        config: Sequence[str] = (),
+        ok: Container[int] = (0,),
+    ) -> subprocess.CompletedProcess[bytes]:
+        """`process.run` at the top of this worktree."""
+        return run(self.root, *args, stdin=stdin, env=env, config=config, ok=ok)
+
+    def text(self, *args: str, ok: Container[int] = (0,)) -> str:
+        """Git's output, less the final newline."""
+        return os.fsdecode(self.run(*args, ok=ok).stdout).removesuffix("\n")
+
+    @cached_property
+    def main_root(self) -> Path:
+        if self.git_dir == self.common_dir:
+            return self.root
+        if self.common_dir.name == ".git":
+            return self.common_dir.parent
+        # A submodule records where its checkout is; a bare repository has none.
+        recorded = self.text("config", "--file", str(self.common_dir / "config"), "core.worktree", ok=(0, 1))
+        return (self.common_dir / recorded).resolve()
+
+    @property
+    def main(self) -> "Repo":
+        """The main checkout."""
+        return Repo(self.main_root, self.common_dir, self.common_dir)
+
+    @property
+    def state_dir(self) -> Path:
+        return self.common_dir / "interlock"
+
+    @cached_property
+    def ignore_case(self) -> bool:
+        return (self.root / ".GIT").exists()
+
+    def identity(self) -> str:
+        """The first commit of the main line, unless `git config interlock.identity` names something else."""
+        if chosen := self.text("config", "interlock.identity", ok=(0, 1)):
+            return chosen
+        saved = self.state_dir / "identity"
+        if saved.exists() and (known := saved.read_text()):
+            return known
+        tip = self.resolve("refs/remotes/origin/HEAD") or self.main.resolve("HEAD")
+        if tip is None or self.shallow:
+            raise GitError(
+                "this repository's first commit is not here, so its clones cannot be recognised",
+                hint="Commit, `git fetch --unshallow`, or set `git config interlock.identity NAME` in each.",
+            )
+        first = self.text("rev-list", "--first-parent", "--max-parents=0", tip)
+        self.state_dir.mkdir(exist_ok=True)
+        saved.write_text(first)
+        return first
+
+    @property
+    def shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
+    def resolve(self, revision: str) -> str | None:
+        if "\0" in revision:
+            return None
+        query = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        found = self.text(*query, ok=(0, 1, 128) if "@{" in revision else (0, 1))
+        return found if OBJECT_ID.fullmatch(found) else None
+
+    def commit(self, revision: str) -> str:
+        """Like `resolve`, but a missing commit is an error."""
+        if found := self.resolve(revision):
+            return found
+        hint = "Name a branch, tag or commit that exists; a new repository needs a first commit."
+        raise NotFound(f"{revision!r} is not a commit in {self.root}", hint=hint)
+
+    def tree(self, commit: str) -> str:
+        return self.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+    def branch(self) -> str | None:
+        """The branch checked out here, or None if HEAD is detached."""
+        return self.text("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/") or None
+
+    def merge_bases(self, one: str, *others: str) -> list[str]:
+        """The best common ancestors of `one` and a merge of all the `others`."""
+        return self.text("merge-base", "--all", "--end-of-options", one, *others, ok=(0, 1)).split()
+
+    def merge_base(self, one: str, *others: str) -> str | None:
+        return next(iter(self.merge_bases(one, *others)), None)
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        """A commit counts as its own ancestor."""
+        query = ("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant)
+        return ancestor == descendant or self.run(*query, ok=(0, 1)).returncode == 0
+
+    def independent(self, commits: Sequence[str]) -> list[str]:
+        """The commits, in order, less those that another of them already contains."""
+        distinct = list(dict.fromkeys(commits))
+        if len(distinct) < 2:
+            return distinct
+        tips = self.text("merge-base", "--independent", "--end-of-options", *distinct).split()
+        return [commit for commit in distinct if commit in tips]
+
+    def related(self, one: str, other: str) -> bool:
+        return self.run("merge-base", "--end-of-options", one, other, ok=(0, 1, 128)).returncode == 0
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        name = f"{commit}:{path}"
+        return self.blobs([name]).get(name)
+
+    def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Contents by name, in one call. A name is a blob id or `COMMIT:PATH`; missing ones are left out."""
+        wanted = [name for name in dict.fromkeys(names) if "\0" not in name]
+        # libgit2 opens the shared directory, where HEAD would mean another worktree's.
+        fixed = [name for name in wanted if OBJECT_ID.match(name)]
+        found = library.read_blobs(self.common_dir, fixed) if fixed and library.worthwhile() else {}
+        if rest := [name for name in wanted if name not in found]:
+            found |= _parse_batch(rest, self.run("cat-file", "--batch", "-z", stdin=join(rest)).stdout)
+        return found
+
+    def mentioning(self, commit: str, words: Sequence[str]) -> list[str]:
+        patterns = [word for word in words if word and "\n" not in word]
+        if not patterns or not (found := self.resolve(commit)):
+            return []
+        search = ("grep", "-I", "-l", "-z", "-w", "-F", "--no-color", "--no-recurse-submodules", "-f", "-")
+        done = self.run(*search, found, "--", stdin=os.fsencode("\n".join(patterns)), ok=(0, 1))
+        return [name.removeprefix(f"{found}:") for name in split(done.stdout)]
+
+    def line_changes(self, old: bytes, new: bytes) -> list[tuple[int, int, int, int]]:
+        from interlock_git.text import line_changes
+
+        return line_changes(old, new)
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of `paths` that git ignores. They need not exist; a tracked file is never ignored."""
+        # This command takes no literal pathspecs, and `./` keeps a leading colon from being read as magic.
+        names = [f"./{path}" for path in paths]
+        if not names:
+            return set()
+        check = ("check-ignore", "-z", "--stdin")
+        done = self.run(*check, stdin=join(names), env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1))
+        return {name.removeprefix("./") for name in split(done.stdout)}
+
+
+def _parse_batch(names: list[str], output: bytes) -> dict[str, bytes]:
+    found, at = {}, 0
+    for name in names:
+        missing = os.fsencode(name) + b" missing\n"
+        if output.startswith(missing, at):
+            at += len(missing)
+            continue
+        end = output.index(b"\n", at)
+        header, at = output[at:end].split(), end + 1
+        if header[-1].isdigit():
+            size = int(header[-1])
+            if header[1] == b"blob":
+                found[name] = output[at : at + size]
+            at += size + 1
+    return found
+
+
+def _pointer(file: Path) -> Path:
+    target = os.fsdecode(file.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+    return (file.parent / target).resolve()
+
+
+def discover(path: Path) -> Repo | None:
+    """The innermost worktree that holds `path`, which need not exist. Starts no process."""
+    start = path.resolve()
+    for folder in (start, *start.parents):
+        marker = folder / ".git"
+        git_dir = _pointer(marker) if os.path.isfile(marker) else marker
+        if os.path.isfile(git_dir / "HEAD"):
+            shared = git_dir / "commondir"
+            return Repo(folder, git_dir.resolve(), _pointer(shared) if shared.exists() else git_dir.resolve())
+        if git_dir != marker:
+            raise GitError(
+                f"{marker} points at {git_dir}, which is not a git directory",
+                hint="If the repository was moved, run `git worktree repair` in its main checkout.",
+            )
+        if folder.name != ".git" and all(
+            os.path.exists(folder / name) for name in ("HEAD", "objects", "refs")
+        ):
+            return Repo(folder, folder, folder)
+    return None
+
+
+def open_repo(path: Path | str) -> Repo:
+    """The worktree that holds an existing `path`."""
+    if not os.path.exists(path):
+        raise NotFound(f"{path} does not exist", hint="Give the path of a git worktree.")
+    if found := discover(Path(path)):
+        return found
+    raise NotARepository(path)
+
+
+def repo_of(plane: "Plane") -> Repo:
+    """The worktree that a plane was opened in."""
+    if isinstance(found := plane.repository, Repo):
+        return found
+    raise NotARepository("the current directory")

@@ -1,0 +1,161 @@
+"""Reusable checkouts for running commands on a commit. Switching one costs only the files that differ."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from interlock_git.index import Index
+from interlock_git.locks import Locked, file_lock
+from interlock_git.refs import component
+from interlock_git.repo import Repo, discover
+from interlock_git.snapshots import worktree_tree
+from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
+
+MAX_IDLE_SECONDS = 7 * 24 * 3600
+_WHOLE = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false")
+
+
+def _cache(repo: Repo) -> Path:
+    """Outside the repository, as tools look upwards for settings and some skip all under `.git`."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "interlock", "checkouts")
+    with suppress(OSError):
+        if cache.is_absolute():
+            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if os.access(cache, os.W_OK):
+                return cache.resolve()
+    (repo.state_dir / "checkouts").mkdir(parents=True, exist_ok=True)
+    return repo.state_dir / "checkouts"
+
+
+def _remove(path: Path) -> None:
+    for folder, inner, _ in os.walk(path):  # some tools leave read-only folders
+        for child in (Path(folder, name) for name in inner):
+            with suppress(OSError):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _attach(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
+    """A worktree that git does not list, so a crash leaves nothing in the repository."""
+    for folder in (root, git_dir):
+        folder.mkdir(parents=True, exist_ok=True)
+    if (repo.common_dir / "reftable").exists():
+        (git_dir / "reftable").mkdir(exist_ok=True)
+    (git_dir / "commondir").write_bytes(bytes(repo.common_dir) + b"\n")
+    (git_dir / "HEAD").write_text(f"{commit}\n")
+    _remove(root / ".git")
+    (root / ".git").write_bytes(b"gitdir: " + bytes(git_dir) + b"\n")
+    return Repo(root, git_dir, repo.common_dir)
+
+
+def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
+    """Make a scratch checkout hold exactly `commit`. Untracked files go, but for the patterns in `keep`."""
+    if checkout.git_dir == checkout.common_dir or checkout.git_dir.is_relative_to(
+        checkout.common_dir / "worktrees"
+    ):
+        raise ValueError(f"{checkout.root} is not a scratch checkout")
+    # Filters apply only as a file is written, so after a change of attributes every file is written again.
+    if (checkout.git_dir / "index").exists() and _attributes_differ(checkout, commit):
+        (checkout.git_dir / "index").unlink()
+    checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_WHOLE)
+    checkout.run("update-ref", "--no-deref", "HEAD", commit, config=(*_WHOLE, "core.logAllRefUpdates=false"))
+    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_WHOLE)
+    if (checkout.root / ".gitmodules").exists():
+        _fill_submodules(checkout, commit)
+
+
+def _attributes_differ(checkout: Repo, commit: str) -> bool:
+    names = (":(glob)**/.gitattributes",)
+    query = ("diff-index", "--cached", "--quiet", commit, "--", *names)
+    return checkout.run(*query, env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1, 128)).returncode != 0
+
+
+def _fill_submodules(checkout: Repo, commit: str) -> None:
+    """From the main checkout's copies. One that lacks the commit is left empty, never out of date."""
+    for path, entry in entries(checkout, commit).items():
+        if entry.mode != SUBMODULE:
+            continue
+        root, source = checkout.root / path, discover(checkout.main_root / path)
+        if source and source.root == checkout.main_root / path and source.resolve(entry.oid):
+            git_dir = checkout.git_dir / "submodules" / component(path)
+            switch(_attach(source, root, git_dir, entry.oid), entry.oid)
+        else:
+            _remove(root)
+            root.mkdir(exist_ok=True)
+
+
+def mutations(checkout: Repo, commit: str) -> tuple[str, list[str]]:
+    """The tree that a checkout holds now, and the paths where that differs from `commit`."""
+    tree = worktree_tree(checkout, strict=False)
+    return tree, [delta.path for delta in diff(checkout, commit, tree)]
+
+
+def _abandoned(slot: Path) -> bool:
+    """Whether a slot that nobody holds is of no further use."""
+    try:
+        owner = os.fsdecode((slot / "owner").read_bytes())
+        idle = time.time() - (slot / "owner").stat().st_mtime
+    except FileNotFoundError:
+        return True
+    # `busy` outlives a crash. The commands that were running may still write there, so it is never reused.
+    return (slot / "busy").exists() or idle > MAX_IDLE_SECONDS or not os.path.exists(owner)
+
+
+def _free_slots(cache: Path, prefix: str) -> Iterator[tuple[Path, ExitStack]]:
+    for slot in sorted(cache.glob(f"{prefix}*-*")):
+        held = ExitStack()
+        with suppress(Locked):
+            held.enter_context(file_lock(slot / "lock", wait=False))
+            yield slot, held
+
+
+def _prefix(repo: Repo) -> str:
+    return hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:12]
+
+
+def _claim(repo: Repo) -> tuple[Path, ExitStack]:
+    cache, chosen = _cache(repo), None
+    with file_lock(cache / "lock"):
+        for slot, held in _free_slots(cache, ""):
+            if _abandoned(slot):
+                _remove(slot)
+            elif chosen is None and slot.name.startswith(_prefix(repo)):
+                chosen = slot, held
+                continue
+            held.close()
+        if chosen is None:
+            chosen = Path(tempfile.mkdtemp(prefix=f"{_prefix(repo)}-", dir=cache)), ExitStack()
+            chosen[1].enter_context(file_lock(chosen[0] / "lock"))
+    return chosen
+
+
+@contextmanager
+def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = ()) -> Iterator[Repo]:
+    """A checkout of `commit` that is the caller's alone until the block ends. `switch` moves it on."""
+    slot, held = _claim(repo)
+    with held:
+        (slot / "busy").touch()
+        (slot / "owner").write_bytes(bytes(repo.common_dir))
+        checkout = _attach(repo, slot / "tree" / repo.main_root.name, slot / "git", commit)
+        if (checkout.git_dir / "index").exists() and any(Index(checkout).hidden()):
+            (checkout.git_dir / "index").unlink()
+        switch(checkout, commit, keep=keep)
+        yield checkout
+        (slot / "busy").unlink()
+
+
+def drop_scratch(repo: Repo) -> int:
+    """Delete this repository's idle scratch checkouts, and say how many there were."""
+    cache, count = _cache(repo), 0
+    with file_lock(cache / "lock"):
+        for slot, held in _free_slots(cache, _prefix(repo)):
+            with held:
+                _remove(slot)
+                count += 1
+    return count

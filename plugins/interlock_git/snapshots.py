@@ -1,0 +1,135 @@
+"""Freezing a worktree: its commits, edits and untracked files, without touching its index or files."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from interlock.errors import InterlockError
+from interlock_git.index import Index
+from interlock_git.process import split
+from interlock_git.refs import own_ref, set_ref
+from interlock_git.repo import Repo, discover
+from interlock_git.trees import SUBMODULE, commit_tree
+
+_STATUS = (
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--untracked-files=all",
+    "--no-renames",
+    "--ignore-submodules=none",
+)
+# During these, HEAD holds only part of the work.
+_UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
+
+
+class CannotFreeze(InterlockError):
+    code = "cannot-freeze"
+
+
+@attrs.frozen
+class Snapshot:
+    commit: str  # HEAD itself, when that is all there is
+    tree: str
+    head: str
+
+
+def snapshot_ref(name: str) -> str:
+    return own_ref("snapshots", name)
+
+
+def _is_own_worktree(repo: Repo, path: str) -> bool:
+    nested = discover(repo.root / path)
+    return nested is not None and nested.root != repo.root and nested.common_dir == repo.common_dir
+
+
+def _differences(index: Index, *, strict: bool) -> tuple[list[str], list[str]]:
+    """The paths to read from disk, and those to drop, for the index to match the files."""
+    repo = index.repo
+    present: list[str] = []
+    absent: list[str] = []
+
+    def refuse(problem: str, hint: str) -> None:
+        if strict:
+            raise CannotFreeze(f"in {repo.root}, {problem}", hint=hint)
+
+    for line in split(index.run(*_STATUS)):
+        if line[0] == "u":
+            present.append(path := line.split(" ", 10)[10])
+            refuse(
+                f"{path} has an unresolved merge conflict", "Resolve it and `git add` it, or abort the merge."
+            )
+        elif line[0] == "?" and not line.endswith("/"):
+            present.append(line[2:])
+        elif line[0] == "?" and not _is_own_worktree(repo, line[2:]):
+            refuse(
+                f"{line[2:]} is a git repository of its own", "Ignore it, or add it with `git submodule add`."
+            )
+        elif line[0] == "1":
+            _, state, submodule, _, _, mode, _, _, path = line.split(" ", 8)
+            if submodule[2:] != "..":
+                refuse(f"the submodule {path} has uncommitted changes", "Commit them inside the submodule.")
+            if state[1] == "D" or (mode == SUBMODULE and _is_own_worktree(repo, path)):
+                absent.append(path)
+            elif state[1] != ".":
+                present.append(path)
+    return present, absent
+
+
+def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
+    """The tree of the files as they are now, less ignored files and nested worktrees.
+
+    With `strict`, work that a tree cannot hold raises CannotFreeze. Without it, such work is left out, and a
+    conflicted file is taken with its markers.
+    """
+    with Index(repo).private() as index:
+        skipped, _ = index.reveal()
+        present, absent = _differences(index, strict=strict)
+        # People mark a file skip-worktree to keep local values, often secrets, out of commits.
+        if private := sorted(set(skipped).intersection(present)):
+            if strict:
+                raise CannotFreeze(
+                    f"in {repo.root}, {private[0]} is edited but marked skip-worktree",
+                    hint="Undo the edit, or include it with `git update-index --no-skip-worktree FILE`.",
+                )
+            present = [path for path in present if path not in private]
+        index.stage(present=present, absent=absent)
+        return index.write_tree()
+
+
+def freeze(
+    repo: Repo,
+    name: str | None = None,
+    *,
+    parents: Sequence[str] = (),
+    message: str = "Snapshot of uncommitted work",
+    strict: bool = True,
+) -> Snapshot:
+    """The worktree as a commit on top of HEAD, kept at `snapshot_ref(name)` if a name is given.
+
+    `parents` are further commits whose work is in the files, though HEAD may lack them.
+    """
+    for marker, command in _UNFINISHED.items():
+        if strict and (repo.git_dir / marker).exists():
+            raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
+    while True:
+        head = repo.commit("HEAD")
+        tree = worktree_tree(repo, strict=strict)
+        now, head_tree = repo.text("rev-parse", "HEAD", "HEAD^{tree}").split()
+        if now == head:  # otherwise the agent committed or pulled while we read
+            break
+    merging = repo.git_dir / "MERGE_HEAD"
+    tips = repo.independent([head, *(merging.read_text().split() if merging.exists() else ()), *parents])
+    if len(tips) == 1 and tree == (head_tree if tips == [head] else repo.tree(tips[0])):
+        commit = tips[0]
+    else:
+        commit = (name and _same_as_last(repo, name, tree, tips)) or commit_tree(repo, tree, tips, message)
+    if name:
+        set_ref(repo, snapshot_ref(name), commit)
+    return Snapshot(commit, tree, head)
+
+
+def _same_as_last(repo: Repo, name: str, tree: str, parents: list[str]) -> str | None:
+    """Unchanged work keeps its id, so that whoever holds the last snapshot still holds the latest."""
+    last = repo.text("for-each-ref", "--format=%(objectname) %(tree) %(parent)", snapshot_ref(name)).split()
+    return last[0] if last[1:] == [tree, *parents] else None

@@ -1,0 +1,78 @@
+"""Listing, adding and removing linked worktrees."""
+
+import os
+import shutil
+from pathlib import Path
+
+import attrs
+
+from interlock_git.process import split
+from interlock_git.repo import Repo, open_repo
+
+INCLUDE_FILE = ".worktreeinclude"
+
+
+@attrs.frozen
+class Worktree:
+    path: Path
+    head: str | None
+    branch: str | None  # without refs/heads/
+    locked: bool = False
+    missing: bool = False  # its folder is gone
+
+
+def list_worktrees(repo: Repo) -> list[Worktree]:
+    """Every checkout, the main one first. A bare repository is not a checkout."""
+    found = []
+    for number, record in enumerate(repo.text("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]):
+        fields = dict(line.partition(" ")[::2] for line in record.split("\0"))
+        if "bare" not in fields:
+            path = Path(fields["worktree"]).resolve() if number else repo.main_root
+            branch = fields.get("branch", "").removeprefix("refs/heads/") or None
+            found.append(
+                Worktree(path, fields.get("HEAD"), branch, "locked" in fields, not (path / ".git").exists())
+            )
+    return found
+
+
+def add_worktree(repo: Repo, path: Path, branch: str) -> Repo:
+    """Check an existing branch out in a new worktree."""
+    repo.run("worktree", "add", "--quiet", "--", str(path), branch)
+    return open_repo(path)
+
+
+def remove_worktree(repo: Repo, path: Path, *, force: bool = False) -> None:
+    """Delete a worktree, ignored files and all. Unless forced, git refuses if it has uncommitted work."""
+    repo.main.run("worktree", "remove", *(["--force"] if force else []), "--", str(path))
+
+
+def ignored_files(repo: Repo) -> list[str]:
+    """The ignored files on disk. A wholly ignored folder is one name that ends in a slash."""
+    status = repo.run("status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal")
+    return [line[3:] for line in split(status.stdout) if line.startswith("!!")]
+
+
+def included_files(repo: Repo) -> list[str]:
+    """The main checkout's ignored files that its `.worktreeinclude` names."""
+    main = repo.main
+    if not (main.root / INCLUDE_FILE).is_file():
+        return []
+    named = split(
+        main.run("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}").stdout
+    )
+    return sorted(main.ignored(path for path in named if not path.endswith("/")))
+
+
+def copy_included(repo: Repo, destination: Repo) -> list[str]:
+    """Copy `included_files` to where the destination ignores them too, and return those copied."""
+    copied = []
+    for path in included_files(repo):
+        copy = destination.root / path
+        if not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
+            copied.append(path)
+    # A copy that is not ignored would be frozen with the work, and land.
+    copied = sorted(destination.ignored(copied))
+    for path in copied:
+        (destination.root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(repo.main_root / path, destination.root / path, follow_symlinks=False)
+    return copied
