@@ -1,0 +1,76 @@
+"""Who works where, towards which branch, and on top of whose work."""
+
+from pathlib import Path
+
+import attrs
+
+from interlock import Plane
+from interlock.errors import NotFound
+from interlock.store import Tx
+from interlock.tables import Table
+from interlock_git.repo import Repo, discover
+from interlock_git.snapshots import Snapshot, freeze
+
+
+@attrs.frozen
+class Agent:
+    name: str  # also the id of its intent
+    worktree: str  # absolute, with symlinks resolved
+    branch: str | None
+    target: str  # the branch that it lands on
+    base: str  # the commit that its own work starts from: the target's tip, then the snapshot that landed
+    task: str = ""
+    started: bool = False  # `start` made the worktree; otherwise it was someone's own, and was enrolled
+    provided: tuple[str, ...] = ()  # the ignored files and folders that `start` copied or set up
+    # Commits whose work is in the files though HEAD may lack it, such as a target taken in by `sync`.
+    carried: tuple[str, ...] = ()
+    holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its unlanded work taken in
+    landed: str | None = None  # the last snapshot that landed
+    landed_at: float = 0  # when that was frozen, by the clock of the worktree's host
+
+
+AGENTS = Table(
+    "land.agents",
+    Agent,
+    key=lambda agent: (agent.name,),
+    indexes={
+        "worktree": lambda agent: [(agent.worktree,)],
+        "producer": lambda agent: [(producer,) for producer in agent.holds],
+    },
+)
+
+
+def agent_at(tx: Tx, worktree: Path) -> Agent | None:
+    return next(iter(AGENTS.find(tx, "worktree", str(worktree))), None)
+
+
+def dependants(tx: Tx, name: str) -> list[Agent]:
+    """The agents that hold a snapshot of this one's work."""
+    return AGENTS.find(tx, "producer", name)
+
+
+def worktree_of(agent: Agent) -> Repo:
+    found = discover(Path(agent.worktree))
+    if found is None or str(found.root) != agent.worktree:
+        raise NotFound(
+            f"the worktree of {agent.name}, {agent.worktree}, is gone",
+            hint="Move it back, or run `interlock clean` to forget it.",
+        )
+    return found
+
+
+def inherited(tx: Tx, agent: Agent) -> list[str]:
+    """The parents that the agent's next snapshot needs beside HEAD, for merges to find the true ancestor.
+
+    Its own earlier snapshots count while others hold them: what it has since taken back must stay out.
+    """
+    lent = [other.holds[agent.name] for other in dependants(tx, agent.name)]
+    return [*([agent.landed] if agent.landed else []), *agent.carried, *agent.holds.values(), *lent]
+
+
+def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
+    """Freeze an agent's work so far, under `refs/interlock/snapshots/`."""
+    with plane.read() as tx:
+        parents = inherited(tx, agent)
+    message = agent.task.strip() or f"Work of {agent.name}"
+    return freeze(worktree_of(agent), agent.name, parents=parents, message=message, strict=strict)
