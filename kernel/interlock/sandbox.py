@@ -1,0 +1,211 @@
+"""The one way to run somebody's command: in a chosen sandbox, and without our secrets."""
+
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import attrs
+
+from interlock.codec import load
+from interlock.errors import InvalidInput, PluginError, nearest
+
+if TYPE_CHECKING:
+    from interlock.plane import Plane
+
+TIMED_OUT, UNAVAILABLE = 124, 125
+_TAIL = 4000
+_AUTO = ("bwrap-minimal", "sandbox-exec")
+_BUILT_IN = ("tree", "none", "auto", "bwrap", *_AUTO)
+_PASSED_ON = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR VIRTUAL_ENV PYTHONPATH CI PYTHONDONTWRITEBYTECODE"
+_OUR_SECRET = re.compile(r"(INTERLOCK|CLAIM_PLANE)_(\w*_)?(KEY|TOKEN|SECRET|DB)")
+# What `git rev-parse --local-env-vars` lists: these would aim the command's git at our repository.
+_GIT_REPOSITORY = re.compile(
+    r"GIT_((COMMON_)?DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|(INTERNAL_SUPER_)?PREFIX|NAMESPACE"
+    r"|QUARANTINE_PATH"
+    r"|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES)|CONFIG(_PARAMETERS|_COUNT)?|NO_REPLACE_OBJECTS|REPLACE_REF_BASE)"
+)
+
+
+@attrs.frozen
+class SandboxPolicy:
+    """What a command may reach. Only a backend that isolates can enforce the paths and the network."""
+
+    backend: str = "tree"
+    allow_network: bool = False
+    strict: bool = False
+    writable_paths: tuple[str, ...] = ()
+    readable_paths: tuple[str, ...] = ()
+    environment_allowlist: tuple[str, ...] = ()
+    repository_writable: bool = True
+
+    @staticmethod
+    def reshape(given: object) -> object:
+        """A backend's bare name asks for that backend or nothing."""
+        if not isinstance(given, str):
+            return given
+        name = given.strip().casefold()
+        return {"backend": name, "strict": name not in ("tree", "none")}
+
+    @classmethod
+    def of(cls, given: "SandboxPolicy | str") -> "SandboxPolicy":
+        return load(given, cls, source="sandbox")
+
+
+@attrs.frozen
+class Command:
+    argv: tuple[str, ...]
+    tree: Path | None  # the working folder; None shows the command no repository
+    env: Mapping[str, str]
+    policy: SandboxPolicy = attrs.Factory(SandboxPolicy)
+    mounts: Mapping[str, Path] = attrs.Factory(dict)  # a fixed path inside -> a file or socket outside
+
+    def writable(self) -> list[Path]:
+        tree = [self.tree] if self.tree and self.policy.repository_writable else []
+        return [*tree, *_listed(self.policy.writable_paths)]
+
+    def readable(self) -> list[Path]:
+        """The tree, the listed paths, and the Python installations that the command is likely to need."""
+        pythons = [Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable)]
+        if venv := self.env.get("VIRTUAL_ENV"):
+            python = Path(venv, "bin", "python").absolute()
+            pythons += [python.parents[1], python, python.resolve().parents[1]]
+        found = [path for path in pythons if path.exists() and not Path.home().is_relative_to(path)]
+        return [*found, *_listed(self.policy.readable_paths), *([self.tree] if self.tree else [])]
+
+
+@attrs.frozen
+class Outcome:
+    """How a command ended. Code 124 is a time-out, and 125 a strict sandbox that is not available."""
+
+    command: str
+    returncode: int
+    passed: bool = False  # follows from the return code, whatever is given
+    duration_ms: int = 0
+    stdout_tail: str = ""
+    stderr_tail: str = ""
+    sandbox_backend: str = "tree"
+    sandbox_enforced: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "passed", self.returncode == 0)
+
+    @property
+    def output(self) -> str:
+        return "\n".join(part.rstrip() for part in (self.stdout_tail, self.stderr_tail) if part.strip())
+
+
+class Sandbox(Protocol):
+    """Confines a command. The kernel starts, times and ends it; the caller checks the tree."""
+
+    @property
+    def isolates(self) -> bool: ...
+
+    def problem(self) -> str | None:
+        """Why this backend cannot be used here, or None if it can."""
+
+    def confine(self, command: Command) -> AbstractContextManager[Command]:
+        """The command to start in its place. The context ends when that has ended."""
+
+
+def run(
+    plane: "Plane",
+    command: str | Sequence[str],
+    tree: Path | None,
+    *,
+    policy: SandboxPolicy | str = "tree",
+    timeout: float | None = None,
+    trusted: bool = False,
+    secrets: Iterable[str | None] = (),
+    env: Mapping[str, str] | None = None,
+    mounts: Mapping[str, Path] | None = None,
+    capture: bool = True,
+) -> Outcome:
+    """Run a shell line or an argument list in `tree`, and end all that it started.
+
+    A `trusted` command is the operator's own: unless it is isolated, it gets the user's environment.
+    Any other gets the sanitised one. Neither gets our keys or the variables named in `secrets`.
+    `env` is then added as it is. Without `capture` the command shares our standard streams.
+    """
+    from interlock.processes import supervise
+
+    policy = SandboxPolicy.of(policy)
+    line = command if isinstance(command, str) else shlex.join(command)
+    backend, sandbox = _choose(plane, policy)
+    if isinstance(sandbox, str):
+        return Outcome(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
+    withheld = _secrets([*secrets, *_named_in(plane.settings.sections)])
+    inherited = _environment(policy, withheld, whole=trusted and not sandbox.isolates)
+    argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
+    wanted = Command(argv, tree and tree.resolve(), {**inherited, **(env or {})}, policy, mounts or {})
+    started = time.monotonic()
+    with sandbox.confine(wanted) as confined:
+        code, out, err = supervise(confined.argv, confined.tree, confined.env, timeout, capture=capture)
+    if code is None:
+        code, err = TIMED_OUT, f"{err}\nTimed out after {timeout:g} s.".lstrip()
+    for secret in filter(_distinctive, withheld.values()):
+        out, err = out.replace(secret, "[withheld]"), err.replace(secret, "[withheld]")
+    elapsed = round((time.monotonic() - started) * 1000)
+    return Outcome(line, code, code == 0, elapsed, out[-_TAIL:], err[-_TAIL:], backend, sandbox.isolates)
+
+
+def _choose(plane: "Plane", policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
+    """The backend's name, with the backend or the reason why a strict policy cannot be met."""
+    wanted = policy.backend.strip().casefold()
+    problems = []
+    for name in (*(_AUTO if wanted == "auto" else [wanted]), *(() if policy.strict else ["tree"])):
+        sandbox: Sandbox | None = plane.host.hook.interlock_sandbox(name=name)
+        if sandbox is None and name not in _BUILT_IN:
+            raise InvalidInput(f"No plugin provides a sandbox named {name!r}", hint=nearest(name, _BUILT_IN))
+        problem = "its plugin is disabled" if sandbox is None else sandbox.problem()
+        if sandbox is not None and problem is None:
+            return name, sandbox
+        problems.append(f"{name}: {problem}")
+    if not policy.strict:
+        raise PluginError("No sandbox can run commands", hint="Enable the `tree` plugin.")
+    return wanted, f"Nothing was run, because the strict sandbox is not available ({'; '.join(problems)})."
+
+
+def _named_in(table: Mapping[str, object]) -> Iterator[str]:
+    """A setting whose name ends in `_env` names the variable that holds a key."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _named_in(value)
+        elif key.endswith("_env") and isinstance(value, str):
+            yield value
+
+
+def _secrets(named: Iterable[str | None]) -> dict[str, str]:
+    names = set(named)
+    return {name: value for name, value in os.environ.items() if name in names or _OUR_SECRET.fullmatch(name)}
+
+
+def _distinctive(value: str) -> bool:
+    """Whether the same text elsewhere is the secret, rather than chance."""
+    return len(value) >= 8
+
+
+def _environment(policy: SandboxPolicy, withheld: Mapping[str, str], *, whole: bool) -> dict[str, str]:
+    listed = {*_PASSED_ON.split(), *policy.environment_allowlist}
+    copies = set(filter(_distinctive, withheld.values()))
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if (whole or name in listed)
+        and not (name in withheld or value in copies or _GIT_REPOSITORY.fullmatch(name))
+    }
+    return kept if whole else {"PYTHONDONTWRITEBYTECODE": "1", **kept}
+
+
+def _listed(paths: Iterable[str]) -> Iterator[Path]:
+    for given in paths:
+        path = Path(os.path.expanduser(given)).absolute()
+        if not given.strip() or not path.exists():
+            hint = "Create it, or take it out of the policy. Relative paths start at the current folder."
+            raise InvalidInput(f"The sandbox policy lists {given!r}, which does not exist", hint=hint)
+        yield path

@@ -1,0 +1,144 @@
+"""Sign evidence, and check a signature, with a shared secret or an Ed25519 key."""
+
+import base64
+import hashlib
+import hmac
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from interlock.errors import InvalidInput
+
+Method = Literal["hmac-sha256", "ed25519"]
+
+# An unencrypted Ed25519 PEM holds one of these DER prefixes and then the raw 32 bytes (RFC 8410).
+_DER = {
+    "PRIVATE": bytes.fromhex("302e020100300506032b657004220420"),
+    "PUBLIC": bytes.fromhex("302a300506032b6570032100"),
+}
+
+
+@attrs.frozen
+class Signature:
+    algorithm: Method
+    key_id: str
+    canonical_payload_sha256: str
+    signature: str
+    public_key_sha256: str | None = None
+
+
+@attrs.frozen
+class Signer:
+    method: Method
+    key_id: str
+    _key: bytes = attrs.field(repr=False)
+
+    @classmethod
+    def from_env(cls, variable: str, method: Method = "hmac-sha256", key_id: str = "default") -> "Signer":
+        """Make this before any work starts, so that a missing or wrong key costs nothing."""
+        key = secret(variable)
+        if method == "ed25519":
+            return cls(method, key_id, _raw_key(key, "PRIVATE", f"${variable}"))
+        if b"-----BEGIN" in key:
+            hint = "Choose the signing method `ed25519` to sign with it."
+            raise InvalidInput(f"${variable} holds a PEM key, but the method is {method}", hint=hint)
+        return cls(method, key_id, key)
+
+    def sign(self, payload: bytes) -> Signature:
+        """Sign the canonical JSON of some evidence."""
+        if self.method == "hmac-sha256":
+            return Signature(self.method, self.key_id, sha256(payload), _hmac(self._key, payload))
+        from nacl.signing import SigningKey
+
+        key = SigningKey(self._key)
+        signed = base64.b64encode(key.sign(payload).signature).decode()
+        return Signature(self.method, self.key_id, sha256(payload), signed, sha256(bytes(key.verify_key)))
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def secret(variable: str) -> bytes:
+    if not (value := os.environ.get(variable)):
+        # People paste the key itself where its variable's name belongs, so not every name is repeated.
+        shown = f"${variable}" if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "The key's variable"
+        raise InvalidInput(
+            f"{shown} is empty or not set", hint="Export the key, and give its variable's name."
+        )
+    return os.fsencode(value)
+
+
+def signature_problem(
+    payload: bytes, signature: Signature, *, key_env: str | None, public_key: Path | None
+) -> str | None:
+    """Why the signature does not hold, or None. The kind of key decides the algorithm, never the file."""
+    key = read(public_key) if public_key else secret(key_env or "")
+    method = "ed25519" if public_key or b"-----BEGIN" in key else "hmac-sha256"
+    if signature.algorithm != method:
+        return f"The evidence is signed with {signature.algorithm}, but the key given is for {method}."
+    if signature.canonical_payload_sha256 != sha256(payload):
+        return "The evidence was changed after it was signed."
+    if method == "hmac-sha256":
+        holds = hmac.compare_digest(
+            _hmac(key, payload).encode(), signature.signature.encode(errors="replace")
+        )
+    else:
+        holds = _ed25519_holds(payload, signature, key, str(public_key or f"${key_env}"))
+    return None if holds else "The signature was not made by this key for this evidence."
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}", hint="Check the path.") from error
+
+
+def new_key_pair() -> tuple[str, str, str]:
+    """The private and public keys as PEM, and the public key's digest."""
+    from nacl.signing import SigningKey
+
+    key = SigningKey.generate()
+    public = bytes(key.verify_key)
+    return _pem("PRIVATE", bytes(key)), _pem("PUBLIC", public), sha256(public)
+
+
+def _hmac(key: bytes, payload: bytes) -> str:
+    return hmac.new(key, payload, "sha256").hexdigest()
+
+
+def _ed25519_holds(payload: bytes, signature: Signature, pem: bytes, source: str) -> bool:
+    from nacl.exceptions import BadSignatureError
+    from nacl.signing import SigningKey, VerifyKey
+
+    if b"PRIVATE KEY" in pem:
+        key = SigningKey(_raw_key(pem, "PRIVATE", source)).verify_key
+    else:
+        key = VerifyKey(_raw_key(pem, "PUBLIC", source))
+    try:
+        key.verify(payload, base64.b64decode(signature.signature, validate=True))
+    except (BadSignatureError, ValueError):
+        return False
+    return signature.public_key_sha256 in (None, sha256(bytes(key)))
+
+
+def _pem(kind: str, raw: bytes) -> str:
+    body = base64.b64encode(_DER[kind] + raw).decode()
+    return f"-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----\n"
+
+
+def _raw_key(pem: bytes, kind: str, source: str) -> bytes:
+    # CI settings often hold a PEM on one line, with spaces or a written-out \n for each line end.
+    packed = re.sub(rb"\s|\\[rn]", b"", pem)
+    length = {"PRIVATE": b"{64}", "PUBLIC": b"{59}="}[kind]
+    found = re.search(b"-BEGIN%bKEY-+([A-Za-z0-9+/]%b)-" % (kind.encode(), length), packed)
+    if found and (der := base64.b64decode(found[1])).startswith(_DER[kind]):
+        return der.removeprefix(_DER[kind])
+    raise InvalidInput(
+        f"{source} does not hold an unencrypted Ed25519 {kind.lower()} key in PEM form",
+        hint="`interlock keygen` makes a pair. A variable holds the key's text, not its path.",
+    )

@@ -1,0 +1,17 @@
+"""The backends to test on this system."""
+
+import os
+import sys
+
+import pytest
+
+from interlock_bwrap.bubblewrap import Bubblewrap
+
+_problem = Bubblewrap(minimal=False).problem()
+_excused = bool(_problem) and not (os.environ.get("CI") and sys.platform == "linux")
+needs_bubblewrap = pytest.mark.skipif(_excused, reason=str(_problem))
+needs_macos = pytest.mark.skipif(sys.platform != "darwin", reason="sandbox-exec comes only with macOS")
+
+BUBBLEWRAP = [pytest.param(name, marks=needs_bubblewrap) for name in ("bwrap", "bwrap-minimal")]
+ISOLATING = [*BUBBLEWRAP, pytest.param("sandbox-exec", marks=needs_macos)]
+EVERY = ["tree", *ISOLATING]
