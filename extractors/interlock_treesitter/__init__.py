@@ -1,0 +1,24 @@
+"""Definitions, signatures, imports and references, read with tree-sitter."""
+
+from typing import TYPE_CHECKING
+
+from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from interlock.syntax import Extractor
+
+INTERLOCK_API = 1
+
+
+def extractor_for(path: str, languages: "str | PathLike[str] | None" = None) -> "Extractor | None":
+    """The extractor for a file, from a folder of language folders; by default, the built-in one."""
+    from interlock_treesitter.catalog import BUILT_IN, catalog
+
+    return catalog(languages or BUILT_IN).find(path)
+
+
+@hookimpl(trylast=True)  # so that a third party can take over a suffix
+def interlock_extractor(path: str) -> "Extractor | None":
+    return extractor_for(path)

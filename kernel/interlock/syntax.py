@@ -1,11 +1,24 @@
 """What an extractor tells the rest of Interlock about one file."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import attrs
 
 if TYPE_CHECKING:
     from interlock.trees import MergeRules, Node
+
+SELF = "self"  # the receiver that every language's `self`, `this` or `cls` becomes
+UNKNOWN = "?"  # a receiver that is neither a name nor of a known type
+
+# `plain` is passed by position or by name; `rest` and `keywords` collect the surplus of each.
+ParameterKind = Literal["receiver", "plain", "keyword", "rest", "keywords"]
+
+
+@attrs.frozen
+class Parameter:
+    name: str
+    kind: ParameterKind = "plain"
+    optional: bool = False
 
 
 @attrs.frozen
@@ -18,12 +31,90 @@ class Definition:
     start_line: int  # 1-based and inclusive, with decorators and a leading comment
     end_line: int
     signature: str | None = None
+    parameters: tuple[Parameter, ...] | None = None  # None where calls cannot be held against them
+    public: bool = True
+    bases: tuple[str, ...] = ()
+    # Two definitions with one identity clash. None may repeat: an overload stub, a heading.
+    identity: str | None = None
+    shared: bool = False  # the identity must also be unique among the files of its package
+
+
+@attrs.frozen
+class Import:
+    module: str  # as written, without quotes
+    name: str  # what it takes from the module: "" for the module itself, "*" for everything
+    alias: str  # the name that it binds; "" for none
+    line: int
+    scope: str = ""  # the definition around it
+    nested: bool = False  # inside a block or a condition, or only passed on: its alias may be bound again
 
 
 @attrs.frozen
 class Outline:
-    definitions: tuple[Definition, ...] = ()
+    definitions: tuple[Definition, ...] = ()  # in source order, so outer before inner
     has_errors: bool = False  # valid code can set this too, so it only ever widens a scope
+    imports: tuple[Import, ...] = ()
+    package: str = ""
+
+
+@attrs.frozen
+class Call:
+    positional: int
+    keywords: tuple[str, ...] = ()
+    spread: bool = False  # `*args` and the like: the count is a minimum
+    text: str = ""  # the start of the arguments, without spacing, to tell one call from another
+
+
+@attrs.frozen
+class Reference:
+    name: str
+    line: int
+    scope: str = ""  # the definition around it
+    receiver: str = ""  # "" for a bare name, else SELF, UNKNOWN, or a dotted name or the name of its type
+    call: Call | None = None
+    local: bool = False  # a parameter or variable of a function around it
+    binds: bool = False  # it creates the name: `self.size = 0`
+
+
+@attrs.frozen
+class Repeat:
+    """A name given twice where it may stand once: a literal's key, a block's variable."""
+
+    name: str
+    kind: str
+    line: int
+    scope: str = ""
+
+
+@attrs.frozen
+class Usage:
+    references: tuple[Reference, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+
+
+@attrs.frozen
+class NameRules:
+    """How a language finds what a name means. The languages page of the manual explains each field."""
+
+    family: str = ""
+    reach: Literal["file", "folder", "package", "project"] = "file"
+    implicit_self: bool = False
+    open_classes: bool = False
+    loose_calls: bool = False
+    repeat_imports: bool = True
+    constructors: tuple[str, ...] = ()
+    builtin_members: tuple[str, ...] = ()
+    # From an import to its file.
+    separator: str = "/"
+    suffixes: tuple[str, ...] = ()
+    index_files: tuple[str, ...] = ()
+    relative: dict[str, int] = attrs.field(factory=dict)
+    relative_to_module: bool = False
+    rooted: tuple[str, ...] = ()
+    manifest: str = ""
+    manifest_name: str = ""
+    manifest_alias: str = ""
+    source_folder: str = ""
 
 
 class Extractor(Protocol):
@@ -35,10 +126,17 @@ class Extractor(Protocol):
     @property
     def rules(self) -> "MergeRules": ...
 
+    @property
+    def names(self) -> NameRules: ...
+
     def outline(self, source: bytes) -> Outline:
         """Never raises on bad source."""
 
-    def parse(self, source: bytes) -> "Node": ...
+    def usage(self, source: bytes) -> Usage:
+        """Every use of a name. Dearer than the outline, and never raises either."""
+
+    def parse(self, source: bytes) -> "Node":
+        """Source past the extractor's limits gives one childless node with `has_error`."""
 
     def normalize_signature(self, text: str) -> str:
         """The form that `Definition.signature` has, for a signature pasted from source."""

@@ -1,0 +1,1 @@
+(_ attribute: (jsx_attribute . (property_identifier) @unique.attribute)) @within

@@ -1,0 +1,284 @@
+"""From the matches of a language's outline query to its definitions and imports."""
+
+import re
+from collections import defaultdict
+from typing import TYPE_CHECKING, cast
+
+import attrs
+
+from interlock.syntax import Definition, Import, Outline, Parameter, ParameterKind
+from interlock_treesitter import signatures
+from interlock_treesitter.profile import Profile
+from interlock_treesitter.source import Match, Nest, Source, suffix
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+FLAGS = frozenset({"public", "private", "repeatable", "static", "opaque", "optional"})
+SCOPE, NAMESPACE = "scope", "namespace"  # hold definitions without being one; only a scope qualifies them
+_GENERICS = re.compile(r"[<\[(].*[>\])]|\s", re.DOTALL)
+
+
+@attrs.define
+class Item:
+    """Everything that the query captured about one definition, scope or namespace."""
+
+    kind: str
+    node: "Node"
+    captures: Match
+    start: int
+    end: int
+    parent: "Item | None" = None
+    qualified: str = ""
+    namespace: str = ""
+    prefix: str = ""  # decorators and attributes
+    conditional: bool = False
+
+
+def dotted(text: str) -> str:
+    """`a::B<T>` as `a.B`."""
+    return _GENERICS.sub("", text).replace("::", ".").lstrip(".")
+
+
+class Reading:
+    def __init__(self, profile: Profile, source: Source, root: "Node", matches: list[Match]) -> None:
+        self.profile, self.source, self.root = profile, source, root
+        self._flags: defaultdict[int, set[str]] = defaultdict(set)
+        self._bases: defaultdict[int, list[str]] = defaultdict(list)
+        self._parameters: defaultdict[int, dict[int, Match]] = defaultdict(dict)
+        self._imports: dict[int, Match] = {}
+        self._items: dict[int, Item] = {}
+        self._sections: defaultdict[int, list[tuple[int, bool]]] = defaultdict(list)
+        self._package = ""
+        for match in matches:
+            self._take(match)
+        self.items = self._nest()
+        self.scopes = Nest(((i.node.start_byte, i.end, i.qualified) for i in self.items), "")
+
+    def outline(self) -> Outline:
+        unshared = self.profile.unshared_file
+        may_share = not (unshared and re.search(unshared.encode(), self.source.data))
+        items = [item for item in self.items if item.kind not in (SCOPE, NAMESPACE)]
+        return Outline(
+            definitions=tuple(self._definition(item, may_share) for item in items),
+            has_errors=self.root.has_error,
+            imports=tuple(self._import(match) for _, match in sorted(self._imports.items())),
+            package=self._package,
+        )
+
+    def import_spans(self) -> list[tuple[int, int]]:
+        return [(m["import"].start_byte, m["import"].end_byte) for m in self._imports.values()]
+
+    def _take(self, match: Match) -> None:
+        for flag in FLAGS.intersection(match):
+            self._flags[match[flag].id].add(flag)
+        if found := suffix(match, "definition."):
+            kind, node = found
+            while node.type in self.profile.declarators and node.parent:
+                node = node.parent
+            key = match["name"].start_byte
+            # Of two patterns that match one name, the one that says more wins.
+            if key not in self._items or len(match) > len(self._items[key].captures):
+                self._items[key] = Item(kind, node, match, node.start_byte, node.end_byte)
+        elif found := suffix(match, "parameter."):
+            key = match.get("name", found[1]).start_byte
+            siblings = self._parameters[(match.get("list") or found[1].parent or self.root).id]
+            if len(match) > len(siblings.get(key, ())) or found[0] == "receiver":
+                siblings[key] = match
+        elif "base" in match:
+            self._bases[match["derived"].id].append(dotted(self.source.text(match["base"])))
+        elif "import" in match:
+            key = (match.get("name") or match.get("all") or match["module"]).start_byte
+            if len(match) > len(self._imports.get(key, ())):
+                self._imports[key] = match
+        elif label := match.get("private_from") or match.get("public_from"):
+            self._sections[self._block(label)].append((label.start_byte, "private_from" in match))
+        elif "package" in match:
+            self._package = self.source.text(match["package"])
+
+    def _nest(self) -> list[Item]:
+        items = sorted(self._items.values(), key=lambda item: (item.start, -item.end))
+        self._stretch_ranked(items)
+        stack: list[Item] = []
+        for item in items:
+            while stack and (stack[-1].end <= item.start or stack[-1].node == item.node):
+                stack.pop()
+            parent = item.parent = stack[-1] if stack else None
+            names = [parent.qualified if parent else "", dotted(self.source.text(item.captures.get("owner")))]
+            item.namespace = parent.namespace if parent else ""
+            if item.kind == NAMESPACE:
+                item.namespace += f"/{self._name(item)}"
+            else:
+                names.append(self._name(item))
+            if "variant" in item.captures:
+                item.namespace += f"/{self.source.between(item.start, item.captures['variant'].end_byte)}"
+            item.qualified = ".".join(filter(None, names))
+            stack.append(item)
+        for item in items:
+            self._widen(item)
+        return items
+
+    def _stretch_ranked(self, items: list[Item]) -> None:
+        """A heading reaches to the next one of its rank or above."""
+        open_: list[tuple[str, Item]] = []
+        for item in items:
+            if rank := suffix(item.captures, "rank."):
+                while open_ and open_[-1][0] >= rank[0]:
+                    open_.pop()[1].end = item.start
+                item.end = len(self.source.data)
+                open_.append((rank[0], item))
+
+    def _name(self, item: Item) -> str:
+        name = self.source.name(item.captures["name"])
+        return dotted(name) if item.kind == SCOPE else name.removeprefix(self.profile.name_mark)
+
+    def _widen(self, item: Item) -> None:
+        """Take in the wrappers, decorators and comment that belong to a definition."""
+        node = item.node
+        while (parent := node.parent) and parent.type in self.profile.wrappers and _only_one(node, parent):
+            node = parent
+            self._flags[item.node.id] |= self._flags.get(node.id, set())
+        item.prefix = self.source.between(node.start_byte, item.captures["name"].start_byte)
+        item.start, item.end = node.start_byte, max(item.end, node.end_byte)
+        while (before := _previous(node)) and before.type in self.profile.prefixes:
+            gap = self.source.line(item.start) - self.source.last_line(before.start_byte, before.end_byte)
+            if before.is_extra and (gap > 1 or not self.source.starts_line(before.start_byte)):
+                break
+            if not before.is_extra:
+                item.prefix = f"{self.source.text(before)}\n{item.prefix}"
+            node, item.start = before, before.start_byte
+        pattern = self.profile.repeatable_prefix
+        item.conditional = bool(pattern and re.search(pattern, item.prefix)) or bool(
+            item.parent and item.parent.kind in (SCOPE, NAMESPACE) and item.parent.conditional
+        )
+
+    def _block(self, node: "Node") -> int:
+        """Where the block that holds a node starts; -1 for the top level."""
+        see_through = self.profile.wrappers + self.profile.open_blocks
+        parent = node.parent
+        while parent and parent.type in see_through:
+            parent = parent.parent
+        return -1 if parent is None or parent == self.root else parent.start_byte
+
+    def _definition(self, item: Item, may_share: bool) -> Definition:
+        name, flags, profile = self._name(item), self._flags[item.node.id], self.profile
+        matches = self._parameter_matches(item)
+        block = self._block(item.node)
+        identity = None
+        if "repeatable" not in flags and not item.conditional and name != "_":
+            kind = item.kind if item.kind in profile.separate_kinds else ""
+            overload = self._overload(item, matches) if profile.overloads else ""
+            identity = f"{block}|{item.namespace}|{item.qualified}|{kind}|{'static' in flags}|{overload}"
+        kind = item.kind
+        if kind == "function" and ("owner" in item.captures or _is_type(item.parent)):
+            kind = "method"
+        opaque = "opaque" in flags or bool(profile.plain_prefix and self._is_decorated(item))
+        return Definition(
+            name=name,
+            qualified=item.qualified,
+            kind=kind,
+            start_line=self.source.line(item.start),
+            end_line=self.source.last_line(item.start, item.end),
+            signature=None if matches is None else self._signature(item, name, matches),
+            parameters=None if matches is None or opaque else self._parameter_list(matches),
+            public=self._is_public(item, name, block),
+            bases=tuple(self._bases.get(item.node.id, ())),
+            identity=identity,
+            shared=may_share and block < 0 and item.kind in profile.shared_kinds,
+        )
+
+    def _is_decorated(self, item: Item) -> bool:
+        """Whether a decorator that we do not know may have changed how it is called."""
+        decorators = re.findall(r"^\s*@([\w.]+)", item.prefix, re.MULTILINE)
+        return not all(re.fullmatch(self.profile.plain_prefix, name) for name in decorators)
+
+    def _is_public(self, item: Item, name: str, block: int) -> bool:
+        flags, pattern = self._flags[item.node.id], self.profile.private_name
+        labels = [label for label in self._sections.get(block, ()) if label[0] < item.node.start_byte]
+        if "private" in flags or (labels and max(labels)[1]) or (pattern and re.match(pattern, name)):
+            return False
+        return "public" in flags or not self.profile.private_by_default
+
+    def _parameter_matches(self, item: Item) -> list[Match] | None:
+        if "parameters" not in item.captures:
+            return [] if "callable" in item.captures else None
+        return [match for _, match in sorted(self._parameters[item.captures["parameters"].id].items())]
+
+    def _parameter_list(self, matches: list[Match]) -> tuple[Parameter, ...]:
+        parameters, by_name_only = [], False
+        for match in matches:
+            kind, node = cast("tuple[str, Node]", suffix(match, "parameter."))
+            if kind == "plain" and by_name_only:
+                kind = "keyword"
+            by_name_only |= "ends_positional" in match
+            if kind != "marker":
+                optional = "optional" in self._flags.get(node.id, ())
+                name = self.source.text(match.get("name"))
+                parameters.append(Parameter(name, cast(ParameterKind, kind), optional))
+        return tuple(parameters)
+
+    def _overload(self, item: Item, matches: list[Match] | None) -> str:
+        """What tells overloads apart: the header from the name on, less the parameters' names and defaults."""
+        generics = self.source.text(item.captures.get("generics"))
+        if matches is None:
+            return signatures.tidy(generics, self.profile)
+        types = []
+        for match in matches:
+            _, node = cast("tuple[str, Node]", suffix(match, "parameter."))
+            name = self.source.text(match.get("name"))
+            text = self.source.text(node).partition("=")[0]
+            types.append("".join(text.rsplit(name, 1)) if name else text)
+        after = ""
+        if header := item.captures.get("header"):
+            after = self.source.between(item.captures["parameters"].end_byte, header.end_byte)
+        return signatures.tidy(f"{generics}({','.join(types)}){after}", self.profile)
+
+    def _signature(self, item: Item, name: str, matches: list[Match]) -> str:
+        captures, text = item.captures, self.source.text
+        inner = ""
+        if node := captures.get("parameters"):
+            inner = text(node)
+            if inner.startswith("("):
+                inner = inner[1:].removesuffix(")")
+            if matches and (receiver := matches[0].get("parameter.receiver")):
+                inner = inner.replace(text(receiver), "", 1).lstrip().removeprefix(",")
+        result = text(captures.get("returns"))
+        if "header" in captures and (start := item.node.child_by_field_name("type")):
+            # Qualifiers and pointer marks stand around the type, among modifiers that are no part of it.
+            while (before := start.prev_sibling) and before.type in self.profile.result_qualifiers:
+                start = before
+            result = self.source.between(start.start_byte, captures["header"].start_byte)
+        head = f"{name}{text(captures.get('generics'))}({inner}\n)"
+        return signatures.spell(head, result.lstrip(": ").strip(), self.profile)
+
+    def _import(self, match: Match) -> Import:
+        node, name = match["import"], self.source.name
+        parts = [name(match.get("module")), name(match.get("submodule"))]
+        module = self.profile.names.separator.join(filter(None, parts))
+        taken = "*" if "all" in match else "default" if "default" in match else name(match.get("name"))
+        alias = name(match.get("alias") or match.get("name"))
+        if taken in self.profile.self_names:  # `use a::b::{self}`
+            taken, alias = "", name(match.get("alias"))
+        if not alias and not taken and "unbound" not in match and self.profile.module_alias:
+            found = re.search(self.profile.module_alias, module)
+            alias = found[1] if found else ""
+        line = self.source.line((match.get("name") or node).start_byte)
+        nested = self._block(node) >= 0 or "passed_on" in match
+        return Import(module, taken, alias, line, self.scopes.at(node.start_byte), nested)
+
+
+def _is_type(item: Item | None) -> bool:
+    return item is not None and item.kind in (SCOPE, "class", "interface", "struct", "enum", "trait")
+
+
+def _only_one(node: "Node", parent: "Node") -> bool:
+    """Whether a wrapper holds this definition alone, unlike `const ( a = 1; b = 2 )`."""
+    return parent.named_child_count < 50 and sum(c.type == node.type for c in parent.named_children) == 1
+
+
+def _previous(node: "Node") -> "Node | None":
+    """The node before, even where a grammar puts a block's first comment outside the block."""
+    parent = node.parent
+    if (before := node.prev_sibling) or parent is None:
+        return before
+    return parent.prev_sibling if parent.start_byte == node.start_byte else None

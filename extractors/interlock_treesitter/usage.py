@@ -1,0 +1,138 @@
+"""From the matches of a language's usage query to its references."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+
+from interlock.syntax import SELF, UNKNOWN, Call, Reference, Repeat, Usage
+from interlock_treesitter.outline import SCOPE, Reading, dotted
+from interlock_treesitter.source import Match, Nest, suffix
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MAX_TEXT = 200  # of a receiver or a call's arguments; chains and nested calls would cost their square
+_PATH = re.compile(r"[\w$]+(?:(?:\.|::)[\w$]+)*")
+
+
+@attrs.define
+class Block:
+    """A function's variables, each with the name of its type where all its bindings agree on one."""
+
+    outer: "Block | None" = None
+    variables: dict[str, str] = attrs.field(factory=dict)
+
+    def lookup(self, name: str) -> str | None:
+        block: Block | None = self
+        while block and name not in block.variables:
+            block = block.outer
+        return block.variables[name] if block else None
+
+
+def read_usage(reading: Reading, matches: list[Match]) -> Usage:
+    return Usage(tuple(_References(reading, matches)), tuple(_repeats(reading, matches)))
+
+
+def _repeats(reading: Reading, matches: list[Match]) -> Iterator[Repeat]:
+    seen: dict[tuple[int, str, str], int] = {}
+    for match in matches:
+        if "within" in match and (found := suffix(match, "unique.")):
+            kind, node = found
+            name, at = reading.source.name(node), node.start_byte
+            if seen.setdefault((match["within"].id, kind, name), at) != at and name != "_":
+                yield Repeat(name, kind, reading.source.line(at), reading.scopes.at(at))
+
+
+class _References:
+    def __init__(self, reading: Reading, matches: list[Match]) -> None:
+        self._reading, self._source = reading, reading.source
+        # Captures by name, then by where their node starts.
+        self._by: dict[str, dict[int, Match]] = {
+            name: {} for name in ("reference", "member", "callee", "local", "binds", "ignore")
+        }
+        self._arguments: dict[int, Match] = {}
+        functions = []
+        for match in matches:
+            for name in self._by.keys() & match.keys():
+                at = match[name].start_byte
+                if len(match) > len(self._by[name].get(at, ())):
+                    self._by[name][at] = match
+            if found := suffix(match, "argument."):
+                self._arguments[found[1].id] = match
+            if "function" in match:
+                functions.append(match["function"])
+        self._defined = {i.captures["name"].start_byte for i in reading.items if i.kind != SCOPE}
+        self._imported = Nest(((start, end, True) for start, end in reading.import_spans()), False)
+        self._top = Block()
+        self._blocks = self._bind(functions)
+
+    def _bind(self, functions: list["Node"]) -> Nest[Block]:
+        spans: list[tuple[int, int, Block]] = []
+        stack: list[tuple[int, Block]] = []
+        for node in sorted(functions, key=lambda node: (node.start_byte, -node.end_byte)):
+            while stack and stack[-1][0] <= node.start_byte:
+                stack.pop()
+            block = Block(stack[-1][1] if stack else self._top)
+            stack.append((node.end_byte, block))
+            spans.append((node.start_byte, node.end_byte, block))
+        blocks = Nest(spans, self._top)
+        for at, match in self._by["local"].items():
+            if at not in self._defined:
+                name, type_ = self._source.text(match["local"]), dotted(self._source.text(match.get("type")))
+                variables = blocks.at(at).variables
+                variables[name] = type_ if variables.get(name, type_) == type_ else ""
+        return blocks
+
+    def __iter__(self) -> Iterator[Reference]:
+        by = self._by
+        for at, match in sorted((by["reference"] | by["local"] | by["member"]).items()):
+            if at in self._defined or self._imported.at(at):
+                continue
+            block, line, scope = self._blocks.at(at), self._source.line(at), self._reading.scopes.at(at)
+            if "member" in match:
+                name, receiver = self._source.text(match["member"]), self._receiver(match, block)
+                yield Reference(name, line, scope, receiver, self._call(at), binds=at in by["binds"])
+            elif "local" in match:
+                if block is self._top:  # other files can see it
+                    yield Reference(self._source.text(match["local"]), line, scope, binds=True)
+            elif at not in by["ignore"]:
+                name = self._source.text(match["reference"])
+                if name not in self._reading.profile.self_names:
+                    local = block.lookup(name) is not None
+                    yield Reference(name, line, scope, "", self._call(at), local)
+
+    def _receiver(self, match: Match, block: Block) -> str:
+        if "receiver" not in match:  # such as `@size`
+            return SELF
+        node = match["receiver"]
+        text = self._source.text(node) if node.end_byte - node.start_byte < MAX_TEXT else ""
+        if text in self._reading.profile.self_names:
+            return SELF
+        if not _PATH.fullmatch(text):
+            return UNKNOWN
+        first, _, rest = dotted(text).partition(".")
+        type_ = "" if first in self._reading.profile.self_names else block.lookup(first)
+        if type_ is None:
+            return dotted(text)
+        return type_ if type_ and not rest else UNKNOWN
+
+    def _call(self, at: int) -> Call | None:
+        match = self._by["callee"].get(at)
+        if match is None:
+            return None
+        if "arguments" not in match:
+            return Call(0)
+        node = match["arguments"]
+        positional, keywords, spread = 0, [], False
+        for argument in node.named_children:
+            special = self._arguments.get(argument.id, {})
+            if "argument.keyword" in special:
+                keywords.append(self._source.text(special["name"]))
+            elif "argument.spread" in special:
+                spread = True
+            elif not argument.is_extra and "argument.none" not in special:
+                positional += 1
+        text = self._source.between(node.start_byte, min(node.end_byte, node.start_byte + MAX_TEXT))
+        return Call(positional, tuple(keywords), spread, "".join(text.split()).replace(",)", ")"))
