@@ -16,7 +16,7 @@ class Hunk:
 
 @attrs.frozen
 class Change:
-    """One file against a base commit. With no hunks (binary, mode, unparsable) all of it counts as changed."""
+    """One file against a base commit. With no hunks (binary, mode, unparsable), all of it has changed."""
 
     path: str
     base_commit: str

@@ -1,0 +1,3 @@
+from interlock.launch import cli
+
+cli()

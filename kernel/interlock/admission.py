@@ -1,0 +1,154 @@
+"""Admitting and amending intents: each is judged and carried out in one transaction."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import attrs
+
+from interlock.audit import log
+from interlock.canonical import canonical_intent
+from interlock.codec import digest, stamp
+from interlock.decision import Decision
+from interlock.dependencies import Rewiring
+from interlock.errors import InvalidInput, WrongState
+from interlock.facts import Facts, decide
+from interlock.holds import HOLDS, Hold
+from interlock.intent import ChangeIntent, Kind
+from interlock.judgement import judge
+from interlock.operations import Param, operation
+from interlock.placement import holds_for
+from interlock.plane import Plane
+from interlock.records import LIVE, RECORDS, Record, State, fetch, find, update
+from interlock.staleness import changed_keys, changed_signatures, invalidate
+from interlock.store import Tx
+
+ExpectedVersion = Annotated[int | None, Param("Fail unless the intent is at this version.")]
+
+_BOOKKEEPING = ("semantic_resolution", "_amendment", "_scope_expansion")
+
+
+def refused(decision: Decision) -> bool:
+    return not decision.allowed
+
+
+def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Hold]:
+    """All the work for a canonical intent that must come before the transaction."""
+    holds = holds_for(plane, intent, any_base=any_base)
+    exclusive = [hold for hold in holds if hold.operation.writes and hold.resource.kind is not Kind.CONTRACT]
+    if patterns := [place.path for hold in exclusive for place in hold.places]:
+        with plane.read() as tx:
+            others = [str(key[0]) for _, key in RECORDS.probe(tx, "live", [("open",)])]
+        if others := [name for name in others if name != intent.intent_id]:
+            plane.host.hook.interlock_refresh_edits(plane=plane, intent_ids=others, patterns=patterns)
+    return holds
+
+
+def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, revised: bool = False) -> None:
+    intent, now = decision.intent, stamp(tx.now())
+    fields: dict[str, Any] = {
+        "task_id": intent.task_id,
+        "base_revision": intent.base_revision,
+        "state": state,
+        "fingerprint": digest(intent)[:20],
+        "payload_json": intent,
+        "admission_json": decision,
+        "lease_expires_at": stamp(tx.now() + intent.lease_seconds) if state in LIVE else None,
+    }
+    if previous:
+        update(tx, previous, content_version=previous.content_version + revised, **fields)
+    else:
+        first: dict[str, Any] = {"created_at": now, "updated_at": now, "version": 1, "content_version": 1}
+        RECORDS.put(tx, Record(intent_id=intent.intent_id, owner=intent.owner, **first, **fields))
+
+
+def take(tx: Tx, holds: Sequence[Hold], rewiring: Rewiring) -> None:
+    HOLDS.delete(tx, *HOLDS.scan(tx, rewiring.intent_id))
+    HOLDS.put(tx, *holds)
+    rewiring.apply(tx)
+
+
+def _content(intent: ChangeIntent) -> str:
+    return digest(
+        attrs.evolve(intent, metadata={k: v for k, v in intent.metadata.items() if k not in _BOOKKEEPING})
+    )
+
+
+def _admit(tx: Tx, facts: Facts, intent: ChangeIntent, holds: Sequence[Hold]) -> Decision:
+    previous = find(tx, intent.intent_id)
+    if previous and _content(previous.payload_json) != _content(intent):
+        hint = "Amend it, or give the new work another intent_id."
+        raise WrongState(f"intent {intent.intent_id!r} exists with other content", hint=hint)
+    if previous and previous.state in LIVE:
+        return previous.admission_json  # still true: it holds its scope
+    decision, rewiring = judge(tx, facts, intent, holds)
+    if decision.allowed:
+        save(tx, previous, decision, State.ADMITTED)
+        take(tx, holds, rewiring)
+    else:
+        # Others may rely on finished work, and a stale intent still has its notices to answer.
+        keeps = previous and previous.state in (State.STALE, State.COMPLETED)
+        save(tx, previous, decision, previous.state if previous and keeps else State.BLOCKED)
+    event = f"intent_{'re' * bool(previous)}{'admitted' if decision.allowed else 'blocked'}"
+    log(tx, event, intent.intent_id, intent.owner, decision)
+    return decision
+
+
+@operation(section="Intents", tool="admit_change_intent", refused=refused)
+def admit(plane: Plane, intent: Annotated[ChangeIntent, Param("The ChangeIntent.")]) -> Decision:
+    """Judge an intent against all live work and, if it fits, reserve its scope.
+
+    An intent that no longer holds its scope is judged afresh when it is admitted again.
+    """
+    intent = canonical_intent(plane, intent)
+    holds = prepare(plane, intent)
+    return decide(plane, lambda tx, facts: _admit(tx, facts, intent, holds))
+
+
+def resume(plane: Plane, intent_id: str) -> Decision:
+    """Admit a stored intent afresh, unless it is still live. A stale one has to be amended instead."""
+    with plane.read() as tx:
+        record = fetch(tx, intent_id, set(State) - {State.STALE})
+    if record.state in LIVE:
+        return record.admission_json
+    holds = prepare(plane, record.payload_json)
+    return decide(plane, lambda tx, facts: _admit(tx, facts, record.payload_json, holds))
+
+
+def revise(
+    plane: Plane, intent: ChangeIntent, states: Sequence[State], expected_version: int | None = None
+) -> Decision:
+    """Replace an intent that is in one of `states`. `amend` is this, for the states that users may amend."""
+    intent = canonical_intent(plane, attrs.evolve(intent, metadata=intent.metadata | {"_amendment": True}))
+    holds = prepare(plane, intent)
+
+    def body(tx: Tx, facts: Facts) -> Decision:
+        previous = fetch(tx, intent.intent_id, states, version=expected_version)
+        if previous.owner != intent.owner:
+            hint = "Keep the owner, or release it and admit a new intent."
+            raise InvalidInput(f"intent {intent.intent_id!r} belongs to {previous.owner!r}", hint=hint)
+        decision, rewiring = judge(tx, facts, intent, holds, replacing=previous.payload_json)
+        event = "intent_amended" if decision.allowed else "intent_amendment_rejected"
+        log(tx, event, intent.intent_id, intent.owner, decision)
+        if decision.allowed:
+            old = previous.payload_json
+            save(tx, previous, decision, State.ADMITTED, revised=True)
+            keys, signatures = changed_keys(old, intent), changed_signatures(old, intent)
+            rewiring.leave_alone(invalidate(tx, intent.intent_id, keys, "producer_amended", signatures))
+            take(tx, holds, rewiring)
+        return decision
+
+    return decide(plane, body)
+
+
+@operation(section="Intents", tool="amend_change_intent", refused=refused)
+def amend(
+    plane: Plane,
+    intent: Annotated[ChangeIntent, Param("The whole new ChangeIntent.")],
+    *,
+    expected_version: ExpectedVersion = None,
+) -> Decision:
+    """Replace an intent and renew its lease. Those who relied on what changed go stale.
+
+    A refused amendment changes nothing.
+    """
+    return revise(plane, intent, (*LIVE, State.BLOCKED, State.STALE), expected_version)

@@ -1,0 +1,68 @@
+"""The whole store as JSON lines: a header, a line for each row, and a count."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+
+from interlock.codec import load
+from interlock.errors import InvalidInput, WrongState
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.tables import FORMAT_KEY, FORMAT_VERSION, pack, unpack
+
+PAGE = 2000
+
+
+@attrs.frozen
+class _Row:
+    key: tuple[str, ...]
+    value: Any
+
+
+@operation(section="Upkeep", read_only=True, operator=True)
+def export(plane: Plane) -> Iterator[bytes]:
+    """Write everything in the store as JSON lines, from one consistent moment."""
+    yield b'{"interlock_export": %d}\n' % FORMAT_VERSION
+    count, after = 0, b""
+    with plane.read() as tx:
+        while page := tx.read([(after, b"\xff")], limit=PAGE):
+            yield b"".join(
+                b'{"key": %b, "value": %b}\n' % (json.dumps(unpack(k)).encode(), v) for k, v in page
+            )
+            count, after = count + len(page), page[-1][0] + b"\0"
+    yield b'{"rows": %d}\n' % count
+
+
+def _rows(file: Path) -> dict[bytes, bytes]:
+    hint = "Give it a whole file that `interlock export` wrote."
+    try:
+        with file.open(encoding="utf-8-sig") as lines:
+            header, *rows, trailer = [json.loads(line) for line in lines if line.strip()]
+        version = int(header["interlock_export"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not an export: {error}", hint=hint) from None
+    if version > FORMAT_VERSION:
+        raise InvalidInput(f"{file} has the later format {version}", hint="Upgrade Interlock.")
+    if trailer != {"rows": len(rows)}:
+        raise InvalidInput(f"{file} is incomplete: its last line does not count its rows", hint=hint)
+    loaded = load(rows, list[_Row], source=str(file))
+    return {pack(row.key): json.dumps(row.value, separators=(",", ":")).encode() for row in loaded}
+
+
+@attrs.frozen
+class Imported:
+    rows: int
+
+
+@operation(section="Upkeep", operator=True, text=True, view=lambda done: f"Imported {done.rows} rows.")
+def import_(plane: Plane, file: Annotated[Path, Param("An export, or - for standard input.")]) -> Imported:
+    """Fill an empty store from an export, wholly or not at all."""
+    rows = _rows(file)
+    with plane.write() as tx:
+        if any(key != FORMAT_KEY for key, _ in tx.read([(b"", b"\xff")], limit=2)):
+            raise WrongState("the store is not empty", hint="Import into a new one, named with --db.")
+        tx.write(rows)
+    return Imported(len(rows))

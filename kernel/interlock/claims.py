@@ -1,0 +1,203 @@
+"""Claims: shorthand for an intent with one resource, which nobody else may change."""
+
+from typing import Annotated, Any, Literal
+
+import attrs
+
+from interlock.admission import prepare, save, take
+from interlock.audit import CLAIM_DECIDED, log
+from interlock.canonical import canonical_intent
+from interlock.codec import digest
+from interlock.decision import Conflict, Outcome
+from interlock.facts import Facts, decide
+from interlock.holds import Hold
+from interlock.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
+from interlock.judgement import judge
+from interlock.lifecycle import move
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import LIVE, Record, State, find, live
+from interlock.store import Tx
+from interlock.symbols import signature_key
+
+ClaimType = Literal["name", "contract", "scope"]
+VerdictKind = Literal["granted", "duplicate", "contract_mismatch", "conflict"]
+Owner = Annotated[str, Param("Who holds it.", caller=True)]
+
+_KINDS = {"name": Kind.SYMBOL, "contract": Kind.CONTRACT, "scope": Kind.FILE}
+_ID_PREFIX = "claim:"
+
+
+@attrs.frozen
+class Claim:
+    claim_type: ClaimType
+    identifier: str
+    owner: str
+    signature: str | None
+    task_id: str | None
+    metadata: dict[str, Any]
+    lease_seconds: int
+
+
+@attrs.frozen
+class Verdict:
+    kind: VerdictKind
+    granted: bool
+    claim: Claim
+    incumbent: str | None = None
+    incumbent_signature: str | None = None
+    guidance: str = ""
+
+
+@attrs.frozen
+class Grant:
+    claim_type: ClaimType
+    key: str
+    canonical_key: str | None
+    identifier: str
+    owner: str
+    signature: str | None
+    task_id: str | None
+    metadata_json: dict[str, Any]
+    granted_at: str
+    lease_expires_at: str | None
+    version: int
+    intent_id: str
+
+
+def _refusal(asked: Claim, conflict: Conflict) -> Verdict:
+    mine, held = conflict.incoming_operation.resource, conflict.existing_operation.resource
+    kind: VerdictKind = "conflict"
+    if mine.signature and held.signature and signature_key(mine.signature) != signature_key(held.signature):
+        kind = "contract_mismatch"
+    elif mine.concept_id and name_key(mine.identifier) != name_key(held.identifier):
+        kind = "duplicate"
+    guidance = (
+        f"{conflict.existing_owner} holds {held.identifier}. Build on theirs, or wait until it is released."
+    )
+    return Verdict(kind, False, asked, conflict.existing_owner, held.signature, guidance)
+
+
+def _settle(tx: Tx, facts: Facts, asked: Claim, intent: ChangeIntent, holds: list[Hold]) -> Verdict:
+    decision, rewiring = judge(tx, facts, intent, holds)
+    # Unlike an intent, a claim is refused even an equal contract, and never clashes with its owner's own.
+    others = [c for c in decision.conflicts if c.existing_owner != intent.owner]
+    if rival := next((c for c in others if c.blocking or c.existing_operation.writes), None):
+        return _refusal(asked, rival)
+    if decision.kind is Outcome.REJECT:
+        return Verdict("conflict", False, asked, guidance=decision.guidance)
+    guidance = f"{asked.identifier} is reserved for {intent.owner}."
+    kind = max((c.kind for c in others), key=lambda outcome: outcome.severity, default=Outcome.INDEPENDENT)
+    granted = attrs.evolve(decision, kind=kind, allowed=True, conflicts=tuple(others), guidance=guidance)
+    save(tx, find(tx, intent.intent_id), granted, State.ADMITTED)
+    take(tx, holds, rewiring)
+    return Verdict("granted", True, asked, guidance=guidance)
+
+
+@operation(section="Intents", tool="claim_artifact", refused=lambda verdict: not verdict.granted)
+def claim(
+    plane: Plane,
+    identifier: Annotated[str, Param("A symbol, a contract, or (as a scope) a path or glob.")],
+    *,
+    owner: Owner,
+    claim_type: Annotated[ClaimType, Param("name, contract or scope.", "--type")] = "name",
+    signature: Annotated[str | None, Param("The signature that it will have.")] = None,
+    task_id: Annotated[str | None, Param("The task that it is for.", "--task")] = None,
+    lease_seconds: Annotated[int, Param("How long it lasts; claim it again to renew.")] = DEFAULT_LEASE,
+) -> Verdict:
+    """Reserve one name, contract or path without writing an intent."""
+    asked = Claim(claim_type, identifier, owner, signature, task_id, {}, lease_seconds)
+    draft = ChangeIntent(
+        intent_id=_ID_PREFIX,
+        owner=owner,
+        base_revision="HEAD",
+        operations=(
+            Operation(Access.WRITE, Resource(_KINDS[claim_type], identifier, signature), required=False),
+        ),
+        lease_seconds=lease_seconds,
+        metadata={"claim_type": claim_type, "claim_task": task_id},
+    )
+    draft = canonical_intent(plane, draft, must_pin=False)
+    resource = draft.operations[0].resource
+    subject = resource.identifier if resource.is_path else [resource.location[0], resource.key]
+    name = _ID_PREFIX + digest([claim_type, subject, draft.owner])[:16]
+    intent = attrs.evolve(draft, intent_id=name, task_id=task_id or name)
+    holds = prepare(plane, intent, any_base=True)
+
+    def body(tx: Tx, facts: Facts) -> Verdict:
+        verdict = _settle(tx, facts, asked, intent, holds)
+        details = {"key": name_key(identifier), "details_json": {"canonical_key": resource.concept_id}}
+        answer = {"verdict": verdict.kind, "incumbent": verdict.incumbent, "guidance": verdict.guidance}
+        log(
+            tx,
+            CLAIM_DECIDED,
+            name,
+            owner,
+            attrs.asdict(asked) | details | answer | {"fingerprint": digest(asked)[:20]},
+        )
+        return verdict
+
+    return decide(plane, body)
+
+
+def _grant(record: Record) -> Grant:
+    intent = record.payload_json
+    resource = intent.operations[0].resource
+    return Grant(
+        claim_type=intent.metadata["claim_type"],
+        key=name_key(resource.identifier),
+        canonical_key=resource.concept_id,
+        identifier=resource.identifier,
+        owner=record.owner,
+        signature=resource.signature,
+        task_id=intent.metadata.get("claim_task"),
+        metadata_json={},
+        granted_at=record.created_at,
+        lease_expires_at=record.lease_expires_at,
+        version=record.version,
+        intent_id=record.intent_id,
+    )
+
+
+def _grants(tx: Tx, *term: str) -> list[Grant]:
+    claimed = (r for r in live(tx, *term) if r.intent_id.startswith(_ID_PREFIX))
+    return [_grant(record) for record in claimed if "claim_type" in record.payload_json.metadata]
+
+
+def _lines(grants: list[Grant]) -> str:
+    return (
+        "\n".join(
+            f"[{g.claim_type}] {g.identifier} -> {g.owner}{f' sig={g.signature}' * bool(g.signature)}"
+            f" lease={g.lease_expires_at}"
+            for g in grants
+        )
+        or "No active grants."
+    )
+
+
+@operation(section="Intents", read_only=True, tool="list_claims", wrap="grants", text=True, view=_lines)
+def claims(plane: Plane) -> list[Grant]:
+    """List the live claims."""
+    with plane.read() as tx:
+        return _grants(tx)
+
+
+@attrs.frozen
+class ClaimsReleased:
+    owner: str
+    released: int
+
+
+@operation(
+    section="Intents",
+    tool="release_claims",
+    text=True,
+    view=lambda done: f"Released {done.released} grant(s) held by {done.owner}.",
+)
+def release(plane: Plane, owner: Owner) -> ClaimsReleased:
+    """Give up all of an owner's claims. Its other intents stay."""
+    with plane.write() as tx:
+        grants = _grants(tx, "owner", owner.strip())
+        for grant in grants:
+            move(tx, grant.intent_id, LIVE, State.RELEASED)
+    return ClaimsReleased(owner, len(grants))

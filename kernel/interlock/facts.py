@@ -1,0 +1,99 @@
+"""Answers from git and parsers, for decisions that must run neither inside their transaction."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from interlock.plane import Plane
+from interlock.records import sweep
+from interlock.regions import Region
+from interlock.store import Tx
+from interlock.symbols import matching
+
+T = TypeVar("T")
+
+
+def _related(plane: Plane, one: str, other: str) -> bool:
+    return plane.repository is not None and plane.repository.related(one, other)
+
+
+def _moved(plane: Plane, path: str, region: Region, source: str, target: str) -> Region | None:
+    repository = plane.repository
+    if repository is None or (old := repository.read(source, path)) is None:
+        return None
+    new = repository.read(target, path)
+    if new is None:
+        return None
+    return region if old == new else region.moved(repository.line_changes(old, new))
+
+
+def _spans(plane: Plane, commit: str, path: str, symbol: str) -> list[Region] | None:
+    extractor = plane.extractor(path)
+    if plane.repository is None or extractor is None or plane.repository.resolve(commit) is None:
+        return None
+    outline = extractor.outline(plane.repository.read(commit, path) or b"")
+    found = matching(outline.definitions, path, symbol)
+    return None if outline.has_errors else [Region(d.start_line, d.end_line) for d in found]
+
+
+class Facts:
+    """Each method gives the cautious answer until `learn` has run; None means that it cannot be known."""
+
+    def __init__(self, plane: Plane) -> None:
+        self.plane = plane
+        self.known: dict[tuple[Any, ...], Any] = {}
+        self.wanted: set[tuple[Any, ...]] = set()
+
+    def _ask(self, find: Callable[..., T], *question: object) -> T | None:
+        if None in question:
+            return None
+        if (find, *question) not in self.known:
+            self.wanted.add((find, *question))
+        answer: T | None = self.known.get((find, *question))
+        return answer
+
+    def learn(self) -> None:
+        while self.wanted:
+            find, *question = asked = self.wanted.pop()
+            self.known[asked] = find(self.plane, *question)
+
+    def related(self, one: str | None, other: str | None) -> bool:
+        return bool(self._ask(_related, one, other))
+
+    def moved(self, path: str, region: Region, source: str | None, target: str | None) -> Region | None:
+        """A region of `source`, in the line numbers of `target`."""
+        return region if source == target else self._ask(_moved, path, region, source, target)
+
+    def spans(self, commit: str | None, path: str, symbol: str) -> list[Region] | None:
+        return self._ask(_spans, commit, path, symbol)
+
+
+class _Uninformed(Exception):
+    pass
+
+
+def decide(plane: Plane, body: Callable[[Tx, Facts], T]) -> T:
+    """Run `body` in a write transaction, with lapsed leases swept away.
+
+    If it asked for facts that were not at hand, it is undone, they are looked up, and it runs again.
+    """
+    facts = Facts(plane)
+    while True:
+        try:
+            with plane.write() as tx:
+                sweep(tx)
+                result = body(tx, facts)
+                if facts.wanted:
+                    raise _Uninformed
+                return result
+        except _Uninformed:
+            facts.learn()
+
+
+def informed(plane: Plane, body: Callable[[Facts], T]) -> T:
+    """Run `body`, which needs no transaction, until it has every fact that it asks for."""
+    facts = Facts(plane)
+    while True:
+        result = body(facts)
+        if not facts.wanted:
+            return result
+        facts.learn()

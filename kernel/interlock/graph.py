@@ -1,0 +1,90 @@
+"""The dependency graph, as people and planners read it."""
+
+from graphlib import TopologicalSorter
+from typing import Annotated
+
+import attrs
+
+from interlock.dependencies import EDGES, Edge
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import RECORDS, State, as_of
+
+
+@attrs.frozen
+class Node:
+    intent_id: str
+    state: State
+    owner: str
+    version: int
+
+
+@attrs.frozen(kw_only=True)
+class GraphEdge(Edge):
+    consumer_state: State
+    producer_state: State
+
+
+@attrs.frozen(kw_only=True)
+class Graph:
+    protocol: str = "claim-plane.dependency-graph.v1"
+    acyclic: bool = True  # admission refuses a cycle, and sorting would fail on one
+    cycle: tuple[str, ...] = ()
+    topological_order: list[str]
+    nodes: list[Node]
+    edges: list[GraphEdge]
+
+
+def _order(nodes: list[Node], edges: list[GraphEdge]) -> list[str]:
+    sorter: TopologicalSorter[str] = TopologicalSorter({node.intent_id: () for node in nodes})
+    for edge in edges:
+        if edge.status == "active":
+            sorter.add(edge.intent_id, edge.depends_on_intent_id)
+    sorter.prepare()
+    order: list[str] = []
+    while ready := sorted(sorter.get_ready()):
+        order += ready
+        sorter.done(*ready)
+    return order
+
+
+def _quoted(text: str) -> str:
+    return "".join(c if c.isalnum() or c in " _-./()" else f"#{ord(c)};" for c in text)
+
+
+def _mermaid(graph: Graph) -> str:
+    ids = {node.intent_id: f"n{number}" for number, node in enumerate(graph.nodes)}
+    lines = [f'{ids[n.intent_id]}["{_quoted(f"{n.intent_id} ({n.state})")}"]' for n in graph.nodes]
+    for edge in graph.edges:
+        arrow = "-->" if edge.status == "active" else "-.->"
+        label = _quoted(edge.resource_key or edge.dependency_kind)
+        lines.append(f'{ids[edge.intent_id]} {arrow}|"{label}"| {ids[edge.depends_on_intent_id]}')
+    return "\n    ".join(["flowchart RL", *lines])
+
+
+@operation(
+    section="Intents",
+    read_only=True,
+    tool="get_dependency_graph",
+    tool_arguments={"mermaid": False},
+    uri="interlock://graph",
+)
+def graph(
+    plane: Plane, *, mermaid: Annotated[bool, Param("Draw it as a Mermaid chart.")] = False
+) -> Graph | str:
+    """Show who depends on whom, producers first."""
+    with plane.read() as tx:
+        records = [as_of(tx, record) for record in RECORDS.scan(tx)]
+        stored = EDGES.scan(tx)
+    nodes = [Node(r.intent_id, r.state, r.owner, r.version) for r in records]
+    states = {node.intent_id: node.state for node in nodes}
+    edges = [
+        GraphEdge(
+            **attrs.asdict(edge),
+            consumer_state=states[edge.intent_id],
+            producer_state=states[edge.depends_on_intent_id],
+        )
+        for edge in stored
+    ]
+    drawn = Graph(topological_order=_order(nodes, edges), nodes=nodes, edges=edges)
+    return _mermaid(drawn) if mermaid else drawn

@@ -1,0 +1,147 @@
+"""What live intents hold, indexed so that a request meets only its possible rivals."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+
+import attrs
+
+from interlock import globs
+from interlock.changes import Change
+from interlock.intent import Kind, Operation, Resource, name_key
+from interlock.store import Tx
+from interlock.tables import Key, Query, Table, starting
+
+
+@attrs.frozen
+class Place:
+    """Where in the tree an operation applies."""
+
+    path: str  # a path or glob
+    key: str  # the same, folded for comparing
+    symbol: str | None = None
+
+
+@attrs.frozen
+class Hold:
+    """One operation of an intent, with all that is needed to judge it against another."""
+
+    intent_id: str
+    number: int
+    owner: str
+    base: str | None  # as declared; None goes with any base
+    commit: str | None  # the base as a commit, where that is known
+    operation: Operation
+    places: tuple[Place, ...] = ()
+    contracts: tuple[str, ...] = ()  # the intent's contracts on this name, each with its signature
+
+    @property
+    def resource(self) -> Resource:
+        return self.operation.resource
+
+
+def contract_key(resource: Resource) -> tuple[str, str]:
+    """Subject and name; `Class.method` is the same contract as `method` with the subject `Class`."""
+    owner, _, name = resource.location[1].rpartition(".")
+    return name_key(resource.subject_concept_id or owner), name_key(resource.concept_id or name)
+
+
+def outer_keys(name: str) -> list[str]:
+    """The name keys of what encloses a dotted name."""
+    return [name_key(outer) for outer in accumulate(name.split(".")[:-1])]
+
+
+def name_keys(resource: Resource) -> list[str]:
+    """A name counts under its concept and as written, so intents with and without a lexicon still meet."""
+    return list(dict.fromkeys([resource.key, name_key(resource.location[1])]))
+
+
+def _role(hold: Hold) -> str:
+    return "w" if hold.operation.writes else "r"
+
+
+def _terms(hold: Hold) -> Iterator[Key]:
+    role, resource = _role(hold), hold.resource
+    if resource.kind is Kind.CONTRACT:
+        yield role, "contract", *contract_key(resource)
+        return
+    for place in hold.places:
+        prefix = globs.literal_prefix(place.key)
+        yield (
+            (role, "path", prefix)
+            if prefix == place.key
+            else (role, "glob", prefix, place.key[len(prefix) :])
+        )
+    if not resource.is_path:
+        yield from ((role, "name", key) for key in name_keys(resource))
+    if resource.kind is Kind.SYMBOL:
+        yield from ((role, "within", key) for key in outer_keys(resource.location[1]))
+
+
+HOLDS = Table("kernel.holds", Hold, key=lambda hold: (hold.intent_id, hold.number), indexes={"on": _terms})
+
+
+@attrs.frozen
+class Edit:
+    """An open intent's unlanded change to one file. It excludes nobody but a new declaration."""
+
+    intent_id: str
+    key: str  # the path, folded for comparing
+    change: Change
+
+
+EDITS = Table(
+    "kernel.edits", Edit, key=lambda edit: (edit.intent_id, edit.key), indexes={"path": lambda e: [(e.key,)]}
+)
+
+
+def _around(path: str) -> Iterator[Query]:
+    """Claims that may cover a literal path: on it, on a folder above it, or by a glob that starts like it."""
+    yield from (("glob", path[:length]) for length in range(len(path) + 1))
+    yield from (("path", folder) for folder in accumulate(path.split("/"), "{}/{}".format))
+
+
+def _place_queries(key: str) -> Iterator[Query]:
+    prefix = globs.literal_prefix(key)
+    yield from _around(prefix)
+    beneath = starting(prefix + "/" if prefix == key else prefix)
+    yield from (("path", beneath), ("glob", beneath))
+
+
+def _name_queries(resource: Resource) -> Iterator[Query]:
+    if resource.kind is Kind.CONTRACT:
+        yield "contract", *contract_key(resource)
+    elif not resource.is_path:
+        yield from (("name", key) for key in name_keys(resource))
+    if resource.kind is Kind.SYMBOL:
+        yield "within", name_key(resource.location[1])
+        yield from (("name", key) for key in outer_keys(resource.location[1]))
+
+
+def _probe(tx: Tx, roles: str, queries: Iterable[Query]) -> list[tuple[list[str], Key]]:
+    return HOLDS.probe(tx, "on", [(role, *query) for query in dict.fromkeys(queries) for role in roles])
+
+
+def rivals(tx: Tx, hold: Hold) -> list[Hold]:
+    """Others' holds that may overlap this one, less reads against a read. Never misses one."""
+    roles = "wr" if hold.operation.writes else "w"
+    keys = {key for _, key in _probe(tx, roles, _name_queries(hold.resource))}
+    for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
+        hits = _probe(tx, roles, _place_queries(place.key))
+        keys |= {key for term, key in hits if globs.overlap(place.key, "".join(term[2:]))}
+    return HOLDS.get_many(tx, sorted(key for key in keys if key[0] != hold.intent_id))
+
+
+def writers(tx: Tx, path_key: str, symbols: Sequence[str]) -> list[Hold]:
+    """The exclusive holds that may cover a file, or name one of these symbols."""
+    names = [("name", key) for name in symbols for key in (name_key(name), *outer_keys(name))]
+    return HOLDS.get_many(tx, sorted({key for _, key in _probe(tx, "w", [*_around(path_key), *names])}))
+
+
+def edits_under(tx: Tx, place: Place) -> list[Edit]:
+    hits = EDITS.probe(tx, "path", [(starting(globs.literal_prefix(place.key)),)])
+    return EDITS.get_many(tx, [key for term, key in hits if globs.covers(place.key, term[0])])
+
+
+def let_go(tx: Tx, intent_id: str) -> None:
+    HOLDS.delete(tx, *HOLDS.scan(tx, intent_id))
+    EDITS.delete(tx, *EDITS.scan(tx, intent_id))

@@ -1,0 +1,90 @@
+"""The plugin contract.
+
+A plugin is a module named by an entry point in the group `interlock`. Every command imports it, so it
+holds only `@hookimpl` functions, which import the real work when called, and `INTERLOCK_API`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pluggy import HookspecMarker
+
+if TYPE_CHECKING:
+    from interlock.plane import Plane
+    from interlock.repository import Repository
+    from interlock.sandbox import Sandbox
+    from interlock.semantic import SemanticResolver
+    from interlock.store import Store
+    from interlock.syntax import Extractor
+
+API_VERSION = 1
+
+hookspec = HookspecMarker("interlock")
+
+
+@hookspec(firstresult=True)
+def interlock_store(scheme: str, location: str, namespace: str) -> Store | None:
+    """Open the store at `location` when state is first needed; None if `scheme` is not yours.
+
+    A plain path has the scheme `sqlite`. For a URL, `namespace` names the repository, so that one server
+    can keep many apart.
+    """
+
+
+@hookspec(firstresult=True)
+def interlock_extractor(path: str) -> Extractor | None:
+    """The extractor for a file, chosen by its name; None if the language is not yours."""
+
+
+@hookspec(firstresult=True)
+def interlock_sandbox(name: str) -> Sandbox | None:
+    """The sandbox backend of that name, just before a command runs; None if it is not yours."""
+
+
+@hookspec(firstresult=True)
+def interlock_semantic_resolver(lexicon: Path) -> SemanticResolver | None:
+    """Load a lexicon, once for each plane; None if the format is not yours."""
+
+
+@hookspec(firstresult=True)
+def interlock_transport(name: str) -> Callable[[Sequence[str]], int] | None:
+    """A function from arguments to an exit status that serves operations; None if `name` is not yours."""
+
+
+@hookspec(firstresult=True)
+def interlock_repository(path: Path) -> Repository | None:
+    """The worktree that holds `path`, when a plane opens; None if there is none."""
+
+
+@hookspec
+def interlock_operations() -> Mapping[str, str] | None:
+    """Your verbs, each with the `module:function` that declares it. A module is imported only when used."""
+
+
+@hookspec
+def interlock_refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+    """Bring these open intents' edits up to date (`interlock.edits.record_edits`) for these path patterns.
+
+    Runs outside any transaction, just before a declaration of those patterns is judged.
+    """
+
+
+@hookspec(firstresult=True)
+def interlock_current_intent(plane: Plane) -> str | None:
+    """The intent of the agent that works in the plane's worktree; None if you know of none."""
+
+
+@hookspec
+def interlock_news(plane: Plane, intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:
+    """Short lines for an agent's next hook reply or tool result; `paths` are the files it just edited.
+
+    Runs outside any transaction on every such call, so it must be quick, and say each thing once.
+    """
+
+
+@hookspec
+def interlock_audit(plane: Plane) -> Mapping[str, Sequence[Any]] | None:
+    """Your sections of the audit bundle, when one is written."""

@@ -1,0 +1,116 @@
+"""Weighs a whole intent against everything live, without changing anything."""
+
+from collections.abc import Sequence
+
+from interlock.decision import Conflict, Decision, Outcome
+from interlock.dependencies import EDGES, Edge, Rewiring, incoming, new_edge, outgoing
+from interlock.edits import against_edits
+from interlock.facts import Facts
+from interlock.holds import HOLDS, Hold, rivals
+from interlock.intent import ChangeIntent
+from interlock.records import LIVE, USABLE, find
+from interlock.rules import judge_pair
+from interlock.staleness import changed_keys
+from interlock.store import Tx
+
+_PREMISES = (Outcome.CONTRACT_DEPENDENCY, Outcome.NOTIFY_ON_CHANGE)
+_WAY_FORWARD = {
+    Outcome.REQUIRES_STUB: "Declare the same contract, with its signature and subject, here and in {others}.",
+    Outcome.SERIALIZE: "Wait until {others} has finished, or narrow the scope so that they do not meet.",
+    Outcome.REPLAN: "Agree the base, signature or removal with {others}, then try again.",
+}
+
+
+def _premise(tx: Tx, mine: Hold, theirs: Hold) -> Edge:
+    reader, writer = (theirs, mine) if mine.operation.writes else (mine, theirs)
+    key = writer.resource.premise_key
+    return new_edge(tx, reader.intent_id, writer.intent_id, key, hint=not reader.operation.committed)
+
+
+def _rewiring(tx: Tx, intent: ChangeIntent, premises: list[Edge]) -> Rewiring:
+    name = intent.intent_id
+    edges = [new_edge(tx, name, producer) for producer in intent.dependencies]
+    edges += sorted(premises, key=lambda edge: not edge.hint)  # so a firm edge replaces its hinted twin
+    # Live readers were all just met again; the edges of finished or stale ones are history, and stay.
+    rejudged = [
+        edge
+        for edge in incoming(tx, name)
+        if edge.dependency_kind == "premise" and (reader := find(tx, edge.intent_id)) and reader.state in LIVE
+    ]
+    removed = [*outgoing(tx, name), *rejudged]
+    return Rewiring(name, {EDGES.key(e): e for e in edges}, {EDGES.key(e): e for e in removed})
+
+
+def _objections(tx: Tx, intent: ChangeIntent) -> list[str]:
+    objections = []
+    for name in intent.dependencies:
+        producer = find(tx, name)
+        if producer is None or producer.state not in USABLE:
+            state = producer.state if producer else "unknown"
+            objections.append(f"The dependency {name} is {state}: admit it first, or remove it.")
+    for operation in intent.operations:
+        resource = operation.resource
+        if operation.access != "read" and resource.metadata.get("semantic_status") == "ambiguous":
+            meanings = ", ".join(resource.metadata.get("semantic_candidates", ()))
+            objections.append(f"{resource.identifier} is ambiguous: set concept_id to one of {meanings}.")
+    return objections
+
+
+def _decision(intent: ChangeIntent, conflicts: list[Conflict], objections: list[str]) -> Decision:
+    worst = max((c.kind for c in conflicts), key=lambda kind: kind.severity, default=Outcome.INDEPENDENT)
+    kind = Outcome.REJECT if objections else worst
+    constraints = [c.reason for c in conflicts if not c.blocking] + [
+        f"{op.resource.identifier} is deprecated; the term is {op.resource.metadata.get('canonical')}."
+        for op in intent.operations
+        if op.writes and op.resource.metadata.get("deprecated")
+    ]
+    notifications = [c.reason for c in conflicts if c.kind in _PREMISES]
+    others = ", ".join(list(dict.fromkeys(c.existing_intent_id for c in conflicts if c.blocking))[:5])
+    go_ahead = "Go ahead, within the constraints." if constraints else "Go ahead: nothing else overlaps."
+    guidance = " ".join(objections) or _WAY_FORWARD.get(kind, go_ahead).format(others=others)
+    return Decision(
+        kind,
+        not kind.blocks,
+        intent,
+        tuple(conflicts),
+        tuple(dict.fromkeys(constraints)),
+        tuple(dict.fromkeys(notifications)),
+        guidance,
+    )
+
+
+def judge(
+    tx: Tx,
+    facts: Facts,
+    intent: ChangeIntent,
+    holds: Sequence[Hold],
+    *,
+    replacing: ChangeIntent | None = None,
+) -> tuple[Decision, Rewiring]:
+    """The decision, and the edges that go with it if it is carried out."""
+    conflicts, premises = [], []
+    # Someone's stray edit must not cost an intent what it already holds.
+    before = [hold.resource for hold in HOLDS.scan(tx, intent.intent_id) if hold.operation.writes]
+    held = {(resource.identifier, resource.region) for resource in before}
+    # An amendment may change a contract only under those who already follow it, as they will go stale.
+    followers = (
+        {(e.intent_id, e.resource_key) for e in incoming(tx, intent.intent_id)} if replacing else set()
+    )
+    altered = changed_keys(replacing, intent) if replacing else set()
+    for mine in holds:
+        key = mine.resource.premise_key
+        for theirs in rivals(tx, mine):
+            amending = key in altered and not followers.isdisjoint([(theirs.intent_id, k) for k in (key, "")])
+            if conflict := judge_pair(mine, theirs, facts, amending=amending):
+                conflicts.append(conflict)
+                if conflict.kind in _PREMISES:
+                    premises.append(_premise(tx, mine, theirs))
+        if mine.operation.writes and (mine.resource.identifier, mine.resource.region) not in held:
+            conflicts += against_edits(tx, facts, mine)
+    objections = _objections(tx, intent)
+    rewiring = _rewiring(tx, intent, premises)
+    if cycle := rewiring.find_cycle(tx):
+        objections.append(
+            f"It would close the dependency cycle {' -> '.join(cycle)}: drop one of those needs."
+        )
+    return _decision(intent, conflicts, objections), rewiring

@@ -1,0 +1,152 @@
+"""An intent's life after admission: reading it, keeping it alive, ending it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+import attrs
+
+from interlock.audit import log
+from interlock.canonical import check_lease
+from interlock.codec import stamp
+from interlock.errors import StoreError
+from interlock.intent import DEFAULT_LEASE
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import LIVE, RECORDS, Record, State, as_of, extend, fetch, find, live, sweep, update
+from interlock.staleness import abandon
+from interlock.store import Tx
+
+IntentId = Annotated[str, Param("The intent.", caller=True)]
+
+
+@operation(
+    section="Intents",
+    read_only=True,
+    tool="list_active_intents",
+    tool_arguments={"active": True},
+    wrap="intents",
+)
+def intents(
+    plane: Plane, *, active: Annotated[bool, Param("Only those that hold scope.")] = False
+) -> list[Record]:
+    """List intents, oldest first."""
+    with plane.read() as tx:
+        if active:
+            return live(tx)
+        return sorted((as_of(tx, record) for record in RECORDS.scan(tx)), key=lambda r: r.created_at)
+
+
+@operation(section="Intents", read_only=True, tool="get_intent")
+def intent(plane: Plane, intent_id: IntentId) -> Record:
+    """Show one intent: its state, versions, lease and last decision."""
+    with plane.read() as tx:
+        return fetch(tx, intent_id)
+
+
+def move(tx: Tx, intent_id: str, states: Sequence[State], to: State) -> Record:
+    """Change an intent's state, if it is in one of `states`."""
+    sweep(tx)
+    record = update(tx, fetch(tx, intent_id, states), state=to)
+    log(tx, "intent_activated" if to is State.ACTIVE else f"intent_{to}", intent_id, record.owner)
+    if to is State.RELEASED:
+        abandon(tx, intent_id)
+    return record
+
+
+@attrs.frozen
+class Activated:
+    intent_id: str
+    activated: bool = True
+
+
+@operation(section="Intents", tool="activate_intent", text=True, view=lambda r: f"Activated {r.intent_id}.")
+def activate(plane: Plane, intent_id: IntentId) -> Activated:
+    """Mark an admitted intent as being worked on."""
+    with plane.write() as tx:
+        move(tx, intent_id, LIVE, State.ACTIVE)
+    return Activated(intent_id)
+
+
+@attrs.frozen
+class Renewed:
+    intent_id: str
+    lease_seconds: int
+    renewed: bool = True
+
+
+@operation(
+    section="Intents",
+    tool="heartbeat_intent",
+    text=True,
+    view=lambda r: f"Renewed {r.intent_id} for {r.lease_seconds}s.",
+)
+def heartbeat(
+    plane: Plane,
+    intent_id: IntentId,
+    *,
+    lease_seconds: Annotated[int, Param("How long from now the lease runs.")] = DEFAULT_LEASE,
+) -> Renewed:
+    """Renew an intent's lease. One that has lapsed must be admitted again."""
+    with plane.write() as tx:
+        until = stamp(tx.now() + check_lease(lease_seconds))
+        record = update(tx, fetch(tx, intent_id, LIVE), lease_expires_at=until)
+        log(tx, "intent_heartbeat", intent_id, record.owner, {"lease_seconds": lease_seconds})
+    return Renewed(intent_id, lease_seconds)
+
+
+@attrs.frozen
+class Completed:
+    intent_id: str
+    completed: bool = True
+
+
+@operation(section="Intents", tool="complete_intent", text=True, view=lambda r: f"Completed {r.intent_id}.")
+def complete(plane: Plane, intent_id: IntentId) -> Completed:
+    """Finish an intent and free its scope. Others may still depend on it."""
+    with plane.write() as tx:
+        move(tx, intent_id, LIVE, State.COMPLETED)
+    return Completed(intent_id)
+
+
+@attrs.frozen
+class Released:
+    intent_id: str
+    released: bool = True
+
+
+@operation(section="Intents", text=True, view=lambda r: f"Released {r.intent_id}.")
+def release_intent(plane: Plane, intent_id: IntentId) -> Released:
+    """Give an intent up and free its scope. Those who depend on it are told."""
+    with plane.write() as tx:
+        if fetch(tx, intent_id).state is not State.COMPLETED:
+            move(tx, intent_id, (*LIVE, State.BLOCKED, State.STALE, State.EXPIRED), State.RELEASED)
+    return Released(intent_id)
+
+
+@contextmanager
+def kept_alive(plane: Plane, intent_ids: Sequence[str]) -> Iterator[None]:
+    """Renew these leases for as long as the block runs, and no longer than this process lives."""
+    done = threading.Event()
+    with plane.read() as tx:
+        leases = [record.payload_json.lease_seconds for name in intent_ids if (record := find(tx, name))]
+
+    def renew() -> None:
+        with plane.write() as tx:
+            for name in intent_ids:
+                extend(tx, name)
+
+    def keep_renewing() -> None:
+        while not done.wait(min(leases, default=DEFAULT_LEASE) / 3):
+            with suppress(StoreError):  # the next try may get through, and a lapse shows on the next call
+                renew()
+
+    renew()
+    thread = threading.Thread(target=keep_renewing, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,73 @@
+"""One spelling for each path."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from pathlib import Path
+
+from interlock.errors import InvalidInput
+from interlock.globs import is_glob, literal_prefix
+from interlock.plane import Plane
+
+_BRACES = re.compile(r"\{[^{}]*,[^{}]*\}")
+
+
+def fold(plane: Plane, path: str) -> str:
+    """The form in which paths are compared: without case, where the file system ignores it."""
+    path = unicodedata.normalize("NFC", path)
+    return path.lower() if plane.repository and plane.repository.ignore_case else path
+
+
+def _root(plane: Plane) -> Path:
+    return plane.repository.root if plane.repository else plane.cwd
+
+
+def _inside(plane: Plane, real: Path) -> str | None:
+    """A resolved path, relative to whichever worktree of this repository holds it."""
+    roots = [_root(plane)]
+    if plane.repository:
+        top = next((folder for folder in (real, *real.parents) if os.path.lexists(folder / ".git")), None)
+        other = plane.at(top).repository if top and top != roots[0] else None
+        if other and other.state_dir == plane.repository.state_dir:
+            roots.insert(0, other.root)
+    return next((real.relative_to(root).as_posix() for root in roots if real.is_relative_to(root)), None)
+
+
+def spell(plane: Plane, text: str) -> str:
+    """A path or glob as typed, relative to the repository's root. A folder becomes `folder/**`."""
+    typed = text.strip().replace("\\", "/")
+    if _BRACES.search(typed) or typed.startswith(("!", ":(", "~/")):
+        hint = (
+            "Use `*`, `**`, `?` and `[abc]` from the repository's root, with one entry for each alternative."
+        )
+        raise InvalidInput(f"the pattern {text!r} is not supported", hint=hint)
+    root, path = _root(plane), posixpath.normpath(typed)
+    # Only a path that would climb out of the root can be meant from the current folder.
+    start = plane.cwd if path.partition("/")[0] == ".." else root
+    folder = literal_prefix(path).rpartition("/")[0]
+    found = _inside(plane, Path(os.path.realpath(start / folder)))
+    if found is not None:
+        path = posixpath.normpath(posixpath.join(found, path.removeprefix(folder).lstrip("/")))
+    if path.startswith("/") or path.partition("/")[0] == "..":
+        path = _inside(plane, Path(os.path.realpath(start / path))) or ""
+    if not typed or not path or ".git" in path.lower().split("/"):
+        hint = "Give a path inside it, relative to its root, such as src/app.py."
+        raise InvalidInput(f"{text!r} is not among the repository's files", hint=hint)
+    return posixpath.normpath(path + "/**") if typed.endswith("/") or _is_folder(root, path) else path
+
+
+def _is_folder(root: Path, path: str) -> bool:
+    if os.path.isdir(root / path):
+        # A link to a folder and a submodule are each one entry to git.
+        return path == "." or not (os.path.islink(root / path) or os.path.lexists(root / path / ".git"))
+    if not is_glob(path) or "**" in path or is_glob(posixpath.basename(path)):
+        return False
+    return next(root.glob(path + "/*"), None) is not None  # such as packages/*/src
+
+
+def aliases(plane: Plane, path: str) -> list[str]:
+    """A spelled path and, if it is a symlink within the repository, what it points at."""
+    link = _root(plane) / path
+    target = _inside(plane, Path(os.path.realpath(link))) if os.path.islink(link) else None
+    return [path] if target in (None, path, ".") else [path, str(target)]

@@ -1,0 +1,110 @@
+"""Finds where in the tree each operation of an intent applies."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from interlock import globs
+from interlock.holds import Hold, Place, contract_key, name_keys
+from interlock.intent import Access, ChangeIntent, Kind, Operation
+from interlock.paths import aliases, fold
+from interlock.plane import Plane
+from interlock.symbols import matching, signature_key
+from interlock.syntax import Definition
+
+
+def _names_code(operation: Operation) -> bool:
+    resource = operation.resource
+    if resource.kind is Kind.CONTRACT:
+        return not contract_key(resource)[0] or resource.location[0] is not None
+    # Documenting or testing a symbol happens elsewhere than inside it.
+    return resource.kind is Kind.SYMBOL and operation.access not in (Access.DOCUMENT, Access.TEST)
+
+
+class _Locator:
+    def __init__(self, plane: Plane, intent: ChangeIntent, commit: str | None) -> None:
+        self.plane = plane
+        self.commit = commit
+        self.own = [op.resource.identifier for op in intent.operations if op.writes and op.resource.is_path]
+        self.source = cache(self._source)
+        self.definitions = cache(self._definitions)
+        located = [op.resource.location for op in intent.operations if _names_code(op)]
+        words = sorted(
+            {name.rpartition(".")[2] for path, name in located if path is None or globs.is_glob(path)}
+        )
+        self.files = (
+            plane.repository.mentioning(commit, words) if plane.repository and commit and words else []
+        )
+
+    def _source(self, path: str) -> bytes | None:
+        return (
+            self.plane.repository.read(self.commit, path) if self.plane.repository and self.commit else None
+        )
+
+    def _definitions(self, path: str) -> Sequence[Definition]:
+        extractor = self.plane.extractor(path)
+        source = extractor and self.source(path)
+        return extractor.outline(source).definitions if extractor and source else ()
+
+    def _defined(self, paths: Sequence[str], name: str) -> list[Place]:
+        found = [(path, d.qualified) for path in paths for d in matching(self.definitions(path), path, name)]
+        # `main` means the function of that name, if there is one, rather than every method called `main`.
+        exact = [(path, symbol) for path, symbol in found if symbol == name]
+        return [self._place(path, symbol) for path, symbol in dict.fromkeys(exact or found)]
+
+    def _place(self, path: str, symbol: str | None = None) -> Place:
+        return Place(path, fold(self.plane, path), symbol)
+
+    def places(self, operation: Operation) -> list[Place]:
+        resource = operation.resource
+        if resource.is_path:
+            ends = filter(None, (resource.identifier, operation.destination))
+            return [self._place(alias) for path in ends for alias in aliases(self.plane, path)]
+        if not _names_code(operation):
+            return []
+        path, name = resource.location
+        if path:
+            paths = [f for f in self.files if globs.covers(path, f)] if globs.is_glob(path) else [path]
+            real = [aliases(self.plane, each)[-1] for each in paths]
+            return self._defined(real, name) or [self._place(path, name)]
+        found = self._defined([file for file in self.files if self._is_code(file)], name)
+        if operation.access is Access.READ or not self.own:
+            return found
+        # An intent that also lists its files means the definition in those, or one in a file that it adds.
+        if among_own := [place for place in found if any(globs.covers(own, place.path) for own in self.own)]:
+            return among_own
+        new = [own for own in self.own if not globs.is_glob(own) and self.source(own) is None]
+        if resource.kind is Kind.CONTRACT and (new or not found):
+            return [self._place(own, name) for own in new or self.own]
+        return found
+
+    def _is_code(self, path: str) -> bool:
+        """A bare name is not looked for among the keys and headings of data files."""
+        extractor = self.plane.extractor(path)
+        return extractor is not None and bool(extractor.names.family)
+
+
+def holds_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Hold]:
+    """What a canonical intent would hold. Asks git and parsers, so call it outside a transaction."""
+    commit = intent.base_commit or (
+        plane.repository.resolve(intent.base_revision) if plane.repository else None
+    )
+    base = None if any_base else intent.base_commit or intent.base_revision
+    locator = _Locator(plane, intent, commit)
+    bound: dict[str, list[str]] = {}
+    for resource in (operation.resource for operation in intent.operations):
+        if resource.kind is Kind.CONTRACT and resource.signature:
+            subject, name = contract_key(resource)
+            bound.setdefault(subject, []).append(f"{name}={signature_key(resource.signature)}")
+    return [
+        Hold(
+            intent.intent_id,
+            number,
+            intent.owner,
+            base,
+            commit,
+            operation,
+            tuple(locator.places(operation)),
+            tuple(each for key in name_keys(operation.resource) for each in bound.get(key, ())),
+        )
+        for number, operation in enumerate(intent.operations)
+    ]

@@ -1,0 +1,187 @@
+"""The handle that every operation works through."""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from interlock.errors import InterlockError, InvalidInput, StoreError
+from interlock.host import Host
+from interlock.repository import Repository
+from interlock.settings import read_settings
+from interlock.store import Store, Tx
+from interlock.tables import FORMAT_KEY, FORMAT_VERSION, stored_format
+
+if TYPE_CHECKING:
+    from interlock.api import KernelVerbs
+    from interlock.semantic import SemanticResolver
+    from interlock.syntax import Extractor
+else:
+    KernelVerbs = object  # `Plane.__getattr__` finds each verb when it is first called
+
+HABITUAL_DB = Path(".claim-plane/plane.db")
+
+
+class _LazyStore:
+    """Opens on first use, once for all copies of a plane."""
+
+    def __init__(self, opener: Callable[[], Store]) -> None:
+        self.opener = opener
+        self.lock = threading.Lock()
+        self.opened: Store | None = None
+
+    def get(self) -> Store:
+        with self.lock:
+            if self.opened is None:
+                self.opened = _checked(self.opener())
+            return self.opened
+
+
+def _checked(store: Store) -> Store:
+    with store.transaction(write=False) as tx:
+        found = stored_format(tx)
+    if found is None:
+        with store.transaction() as tx:
+            tx.write({FORMAT_KEY: b"%d" % FORMAT_VERSION})
+    elif found > FORMAT_VERSION:
+        message = f"the store has format {found}, and this version reads up to {FORMAT_VERSION}"
+        raise StoreError(message, hint="Upgrade Interlock.")
+    return store
+
+
+class Plane(KernelVerbs):
+    """One repository's coordination state. Each verb is a method: `plane.release_intent("a")`."""
+
+    def __init__(
+        self,
+        db: str | Path | Store | None = None,
+        *,
+        repo: str | Path = ".",
+        plugins: Sequence[str] = (),
+        lexicon: str | Path | None = None,
+        semantic: bool = False,
+        governance: Literal["governed", "exploratory"] = "governed",
+        progress: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.cwd = Path(repo).resolve()
+        self.progress = progress
+        self.host = Host(plugins)
+        self.repository: Repository | None = self.host.hook.interlock_repository(path=self.cwd)
+        home = self.repository.main_root if self.repository else self.cwd
+        self.settings = settings = read_settings(home)
+        if settings.plugins or settings.only_plugins is not None:
+            self.host = Host([*settings.plugins, *plugins], settings.only_plugins)
+        self.exploratory = governance == "exploratory" or settings.exploratory
+        self.semantic = semantic or settings.semantic
+        self.lexicon = Path(lexicon) if lexicon else home / settings.lexicon if settings.lexicon else None
+        self._resolver: tuple[object, SemanticResolver | None, str | None] = (None, None, None)
+        if db is None and settings.db:
+            db = settings.db if "://" in settings.db else home / settings.db
+        self.db = self._location(db) if db is None or isinstance(db, str | Path) else None
+        self._store = _LazyStore(self._open_store if db is None or isinstance(db, str | Path) else lambda: db)
+
+    @classmethod
+    def open(
+        cls,
+        db: str | Path | None = None,
+        *,
+        repo: str | Path = ".",
+        plugins: Sequence[str] = (),
+        lexicon: str | Path | None = None,
+        semantic: bool = False,
+        governance: Literal["governed", "exploratory"] = "governed",
+    ) -> Self:
+        """The plane of the repository around `repo`. `db` is a path or URL, if not the shared store."""
+        return cls(db, repo=repo, plugins=plugins, lexicon=lexicon, semantic=semantic, governance=governance)
+
+    @classmethod
+    def from_store(cls, store: Store, **options: Any) -> Self:
+        """A plane on a store that you opened. The options are those of `open`."""
+        return cls(store, **options)
+
+    def _location(self, db: str | Path | None) -> str:
+        # If the habitual file exists it is claim-plane's own, and opening it gives the refusal.
+        if not db or (Path(db) == HABITUAL_DB and not HABITUAL_DB.exists()):
+            return str(
+                (self.repository.state_dir if self.repository else self.cwd / ".interlock") / "plane.db"
+            )
+        return str(db) if "://" in str(db) or db == ":memory:" else str(Path(db).expanduser().absolute())
+
+    def _open_store(self) -> Store:
+        location = str(self.db)
+        scheme, is_url, _ = location.partition("://")
+        scheme, namespace = scheme.lower() if is_url else "sqlite", ""
+        if scheme != "sqlite":
+            namespace = self.settings.namespace or (
+                self.repository.identity() if self.repository else "default"
+            )
+        store = self.host.hook.interlock_store(scheme=scheme, location=location, namespace=namespace)
+        opened: Store = self.host.require(store, f"a store for {scheme}://")
+        return opened
+
+    @property
+    def store(self) -> Store:
+        return self._store.get()
+
+    def read(self) -> AbstractContextManager[Tx]:
+        return self.store.transaction(write=False)
+
+    def write(self) -> AbstractContextManager[Tx]:
+        return self.store.transaction()
+
+    def at(self, folder: str | Path) -> Self:
+        """The same store and settings, seen from another folder or worktree."""
+        other = copy.copy(self)
+        other.cwd = (self.cwd / folder).resolve()
+        other.repository = self.host.hook.interlock_repository(path=other.cwd)
+        return other
+
+    def reporting(self, progress: Callable[[str], None]) -> Self:
+        """The same plane, telling `progress` of each long step."""
+        other = copy.copy(self)
+        other.progress = progress
+        return other
+
+    def extractor(self, path: str) -> "Extractor | None":
+        found: Extractor | None = self.host.hook.interlock_extractor(path=path)
+        return found
+
+    @property
+    def resolver(self) -> "SemanticResolver | None":
+        return self.load_lexicon()[0]
+
+    def load_lexicon(self) -> tuple["SemanticResolver | None", str | None]:
+        """The resolver, or else why there is none. In semantic mode that is an error."""
+        if self.lexicon is None:
+            if self.semantic:
+                raise InvalidInput("--semantic needs a lexicon", hint="Pass --lexicon FILE or set `lexicon`.")
+            return None, None
+        version = self.lexicon.exists() and self.lexicon.stat().st_mtime_ns
+        if self._resolver[0] != version:
+            try:
+                found = self.host.hook.interlock_semantic_resolver(lexicon=self.lexicon)
+                self._resolver = (version, self.host.require(found, f"a reader for {self.lexicon}"), None)
+            except InterlockError as error:
+                if self.semantic:
+                    raise
+                self._resolver = (version, None, error.message)
+        return self._resolver[1:]
+
+    def close(self) -> None:
+        if self._store.opened is not None:
+            self._store.opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        verb = name.rstrip("_").replace("_", "-")
+        if name.startswith("_") or verb not in self.host.verbs:
+            raise AttributeError(f"no enabled plugin has an operation {name!r}")
+        return partial(self.host.verb(verb), self)

@@ -1,0 +1,103 @@
+"""Turns contingent scope into committed scope, just before it is first changed."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
+
+import attrs
+
+from interlock import globs
+from interlock.admission import ExpectedVersion, prepare, refused, save, take
+from interlock.audit import log
+from interlock.canonical import MAX_IDENTIFIER_BYTES, clean_name
+from interlock.decision import Decision
+from interlock.errors import InvalidInput, NotFound
+from interlock.facts import Facts, decide
+from interlock.holds import Hold
+from interlock.intent import Access, ChangeIntent, Commitment, Operation
+from interlock.judgement import judge
+from interlock.operations import Param, operation
+from interlock.paths import fold, spell
+from interlock.plane import Plane
+from interlock.records import LIVE, Record, fetch
+from interlock.regions import Region, parse_region
+from interlock.store import Tx
+
+
+def _bounds(candidate: Operation) -> Region | None:
+    return parse_region(candidate.resource.region) if candidate.resource.region else None
+
+
+def _preference(candidate: Operation) -> tuple[float, bool]:
+    bounds = _bounds(candidate)
+    return bounds.end - bounds.start if bounds else float("inf"), globs.is_glob(candidate.resource.identifier)
+
+
+def _promoted(
+    plane: Plane, intent: ChangeIntent, path: str, modes: Sequence[Access], region: Region | None
+) -> ChangeIntent:
+    def fits(each: Operation) -> bool:
+        if each.committed or not each.resource.is_path or each.access not in modes:
+            return False
+        bounds = _bounds(each)
+        covered = globs.covers(fold(plane, each.resource.identifier), fold(plane, path))
+        return covered and (bounds is None or (region is not None and bounds.contains(region)))
+
+    chosen = min(filter(fits, intent.operations), key=_preference, default=None)
+    if chosen is None:
+        message = (
+            f"no contingent {'/'.join(modes)} of {intent.intent_id!r} covers {path} {region or ''}".strip()
+        )
+        raise NotFound(message, hint="Check --mode and --region, or amend the intent to add it.")
+    committed = attrs.evolve(chosen, commitment=Commitment.COMMITTED)
+    declared = chosen.resource
+    if fold(plane, declared.identifier) == fold(plane, path) and (declared.region or region is None):
+        operations = [committed if each is chosen else each for each in intent.operations]
+    else:
+        narrowed = attrs.evolve(
+            declared,
+            identifier=globs.escape(path),
+            region=str(region) if region else None,
+            metadata=declared.metadata | {"promoted_from_contingent": declared.identifier},
+        )
+        copy = attrs.evolve(committed, resource=narrowed)
+        operations = [*intent.operations, *([] if copy in intent.operations else [copy])]
+    return attrs.evolve(
+        intent, operations=tuple(operations), metadata=intent.metadata | {"_scope_expansion": True}
+    )
+
+
+def _commit(seen: Record, intent: ChangeIntent, holds: list[Hold], tx: Tx, facts: Facts) -> Decision | None:
+    record = fetch(tx, intent.intent_id, LIVE)
+    if record.version != seen.version:
+        return None
+    decision, rewiring = judge(tx, facts, intent, holds)
+    if decision.allowed:
+        save(tx, record, decision, record.state, revised=True)
+        take(tx, holds, rewiring)
+    event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
+    log(tx, event, intent.intent_id, intent.owner, decision)
+    return decision
+
+
+@operation(section="Intents", tool="promote_contingent_scope", refused=refused)
+def promote_scope(
+    plane: Plane,
+    intent_id: Annotated[str, Param("The intent.", caller=True)],
+    path: Annotated[str, Param("The file that is about to change.")],
+    *,
+    modes: Annotated[Sequence[Access], Param("The accesses to look among.", "--mode")] = (Access.WRITE,),
+    region: Annotated[str | None, Param("Only these lines, such as lines:20-24.")] = None,
+    expected_version: ExpectedVersion = None,
+) -> Decision:
+    """Reserve one file of an intent's contingent scope. A refusal changes nothing."""
+    spelled = spell(plane, clean_name(path, "the path", MAX_IDENTIFIER_BYTES))
+    if spelled.endswith("**"):
+        raise InvalidInput(f"{path!r} is a folder", hint="Promote one file at a time.")
+    lines = parse_region(region) if region else None
+    while True:
+        with plane.read() as tx:
+            seen = fetch(tx, intent_id, LIVE, version=expected_version)
+        intent = _promoted(plane, seen.payload_json, spelled, modes, lines)
+        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent))):
+            return decision

@@ -1,0 +1,131 @@
+"""Stored intents: their states, versions and leases."""
+
+from collections.abc import Collection, Iterator
+from enum import StrEnum
+from typing import Any
+
+import attrs
+
+from interlock.audit import log
+from interlock.codec import stamp
+from interlock.decision import Decision
+from interlock.errors import NotFound, VersionMismatch, WrongState
+from interlock.holds import let_go
+from interlock.intent import ChangeIntent
+from interlock.store import Tx
+from interlock.tables import Key, Range, Table
+
+
+class State(StrEnum):
+    ADMITTED = "admitted"
+    ACTIVE = "active"
+    BLOCKED = "blocked"
+    STALE = "stale"
+    EXPIRED = "expired"
+    COMPLETED = "completed"
+    RELEASED = "released"
+
+
+LIVE = (State.ADMITTED, State.ACTIVE)  # these hold their scope
+USABLE = (*LIVE, State.COMPLETED)  # others may build on these
+
+_WAY_FORWARD = {
+    State.BLOCKED: "Admit it again once its scope is free, or amend it.",
+    State.STALE: "Something that it relies on changed. Read `interlock notices`, then amend it.",
+    State.EXPIRED: "Its lease lapsed, so it holds nothing. Admit it again before you go on.",
+}
+
+
+@attrs.frozen
+class Record:
+    """An intent and where it stands."""
+
+    intent_id: str
+    task_id: str
+    owner: str
+    base_revision: str
+    state: State
+    fingerprint: str
+    payload_json: ChangeIntent
+    admission_json: Decision
+    created_at: str
+    updated_at: str
+    lease_expires_at: str | None
+    version: int
+    content_version: int
+
+
+def _live_terms(record: Record) -> Iterator[Key]:
+    if record.state in LIVE:
+        yield "until", str(record.lease_expires_at)
+        yield "owner", record.owner
+        if record.payload_json.open:
+            yield ("open",)
+
+
+RECORDS = Table("kernel.intents", Record, key=lambda r: (r.intent_id,), indexes={"live": _live_terms})
+
+
+def as_of(tx: Tx, record: Record) -> Record:
+    """The record as the next sweep will leave it, so that readers need no write lock to see a lapse."""
+    if record.state not in LIVE or str(record.lease_expires_at) > stamp(tx.now()):
+        return record
+    lapsed_at = str(record.lease_expires_at)
+    return attrs.evolve(record, state=State.EXPIRED, version=record.version + 1, updated_at=lapsed_at)
+
+
+def sweep(tx: Tx) -> None:
+    for record in RECORDS.find(tx, "live", "until", Range(stop=stamp(tx.now()) + "!")):
+        RECORDS.put(tx, as_of(tx, record))
+        let_go(tx, record.intent_id)
+        log(tx, "intent_expired", record.intent_id, record.owner)
+
+
+def find(tx: Tx, intent_id: str) -> Record | None:
+    record = RECORDS.get(tx, intent_id)
+    return record and as_of(tx, record)
+
+
+def fetch(
+    tx: Tx, intent_id: str, states: Collection[State] = tuple(State), *, version: int | None = None
+) -> Record:
+    """The record, or an error with the way forward if it is unknown or in none of `states`."""
+    record = find(tx, intent_id)
+    if record is None:
+        raise NotFound(f"there is no intent {intent_id!r}", hint="`interlock intents` lists them.")
+    if record.state not in states:
+        hint = _WAY_FORWARD.get(record.state, "Admit it again to go on with it.")
+        raise WrongState(f"intent {intent_id!r} is {record.state}", hint=hint)
+    if version not in (None, record.version):
+        hint = f"Read it again with `interlock intent`, and retry with version {record.version}."
+        raise VersionMismatch(
+            f"intent {intent_id!r} is at version {record.version}, not {version}", hint=hint
+        )
+    return record
+
+
+def live(tx: Tx, *term: str) -> list[Record]:
+    """The intents that hold scope, oldest first: all of them, `"open"` ones, or `"owner", name`."""
+    found = (as_of(tx, record) for record in RECORDS.find(tx, "live", *(term or ["until"])))
+    return sorted((record for record in found if record.state in LIVE), key=lambda r: r.created_at)
+
+
+def update(tx: Tx, record: Record, **changes: Any) -> Record:
+    """Store the next version of a record. One that is no longer live lets go of its scope."""
+    changed = attrs.evolve(record, version=record.version + 1, updated_at=stamp(tx.now()), **changes)
+    RECORDS.put(tx, changed)
+    if changed.state not in LIVE:
+        let_go(tx, record.intent_id)
+    return changed
+
+
+def extend(tx: Tx, intent_id: str, seconds: int | None = None) -> bool:
+    """Note that a holder is alive, without an audit event. False if it holds nothing any more."""
+    record = find(tx, intent_id)
+    if record is None or record.state not in LIVE:
+        return False
+    seconds = seconds or record.payload_json.lease_seconds
+    # Skipping a lease that is nearly whole saves a synced write on most calls.
+    if str(record.lease_expires_at) < stamp(tx.now() + 0.9 * seconds):
+        RECORDS.put(tx, attrs.evolve(record, lease_expires_at=stamp(tx.now() + seconds)))
+    return True

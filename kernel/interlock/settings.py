@@ -1,0 +1,53 @@
+"""`.interlock.toml`: the operator's choices for one repository."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+
+from interlock.codec import load
+from interlock.errors import InvalidInput, nearest
+from interlock.host import first_party, installed
+
+T = TypeVar("T")
+
+SETTINGS_FILE = ".interlock.toml"
+
+
+@attrs.frozen
+class Settings:
+    test: str | None = None
+    setup: str | None = None
+    db: str | None = None
+    namespace: str | None = None
+    lexicon: str | None = None
+    semantic: bool = False
+    exploratory: bool = False
+    plugins: tuple[str, ...] = ()
+    only_plugins: tuple[str, ...] | None = None
+    sections: dict[str, Any] = attrs.field(factory=dict)
+
+    def section(self, plugin: str, kind: type[T]) -> T:
+        """The table that is named after a plugin, as that plugin's own model."""
+        return load(self.sections.get(plugin, {}), kind, source=f"{SETTINGS_FILE} [{plugin}]")
+
+
+def parse_settings(raw: bytes, source: str = SETTINGS_FILE) -> Settings:
+    import tomllib
+
+    try:
+        data = tomllib.loads(raw.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        hint = "Correct it, and save it as UTF-8."
+        raise InvalidInput(f"{source} is not valid TOML: {error}", hint=hint) from None
+    own = attrs.fields_dict(Settings)
+    sections = {key: data.pop(key) for key in list(data) if key not in own and isinstance(data[key], dict)}
+    if sections.keys() - first_party().keys() and (unknown := sections.keys() - installed().keys()):
+        message = f"{source} has a table [{min(unknown)}], but no such plugin is installed"
+        raise InvalidInput(message, hint=nearest(min(unknown), installed()))
+    return attrs.evolve(load(data, Settings, source=source), sections=sections)
+
+
+def read_settings(folder: Path) -> Settings:
+    path = folder / SETTINGS_FILE
+    return parse_settings(path.read_bytes(), str(path)) if path.is_file() else Settings()

@@ -1,0 +1,23 @@
+"""Our names for variables, refs and URIs, and the spellings of other tools that mean the same."""
+
+import os
+
+VARIABLE_PREFIXES = ("INTERLOCK_", "CLAIM_PLANE_")
+REF_PREFIXES = ("refs/interlock/", "refs/claim-plane/")
+URI_SCHEMES = ("interlock://", "tur://")
+
+
+def variable_names(name: str) -> list[str]:
+    """`name` first, then its other spelling if it has one."""
+    stems = [name.removeprefix(prefix) for prefix in VARIABLE_PREFIXES if name.startswith(prefix)]
+    return list(dict.fromkeys([name, *(prefix + stem for stem in stems for prefix in VARIABLE_PREFIXES)]))
+
+
+def getenv(name: str) -> str | None:
+    """A variable under either spelling; empty counts as unset."""
+    return next(filter(None, map(os.environ.get, variable_names(name))), None)
+
+
+def own_uri(uri: str) -> str:
+    ours, theirs = URI_SCHEMES
+    return ours + uri.removeprefix(theirs) if uri.startswith(theirs) else uri

@@ -1,0 +1,151 @@
+"""Typed tables with indexes, on any store."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from interlock.codec import converter
+from interlock.errors import InvalidInput, StoreError
+from interlock.store import Span, Tx
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+MAX_KEY_BYTES = 2400  # what every store can index
+
+
+class Range(NamedTuple):
+    """As the last part of a query: the values from `start` up to, but without, `stop`."""
+
+    start: str | int = ""
+    stop: str | int | None = None
+
+
+Key = tuple[str | int, ...]
+Query = tuple[str | int | Range, ...]
+
+
+def starting(text: str) -> Range:
+    return Range(text, text + "\U0010ffff")
+
+
+def _part(value: str | int) -> bytes:
+    if isinstance(value, int):
+        return b"%020d" % value
+    if "\0" in value:
+        raise InvalidInput(f"{value!r} holds a NUL character", hint="Remove it.")
+    return value.encode(errors="surrogatepass")
+
+
+def pack(parts: Iterable[str | int]) -> bytes:
+    return b"".join([_part(part) + b"\0" for part in parts])
+
+
+def unpack(key: bytes) -> list[str]:
+    return key.decode(errors="surrogatepass").split("\0")[:-1]
+
+
+def _span(name: str, query: Query) -> Span:
+    last = query[-1] if query and isinstance(query[-1], Range) else Range()
+    head = pack([name, *(part for part in query if not isinstance(part, Range))])
+    return head + _part(last.start), head + (b"\xff" if last.stop is None else _part(last.stop))
+
+
+def _exactly(key: bytes) -> Span:
+    return key, key + b"\0"
+
+
+class Table(Generic[T]):
+    """Rows of one attrs class, ordered by `key`. An index gives each row any number of terms.
+
+    Name a table `plugin.rows`. A field added to a released row class needs a default.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        row: type[T],
+        *,
+        key: Callable[[T], Key],
+        indexes: Mapping[str, Callable[[T], Iterable[Key]]] | None = None,
+    ) -> None:
+        self.name = name
+        self.row = row
+        self.key = key
+        self.indexes = indexes or {}
+
+    def get(self, tx: Tx, *key: str | int) -> T | None:
+        return next(iter(self.get_many(tx, [key])), None)
+
+    def get_many(self, tx: Tx, keys: Iterable[Sequence[str | int]]) -> list[T]:
+        """The rows that exist, in the order asked for."""
+        return self._decode(tx.read([_exactly(pack([self.name, *key])) for key in keys]))
+
+    def scan(
+        self, tx: Tx, *prefix: str | int | Range, limit: int | None = None, reverse: bool = False
+    ) -> list[T]:
+        """The rows whose key starts with `prefix`."""
+        return self._decode(tx.read([_span(self.name, prefix)], limit=limit, reverse=reverse))
+
+    def find(
+        self, tx: Tx, index: str, *prefix: str | int | Range, limit: int | None = None, reverse: bool = False
+    ) -> list[T]:
+        """The rows with a term that starts with `prefix`, in the order of their terms."""
+        hits = self.probe(tx, index, [prefix], limit=limit, reverse=reverse)
+        return self.get_many(tx, dict.fromkeys(key for _, key in hits))
+
+    def probe(
+        self, tx: Tx, index: str, queries: Iterable[Query], *, limit: int | None = None, reverse: bool = False
+    ) -> list[tuple[list[str], Key]]:
+        """The (term, key) pairs for many queries at once, without reading any row."""
+        spans = [_span(f"{self.name}#{index}", query) for query in queries]
+        found = [(unpack(at), json.loads(key)) for at, key in tx.read(spans, limit=limit, reverse=reverse)]
+        return [(parts[1 : len(parts) - len(key)], tuple(key)) for parts, key in found]
+
+    def put(self, tx: Tx, *rows: T) -> None:
+        latest = {self.key(row): row for row in rows}
+        before = self._entries(self.get_many(tx, latest)) if self.indexes else {}
+        after = self._entries(latest.values())
+        writes: dict[bytes, bytes | None] = dict.fromkeys(before.keys() - after.keys())
+        writes |= {entry: key for entry, key in after.items() if entry not in before}
+        for key, row in latest.items():
+            plain = converter.unstructure(row, self.row)
+            writes[pack([self.name, *key])] = json.dumps(plain, separators=(",", ":")).encode()
+        if max(map(len, writes), default=0) > MAX_KEY_BYTES:
+            raise InvalidInput(f"a name is too long to store in {self.name}", hint="Use a shorter one.")
+        tx.write(writes)
+
+    def delete(self, tx: Tx, *rows: T) -> None:
+        """Remove rows as they were read in this transaction."""
+        keys = [pack([self.name, *self.key(row)]) for row in rows]
+        tx.write(dict.fromkeys([*keys, *self._entries(rows)]))
+
+    def next_id(self, tx: Tx) -> int:
+        """1, 2, 3 and so on; a number is never given twice."""
+        key = pack(["kernel.counters", self.name])
+        number = next((int(value) for _, value in tx.read([_exactly(key)])), 0) + 1
+        tx.write({key: b"%d" % number})
+        return number
+
+    def _entries(self, rows: Iterable[T]) -> dict[bytes, bytes]:
+        entries: dict[bytes, bytes] = {}
+        for row in rows:
+            key = self.key(row)
+            pointer = json.dumps(key).encode()
+            for index, terms in self.indexes.items():
+                entries |= {pack([f"{self.name}#{index}", *term, *key]): pointer for term in terms(row)}
+        return entries
+
+    def _decode(self, found: list[tuple[bytes, bytes]]) -> list[T]:
+        try:
+            return [converter.structure(json.loads(value), self.row) for _, value in found]
+        except Exception as error:
+            hint = "Upgrade Interlock if a later version wrote it; else restore the store from an export."
+            raise StoreError(f"a row of {self.name} cannot be read", hint=hint) from error
+
+
+FORMAT_KEY = pack(["kernel.format"])
+
+
+def stored_format(tx: Tx) -> int | None:
+    return next((int(value) for _, value in tx.read([_exactly(FORMAT_KEY)])), None)

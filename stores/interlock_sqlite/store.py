@@ -1,0 +1,144 @@
+"""The store contract on SQLite, in WAL mode with every commit synced."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from interlock.errors import StoreError
+from interlock.store import Span
+
+APPLICATION_ID = 0x494C434B  # "ILCK"
+BUSY_SECONDS = 30
+POLL_SECONDS = 0.02
+
+_SCHEMA = f"""
+    CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS commits (count INTEGER NOT NULL);
+    INSERT INTO commits SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM commits);
+    PRAGMA application_id = {APPLICATION_ID};
+"""
+_DAMAGED = "The file is kept as it is. Move it aside, then restore an export with `interlock import`."
+_HINTS: dict[type, str] = {
+    apsw.BusyError: "Another process has held it for too long. Try again, or stop that process.",
+    apsw.FullError: "Free some disk space and try again; nothing was changed.",
+    apsw.CorruptError: _DAMAGED,
+    apsw.NotADBError: _DAMAGED,
+}
+
+
+def _keep_waiting(attempts: int) -> bool:
+    """SQLite's own handler backs off to 100 ms, which starves a writer among busy peers."""
+    time.sleep(0.001)
+    return attempts < BUSY_SECONDS * 1000
+
+
+class _Tx:
+    def __init__(self, connection: apsw.Connection, writable: bool) -> None:
+        self.connection = connection
+        self.writable = writable
+        self.wrote = False
+        self.began = time.time()
+
+    def read(
+        self, spans: Sequence[Span], *, limit: int | None = None, reverse: bool = False
+    ) -> list[tuple[bytes, bytes]]:
+        order = "DESC" if reverse else "ASC"
+        query = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key {order} LIMIT ?"
+        most = -1 if limit is None else limit
+        rows: list[Any] = list(self.connection.executemany(query, [(*span, most) for span in spans]))
+        return rows
+
+    def write(self, rows: Mapping[bytes, bytes | None]) -> None:
+        if not self.writable:
+            raise StoreError("a read transaction cannot write")
+        self.wrote |= bool(rows)
+        gone = [(key,) for key, value in rows.items() if value is None]
+        self.connection.executemany("DELETE FROM entries WHERE key = ?", gone)
+        self.connection.executemany(
+            "INSERT INTO entries VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+            [row for row in rows.items() if row[1] is not None],
+        )
+
+    def now(self) -> float:
+        return self.began
+
+
+class SQLiteStore:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._idle: list[apsw.Connection] = []
+        # A memory database lives in its one connection, so its transactions take turns.
+        self._turn = threading.RLock() if path == ":memory:" else nullcontext()
+        with self._connection() as connection:
+            self._adopt(connection)
+
+    def _adopt(self, connection: apsw.Connection) -> None:
+        with connection:
+            ours = connection.pragma("application_id") == APPLICATION_ID
+            used = connection.execute("SELECT count(*) FROM sqlite_schema").get
+        if ours:
+            return
+        if used:
+            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            hint = "Interlock leaves it alone. Move it away, or leave out --db to use the shared store."
+            raise StoreError(f"{self.path} belongs to another program, such as claim-plane", hint=hint)
+        for attempts_left in reversed(range(100)):
+            try:  # processes that race to switch can fail without waiting
+                connection.pragma("journal_mode", "wal")
+                break
+            except apsw.BusyError:
+                if not attempts_left:
+                    raise
+                time.sleep(0.01)
+        connection.execute(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT")
+
+    def _connect(self) -> apsw.Connection:
+        Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+        connection = apsw.Connection(self.path)
+        connection.set_busy_handler(_keep_waiting)
+        connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        return connection
+
+    @contextmanager
+    def _connection(self) -> Iterator[apsw.Connection]:
+        try:
+            with self._turn:
+                try:
+                    connection = self._idle.pop()
+                except IndexError:
+                    connection = self._connect()
+                try:
+                    yield connection
+                finally:
+                    if connection.in_transaction:
+                        connection.execute("ROLLBACK")
+                    self._idle.append(connection)
+        except apsw.Error as error:
+            hint = _HINTS.get(type(error), "Check that you can write to it and that its disk has room.")
+            raise StoreError(f"the store {self.path} failed: {error}", hint=hint) from error
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[_Tx]:
+        with self._connection() as connection:
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            tx = _Tx(connection, write)
+            yield tx
+            connection.execute("UPDATE commits SET count = count + 1; COMMIT" if tx.wrote else "COMMIT")
+
+    def wait(self, cursor: int | None, timeout: float) -> int:
+        deadline = time.monotonic() + timeout
+        while True:
+            with self._connection() as connection:
+                count: int = connection.execute("SELECT count FROM commits").get
+            if count != cursor or (left := deadline - time.monotonic()) <= 0:
+                return count
+            time.sleep(min(POLL_SECONDS, left))
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

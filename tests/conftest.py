@@ -1,0 +1,50 @@
+import os
+
+import pytest
+
+from interlock import Plane
+from tests.support import commit, git
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path_factory, monkeypatch):
+    """No test sees the user's settings, memories or store."""
+    home = tmp_path_factory.mktemp("home")
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "INTERLOCK_", "CLAIM_PLANE_", "XDG_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("INTERLOCK_DEBUG", "1")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A repository on `main` with one commit."""
+    folder = tmp_path / "repo"
+    folder.mkdir()
+    git(folder, "init", "-q")
+    commit(folder, {"README.md": "# Sample\n"}, "Start")
+    return folder
+
+
+@pytest.fixture
+def plane(repo):
+    with Plane.open(repo=repo) as opened:
+        yield opened
+
+
+@pytest.fixture
+def later(plane, monkeypatch):
+    """`later(seconds)` moves the clock of the plane's store forward."""
+    with plane.read() as tx:
+        kind = type(tx)
+
+    def advance(seconds):
+        now = kind.now
+        monkeypatch.setattr(kind, "now", lambda self: now(self) + seconds)
+
+    return advance

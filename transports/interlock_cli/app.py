@@ -1,0 +1,97 @@
+"""The command group: finds verbs lazily, and turns every failure into a message and a status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from importlib import metadata
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from interlock.errors import InterlockError
+from interlock.host import Host
+from interlock.launch import plugin_flags
+from interlock.plane import Plane
+from interlock_cli.commands import GLOBAL_OPTIONS, build_command, expand_prefixes, with_parameters
+from interlock_cli.output import report
+
+HELP = """Parallel coding agents on one repository: conflicts surface at the edit, and only tested work lands.
+
+Exit status: 0 done, 2 refused, 1 error. These options work on either side of the command."""
+FIRST_SECTIONS = ("Everyday", "Intents")
+LAST_SECTION = "Upkeep"
+
+
+class Verbs(TyperGroup):
+    plugins: Sequence[str] = ()
+
+    @cached_property
+    def host(self) -> Host:
+        """With the plugins that settings name, which takes a plane to know."""
+        return Plane.open(plugins=self.plugins).host
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [verb.name for verb in self.host.all_verbs()]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if ctx.resilient_parsing and cmd_name not in self.host.verbs:
+            return None
+        host = Host(self.plugins)
+        return build_command((host if cmd_name in host.verbs else self.host).verb(cmd_name))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, expand_prefixes(self.get_params(ctx), args, interspersed=False))
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {name: [] for name in FIRST_SECTIONS}
+        for verb in self.host.all_verbs():
+            summary = verb.doc.split("\n\n")[0].replace("\n", " ")
+            sections.setdefault(verb.traits.get("section", "Other"), []).append((verb.name, summary))
+        for name in sorted(sections, key=LAST_SECTION.__eq__):
+            if sections[name]:
+                with formatter.section(name):
+                    formatter.write_dl(sections[name])
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"interlock {metadata.version('interlock')}")
+        raise typer.Exit
+
+
+def _root(ctx: typer.Context, **options: Any) -> None:
+    ctx.obj = options
+    if ctx.invoked_subcommand is None:
+        typer.echo(ctx.get_help())
+
+
+def main(argv: Sequence[str]) -> int:
+    version = typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
+    options = {**GLOBAL_OPTIONS, "version": (Annotated[bool, version], False)}
+    app = typer.Typer(cls=Verbs, help=HELP, rich_markup_mode=None, invoke_without_command=True)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})(
+        with_parameters(_root, options)
+    )
+    group: Any = typer.main.get_command(app)
+    group.plugins = plugin_flags(argv)
+    try:
+        return int(group.main(argv, prog_name="interlock", standalone_mode=False) or 0)
+    except InterlockError as error:
+        report(error.message, error.hint)
+    except typer.TyperException as error:
+        usage = getattr(error, "ctx", None)
+        report(error.format_message(), f"See `{usage.command_path if usage else 'interlock'} --help`.")
+    except typer.Abort:
+        report("interrupted")
+    except OSError as error:
+        report(str(error), "Check the path, its permissions and the free disk space.")
+    except Exception as error:
+        if os.environ.get("INTERLOCK_DEBUG"):
+            raise
+        hint = "This is a fault in Interlock or a plugin. Set INTERLOCK_DEBUG=1 to see where."
+        report(f"{type(error).__name__}: {error}", hint)
+    finally:
+        sys.stdout.flush()
+    return 1

@@ -1,0 +1,149 @@
+"""Turns a declared operation into a typer command."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import attrs
+import typer
+from typer.core import TyperCommand
+
+from interlock.codec import load, read_json
+from interlock.operations import Field, Verb
+from interlock.plane import Plane
+from interlock_cli.output import emit, show_progress
+
+Parameters = Mapping[str, tuple[Any, Any]]  # name to annotation and default
+
+REFUSED = 2
+_GLOBALS: dict[str, tuple[Any, str]] = {
+    "db": (str | None, "The store: a path or URL. Defaults to INTERLOCK_DB, then the shared store."),
+    "plugin": (list[str] | None, "Enable a plugin by name, or disable one with no:NAME. Repeatable."),
+    "json": (bool, "Print JSON, even on a terminal."),
+    "lexicon": (Path | None, "Resolve names through this lexicon."),
+    "semantic": (bool, "Fail unless the lexicon loads."),
+    "exploratory": (bool, "Admit intents that are not pinned to a commit."),
+}
+
+
+def _global_options(*, hidden: bool) -> Parameters:
+    return {
+        f"global_{name}": (
+            Annotated[kind, typer.Option(f"--{name}", help=text, hidden=hidden)],
+            False if kind is bool else None,
+        )
+        for name, (kind, text) in _GLOBALS.items()
+    }
+
+
+GLOBAL_OPTIONS = _global_options(hidden=False)
+
+
+def with_parameters(function: Callable[..., Any], parameters: Parameters) -> Callable[..., Any]:
+    """Give `function(ctx, **values)` the signature that typer reads."""
+    everything = {"ctx": (typer.Context, inspect.Parameter.empty), **parameters}
+    signature = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, (annotation, default) in everything.items()
+    ]
+    function.__signature__ = inspect.Signature(signature)  # type: ignore[attr-defined]
+    function.__annotations__ = {name: annotation for name, (annotation, _) in everything.items()}
+    return function
+
+
+def expand_prefixes(params: Sequence[Any], args: list[str], *, interspersed: bool = True) -> list[str]:
+    """Spell out long options that were shortened to an unambiguous prefix."""
+    options = {name: param for param in params for name in (*param.opts, *param.secondary_opts)}
+    expanded: list[str] = []
+    rest = iter(args)
+    for word in rest:
+        if word == "--" or (not interspersed and not word.startswith("-")):
+            return [*expanded, word, *rest]
+        name, equals, value = word.partition("=")
+        matches = [full for full in options if full.startswith(name)] if name.startswith("--") else []
+        name = matches[0] if len(matches) == 1 else name
+        expanded.append(name + equals + value)
+        if name in matches and not equals and not options[name].is_flag:
+            expanded += islice(rest, 1)
+    return expanded
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, expand_prefixes(self.get_params(ctx), args))
+
+
+def _shape(kind: Any) -> tuple[Any, bool]:
+    """The type of one value, and whether there may be many."""
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(argument for argument in get_args(kind) if argument is not NoneType)
+    return (get_args(kind)[0], True) if get_origin(kind) in (list, tuple, Sequence) else (kind, False)
+
+
+def _is_document(kind: Any) -> bool:
+    return attrs.has(kind) or get_origin(kind) in (dict, Mapping)
+
+
+def _parameter(field: Field) -> tuple[Any, Any]:
+    item, many = _shape(field.type)
+    kind: Any = item if item in (bool, int, float, Path) else Path if _is_document(item) else str
+    text = field.param.help + (" A JSON file, or - for standard input." if _is_document(item) else "")
+    default = None if many and not field.required else field.default
+    if field.positional:
+        info = typer.Argument(help=text, metavar=field.param.flag)
+    else:
+        flag = field.param.flag or "--" + field.name.rstrip("_").replace("_", "-")
+        if kind is bool and default is True:
+            flag = " /" + (field.param.flag or "--no-" + flag[2:])
+        info = typer.Option(flag, help=text, show_default=kind is not bool)
+    kind = list[kind] if many else kind
+    return Annotated[kind | None if default is None else kind, info], default
+
+
+def _argument(field: Field, value: Any) -> Any:
+    item, many = _shape(field.type)
+
+    def one(word: Any) -> Any:
+        if not isinstance(word, Path):
+            return word
+        path = Path("/dev/stdin") if str(word) == "-" else word
+        return load(read_json(path), item, source=str(word)) if _is_document(item) else path
+
+    return ([one(word) for word in value or ()] or None) if many else one(value)
+
+
+def _open_plane(before: Mapping[str, Any], after: Mapping[str, Any]) -> Plane:
+    def chosen(name: str) -> Any:
+        return after[f"global_{name}"] or before[f"global_{name}"]
+
+    return Plane.open(
+        chosen("db") or os.environ.get("INTERLOCK_DB"),
+        plugins=[*(before["global_plugin"] or ()), *(after["global_plugin"] or ())],
+        lexicon=chosen("lexicon"),
+        semantic=chosen("semantic"),
+        governance="exploratory" if chosen("exploratory") else "governed",
+    ).reporting(show_progress)
+
+
+def build_command(verb: Verb[..., Any]) -> Any:
+    def run(ctx: typer.Context, **values: Any) -> int:
+        arguments = verb.parse({field.name: _argument(field, values[field.name]) for field in verb.fields})
+        with _open_plane(ctx.obj, values) as plane:
+            result = plane.host.verb(verb.name)(plane, **arguments)  # settings may have disabled it
+            if verb.traits.get("passthrough"):
+                return int(result)
+            as_json = values["global_json"] or ctx.obj["global_json"]
+            last = emit(verb, result, as_json=as_json, out=values.get("global_out"))
+        return REFUSED if "refused" in verb.traits and verb.traits["refused"](last) else 0
+
+    parameters = {field.name: _parameter(field) for field in verb.fields} | dict(_global_options(hidden=True))
+    if "out" not in parameters and not verb.traits.get("passthrough"):
+        out = typer.Option("--out", help="Write the result to this file.")
+        parameters["global_out"] = (Annotated[Path | None, out], None)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(verb.name, cls=_Command, help=verb.doc)(with_parameters(run, parameters))
+    return typer.main.get_command(app)

@@ -1,0 +1,63 @@
+"""Writes results, progress and errors, so that no agent's text can steer the terminal."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from interlock.codec import dump, pretty
+from interlock.operations import Verb
+from interlock_cli.views import VIEWS, outline
+
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CLEAR = b"\x1b[H\x1b[2J"
+
+
+def _safe(text: str) -> bytes:
+    shown = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return shown.rstrip("\n").encode(errors="backslashreplace") + b"\n" if shown else b""
+
+
+def _write(stream: Any, data: bytes) -> None:
+    stream.buffer.write(data)
+    stream.buffer.flush()
+
+
+def show_progress(text: str) -> None:
+    _write(sys.stderr, _safe(text))
+
+
+def report(message: str, hint: str = "") -> None:
+    _write(sys.stderr, _safe(f"error: {message}" + (f"\nhint: {hint}" if hint else "")))
+
+
+def _render(verb: Verb[..., Any], result: Any, *, as_json: bool, for_person: bool) -> bytes:
+    view = verb.traits.get("view") or VIEWS.get(verb.name)
+    if isinstance(result, str):
+        return pretty({"text": result}) if as_json else _safe(result)
+    if isinstance(result, bytes):
+        return result
+    if as_json or not for_person:
+        return pretty(result)
+    shown = view(result) if view else outline(dump(result))
+    return shown if isinstance(shown, bytes) else _safe(shown)
+
+
+def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) -> Any:
+    """Write a result, or each that an iterator yields; returns the last."""
+    items = result if isinstance(result, Iterator) else [result]
+    terminal = out is None and sys.stdout.isatty()
+    clear = _CLEAR if terminal and items is result and verb.traits.get("redraw") and not as_json else b""
+    last, pieces = None, []
+    for last in items:
+        data = _render(verb, last, as_json=as_json, for_person=terminal or verb.traits.get("text", False))
+        if out is None:
+            _write(sys.stdout, clear + data)
+        else:
+            pieces.append(data)
+    if out is not None:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_bytes(b"".join(pieces))
+        _write(sys.stdout, _safe(f"Wrote {out}"))
+    return last
