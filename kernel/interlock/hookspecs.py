@@ -73,6 +73,14 @@ def interlock_refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: S
 
 
 @hookspec(firstresult=True)
+def interlock_admit_edit(plane: Plane, intent_id: str, files: Mapping[str, bytes | None]) -> str | None:
+    """Why an intent may not leave these files so in the plane's worktree; None admits the edit.
+
+    The files are by relative path, with None for a deletion. Runs outside any transaction, before the write.
+    """
+
+
+@hookspec(firstresult=True)
 def interlock_current_intent(plane: Plane) -> str | None:
     """The intent of the agent that works in the plane's worktree; None if you know of none."""
 
