@@ -72,13 +72,14 @@ def _ready(index: Index, deltas: list[Delta]) -> _State:
     return _State(present, absent, {d.path: d.new for d in files if on_disk[d.path] == d.new})
 
 
-def _move(index: Index, old: str, new: str) -> None:
+def prepare(index: Index, old: str, new: str) -> list[str]:
+    """Check that nothing is in the way, and return the arguments of the git command that does the update."""
     state = _ready(index, diff(index.repo, old, new))
     if state.already_new:
         old = edit_tree(index.repo, old, state.already_new)
     # An edit made since the check gets staged here, and then git itself refuses to overwrite it.
     index.stage(present=state.present, absent=state.absent)
-    index.run("read-tree", "-m", "-u", "--no-recurse-submodules", "--end-of-options", old, new)
+    return ["read-tree", "-m", "-u", "--no-recurse-submodules", "--end-of-options", old, new]
 
 
 def check_checkout(repo: Repo, old: str, new: str) -> None:
@@ -91,11 +92,11 @@ def update_checkout(repo: Repo, old: str, new: str) -> None:
 
     Files that are already in their new state are fine, so this also finishes an interrupted update.
     """
-    _move(Index(repo), old, new)
+    repo.run(*prepare(Index(repo), old, new))
 
 
 def update_files(repo: Repo, old: str, new: str) -> None:
     """Like `update_checkout` for the files alone, from a snapshot `old` of them. The index stays as it is."""
     with Index(repo).private() as index:
         index.run("read-tree", "--reset", "--end-of-options", old)
-        _move(index, old, new)
+        index.run(*prepare(index, old, new))

@@ -4,11 +4,11 @@ import os
 from urllib.parse import quote
 
 from interlock.errors import InvalidInput
+from interlock.spellings import REF_PREFIXES
 from interlock_git.process import GitError, complaint, join
 from interlock_git.repo import Repo
 
-NAMESPACE = "refs/interlock/"
-_NAMESPACES = (NAMESPACE, "refs/claim-plane/")
+NAMESPACE = REF_PREFIXES[0]
 
 
 def component(name: str) -> str:
@@ -27,9 +27,9 @@ def valid_ref(repo: Repo, ref: str) -> bool:
 
 
 def require_own_ref(repo: Repo, ref: str) -> None:
-    if not (ref.startswith(_NAMESPACES) and valid_ref(repo, ref)):
+    if not (ref.startswith(REF_PREFIXES) and valid_ref(repo, ref)):
         hint = f"Use a name such as {NAMESPACE}results/NAME. To move a branch, use `interlock land`."
-        raise InvalidInput(f"{ref!r} is not a valid ref under {' or '.join(_NAMESPACES)}", hint=hint)
+        raise InvalidInput(f"{ref!r} is not a valid ref under {' or '.join(REF_PREFIXES)}", hint=hint)
 
 
 def branch_tip(repo: Repo, branch: str) -> str | None:

@@ -63,10 +63,10 @@ def included_files(repo: Repo) -> list[str]:
     return sorted(main.ignored(path for path in named if not path.endswith("/")))
 
 
-def copy_included(repo: Repo, destination: Repo) -> list[str]:
+def copy_included(destination: Repo) -> list[str]:
     """Copy `included_files` to where the destination ignores them too, and return those copied."""
     copied = []
-    for path in included_files(repo):
+    for path in included_files(destination):
         copy = destination.root / path
         if not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
             copied.append(path)
@@ -74,5 +74,5 @@ def copy_included(repo: Repo, destination: Repo) -> list[str]:
     copied = sorted(destination.ignored(copied))
     for path in copied:
         (destination.root / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(repo.main_root / path, destination.root / path, follow_symlinks=False)
+        shutil.copy2(destination.main_root / path, destination.root / path, follow_symlinks=False)
     return copied

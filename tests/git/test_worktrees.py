@@ -192,4 +192,4 @@ def test_only_named_and_ignored_files_are_copied(repo, tmp_path):
     write(repo, {".env": "A=1", "local.db": "", "notes": ""})
     git(repo, "branch", "work")
     linked = add_worktree(open_repo(repo), tmp_path / "work", "work")
-    assert copy_included(open_repo(repo), linked) == [".env"] == ignored_files(linked)
+    assert copy_included(linked) == [".env"] == ignored_files(linked)

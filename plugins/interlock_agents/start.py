@@ -1,0 +1,203 @@
+"""Starting an agent: a worktree, a branch and an intent."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from interlock import Access, ChangeIntent, Kind, Operation, Param, Plane, Resource, operation, sandbox
+from interlock.admission import admit, resume, revise
+from interlock.audit import log
+from interlock.decision import Decision
+from interlock.errors import InvalidInput, WrongState
+from interlock.intent import DEFAULT_LEASE
+from interlock.lifecycle import kept_alive, release_intent
+from interlock.records import State, find
+from interlock_git.locks import file_lock
+from interlock_git.refs import branch_tip, swap_ref, valid_ref
+from interlock_git.repo import Repo, open_repo, repo_of
+from interlock_git.worktrees import add_worktree, copy_included, ignored_files, list_worktrees
+from interlock_land.agents import AGENTS, Agent
+from interlock_land.settings import land_settings
+from interlock_land.targets import default_target, tip_of
+
+BRANCH_PREFIX = "interlock/"
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+@attrs.frozen
+class Started:
+    name: str
+    started: bool
+    path: str | None  # the worktree; None if the agent was refused
+    branch: str | None
+    target: str
+    base: str
+    decision: Decision
+    copied: tuple[str, ...] = ()
+    setup: sandbox.Outcome | None = None
+
+
+def _view(result: Started) -> str:
+    if result.path is None:
+        reasons = dict.fromkeys(
+            conflict.reason for conflict in result.decision.conflicts if conflict.blocking
+        )
+        lines = [*list(reasons)[:5], result.decision.guidance]
+        return "\n  ".join([f"{result.name} was not started:", *lines])
+    lines = [f"Started {result.name} from {result.target} at {result.base[:7]}."]
+    if result.setup and not result.setup.passed:
+        failure = f"Its set-up command failed with status {result.setup.returncode}, so run it again there:"
+        lines += [
+            failure,
+            f"  $ {result.setup.command}",
+            *(f"  {x}" for x in result.setup.output.splitlines()[-20:]),
+        ]
+    return "\n".join([*lines, f"  cd {shlex.quote(result.path)}"])
+
+
+def _not_ready(result: Started) -> bool:
+    return not result.started or (result.setup is not None and not result.setup.passed)
+
+
+@operation(
+    section="Everyday", text=True, view=_view, refused=_not_ready, tool="start_agent", runs_commands=True
+)
+def start(
+    plane: Plane,
+    name: Annotated[str, Param("A name for the agent. It names its worktree, branch and intent too.")],
+    *,
+    task: Annotated[str, Param("What it is to do. Also the commit message for its uncommitted work.")] = "",
+    scope: Annotated[
+        Sequence[str], Param("Reserve this path or glob, and confine it to those. Repeatable.")
+    ] = (),
+    preserve: Annotated[Sequence[str], Param("A policy such as path-unchanged:GLOB. Repeatable.")] = (),
+    into: Annotated[
+        str | None, Param("The branch to start from and land on. Default: the main checkout's.")
+    ] = None,
+    lease_seconds: Annotated[
+        int, Param("How long its reservations outlast its last sign of life.")
+    ] = DEFAULT_LEASE,
+) -> Started:
+    """Give an agent a worktree of its own, at the tip of the target branch.
+
+    Without --scope it may change whatever nobody has reserved. An intent that was already admitted under
+    this name is used as it stands.
+    """
+    repo = repo_of(plane)
+    branch = BRANCH_PREFIX + name
+    if not _NAME.fullmatch(name) or not valid_ref(repo, f"refs/heads/{branch}"):
+        hint = "Use up to 64 letters, digits, `_`, `-` and `.`, such as `auth` or `fix-123`."
+        raise InvalidInput(f"{name!r} cannot name an agent", hint=hint)
+    target = into or default_target(repo)
+    tip = tip_of(repo, target)
+    intent = ChangeIntent(
+        intent_id=name,
+        owner=name,
+        base_revision=target,
+        base_commit=tip,
+        operations=tuple(map(_reserving, scope)),
+        preserves=tuple(preserve),
+        lease_seconds=lease_seconds,
+        metadata={"started": True, "task": task},
+        open=not scope,
+    )
+    with file_lock(repo.state_dir / "start.lock"):
+        path = _vacant_path(plane, repo, name, tip)
+        decision = _admit(plane, intent)
+        if not decision.allowed:
+            return Started(name, False, None, None, target, tip, decision)
+        try:
+            worktree = _check_out(repo, path, branch, tip)
+        except BaseException:
+            if decision.intent.metadata.get("started"):
+                release_intent(plane, name)
+            raise
+        agent = Agent(name, str(worktree.root), branch, target, tip, task, started=True)
+        with plane.write() as tx:
+            AGENTS.put(tx, agent)
+            log(tx, "agent_started", name, decision.intent.owner, agent)
+    copied, setup = _provide(plane, worktree, name)
+    return Started(name, True, agent.worktree, branch, target, tip, decision, tuple(copied), setup)
+
+
+def _reserving(pattern: str) -> Operation:
+    return Operation(
+        Access.WRITE, Resource(Kind.FILE, pattern), required=False, metadata={"any_change": True}
+    )
+
+
+def _folder(plane: Plane, repo: Repo) -> Path:
+    if chosen := land_settings(plane).worktrees:
+        return repo.main_root / os.path.expanduser(chosen)
+    beside = repo.main_root.with_name(f"{repo.main_root.name}.worktrees")
+    return beside if os.access(beside.parent, os.W_OK) else repo.state_dir / "worktrees"
+
+
+def _vacant_path(plane: Plane, repo: Repo, name: str, tip: str) -> Path:
+    """Where the worktree goes. Raises if the name, its branch or its folder holds someone's work."""
+    with plane.read() as tx:
+        known = AGENTS.get(tx, name)
+    if known:
+        gone = not os.path.exists(known.worktree)
+        hint = (
+            "Its worktree is gone; `interlock clean` forgets it."
+            if gone
+            else "Work there, or pick a new name."
+        )
+        raise WrongState(f"{name} is already started, in {known.worktree}", hint=hint)
+    branch, path = BRANCH_PREFIX + name, (_folder(plane, repo) / name).resolve()
+    if (left := branch_tip(repo, branch)) and not repo.is_ancestor(left, tip):
+        hint = f"Land it with `interlock land {branch}`, or pick a new name."
+        raise WrongState(f"the branch {branch} exists and holds unlanded commits", hint=hint)
+    holder = next((tree.path for tree in list_worktrees(repo) if tree.branch == branch), None)
+    if holder not in (None, path):
+        raise WrongState(f"the branch {branch} is checked out in {holder}", hint="Pick a new name.")
+    if holder is None and path.exists() and (path.is_file() or any(path.iterdir())):
+        raise WrongState(f"{path} already exists", hint="Move it away, or pick a new name.")
+    return path
+
+
+def _admit(plane: Plane, intent: ChangeIntent) -> Decision:
+    name = intent.intent_id
+    with plane.read() as tx:
+        record = find(tx, name)
+    if record is None:
+        return admit(plane, intent)
+    known = record.payload_json
+    if known.open or known.metadata.get("started") or record.state in (State.COMPLETED, State.RELEASED):
+        return revise(plane, attrs.evolve(intent, owner=record.owner), tuple(State), record.version)
+    if intent.operations or intent.preserves:
+        hint = "Leave out --scope and --preserve to use it, or change it with `interlock amend`."
+        raise WrongState(f"an intent named {name} is already declared", hint=hint)
+    return resume(plane, name)
+
+
+def _check_out(repo: Repo, path: Path, branch: str, tip: str) -> Repo:
+    if (path / ".git").exists():  # a start that was killed got this far
+        return open_repo(path)
+    swap_ref(repo, f"refs/heads/{branch}", tip, branch_tip(repo, branch), reason="interlock start")
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+        (path.parent / ".gitignore").write_text("*\n")  # in case the folder is inside a checkout
+    return add_worktree(repo.main, path, branch)
+
+
+def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbox.Outcome | None]:
+    """Make the worktree ready to run, and note which ignored files that took, for `clean`."""
+    copied, outcome = copy_included(worktree), None
+    if command := plane.settings.setup:
+        plane.progress(f"Setting up {name}: {command}")
+        with kept_alive(plane, [name]):
+            timeout = land_settings(plane).timeout
+            outcome = sandbox.run(plane, command, worktree.root, timeout=timeout, trusted=True)
+    if copied or outcome:
+        provided = tuple(ignored_files(worktree))
+        with plane.write() as tx:
+            if agent := AGENTS.get(tx, name):
+                AGENTS.put(tx, attrs.evolve(agent, provided=provided))
+    return copied, outcome

@@ -1,0 +1,103 @@
+"""Moving a branch together with its checkout, so that no crash leaves the two apart for long."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from interlock.errors import WrongState
+from interlock_git.checkout import prepare, update_checkout
+from interlock_git.index import Index
+from interlock_git.locks import file_lock
+from interlock_git.process import GitError, environment
+from interlock_git.refs import branch_tip, swap_ref
+from interlock_git.repo import Repo, open_repo
+from interlock_git.worktrees import list_worktrees
+
+# One process takes both steps, and outlives us if we are killed. Its input is the lock, which it thus holds.
+_BOTH_STEPS = """
+ref=$1 new=$2 old=$3 reason=$4 note=$5
+shift 5
+git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null &&
+  { git "$@" </dev/null || git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null; }
+rm -f "$note"
+"""
+
+
+def checkout_of(repo: Repo, branch: str) -> Repo | None:
+    """The worktree that has a branch checked out. Raises WrongState if the branch must not move now."""
+    found = []
+    for worktree in list_worktrees(repo):
+        if worktree.missing or worktree.branch not in (branch, None):
+            continue
+        checkout = open_repo(worktree.path)
+        if worktree.branch:
+            found.append(checkout)
+        if _is_busy(checkout, branch, checked_out=bool(worktree.branch)):
+            message = f"a merge or rebase of {branch} is under way in {checkout.root}"
+            raise WrongState(message, hint="Finish or abort it first.")
+    if len(found) > 1:
+        places = " and ".join(str(checkout.root) for checkout in found)
+        raise WrongState(f"{branch} is checked out in {places}", hint="Switch all but one to another branch.")
+    return next(iter(found), None)
+
+
+def _is_busy(checkout: Repo, branch: str, *, checked_out: bool) -> bool:
+    if checked_out:
+        return (checkout.git_dir / "MERGE_HEAD").exists()
+    names = checkout.git_dir.glob("rebase-*/head-name")
+    return any(os.fsdecode(name.read_bytes()).strip() == f"refs/heads/{branch}" for name in names)
+
+
+def _note(repo: Repo) -> Path:
+    return repo.state_dir / "moving.json"
+
+
+def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) -> bool:
+    """Move a branch from `old` to `new`, with its checkout. False if it is no longer at `old`."""
+    ref, note = f"refs/heads/{branch}", _note(repo)
+    with file_lock(note.with_suffix(".lock")) as lock, tempfile.TemporaryFile() as log:
+        if (checkout := checkout_of(repo, branch)) is None:
+            return swap_ref(repo, ref, new, old, reason=reason)
+        if branch_tip(repo, branch) != old:
+            return False
+        update = prepare(Index(checkout), old, new)
+        write_durably(note, json.dumps([branch, old, new]).encode())
+        subprocess.run(
+            ["/bin/sh", "-c", _BOTH_STEPS, "interlock", ref, new, old, reason, note, *update],
+            cwd=checkout.root,
+            env=environment(),
+            stdin=lock,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        log.seek(0)
+        said = log.read().decode(errors="replace").strip()
+    finish_advance(repo)
+    if (now := branch_tip(repo, branch)) == old:
+        raise GitError(f"git would not move {branch}: {said}", hint="Put that right and try again.")
+    return now is not None and repo.is_ancestor(new, now)
+
+
+def finish_advance(repo: Repo) -> None:
+    """Wait for a move that is under way, and bring a checkout up to a branch that moved without it."""
+    note = _note(repo)
+    with file_lock(note.with_suffix(".lock")):
+        if not note.exists():
+            return
+        branch, old, new = json.loads(note.read_bytes())
+        if branch_tip(repo, branch) == new and (checkout := checkout_of(repo, branch)):
+            update_checkout(checkout, old, new)
+        note.unlink()
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """All or nothing, even across a power cut."""
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,29 @@
+"""The `[land]` table of the settings."""
+
+import attrs
+
+from interlock import Plane
+from interlock.sandbox import SandboxPolicy
+from interlock_land.signing import Method
+
+_POSITIVE = attrs.validators.gt(0)
+
+
+@attrs.frozen
+class LandSettings:
+    timeout: int = attrs.field(default=1800, validator=_POSITIVE)  # seconds, for each command
+    sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    run_acceptance: bool = False
+    repair: str | None = None
+    repair_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    attempts: int = attrs.field(default=2, validator=_POSITIVE)
+    signing_key_env: str | None = None
+    signing_method: Method = "hmac-sha256"
+    key_id: str = "default"
+    keep: tuple[str, ...] = ("node_modules", ".venv")  # ignored paths that stay in the test checkout
+    keep_runs: int = attrs.field(default=100, validator=_POSITIVE)
+    worktrees: str | None = None  # the folder for `start`, relative to the main checkout
+
+
+def land_settings(plane: Plane) -> LandSettings:
+    return plane.settings.section("land", LandSettings)

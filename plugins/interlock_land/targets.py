@@ -1,0 +1,23 @@
+"""The branch that work lands on."""
+
+from interlock.errors import InvalidInput, NotFound, nearest
+from interlock_git.refs import branch_tip, list_refs
+from interlock_git.repo import Repo
+
+
+def branches(repo: Repo) -> list[str]:
+    return [ref.removeprefix("refs/heads/") for ref in list_refs(repo, "refs/heads/")]
+
+
+def default_target(repo: Repo) -> str:
+    if branch := repo.main.branch():
+        return branch
+    raise InvalidInput("the main checkout is on no branch", hint="Name the target with --into BRANCH.")
+
+
+def tip_of(repo: Repo, target: str) -> str:
+    if tip := branch_tip(repo, target):
+        return tip
+    if known := branches(repo):
+        raise NotFound(f"there is no branch {target!r} to land on", hint=nearest(target, known))
+    raise NotFound(f"{target} has no commits yet", hint="Make a first commit, then try again.")
