@@ -81,6 +81,14 @@ def interlock_admit_edit(plane: Plane, intent_id: str, files: Mapping[str, bytes
 
 
 @hookspec(firstresult=True)
+def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
+    """Read an agent's work afresh and say why it may not land yet; None if nothing stands in its way.
+
+    Runs outside any transaction, just before the work is frozen for landing and again once it has landed.
+    """
+
+
+@hookspec(firstresult=True)
 def interlock_current_intent(plane: Plane) -> str | None:
     """The intent of the agent that works in the plane's worktree; None if you know of none."""
 
