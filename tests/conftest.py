@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 
 import pytest
 
@@ -6,8 +7,31 @@ from interlock import Plane
 from tests.support import commit, git
 
 
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="the store under test")
+
+
+def pytest_collection_modifyitems(config, items):
+    """On PostgreSQL, run the tests that work through a plane, less those that are about SQLite itself."""
+    if config.getoption("--store") == "postgres":
+        items[:] = [i for i in items if "plane" in i.fixturenames and not i.get_closest_marker("one_store")]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import Postgres
+
+    with closing(Postgres("fsync=off")) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.fresh_url()
+
+
 @pytest.fixture(autouse=True)
-def _own_home(tmp_path_factory, monkeypatch):
+def _own_home(request, tmp_path_factory, monkeypatch):
     """No test sees the user's settings, memories or store."""
     home = tmp_path_factory.mktemp("home")
     (home / ".gitconfig").write_text(
@@ -19,6 +43,8 @@ def _own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("INTERLOCK_DEBUG", "1")
+    if request.config.getoption("--store") == "postgres":
+        monkeypatch.setenv("INTERLOCK_DB", request.getfixturevalue("postgres").fresh_url())
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from interlock.codec import load
 from interlock.errors import InvalidInput, WrongState
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.tables import FORMAT_KEY, FORMAT_VERSION, pack, unpack
+from interlock.tables import FORMAT_KEY, FORMAT_VERSION, compact, pack, unpack
 
 PAGE = 2000
 
@@ -49,7 +49,7 @@ def _rows(file: Path) -> dict[bytes, bytes]:
     if trailer != {"rows": len(rows)}:
         raise InvalidInput(f"{file} is incomplete: its last line does not count its rows", hint=hint)
     loaded = load(rows, list[_Row], source=str(file))
-    return {pack(row.key): json.dumps(row.value, separators=(",", ":")).encode() for row in loaded}
+    return {pack(row.key): compact(row.value) for row in loaded}
 
 
 @attrs.frozen

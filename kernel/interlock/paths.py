@@ -45,10 +45,10 @@ def spell(plane: Plane, text: str) -> str:
     root, path = _root(plane), posixpath.normpath(typed)
     # Only a path that would climb out of the root can be meant from the current folder.
     start = plane.cwd if path.partition("/")[0] == ".." else root
-    folder = literal_prefix(path).rpartition("/")[0]
+    folder = "".join(literal_prefix(path).rpartition("/")[:2])
     found = _inside(plane, Path(os.path.realpath(start / folder)))
     if found is not None:
-        path = posixpath.normpath(posixpath.join(found, path.removeprefix(folder).lstrip("/")))
+        path = posixpath.normpath(posixpath.join(found, path.removeprefix(folder)))
     if path.startswith("/") or path.partition("/")[0] == "..":
         path = _inside(plane, Path(os.path.realpath(start / path))) or ""
     if not typed or not path or ".git" in path.lower().split("/"):

@@ -1,6 +1,8 @@
 """The handle that every operation works through."""
 
 import copy
+import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -23,6 +25,7 @@ else:
     KernelVerbs = object  # `Plane.__getattr__` finds each verb when it is first called
 
 HABITUAL_DB = Path(".claim-plane/plane.db")
+_BROKEN_URL = re.compile(r"^(?!\w[\w+.-]*://)(.*(:.*@|password=)|\w{2,}:/)")
 
 
 class _LazyStore:
@@ -78,6 +81,8 @@ class Plane(KernelVerbs):
         self.semantic = semantic or settings.semantic
         self.lexicon = Path(lexicon) if lexicon else home / settings.lexicon if settings.lexicon else None
         self._resolver: tuple[object, SemanticResolver | None, str | None] = (None, None, None)
+        # Read here, not in each transport: a script on another store than its shell would see no claims.
+        db = db or os.environ.get("INTERLOCK_DB") or None
         if db is None and settings.db:
             db = settings.db if "://" in settings.db else home / settings.db
         self.db = self._location(db) if db is None or isinstance(db, str | Path) else None
@@ -108,6 +113,9 @@ class Plane(KernelVerbs):
             return str(
                 (self.repository.state_dir if self.repository else self.cwd / ".interlock") / "plane.db"
             )
+        if _BROKEN_URL.search(str(db)):  # as a file name it would be shown, password and all
+            hint = "Give a file's path, or a URL such as postgresql://USER@HOST/DATABASE."
+            raise InvalidInput("the store's location is neither a path nor a URL", hint=hint)
         return str(db) if "://" in str(db) or db == ":memory:" else str(Path(db).expanduser().absolute())
 
     def _open_store(self) -> Store:
@@ -115,9 +123,7 @@ class Plane(KernelVerbs):
         scheme, is_url, _ = location.partition("://")
         scheme, namespace = scheme.lower() if is_url else "sqlite", ""
         if scheme != "sqlite":
-            namespace = self.settings.namespace or (
-                self.repository.identity() if self.repository else "default"
-            )
+            namespace = self.repository.identity() if self.repository else "default"
         store = self.host.hook.interlock_store(scheme=scheme, location=location, namespace=namespace)
         opened: Store = self.host.require(store, f"a store for {scheme}://")
         return opened

@@ -19,7 +19,6 @@ class Settings:
     test: str | None = None
     setup: str | None = None
     db: str | None = None
-    namespace: str | None = None
     lexicon: str | None = None
     semantic: bool = False
     exploratory: bool = False

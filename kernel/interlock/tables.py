@@ -45,6 +45,11 @@ def unpack(key: bytes) -> list[str]:
     return key.decode(errors="surrogatepass").split("\0")[:-1]
 
 
+def compact(plain: object) -> bytes:
+    """How every value is stored."""
+    return json.dumps(plain, separators=(",", ":")).encode()
+
+
 def _span(name: str, query: Query) -> Span:
     last = query[-1] if query and isinstance(query[-1], Range) else Range()
     head = pack([name, *(part for part in query if not isinstance(part, Range))])
@@ -110,7 +115,7 @@ class Table(Generic[T]):
         writes |= {entry: key for entry, key in after.items() if entry not in before}
         for key, row in latest.items():
             plain = converter.unstructure(row, self.row)
-            writes[pack([self.name, *key])] = json.dumps(plain, separators=(",", ":")).encode()
+            writes[pack([self.name, *key])] = compact(plain)
         if max(map(len, writes), default=0) > MAX_KEY_BYTES:
             raise InvalidInput(f"a name is too long to store in {self.name}", hint="Use a shorter one.")
         tx.write(writes)
@@ -131,7 +136,7 @@ class Table(Generic[T]):
         entries: dict[bytes, bytes] = {}
         for row in rows:
             key = self.key(row)
-            pointer = json.dumps(key).encode()
+            pointer = compact(key)
             for index, terms in self.indexes.items():
                 entries |= {pack([f"{self.name}#{index}", *term, *key]): pointer for term in terms(row)}
         return entries

@@ -1,9 +1,10 @@
 """The store contract on SQLite, in WAL mode with every commit synced."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,12 @@ BUSY_SECONDS = 30
 POLL_SECONDS = 0.02
 
 _SCHEMA = f"""
-    CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
-    CREATE TABLE IF NOT EXISTS commits (count INTEGER NOT NULL);
-    INSERT INTO commits SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM commits);
+    CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE commits (count INTEGER NOT NULL);
+    INSERT INTO commits VALUES (0);
     PRAGMA application_id = {APPLICATION_ID};
 """
-_DAMAGED = "The file is kept as it is. Move it aside, then restore an export with `interlock import`."
+_DAMAGED = "The file is kept as it is. Move it aside to start afresh; `interlock import` restores an export."
 _HINTS: dict[type, str] = {
     apsw.BusyError: "Another process has held it for too long. Try again, or stop that process.",
     apsw.FullError: "Free some disk space and try again; nothing was changed.",
@@ -35,6 +36,27 @@ def _keep_waiting(attempts: int) -> bool:
     """SQLite's own handler backs off to 100 ms, which starves a writer among busy peers."""
     time.sleep(0.001)
     return attempts < BUSY_SECONDS * 1000
+
+
+def _create(path: Path) -> None:
+    """The file appears whole or not at all, so racing processes agree, and an empty one means damage."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
+    try:
+        with closing(apsw.Connection(str(draft))) as connection:
+            connection.execute(f"BEGIN; {_SCHEMA} COMMIT")
+            connection.pragma("journal_mode", "wal")
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    except apsw.Error as error:
+        raise _failure(str(path), error) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _failure(path: str, error: apsw.Error) -> StoreError:
+    hint = _HINTS.get(type(error), "Check that you can write to it and that its disk has room.")
+    return StoreError(f"the store {path} failed: {error}", hint=hint)
 
 
 class _Tx:
@@ -74,32 +96,25 @@ class SQLiteStore:
         self._idle: list[apsw.Connection] = []
         # A memory database lives in its one connection, so its transactions take turns.
         self._turn = threading.RLock() if path == ":memory:" else nullcontext()
+        if path != ":memory:" and not Path(path).exists():
+            _create(Path(path))
         with self._connection() as connection:
-            self._adopt(connection)
+            self._check(connection)
 
-    def _adopt(self, connection: apsw.Connection) -> None:
-        with connection:
-            ours = connection.pragma("application_id") == APPLICATION_ID
-            used = connection.execute("SELECT count(*) FROM sqlite_schema").get
-        if ours:
-            return
-        if used:
+    def _check(self, connection: apsw.Connection) -> None:
+        if self.path == ":memory:":
+            connection.execute(_SCHEMA)
+        elif connection.pragma("page_count") == 0:
+            raise StoreError(
+                f"the store {self.path} is an empty file, so it may have lost claims", hint=_DAMAGED
+            )
+        elif connection.pragma("application_id") != APPLICATION_ID:
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             hint = "Interlock leaves it alone. Move it away, or leave out --db to use the shared store."
             raise StoreError(f"{self.path} belongs to another program, such as claim-plane", hint=hint)
-        for attempts_left in reversed(range(100)):
-            try:  # processes that race to switch can fail without waiting
-                connection.pragma("journal_mode", "wal")
-                break
-            except apsw.BusyError:
-                if not attempts_left:
-                    raise
-                time.sleep(0.01)
-        connection.execute(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT")
 
     def _connect(self) -> apsw.Connection:
-        Path(self.path).parent.mkdir(parents=True, exist_ok=True)
-        connection = apsw.Connection(self.path)
+        connection = apsw.Connection(self.path, flags=apsw.SQLITE_OPEN_READWRITE)
         connection.set_busy_handler(_keep_waiting)
         connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         return connection
@@ -119,8 +134,7 @@ class SQLiteStore:
                         connection.execute("ROLLBACK")
                     self._idle.append(connection)
         except apsw.Error as error:
-            hint = _HINTS.get(type(error), "Check that you can write to it and that its disk has room.")
-            raise StoreError(f"the store {self.path} failed: {error}", hint=hint) from error
+            raise _failure(self.path, error) from error
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[_Tx]:

@@ -1,7 +1,6 @@
 """Turns a declared operation into a typer command."""
 
 import inspect
-import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -121,7 +120,7 @@ def _open_plane(before: Mapping[str, Any], after: Mapping[str, Any]) -> Plane:
         return after[f"global_{name}"] or before[f"global_{name}"]
 
     return Plane.open(
-        chosen("db") or os.environ.get("INTERLOCK_DB"),
+        chosen("db"),
         plugins=[*(before["global_plugin"] or ()), *(after["global_plugin"] or ())],
         lexicon=chosen("lexicon"),
         semantic=chosen("semantic"),

@@ -1,0 +1,169 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import jsonschema
+import pytest
+
+from interlock import dump
+from interlock.testing import Reply, TransportSuite
+from interlock_cli.app import main
+from tests.support import BIN, cli, intent, intent_data, op
+
+
+@pytest.fixture
+def run(repo, monkeypatch, capfd):
+    """The command line, in this process."""
+    monkeypatch.chdir(repo)
+
+    def runner(*args):
+        code = main([str(arg) for arg in args])
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err, json=lambda: json.loads(out))
+
+    return runner
+
+
+def saved(folder, data):
+    (folder / "request.json").write_text(json.dumps(data))
+    return folder / "request.json"
+
+
+class TestConformance(TransportSuite):
+    @pytest.fixture
+    def call(self, run, plane, tmp_path):
+        def caller(verb, arguments):
+            words = []
+            for field in (f for f in plane.host.verb(verb).fields if f.name in arguments):
+                value = arguments[field.name]
+                words += [] if field.positional else ["--" + field.name.replace("_", "-")]
+                words.append(saved(tmp_path, value) if isinstance(value, dict) else value)
+            done = run(verb, *words, "--json")
+            return Reply(error=done.err) if done.code == 1 else Reply(done.json())
+
+        return caller
+
+
+def test_exit_status_tells_done_refused_and_error_apart(run, tmp_path):
+    assert run("admit", saved(tmp_path, intent_data("a", "x.py"))).code == 0
+    refused = run("admit", saved(tmp_path, intent_data("b", "x.py")))
+    assert (refused.code, refused.json()["kind"]) == (2, "serialize")
+    for words in (
+        ["admit"],
+        ["admit", "missing.json"],
+        ["admitt"],
+        ["intents", "--nope"],
+        ["ack-notice", "x"],
+    ):
+        failed = run(*words)
+        assert (
+            (failed.code, failed.out) == (1, "")
+            and failed.err.startswith("error: ")
+            and "hint: " in failed.err
+        )
+
+
+def test_sentences_are_printed_as_scripts_expect(run, plane):
+    plane.admit(intent("a", "x.py"))
+    plane.admit(intent("b", "y.py"))
+    plane.claim("Name", owner="o")
+    said = [
+        ["activate", "a"],
+        ["heartbeat", "a", "--lease", "60"],
+        ["complete", "a"],
+        ["release-intent", "b"],
+    ]
+    assert "".join(run(*words).out for words in [*said, ["release", "o"], ["claims"]]).splitlines() == [
+        "Activated a.",
+        "Renewed a for 60s.",
+        "Completed a.",
+        "Released b.",
+        "Released 1 grant(s) held by o.",
+        "No active grants.",
+    ]
+
+
+def test_out_takes_the_json_and_keeps_the_status(run, plane, tmp_path):
+    plane.admit(intent("a", "x.py"))
+    out = tmp_path / "new" / "decision.json"
+    done = run("admit", saved(tmp_path, intent_data("b", "x.py")), "--out", out)
+    assert (done.code, done.out, json.loads(out.read_text())["allowed"]) == (2, f"Wrote {out}\n", False)
+    assert run("audit", "--out", out).out == f"Wrote audit bundle to {out}\n"
+    assert len(json.loads(out.read_text())["coordination_events"]) == 2
+
+
+def test_global_flags_work_on_either_side(run, tmp_path):
+    file, db = saved(tmp_path, intent_data("a", "x.py", base="main")), tmp_path / "other.db"
+    assert run("--db", db, "admit", file, "--explor").code == 0
+    assert [record["intent_id"] for record in run("intents", f"--db={db}").json()] == ["a"]
+    assert run("intents").json() == []
+    assert run("claim", "N", "--owner", "--js").json()["claim"]["owner"] == "--js"
+
+
+def test_repeatable_and_negating_flags(run, plane):
+    plane.admit(intent("a", op("extend", "file", "x.py", commitment="contingent")))
+    plane.admit(intent("b", "y.py", dependencies=["a"]))
+    assert run("promote-scope", "a", "x.py", "--mode", "write", "--mode", "extend").code == 0
+    plane.release_intent("a")
+    assert run("ack-notice", "1").out == "Acknowledged notice 1.\n"
+    assert (len(run("notices", "b").json()), len(run("notices", "b", "--all").json())) == (0, 1)
+
+
+def test_a_dash_reads_standard_input(repo, tmp_path):
+    assert cli(repo, "admit", "-", stdin=json.dumps(intent_data("a", "café.py"))).json()["allowed"]
+    copy = ["--db", tmp_path / "copy.db"]
+    assert cli(repo, *copy, "import", "-", stdin=cli(repo, "export").stdout).returncode == 0
+    assert "café.py" in cli(repo, *copy, "intents").stdout
+
+
+def test_a_terminal_gets_a_readable_view_without_an_agent_s_escapes(repo, plane):
+    plane.admit(intent("a", "x.py", acceptance=["\x1b]0;title\x07\x9b2J"]))
+    ours, theirs = pty.openpty()
+    subprocess.run([BIN / "interlock", "context", "a"], cwd=repo, stdout=theirs, check=True)
+    shown = os.read(ours, 10_000).decode()
+    assert "intent_id: a" in shown and r"\x1b]0;title\x07\x9b2J" in shown and "\x1b" not in shown
+
+
+def test_every_verb_has_help_and_valid_schemas(run, plane):
+    schemas, listed = run("schema").json(), run("--help").out
+    for verb in plane.host.all_verbs():
+        assert verb.doc and f"\n  {verb.name} " in listed
+        assert all(field.param.help for field in verb.fields), verb.name
+        assert run(verb.name, "--help").code == 0
+        for schema in schemas[verb.name].values():
+            jsonschema.Draft202012Validator.check_schema(schema)
+    assert plane.host.broken == {}
+
+
+def test_schemas_describe_real_requests_and_results(plane):
+    data, schemas = intent_data("a", "x.py"), plane.schema("admit")
+    decision = dump(plane.admit(intent("a", "x.py")))
+    jsonschema.validate({"intent": data}, schemas["request"])
+    jsonschema.validate(decision["intent"], plane.schema("ChangeIntent"))
+    jsonschema.validate(decision, schemas["result"])
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(intent_data("a", op("wirte", "file", "x")), plane.schema("ChangeIntent"))
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("interlock prom", "promote-scope"), ("interlock amend --ex", "--expected-version")],
+)
+def test_the_shell_can_complete(repo, words, offered):
+    env = {"_INTERLOCK_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+    assert offered in cli(repo, env=os.environ | env).stdout.split()
+
+
+def test_help_loads_no_driver_or_parser(repo):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "interlock", "--help"],
+        cwd=repo,
+        capture_output=True,
+        text=True,
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "typer" in loaded
+    assert not loaded & {"apsw", "psycopg", "pygit2", "tree_sitter", "nacl", "mcp", "agent_lexicon"}
