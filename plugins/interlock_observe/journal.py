@@ -1,0 +1,191 @@
+"""The broker's attested records, and the check of them. They live here so that landing needs no broker."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import attrs
+
+from interlock.codec import digest
+from interlock.store import Tx
+from interlock.tables import Table
+from interlock_observe.keys import ALGORITHM, Key, same
+from interlock_observe.sessions import Event
+
+PROTOCOL = "claim-plane.broker-instance.v2"
+
+
+@attrs.frozen(kw_only=True)
+class Attestation:
+    """What one run of a broker was bound to when it started."""
+
+    protocol: str = PROTOCOL
+    instance_id: str
+    intent_id: str
+    intent_content_version: int
+    intent_fingerprint: str
+    session_id: str
+    monitor_id: str
+    key_id: str
+    root_path: str
+    repo_identity: str
+    base_commit: str
+    initial_tree_hash: str
+    writer_lease_seconds: int
+    fencing_token: int
+    policy_digest: str
+    binary_digest: str
+    started_at: str
+    # The run that this one carries on from, and its last `instance_hmac`. None starts from a clean root.
+    previous_instance_id: str | None = None
+    previous_instance_hmac: str | None = None
+    first_instance_id: str
+    algorithm: str = ALGORITHM
+    signature: str = ""
+
+    def signed(self, key: Key) -> "Attestation":
+        return attrs.evolve(self, signature=key.sign(self, ["algorithm", "signature"]))
+
+
+@attrs.frozen(kw_only=True)
+class Instance:
+    """One run of a broker, and how far its journal has got."""
+
+    instance_id: str
+    intent_id: str
+    session_id: str
+    state: Literal["running", "stopped", "superseded"] = "running"
+    expected_tree_hash: str
+    operation_count: int = 0  # finished ones; a prepared operation has the next number
+    head_hmac: str  # the last `commit_hmac`, or else the attestation's signature
+    stopped_at: str | None = None
+    policy: dict[str, Any]
+    attestation: Attestation
+    instance_hmac: str = ""
+
+    def signed(self, key: Key) -> "Instance":
+        return attrs.evolve(self, instance_hmac=key.sign(self, ["instance_hmac"]))
+
+    def authentic(self, key: Key) -> bool:
+        return same(self.instance_hmac, self.signed(key).instance_hmac)
+
+
+@attrs.frozen
+class Effect:
+    """A change on disk, with all that is needed to take it back."""
+
+    kind: Literal["create", "replace", "delete", "rename"]
+    path: str
+    target_path: str | None = None
+    sha256: str | None = None  # of the bytes that a create or replace writes
+    old_mode: int | None = None
+    new_mode: int | None = None
+    new_folders: tuple[str, ...] = ()
+
+
+Ending = Literal["committed", "refused", "rolled_back"]
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    """One request. A mutation is stored as `prepared` before the disk is touched."""
+
+    operation_id: str
+    instance_id: str
+    seq: int
+    request_id: str
+    request_digest: str
+    operation: str
+    fencing_token: int
+    intent_content_version: int
+    intent_fingerprint: str
+    effect: Effect | None = None
+    pre_tree_hash: str
+    post_tree_hash: str
+    prepared_at: str
+    prev_hmac: str
+    prepare_hmac: str = ""
+    state: Literal["prepared", "committed", "refused", "rolled_back"] = "prepared"
+    response_json: dict[str, Any] | None = None  # never for a read: the store holds no file's content
+    error: str | None = None
+    event_hashes: tuple[str, ...] = ()
+    committed_at: str | None = None
+    commit_hmac: str = ""
+
+    def prepared(self, key: Key) -> "Entry":
+        return attrs.evolve(self, prepare_hmac=key.sign(self, _AFTER_PREPARE))
+
+    def finished(self, key: Key) -> "Entry":
+        return attrs.evolve(self, commit_hmac=key.sign(self, ["commit_hmac"]))
+
+    def authentic(self, key: Key) -> bool:
+        begun = same(self.prepare_hmac, self.prepared(key).prepare_hmac)
+        return begun and (self.state == "prepared" or same(self.commit_hmac, self.finished(key).commit_hmac))
+
+
+_AFTER_PREPARE = (
+    "prepare_hmac",
+    "state",
+    "response_json",
+    "error",
+    "event_hashes",
+    "committed_at",
+    "commit_hmac",
+)
+
+INSTANCES = Table("observe.broker_instances", Instance, key=lambda instance: (instance.instance_id,))
+OPERATIONS = Table("observe.broker_operations", Entry, key=lambda entry: (entry.instance_id, entry.seq))
+
+
+@attrs.frozen
+class Run:
+    instance: Instance
+    entries: Sequence[Entry]
+
+
+def lineage(tx: Tx, instance_id: str | None) -> list[Run]:
+    """A run of the broker and those that it carried on from, oldest first, as far as they can be found."""
+    runs: dict[str, Run] = {}
+    while instance_id and instance_id not in runs and (instance := INSTANCES.get(tx, instance_id)):
+        runs[instance_id] = Run(instance, OPERATIONS.scan(tx, instance_id))
+        instance_id = instance.attestation.previous_instance_id
+    return list(reversed(runs.values()))
+
+
+def _run_errors(run: Run, key: Key) -> Iterator[str]:
+    instance, attested = run.instance, run.instance.attestation
+    name = f"broker {instance.instance_id}"
+    if not instance.authentic(key) or attested.policy_digest != digest(instance.policy):
+        yield f"The record of {name} was altered, or was made with another key."
+        return
+    head, tree = attested.signature, attested.initial_tree_hash
+    for seq, entry in enumerate(run.entries, 1):
+        if not entry.authentic(key):
+            yield f"Operation {seq} of {name} was altered."
+            return
+        if (entry.seq, entry.prev_hmac, entry.pre_tree_hash) != (seq, head, tree):
+            yield f"Operation {seq} of {name} is missing or out of order."
+            return
+        if entry.state == "prepared":
+            yield f"Operation {seq} of {name} was cut short; start the broker again to recover it."
+            return
+        head, tree = entry.commit_hmac, entry.post_tree_hash if entry.state == "committed" else tree
+    if (head, tree) != (instance.head_hmac, instance.expected_tree_hash):
+        yield f"The last operations of {name} are missing."
+
+
+def journal_errors(runs: Sequence[Run], events: Mapping[str, Sequence[Event]], key: Key) -> Iterator[str]:
+    """What is wrong with a lineage, given the events of each session that it used."""
+    link: tuple[str | None, str | None] = (None, None)
+    tree = None
+    recorded: dict[str, list[str]] = {session_id: [] for session_id in events}
+    for run in runs:
+        instance, attested = run.instance, run.instance.attestation
+        yield from _run_errors(run, key)
+        follows = (attested.previous_instance_id, attested.previous_instance_hmac) == link
+        if not follows or tree not in (None, attested.initial_tree_hash):
+            yield f"The run before broker {instance.instance_id} is missing or was altered."
+        link, tree = (instance.instance_id, instance.instance_hmac), instance.expected_tree_hash
+        recorded[instance.session_id] += [each for entry in run.entries for each in entry.event_hashes]
+    for session_id, hashes in recorded.items():
+        if hashes != [event.event_hash for event in events[session_id]]:
+            yield f"The events of session {session_id!r} are not those that the broker recorded."

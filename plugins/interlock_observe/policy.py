@@ -1,0 +1,181 @@
+"""How much observation a worker's result needs before it may be integrated."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from interlock.codec import digest
+from interlock.errors import InterlockError
+from interlock.plane import Plane
+from interlock_git.repo import open_repo
+from interlock_observe.access import Observed, read_trace
+from interlock_observe.journal import Run, journal_errors, lineage
+from interlock_observe.keys import BROKER_KEY, OBSERVATION_KEY, Key
+from interlock_observe.sessions import (
+    EVENTS,
+    SESSIONS,
+    Coverage,
+    Event,
+    Session,
+    damage,
+    fetch_session,
+    verify,
+)
+
+
+class PolicyViolation(InterlockError):
+    code = "observation-policy"
+
+
+@attrs.frozen
+class ObservationPolicy:
+    """`required` takes a trace or a session, `trusted` a sealed session, `brokered` the broker's own."""
+
+    mode: Literal["optional", "required", "trusted", "brokered"] = "optional"
+    require_complete: bool = True
+    allowed_coverages: tuple[Coverage, ...] = (
+        Coverage.BROKERED_PROXY,
+        Coverage.TOOL_PROXY,
+        Coverage.OS_MONITOR,
+    )
+
+    @staticmethod
+    def reshape(given: object) -> object:
+        return {"mode": given} if isinstance(given, str) else given
+
+
+@attrs.frozen
+class ObservationEvidence:
+    observation_trusted: bool = False
+    observation_trace_sha256: str | None = None
+    observation_session_id: str | None = None
+    observation_session_digest: str | None = None
+    broker_instance_id: str | None = None
+    broker_instance_digest: str | None = None
+    broker_policy_digest: str | None = None
+    broker_expected_tree_hash: str | None = None
+
+
+@attrs.frozen
+class Observation:
+    accesses: tuple[Observed, ...] = ()
+    evidence: ObservationEvidence = attrs.Factory(ObservationEvidence)
+
+
+@attrs.frozen
+class _Records:
+    """A session with, if a broker made it, the runs and earlier sessions that led up to it."""
+
+    session: Session
+    runs: list[Run]
+    sessions: dict[str, Session]
+    events: dict[str, list[Event]]
+
+
+def _records(plane: Plane, session_id: str) -> _Records:
+    with plane.read() as tx:
+        session = fetch_session(tx, session_id)
+        runs = lineage(tx, session.broker_instance_id)
+        names = dict.fromkeys([*(run.instance.session_id for run in runs), session.session_id])
+        sessions = {name: fetch_session(tx, name) for name in names}
+        return _Records(session, runs, sessions, {name: EVENTS.scan(tx, name) for name in names})
+
+
+def _refuse(session: Session, errors: Iterable[str], hint: str) -> None:
+    if found := " ".join(errors):
+        message = f"the session {session.session_id!r} of {session.intent_id!r} cannot be accepted. {found}"
+        raise PolicyViolation(message, hint=hint)
+
+
+def _trusted(records: _Records, policy: ObservationPolicy, key: Key) -> Observation:
+    session = records.session
+    if session.state != "sealed":
+        way = "Stop its broker; if that was killed, start and stop it." if records.runs else ""
+        _refuse(session, ["It is not sealed."], way or "Run `interlock observe-seal`.")
+    earlier, hint = [], "Check the key, or observe the work again."
+    for name, each in records.sessions.items():
+        if name != session.session_id:
+            _refuse(each, damage(each, records.events[name], key), hint)
+            earlier += records.events[name]
+    checked = verify(session, records.events[session.session_id], key, earlier)
+    _refuse(session, checked.errors, hint)
+    if policy.require_complete and not session.complete:
+        _refuse(
+            session, ["It was sealed as incomplete."], "Observe the work again, or unset require_complete."
+        )
+    if session.coverage not in policy.allowed_coverages:
+        _refuse(session, [f"Its coverage is {session.coverage}."], "Use a monitor in allowed_coverages.")
+    evidence = ObservationEvidence(
+        observation_trusted=True,
+        observation_session_id=session.session_id,
+        observation_session_digest=checked.digest,
+    )
+    return Observation(checked.accesses, evidence)
+
+
+def _brokered(records: _Records, found: Observation, worktree: Path, tree: str, key_env: str) -> Observation:
+    session, again = records.session, "Do the work through `interlock broker-serve`."
+    if not records.runs or records.runs[-1].instance.session_id != session.session_id:
+        _refuse(session, ["No broker made it."], again)
+    errors = journal_errors(records.runs, records.events, Key.from_env(key_env))
+    _refuse(session, errors, "Check the broker's key, or do the work again.")
+    last = records.runs[-1].instance
+    if not found.accesses:
+        _refuse(session, ["It holds no access."], again)
+    if last.attestation.root_path != str(open_repo(worktree).root):
+        _refuse(session, [f"Its broker served {last.attestation.root_path}."], "Name that worktree.")
+    if last.expected_tree_hash != tree:
+        hint = "Undo what was changed outside the broker, or name the session of its latest run."
+        _refuse(session, [f"The files in {worktree} are not as its broker left them."], hint)
+    evidence = attrs.evolve(
+        found.evidence,
+        broker_instance_id=last.instance_id,
+        broker_instance_digest=digest(last),
+        broker_policy_digest=last.attestation.policy_digest,
+        broker_expected_tree_hash=last.expected_tree_hash,
+    )
+    return Observation(found.accesses, evidence)
+
+
+def observe_worker(
+    plane: Plane,
+    policy: ObservationPolicy,
+    intent_id: str,
+    worktree: Path,
+    tree: str,
+    *,
+    trace: Path | None = None,
+    session_id: str | None = None,
+    key_env: str | None = None,
+    broker_key_env: str | None = None,
+) -> Observation:
+    """A worker's accesses and their evidence, or PolicyViolation. `tree` is its frozen result.
+
+    If the policy needs observation and none is named, the intent's latest session is taken.
+    """
+    strict = policy.mode in ("trusted", "brokered")
+    if trace and strict:
+        message = f"the {policy.mode} policy does not accept the trace file of {intent_id!r}"
+        raise PolicyViolation(message, hint="A worker can edit that file. Name a sealed session instead.")
+    if not (session_id or trace) and policy.mode != "optional":
+        with plane.read() as tx:
+            latest = SESSIONS.find(tx, "intent", intent_id, limit=1, reverse=True)
+        if not latest:
+            hint = "Run the work under `interlock broker-serve`, or record it with `interlock observe-start`."
+            raise PolicyViolation(f"the {policy.mode} policy needs observation of {intent_id!r}", hint=hint)
+        session_id = latest[0].session_id
+    found = Observation()
+    if session_id:
+        records = _records(plane, session_id)
+        if records.session.intent_id != intent_id:
+            _refuse(records.session, [f"It did not observe {intent_id!r}."], "Name that worker's session.")
+        found = _trusted(records, policy, Key.from_env(key_env or OBSERVATION_KEY))
+        if policy.mode == "brokered":
+            found = _brokered(records, found, worktree, tree, broker_key_env or BROKER_KEY)
+    if trace:
+        accesses, sha256 = read_trace(trace)
+        evidence = attrs.evolve(found.evidence, observation_trusted=False, observation_trace_sha256=sha256)
+        found = Observation((*found.accesses, *accesses), evidence)
+    return found

@@ -1,0 +1,209 @@
+"""Observation sessions: a hash chain of accesses that only a key's holder can add to or seal."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import Any, Literal
+
+import attrs
+
+from interlock.audit import log
+from interlock.canonical import clean_name
+from interlock.codec import digest, dump, stamp
+from interlock.errors import InvalidInput, NotFound, WrongState
+from interlock.records import USABLE, fetch
+from interlock.store import Tx
+from interlock.tables import Table
+from interlock_observe.access import Observed
+from interlock_observe.keys import ALGORITHM, Key, same
+
+PROTOCOL = "claim-plane.observation-session.v1"
+_ATTESTED = (
+    "session_id intent_id monitor_id key_id coverage required_tools event_count head_hash complete "
+    "started_at sealed_at"
+)
+
+
+class Coverage(StrEnum):
+    """What stands between the worker and its files."""
+
+    BROKERED_PROXY = "brokered_proxy"
+    TOOL_PROXY = "tool_proxy"
+    OS_MONITOR = "os_monitor"
+    DECLARED = "declared"
+
+
+@attrs.frozen(kw_only=True)
+class Session:
+    session_id: str
+    intent_id: str
+    monitor_id: str
+    key_id: str
+    coverage: Coverage
+    state: Literal["open", "sealed"] = "open"
+    complete: bool = False
+    event_count: int = 0
+    head_hash: str = ""
+    started_at: str
+    sealed_at: str | None = None
+    broker_instance_id: str | None = None
+    required_tools: tuple[str, ...] = ()
+    attestation: dict[str, Any] | None = None
+    broker_attestation: dict[str, Any] | None = None
+    # Over all the rest, from the first use of the key: without it, an open chain could be cut short.
+    session_hmac: str = ""
+
+
+@attrs.frozen
+class Event:
+    session_id: str
+    seq: int
+    occurred_at: str
+    access_json: Observed
+    prev_hash: str
+    event_hash: str = ""
+    event_hmac: str = ""
+
+    def hash(self) -> str:
+        linked = {"session_id": self.session_id, "seq": self.seq, "prev_hash": self.prev_hash}
+        return digest(linked | {"occurred_at": self.occurred_at, "access": self.access_json})
+
+
+SESSIONS = Table(
+    "observe.sessions",
+    Session,
+    key=lambda session: (session.session_id,),
+    indexes={"intent": lambda session: [(session.intent_id, session.started_at)]},
+)
+EVENTS = Table("observe.events", Event, key=lambda event: (event.session_id, event.seq))
+
+
+def fetch_session(tx: Tx, session_id: str) -> Session:
+    if session := SESSIONS.get(tx, session_id.strip()):
+        return session
+    hint = "Start one with `interlock observe-start` or `interlock broker-serve`."
+    raise NotFound(f"there is no observation session {session_id!r}", hint=hint)
+
+
+def begin(
+    tx: Tx,
+    session_id: str,
+    intent_id: str,
+    *,
+    monitor_id: str,
+    key_id: str,
+    coverage: Coverage,
+    required_tools: Sequence[str],
+) -> Session:
+    record = fetch(tx, intent_id, USABLE)
+    session = Session(
+        session_id=clean_name(session_id, "the session's id"),
+        intent_id=intent_id,
+        monitor_id=clean_name(monitor_id, "the monitor's id"),
+        key_id=clean_name(key_id, "the key's id"),
+        coverage=coverage,
+        started_at=stamp(tx.now()),
+        required_tools=tuple(dict.fromkeys(clean_name(tool, "a tool") for tool in required_tools)),
+    )
+    if SESSIONS.get(tx, session.session_id):
+        raise WrongState(f"the observation session {session_id!r} exists already", hint="Choose a new id.")
+    SESSIONS.put(tx, session)
+    log(tx, "observation_session_started", intent_id, record.owner, session)
+    return session
+
+
+def authentic(session: Session, key: Key) -> bool:
+    if not session.session_hmac:
+        return session.state == "open" and session.event_count == 0
+    return same(session.session_hmac, key.sign(session, ["session_hmac"]))
+
+
+def require_open(tx: Tx, session_id: str, key: Key) -> Session:
+    """The session, if this key may add to it. A second key would spoil the chain for good."""
+    session = fetch_session(tx, session_id)
+    if session.state != "open":
+        raise WrongState(f"the observation session {session_id!r} is sealed", hint="Start a new session.")
+    if not authentic(session, key):
+        message = f"the session {session_id!r} was recorded with another key, or has been altered"
+        raise InvalidInput(message, hint="Use the key that recorded its first access.")
+    return session
+
+
+def save(tx: Tx, session: Session, key: Key, **changes: Any) -> Session:
+    session = attrs.evolve(session, **changes)
+    session = attrs.evolve(session, session_hmac=key.sign(session, ["session_hmac"]))
+    SESSIONS.put(tx, session)
+    return session
+
+
+def append(tx: Tx, session: Session, key: Key, accesses: Sequence[Observed]) -> list[Event]:
+    """Add accesses to a session that `require_open` gave."""
+    events, head, now = [], session.head_hash, stamp(tx.now())
+    for seq, access in enumerate(accesses, session.event_count + 1):
+        event = Event(session.session_id, seq, now, access, head)
+        head = event.hash()
+        events.append(attrs.evolve(event, event_hash=head, event_hmac=key.mac(head.encode())))
+    EVENTS.put(tx, *events)
+    save(tx, session, key, event_count=session.event_count + len(events), head_hash=head)
+    return events
+
+
+def _attestation(session: Session, key: Key) -> dict[str, Any]:
+    fields = dump(session)
+    claims = {"protocol": PROTOCOL} | {name: fields[name] for name in _ATTESTED.split()}
+    return claims | {"algorithm": ALGORITHM, "signature": key.sign(claims)}
+
+
+def seal(tx: Tx, session: Session, key: Key, *, complete: bool) -> Session:
+    session = attrs.evolve(session, state="sealed", complete=complete, sealed_at=stamp(tx.now()))
+    session = save(tx, session, key, attestation=_attestation(session, key))
+    log(tx, "observation_session_sealed", session.intent_id, None, session.attestation)
+    return session
+
+
+@attrs.frozen
+class Verified:
+    """A session, checked against a key. It is valid if it has no errors."""
+
+    valid: bool
+    errors: tuple[str, ...]
+    session: Session
+    accesses: tuple[Observed, ...]
+    digest: str
+
+
+def _chain_errors(session: Session, events: Sequence[Event], key: Key) -> Iterator[str]:
+    head = ""
+    for seq, event in enumerate(events, 1):
+        if (event.session_id, event.seq, event.prev_hash) != (session.session_id, seq, head):
+            yield f"Event {seq} is missing or out of order."
+            return
+        head = event.hash()
+        if event.event_hash != head:
+            yield f"Event {seq} was altered."
+            return
+        if not same(event.event_hmac, key.mac(head.encode())):
+            yield f"Event {seq} was not recorded with this key."
+            return
+    if (len(events), head) != (session.event_count, session.head_hash):
+        yield f"The {len(events)} events found are not the {session.event_count} that were recorded."
+
+
+def damage(session: Session, events: Sequence[Event], key: Key) -> list[str]:
+    """Why these are not the sealed records that the key's holder made."""
+    errors = list(_chain_errors(session, events, key))
+    if session.state != "sealed":
+        errors.append("The session is not sealed.")
+    if not authentic(session, key) or session.attestation not in (None, _attestation(session, key)):
+        errors.append("The session was altered, or was made with another key.")
+    return errors
+
+
+def verify(session: Session, events: Sequence[Event], key: Key, earlier: Sequence[Event] = ()) -> Verified:
+    """Check a session. The `earlier` events, of sessions that it carries on from, count as its own."""
+    accesses = tuple(event.access_json for event in (*earlier, *events))
+    unseen = set(session.required_tools) - {access.tool for access in accesses}
+    errors = damage(session, events, key)
+    errors += [f"The required tool {tool!r} was never seen." for tool in sorted(map(str, unseen))]
+    return Verified(
+        not errors, tuple(errors), session, accesses, digest({"session": session, "events": events})
+    )
