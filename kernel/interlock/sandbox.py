@@ -14,6 +14,7 @@ import attrs
 
 from interlock.codec import load
 from interlock.errors import InvalidInput, PluginError, nearest
+from interlock.spellings import VARIABLE_PREFIXES, variable_names
 
 if TYPE_CHECKING:
     from interlock.plane import Plane
@@ -23,7 +24,7 @@ _TAIL = 4000
 _AUTO = ("bwrap-minimal", "sandbox-exec")
 _BUILT_IN = ("tree", "none", "auto", "bwrap", *_AUTO)
 _PASSED_ON = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR VIRTUAL_ENV PYTHONPATH CI PYTHONDONTWRITEBYTECODE"
-_OUR_SECRET = re.compile(r"(INTERLOCK|CLAIM_PLANE)_(\w*_)?(KEY|TOKEN|SECRET|DB)")
+_OUR_SECRET = re.compile(rf"({'|'.join(VARIABLE_PREFIXES)})(\w*_)?(KEY|TOKEN|SECRET|DB)")
 # What `git rev-parse --local-env-vars` lists: these would aim the command's git at our repository.
 _GIT_REPOSITORY = re.compile(
     r"GIT_((COMMON_)?DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|(INTERNAL_SUPER_)?PREFIX|NAMESPACE"
@@ -154,6 +155,11 @@ def run(
     return Outcome(line, code, code == 0, elapsed, out[-_TAIL:], err[-_TAIL:], backend, sandbox.isolates)
 
 
+def operator_environment(plane: "Plane") -> dict[str, str]:
+    """What a trusted command gets, for one that must keep the terminal and so cannot go through `run`."""
+    return _environment(SandboxPolicy.of("tree"), _secrets(_named_in(plane.settings.sections)), whole=True)
+
+
 def _choose(plane: "Plane", policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
     """The backend's name, with the backend or the reason why a strict policy cannot be met."""
     wanted = policy.backend.strip().casefold()
@@ -181,7 +187,7 @@ def _named_in(table: Mapping[str, object]) -> Iterator[str]:
 
 
 def _secrets(named: Iterable[str | None]) -> dict[str, str]:
-    names = set(named)
+    names = {spelling for name in named if name for spelling in variable_names(name)}
     return {name: value for name, value in os.environ.items() if name in names or _OUR_SECRET.fullmatch(name)}
 
 
