@@ -1,0 +1,55 @@
+"""`interlock hold`."""
+
+import signal
+import subprocess
+from collections.abc import Sequence
+from typing import Annotated
+
+from interlock import Param, Plane, operation
+from interlock.admission import resume
+from interlock.errors import InvalidInput, WrongState
+from interlock.lifecycle import kept_alive
+from interlock.records import LIVE, State, fetch, find, live
+from interlock.sandbox import operator_environment
+
+
+def _live_intents(plane: Plane, name: str) -> list[str]:
+    with plane.read() as tx:
+        if find(tx, name) is None and (owned := live(tx, "owner", name)):
+            return [record.intent_id for record in owned]
+        record = fetch(tx, name, (*LIVE, State.EXPIRED, State.COMPLETED))
+    if record.state not in LIVE and not (decision := resume(plane, name)).allowed:
+        raise WrongState(f"{name} cannot have its scope back yet", hint=decision.guidance)
+    return [name]
+
+
+def _run(plane: Plane, command: Sequence[str]) -> int:
+    """Unlike a test command, this one keeps the terminal, and decides for itself what Ctrl-C means."""
+    try:
+        child = subprocess.Popen(command, cwd=plane.cwd, env=operator_environment(plane))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"cannot run {command[0]}: {error}", hint="Give the command after `--`.") from None
+    before = {
+        signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),
+    }
+    try:
+        status = child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return 128 - status if status < 0 else status
+
+
+@operation(section="Everyday", operator=True, passthrough=True)
+def hold(
+    plane: Plane,
+    name: Annotated[str, Param("An agent, an intent, or the owner of some claims.")],
+    command: Annotated[list[str], Param("The command and its arguments, after `--`.")],
+) -> int:
+    """Run a command, and keep NAME's lease alive for as long as it runs.
+
+    This is for holders without hooks, which would renew it. The exit status is the command's.
+    """
+    with kept_alive(plane, _live_intents(plane, name)):
+        return _run(plane, command)

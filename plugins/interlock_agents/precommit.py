@@ -1,0 +1,42 @@
+"""The check that git runs before a commit, for people and for agents without hooks."""
+
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+from interlock_agents.events import Event, Moment, Touch
+from interlock_git.process import split
+from interlock_git.repo import repo_of
+
+
+@attrs.frozen
+class CommitVerdict:
+    denial: str | None
+
+
+def _view(verdict: CommitVerdict) -> str:
+    return f"{verdict.denial}\nTo commit all the same: git commit --no-verify" if verdict.denial else ""
+
+
+@operation(section="Upkeep", operator=True, text=True, view=_view, refused=lambda v: v.denial is not None)
+def check_commit(
+    plane: Plane, *, index: Annotated[str, Param("The index that git is committing, if not the usual.")] = ""
+) -> CommitVerdict:
+    """Refuse staged changes that conflict with other agents' work or claims. See `init --pre-commit`."""
+    from interlock_agents.gate import decide
+
+    repo = repo_of(plane)
+    env = {"GIT_INDEX_FILE": index} if index else {}
+    # A merge stages other people's changes too; its own are those that differ from every parent.
+    parents = [[], *([["MERGE_HEAD"]] if (repo.git_dir / "MERGE_HEAD").exists() else [])]
+    query = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules")
+    staged = set.intersection(*(set(split(repo.run(*query, *p, "--", env=env).stdout)) for p in parents))
+    # The disk is what lands, whatever part of a file is staged.
+    files = tuple(
+        Touch(str(path), path.read_bytes() if path.exists() else None, deleted=not path.exists())
+        for path in (repo.root / name for name in sorted(staged))
+        if not path.is_symlink() and not path.is_dir()
+    )
+    event = Event(Moment.BEFORE_EDIT, str(repo.root), files, host="git", can_tell=False)
+    return CommitVerdict(decide(plane, event).denial if files else None)

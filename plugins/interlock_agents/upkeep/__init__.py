@@ -1,0 +1,1 @@
+"""Setting Interlock up in a repository, checking it, and tidying up after it."""

@@ -1,0 +1,207 @@
+"""`interlock clean`."""
+
+import itertools
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+from interlock.audit import log
+from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
+from interlock.lifecycle import release_intent
+from interlock.records import LIVE, State, find
+from interlock_agents.ledger import forget
+from interlock_agents.upkeep.leftovers import ignored_data
+from interlock_git.process import split
+from interlock_git.refs import branch_tip, own_ref, set_ref, swap_ref
+from interlock_git.repo import Repo, repo_of
+from interlock_git.snapshots import snapshot_ref, worktree_tree
+from interlock_git.trees import commit_tree
+from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
+from interlock_land.agents import AGENTS, Agent, snapshot_of, worktree_of
+
+
+@attrs.frozen
+class Removed:
+    name: str
+    worktree: str
+    saved_at: str | None = None  # the ref that holds its unlanded work
+
+
+@attrs.frozen
+class Kept:
+    name: str
+    worktree: str
+    reason: str
+
+
+@attrs.frozen
+class Cleaned:
+    removed: list[Removed]
+    kept: list[Kept]
+    dry_run: bool
+    refused: bool  # an agent that was asked for by name is kept
+
+
+def _view(result: Cleaned) -> str:
+    lines = []
+    for gone in result.removed:
+        lines.append(f"{'Would remove' if result.dry_run else 'Removed'} {gone.name} ({gone.worktree}).")
+        if gone.saved_at:
+            lines.append(f"  Its work is kept. To take it up again: git branch NEW {gone.saved_at}")
+    lines += [f"Kept {kept.name}: {kept.reason}" for kept in result.kept]
+    return "\n".join(lines) or "Nothing to clean."
+
+
+def _staged_only(worktree: Repo) -> bool:
+    """Whether the index holds a version of some file that neither HEAD nor the disk has."""
+    lines = split(worktree.run("status", "--porcelain", "-z", "--no-renames", "-uno").stdout)
+    return any(" " not in line[:2] for line in lines)
+
+
+@attrs.frozen
+class _Cleaner:
+    plane: Plane
+    main: Repo
+    worktrees: list[Worktree]
+    named: bool
+    drop: bool
+    ignored: bool
+    dry_run: bool
+
+    def _protected(self, agent: Agent, listed: Worktree) -> str | None:
+        """Why no flag removes this worktree."""
+        path = listed.path
+        if path == self.main.root:
+            return "it works in the main checkout."
+        if listed.branch == agent.target:
+            return f"its worktree has the target, {agent.target}, checked out."
+        if listed.locked:
+            return "its worktree is locked."
+        if self.plane.cwd.is_relative_to(path):
+            return "you are in its worktree."
+        inner = [t.path for t in self.worktrees if path in t.path.parents and not t.missing]
+        return f"the worktree {inner[0]} is inside it." if inner else None
+
+    def _unlanded(self, agent: Agent, worktree: Repo) -> str | None:
+        tip, head = branch_tip(self.main, agent.target), worktree.commit("HEAD")
+        if not (agent.landed and tip and worktree.is_ancestor(agent.landed, tip)):
+            return f"its work is not in {agent.target}."
+        if not worktree.is_ancestor(head, tip):
+            return f"it has commits that are not in {agent.target}."
+        tree = worktree_tree(worktree)
+        settled = dict.fromkeys([agent.landed, head, agent.base, *agent.carried])
+        if not any(worktree.tree(each) == tree and worktree.is_ancestor(each, tip) for each in settled):
+            return "its files have changed since it landed."
+        return "it has staged changes that its files lack." if _staged_only(worktree) else None
+
+    def _reason_to_keep(self, agent: Agent) -> str | None:
+        worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
+        if not self.drop:
+            with self.plane.read() as tx:
+                record = find(tx, agent.name)
+            if record and record.state in LIVE:
+                return f"it is at work.{f' `{command} --drop` gives it up.' * self.named}"
+            if reason := self._unlanded(agent, worktree):
+                return f"{reason} Land it, or set it aside with `{command} --drop`."
+        if not (agent.started or self.named):
+            return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
+        if not self.ignored and (data := ignored_data(worktree, agent)):
+            listed = ", ".join(data[:5]) + f" and {len(data) - 5} more" * (len(data) > 5)
+            return (
+                f"it holds ignored data: {listed}. `{command}{' --drop' * self.drop} --ignored` deletes it."
+            )
+        return None
+
+    def _work(self, agent: Agent, listed: Worktree | None) -> list[str]:
+        """Commits that together hold all that can be saved of an agent's work."""
+        if listed is None or listed.missing:
+            found = [self.main.resolve(snapshot_ref(agent.name)), listed and listed.head]
+            return [commit for commit in found if commit and self.main.resolve(commit)]
+        if not self.drop:
+            return []
+        worktree, snapshot = worktree_of(agent), snapshot_of(self.plane, agent)
+        if not _staged_only(worktree):
+            return [snapshot.commit]
+        return [
+            snapshot.commit,
+            commit_tree(worktree, worktree.text("write-tree"), [snapshot.head], "Staged"),
+        ]
+
+    def _save(self, agent: Agent, commits: list[str]) -> str | None:
+        tip = branch_tip(self.main, agent.target)
+        commits = [c for c in self.main.independent(commits) if not (tip and self.main.is_ancestor(c, tip))]
+        if not commits:
+            return None
+        saved = commits[0]
+        if commits[1:]:
+            saved = commit_tree(self.main, self.main.tree(saved), commits, f"Work of {agent.name}")
+        names = (own_ref("dropped", agent.name + f"-{n}" * (n > 1)) for n in itertools.count(1))
+        ref = next(name for name in names if self.main.resolve(name) in (None, saved))
+        set_ref(self.main, ref, saved)
+        return ref
+
+    def _delete_branch(self, agent: Agent, saved: str | None) -> None:
+        """Only the one that `start` made, and only if its commits live on."""
+        branch, main = agent.branch, self.main
+        in_use = {agent.target, *(t.branch for t in self.worktrees if str(t.path) != agent.worktree)}
+        if agent.started and branch and branch not in in_use and (tip := branch_tip(main, branch)):
+            homes = filter(None, [branch_tip(main, agent.target), saved])
+            if any(main.is_ancestor(tip, home) for home in homes):
+                swap_ref(main, f"refs/heads/{branch}", None, tip)
+
+    def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
+        if self.dry_run:
+            return Removed(agent.name, agent.worktree)
+        saved = self._save(agent, self._work(agent, listed))
+        if listed:
+            remove_worktree(self.main, listed.path, force=True)  # what landed may never have been committed
+        self._delete_branch(agent, saved)
+        with self.plane.read() as tx:
+            record = find(tx, agent.name)
+        if record and record.state is not State.RELEASED:
+            release_intent(self.plane, agent.name)
+        with self.plane.write() as tx:
+            AGENTS.delete(tx, *AGENTS.get_many(tx, [(agent.name,)]))
+            forget(tx, agent.name)
+            log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
+        set_ref(self.main, snapshot_ref(agent.name), None)
+        return Removed(agent.name, agent.worktree, saved)
+
+    def clean(self, agent: Agent) -> Removed | Kept:
+        listed = next((tree for tree in self.worktrees if tree.path == Path(agent.worktree)), None)
+        try:
+            reason = listed and self._protected(agent, listed)
+            if listed and not listed.missing:
+                reason = reason or self._reason_to_keep(agent)
+            return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
+        except InterlockError as error:
+            return Kept(agent.name, agent.worktree, f"{error.message}. {error.hint}".strip())
+
+
+@operation(section="Everyday", operator=True, text=True, view=_view, refused=lambda result: result.refused)
+def clean(
+    plane: Plane,
+    names: Annotated[Sequence[str], Param("Only these agents. Default: all.")] = (),
+    *,
+    drop: Annotated[bool, Param("Give the named agents up. Their work is kept under a ref.")] = False,
+    ignored: Annotated[bool, Param("Delete ignored data too, such as a local database.")] = False,
+    dry_run: Annotated[bool, Param("Only say what would be removed.")] = False,
+) -> Cleaned:
+    """Remove the worktrees and branches of agents whose work has landed, and say why others stay."""
+    main = repo_of(plane).main
+    if drop and not names:
+        raise InvalidInput("--drop needs the agents' names", hint="`interlock status` lists them.")
+    with plane.read() as tx:
+        agents = {agent.name: agent for agent in AGENTS.scan(tx)}
+    if unknown := [name for name in names if name not in agents]:
+        hint = nearest(unknown[0], agents) if agents else "None has been started."
+        raise NotFound(f"there is no agent {unknown[0]!r}", hint=hint)
+    cleaner = _Cleaner(plane, main, list_worktrees(main), bool(names), drop, ignored, dry_run)
+    results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
+    kept = [result for result in results if isinstance(result, Kept)]
+    removed = [result for result in results if isinstance(result, Removed)]
+    return Cleaned(removed, kept, dry_run, refused=bool(names and kept))

@@ -1,0 +1,199 @@
+"""`interlock doctor`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+
+from interlock import Plane, operation
+from interlock.errors import InterlockError
+from interlock.records import live
+from interlock_agents.hosts import HOSTS
+from interlock_agents.hosts.adapter import Adapter
+from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.entries import Entries
+from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
+from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_agents.upkeep.uninstall import stop_server
+from interlock_git import process
+from interlock_git.repo import Repo, repo_of
+
+OLDEST_GIT = (2, 39)
+_AGAIN = "Run `interlock init` again."
+_FIRST, _SECOND = "LIMIT = 'the first change'\n", "LIMIT = None\n"
+
+
+@attrs.frozen
+class Check:
+    name: str
+    result: Literal["ok", "note", "failed"]
+    detail: str
+
+
+@attrs.frozen
+class Diagnosis:
+    healthy: bool
+    checks: list[Check]
+
+
+def _view(diagnosis: Diagnosis) -> str:
+    width = max(len(check.name) for check in diagnosis.checks)
+    return "\n".join(f"{c.result:<6}  {c.name:<{width}}  {c.detail}" for c in diagnosis.checks)
+
+
+def _git(repo: Repo) -> Check:
+    version = repo.text("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        return Check("git", "failed", f"{version} is too old. Install 2.39 or later.")
+    return Check("git", "ok", version)
+
+
+def _store(plane: Plane) -> Check:
+    """Reads every entry, which is how damage shows on any store."""
+    count, after = 0, b""
+    try:
+        with plane.read() as tx:
+            while page := tx.read([(after, b"\xff")], limit=5000):
+                count, after = count + len(page), page[-1][0] + b"\0"
+        with plane.write() as tx:
+            holders = len(live(tx))
+    except InterlockError as error:
+        return Check("store", "failed", f"{error.message}. {error.hint}")
+    return Check("store", "ok", f"read all {count} entries; {holders} live intents")
+
+
+def hook_checks(repo: Repo) -> Iterator[Check]:
+    """Whether each hook that was installed will run, as far as its settings tell."""
+    drafts, main = Drafts(), repo.main
+    for adapter in installed_hosts(drafts, main.root):
+        entries = Entries(drafts, main.root, adapter)
+        handlers = entries.handlers()
+        wanted = {(event, adapter.matcher(stage)) for event, stage in adapter.events.items()}
+        if entries.switched_off():
+            yield Check(adapter.name, "failed", "inactive: its settings switch all hooks off.")
+        elif missing := sorted(event for event, _ in wanted - {(h.event, h.matcher) for h in handlers}):
+            yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {_AGAIN}")
+        elif not shutil.which(handlers[0].program):
+            yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {_AGAIN}")
+        else:
+            yield Check(adapter.name, "ok", "active")
+    for hook in (GitHook(main, PRE_COMMIT), GitHook(main, POST_CHECKOUT)):
+        if hook.active:
+            yield Check(hook.name, "ok", "active")
+        elif path := hook.installed_at:
+            why = f"git now runs {hook.path}" if path != hook.path else f"{path} was changed"
+            yield Check(hook.name, "failed", f"inactive: {why}. {_AGAIN}")
+
+
+@contextmanager
+def _two_worktrees() -> Iterator[tuple[Path, Path, dict[str, str]]]:
+    """A throwaway repository, so that the trial leaves no trace in the real one."""
+    env = {name: value for name, value in process.environment().items() if name != "INTERLOCK_DB"}
+    config = [
+        "user.name=doctor",
+        "user.email=doctor@localhost",
+        "commit.gpgSign=false",
+        "core.hooksPath=none",
+    ]
+    with tempfile.TemporaryDirectory(prefix="interlock-doctor-") as name:
+        top = Path(name).resolve()
+        process.run(top, "init", "--quiet", "--template=", "main")
+        (top / "main" / "limits.py").write_text("LIMIT = 1\n")
+        adding = [("worktree", "add", f"../{each}") for each in ("first", "second")]
+        for command in [("add", "--force", "."), ("commit", "-m", "Start"), *adding]:
+            process.run(top / "main", *command, config=config)
+        try:
+            yield top / "first", top / "second", env
+        finally:
+            stop_server(top / "main", env)
+
+
+def _propose(adapter: Adapter, command: str, root: Path, text: str, env: dict[str, str]) -> tuple[Any, str]:
+    """The hook's reply to a write, and what it said as text."""
+    payload = {"hook_event_name": adapter.before_tool, "session_id": root.name, "cwd": str(root)}
+    given = json.dumps(payload | adapter.sample(str(root / "limits.py"), text)).encode()
+    try:
+        done = subprocess.run(
+            command, shell=True, input=given, cwd=root, env=env, capture_output=True, timeout=60
+        )
+    except subprocess.TimeoutExpired:
+        return None, "no answer within a minute"
+    with suppress(ValueError):
+        if done.returncode == 0:
+            return json.loads(done.stdout or "{}"), os.fsdecode(done.stderr or done.stdout).strip()
+    return None, os.fsdecode(done.stderr or done.stdout).strip() or f"status {done.returncode}"
+
+
+def _texts(data: Any) -> Iterator[str]:
+    for value in data.values() if isinstance(data, dict) else ():
+        yield from [value] if isinstance(value, str) else _texts(value)
+
+
+def _trial(entries: Entries, first: Path, second: Path, env: dict[str, str]) -> Check:
+    adapter = entries.adapter
+    command = next(h.command for h in entries.handlers() if h.event == adapter.before_tool)
+    reply, said = _propose(adapter, command, first, _FIRST, env)
+    if reply is None or any(reply == adapter.deny(text) for text in _texts(reply)):
+        return Check(adapter.name, "failed", f"`{command}` failed on a harmless edit: {said[:300]}")
+    (first / "limits.py").write_text(_FIRST)
+    reply, said = _propose(adapter, command, second, _SECOND, env)
+    if not any(_FIRST.strip() in text and reply == adapter.deny(text) for text in _texts(reply)):
+        return Check(
+            adapter.name, "failed", f"`{command}` let a conflict through: {said[:300] or 'silently'}"
+        )
+    return Check(adapter.name, "ok", f"`{command}` admitted an edit and denied one that conflicts")
+
+
+def _surroundings(entries: Entries, worktrees: list[Repo]) -> Iterator[Check]:
+    adapter, server = entries.adapter, entries.server()
+    if not isinstance(server, dict) or not shutil.which(str(server.get("command"))):
+        yield Check(
+            adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {_AGAIN}"
+        )
+    bare = [tree.root for tree in worktrees if adapter not in installed_hosts(entries.drafts, tree.root)]
+    if bare:
+        cure = f"{_AGAIN} If git tracks {entries.hook_file}, commit it and `interlock sync` there."
+        yield Check(adapter.name, "failed", f"no hooks in {bare[0]} ({len(bare)} in all). {cure}")
+
+
+def _hosts(repo: Repo) -> Iterator[Check]:
+    checks = list(hook_checks(repo))
+    working = [HOSTS[c.name] for c in checks if c.name in HOSTS and c.result == "ok"]
+    if not any(check.name in HOSTS for check in checks):
+        yield Check(
+            "hooks", "note", "none are installed, so conflicts show only at landing. Run `interlock init`."
+        )
+    if working:
+        worktrees = linked_worktrees(repo)
+        with _two_worktrees() as (first, second, env):
+            for adapter in working:
+                entries = Entries(Drafts(), repo.main_root, adapter)
+                yield _trial(entries, first, second, env)
+                yield from _surroundings(entries, worktrees)
+    yield from (check for check in checks if HOSTS.get(check.name) not in working)
+
+
+@operation(section="Upkeep", operator=True, text=True, view=_view, refused=lambda found: not found.healthy)
+def doctor(plane: Plane) -> Diagnosis:
+    """Check git, the plugins and the store, and run each installed hook on a real conflict."""
+    repo, test = repo_of(plane), plane.settings.test
+    list(plane.host.all_verbs())  # so that a verb which cannot be imported shows
+    checks = [
+        _git(repo),
+        *(Check(f"plugin {name}", "failed", why) for name, why in plane.host.broken.items()),
+        _store(plane),
+        Check("test", "ok" if test else "note", test or "none is set. Run `interlock init --test COMMAND`."),
+    ]
+    try:
+        checks.extend(_hosts(repo))
+    except InterlockError as error:
+        checks.append(Check("hooks", "failed", f"{error.message}. {error.hint}"))
+    return Diagnosis(all(check.result != "failed" for check in checks), checks)

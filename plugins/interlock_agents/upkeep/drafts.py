@@ -1,0 +1,82 @@
+"""Changes to people's own files: all worked out first, then each written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from interlock.codec import MAX_BYTES
+from interlock.errors import InvalidInput
+
+_BOM = "\ufeff"
+
+
+class Drafts:
+    """Texts have LF line ends and no BOM, and a file gets its own back. Empty text is no file."""
+
+    def __init__(self) -> None:
+        self._before: dict[Path, str] = {}
+        self._after: dict[Path, str] = {}
+
+    def read(self, path: Path) -> str:
+        if path not in self._before:
+            self._before[path] = _load(path)
+        return self._after.get(path, _plain(self._before[path]))
+
+    def edit(self, path: Path, change: Callable[[str], str]) -> None:
+        self._after[path] = change(self.read(path))
+
+    def changed(self) -> list[Path]:
+        return [path for path, text in self._after.items() if text != _plain(self._before[path])]
+
+    def save(self) -> list[Path]:
+        for path in (changed := self.changed()):
+            before, text = self._before[path], self._after[path]
+            if text:
+                text = text.replace("\n", "\r\n") if _is_crlf(before) else text
+                replace_file(path, (_BOM * before.startswith(_BOM) + text).encode(errors="surrogateescape"))
+            elif path.is_symlink():
+                replace_file(path, b"{}\n" if path.suffix == ".json" else b"")
+            else:
+                path.unlink()
+                with suppress(OSError):  # it holds more than ours
+                    path.parent.rmdir()
+        return changed
+
+
+def _is_crlf(text: str) -> bool:
+    return 0 < text.count("\n") == text.count("\r\n")
+
+
+def _plain(text: str) -> str:
+    return (text.replace("\r\n", "\n") if _is_crlf(text) else text).lstrip(_BOM)
+
+
+def _load(path: Path) -> str:
+    if not path.exists():
+        return ""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise InvalidInput(f"{path} is not a settings file", hint="Move it away, and try again.")
+    if b"\0" in (raw := path.read_bytes()):
+        raise InvalidInput(f"{path} is not UTF-8 text", hint="Save it as UTF-8. Nothing was changed.")
+    return raw.decode(errors="surrogateescape")
+
+
+def replace_file(path: Path, content: bytes, *, executable: bool = False) -> None:
+    """Write through any symlink, and keep the file's permissions."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.interlock")
+    draft.unlink(missing_ok=True)
+    try:
+        draft.touch(0o777 if executable else 0o666)
+        with draft.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,215 @@
+"""Our entries in the hosts' settings files: finding, adding and removing them."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from interlock.errors import InvalidInput
+from interlock_agents.hosts import HOSTS
+from interlock_agents.hosts.adapter import Adapter
+from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.jsontext import Address, JsonText
+
+SERVER = "interlock"
+SERVER_ARGS = ["--tools", "agent"]
+# A missing executable gives status 127, which Gemini CLI reads as a denial. Every host reads 1 as a warning.
+_ONLY_WARN = ["||", "exit", "1"]
+_UNTOUCHED = "Correct it, and try again. Nothing was changed."
+
+
+def executable(name: str) -> str:
+    """The bare name if any shell will find it; the path if it is in an environment that must be activated."""
+    own = Path(sys.executable).with_name(name)
+    if not own.exists():  # as after `pip install --user`
+        files = metadata.distribution("interlock").files or []
+        own = next((Path(os.path.abspath(str(f.locate()))) for f in files if f.name == name), own)
+    found = shutil.which(name)
+    activated = sys.prefix != sys.base_prefix or os.path.isdir(f"{sys.prefix}/conda-meta")
+    if found and own.exists() and own.samefile(found) and not (activated and Path(found) == own):
+        return name
+    return str(own)
+
+
+def hook_command(adapter: Adapter) -> str:
+    return " ".join([shlex.quote(executable("interlock-hook")), adapter.name, *_ONLY_WARN])
+
+
+def _is_our_command(command: object) -> bool:
+    with suppress(ValueError):
+        program, host, *rest = shlex.split(command) if isinstance(command, str) else ()
+        return os.path.basename(program) == "interlock-hook" and host in HOSTS and rest in ([], _ONLY_WARN)
+    return False
+
+
+def _is_our_server(entry: Any) -> bool:
+    """One that the user has given other arguments or variables is theirs."""
+    plain = isinstance(entry, dict) and set(entry) == {"command", "args"} and entry["args"] == SERVER_ARGS
+    return plain and os.path.basename(str(entry["command"])) == "interlock-mcp"
+
+
+class Handler(NamedTuple):
+    event: str
+    matcher: str | None
+    command: str
+    address: Address
+
+    @property
+    def program(self) -> str:
+        return shlex.split(self.command)[0]
+
+
+def _part(document: JsonText, address: Address, kind: type) -> Any:
+    """The object or list at an address, or an empty one."""
+    found = document.data
+    for depth in range(len(address) + 1):
+        wanted = kind if depth == len(address) else dict
+        if not isinstance(found, wanted):
+            where = ".".join(map(str, address[:depth])) or "the top level"
+            shape = "an object" if wanted is dict else "a list"
+            raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_UNTOUCHED)
+        if depth < len(address):
+            if address[depth] not in found:
+                return kind()
+            found = found[address[depth]]
+    return found
+
+
+def _handlers(document: JsonText) -> Iterator[Handler]:
+    for event, groups in _part(document, ("hooks",), dict).items():
+        for number, group in enumerate(groups if isinstance(groups, list) else ()):
+            inner = group.get("hooks") if isinstance(group, dict) else None
+            for place, handler in enumerate(inner if isinstance(inner, list) else [group]):
+                if isinstance(handler, dict) and _is_our_command(handler.get("command")):
+                    shared = ("hooks", place) if isinstance(inner, list) and len(inner) > 1 else ()
+                    yield Handler(
+                        event, group.get("matcher"), handler["command"], ("hooks", event, number, *shared)
+                    )
+
+
+def _add(document: JsonText, address: Address, value: Any) -> None:
+    """Append a list's items or an object's members at an address, making what is missing on the way."""
+    _part(document, address, type(value))
+    if address and address[-1] not in _part(document, address[:-1], dict):
+        _add(document, address[:-1], {address[-1]: value})
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            document.append(address, member, key)
+    else:
+        document.append(address, *value)
+
+
+class Entries:
+    """One host's settings in one checkout."""
+
+    def __init__(self, drafts: Drafts, root: Path, adapter: Adapter) -> None:
+        self.drafts, self.root, self.adapter = drafts, root, adapter
+
+    def _json(self, name: str) -> JsonText:
+        path = self.root / name
+        return JsonText(self.drafts.read(path), str(path), comments=self.adapter.comments)
+
+    def _keep(self, name: str, document: JsonText) -> None:
+        spent = document.data in ({}, {"version": 1, "hooks": {}}) and not document.commented
+        self.drafts.edit(self.root / name, lambda _: "" if spent else document.text)
+
+    @property
+    def hook_file(self) -> str:
+        files = self.adapter.hook_files
+        return next(iter([name for name in files if any(_handlers(self._json(name)))]), files[0])
+
+    def handlers(self) -> list[Handler]:
+        return list(_handlers(self._json(self.hook_file)))
+
+    def switched_off(self) -> bool:
+        return any(self.adapter.switched_off(self._json(name).data) for name in self.adapter.hook_files)
+
+    def add_hooks(self, command: str) -> None:
+        name, adapter = self.hook_file, self.adapter
+        document = self._json(name)
+        wanted = {(event, adapter.matcher(stage), command) for event, stage in adapter.events.items()}
+        for handler in reversed(list(_handlers(document))):
+            if handler[:3] in wanted:
+                wanted.remove(handler[:3])
+            else:
+                document.remove(handler.address)
+        if adapter.flat and "version" not in document.data:
+            _add(document, (), {"version": 1})
+        for event, stage in adapter.events.items():
+            if (event, matcher := adapter.matcher(stage), command) in wanted:
+                run = {"command": command, "timeout": adapter.timeout}
+                entry: dict[str, Any] = run if adapter.flat else {"hooks": [{"type": "command", **run}]}
+                _add(document, ("hooks", event), [{"matcher": matcher, **entry} if matcher else entry])
+        self._keep(name, document)
+
+    def remove_hooks(self, name: str) -> None:
+        document = self._json(name)
+        if not (ours := list(_handlers(document))):
+            return
+        while handler := next(_handlers(document), None):
+            document.remove(handler.address)
+        for event in dict.fromkeys(handler.event for handler in ours):
+            if not document.data["hooks"][event]:
+                document.remove(("hooks", event))
+        if not document.data["hooks"] and not self.adapter.flat:  # Cursor rejects a file without the key
+            document.remove(("hooks",))
+        self._keep(name, document)
+
+    def server(self) -> Any:
+        """The MCP entry of our name, whoever wrote it."""
+        name = self.adapter.mcp_file
+        if name.endswith(".json"):
+            return _part(self._json(name), ("mcpServers",), dict).get(SERVER)
+        path = self.root / name
+        servers = parse_toml(self.drafts.read(path), path).unwrap().get("mcp_servers", {})
+        if not isinstance(servers, dict):
+            raise InvalidInput(f"in {path}, mcp_servers is not a table", hint=_UNTOUCHED)
+        return servers.get(SERVER)
+
+    def set_server(self, command: str | None) -> None:
+        """Register our MCP server or, with None, remove it."""
+        entry = command and {"command": command, "args": SERVER_ARGS}
+        name, found = self.adapter.mcp_file, self.server()
+        if found == entry or not (found is None or _is_our_server(found)):
+            return
+        if name.endswith(".toml"):
+            self.drafts.edit(self.root / name, lambda text: _with_server(text, self.root / name, entry))
+            return
+        document = self._json(name)
+        if found:
+            document.remove(("mcpServers", SERVER))
+        if entry:
+            _add(document, ("mcpServers",), {SERVER: entry})
+        elif not document.data["mcpServers"] and (len(document.data) == 1 or name != ".mcp.json"):
+            document.remove(("mcpServers",))
+        self._keep(name, document)
+
+
+def parse_toml(text: str, path: Path) -> Any:
+    import tomlkit
+
+    try:
+        return tomlkit.parse(text)
+    except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}", hint=_UNTOUCHED) from None
+
+
+def _with_server(text: str, path: Path, entry: Any) -> str:
+    import tomlkit
+
+    document = parse_toml(text, path)
+    servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
+    if entry:
+        servers[SERVER] = entry
+        return str(document.as_string())
+    # Deleting the table would take along the comments that follow it, which are about the next one.
+    block = tomlkit.dumps({"mcp_servers": {SERVER: servers[SERVER].unwrap()}})
+    if block in text:
+        return text.replace("\n" + block, "").replace(block, "")
+    del servers[SERVER]
+    return str(document.as_string())

@@ -1,0 +1,74 @@
+"""`interlock uninstall`."""
+
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+from interlock_agents.hosts import HOSTS, adapter_named
+from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.entries import executable
+from interlock_agents.upkeep.equip import (
+    exclude,
+    files_of,
+    installed_hosts,
+    linked_worktrees,
+    remove_entries,
+    tracked,
+)
+from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_agents.upkeep.init import shown
+from interlock_git.locks import file_lock
+from interlock_git.repo import repo_of
+from interlock_git.scratch import drop_scratch
+
+
+@attrs.frozen
+class Uninstalled:
+    changed: list[str]
+
+
+def _view(result: Uninstalled) -> str:
+    if not result.changed:
+        return "Nothing of Interlock's was installed."
+    kept = "The store, .interlock.toml and all worktrees are kept."
+    return "\n".join(["Removed Interlock from:", *(f"  {path}" for path in result.changed), kept])
+
+
+def stop_server(folder: Path, env: dict[str, str] | None = None) -> None:
+    with suppress(FileNotFoundError):
+        subprocess.run([executable("interlock-hook"), "--stop"], cwd=folder, env=env, capture_output=True)
+
+
+@operation(section="Upkeep", operator=True, text=True, view=_view)
+def uninstall(
+    plane: Plane, *, agent: Annotated[Sequence[str], Param("Only from this host. Repeatable.")] = ()
+) -> Uninstalled:
+    """Remove the hooks and MCP entries that `init` added, and nothing else."""
+    main = repo_of(plane).main
+    adapters = [adapter_named(name) for name in agent] or list(HOSTS.values())
+    names = [name for adapter in adapters for name in files_of(adapter)]
+    with file_lock(main.state_dir / "init.lock"):
+        drafts = Drafts()
+        for checkout in [main, *linked_worktrees(main)]:
+            committed = set() if checkout == main else tracked(checkout, names)  # changing those is work
+            for adapter in adapters:
+                remove_entries(drafts, checkout.root, adapter, spare=committed)
+        changed = drafts.save()
+        hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
+        if not installed_hosts(Drafts(), main.root):
+            hooks.append(GitHook(main, POST_CHECKOUT))
+        for hook in hooks:
+            if (path := hook.installed_at) and hook.remove():
+                changed.append(path)
+                names += shown(main, [path])
+        exclude(drafts := Drafts(), main, drop=names)
+        drafts.save()
+    if not agent:
+        stop_server(main.root)
+        drop_scratch(main)
+    return Uninstalled(shown(main, changed))

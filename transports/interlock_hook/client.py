@@ -1,0 +1,90 @@
+"""`interlock-hook AGENT`: hands a host's payload to the repository's server, and prints the answer.
+
+This runs around every tool call, so its usual path imports only what the interpreter has already loaded,
+and C modules. `json` and `socket` would each add half of Python's own start-up time.
+"""
+
+import os
+import sys
+
+from interlock_hook import places, wire
+
+USAGE = """usage: interlock-hook claude|codex|cursor|gemini   answer the hook payload on standard input
+       interlock-hook --pid                        print the id of this repository's server, if one runs
+       interlock-hook --stop                       stop that server
+
+`interlock init` installs the hooks. With INTERLOCK_HOOK_SERVER=off no server is started."""
+MAX_PAYLOAD = 64 << 20
+
+
+def _is_cursor(agent: str, payload: bytes) -> bool:
+    """Cursor runs Claude Code's hooks too, with payloads of its own."""
+    return agent == "cursor" or b'"cursor_version"' in payload
+
+
+def _warning(agent: str, payload: bytes, fault: str) -> bytes:
+    """The one reply that cannot be left to the adapters, as they may be what is broken."""
+    import json
+
+    text = f"Interlock could not check this call: {fault[:2000]}"
+    print(text, file=sys.stderr)
+    keys = ("user_message", "additional_context") if _is_cursor(agent, payload) else ("systemMessage",)
+    return json.dumps(dict.fromkeys(keys, text)).encode()
+
+
+def _from_server(worktree: str, request: bytes) -> bytes | None:
+    address = places.address(worktree)
+    for _ in range(2 if address else 0):  # a server that is out of date hangs up, and a new one takes over
+        connection = wire.connect(address)
+        if connection is None:
+            from interlock_hook.spawn import start_server
+
+            connection = start_server(worktree, address)
+        if connection is not None and (reply := wire.exchange(connection, address, request)):
+            return reply
+    return None
+
+
+def _answer(agent: str) -> bytes:
+    payload = b""
+    try:
+        payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+        if len(payload) > MAX_PAYLOAD:
+            return _warning(agent, payload, f"its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
+        worktree = places.worktree_for(payload)
+        if worktree is None:
+            return b"{}" if _is_cursor(agent, payload) else b""
+        request = os.fsencode(f"{agent}\0{places.here()}\0") + payload
+        reply = _from_server(worktree, request)
+        if reply is None:
+            from interlock_hook.service import Service
+
+            reply = Service(worktree).answer(request)
+        return reply[1:] if reply[:1] == wire.ANSWER else _warning(agent, payload, os.fsdecode(reply[1:]))
+    except Exception as error:
+        return _warning(agent, payload, f"{type(error).__name__}: {error}. Run `interlock doctor`.")
+
+
+def _control(word: str) -> int:
+    worktree = places.worktree_at(places.here())
+    address = places.address(worktree) if worktree else ""
+    connection = wire.connect(address) if address else None
+    reply = connection and wire.exchange(connection, address, word.encode())
+    if reply and word == wire.PID:
+        print(reply[1:].decode())
+    return 0 if reply or word == wire.STOP else 1
+
+
+def main() -> int:
+    """Never returns 2, which every host reads as a denial."""
+    words = sys.argv[1:]
+    if words in (["-h"], ["--help"]):
+        print(USAGE)
+        return 0
+    if words in ([wire.PID], [wire.STOP]):
+        return _control(words[0])
+    if len(words) != 1 or words[0].startswith("-") or os.isatty(0):
+        print(USAGE, file=sys.stderr)
+        return 1
+    sys.stdout.buffer.write(_answer(words[0]))
+    return 0

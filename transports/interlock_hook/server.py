@@ -1,0 +1,146 @@
+"""The resident process that keeps one repository's plane, parsers and caches loaded between hooks.
+
+It holds no state of its own, so it answers every doubt by leaving: the next call starts another.
+"""
+
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import attrs
+
+from interlock.errors import InterlockError
+from interlock.settings import SETTINGS_FILE
+from interlock_hook import wire
+from interlock_hook.service import Service
+from interlock_hook.spawn import turn
+
+WORKERS = 16
+TICK_SECONDS = 1.0
+MAX_MEGABYTES = 135  # leaves room under 150 for the calls in progress
+
+
+@attrs.frozen
+class HookSettings:
+    idle_seconds: float = 600
+
+
+def _version(path: str, *, content: bool) -> object:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return (found.st_ino, found.st_size, found.st_ctime_ns) if content else found.st_ino
+
+
+def _peak_megabytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+
+
+class Server:
+    def __init__(self, listener: socket.socket, worktree: str) -> None:
+        self.listener = listener
+        self.address: str = listener.getsockname()
+        self.service = Service(worktree)
+        self.born = time.time()
+        self.calls = 0
+        self.idle_seconds = HookSettings().idle_seconds
+        self.loaded = self.leaving = False
+        self.watched: dict[tuple[str, bool], object] = {}
+        self._watch(self.address)
+        self._watch(__file__, content=True)
+        with suppress(InterlockError, OSError):  # the call that started us meets the fault, and reports it
+            self._load()
+
+    def _watch(self, *paths: str, content: bool = False) -> None:
+        self.watched |= {(path, content): _version(path, content=content) for path in paths}
+
+    def _load(self) -> None:
+        plane = self.service.open()
+        self._watch(str(plane.cwd), str(plane.cwd / ".git"))
+        self._watch(str(plane.cwd / SETTINGS_FILE), content=True)
+        self.idle_seconds = plane.settings.section("hook", HookSettings).idle_seconds
+        plane.host.verb("hook")
+        with plane.read():
+            self._watch(str(plane.db))
+        self.loaded = True
+        gc.freeze()
+
+    def _outdated(self) -> bool:
+        """Whether the settings, the store, the repository, the socket or the installation is another now."""
+        return any(_version(path, content=content) != was for (path, content), was in self.watched.items())
+
+    def _edited(self) -> bool:
+        """An editable install or a plugin changes without this file being replaced."""
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith("interlock")]
+        files = filter(None, (getattr(module, "__file__", None) for module in modules))
+        return any(not os.path.exists(file) or os.path.getmtime(file) > self.born for file in files)
+
+    def leave(self) -> None:
+        """Take no new calls. Those in progress finish."""
+        self.leaving = True
+        with suppress(OSError), turn(self.address):
+            if _version(self.address, content=False) == self.watched[self.address, False]:
+                os.unlink(self.address)
+
+    def _serve(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            connection.settimeout(wire.READY_SECONDS)
+            request = wire.receive(connection)
+            if request == wire.STOP.encode():
+                self.leave()
+            if request in (wire.PID.encode(), wire.STOP.encode()):
+                reply = wire.ANSWER + b"%d" % os.getpid()
+            else:
+                reply = self.service.answer(request)
+            if not self.loaded or _peak_megabytes() > MAX_MEGABYTES:
+                self.leave()
+            connection.sendall(reply + wire.END)
+
+    def _accept(self) -> socket.socket | None:
+        try:
+            return self.listener.accept()[0]
+        except TimeoutError:
+            return None
+
+    def run(self) -> None:
+        self.listener.settimeout(TICK_SECONDS)
+        last_call = last_check = time.monotonic()
+        with ThreadPoolExecutor(WORKERS) as workers, self.listener:
+            while not self.leaving:
+                connection, now = self._accept(), time.monotonic()
+                due = now - last_check >= TICK_SECONDS
+                last_check = now if due else last_check
+                if self._outdated() or (due and self._edited()):
+                    self.leave()
+                    if connection:
+                        connection.close()
+                elif connection:
+                    self.calls, last_call = self.calls + 1, now
+                    with suppress(OSError):
+                        connection.sendall(wire.READY)
+                    workers.submit(self._serve, connection)
+                # One that has had few calls goes sooner, so that brief visits leave nothing behind for long.
+                elif now - last_call > min(self.idle_seconds, 20 + 10 * self.calls):
+                    self.leave()
+
+
+def main() -> None:
+    listener = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    server = Server(listener, sys.argv[1])
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "leaving", True))
+    try:
+        server.run()
+    finally:
+        server.leave()
+
+
+if __name__ == "__main__":
+    main()

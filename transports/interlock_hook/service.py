@@ -1,0 +1,34 @@
+"""Answers requests through the `hook` operation, in the server or in the client's own process."""
+
+import os
+import threading
+
+from interlock.errors import InterlockError
+from interlock.plane import Plane
+from interlock_hook import wire
+
+
+class Service:
+    def __init__(self, worktree: str) -> None:
+        self.worktree = worktree
+        self.plane: Plane | None = None
+        self._opening = threading.Lock()
+
+    def open(self) -> Plane:
+        with self._opening:
+            if self.plane is None:
+                plane = Plane.open(os.environ.get("INTERLOCK_DB"), repo=self.worktree)
+                # The worktree of the first call may be removed while others go on.
+                self.plane = plane.at(plane.repository.main_root) if plane.repository else plane
+            return self.plane
+
+    def answer(self, request: bytes) -> bytes:
+        try:
+            agent, cwd, payload = request.decode(errors="surrogateescape").split("\0", 2)
+            plane = self.open()
+            return wire.ANSWER + str(plane.host.verb("hook")(plane, agent, payload, cwd=cwd)).encode()
+        except InterlockError as error:
+            fault = f"{error.message}. {error.hint}"
+        except Exception as error:
+            fault = f"{type(error).__name__}: {error}. Run `interlock doctor`."
+        return wire.FAULT + fault.encode(errors="backslashreplace")
