@@ -1,5 +1,7 @@
 """The executables: each finds its transport among the plugins and hands over to it."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
@@ -31,6 +33,8 @@ def run(transport: str) -> NoReturn:
 
 
 def cli() -> NoReturn:
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    atexit.register(gc.freeze)  # and looking for some at exit takes longer than most commands' work
     run("cli")
 
 

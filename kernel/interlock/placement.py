@@ -1,7 +1,10 @@
 """Finds where in the tree each operation of an intent applies."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from interlock import globs
 from interlock.holds import Hold, Place, contract_key, name_keys
@@ -9,7 +12,9 @@ from interlock.intent import Access, ChangeIntent, Kind, Operation
 from interlock.paths import aliases, fold
 from interlock.plane import Plane
 from interlock.symbols import matching, signature_key
-from interlock.syntax import Definition
+
+if TYPE_CHECKING:
+    from interlock.syntax import Definition
 
 
 def _names_code(operation: Operation) -> bool:

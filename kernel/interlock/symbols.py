@@ -1,10 +1,15 @@
 """Matches the names in claims to definitions in code."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from interlock.intent import name_key
-from interlock.syntax import Definition
+
+if TYPE_CHECKING:
+    from interlock.syntax import Definition
 
 _NOISE = re.compile(r"^(?:async )?(?:def )?|(?<=\() ?(?:self|cls)\b ?(?:,|(?=\)))| ?:$")
 

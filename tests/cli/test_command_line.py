@@ -166,4 +166,13 @@ def test_help_loads_no_driver_or_parser(repo):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "typer" in loaded
-    assert not loaded & {"apsw", "psycopg", "pygit2", "tree_sitter", "nacl", "mcp", "agent_lexicon"}
+    assert not loaded & {
+        "apsw",
+        "psycopg",
+        "pygit2",
+        "tree_sitter",
+        "nacl",
+        "mcp",
+        "agent_lexicon",
+        "pydantic",
+    }

@@ -19,15 +19,60 @@ from interlock.rules import judge_pair
 from interlock.symbols import signature_key
 from tests.support import intent, op
 
-PATHS = (
-    ["a", "a/b", "a/b.py", "a/c.py", "ab.py", "a/b/c.py", "d/e.md", "*", "*.py", "*.md", "a/*", "a/**", "a*", "a/**/c.py", "?/b.py", "[ad]/*", "a/b*"]
-)
-NAMES = ["X", "x", "X.f", "X.g", "X.f.h", "Y", "Y.f", "a/b.py::X", "a/b.py::X.f", "a/c.py::X", "f", "ab.py::f"]
+PATHS = [
+    "a",
+    "a/b",
+    "a/b.py",
+    "a/c.py",
+    "ab.py",
+    "a/b/c.py",
+    "d/e.md",
+    "*",
+    "*.py",
+    "*.md",
+    "a/*",
+    "a/**",
+    "a*",
+    "a/**/c.py",
+    "?/b.py",
+    "[ad]/*",
+    "a/b*",
+]
+NAMES = [
+    "X",
+    "x",
+    "X.f",
+    "X.g",
+    "X.f.h",
+    "Y",
+    "Y.f",
+    "a/b.py::X",
+    "a/b.py::X.f",
+    "a/c.py::X",
+    "f",
+    "ab.py::f",
+]
 
 
 def random_operation(chance):
-    access = chance.choice(["read", "read", "read", "write", "write", "write", "extend", "document", "test", "delete", "rename"])
-    kind = chance.choice(["file", "file", "file", "document", "symbol", "symbol", "contract", "concept", "config", "route", "schema"])
+    access = chance.choice(
+        ["read", "read", "read", "write", "write", "write", "extend", "document", "test", "delete", "rename"]
+    )
+    kind = chance.choice(
+        [
+            "file",
+            "file",
+            "file",
+            "document",
+            "symbol",
+            "symbol",
+            "contract",
+            "concept",
+            "config",
+            "route",
+            "schema",
+        ]
+    )
     more = {"commitment": "contingent"} if chance.random() < 0.15 else {}
     if kind in ("file", "document"):
         start = chance.randint(1, 9)

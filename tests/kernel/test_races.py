@@ -14,7 +14,8 @@ random.Random(int(me) // 4).shuffle(files)
 won = []
 for file in files:
     wanted = (Operation("write", Resource("file", file)),)
-    if plane.admit(ChangeIntent(intent_id=me + file, owner=me, base_revision="a" * 40, operations=wanted)).allowed:
+    asked = ChangeIntent(intent_id=me + file, owner=me, base_revision="a" * 40, operations=wanted)
+    if plane.admit(asked).allowed:
         won.append(file)
 print(json.dumps(won))
 """

@@ -8,14 +8,14 @@ from importlib import metadata
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from interlock.errors import InterlockError
 from interlock.host import Host
 from interlock.launch import plugin_flags
 from interlock.plane import Plane
-from interlock_cli.commands import GLOBAL_OPTIONS, build_command, expand_prefixes, with_parameters
+from interlock_cli.commands import GLOBAL_OPTIONS, build_command, with_parameters
 from interlock_cli.output import report
+from interlock_cli.parsing import Group
 
 HELP = """Parallel coding agents on one repository: conflicts surface at the edit, and only tested work lands.
 
@@ -24,7 +24,7 @@ FIRST_SECTIONS = ("Everyday", "Intents")
 LAST_SECTION = "Upkeep"
 
 
-class Verbs(TyperGroup):
+class Verbs(Group):
     plugins: Sequence[str] = ()
 
     @cached_property
@@ -40,9 +40,6 @@ class Verbs(TyperGroup):
             return None
         host = Host(self.plugins)
         return build_command((host if cmd_name in host.verbs else self.host).verb(cmd_name))
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, expand_prefixes(self.get_params(ctx), args, interspersed=False))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in FIRST_SECTIONS}

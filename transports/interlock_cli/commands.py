@@ -2,19 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import attrs
 import typer
-from typer.core import TyperCommand
 
 from interlock.codec import load, read_json
 from interlock.operations import Field, Verb
 from interlock.plane import Plane
 from interlock_cli.output import emit, show_progress
+from interlock_cli.parsing import Command
 
 Parameters = Mapping[str, tuple[Any, Any]]  # name to annotation and default
 
@@ -54,28 +54,6 @@ def with_parameters(function: Callable[..., Any], parameters: Parameters) -> Cal
     return function
 
 
-def expand_prefixes(params: Sequence[Any], args: list[str], *, interspersed: bool = True) -> list[str]:
-    """Spell out long options that were shortened to an unambiguous prefix."""
-    options = {name: param for param in params for name in (*param.opts, *param.secondary_opts)}
-    expanded: list[str] = []
-    rest = iter(args)
-    for word in rest:
-        if word == "--" or (not interspersed and not word.startswith("-")):
-            return [*expanded, word, *rest]
-        name, equals, value = word.partition("=")
-        matches = [full for full in options if full.startswith(name)] if name.startswith("--") else []
-        name = matches[0] if len(matches) == 1 else name
-        expanded.append(name + equals + value)
-        if name in matches and not equals and not options[name].is_flag:
-            expanded += islice(rest, 1)
-    return expanded
-
-
-class _Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, expand_prefixes(self.get_params(ctx), args))
-
-
 def _shape(kind: Any) -> tuple[Any, bool]:
     """The type of one value, and whether there may be many."""
     if get_origin(kind) in (Union, UnionType):
@@ -107,9 +85,12 @@ def _argument(field: Field, value: Any) -> Any:
     item, many = _shape(field.type)
 
     def one(word: Any) -> Any:
-        if not isinstance(word, Path):
+        if item in (int, float) and isinstance(word, str):
+            with suppress(ValueError):  # else the operation says what it expected
+                return item(word)
+        if word is None or not (item is Path or _is_document(item)):
             return word
-        path = Path("/dev/stdin") if str(word) == "-" else word
+        path = Path("/dev/stdin" if str(word) == "-" else word)
         return load(read_json(path), item, source=str(word)) if _is_document(item) else path
 
     return ([one(word) for word in value or ()] or None) if many else one(value)
@@ -136,7 +117,8 @@ def build_command(verb: Verb[..., Any]) -> Any:
             if verb.traits.get("passthrough"):
                 return int(result)
             as_json = values["global_json"] or ctx.obj["global_json"]
-            last = emit(verb, result, as_json=as_json, out=values.get("global_out"))
+            out = values.get("global_out")
+            last = emit(verb, result, as_json=as_json, out=Path(out) if out else None)
         return REFUSED if "refused" in verb.traits and verb.traits["refused"](last) else 0
 
     parameters = {field.name: _parameter(field) for field in verb.fields} | dict(_global_options(hidden=True))
@@ -144,5 +126,5 @@ def build_command(verb: Verb[..., Any]) -> Any:
         out = typer.Option("--out", help="Write the result to this file.")
         parameters["global_out"] = (Annotated[Path | None, out], None)
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(verb.name, cls=_Command, help=verb.doc)(with_parameters(run, parameters))
+    app.command(verb.name, cls=Command, help=verb.doc)(with_parameters(run, parameters))
     return typer.main.get_command(app)

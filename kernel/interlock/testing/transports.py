@@ -26,7 +26,7 @@ def _intent(name: str, path: str = "café.py") -> dict[str, Any]:
 
 
 class TransportSuite:
-    """Supply the fixtures `plane` and `call`: `call(verb, arguments)` reaches that plane as a client would."""
+    """Supply the fixtures `plane` and `call`: `call(verb, arguments)` reaches it as a client would."""
 
     def test_a_call_changes_the_shared_state(self, call: Call, plane: Plane) -> None:
         reply = call("admit", {"intent": _intent("a")})

@@ -1,0 +1,139 @@
+"""The plugins shown in the manual load by entry point and pass their suites."""
+
+import io
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from interlock import Plane
+from interlock.errors import PluginError
+from interlock.testing import (
+    ExtractorSuite,
+    Reply,
+    ResolverSuite,
+    Sample,
+    SandboxSuite,
+    StoreSuite,
+    TransportSuite,
+)
+from tests.support import cli, intent
+
+pytestmark = pytest.mark.one_store
+
+MANUAL = Path(__file__).parents[2] / "docs" / "plugins.md"
+SHOWN = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", MANUAL.read_text(), re.DOTALL))
+HEAD = "from interlock import hookimpl\n"
+FAULTY = {
+    "crashing": "raise RuntimeError('no licence file')",
+    "futuristic": "INTERLOCK_API = 99",
+    "misspelt": HEAD + "@hookimpl\ndef interlock_store(shceme): ...",
+    "hollow": HEAD + "@hookimpl\ndef interlock_operations(): return {'echo': 'nowhere:echo'}",
+    "usurper": HEAD + "@hookimpl\ndef interlock_operations(): return {'admit': 'votes:vote'}",
+}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    for name, source in (SHOWN | FAULTY).items():
+        (folder / f"{name}.py").write_text(source)
+    info = folder / "examples-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: examples\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[interlock]\n" + "".join(f"{n} = {n}\n" for n in SHOWN | FAULTY))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def installed(site, monkeypatch):
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+
+@pytest.fixture
+def plane(repo, installed):
+    with Plane.open(repo=repo, plugins=list(SHOWN)) as opened:
+        yield opened
+
+
+class TestStore(StoreSuite):
+    @pytest.fixture
+    def open_store(self, plane, tmp_path):
+        return lambda: plane.host.hook.interlock_store(scheme="dict", location=str(tmp_path), namespace="")
+
+
+class TestExtractor(ExtractorSuite):
+    @pytest.fixture
+    def extractor(self, plane):
+        return plane.extractor("rules.bzl")
+
+    @pytest.fixture
+    def sample(self):
+        return Sample(b"def rule(name, deps = []):\n    pass\n", ("rule",))
+
+
+class TestSandbox(SandboxSuite):
+    @pytest.fixture
+    def backend(self):
+        return "polite"
+
+
+class TestResolver(ResolverSuite):
+    @pytest.fixture
+    def resolver(self, tmp_path):
+        file = tmp_path / "our.terms"
+        file.write_text(
+            "limiter RateLimiter Throttle\n!gate Gate\nuser User Account\nledger Ledger Account\n"
+        )
+        return Plane.open(repo=tmp_path, plugins=["wordlist"], lexicon=file, semantic=True).resolver
+
+
+class TestTransport(TransportSuite):
+    @pytest.fixture
+    def call(self, plane, repo, monkeypatch, capsys):
+        def caller(verb, arguments):
+            monkeypatch.chdir(repo)
+            monkeypatch.setattr(sys, "stdin", io.StringIO(json.dumps({"verb": verb, "arguments": arguments})))
+            assert plane.host.hook.interlock_transport(name="lines")([]) == 0
+            return Reply(**json.loads(capsys.readouterr().out))
+
+        return caller
+
+
+def test_a_third_party_s_verb_exists_only_once_it_is_named(repo):
+    assert cli(repo, "vote", "tabs").returncode == 1
+    assert cli(repo, "vote", "tabs", "--plugin", "votes").json() == {"topic": "tabs", "votes": 1}
+    (repo / ".interlock.toml").write_text('plugins = ["votes"]')
+    assert cli(repo, "vote", "tabs").json()["votes"] == Plane.open(repo=repo).vote("tabs").votes - 1
+
+
+def test_a_first_party_plugin_can_be_disabled(repo):
+    assert "no command 'route'" in cli(repo, "route", "a", "--plugin=no:routing").stderr
+    plane = Plane.open(repo=repo, plugins=["no:sqlite"])
+    states = {info.name: info.state for info in plane.plugins()}
+    assert (states["sqlite"], states["git"], states["votes"]) == ("disabled", "enabled", "disabled")
+    with pytest.raises(PluginError, match="a store for sqlite"):
+        plane.intents()
+    with pytest.raises(PluginError, match="no plugin named 'sqlight'"):
+        Plane.open(repo=repo, plugins=["no:sqlight"])
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_faulty_plugin_is_named_and_stops_nothing_else(repo, name):
+    plane = Plane.open(repo=repo, plugins=[name])
+    assert plane.admit(intent("a", "a.py")).allowed
+    with pytest.raises(PluginError) as raised:
+        plane.host.verb("echo")
+    assert repr(name) in raised.value.message + raised.value.hint
+    assert [info.name for info in plane.plugins() if info.state == "broken"] == [name]
+
+
+def test_settings_can_pin_the_set_of_plugins(repo):
+    (repo / ".interlock.toml").write_text('only_plugins = ["cli", "git", "sqlite", "votes"]')
+    enabled = [info["name"] for info in cli(repo, "plugins", "--json").json() if info["state"] == "enabled"]
+    assert enabled == ["cli", "git", "sqlite", "votes"]
+    assert "not among those" in cli(repo, "intents", "--plugin", "polite").stderr
+    assert cli(repo, "route", "a").returncode == 1
