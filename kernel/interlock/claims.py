@@ -8,7 +8,7 @@ from interlock.admission import prepare, save, take
 from interlock.audit import CLAIM_DECIDED, log
 from interlock.canonical import canonical_intent
 from interlock.codec import digest
-from interlock.decision import Conflict, Outcome
+from interlock.decision import Outcome
 from interlock.facts import Facts, decide
 from interlock.holds import Hold
 from interlock.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
@@ -65,17 +65,14 @@ class Grant:
     intent_id: str
 
 
-def _refusal(asked: Claim, conflict: Conflict) -> Verdict:
-    mine, held = conflict.incoming_operation.resource, conflict.existing_operation.resource
+def refusal(asked: Claim, mine: Resource, holder: str, held: Resource) -> Verdict:
     kind: VerdictKind = "conflict"
     if mine.signature and held.signature and signature_key(mine.signature) != signature_key(held.signature):
         kind = "contract_mismatch"
     elif mine.concept_id and name_key(mine.identifier) != name_key(held.identifier):
         kind = "duplicate"
-    guidance = (
-        f"{conflict.existing_owner} holds {held.identifier}. Build on theirs, or wait until it is released."
-    )
-    return Verdict(kind, False, asked, conflict.existing_owner, held.signature, guidance)
+    guidance = f"{holder} holds {held.identifier}. Build on theirs, or wait until it is released."
+    return Verdict(kind, False, asked, holder, held.signature, guidance)
 
 
 def _settle(tx: Tx, facts: Facts, asked: Claim, intent: ChangeIntent, holds: list[Hold]) -> Verdict:
@@ -83,7 +80,8 @@ def _settle(tx: Tx, facts: Facts, asked: Claim, intent: ChangeIntent, holds: lis
     # Unlike an intent, a claim is refused even an equal contract, and never clashes with its owner's own.
     others = [c for c in decision.conflicts if c.existing_owner != intent.owner]
     if rival := next((c for c in others if c.blocking or c.existing_operation.writes), None):
-        return _refusal(asked, rival)
+        mine, held = rival.incoming_operation.resource, rival.existing_operation.resource
+        return refusal(asked, mine, rival.existing_owner, held)
     if decision.kind is Outcome.REJECT:
         return Verdict("conflict", False, asked, guidance=decision.guidance)
     guidance = f"{asked.identifier} is reserved for {intent.owner}."

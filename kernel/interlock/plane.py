@@ -79,7 +79,8 @@ class Plane(KernelVerbs):
             self.host = Host([*settings.plugins, *plugins], settings.only_plugins)
         self.exploratory = governance == "exploratory" or settings.exploratory
         self.semantic = semantic or settings.semantic
-        self.lexicon = Path(lexicon) if lexicon else home / settings.lexicon if settings.lexicon else None
+        configured = home / settings.lexicon if settings.lexicon else None
+        self.lexicon = Path(lexicon).absolute() if lexicon else configured
         self._resolver: tuple[object, SemanticResolver | None, str | None] = (None, None, None)
         # Read here, not in each transport: a script on another store than its shell would see no claims.
         db = db or os.environ.get("INTERLOCK_DB") or None
