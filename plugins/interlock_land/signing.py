@@ -11,6 +11,7 @@ from typing import Literal
 import attrs
 
 from interlock.errors import InvalidInput
+from interlock.spellings import getenv
 
 Method = Literal["hmac-sha256", "ed25519"]
 
@@ -63,7 +64,7 @@ def sha256(content: bytes) -> str:
 
 
 def secret(variable: str) -> bytes:
-    if not (value := os.environ.get(variable)):
+    if not (value := getenv(variable)):
         # People paste the key itself where its variable's name belongs, so not every name is repeated.
         shown = f"${variable}" if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "The key's variable"
         raise InvalidInput(

@@ -1,0 +1,27 @@
+"""Hold real work against what its intent declared, and say how to repair it."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from interlock import Plane
+
+INTERLOCK_API = 1
+
+
+@hookimpl
+def interlock_operations() -> dict[str, str]:
+    verbs = ("collect-git", "verify-git", "verify-manifest", "verify-batch", "repair-manifest")
+    return {
+        **{verb: f"interlock_verify.verbs:{verb.replace('-', '_')}" for verb in verbs},
+        "verify-merge": "interlock_verify.names:verify_merge",
+    }
+
+
+@hookimpl
+def interlock_audit(plane: "Plane") -> Mapping[str, Sequence[Any]]:
+    from interlock_verify.verifier import past_reports
+
+    return {"verification_reports": past_reports(plane)}

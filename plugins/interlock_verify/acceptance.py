@@ -1,0 +1,71 @@
+"""Commands that must pass and leave the tree as they found it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+
+from interlock import ChangeIntent, Plane
+from interlock.sandbox import TIMED_OUT, Outcome, SandboxPolicy, run
+from interlock_git.repo import Repo
+from interlock_git.scratch import mutations
+from interlock_verify.model import Finding, Manifest, error, warning
+
+
+@attrs.frozen
+class Trial:
+    results: tuple[Outcome, ...]
+    tree_after: str
+    mutation_paths: tuple[str, ...]
+
+    def recorded_in(self, manifest: Manifest, *, require_clean: bool = True) -> Manifest:
+        facts = {
+            "acceptance_executed": True,
+            "snapshot_integrity_ok": not (require_clean and self.mutation_paths),
+            "snapshot_tree_after_acceptance": self.tree_after,
+            "acceptance_mutation_paths": list(self.mutation_paths),
+        }
+        return attrs.evolve(manifest, acceptance_results=self.results, metadata=manifest.metadata | facts)
+
+
+def run_commands(
+    plane: Plane,
+    commands: Iterable[str],
+    checkout: Repo,
+    commit: str,
+    *,
+    policy: SandboxPolicy | str = "tree",
+    timeout: float | None = None,
+    trusted: bool = False,
+    secrets: Sequence[str | None] = (),
+) -> Trial:
+    """Run commands in a checkout that holds `commit`, up to the first that fails."""
+    results = []
+    for command in commands:
+        plane.progress(f"Running {command}")
+        outcome = run(
+            plane, command, checkout.root, policy=policy, timeout=timeout, trusted=trusted, secrets=secrets
+        )
+        results.append(outcome)
+        if not outcome.passed:
+            break
+    tree, changed = mutations(checkout, commit) if results else (checkout.tree(commit), [])
+    return Trial(tuple(results), tree, tuple(changed))
+
+
+def failure(outcome: Outcome) -> Finding:
+    how = "timed out" if outcome.returncode == TIMED_OUT else f"failed with status {outcome.returncode}"
+    message = f"`{outcome.command}` {how}."
+    return Finding("acceptance_failed", "error", message, identifier=outcome.command, output=outcome.output)
+
+
+def acceptance(intent: ChangeIntent, manifest: Manifest) -> Iterator[Finding]:
+    yield from (failure(outcome) for outcome in manifest.acceptance_results if not outcome.passed)
+    ran = {outcome.command for outcome in manifest.acceptance_results}
+    for command in intent.acceptance:
+        if command not in ran:
+            yield warning("acceptance_failed", f"`{command}` was not run.", None, command)
+    if manifest.metadata.get("snapshot_integrity_ok") is False:
+        paths = manifest.metadata.get("acceptance_mutation_paths")
+        for path in map(str, paths) if isinstance(paths, list) and paths else [None]:
+            message = f"Acceptance changed {path or 'the tree'}. Stop that, or have git ignore its output."
+            yield error("snapshot_mutation", message, path)

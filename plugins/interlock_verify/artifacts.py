@@ -1,0 +1,111 @@
+"""The definitions and terms that a change touches."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from itertools import accumulate
+from typing import Any
+
+from interlock import Plane
+from interlock.intent import Kind, name_key
+from interlock.semantic import Term
+from interlock.syntax import Definition
+from interlock_verify.changes import FileDiff, outline_of
+from interlock_verify.model import Artifact
+
+_DOCUMENTS = (".md", ".markdown", ".mdx", ".rst", ".txt")
+
+
+def is_code(plane: Plane, path: str) -> bool:
+    extractor = plane.extractor(path)
+    return bool(extractor and extractor.names.family)
+
+
+def module_of(path: str) -> str:
+    return re.sub(r"^(src|lib)/|(/__init__)?\.\w+$", "", path).replace("/", ".")
+
+
+def terms_for(plane: Plane, name: str) -> list[Term]:
+    resolver = plane.resolver
+    return list(resolver.resolve(name)) if resolver and name else []
+
+
+def concept_of(plane: Plane, name: str) -> str | None:
+    terms = terms_for(plane, name)
+    return terms[0].id if len(terms) == 1 else None
+
+
+def artifact(plane: Plane, kind: Kind, path: str, found: Definition, **metadata: Any) -> Artifact:
+    terms = terms_for(plane, found.name)
+    term = terms[0] if len(terms) == 1 else None
+    subject = found.qualified.removesuffix(found.name).rstrip(".").rpartition(".")[2]
+    status = ("unknown", "resolved", "ambiguous")[min(len(terms), 2)] if plane.resolver else "disabled"
+    meaning = {
+        "semantic_status": status,
+        "canonical": term and term.canonical,
+        "deprecated": bool(term and term.deprecated),
+    }
+    return Artifact(
+        kind,
+        found.name,
+        path,
+        signature=found.signature if kind is Kind.CONTRACT else None,
+        concept_id=term.id if term else None,
+        subject_concept_id=concept_of(plane, subject) or subject or None,
+        qualified_identifier=f"{module_of(path)}.{found.qualified}",
+        line_start=found.start_line,
+        line_end=found.end_line,
+        metadata=meaning | metadata,
+    )
+
+
+def code_artifacts(
+    plane: Plane, diff: FileDiff, declared: Collection[str], preserved: Collection[str]
+) -> Iterator[Artifact]:
+    """Touched definitions that are public or `declared`, and all `preserved` ones; both are name keys."""
+    change = diff.change
+    if not is_code(plane, change.path):
+        return
+    before: dict[str, list[str | None]] = {}
+    for found in outline_of(plane, change.path, diff.old).definitions:
+        before.setdefault(found.qualified, []).append(found.signature)
+    changed = {name for hunk in change.hunks for name in hunk.symbols}
+    changed = {outer for name in changed for outer in accumulate(name.split("."), "{}.{}".format)}
+    # A hunk that only deletes stands between two lines, and counts for the definitions on either side.
+    spans = [(start - (not h.added), start + max(h.added - 1, 0)) for h, start in change.placed()]
+    ends = [end for _, end in spans]
+    for found in outline_of(plane, change.path, diff.new).definitions:
+        key, at = name_key(found.name), bisect_left(ends, found.start_line)
+        # Overloads share a name, so the lines tell which of them it was.
+        touched = found.qualified in changed and at < len(spans) and spans[at][0] <= found.end_line
+        extra: dict[str, Any] = {"existing": True} if found.qualified in before else {}
+        if touched and (found.public or key in declared):
+            yield artifact(plane, Kind.SYMBOL, change.path, found, **extra)
+        elif key in preserved:
+            extra["inventory_only"] = True
+        else:
+            continue
+        if found.signature:
+            if key in preserved:
+                extra["previous_signatures"] = list(filter(None, before.get(found.qualified, ())))
+            yield artifact(plane, Kind.CONTRACT, change.path, found, **extra)
+
+
+def mentions(plane: Plane, diff: FileDiff) -> Iterator[Artifact]:
+    """The lexicon's terms on the lines that were written in a document."""
+    path = diff.change.path
+    if not path.casefold().endswith(_DOCUMENTS) or (resolver := plane.resolver) is None:
+        return
+    lines = diff.new.decode(errors="replace").split("\n")
+    for hunk, start in diff.change.placed():
+        for number in range(start, start + hunk.added):
+            for mention in resolver.scan(lines[number - 1]):
+                metadata = {
+                    "surface": mention.surface,
+                    "surface_kind": "alias" if mention.is_alias else "canonical",
+                    "canonical": mention.term.canonical,
+                    "deprecated": mention.term.deprecated,
+                    "documentation": True,
+                }
+                where: dict[str, Any] = {"line_start": number, "line_end": number, "metadata": metadata}
+                yield Artifact(Kind.CONCEPT, mention.surface, path, concept_id=mention.term.id, **where)

@@ -1,0 +1,93 @@
+"""What only shows when several manifests are seen together."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+from interlock.facts import Facts
+from interlock.intent import Access, Kind, name_key
+from interlock.paths import fold
+from interlock.regions import Region
+from interlock.symbols import signature_key
+from interlock_verify.changes import FileChange
+from interlock_verify.contracts import Contract
+from interlock_verify.model import Artifact, Finding, error, plain_path
+from interlock_verify.work import Work
+
+Found = Iterator[tuple[str, Finding]]  # each with the intent that it is about
+
+
+def _by_path(works: Sequence[Work]) -> dict[str, list[tuple[Work, FileChange]]]:
+    changed: dict[str, list[tuple[Work, FileChange]]] = {}
+    for work in works:
+        for change in work.changes:
+            changed.setdefault(fold(work.plane, change.path), []).append((work, change))
+    return changed
+
+
+def _spans(change: FileChange) -> list[Region]:
+    """An insertion is the empty region at its gap, which meets only lines that lie on both sides of it."""
+    return [Region(hunk.start, hunk.start + hunk.removed - 1) for hunk in change.hunks]
+
+
+def _overlap(one: FileChange, other: FileChange, facts: Facts) -> bool:
+    if not all(change.hunks and change.kind == "modified" for change in (one, other)):
+        return True
+    theirs = [facts.moved(other.path, span, other.base_commit, one.base_commit) for span in _spans(other)]
+    return any(span is None or span == mine or span.meets(mine) for span in theirs for mine in _spans(one))
+
+
+def overlapping_hunks(works: Sequence[Work], facts: Facts) -> Found:
+    for sharing in _by_path(works).values():
+        for (work, mine), (other, theirs) in permutations(sharing, 2):
+            if _overlap(mine, theirs, facts):
+                message = f"{mine.path}: {work.name} and {other.name} change the same lines."
+                yield work.name, error("cross_intent_collision", message, mine.path, None, other.name)
+
+
+def missing_dependencies(works: Sequence[Work]) -> Found:
+    changed = _by_path(works)
+    for work in works:
+        reads = (a.resource for a in work.accesses() if a.mode is Access.READ and a.resource.is_path)
+        for path in () if work.intent.open else dict.fromkeys(plain_path(r.identifier) for r in reads):
+            sharing = [other for other, _ in changed.get(fold(work.plane, path), ())]
+            # Workers with their own parts of one file each have to read it.
+            for other in () if any(each is work for each in sharing) else sharing:
+                if other.name not in work.intent.dependencies:
+                    message = f"{path} was read, and {other.name} changes it. Add that to `dependencies`."
+                    yield work.name, error("observed_dependency_missing", message, path, None, other.name)
+
+
+def _same_function(one: tuple[Work, list[Artifact]], other: tuple[Work, list[Artifact]]) -> bool:
+    """Namesakes in different modules are unrelated, unless an intent makes their name a contract."""
+    mine, theirs = one[1][0], other[1][0]
+    if mine.path == theirs.path:
+        return True
+    names = (mine.qualified_identifier, theirs.qualified_identifier)
+    return bool(mine.subject_concept_id) and (
+        None in names
+        or any(
+            Contract.of(work.plane, operation.resource).among(work.plane, found)
+            for work, found in (one, other)
+            for operation in work.intent.operations
+            if operation.resource.kind is Kind.CONTRACT
+        )
+    )
+
+
+def rival_signatures(works: Sequence[Work]) -> Found:
+    written: dict[tuple[str, str], dict[tuple[str, str], tuple[Work, list[Artifact]]]] = {}
+    for work in works:
+        for each in () if work.intent.open else work.manifest.artifacts:
+            if each.kind is Kind.CONTRACT and each.touched and each.signature:
+                key = name_key(each.subject_concept_id or each.path), name_key(each.identifier)
+                written.setdefault(key, {}).setdefault((work.name, each.path), (work, []))[1].append(each)
+    for versions in written.values():
+        for one, other in permutations(versions.values(), 2):
+            (work, mine), (rival, theirs) = one, other
+            ours, others = ({signature_key(str(each.signature)) for each in side} for side in (mine, theirs))
+            if work is not rival and ours.isdisjoint(others) and _same_function(one, other):
+                message = f"{work.name} has {mine[0].signature}, but {rival.name} has {theirs[0].signature}."
+                yield (
+                    work.name,
+                    error("contract_mismatch", message, mine[0].path, mine[0].identifier, rival.name),
+                )

@@ -1,0 +1,194 @@
+"""From bytes and trees to changes: which lines, and inside which definitions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import attrs
+
+from interlock import Plane
+from interlock.changes import Change, Hunk
+from interlock.codec import OMIT_DEFAULT
+from interlock.symbols import within
+from interlock.syntax import Outline
+from interlock_git import trees
+from interlock_git.repo import Repo
+from interlock_git.text import LineChange, is_binary, line_changes
+
+_MAX_SLIDE = 64
+
+
+@attrs.frozen
+class FileHunk(Hunk):
+    # Where lines repeat, the same insertion or deletion could be written this much earlier or later.
+    earlier: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
+    later: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
+
+
+@attrs.frozen
+class FileChange(Change):
+    """A change, with what tells one access mode from another."""
+
+    hunks: tuple[FileHunk, ...] = ()
+    additive: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # all that was there still is
+    mode_changed: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
+    renamed_from: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
+    removed_symbols: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)
+    # From a manifest that lists only paths and lines, so `kind` is a guess.
+    inferred: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
+
+    def placed(self) -> Iterator[tuple[FileHunk, int]]:
+        """Each hunk, with the line where it starts in the new file."""
+        shift = 0
+        for hunk in self.hunks:
+            yield hunk, hunk.start + shift
+            shift += hunk.added - hunk.removed
+
+
+@attrs.frozen
+class FileDiff:
+    change: FileChange
+    old: bytes  # empty unless it is a regular file
+    new: bytes
+
+
+def outline_of(plane: Plane, path: str, source: bytes) -> Outline:
+    extractor = plane.extractor(path)
+    return extractor.outline(source) if extractor and source and not is_binary(source) else Outline()
+
+
+class _Side:
+    """One version of a file: its lines, and the innermost definitions on each."""
+
+    def __init__(self, source: bytes, outline: Outline) -> None:
+        self.lines = [b"", *source.split(b"\n")]  # counted from 1
+        self.count = len(self.lines) - 1 - (not self.lines[-1])
+        self.outline = outline
+        self._inner = [""] * (len(self.lines) + 1)
+        self._also: dict[int, set[str]] = {}
+        for found in outline.definitions:
+            for line in (found.start_line, found.end_line):
+                if (before := self._inner[line]) and not within(found.qualified, before):
+                    self._also.setdefault(line, set()).add(before)
+            span = range(found.start_line, found.end_line + 1)
+            self._inner[span.start : span.stop] = [found.qualified] * len(span)
+
+    def names(self) -> set[str]:
+        return {found.qualified for found in self.outline.definitions}
+
+    def owners(self, start: int, count: int) -> set[str]:
+        lines = [line for line in range(start, start + count) if self.lines[line].strip()]
+        return {name for line in lines for name in (self._inner[line], *self._also.get(line, ()))}
+
+    def around(self, line: int) -> str:
+        """The innermost definition that holds the lines on both sides of the gap above `line`."""
+        name = self._inner[line - 1]
+        while name and not within(self._inner[line], name):
+            name = name.rpartition(".")[0]
+        return name
+
+    def above(self, line: int) -> str:
+        return self._inner[line - 1]
+
+    def slack(self, start: int, count: int, room: tuple[int, int]) -> tuple[int, int]:
+        lines, up, down = self.lines, 0, 0
+        while up < min(room[0], _MAX_SLIDE) and lines[start - up - 1] == lines[start + count - up - 1]:
+            up += 1
+        while down < min(room[1], _MAX_SLIDE) and lines[start + down] == lines[start + count + down]:
+            down += 1
+        return up, down
+
+
+def _symbols(old: _Side, new: _Side, lines: LineChange) -> set[str]:
+    start, removed, new_start, added = lines
+    found = old.owners(start, removed)
+    if new.outline.has_errors and not old.outline.has_errors:
+        # A half-made edit says nothing reliable of itself, but where it was made is known.
+        return found or {old.around(start) or old.above(start)}
+    found |= new.owners(new_start, added)
+    # A definition put in the middle of another takes over the rest of its body.
+    if found and not removed and (host := old.around(start)) and not any(within(n, host) for n in found):
+        found.add(host)
+    return found
+
+
+def _hunk(old: _Side, new: _Side, lines: LineChange, room: tuple[int, int]) -> FileHunk:
+    start, removed, new_start, added = lines
+    up = down = 0
+    if not (removed and added):
+        up, down = old.slack(start, removed, room) if removed else new.slack(new_start, added, room)
+    shift, found = 0, _symbols(old, new, lines)
+    # Of equal readings of an edit, the one that involves the fewest definitions is the one that was meant.
+    for other in range(-up, down + 1) if len(found) > 1 else ():
+        fewer = _symbols(old, new, (start + other, removed, new_start + other, added))
+        if len(fewer) < len(found):
+            shift, found = other, fewer
+    return FileHunk(start + shift, removed, added, tuple(sorted(found)), up + shift, down - shift)
+
+
+def _hunks(old: _Side, new: _Side, changed: Sequence[LineChange]) -> list[FileHunk]:
+    hunks: list[FileHunk] = []
+    for lines, following in zip(changed, [*(each[0] for each in changed[1:]), old.count + 1], strict=False):
+        floor = hunks[-1].start + hunks[-1].removed if hunks else 1
+        hunks.append(_hunk(old, new, lines, (lines[0] - floor, following - lines[0] - lines[1])))
+    if hunks and old.outline.has_errors:  # no definition's bounds can be trusted
+        everything = {"", *old.names(), *new.names()}
+        hunks[0] = attrs.evolve(hunks[0], symbols=tuple(sorted(everything)))
+    return hunks
+
+
+def file_change(
+    plane: Plane,
+    path: str,
+    base_commit: str,
+    old: bytes | None,
+    new: bytes | None,
+    lines: Sequence[LineChange] | None = None,
+) -> FileChange:
+    """One file's change from its content in `base_commit`; None is no file. `lines` saves a diff."""
+    kind: Literal["added", "deleted", "modified"]
+    kind = "added" if old is None else "deleted" if new is None else "modified"
+    old, new = old or b"", new or b""
+    appended = kind != "deleted" and new.startswith(old)
+    if is_binary(old) or is_binary(new):
+        return FileChange(path, base_commit, kind, additive=appended)
+    before, after = (_Side(source, outline_of(plane, path, source)) for source in (old, new))
+    if not (old and new):
+        lines = [(1, before.count, 1, after.count)] if old or new else []
+    lines = lines or line_changes(old, new)
+    if before.lines[-1] and new and lines and lines[-1][0] + lines[-1][1] > before.count:
+        # To add a line after one that lacks its line end is not to rewrite that one.
+        end = b"\r\n" if b"\r\n" in new else b"\n"
+        lines = line_changes(old + end, new + end * bool(after.lines[-1])) or lines
+    hunks = _hunks(before, after, lines)
+    additive = appended or (kind == "modified" and not any(hunk.removed for hunk in hunks))
+    gone = () if after.outline.has_errors else tuple(sorted(before.names() - after.names()))
+    return FileChange(path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone)
+
+
+def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileDiff]:
+    """Every file that differs in a tree or commit. A rename is a deletion and an addition."""
+    deltas = trees.diff(repo, base_commit, tree)
+    lines = trees.hunks(repo, base_commit, tree, deltas) if any(d.old and d.new for d in deltas) else {}
+    blobs = repo.blobs(
+        side.oid for delta in deltas for side in (delta.old, delta.new) if side and side.regular
+    )
+    sources: dict[str, str | None] = {}
+    if any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
+        sources = {d.path: d.renamed_from for d in trees.diff(repo, base_commit, tree, renames=True)}
+    diffs = []
+    for delta in deltas:
+        sides = (delta.old, delta.new)
+        old, new = (None if side is None else blobs[side.oid] if side.regular else b"" for side in sides)
+        change = file_change(plane, delta.path, base_commit, old, new, lines.get(delta.path))
+        if not all(side.regular for side in sides if side):
+            change = FileChange(delta.path, base_commit, change.kind, additive=old is None)
+        if delta.old and delta.new and delta.old.mode != delta.new.mode:
+            change = attrs.evolve(change, mode_changed=True)
+        diffs.append(
+            FileDiff(attrs.evolve(change, renamed_from=sources.get(delta.path)), old or b"", new or b"")
+        )
+    return diffs
+
+
+def tree_changes(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileChange]:
+    return [diff.change for diff in tree_diffs(plane, repo, base_commit, tree)]

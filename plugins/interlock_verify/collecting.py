@@ -1,0 +1,96 @@
+"""From git to a manifest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from interlock import ChangeIntent, Plane
+from interlock.errors import NotFound
+from interlock.intent import name_key
+from interlock_git.repo import Repo
+from interlock_git.snapshots import Snapshot
+from interlock_observe.access import Observed
+from interlock_verify.artifacts import code_artifacts, mentions
+from interlock_verify.changes import tree_diffs
+from interlock_verify.contracts import inventory, preserved_contracts
+from interlock_verify.model import Manifest, regions_of
+from interlock_verify.terms import with_lexicon
+
+
+def pinned_base(repo: Repo, intent: ChangeIntent) -> str:
+    wanted = intent.base_commit or intent.base_revision
+    if found := repo.resolve(wanted):
+        return found
+    hint = "Fetch it, point --repo at the intent's own worktree, or amend the intent's base."
+    raise NotFound(f"{repo.root} lacks {wanted}, the base of intent {intent.intent_id!r}", hint=hint)
+
+
+def own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
+    """Where a worktree's own work starts: its pinned base, or as much of the base branch as it took in."""
+    base = pinned_base(repo, intent)
+    if snapshot.head == base:
+        return base
+    name = repo.text(
+        "rev-parse",
+        "--symbolic-full-name",
+        "--verify",
+        "-q",
+        "--end-of-options",
+        intent.base_revision,
+        ok=(0, 1, 128),
+    )
+    # On that very branch, or once merged into it, its commits may be the work itself.
+    if not name.startswith(("refs/heads/", "refs/remotes/")) or name == f"refs/heads/{repo.branch()}":
+        return base
+    shared = repo.merge_base(name, snapshot.head)
+    return shared if shared and shared != snapshot.commit and repo.is_ancestor(base, shared) else base
+
+
+def collect(
+    plane: Plane,
+    repo: Repo,
+    intent: ChangeIntent,
+    snapshot: Snapshot,
+    *,
+    base: str | None = None,
+    accesses: Sequence[Observed] = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> Manifest:
+    """What a frozen worktree changes from the commit `base`, by default the intent's pinned one."""
+    plane = with_lexicon(plane, intent)
+    pinned = pinned_base(repo, intent)
+    base = base or pinned
+    diffs = tree_diffs(plane, repo, base, snapshot.tree)
+    contracts = preserved_contracts(plane, intent)
+    declared = {name_key(op.resource.location[1].rpartition(".")[2]) for op in intent.operations}
+    preserved = {name_key(contract.name) for contract in contracts}
+    artifacts = [
+        found
+        for diff in diffs
+        for found in (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
+    ]
+    changes = {diff.change.path: diff.change for diff in diffs}
+    for contract in contracts:
+        if not any(contract.fits(plane, a.path, a.signature) for a in contract.among(plane, artifacts)):
+            artifacts += inventory(plane, repo, snapshot.commit, contract, changes)
+    shared = pinned if snapshot.head == pinned else repo.merge_base(pinned, snapshot.commit)
+    facts = {
+        "repo_path": str(repo.root),
+        "head_revision": snapshot.head,
+        "resolved_base_commit": pinned,
+        "compared_with": base,
+        "merge_base": shared,
+        "base_is_ancestor": shared == pinned,
+        "collector": "git-diff-unified-0",
+    }
+    return Manifest(
+        intent.intent_id,
+        intent.owner,
+        intent.base_revision,
+        intent.base_commit,
+        changed_files=tuple(changes),
+        artifacts=tuple(artifacts),
+        observed_accesses=tuple(accesses),
+        changed_regions=tuple(region for change in changes.values() for region in regions_of(change)),
+        metadata=facts | dict(metadata or {}),
+        changes=tuple(changes.values()),
+    )

@@ -1,0 +1,260 @@
+"""Changes against their own intent: is each one permitted, and was each required one made?"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+
+import attrs
+
+from interlock import globs
+from interlock.changes import Change
+from interlock.facts import Facts, informed
+from interlock.holds import HOLDS, Hold
+from interlock.intent import Access, ChangeIntent, Kind, Operation
+from interlock.overlap import touches
+from interlock.paths import fold
+from interlock.placement import holds_for
+from interlock.plane import Plane
+from interlock.regions import Region, parse_region
+from interlock.rules import describe
+from interlock.symbols import within
+from interlock_verify.changes import FileChange, FileHunk
+from interlock_verify.model import Finding, error
+
+_WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
+_AMEND = "Undo it, or amend the intent."
+
+
+def holds_of(plane: Plane, intent: ChangeIntent) -> list[Hold]:
+    """An intent's operations with their places: as admitted while it is live, and else found afresh."""
+    with plane.read() as tx:
+        stored = HOLDS.scan(tx, intent.intent_id)
+    return (
+        stored if tuple(hold.operation for hold in stored) == intent.operations else holds_for(plane, intent)
+    )
+
+
+def accesses_for(change: FileChange) -> tuple[Access, ...]:
+    """The accesses that permit a change, the narrowest first. A rename is judged apart."""
+    if change.inferred:
+        return (*_WRITES, Access.EXTEND, Access.DELETE)
+    if change.kind == "deleted":
+        return (Access.DELETE,)
+    return (Access.EXTEND, *_WRITES) if change.additive and not change.mode_changed else _WRITES
+
+
+class Scope:
+    """What an intent's holds say of each path."""
+
+    def __init__(self, plane: Plane, holds: Sequence[Hold]) -> None:
+        self.plane = plane
+        self.symbols = [h for h in holds if h.resource.kind is Kind.SYMBOL and h.operation.writes]
+        self._exact: dict[str, list[Hold]] = {}
+        self._patterns: list[tuple[str, Hold]] = []
+        for hold in holds:
+            for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
+                if globs.is_glob(place.key):
+                    self._patterns.append((place.key, hold))
+                else:
+                    self._exact.setdefault(place.key, []).append(hold)
+
+    def on(self, path: str) -> list[Hold]:
+        """The holds with a place that covers a file, whatever their access."""
+        key = fold(self.plane, path)
+        exact = [
+            h for above in accumulate(key.split("/"), "{}/{}".format) for h in self._exact.get(above, ())
+        ]
+        return exact + [hold for pattern, hold in self._patterns if globs.covers(pattern, key)]
+
+    def covers(self, pattern: str | None, path: str | None) -> bool:
+        return bool(pattern and path and globs.covers(fold(self.plane, pattern), fold(self.plane, path)))
+
+    def permits(self, operation: Operation, change: FileChange) -> bool:
+        """Whether a path operation that covers a change is of the right access for it."""
+        if operation.access is not Access.RENAME:
+            whole = operation.access is Access.WRITE and operation.metadata.get("may_delete") is True
+            return whole or operation.access in accesses_for(change)
+        if change.kind == "deleted" or change.inferred:
+            return change.inferred or self.covers(operation.resource.identifier, change.path)
+        return change.kind == "added" and self.covers(operation.destination, change.path)
+
+
+def _lines(hunk: FileHunk) -> str:
+    if not hunk.removed:
+        return f"the insertion before line {hunk.start}"
+    return (
+        f"line {hunk.start}" if hunk.removed == 1 else f"lines {hunk.start}-{hunk.start + hunk.removed - 1}"
+    )
+
+
+def _joined(regions: Sequence[Region]) -> list[Region]:
+    joined: list[Region] = []
+    for region in sorted(regions):
+        if joined and region.start <= joined[-1].end + 1:
+            joined[-1] = Region(joined[-1].start, max(region.end, joined[-1].end))
+        else:
+            joined.append(region)
+    return joined
+
+
+def _fits(hunk: FileHunk, region: Region) -> bool:
+    """An insertion fits at either edge too, which is how a region grows."""
+    earliest = max(hunk.start - hunk.earlier, region.start)
+    return earliest <= min(hunk.start + hunk.later, region.end + 1 - hunk.removed)
+
+
+@attrs.frozen
+class _Check:
+    scope: Scope
+    changes: Sequence[FileChange]
+    facts: Facts
+
+    def finding(self, change: FileChange) -> Finding | None:
+        here = self.scope.on(change.path)
+        paths = [hold for hold in here if hold.resource.is_path and hold.operation.writes]
+        if any(not h.resource.region and self.scope.permits(h.operation, change) for h in paths):
+            return None
+        if change.renamed_from and any(map(_renames_anywhere, self.scope.on(change.renamed_from))):
+            return None
+        bounded = [
+            hold for hold in paths if hold.resource.region and hold.operation.access is not Access.RENAME
+        ]
+        stray = [hunk for hunk in change.hunks if not self._allowed(hunk, change, bounded)]
+        # Code may leave a file, but only `delete` removes the file itself.
+        if change.hunks and not (stray or change.mode_changed or change.kind == "deleted"):
+            return None
+        if any(self.scope.permits(hold.operation, change) and change.kind == "deleted" for hold in bounded):
+            return None if not stray else _beyond(change, stray, bounded)
+        named = [
+            hold for hold in here if hold in self.scope.symbols and hold.operation.access in _CHANGE_CODE
+        ]
+        limits = [*(hold for hold in bounded if self.scope.permits(hold.operation, change)), *named]
+        if limits and change.kind != "deleted":
+            return _beyond(change, stray, limits)
+        return _undeclared(change, here)
+
+    def _allowed(self, hunk: FileHunk, change: FileChange, bounded: Sequence[Hold]) -> bool:
+        accesses = {*_WRITES, *accesses_for(change), Access.DELETE if not hunk.added else None}
+        accesses.add(None if hunk.removed else Access.EXTEND)
+        regions = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
+        if any(_fits(hunk, region) for region in _joined([region for region in regions if region])):
+            return True
+        holds = [hold for hold in self.scope.symbols if hold.operation.access in _CHANGE_CODE]
+        holds = [hold for hold in holds if hold.operation.access is not Access.EXTEND or not hunk.removed]
+        # Blank lines belong to nobody, and go with a definition that is changed in the same file.
+        names = hunk.symbols or [name for other in change.hunks for name in other.symbols][:1] or [""]
+        return all(name and any(self._holds(hold, name, change) for hold in holds) for name in names)
+
+    def _region(self, hold: Hold, change: FileChange) -> Region | None:
+        region = parse_region(str(hold.resource.region))
+        if change.kind == "added" or not (hold.commit and change.base_commit):
+            return region
+        return self.facts.moved(change.path, region, hold.commit, change.base_commit)
+
+    def _holds(self, hold: Hold, name: str, change: FileChange) -> bool:
+        """A hold permits just the code that it keeps others out of, and that code's new home."""
+        access, key = hold.operation.access, fold(self.scope.plane, change.path)
+        probe = Change(change.path, change.base_commit, hunks=(FileHunk(1, 0, 0, (name,)),))
+        if touches(hold, probe, key, self.facts):
+            return access is not Access.DELETE or name in change.removed_symbols
+        left = [
+            place
+            for place in hold.places
+            for other in self.changes
+            if place.symbol in other.removed_symbols and self.scope.covers(place.path, other.path)
+        ]
+        if access is Access.RENAME and (wanted := hold.operation.destination):
+            renamed = (p for p in left if self.scope.covers(p.path, change.path))
+            return any(within(name, _renamed(str(place.symbol), str(wanted))) for place in renamed)
+        return access is not Access.DELETE and any(within(name, str(place.symbol)) for place in left)
+
+
+_CHANGE_CODE = (Access.WRITE, Access.EXTEND, Access.DELETE, Access.RENAME)
+
+
+def _renamed(symbol: str, wanted: str) -> str:
+    return ".".join([*symbol.split(".")[:-1], wanted.replace("::", ".").rpartition(".")[2]])
+
+
+def _renames_anywhere(hold: Hold) -> bool:
+    operation = hold.operation
+    return (
+        hold.resource.is_path
+        and operation.writes
+        and operation.access is Access.RENAME
+        and not operation.destination
+    )
+
+
+def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Hold]) -> Finding:
+    declared = ", ".join(dict.fromkeys(describe(hold.operation) for hold in limits))
+    if not stray:
+        what = "its mode" if change.mode_changed else "the file as a whole"
+        return error(
+            "region_violation", f"{change.path}: {what} changed, beyond {declared}. {_AMEND}", change.path
+        )
+    where = ", ".join(map(_lines, stray[:5])) + (f" and {len(stray) - 5} more" if stray[5:] else "")
+    names = list(dict.fromkeys(name for hunk in stray for name in hunk.symbols if name))
+    inside = f" (in {', '.join(names[:5])})" if names else ""
+    message = f"{change.path}: {where} of the base{inside} went beyond {declared}. {_AMEND}"
+    return error("region_violation", message, change.path, next(iter(names), None))
+
+
+def _undeclared(change: FileChange, here: Sequence[Hold]) -> Finding:
+    what = f"{change.path} was {'changed' if change.kind == 'modified' else change.kind}"
+    contingent = [h.operation.access for h in here if h.resource.is_path and not h.operation.committed]
+    if mode := next((access for access in accesses_for(change) if access in contingent), None):
+        why = f"but is only contingent. Promote it with `interlock promote-scope --mode {mode}`."
+    elif declared := ", ".join(dict.fromkeys(describe(h.operation) for h in here if h.operation.committed)):
+        needed = Access.DELETE if change.kind == "deleted" else Access.WRITE
+        why = f"which needs `{needed}`, but the intent has only: {declared}. {_AMEND}"
+    else:
+        why = f"but the intent does not declare it. {_AMEND}"
+    return error("undeclared_change", f"{what}, {why}", change.path)
+
+
+def outside(facts: Facts, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
+    """For use inside `facts.decide` or `facts.informed`; `check_scope` is the same on its own."""
+    check = _Check(scope, [change for change in changes if change.removed_symbols], facts)
+    return [found for change in changes if (found := check.finding(change))]
+
+
+def check_scope(
+    plane: Plane, intent: ChangeIntent, changes: Sequence[FileChange], holds: Sequence[Hold] | None = None
+) -> list[Finding]:
+    """A finding for each change that the intent does not permit. The work may be unfinished."""
+    if intent.open:
+        return []
+    scope = Scope(plane, holds_of(plane, intent) if holds is None else holds)
+    return informed(plane, partial(outside, scope=scope, changes=changes))
+
+
+def unfinished(scope: Scope, holds: Sequence[Hold], changes: Sequence[FileChange]) -> Iterator[Finding]:
+    """The required changes that were not made, and renames that were made only in part."""
+    made: dict[int, list[FileChange]] = {}
+    for change in changes:
+        for hold in scope.on(change.path):
+            made.setdefault(hold.number, []).append(change)
+    for hold in holds:
+        operation, path = hold.operation, hold.resource.identifier
+        if not (operation.writes and hold.resource.is_path):
+            continue
+        touched = made.get(hold.number, [])
+        done = [change for change in touched if scope.permits(operation, change)]
+        if operation.access is Access.RENAME and operation.destination and not any(c.inferred for c in done):
+            whole = {"added", "deleted"} <= {change.kind for change in done}
+            alone = [c for c in done if not whole and not _otherwise_permitted(scope, c)]
+            if alone or (operation.required and not whole and not globs.is_glob(path)):
+                yield error(
+                    "missing_declared_change", f"{path} was not renamed to {operation.destination}.", path
+                )
+        elif operation.required and not globs.is_glob(path):
+            removes = operation.access in (Access.DELETE, Access.RENAME)
+            if not (done if removes else touched):
+                advice = "Make the change, or amend the intent."
+                yield error("missing_declared_change", f"{describe(operation)} is required. {advice}", path)
+
+
+def _otherwise_permitted(scope: Scope, change: FileChange) -> bool:
+    others = (hold.operation for hold in scope.on(change.path) if hold.resource.is_path)
+    return any(op.writes and op.access is not Access.RENAME and scope.permits(op, change) for op in others)

@@ -1,0 +1,130 @@
+"""The operations that collect and verify manifests."""
+
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated
+
+import attrs
+
+from interlock.errors import InvalidInput
+from interlock.lifecycle import IntentId, kept_alive
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import USABLE, State, fetch
+from interlock.sandbox import SandboxPolicy
+from interlock_git.repo import open_repo
+from interlock_git.snapshots import freeze
+from interlock_verify.acceptance import run_commands
+from interlock_verify.collecting import collect, own_base
+from interlock_verify.model import Manifest, Report
+from interlock_verify.repair import RepairPlan, plan_repair
+from interlock_verify.verifier import verify
+
+Worktree = Annotated[Path, Param("The worktree that holds the work.", "--repo")]
+GivenManifest = Annotated[Manifest, Param("The manifest.")]
+
+
+@attrs.frozen
+class VerifySettings:
+    sandbox: SandboxPolicy = attrs.Factory(SandboxPolicy)
+
+
+@attrs.frozen
+class Repair:
+    report: Report
+    repair_plan: RepairPlan
+
+
+def _report_view(report: Report) -> str:
+    counts = report.metrics
+    verdict = "clean" if report.clean else "NOT clean"
+    lines = [f"{report.intent_id}: {verdict} ({counts['changed_files']} file(s) changed)"]
+    for finding in sorted(report.findings, key=lambda finding: finding.severity != "error"):
+        lines.append(f"  {finding.severity} {finding.code}: {finding.message}")
+        if finding.output:
+            lines.append(indent(finding.output, "    | "))
+    return "\n".join(lines)
+
+
+def _repair_view(repair: Repair) -> str:
+    steps = [
+        f"{number}. {action.kind}: "
+        + "\n".join(filter(None, (action.instruction, action.output))).replace("\n", "\n   ")
+        for number, action in enumerate(repair.repair_plan.actions, 1)
+    ]
+    return "\n".join(steps) or f"{repair.report.intent_id}: nothing to repair"
+
+
+def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, int] | None = None) -> Manifest:
+    with plane.read() as tx:
+        intent = fetch(tx, intent_id, USABLE).payload_json
+    repo = open_repo(plane.cwd)
+    snapshot = freeze(repo)
+    manifest = collect(plane, repo, intent, snapshot, base=own_base(repo, intent, snapshot))
+    if not (acceptance and intent.acceptance):
+        return manifest
+    policy, timeout = acceptance
+    with kept_alive(plane, [intent_id]):
+        trial = run_commands(plane, intent.acceptance, repo, snapshot.commit, policy=policy, timeout=timeout)
+    return trial.recorded_in(manifest)
+
+
+@operation(section="Verifying", read_only=True)
+def collect_git(plane: Plane, intent_id: IntentId, *, repo_path: Worktree = Path()) -> Manifest:
+    """Describe what a worktree changes from an intent's base: commits, edits and untracked files."""
+    return _collected(plane.at(repo_path), intent_id)
+
+
+@operation(section="Verifying", tool="verify_git_worktree", refused=lambda r: not r.clean, view=_report_view)
+def verify_git(
+    plane: Plane,
+    intent_id: IntentId,
+    *,
+    repo_path: Worktree = Path(),
+    run_acceptance: Annotated[
+        bool, Param("Also run the intent's acceptance commands.", trust="command")
+    ] = False,
+    acceptance_timeout: Annotated[int, Param("Seconds allowed for each command.")] = 300,
+    sandbox: Annotated[
+        str | None, Param("Run them in this sandbox, or not at all.", trust="operator")
+    ] = None,
+) -> Report:
+    """Check a worktree against its intent: scope, regions, symbols, contracts, preserves and dependencies."""
+    if acceptance_timeout < 1:
+        raise InvalidInput(f"a time-out cannot be {acceptance_timeout} seconds", hint="Give 1 or more.")
+    policy = plane.settings.section("verify", VerifySettings).sandbox
+    if sandbox:
+        named = SandboxPolicy.of(sandbox)
+        policy = attrs.evolve(policy, backend=named.backend, strict=named.strict)
+    there = plane.at(repo_path)
+    manifest = _collected(there, intent_id, (policy, acceptance_timeout) if run_acceptance else None)
+    return verify_manifest(there, manifest)
+
+
+@operation(
+    section="Verifying", tool="verify_change_manifest", refused=lambda r: not r.clean, view=_report_view
+)
+def verify_manifest(plane: Plane, manifest: GivenManifest) -> Report:
+    """Check a manifest against its intent."""
+    return verify(plane, [manifest])[manifest.intent_id]
+
+
+@operation(
+    section="Verifying",
+    refused=lambda reports: not all(report.clean for report in reports.values()),
+    view=lambda reports: "\n".join(map(_report_view, reports.values())),
+)
+def verify_batch(
+    plane: Plane, manifests: Annotated[list[Manifest], Param("One manifest for each intent.")]
+) -> dict[str, Report]:
+    """Check manifests against their intents and each other: shared lines, signatures and reads."""
+    return verify(plane, manifests, states=tuple(State))
+
+
+@operation(
+    section="Verifying", tool="plan_targeted_repair", refused=lambda r: not r.report.clean, view=_repair_view
+)
+def repair_manifest(plane: Plane, manifest: GivenManifest) -> Repair:
+    """Check a manifest, and list the steps that would make it clean, most pressing first."""
+    report = verify_manifest(plane, manifest)
+    return Repair(report, plan_repair(report))

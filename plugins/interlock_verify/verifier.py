@@ -1,0 +1,155 @@
+"""Every check on a set of manifests, and the reports that come of them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from interlock.audit import EVENTS, log
+from interlock.dependencies import outgoing
+from interlock.edits import trespasses
+from interlock.errors import InvalidInput
+from interlock.facts import Facts, decide, informed
+from interlock.plane import Plane
+from interlock.records import USABLE, State, fetch
+from interlock.staleness import invalidate
+from interlock.store import Tx
+from interlock_verify import batch, contracts, terms
+from interlock_verify.acceptance import acceptance
+from interlock_verify.model import Finding, Manifest, Report, error
+from interlock_verify.observed import undeclared_accesses
+from interlock_verify.scope import check_scope, unfinished
+from interlock_verify.work import Work
+
+_EVENT = "verification_completed"
+
+
+def verify(
+    plane: Plane,
+    manifests: Sequence[Manifest],
+    *,
+    states: Collection[State] = USABLE,
+    merging: bool = False,
+) -> dict[str, Report]:
+    """A report for each manifest, whose intent must be in one of `states`.
+
+    With `merging`, the caller goes on to merge the work, and that decides whether shared lines conflict.
+    """
+    names = Counter(manifest.intent_id for manifest in manifests)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InvalidInput(f"there are two manifests for {twice[0]!r}", hint="Give one for each intent.")
+    with plane.read() as tx:
+        records = [fetch(tx, name, states) for name in names]
+    works = [Work.of(plane, record, manifest) for record, manifest in zip(records, manifests, strict=True)]
+    found = {work.name: list(_alone(work)) for work in works}
+    together = [*batch.missing_dependencies(works), *batch.rival_signatures(works)]
+    if not merging:
+        together += informed(plane, lambda facts: list(batch.overlapping_hunks(works, facts)))
+    for name, finding in together:
+        found[name].append(finding)
+    return decide(plane, partial(_conclude, works, found))
+
+
+def _alone(work: Work) -> Iterator[Finding]:
+    plane, intent, manifest = work.plane, work.intent, work.manifest
+    if manifest.owner.strip() != intent.owner:
+        yield error(
+            "owner_mismatch", f"The manifest is {manifest.owner}'s, but the intent is {intent.owner}'s."
+        )
+    yield from _base(work)
+    yield from check_scope(plane, intent, work.changes, work.holds)
+    yield from unfinished(work.scope, work.holds, work.changes)
+    yield from undeclared_accesses(work)
+    yield from contracts.declared_contracts(plane, intent, manifest.artifacts)
+    yield from contracts.preserves(plane, intent, [c.path for c in work.changes], manifest.artifacts)
+    yield from terms.unavailable(plane, intent)
+    yield from terms.drift(intent, manifest.artifacts)
+    yield from acceptance(intent, manifest)
+
+
+def _base(work: Work) -> Iterator[Finding]:
+    intent, manifest = work.intent, work.manifest
+    pinned, advice = intent.base_commit, "Rebase the work onto it, or amend the intent's base."
+    commits = [
+        str(c).strip().lower()
+        for c in (manifest.base_commit, manifest.metadata.get("resolved_base_commit"))
+        if c
+    ]
+    # Where both sides name the commit, what they call it does not matter.
+    given, wanted = (
+        (commits, pinned) if pinned and commits else ([manifest.base_revision], intent.base_revision)
+    )
+    if other := next((each for each in given if each != wanted), None):
+        yield error("stale_base", f"The work is based on {other}, but the intent on {wanted}. {advice}")
+    elif manifest.metadata.get("base_is_ancestor") is False:
+        yield error("stale_base", f"The intent's base {wanted} is not in the work's history. {advice}")
+
+
+def _against_others(tx: Tx, facts: Facts, work: Work, members: Collection[str]) -> Iterator[Finding]:
+    for edge in outgoing(tx, work.name):
+        producer = edge.depends_on_intent_id
+        if edge.status == "stale":
+            message = f"{producer} changed what this relies on. Read the notices, then amend the intent."
+            yield error("dependency_stale", message, related=producer)
+        elif edge.status == "missing":
+            message = f"{producer}, which this depends on, was released. Amend the intent."
+            yield error("dependency_missing", message, related=producer)
+    for trespass in trespasses(tx, facts, work.name, work.changes):
+        # Between declared members of one batch, their real changes are compared instead.
+        if work.intent.open or trespass.intent_id not in members:
+            yield error("cross_intent_collision", f"{trespass}.", trespass.path, None, trespass.intent_id)
+    yield from terms.concept_collisions(tx, work.intent, work.manifest.artifacts)
+
+
+def _conclude(
+    works: Sequence[Work], found: dict[str, list[Finding]], tx: Tx, facts: Facts
+) -> dict[str, Report]:
+    reports = {
+        work.name: _report(work, [*found[work.name], *_against_others(tx, facts, work, found)])
+        for work in works
+    }
+    for work in works:
+        report = reports[work.name]
+        log(tx, _EVENT, work.name, work.intent.owner, report)
+        # Unfinished work may break its contract for now; work that is called complete may not.
+        if work.record.state is State.COMPLETED:
+            broken = {
+                f.identifier
+                for f in report.errors
+                if f.code.startswith("contract") and not f.related_intent_id
+            }
+            resources = (op.resource for op in work.intent.operations if op.writes)
+            keys = {each.premise_key for each in resources if each.identifier in broken}
+            invalidate(tx, work.name, keys, "verification_contract_failure")
+    return reports
+
+
+def _report(work: Work, found: Sequence[Finding]) -> Report:
+    findings, manifest = tuple(dict.fromkeys(found)), work.manifest
+    levels = Counter(finding.severity for finding in findings)
+    metrics = {
+        "changed_files": len(work.changes),
+        "changed_regions": len(manifest.changed_regions),
+        "observed_artifacts": len(manifest.artifacts),
+        "observed_accesses": len(manifest.observed_accesses),
+        "acceptance_commands": len(manifest.acceptance_results),
+        "errors": levels["error"],
+        "warnings": levels["warning"],
+        "declared_operations": len(work.intent.operations),
+    }
+    return Report(work.name, not levels["error"], findings, metrics)
+
+
+def past_reports(plane: Plane) -> list[dict[str, Any]]:
+    with plane.read() as tx:
+        events = [event for event in EVENTS.scan(tx) if event.event_type == _EVENT]
+    return [
+        {
+            "id": event.id,
+            "intent_id": event.intent_id,
+            "created_at": event.occurred_at,
+            "clean": event.payload_json["clean"],
+            "report_json": event.payload_json,
+        }
+        for event in events
+    ]

@@ -1,0 +1,99 @@
+"""Contracts and preserves, by typed signature."""
+
+import pytest
+
+from tests.support import op
+
+CART = "class Cart:\n    def total(self, tax: int = 0) -> int:\n        return 1\n"
+# The file, what goes around the function, its header as pasted from source, and a type in that header.
+LANGUAGES = [
+    ("a.py", "class Cart:\n    %s\n        return 1\n", "def total( self, tax : int = 0 ) -> int:", "int"),
+    ("a.js", "class Cart {\n  %s\n    return 1;\n  }\n}\n", "total(tax, rate = 0) {", "rate"),
+    ("a.ts", "class Cart {\n  %s\n    return 1;\n  }\n}\n", "async total(tax?: number): Sum {", "number"),
+    ("a.tsx", "class Cart {\n  %s\n    return 1;\n  }\n}\n", "total(tax: number): Sum {", "Sum"),
+    ("a.go", "package a\n\n%s\n\treturn 1\n}\n", "func (c *Cart) total(tax int) (Sum, error) {", "int"),
+    ("a.rs", "impl Cart {\n    %s\n        1\n    }\n}\n", "pub fn total(&self, tax: u32) -> Sum {", "u32"),
+    ("A.java", "class Cart {\n  %s\n    return 1;\n  }\n}\n", "public long total(int tax) {", "long"),
+    ("a.c", "%s\n  return 1;\n}\n", "long total(const Tax *tax) {", "Tax"),
+    ("a.cpp", "class Cart {\n  %s\n    return 1;\n  }\n};\n", "long total(const Tax &tax) {", "long"),
+    ("a.cs", "class Cart {\n  %s\n    return 1;\n  }\n}\n", "public long total(int tax = 0) {", "int"),
+    ("a.rb", "class Cart\n  %s\n    1\n  end\nend\n", "def total(tax, rate: 0)", "rate"),
+]
+
+
+def contract(signature, access="write", name="total", subject="Cart", **more):
+    return op(access, "contract", name, signature=signature, subject_concept_id=subject, **more)
+
+
+@pytest.mark.parametrize(("path", "template", "header", "word"), LANGUAGES, ids=[row[0] for row in LANGUAGES])
+def test_a_pasted_signature_holds_until_its_type_changes(bench, path, template, header, word):
+    source, subject = template % header, None if path == "a.c" else "Cart"
+    bench.base({path: source})
+    policy = f"contract:{subject + '::' if subject else ''}total={header}"
+    bench.admit(path, contract(header, subject=subject), preserves=[policy])
+    assert bench.errors({path: source.replace(" 1", " 2")}) == []
+    changed = source.replace(word, "other")
+    assert bench.errors({path: changed}) == [("contract_mismatch", path), ("preserve_violation", path)]
+
+
+def test_a_contract_is_matched_by_subject_and_may_be_optional(bench):
+    bench.admit(
+        "a.py", contract("total()", subject="Order"), contract("later()", name="later", required=False)
+    )
+    found = bench.report({"a.py": CART}).findings
+    assert [(f.code, f.severity) for f in found] == [
+        ("contract_missing", "error"),
+        ("contract_missing", "warning"),
+    ]
+
+
+def test_a_private_function_can_be_a_contract(bench):
+    bench.admit("a.py", contract("_sum(a, b)", name="_sum", subject=None))
+    assert bench.errors({"a.py": "def _sum(a, b):\n    pass\n"}) == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Cart::total", "total", "shop.cart.Cart.total", "cart.Cart::total", "src/shop/cart.py::Cart.total"],
+)
+def test_a_preserved_contract_is_found_in_files_that_did_not_change(bench, name):
+    bench.base({"src/shop/cart.py": CART, "src/user.py": "cart.total()\n"})
+    bench.admit("**", op("delete", "file", "**"), preserves=[f"contract:{name}=total(tax: int=0)->int"])
+    assert bench.errors({"new": "1"}) == []
+    assert bench.errors({"src/shop/cart.py": None}) == [("preserve_violation", None)]
+
+
+def test_a_namesake_does_not_excuse_changing_a_preserved_function(bench):
+    main = "def main(argv):\n    pass\n"
+    bench.base({"a.py": main, "b.py": main, "c.py": "def main():\n    pass\n"})
+    bench.admit("*.py", preserves=["contract:main=main(argv)"])
+    assert bench.errors({"c.py": "def main(x):\n    pass\n"}) == []
+    assert bench.errors({"a.py": "def main():\n    pass\n"}) == [("preserve_violation", "a.py")]
+
+
+def test_an_overload_may_be_added_beside_a_preserved_one(bench):
+    java = "class Cart {\n  int total(int tax) { return 1; }\n%s}\n"
+    bench.base({"Cart.java": java % ""})
+    bench.admit("Cart.java", preserves=["contract:Cart::total=int total(int tax)"])
+    assert bench.errors({"Cart.java": java % "  int total() { return 0; }\n"}) == []
+
+
+def test_paths_are_preserved_prose_is_advice_and_a_malformed_policy_fails_closed(bench):
+    bench.base({"api/v1.py": "1"})
+    bench.admit("**", preserves=["Path-Unchanged: ./api/", "keep it fast"])
+    assert bench.errors({"other": "1"}) == []
+    assert bench.errors({"api/v2.py": "1"}) == [("preserve_violation", "api/v2.py")]
+    bench.plane.release_intent("a")
+    bench.admit("**", name="b", preserves=["contract:total"])
+    assert "NAME=SIGNATURE" in bench.report(name="b").errors[0].message
+
+
+def test_only_a_completed_producers_broken_contract_makes_consumers_stale(bench, plane):
+    bench.admit("a.py", contract("total()->int"))
+    bench.admit(contract("total()->int", "read"), name="consumer")
+    assert bench.errors({"a.py": CART}) == [("contract_mismatch", "a.py")]
+    assert plane.intent("consumer").state == "admitted"
+    plane.complete("a")
+    assert bench.errors() == [("contract_mismatch", "a.py")]
+    assert plane.intent("consumer").state == "stale"
+    assert plane.notices("consumer")[0].payload_json["reason"] == "verification_contract_failure"
