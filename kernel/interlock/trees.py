@@ -33,8 +33,34 @@ class Node(Protocol):
 
 @attrs.frozen
 class MergeRules:
-    """What the merge needs to know of a grammar. Every string that is not a token is a node type."""
+    """What the merge needs to know of a grammar.
+
+    Nodes are selected by `type`, or by `parent>type`, which wins where both are given.
+    """
 
     comments: tuple[str, ...] = ()
-    # A node type -> the paths whose text, together, tell it from its siblings.
+    prefixes: tuple[str, ...] = ()  # decorators and attributes, which belong to the next sibling
+    prose: tuple[str, ...] = ()  # text for people, like comments
+    strings: tuple[str, ...] = ()  # never re-indented
+    texts: tuple[str, ...] = ()  # other nodes to merge as text, whatever children they have
+
+    layout: tuple[str, ...] = ()  # nodes that are only white space
+    inlined: tuple[str, ...] = ()  # nodes whose children count as their parent's
+    groupings: tuple[str, ...] = ()  # brackets that a formatter may put round an expression
+    bodies: tuple[str, ...] = ()  # lists with no brackets: they own the comments above them
+    unclosed: tuple[str, ...] = ()  # nodes in which the parser leaves the next sibling's comments
+
+    lists: tuple[str, ...] = ()  # both sides may add children at one point
+    separated: dict[str, str] = attrs.field(factory=dict)  # more lists, each with its separator
+    commuting: tuple[str, ...] = ()  # children whose order does not matter
+    imports: tuple[str, ...] = ()  # they commute and go first
+    final: tuple[str, ...] = ()  # nothing may follow them
+    rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
+    chains: tuple[str, ...] = ()  # operators with which both sides may extend one expression
+
+    # The paths whose text tells a node from its siblings, the name first. A path is field names or
+    # node types joined by dots; `a|b` offers two paths, and `path=regex` also tests the text.
     identity: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
+    unique: tuple[str, ...] = ()  # like commuting and separated children, no two may share an identity
+    repeatable: tuple[str, ...] = ()  # names that may be defined twice
+    joinable: tuple[str, ...] = ()  # node types, or globs of names, that merge when both sides add one

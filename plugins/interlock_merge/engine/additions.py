@@ -1,0 +1,118 @@
+"""What both sides added: at one point, under one name, or as a whole node."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from interlock_merge.engine import diff
+from interlock_merge.engine.compare import includes, same, same_item
+from interlock_merge.engine.order import Choice, Order
+from interlock_merge.engine.steps import Clash, Doubt, Entry, Run, Step
+from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
+
+
+def at_one_point(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
+    """Both runs, with what they evidently have in common written once."""
+    pairs = _shared(left, right)
+    if pairs and not len(pairs) == len(left) == len(right) and not _commute(left, right):
+        yield Doubt("{left} and {right} add partly the same code at one point", parent)
+    yield from _around(pairs, left, right, parent, order)
+
+
+def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
+    """The children of a node that has no base, such as a file that both sides created."""
+
+    def key(item: Item) -> Hashable:
+        tree = item.core
+        by_kind = not parent.role.listing or (tree.role.joinable and tree.identity is None)
+        return tree.kind if by_kind else (tree.kind, *tree.text.split())
+
+    return _around(diff.match([*map(key, left)], [*map(key, right)]), left, right, parent, order)
+
+
+def _shared(left: Run, right: Run) -> diff.Pairs:
+    if includes(left, right):
+        return {i: j for j, i in _embedding(right, left).items()}
+    if includes(right, left):
+        return _embedding(left, right)
+    pairs: diff.Pairs = {}
+    ends_alike = same_item(left[-1], right[-1])
+    if ends_alike and left[-1].core.role.final:
+        pairs[len(left) - 1] = len(right) - 1
+    elif ends_alike:
+        return pairs  # each run opens and closes something of its own
+    for i, (one, other) in enumerate(zip(left[:-1], right[:-1], strict=False)):
+        if not (one.is_value and same_item(one, other)):
+            break
+        pairs[i] = i
+    return pairs
+
+
+def _embedding(part: Run, whole: Run) -> diff.Pairs:
+    rest = enumerate(whole)
+    return {i: next(j for j, other in rest if same_item(item, other)) for i, item in enumerate(part)}
+
+
+def _around(pairs: diff.Pairs, left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
+    i = j = 0
+    for next_i, next_j in sorted(pairs.items()):
+        yield from _interleave(left[i:next_i], right[j:next_j], parent, order)
+        yield Entry(None, left[next_i], right[next_j])
+        i, j = next_i + 1, next_j + 1
+    yield from _interleave(left[i:], right[j:], parent, order)
+
+
+def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
+    """One run and then the other, except where the language wants a kind of child earlier or later."""
+    first, second = [Entry.only(LEFT, item) for item in left], [Entry.only(RIGHT, item) for item in right]
+    if left and right and not _commute(left, right):
+        if not parent.role.listing or _both_end(left[-1].core, right[-1].core):
+            yield Clash(left, right, "{left} and {right} add different code where only one fits", parent)
+            return
+        yield Doubt("{left} and {right} both add code at one point", parent)
+        if order.right_first(Choice.LISTS if parent.role.separator else Choice.STATEMENTS):
+            first, second = second, first
+    waiting = second[::-1]
+    for entry in first:
+        while waiting and waiting[-1].item.core.role.rank < entry.item.core.role.rank:
+            yield waiting.pop()
+        yield entry
+    yield from reversed(waiting)
+
+
+def _commute(left: Run, right: Run) -> bool:
+    def free(item: Item) -> bool:
+        return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
+
+    return all(map(free, left)) or all(map(free, right))
+
+
+def _both_end(one: Tree, other: Tree) -> bool:
+    return one.role.final and other.role.final and one.role.rank == other.role.rank
+
+
+def pair_twins(steps: list[Step]) -> list[Step] | None:
+    """Make one entry, at the earlier place, of what both added under one name. None if there is none."""
+    added: dict[Hashable, list[tuple[int, Entry]]] = defaultdict(list)
+    for index, step in enumerate(steps):
+        if isinstance(step, Entry) and step.side and (key := _twin_key(step.item.core)):
+            added[key].append((index, step))
+    replaced: dict[int, Step | None] = {}
+    for found in added.values():
+        if len(found) == 2:
+            (first, one), (second, other) = found
+            left, right = one.left or other.left, one.right or other.right
+            if left and right and (not _may_repeat(left.core) or same(left.core, right.core)):
+                replaced |= {first: Entry(None, left, right), second: None}
+    if not replaced:
+        return None
+    return [kept for index, step in enumerate(steps) if (kept := replaced.get(index, step))]
+
+
+def _twin_key(tree: Tree) -> Hashable:
+    if tree.is_keyed:
+        return tree.kind, tree.identity
+    return (tree.kind, tree.words) if tree.commutes and not tree.role.comment else None
+
+
+def _may_repeat(tree: Tree) -> bool:
+    return not tree.is_keyed or tree.is_named_in(tree.source.grammar.rules.repeatable)

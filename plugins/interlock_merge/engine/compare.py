@@ -1,0 +1,91 @@
+"""Whether, and how much, two pieces of code are alike."""
+
+from collections.abc import Iterator, Sequence
+
+from rapidfuzz.distance import LCSseq
+
+from interlock_merge.engine.roles import CLOSERS, OPENERS
+from interlock_merge.engine.tree import Item, Tree
+
+_SAMPLE = 2000  # words; a longer node is judged by its start
+
+
+def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool:
+    """Equal but for layout, separators, quotes and a formatter's brackets."""
+    if one is None or other is None:
+        return not any(_meaningful(tree, comments) for tree in (one, other) if tree)
+    if one.text == other.text:
+        return True
+    if one.kind != other.kind:
+        bare = _ungrouped(one), _ungrouped(other)
+        return bare != (one, other) and same(*bare, comments=comments)
+    if one.role.prose:
+        return not comments or one.text.split() == other.text.split()
+    if one.role.string:
+        return _unquoted(one.text) == _unquoted(other.text)
+    if one.is_leaf or other.is_leaf:
+        return [line.strip() for line in one.text.splitlines()] == [
+            line.strip() for line in other.text.splitlines()
+        ]
+    return same_run(_meaningful(one, comments), _meaningful(other, comments), comments=comments)
+
+
+def same_item(one: Item, other: Item, *, comments: bool = True) -> bool:
+    if comments and one.remark.split() != other.remark.split():
+        return False
+    return same(one.core, other.core, comments=comments) and same(one.lead, other.lead, comments=comments)
+
+
+def same_run(one: Sequence[Item], other: Sequence[Item], *, comments: bool = True) -> bool:
+    return len(one) == len(other) and all(
+        same_item(a, b, comments=comments) for a, b in zip(one, other, strict=True)
+    )
+
+
+def includes(run: Sequence[Item], part: Sequence[Item]) -> bool:
+    """Whether `part` is `run` with some items left out."""
+    rest = iter(run)
+    return all(any(same_item(item, candidate) for candidate in rest) for item in part)
+
+
+def similarity(one: Tree, other: Tree) -> float:
+    """From 0 to 1. Code that has only grown or shrunk scores at least a half."""
+    if one.words == other.words:
+        return 1.0
+    a, b = one.words[:_SAMPLE], other.words[:_SAMPLE]
+    common = LCSseq.similarity(a, b)
+    return min(0.999, common / (len(a) + len(b)) + common / min(len(a), len(b)) / 2) if common else 0.0
+
+
+def descendants(item: Item, *, at_least: int = 0) -> Iterator[Item]:
+    """The item and all within it that have `at_least` so many bytes, in source order."""
+    stack = [item]
+    while stack:
+        item = stack.pop()
+        if len(item.core.text) >= at_least:
+            yield item
+            stack += reversed(item.core.items)
+
+
+def is_filler(item: Item, comments: bool) -> bool:
+    """Whether the code means the same without it."""
+    if item.core.role.prose:
+        return not comments
+    # A list's own brackets are implied by its kind, or optional, as round imported names.
+    return item.core.kind in "()" and bool(item.parent.role.separator) and not item.remark
+
+
+def _meaningful(tree: Tree, comments: bool) -> list[Item]:
+    return [item for item in tree.items if not is_filler(item, comments)]
+
+
+def _ungrouped(tree: Tree) -> Tree:
+    if not tree.role.grouping:
+        return tree
+    inside = [item for item in tree.items if item.core.kind not in OPENERS | CLOSERS]
+    return inside[0].core if len(inside) == 1 and not any(i.lead or i.remark for i in tree.items) else tree
+
+
+def _unquoted(text: bytes) -> bytes:
+    quote = text[-1:]
+    return text.replace(quote, b'"') if quote == b"'" and b'"' not in text else text

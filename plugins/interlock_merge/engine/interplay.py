@@ -1,0 +1,88 @@
+"""Changes from the two sides that merge, but sit too close together to be certain."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import attrs
+from rapidfuzz.distance import Postfix, Prefix
+
+from interlock_merge.engine.compare import is_filler, same, same_run
+from interlock_merge.engine.output import Mark
+from interlock_merge.engine.steps import Change
+from interlock_merge.engine.tree import Tree
+from interlock_merge.results import Tier
+
+_REASON = "{left} and {right} change the same line, or adjacent lines"
+
+
+@attrs.frozen(eq=False, slots=False)
+class _Touch:
+    """Whole lines of the base, as offsets. Lines added between two others touch only those two."""
+
+    start: int
+    end: int
+    side: int
+    at: Tree
+    position: int
+    is_cosmetic: Callable[[], bool]
+
+    @cached_property
+    def matters(self) -> bool:
+        return not self.is_cosmetic()
+
+    @cached_property
+    def unit(self) -> Tree:
+        """The nearest definition, key or import, which is independent of its siblings."""
+        return next(tree for tree in self.at.lineage() if tree.commutes or tree.parent is None)
+
+
+class Interplay:
+    def __init__(self) -> None:
+        self._touches: list[_Touch] = []
+
+    def edited(self, side: int, old: Tree, new: Tree, position: int) -> None:
+        head = Prefix.similarity(old.text, new.text)
+        tail = Postfix.similarity(old.text[head:], new.text[head:])
+        start, end = _lines(old, old.start + head, old.end - tail)
+        self._touches.append(_Touch(start, end, side, old, position, lambda: same(old, new, comments=False)))
+
+    def replaced(self, change: Change, position: int) -> None:
+        side, parent, index, _, _ = change
+        old, new = ([i for i in run if not is_filler(i, False) and not i.core.commutes] for run in change[3:])
+        if not old and not new:
+            return
+        if old:
+            start, end = _lines(parent, old[0].core.start, old[-1].core.end)
+        else:
+            start, end = _between(parent, index, own_line=b"\n" in new[0].gap or not index)
+        touch = _Touch(start, end, side, parent, position, lambda: same_run(old, new, comments=False))
+        self._touches.append(touch)
+
+    def doubts(self) -> Iterator[Mark]:
+        open_touches: list[_Touch] = []
+        for touch in sorted(self._touches, key=lambda touch: touch.start):
+            open_touches = [earlier for earlier in open_touches if earlier.end >= touch.start]
+            if any(_interact(earlier, touch) for earlier in open_touches):
+                yield Mark(touch.position, Tier.TRIAL, touch.at.symbol, _REASON)
+            open_touches.append(touch)
+
+
+def _interact(one: _Touch, other: _Touch) -> bool:
+    if one.side == other.side:
+        return False
+    nested = one.unit in other.unit.lineage() or other.unit in one.unit.lineage()
+    return nested and one.matters and other.matters
+
+
+def _lines(tree: Tree, start: int, end: int) -> tuple[int, int]:
+    text = tree.source.text
+    return text.rfind(b"\n", 0, start) + 1, text.find(b"\n", end) + 1 or len(text)
+
+
+def _between(parent: Tree, index: int, *, own_line: bool) -> tuple[int, int]:
+    items = parent.items
+    after = items[index - 1].end if index else parent.start
+    line = _lines(parent, after, after)
+    start = line[1] if index else line[0]
+    end = _lines(parent, items[index].start, items[index].start)[0] if index < len(items) else start
+    return (start, end) if own_line and start <= end else line

@@ -1,0 +1,229 @@
+"""Carry one side's edits to where the other side moved or wrapped the code."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import attrs
+
+from interlock_merge.engine import diff
+from interlock_merge.engine.align import align
+from interlock_merge.engine.compare import same, same_item, same_run
+from interlock_merge.engine.homes import Homes
+from interlock_merge.engine.order import Choice, Order
+from interlock_merge.engine.steps import NAME, OTHER, Run
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
+
+
+class Stretch(NamedTuple):
+    """One region of a list, in all three versions."""
+
+    runs: Sequence[Run]
+    pairs: dict[int, diff.Pairs]  # by side, within the runs
+    novel: dict[int, list[Item]]  # by side, all that it added to the whole list
+
+    @classmethod
+    def of(
+        cls,
+        region: diff.Region,
+        runs: Sequence[Run],
+        pairs: dict[int, diff.Pairs],
+        novel: dict[int, list[Item]],
+    ) -> "Stretch":
+        start = region.old.start
+        found = {side: list(diff.version(region, side, pairs[side])) for side in SIDES}
+        return cls(
+            [runs[BASE][start : region.old.stop], *([runs[s][j] for _, j in found[s]] for s in SIDES)],
+            {s: {i - start: k for k, (i, _) in enumerate(found[s]) if i is not None} for s in SIDES},
+            novel,
+        )
+
+    @property
+    def keeps_any(self) -> bool:
+        return any(self.pairs.values())
+
+    def added(self, side: int) -> Run:
+        kept = set(self.pairs[side].values())
+        return [item for j, item in enumerate(self.runs[side]) if j not in kept]
+
+
+@attrs.frozen(eq=False)
+class Graft:
+    """The mover has `old` at `home`, and the other side made `edited` of it."""
+
+    mover: int
+    old: Run
+    edited: Run
+    home: Run
+
+    @property
+    def runs(self) -> Sequence[Run]:
+        return (
+            (self.old, self.home, self.edited) if self.mover == LEFT else (self.old, self.edited, self.home)
+        )
+
+
+class Outcome(NamedTuple):
+    """A stretch holds what the mover added to it; the other side's changes go by grafts."""
+
+    mover: int
+    grafts: Sequence[Graft] = ()
+    doubt: str | None = None
+
+
+class Moves:
+    """Lasts for several passes over a file, as a home may be written before the edit to it is met."""
+
+    def __init__(self, roots: Sequence[Tree], order: Order) -> None:
+        self._homes = {side: Homes(roots[BASE], roots[side]) for side in SIDES}
+        self._order = order
+        self._outcomes: dict[tuple[Item, ...], Outcome | None] = {}
+        self._grafts: dict[Item, Graft] = {}
+        self._applied: set[Graft] = set()
+        self._active: set[Graft] = set()
+        self._earlier: set[Graft] = set()
+        self.hosts: set[Tree] = set()  # the trees that have a home somewhere inside
+
+    def graft_at(self, item: Item) -> Graft | None:
+        graft = self._grafts.get(item)
+        return None if graft in self._active else graft
+
+    @contextmanager
+    def applying(self, graft: Graft) -> Iterator[None]:
+        self._applied.add(graft)
+        self._active.add(graft)
+        yield
+        self._active.remove(graft)
+
+    def end_pass(self) -> bool:
+        """Whether every graft was made. One that a whole pass never reached becomes a conflict."""
+        missed = set(self._grafts.values()) - self._applied
+        for key, outcome in self._outcomes.items():
+            if outcome and missed & self._earlier & set(outcome.grafts):
+                self._outcomes[key] = None
+                self._grafts = {i: g for i, g in self._grafts.items() if g not in outcome.grafts}
+        self._applied, self._earlier = set(), set(self._grafts.values())
+        return not missed
+
+    def resolve(self, stretch: Stretch) -> Outcome | None:
+        """How a stretch that both sides changed merges, or None if they contradict each other."""
+        key = tuple(item for run in stretch.runs for item in run)
+        if key not in self._outcomes:
+            outcome = self._choose(stretch)
+            self._outcomes[key] = outcome if outcome and self._reserve(outcome.grafts) else None
+        return self._outcomes[key]
+
+    def _reserve(self, grafts: Sequence[Graft]) -> bool:
+        wanted = {item: graft for graft in grafts for item in graft.home}
+        if len(wanted) < sum(len(graft.home) for graft in grafts) or wanted.keys() & self._grafts.keys():
+            return False
+        self._grafts |= wanted
+        self.hosts.update(tree for item in wanted for tree in item.parent.lineage())
+        return True
+
+    def _choose(self, stretch: Stretch) -> Outcome | None:
+        ways = {side: _Follower(stretch, side, self._homes[side]).grafts() for side in SIDES}
+        carrying = [side for side in SIDES if any(graft.edited for graft in ways[side] or ())]
+        movers = carrying or [side for side in SIDES if ways[side]]
+        if len(movers) == 2 and not carrying:
+            return Outcome(LEFT) if _moved_alike(ways[LEFT] or (), ways[RIGHT] or ()) else None
+        if not movers:
+            return next((Outcome(side) for side in SIDES if ways[side] is not None), None)
+        mover = RIGHT if len(movers) == 2 and self._order.right_first(Choice.NESTING) else movers[0]
+        grafts = ways[mover] or ()
+        if all(_only_reordered(graft) for graft in grafts):
+            return Outcome(mover, grafts)
+        return Outcome(mover, grafts, f"{NAME[mover]} moves or wraps code that {NAME[OTHER[mover]]} changes")
+
+
+class _Follower:
+    """Supposes that one side moved a stretch, and finds a home for each of the other's changes."""
+
+    def __init__(self, stretch: Stretch, mover: int, homes: Homes) -> None:
+        self._stretch = stretch
+        self._mover = mover
+        self._homes = homes
+        self._here = stretch.added(mover)
+
+    def grafts(self) -> list[Graft] | None:
+        runs, pairs, _ = self._stretch
+        base, other = runs[BASE], OTHER[self._mover]
+        if not all(same_item(base[i], runs[self._mover][j]) for i, j in pairs[self._mover].items()):
+            return None
+        grafts = self._follow(base, runs[other], pairs[other])
+        if grafts == [] and self._here and not any(self._find([item]) for item in base):
+            return None  # it rewrote what the other removed
+        return grafts
+
+    def _find(self, old: Run, *, exact: bool = False) -> list[Run]:
+        return self._homes.find(old, self._here, self._stretch.novel[self._mover], exact=exact)
+
+    def _follow(self, old: Run, new: Run, pairs: diff.Pairs) -> list[Graft] | None:
+        grafts: list[Graft] = []
+        kept = {i: [new[j]] for i, j in pairs.items()}  # each with what was added next to it
+        for before, after, _ in diff.hunks(pairs, len(old), len(new)):
+            gone, added = old[before.start : before.stop], list(new[after.start : after.stop])
+            if not added:
+                grafts += [Graft(self._mover, [i], [], h) for i in gone for h in self._find([i], exact=True)]
+            elif gone and (placed := self._place(gone, added)):
+                grafts += placed
+            elif not gone and before.start - 1 in kept and self._find([old[before.start - 1]]):
+                kept[before.start - 1] += added
+            elif not gone and before.start in kept and self._find([old[before.start]]):
+                kept[before.start][:0] = added
+            else:
+                return None
+        for i, run in kept.items():
+            if not same_run([old[i]], run):
+                inner = self._place([old[i]], run) or self._descend(old[i], run)
+                if inner is None:
+                    return None
+                grafts += inner
+        return grafts
+
+    def _place(self, old: Run, new: Run) -> list[Graft]:
+        return [Graft(self._mover, old, new, home) for home in self._find(old) if _fits(old, new, home)]
+
+    def _descend(self, old: Item, run: Run) -> list[Graft] | None:
+        """The item is gone, but the parts of it that were edited may have a home each."""
+        new = run[0]
+        if len(run) > 1 or old.core.is_leaf or new.core.is_leaf:
+            return None
+        if not same(old.lead, new.lead) or old.remark != new.remark:
+            return None
+        return self._follow(old.core.items, new.core.items, align(old.core.items, new.core.items)) or None
+
+
+def _fits(old: Run, new: Run, home: Run) -> bool:
+    """Whether `new` can stand at `home`."""
+    host = home[0].parent
+    if len(new) > 1 and not (host.role.listing and host.role.separator == old[0].parent.role.separator):
+        return False
+    replaced = len(new) == 1 and (new[0].core.kind != old[0].core.kind or not align(old, new))
+    return not (replaced or old[0].core.is_leaf) or not (_computes(host) or _computes(new[0].core))
+
+
+def _computes(tree: Tree) -> bool:
+    """Arithmetic or a comparison: two rewrites of one operand make a result that nobody meant."""
+    operator = tree.node.child_by_field_name("operator") or tree.node.child_by_field_name("operators")
+    return operator is not None and operator.type not in tree.source.grammar.rules.chains
+
+
+def _only_reordered(graft: Graft) -> bool:
+    old, home = graft.old[0], graft.home[0]
+    return (
+        old.core.commutes
+        and old.parent.depth == home.parent.depth
+        and old.parent.symbol == home.parent.symbol
+    )
+
+
+def _moved_alike(left: Sequence[Graft], right: Sequence[Graft]) -> bool:
+    """Whether both moves leave one copy: under one name in one list, or after the same neighbour."""
+
+    def place(graft: Graft) -> tuple[object, ...]:
+        home = graft.home[0]
+        neighbour = home.parent.items[home.index - 1].core.words if home.index else ()
+        return home.parent.symbol, home.parent.depth, home.core.commutes or neighbour
+
+    return [*map(place, left)] == [*map(place, right)]

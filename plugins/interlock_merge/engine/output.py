@@ -1,0 +1,103 @@
+"""Collects merged text, and draws markers round the lines in conflict."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from interlock_merge.results import Tier
+
+
+class Fork(NamedTuple):
+    """Text that the sides disagree on."""
+
+    left: bytes
+    right: bytes
+
+
+Piece = bytes | Fork
+
+
+class Mark(NamedTuple):
+    at: int  # an index into the pieces, and after `render` a line number
+    tier: Tier
+    symbol: str
+    reason: str
+
+
+class Markers(NamedTuple):
+    left: str
+    right: str
+    size: int = 7
+
+    def around(self, left: list[bytes], right: list[bytes]) -> list[bytes]:
+        opening, closing = f"{'<' * self.size} {self.left}", f"{'>' * self.size} {self.right}"
+        first, last = (" ".join(line.split()).encode(errors="surrogateescape") for line in (opening, closing))
+        return [first, *left, b"=" * self.size, *right, last]
+
+
+class Output:
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self.marks: list[Mark] = []
+        self.write = self.pieces.append
+
+    def mark(self, tier: Tier, symbol: str, reason: str) -> None:
+        self.marks.append(Mark(len(self.pieces), tier, symbol, reason))
+
+    @contextmanager
+    def aside(self) -> Iterator[bytearray]:
+        """Take what is written meanwhile out of the result, as one side of a fork."""
+        pieces, marks, text = len(self.pieces), len(self.marks), bytearray()
+        yield text
+        text += b"".join(piece.left if isinstance(piece, Fork) else piece for piece in self.pieces[pieces:])
+        del self.pieces[pieces:], self.marks[marks:]
+
+    def render(self, markers: Markers) -> tuple[bytes, list[Mark]]:
+        lines: list[bytes] = []
+        numbers: list[int] = []  # the line at which each piece starts
+        left: list[bytes] = []  # the unfinished lines, as each side has them
+        right: list[bytes] = []
+        for piece in self.pieces:
+            numbers.append(len(lines) + 1)
+            if isinstance(piece, Fork):
+                left.append(piece.left)
+                right.append(piece.right)
+                continue
+            first, *rest = piece.split(b"\n")
+            left.append(first)
+            right.append(first)
+            if rest:
+                lines += _lines(left, right, markers) + rest[:-1]
+                left, right = rest[-1:], rest[-1:]
+        lines += _lines(left, right, markers)
+        numbers.append(len(lines))
+        opening = markers.around([], [])[0]
+        marks = [mark._replace(at=self._line(mark, numbers, lines, opening)) for mark in self.marks]
+        return b"\n".join(lines), marks
+
+    def _line(self, mark: Mark, numbers: list[int], lines: list[bytes], opening: bytes) -> int:
+        """A conflict is at its first marker, and a trial at the next text."""
+        if mark.tier is Tier.CONFLICT:
+            start = numbers[mark.at] - 1
+            return next((n + 1 for n in range(start, len(lines)) if lines[n] == opening), start + 1)
+        written = (n for n in range(mark.at, len(self.pieces)) if not _is_blank(self.pieces[n]))
+        return numbers[next(written, -1)]
+
+
+def _is_blank(piece: Piece) -> bool:
+    return isinstance(piece, bytes) and not piece.strip()
+
+
+def _lines(left_parts: list[bytes], right_parts: list[bytes], markers: Markers) -> list[bytes]:
+    left, right = b"".join(left_parts).split(b"\n"), b"".join(right_parts).split(b"\n")
+    if left == right:
+        return left
+    head = _common(left, right)
+    tail = _common(left[head:][::-1], right[head:][::-1])
+    inside = markers.around(left[head : len(left) - tail], right[head : len(right) - tail])
+    return left[:head] + inside + left[len(left) - tail :]
+
+
+def _common(left: list[bytes], right: list[bytes]) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(differing, min(len(left), len(right)))

@@ -1,0 +1,119 @@
+"""The part that a node plays under a language's merge rules."""
+
+import re
+from collections.abc import Container
+from typing import TypeVar
+
+import attrs
+
+from interlock.trees import MergeRules, Node
+
+T = TypeVar("T")
+Identity = tuple[bytes, ...]
+
+LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken together
+OPENERS = frozenset("([{<")
+CLOSERS = frozenset(")]}>") | {"end"}
+_FIRST, _IMPORTS, _LAST = -100, -10, 100
+
+
+@attrs.frozen
+class Role:
+    comment: bool
+    prefix: bool
+    prose: bool
+    string: bool
+    text: bool  # a leaf, whatever the parser found inside
+    layout: bool
+    inlined: bool
+    grouping: bool
+    body: bool
+    unclosed: bool
+    listing: bool
+    separator: bytes
+    commutes: bool
+    imports: bool
+    final: bool
+    rank: int
+    unique: bool
+    joinable: bool
+    identity: tuple[str, ...] | None
+
+
+class Grammar:
+    """Merge rules, arranged for quick look-up."""
+
+    def __init__(self, rules: MergeRules) -> None:
+        self.rules = rules
+        self._roles: dict[tuple[str, str], Role] = {}
+
+    def role(self, parent: str, kind: str) -> Role:
+        role = self._roles.get((parent, kind))
+        if role is None:
+            role = self._roles[parent, kind] = self._read(parent, kind)
+        return role
+
+    def _read(self, parent: str, kind: str) -> Role:
+        nested = f"{parent}>{kind}"
+
+        def among(selectors: Container[str]) -> bool:
+            return nested in selectors or kind in selectors
+
+        def value(table: dict[str, T], default: T) -> T:
+            return table.get(nested, table.get(kind, default))
+
+        rules = self.rules
+        comment, imports, final = among(rules.comments), among(rules.imports), among(rules.final)
+        prose = comment or among(rules.prose)
+        rank = _FIRST if kind in OPENERS else _LAST + 1 if kind in CLOSERS else 0
+        return Role(
+            comment=comment,
+            prefix=comment or among(rules.prefixes),
+            prose=prose,
+            string=among(rules.strings) and not prose,
+            text=prose or kind == "ERROR" or among(rules.strings) or among(rules.texts),
+            layout=among(rules.layout),
+            inlined=among(rules.inlined),
+            grouping=among(rules.groupings),
+            body=among(rules.bodies),
+            unclosed=among(rules.unclosed),
+            listing=kind == LEAD or among(rules.lists) or among(rules.separated),
+            separator=value(rules.separated, "").encode(),
+            commutes=prose or imports or among(rules.commuting),
+            imports=imports,
+            final=final,
+            rank=value(rules.rank, _IMPORTS if imports else _LAST if final else rank),
+            unique=among(rules.unique) or parent in rules.separated,
+            joinable=among(rules.joinable),
+            identity=rules.identity.get(nested, rules.identity.get(kind)),
+        )
+
+    def identify(self, node: Node, paths: tuple[str, ...], source: bytes) -> Identity | None:
+        """The text at each path, or None for a node that lacks the first."""
+        parts: list[bytes] = []
+        for path in paths:
+            found = self._text_at(node, path, source)
+            if found is None and not parts:
+                return None
+            parts += found or ()
+        return tuple(parts)
+
+    def _text_at(self, node: Node, path: str, source: bytes) -> Identity | None:
+        routes, _, pattern = path.partition("=")
+        for route in routes.split("|"):
+            if (target := _follow(node, route)) is None:
+                continue
+            if paths := self.rules.identity.get(target.type):
+                return self.identify(target, paths, source)
+            text = b" ".join(source[target.start_byte : target.end_byte].split()).strip(b"\"'")
+            return (text,) if not pattern or re.fullmatch(pattern.encode(), text) else None
+        return None
+
+
+def _follow(node: Node, route: str) -> Node | None:
+    for step in route.split("."):
+        child = node.child_by_field_name(step) or next((c for c in node.children if c.type == step), None)
+        if child is None:
+            return None
+        node = child
+    return node

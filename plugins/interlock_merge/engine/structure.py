@@ -1,0 +1,229 @@
+"""Walk three trees together and write their merge."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from interlock_merge.engine import text
+from interlock_merge.engine.compare import same
+from interlock_merge.engine.interplay import Interplay
+from interlock_merge.engine.layout import Layout, reindent
+from interlock_merge.engine.moves import Moves
+from interlock_merge.engine.order import Choice, Order
+from interlock_merge.engine.output import Fork, Output
+from interlock_merge.engine.plan import Planner
+from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Step
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Tree, TooDeep, indent_after
+from interlock_merge.results import Tier
+
+Versions = Sequence[Tree | None]
+
+_MAX_PASSES = 6
+_DIFFERENT = "{left} and {right} change the same code in different ways"
+
+
+class TreeMerge(NamedTuple):
+    output: Output
+    met_twins: bool  # both added one name, which a line merge would keep twice
+
+
+def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
+    moves = Moves(roots, order)
+    for _ in range(_MAX_PASSES):
+        writer = _Writer(order, moves)
+        writer.children([roots[BASE] if roots[BASE].items else None, *roots[1:]], b"")
+        if moves.end_pass():
+            writer.output.marks += writer.interplay.doubts()
+            return TreeMerge(writer.output, writer.planner.met_twins)
+    raise TooDeep
+
+
+class _Writer:
+    def __init__(self, order: Order, moves: Moves) -> None:
+        self._order = order
+        self._moves = moves
+        self.planner = Planner(order, moves)
+        self.interplay = Interplay()
+        self.output = Output()
+
+    def node(self, base: Tree | None, left: Tree | None, right: Tree | None, indent: bytes) -> None:
+        if not (left and right):
+            self._copy(LEFT if left else RIGHT, left or right, indent)
+        elif left.text == right.text:
+            self._copy(
+                RIGHT if right in self._moves.hosts else LEFT,
+                right if right in self._moves.hosts else left,
+                indent,
+            )
+        elif base is None:
+            self._join(left, right, indent)
+        elif base.text in (left.text, right.text):
+            side, edited = (RIGHT, right) if base.text == left.text else (LEFT, left)
+            self.interplay.edited(side, base, edited, len(self.output.pieces))
+            self._copy(side, edited, indent)
+        elif base.is_leaf or left.is_leaf or right.is_leaf:
+            self._leaf((base, left, right), indent)
+        else:
+            self.children((base, left, right), indent)
+
+    def children(self, versions: Versions, indent: bytes) -> None:
+        runs = [version.items if version else () for version in versions]
+        parent = next(version for version in versions if version)
+        if versions[BASE]:
+            steps = self.planner.three_way(runs, parent)
+        else:
+            steps = self.planner.two_way(runs[LEFT], runs[RIGHT], parent)
+        self._write(steps, versions, indent)
+
+    def _copy(self, side: int, tree: Tree | None, indent: bytes) -> None:
+        if tree is None:
+            return
+        in_place = tree.indent == indent or b"\n" not in tree.text
+        if tree not in self._moves.hosts and (in_place or tree.is_leaf):
+            self.output.write(_moved(tree, indent))
+        else:
+            versions = (None, tree, None) if side == LEFT else (None, None, tree)
+            self._write(self.planner.one_way(side, tree.items), versions, indent)
+
+    def _join(self, left: Tree, right: Tree, indent: bytes) -> None:
+        """Both sides added this node."""
+        if same(left, right):
+            self._copy(LEFT, left, indent)
+        elif left.is_joinable and not (left.is_leaf or right.is_leaf):
+            if not left.role.joinable:
+                self.output.mark(
+                    Tier.TRIAL, left.symbol, "{left} and {right} both add it, and theirs are joined"
+                )
+            self.children((None, left, right), indent)
+        else:
+            self.output.mark(
+                Tier.CONFLICT, left.symbol, "{left} and {right} both add it, with different content"
+            )
+            self.output.write(Fork(_moved(left, indent), _moved(right, indent)))
+
+    def _leaf(self, trees: Sequence[Tree], indent: bytes) -> None:
+        base, role = trees[BASE], trees[BASE].role
+        texts = [_moved(tree, indent) for tree in trees]
+        style = text.COMMENT if role.comment else text.PROSE if role.prose else text.LITERAL
+        merged = text.TextMerge([Fork(texts[LEFT], texts[RIGHT])], reworded=True)
+        if role.prose or len(base.text.split()) > 1:
+            right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
+            merged = text.merge_text(texts, style, right_first=right_first)
+        reformatter = next((side for side in SIDES if same(base, trees[side])), None)
+        if reformatter and not merged.clean:
+            self.output.write(texts[OTHER[reformatter]])
+            return
+        if not merged.clean:
+            self.output.mark(Tier.CONFLICT, base.symbol, _DIFFERENT)
+        elif not reformatter and (merged.reworded or not role.prose):
+            self.output.mark(Tier.TRIAL, base.symbol, "{left} and {right} both change one piece of text")
+        self.output.pieces += merged.pieces
+
+    def _write(self, steps: list[Step], versions: Versions, indent: bytes) -> None:
+        parent = next(version for version in versions if version)
+        layout = Layout(versions, indent)
+        entries = [step for step in steps if isinstance(step, Entry | Clash)]
+        if parent.role.body and not any(isinstance(e, Clash) or e.item.is_value for e in entries):
+            self._emptied(versions, indent)
+            return
+        cursor = _Cursor(layout, indent, _separators(layout, steps))
+        for step in steps:
+            if isinstance(step, Entry):
+                self._entry(step, cursor)
+            elif isinstance(step, Clash):
+                self._clash(step, cursor)
+            elif isinstance(step, Doubt):
+                self.output.mark(Tier.TRIAL, step.at.symbol, step.reason)
+            elif isinstance(step, Change):
+                self.interplay.replaced(step, len(self.output.pieces))
+        if entries:
+            self.output.write(layout.tail())
+
+    def _entry(self, entry: Entry, cursor: "_Cursor") -> None:
+        write = self.output.write
+        write(cursor.advance(entry))
+        leads = [item.lead if item else None for item in entry]
+        if any(leads):
+            self._lead(entry, leads, cursor)
+        base, left, right = entry
+        self.node(base and base.core, left and left.core, right and right.core, cursor.indent)
+        write(cursor.separators.get(entry, entry.item.separator))
+        if any(item and item.remark for item in entry):
+            self._remark(entry, cursor)
+
+    def _lead(self, entry: Entry, leads: Versions, cursor: "_Cursor") -> None:
+        base, left, right = leads
+        if entry.side or (left and right and base) or not (base or (left and right)):
+            self.node(base, left, right, cursor.indent)
+        elif not (base and same(base, left or right)):
+            self.children(leads, cursor.indent)
+
+    def _remark(self, entry: Entry, cursor: "_Cursor") -> None:
+        base, left, right = (item.remark if item else b"" for item in entry)
+        if left == right or base in (left, right):
+            pieces = [right if left == base else left]
+            cursor.ends_line = bool(pieces[0])
+            self.output.pieces += pieces
+            return
+        cursor.ends_line = True
+        if not base:
+            self.output.write(left + right)
+            return
+        merged = text.merge_text((base, left, right), text.PROSE)
+        if not merged.clean or not (left and right):
+            self.output.mark(Tier.CONFLICT, entry.item.core.symbol, _DIFFERENT)
+        self.output.pieces += merged.pieces if left and right else [Fork(left, right)]
+
+    def _clash(self, clash: Clash, cursor: "_Cursor") -> None:
+        texts = []
+        for side, run in zip(SIDES, clash[:2], strict=True):
+            branch = _Cursor(cursor.layout, cursor.indent, {}, cursor.previous)
+            with self.output.aside() as written:
+                for item in run:
+                    self._entry(Entry.only(side, item), branch)
+            texts.append(bytes(written))
+        self.output.mark(Tier.CONFLICT, clash.at.symbol, clash.reason)
+        self.output.write(Fork(*texts))
+        if clash.left or clash.right:
+            cursor.previous = Entry(None, *(run[-1] if run else None for run in clash[:2]))
+
+    def _emptied(self, versions: Versions, indent: bytes) -> None:
+        parent = next(version for version in versions if version)
+        self.output.mark(Tier.CONFLICT, parent.symbol, "together, {left} and {right} leave a block empty")
+        self.output.write(Fork(*(_moved(tree, indent) if tree else b"" for tree in versions[1:])))
+
+
+class _Cursor:
+    """Where writing stands within one list."""
+
+    def __init__(
+        self, layout: Layout, indent: bytes, separators: dict[Entry, bytes], previous: Entry | None = None
+    ) -> None:
+        self.layout = layout
+        self.indent = indent
+        self.separators = separators
+        self.previous = previous
+        self.ends_line = False
+
+    def advance(self, entry: Entry) -> bytes:
+        gap = self.layout.gap(self.previous, entry)
+        if self.ends_line and b"\n" not in gap:
+            gap = b"\n" + self.indent  # or a comment would swallow the rest of the line
+        self.indent = indent_after(gap, self.indent)
+        self.previous, self.ends_line = entry, False
+        return gap
+
+
+def _separators(layout: Layout, steps: list[Step]) -> dict[Entry, bytes]:
+    found = {}
+    following, last = None, True
+    for step in reversed(steps):
+        if isinstance(step, Clash) and (run := step.left or step.right):
+            following, last = Entry.only(LEFT if step.left else RIGHT, run[0]), False
+        elif isinstance(step, Entry) and not step.item.core.role.comment:
+            found[step] = layout.separator(step, following, last=last)
+            following, last = step, last and not step.item.is_value
+    return found
+
+
+def _moved(tree: Tree, indent: bytes) -> bytes:
+    return tree.text if tree.role.string else reindent(tree.text, tree.indent, indent)

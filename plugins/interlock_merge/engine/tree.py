@@ -1,0 +1,267 @@
+"""The merge's view of a syntax tree, built only where it is looked at.
+
+A tree's text is its items, each after a gap of white space, and then a tail. An item is a child with
+all that should travel with it: the comments and decorators above, its separator, and a remark behind.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from interlock.trees import Node
+from interlock_merge.engine.roles import LEAD, Grammar, Identity, Role
+
+BASE, LEFT, RIGHT = 0, 1, 2
+SIDES = (LEFT, RIGHT)
+MAX_DEPTH = 120
+BLANK = b" \t\r\n\f\\"  # a backslash between two nodes only continues a line
+
+_WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
+
+
+class TooDeep(Exception):
+    """The sides differ further down than MAX_DEPTH."""
+
+
+class Source(NamedTuple):
+    text: bytes
+    grammar: Grammar
+
+
+class Span(NamedTuple):
+    """A parser's node less the white space at its ends. A body's span also covers comments above it."""
+
+    node: Node
+    kind: str
+    role: Role
+    start: int
+    end: int
+    above: tuple[Node, ...] = ()
+
+
+class Tree:
+    def __init__(self, source: Source, span: Span, parent: "Tree | None", indent: bytes) -> None:
+        self.source = source
+        self.span = span
+        self.node, self.kind, self.role, self.start, self.end, _ = span
+        self.parent = parent
+        self.indent = indent  # what the indentation of its later lines is relative to
+        self.text = source.text[self.start : self.end]
+        self.depth: int = parent.depth + 1 if parent else 0
+
+    @classmethod
+    def root(cls, text: bytes, node: Node, grammar: Grammar) -> "Tree":
+        span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
+        return cls(Source(text, grammar), span, None, b"")
+
+    @cached_property
+    def items(self) -> Sequence["Item"]:
+        """Empty for a leaf."""
+        if self.depth > MAX_DEPTH:
+            raise TooDeep
+        if self.role.text:
+            return ()
+        children = () if self.kind == LEAD else self.node.children
+        spans = self._regroup(self._spans([*self.span.above, *children]))
+        return self._bundle(spans) if self._covered_by(spans) else ()
+
+    @property
+    def is_leaf(self) -> bool:
+        return not self.items and bool(self.text.strip())
+
+    @property
+    def tail(self) -> bytes:
+        return self.source.text[self.items[-1].end : self.end] if self.items else self.text
+
+    @cached_property
+    def identity(self) -> Identity | None:
+        if self.role.identity is None:
+            return None
+        return self.source.grammar.identify(self.node, self.role.identity, self.source.text)
+
+    @property
+    def commutes(self) -> bool:
+        return self.role.commutes and (self.role.identity is None or self.identity is not None)
+
+    @property
+    def is_keyed(self) -> bool:
+        """Whether its name must differ from its siblings': a definition, key, parameter or field."""
+        return (self.role.commutes or self.role.unique) and self.identity is not None
+
+    def is_named_in(self, globs: Sequence[str]) -> bool:
+        return any(fnmatchcase(name, glob.encode()) for name in (self.identity or ())[:1] for glob in globs)
+
+    @property
+    def is_joinable(self) -> bool:
+        return self.role.joinable or self.is_named_in(self.source.grammar.rules.joinable)
+
+    @cached_property
+    def words(self) -> tuple[bytes, ...]:
+        """Its names, values and operators: what is left of it after any reformatting."""
+        return tuple(_WORD.findall(self.text))
+
+    def lineage(self) -> Iterator["Tree"]:
+        tree: Tree | None = self
+        while tree:
+            yield tree
+            tree = tree.parent
+
+    @property
+    def symbol(self) -> str:
+        """The definitions or keys that hold it, outermost first."""
+        names = [t.identity[0] for t in self.lineage() if t.commutes and t.identity and not t.role.imports]
+        return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
+
+    def _spans(self, nodes: Sequence[Node]) -> list[Span]:
+        text, grammar = self.source
+        spans: list[Span] = []
+        for node in nodes:
+            kind = node.type
+            role = grammar.role(self.kind, kind)
+            if role.inlined:
+                spans += self._spans(node.children)
+                continue
+            start, end = node.start_byte, min(node.end_byte, self.end)
+            if role.layout or start >= end:
+                continue
+            released = _released_comments(node, self.source) if role.unclosed else []
+            if released:
+                end = min(end, released[0].start_byte)
+            if text[start] in b" \t\r\n" or text[end - 1] in b" \t\r\n":
+                start = end - len(text[start:end].lstrip())
+                end = start + len(text[start:end].rstrip())
+            if start < end:
+                spans.append(Span(node, kind, role, start, end))
+            if released:
+                spans += self._spans(released)
+        return spans
+
+    def _regroup(self, spans: list[Span]) -> list[Span]:
+        """Give each body the comments above it, and make one leaf of adjacent comment lines."""
+        grouped: list[Span] = []
+        for span in spans:
+            if grouped and grouped[-1].role.comment and (span.role.body or span.role.comment):
+                while grouped and grouped[-1].role.comment and self._absorbs(span, grouped[-1]):
+                    last = grouped.pop()
+                    span = span._replace(start=last.start, above=(*last.above, last.node, *span.above))
+            grouped.append(span)
+        return grouped
+
+    def _absorbs(self, span: Span, comment: Span) -> bool:
+        text = self.source.text
+        margin = _margin(text, comment.start)
+        if margin is None or margin != _margin(text, span.start):
+            return False
+        return span.role.body or text.count(b"\n", comment.end, span.start) == 1
+
+    def _covered_by(self, spans: list[Span]) -> bool:
+        text, at = self.source.text, self.start
+        for span in spans:
+            if span.start < at or text[at : span.start].strip(BLANK):
+                return False
+            at = span.end
+        return not text[at : self.end].strip(BLANK)
+
+    def _bundle(self, spans: list[Span]) -> list["Item"]:
+        text = self.source.text
+        items: list[Item] = []
+        lead: list[Span] = []
+        for index, span in enumerate(spans):
+            last = items[-1] if items and not lead else None
+            following = spans[index + 1] if index + 1 < len(spans) else None
+            if last and span.kind in ",;" and self.role.listing and last.takes_separator:
+                last.separator, last.end = text[last.end : span.end], span.end
+            elif last and span.role.comment and self._ends_line_of(last, span, following):
+                last.remark, last.end = text[last.end : span.end], span.end
+            elif following and span.role.prefix and self._leads(span, following):
+                lead.append(span)
+            else:
+                items.append(Item(self, items[-1] if items else None, lead, span))
+                lead = []
+        return items
+
+    def _ends_line_of(self, item: "Item", comment: Span, following: Span | None) -> bool:
+        text = self.source.text
+        if b"\n" in text[item.end : comment.start] or item.remark:
+            return False
+        return following is None or b"\n" in text[comment.end : following.start]
+
+    def _leads(self, prefix: Span, following: Span) -> bool:
+        if self.kind == LEAD or not following.node.is_named or following.role.body:
+            return False
+        if not prefix.role.comment:
+            return True
+        text = self.source.text
+        breaks = text.count(b"\n", prefix.end, following.start)
+        if breaks == 0:
+            return True
+        # A comment at the very top speaks of the file, when an import follows it.
+        header = prefix.start == 0 and following.role.imports
+        return breaks == 1 and not header and _margin(text, prefix.start) == _margin(text, following.start)
+
+
+class Item:
+    __slots__ = ("core", "end", "gap", "index", "lead", "parent", "remark", "separator", "start")
+
+    def __init__(self, parent: Tree, previous: "Item | None", lead: list[Span], span: Span) -> None:
+        source = parent.source
+        self.parent = parent
+        self.index: int = previous.index + 1 if previous else 0
+        self.start = lead[0].start if lead else span.start
+        self.end: int = span.end
+        self.gap = source.text[previous.end if previous else parent.start : self.start]
+        indent = indent_after(self.gap, previous.core.indent if previous else parent.indent)
+        self.core: Tree = Tree(source, span, parent, indent)
+        self.lead: Tree | None = None
+        if lead:
+            nodes = tuple(node for part in lead for node in (*part.above, part.node))
+            role = source.grammar.role(parent.kind, LEAD)
+            self.lead = Tree(
+                source, Span(span.node, LEAD, role, self.start, span.start, nodes), self.core, indent
+            )
+        self.separator = b""
+        self.remark = b""  # a comment that ends its line, with the space before it
+
+    @property
+    def text(self) -> bytes:
+        """All but the separator, which depends on the item's place."""
+        return (self.lead.text if self.lead else b"") + self.core.text + self.remark
+
+    @property
+    def is_value(self) -> bool:
+        """Neither a comment nor punctuation."""
+        return self.core.node.is_named and not self.core.role.comment
+
+    @property
+    def takes_separator(self) -> bool:
+        return self.is_value and not self.separator and not self.remark
+
+
+def indent_after(gap: bytes, current: bytes) -> bytes:
+    _, newline, indent = gap.rpartition(b"\n")
+    return indent if newline else current
+
+
+def _margin(text: bytes, at: int) -> bytes | None:
+    """The indentation before `at`, or None if something else is on the line first."""
+    margin = text[text.rfind(b"\n", 0, at) + 1 : at]
+    return None if margin.strip() else margin
+
+
+def _released_comments(node: Node, source: Source) -> list[Node]:
+    """The comments that end a node but are not indented under it."""
+    text, grammar = source
+    column = node.start_byte - text.rfind(b"\n", 0, node.start_byte) - 1
+    released: list[Node] = []
+    while children := list(node.children):
+        while children and grammar.role(node.type, children[-1].type).comment:
+            margin = _margin(text, children[-1].start_byte)
+            if margin is None or len(margin) > column:
+                return released
+            released.insert(0, children.pop())
+        if not children:
+            break
+        node = children[-1]
+    return released
