@@ -22,7 +22,8 @@ _DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 # A cached plan made while the table was small would go on scanning all of it.
-_SESSION = "SET synchronous_commit = on; SET lock_timeout = '30s'; SET enable_seqscan = off; SET jit = off"
+_PLANNING = "SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off"
+_SESSION = f"SET synchronous_commit = on; SET lock_timeout = '30s'; {_PLANNING}"
 
 
 def _options(url: str) -> dict[str, Any]:

@@ -45,7 +45,7 @@ _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 
 class _Tx:
-    """Holds writes back until a read needs them, since every round trip lengthens the lock."""
+    """Every round trip lengthens the lock: writes wait until a read needs them, and gaps are remembered."""
 
     def __init__(self, connection: Connection, plane: int, began: float, writable: bool) -> None:
         self.connection = connection
@@ -54,18 +54,22 @@ class _Tx:
         self.writable = writable
         self.wrote = False
         self.unsent: dict[bytes, bytes | None] = {}
+        self.empty: set[Span] = set()  # as of the last flush
 
     def read(
         self, spans: Sequence[Span], *, limit: int | None = None, reverse: bool = False
     ) -> list[tuple[bytes, bytes]]:
-        if not spans:
-            return []
         if len(self.unsent) * len(spans) > 2000 or any(a <= key < b for key in self.unsent for a, b in spans):
             self.flush()
+        if self.empty.issuperset(spans):
+            return []
         most = "ALL" if limit is None else int(limit)
         query = _READ.format(plane=self.plane, order="DESC" if reverse else "ASC", limit=most)
         bounds = [list(side) for side in zip(*spans, strict=True)]
-        return self.connection.execute(query, bounds, binary=True).fetchall()
+        found = self.connection.execute(query, bounds, binary=True).fetchall()
+        if not found and limit != 0:
+            self.empty.update(spans)
+        return found
 
     def write(self, rows: Mapping[bytes, bytes | None]) -> None:
         if not self.writable:
@@ -77,6 +81,7 @@ class _Tx:
         rows, self.unsent = self.unsent, {}
         kept = {key: value for key, value in rows.items() if value is not None}
         if rows:
+            self.empty.clear()
             parts = [list(rows.keys() - kept.keys()), list(kept), list(kept.values())]
             self.connection.execute(_WRITE.format(plane=self.plane), parts)
 
@@ -125,6 +130,8 @@ class PostgresStore:
                 # Apart from the commit, because a NOTIFY holds a server-wide lock while its commit syncs.
                 with suppress(psycopg.OperationalError):
                     connection.execute(f"NOTIFY {self._channel}")
+            else:
+                connection.commit()  # a rollback would drop the prepared statements
 
     def wait(self, cursor: int | None, timeout: float) -> int:
         deadline = time.monotonic() + timeout
