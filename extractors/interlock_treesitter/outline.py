@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import accumulate
 from typing import TYPE_CHECKING, cast
 
 import attrs
@@ -78,7 +79,7 @@ class Reading:
                 node = node.parent
             key = match["name"].start_byte
             # Of two patterns that match one name, the one that says more wins.
-            if key not in self._items or len(match) > len(self._items[key].captures):
+            if key not in self._items or _detail(match) > _detail(self._items[key].captures):
                 self._items[key] = Item(kind, node, match, node.start_byte, node.end_byte)
         elif found := suffix(match, "parameter."):
             key = match.get("name", found[1]).start_byte
@@ -100,6 +101,7 @@ class Reading:
         items = sorted(self._items.values(), key=lambda item: (item.start, -item.end))
         self._stretch_ranked(items)
         stack: list[Item] = []
+        elements: dict[str, str] = {}
         for item in items:
             while stack and (stack[-1].end <= item.start or stack[-1].node == item.node):
                 stack.pop()
@@ -114,6 +116,12 @@ class Reading:
                 item.namespace += f"/{self.source.between(item.start, item.captures['variant'].end_byte)}"
             item.qualified = ".".join(filter(None, names))
             stack.append(item)
+            # After `[[a]]`, a table `[a.b]` belongs to that one element.
+            if elements and not parent:
+                outer = accumulate(item.qualified.split("."), "{}.{}".format)
+                item.namespace = "".join(elements.get(name, "") for name in outer)
+            if "element" in item.captures:
+                elements[item.qualified] = f"/{item.start}"
         for item in items:
             self._widen(item)
         return items
@@ -147,10 +155,12 @@ class Reading:
             if not before.is_extra:
                 item.prefix = f"{self.source.text(before)}\n{item.prefix}"
             node, item.start = before, before.start_byte
-        pattern = self.profile.repeatable_prefix
-        item.conditional = bool(pattern and re.search(pattern, item.prefix)) or bool(
+        item.conditional = self._is_conditional(item.prefix) or bool(
             item.parent and item.parent.kind in (SCOPE, NAMESPACE) and item.parent.conditional
         )
+
+    def _is_conditional(self, prefix: str) -> bool:
+        return bool(self.profile.repeatable_prefix and re.search(self.profile.repeatable_prefix, prefix))
 
     def _block(self, node: "Node") -> int:
         """Where the block that holds a node starts; -1 for the top level."""
@@ -180,7 +190,8 @@ class Reading:
             start_line=self.source.line(item.start),
             end_line=self.source.last_line(item.start, item.end),
             signature=None if matches is None else self._signature(item, name, matches),
-            parameters=None if matches is None or opaque else self._parameter_list(matches),
+            parameters=None if matches is None else self._parameter_list(matches),
+            opaque=opaque,
             public=self._is_public(item, name, block),
             bases=tuple(self._bases.get(item.node.id, ())),
             identity=identity,
@@ -213,9 +224,12 @@ class Reading:
             by_name_only |= "ends_positional" in match
             if kind != "marker":
                 optional = "optional" in self._flags.get(node.id, ())
-                name = self.source.text(match.get("name"))
-                parameters.append(Parameter(name, cast(ParameterKind, kind), optional))
+                parameters.append(Parameter(self._parameter_name(match), cast(ParameterKind, kind), optional))
         return tuple(parameters)
+
+    def _parameter_name(self, match: Match) -> str:
+        found = re.search(r"[\w$]+", self.source.text(match.get("name")))  # `p` of `*p`
+        return found[0] if found else ""
 
     def _overload(self, item: Item, matches: list[Match] | None) -> str:
         """What tells overloads apart: the header from the name on, less the parameters' names and defaults."""
@@ -225,9 +239,9 @@ class Reading:
         types = []
         for match in matches:
             _, node = cast("tuple[str, Node]", suffix(match, "parameter."))
-            name = self.source.text(match.get("name"))
-            text = self.source.text(node).partition("=")[0]
-            types.append("".join(text.rsplit(name, 1)) if name else text)
+            name = self._parameter_name(match)
+            text = self.source.text(match.get("type", node)).partition("=")[0]
+            types.append("".join(text.rsplit(name, 1)) if name and "type" not in match else text)
         after = ""
         if header := item.captures.get("header"):
             after = self.source.between(item.captures["parameters"].end_byte, header.end_byte)
@@ -263,8 +277,14 @@ class Reading:
             found = re.search(self.profile.module_alias, module)
             alias = found[1] if found else ""
         line = self.source.line((match.get("name") or node).start_byte)
-        nested = self._block(node) >= 0 or "passed_on" in match
+        before = _previous(node)
+        prefix = self.source.text(before) if before and before.type in self.profile.prefixes else ""
+        nested = self._block(node) >= 0 or "passed_on" in match or self._is_conditional(prefix)
         return Import(module, taken, alias, line, self.scopes.at(node.start_byte), nested)
+
+
+def _detail(match: Match) -> tuple[bool, int]:
+    return "parameters" in match, len(match)
 
 
 def _is_type(item: Item | None) -> bool:

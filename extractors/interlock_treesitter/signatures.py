@@ -16,7 +16,7 @@ _TOKEN = re.compile(
     |['@$]?\w+|::|->|=>|\.\.\.|\S""",
     re.VERBOSE | re.DOTALL,
 )
-_SPACED = r"""[\w'"] ['"@$]?\w|^[,:;] |^[>?)] ['@$]?\w"""
+_SPACED = r"""[\w'"] ['"@$]?\w|^[,:;] [^,)]|^[>?)] ['@$]?\w"""
 
 
 def tidy(text: str, profile: Profile) -> str:
@@ -42,20 +42,21 @@ def normalize(text: str, profile: Profile, outline: Callable[[bytes], Outline]) 
     if len(text) > MAX_LENGTH:
         return text.strip()
     header = text.strip().removesuffix("=>").rstrip("{;: \t\r\n")
-    head, result = _split_result(header)
-    for template in profile.signature_templates:
-        found = outline(template.replace("%s", head).encode(errors="replace"))
-        signature = next((d.signature for d in found.definitions if d.signature), None)
-        if signature and not found.has_errors:
-            return spell(signature, result, profile) if result else signature
-    return tidy(header, profile)
+    head, result = _split_result(header)  # most grammars do not accept our own form whole
+    for code, known in dict.fromkeys([(header, ""), (head, result)]):
+        for template in profile.signature_templates:
+            found = outline(template.replace("%s", code).encode(errors="replace"))
+            signature = next((d.signature for d in found.definitions if d.signature), None)
+            if signature and not found.has_errors and (known or not result or "->" in signature):
+                return spell(signature, known, profile) if known else signature
+    return tidy(header, profile).rstrip("{;: ")
 
 
 def _split_result(header: str) -> tuple[str, str]:
-    """Part a header at the `->` that follows its parameters, which most grammars would not accept."""
+    """Part a header at the `->` that follows its parameters."""
     depth, previous = 0, ""
     for token in _TOKEN.finditer(header):
-        if token[0] == "->" and previous == ")" and not depth and re.match(r"\S+?\s*[(<\[]", header):
+        if token[0] == "->" and previous == ")" and not depth:
             return header[: token.start()], header[token.end() :]
         previous = token[0]
         depth += (previous in ("(", "[", "<")) - (previous in (")", "]", ">") and depth > 0)

@@ -79,8 +79,8 @@ class _References:
             spans.append((node.start_byte, node.end_byte, block))
         blocks = Nest(spans, self._top)
         for at, match in self._by["local"].items():
-            if at not in self._defined:
-                name, type_ = self._source.text(match["local"]), dotted(self._source.text(match.get("type")))
+            if at not in self._defined and not self._imported.at(at):
+                name, type_ = self._source.text(match["local"]), dotted(self._source.name(match.get("type")))
                 variables = blocks.at(at).variables
                 variables[name] = type_ if variables.get(name, type_) == type_ else ""
         return blocks
@@ -92,8 +92,9 @@ class _References:
                 continue
             block, line, scope = self._blocks.at(at), self._source.line(at), self._reading.scopes.at(at)
             if "member" in match:
-                name, receiver = self._source.text(match["member"]), self._receiver(match, block)
-                yield Reference(name, line, scope, receiver, self._call(at), binds=at in by["binds"])
+                name, (receiver, instance) = self._source.text(match["member"]), self._receiver(match, block)
+                binds = at in by["binds"]
+                yield Reference(name, line, scope, receiver, self._call(at), instance=instance, binds=binds)
             elif "local" in match:
                 if block is self._top:  # other files can see it
                     yield Reference(self._source.text(match["local"]), line, scope, binds=True)
@@ -103,20 +104,20 @@ class _References:
                     local = block.lookup(name) is not None
                     yield Reference(name, line, scope, "", self._call(at), local)
 
-    def _receiver(self, match: Match, block: Block) -> str:
-        if "receiver" not in match:  # such as `@size`
-            return SELF
+    def _receiver(self, match: Match, block: Block) -> tuple[str, bool]:
+        if "receiver" not in match:  # such as a parameter that declares a field
+            return SELF, False
         node = match["receiver"]
         text = self._source.text(node) if node.end_byte - node.start_byte < MAX_TEXT else ""
         if text in self._reading.profile.self_names:
-            return SELF
+            return SELF, False
         if not _PATH.fullmatch(text):
-            return UNKNOWN
+            return UNKNOWN, False
         first, _, rest = dotted(text).partition(".")
         type_ = "" if first in self._reading.profile.self_names else block.lookup(first)
         if type_ is None:
-            return dotted(text)
-        return type_ if type_ and not rest else UNKNOWN
+            return dotted(text), False
+        return (type_, True) if type_ and not rest else (UNKNOWN, False)
 
     def _call(self, at: int) -> Call | None:
         match = self._by["callee"].get(at)

@@ -31,7 +31,8 @@ class Definition:
     start_line: int  # 1-based and inclusive, with decorators and a leading comment
     end_line: int
     signature: str | None = None
-    parameters: tuple[Parameter, ...] | None = None  # None where calls cannot be held against them
+    parameters: tuple[Parameter, ...] | None = None  # None if it is no function
+    opaque: bool = False  # a decorator or the like may have changed how it is called
     public: bool = True
     bases: tuple[str, ...] = ()
     # Two definitions with one identity clash. None may repeat: an overload stub, a heading.
@@ -73,6 +74,7 @@ class Reference:
     receiver: str = ""  # "" for a bare name, else SELF, UNKNOWN, or a dotted name or the name of its type
     call: Call | None = None
     local: bool = False  # a parameter or variable of a function around it
+    instance: bool = False  # the receiver is a variable, and is given as its type
     binds: bool = False  # it creates the name: `self.size = 0`
 
 
@@ -102,8 +104,11 @@ class NameRules:
     open_classes: bool = False
     loose_calls: bool = False
     repeat_imports: bool = True
+    repeat_definitions: bool = False
     constructors: tuple[str, ...] = ()
-    builtin_members: tuple[str, ...] = ()
+    catch_alls: tuple[str, ...] = ()
+    builtins: str = ""
+    unshared_path: str = ""
     # From an import to its file.
     separator: str = "/"
     suffixes: tuple[str, ...] = ()

@@ -7,7 +7,9 @@
 ; The definition is the declaration around this declarator: see `declarators` in the profile.
 (function_declarator
   declarator: [
-    [(identifier) (field_identifier) (destructor_name) (operator_name)] @name
+    (identifier) @name
+    (destructor_name) @name
+    (operator_name) @name
     (qualified_identifier
       scope: (_) @owner
       name: [(identifier) (destructor_name) (operator_name)] @name)
@@ -18,6 +20,7 @@
         name: (qualified_identifier scope: (_) @owner name: [(identifier) (destructor_name) (operator_name)] @name)))
   ]
   parameters: (_) @parameters) @header @definition.function
+(function_declarator declarator: (field_identifier) @name parameters: (_) @parameters) @header @definition.function
 (declaration declarator: [(function_declarator) (pointer_declarator) (reference_declarator)]) @repeatable
 (field_declaration declarator: [(function_declarator) (pointer_declarator) (reference_declarator)]) @repeatable
 

@@ -22,5 +22,6 @@
 (catch_declaration name: (_) @local)
 (declaration_expression name: (_) @local)
 (declaration_pattern name: (_) @local)
+(parenthesized_variable_designation name: (identifier) @local)
 
 (block (local_declaration_statement (variable_declaration (variable_declarator name: (_) @unique.variable)))) @within

@@ -14,7 +14,7 @@
 (type_spec type: (struct_type (field_declaration_list (field_declaration name: (_) @name) @definition.field)))
 (type_spec type: (struct_type (field_declaration_list (field_declaration !name type: (_) @base)))) @derived
 (type_spec type: (interface_type (type_elem (_) @base))) @derived
-(source_file (const_declaration (const_spec name: (identifier) @name) @definition.constant))
+(source_file (const_declaration (const_spec (identifier) @name) @definition.constant))
 (source_file (var_declaration (var_spec name: (identifier) @name) @definition.variable))
 (source_file (var_declaration (var_spec_list (var_spec name: (identifier) @name) @definition.variable)))
 

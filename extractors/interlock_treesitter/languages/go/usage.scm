@@ -17,7 +17,7 @@
 (variadic_parameter_declaration name: (_) @local)
 (type_parameter_declaration name: (identifier) @local)
 (var_spec name: (identifier) @local)
-(const_spec name: (identifier) @local)
+(const_spec (identifier) @local)
 (short_var_declaration left: (expression_list (identifier) @local))
 (short_var_declaration
   left: (expression_list . (identifier) @local .)

@@ -19,6 +19,7 @@
 (interface_body (_) @public)
 
 (formal_parameter name: (_) @name) @parameter.plain
+(formal_parameter type: (_) @type name: (_) @name !dimensions) @parameter.plain
 (spread_parameter (variable_declarator name: (_) @name)) @parameter.rest
 
 (import_declaration (scoped_identifier scope: (_) @module name: (_) @name) . ";") @import

@@ -11,7 +11,15 @@
       property: (_) @name)
     right: [(arrow_function parameters: (_) @parameters) (function_expression parameters: (_) @parameters)])
   @definition.function @public
-  (#eq? @_prototype "prototype"))
+  (#eq? @_prototype "prototype")
+  (#not-eq? @owner "exports"))
+(assignment_expression
+  left: (member_expression object: (_) @_exports property: (_) @name)
+  right: [(arrow_function parameters: (_) @parameters) (function_expression parameters: (_) @parameters)]
+  (#any-of? @_exports "exports" "module.exports")) @definition.function @public @repeatable
+(assignment_expression
+  left: (member_expression object: (_) @_exports property: (_) @name)
+  (#any-of? @_exports "exports" "module.exports")) @definition.variable @public @repeatable
 (field_definition property: (_) @name) @definition.field
 (field_definition property: (_) @name value: (arrow_function parameters: (_) @parameters)) @definition.method
 (field_definition "static") @static

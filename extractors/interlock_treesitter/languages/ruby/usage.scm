@@ -4,6 +4,12 @@
 
 (call method: (_) @callee arguments: (_) @arguments)
 (call method: (_) @callee !arguments)
+; `Cart.new(1)` is a call of the class.
+(call
+  receiver: [(constant) @callee (scope_resolution name: (_) @callee)]
+  method: (identifier) @_new
+  arguments: (_)? @arguments
+  (#eq? @_new "new"))
 (argument_list (pair key: (_) @name) @argument.keyword)
 [(splat_argument) (hash_splat_argument) (forward_argument)] @argument.spread
 (block_argument) @argument.none

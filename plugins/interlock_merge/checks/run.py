@@ -1,0 +1,79 @@
+"""Runs every check on one file, or on two sets of changed files."""
+
+from typing import TYPE_CHECKING
+
+from interlock_merge.checks.conflict import Conflict
+from interlock_merge.checks.duplicates import duplicates
+from interlock_merge.checks.lockfiles import lockfile_command, unregenerated
+from interlock_merge.checks.migrations import clashing_migrations
+from interlock_merge.checks.uses import broken_uses
+from interlock_merge.checks.versions import Ancestor, Contents, Merge, Side, Version
+
+if TYPE_CHECKING:
+    from interlock import Plane
+
+
+def check_merge(merge: Merge) -> list[Conflict]:
+    """One conflict for each cause in each file, in the order of their places."""
+    found: dict[tuple[str, ...], Conflict] = {}
+    conflicts = [*duplicates(merge), *broken_uses(merge), *clashing_migrations(merge)]
+    for conflict in sorted(conflicts, key=lambda each: (each.path, each.line)):
+        cause = conflict.symbol or conflict.related
+        found.setdefault((conflict.kind, conflict.path, cause), conflict)
+    return list(found.values())
+
+
+def check_file(
+    plane: "Plane",
+    path: str,
+    base: bytes,
+    left: bytes,
+    right: bytes,
+    merged: bytes,
+    *,
+    names: tuple[str, str] = ("left", "right"),
+) -> list[Conflict]:
+    """Check a merged file by itself, taking it for the whole project."""
+    if merged in (left, right):
+        return []
+    ancestor = Ancestor(plane, None)
+    old, one, other, new = (Version(ancestor, {path: content}) for content in (base, left, right, merged))
+    return check_merge(Merge(old, Side(names[0], one), Side(names[1], other), new))
+
+
+def check_changes(
+    plane: "Plane",
+    base_commit: str,
+    left: Contents,
+    right: Contents,
+    *,
+    names: tuple[str, str] = ("left", "right"),
+    merged: Contents | None = None,
+) -> list[Conflict]:
+    """Check two sets of changed files against each other. None stands for a deleted file.
+
+    `merged` may hold the merged text of files that both changed. A file whose text conflicts is left out.
+    """
+    from interlock_merge.files import merge_file
+    from interlock_merge.results import Tier
+
+    ancestor = Ancestor(plane, base_commit)
+    ours, theirs, result, refusals = dict(left), dict(right), {**left, **right}, []
+    for path in sorted(left.keys() & right.keys()):
+        one, other = left[path], right[path]
+        if one == other or lockfile_command(plane, path):
+            continue
+        if refusal := unregenerated(plane, path, names):
+            refusals.append(refusal)
+        elif merged and path in merged:
+            result[path] = merged[path]
+        else:
+            text = None
+            if one is not None and other is not None:
+                text = merge_file(plane, path, ancestor.read(path) or b"", one, other, names=names)
+            if text is None or text.tier is Tier.CONFLICT:
+                del ours[path], theirs[path], result[path]
+            else:
+                result[path] = text.content
+    sides = Side(names[0], Version(ancestor, ours)), Side(names[1], Version(ancestor, theirs))
+    return refusals + check_merge(Merge(Version(ancestor, {}), *sides, Version(ancestor, result)))

@@ -1,0 +1,232 @@
+"""Uses that one side added and the other side's change breaks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from interlock.syntax import SELF, Import, Reference
+from interlock_merge.checks import calls
+from interlock_merge.checks.conflict import Conflict
+from interlock_merge.checks.footprints import removed_names, resigned_names, use_key
+from interlock_merge.checks.resolver import MAX_FILES, TYPES, Meaning, Resolver, Target
+from interlock_merge.checks.versions import File, Merge, Side, word_of
+
+# A name of several words, or a private one, is unlikely to belong to some library as well.
+_DISTINCTIVE = re.compile(r"^[_#]|[a-z0-9]_[a-z]|[A-Z0-9]_[A-Z]|[a-z][A-Z]")
+
+
+def broken_uses(merge: Merge) -> Iterator[Conflict]:
+    changed = merge.left.version.changed.keys() | merge.right.version.changed.keys()
+    merged = Resolver(merge.merged, changed)
+    left, right = (Resolver(side.version, changed) for side in (merge.left, merge.right))
+    yield from _Judge(merge, merge.left, merge.right, (left, right, merged)).conflicts()
+    yield from _Judge(merge, merge.right, merge.left, (right, left, merged)).conflicts()
+
+
+def _grouped(file: File | None) -> dict[tuple[str, str, str | None], list[Reference]]:
+    groups = defaultdict(list)
+    for reference in file.usage.references if file else ():
+        if not reference.binds:
+            groups[use_key(reference)].append(reference)
+    return groups
+
+
+def _distinct(references: Sequence[Reference]) -> list[Reference]:
+    """The first use in each place where the name may mean something else."""
+    return list({(r.scope, r.local): r for r in reversed(references)}.values())[::-1]
+
+
+class _Judge:
+    """Holds what `user` wrote against what `changer` did. A use must work for `user`, and fail once merged."""
+
+    def __init__(self, merge: Merge, user: Side, changer: Side, resolvers: Sequence[Resolver]) -> None:
+        self._merge, self._user, self._changer = merge, user, changer
+        self._before, self._theirs, self._after = resolvers
+        self._files = [file for file in merge.files(user) if file.rules.family]
+        self._removed: defaultdict[str, list[File]] = defaultdict(list)  # name -> the files that had it
+        self._resigned: set[str] = set()
+        self._deleted_files = False
+        families = {file.rules.family for file in self._files}
+        for path in changer.version.changed:
+            if merge.base.family(path) in families and (old := merge.base.file(path)):
+                self._note(old, changer.version.file(path))
+
+    def _note(self, old: File, new: File | None) -> None:
+        # Words stand in for attributes, which would take a reading of every use to find.
+        for name in {*removed_names(old, new), *(old.words - new.words if new else old.words)}:
+            self._removed[name].append(old)
+        if new:
+            self._resigned.update(resigned_names(old, new))
+        self._deleted_files |= new is None
+
+    def conflicts(self) -> Iterator[Conflict]:
+        suspects = self._removed.keys() | self._resigned
+        words = set(map(word_of, suspects))
+        for file in self._files:
+            own, shared = self._user.file(file.path), self._changer.changed(file.path)
+            if own is None or not (shared or self._deleted_files or words & file.words):
+                continue
+            theirs = self._changer.file(file.path)
+            yield from self._imports(file, own, theirs)
+            aliases = {item.alias for item in file.outline.imports if item.name in suspects}
+            if shared or words & file.words:
+                yield from self._references(file, own, theirs, suspects | aliases)
+
+    def _imports(self, file: File, own: File, theirs: File | None) -> Iterator[Conflict]:
+        def by_key(each: File | None) -> dict[tuple[str, str], Import]:
+            return {(item.module, item.name): item for item in (each.outline.imports if each else ())}
+
+        mine, had = by_key(own), by_key(theirs)
+        for key, item in by_key(file).items():
+            if key in had or key not in mine or not (self._deleted_files or item.name in self._removed):
+                continue
+            if self._after.imported(file, item).state == "missing":
+                before = self._before.imported(own, mine[key])
+                if before.found:
+                    name = item.module if item.name in ("", "*", "default") else item.name
+                    yield self._dangling(file, item.line, name, "imports", before)
+
+    def _references(
+        self, file: File, own: File, theirs: File | None, suspects: set[str]
+    ) -> Iterator[Conflict]:
+        mine, had = _grouped(own), _grouped(theirs)
+        for key, uses in _grouped(file).items():
+            if key not in mine or len(uses) <= len(had.get(key, ())):
+                continue
+            written = {reference.scope: reference for reference in mine[key]}
+            for use in _distinct(uses):
+                original = written.get(use.scope, mine[key][-1])
+                if use.local or not (original.local or use.name in suspects):
+                    continue
+                before, after = self._before.reference(own, original), self._after.reference(file, use)
+                if not after.found and self._is_gone(file, use, original, before, after):
+                    if not self._fails_alone(theirs, use):
+                        yield self._dangling(file, use.line, use.name, "uses", before)
+                elif use.call and key not in had and (conflict := self._call(file, use, before, after)):
+                    yield conflict
+
+    def _fails_alone(self, theirs: File | None, use: Reference) -> bool:
+        """Whether the changer's own file uses the name just as vainly: then we misread it, or it was broken."""
+        if theirs is None:
+            return False
+        same = [r for r in theirs.usage.references if (r.name, r.receiver) == (use.name, use.receiver)]
+        return any(not self._theirs.reference(theirs, r).found for r in _distinct(same))
+
+    def _is_gone(
+        self, file: File, use: Reference, original: Reference, before: Meaning, after: Meaning
+    ) -> bool:
+        if original.local:
+            return True
+        if use.name in file.builtins:
+            return False
+        if before.found and after.state == "missing" and (use.receiver or file.rules.reach != "project"):
+            return True
+        # Syntax cannot say what the name means here. It still counts if it has left the project altogether.
+        if not before.found and not (use.receiver and self._is_likely_ours(file, use)):
+            return False
+        return self._has_vanished(file, use.name)
+
+    def _is_likely_ours(self, file: File, use: Reference) -> bool:
+        olds = [old for old in self._removed.get(use.name, ()) if old.rules.family == file.rules.family]
+        if any(_is_near(file, use, Target(old, d)) for old in olds for d in old.named(use.name)):
+            return True
+        bindings = [binding for old in olds for binding in old.bindings.get(use.name, ())]
+        return bool(_DISTINCTIVE.search(use.name)) and any(b.receiver == SELF for b in bindings)
+
+    def _has_vanished(self, file: File, name: str) -> bool:
+        for each in self._merge.files():
+            if word_of(name) in each.words and (each.named(name) or name in each.bindings):
+                return False
+        version = self._changer.version
+        paths = version.mentioning(name, file.rules.family)
+        return len(paths) <= MAX_FILES and not any(
+            word_of(name) in each.words for each in map(version.file, paths) if each
+        )
+
+    def _call(self, file: File, use: Reference, before: Meaning, after: Meaning) -> Conflict | None:
+        old, new = _callees(self._before, file, use, before), _callees(self._after, file, use, after)
+        if not old or not new or not all(_misfit(use, target) for target in new):
+            fault = _shifted(use, old, new)
+        else:
+            fault = None if all(_misfit(use, target) for target in old) else _misfit(use, new[0])
+        if not fault:
+            return None
+        definition = new[0].definition
+        assert definition
+        message = (
+            f"{self._user.name} calls `{use.name}` the old way at {file.path}:{use.line}, but {self._changer.name}"
+            f" changed it to `{definition.signature}` in {new[0].file.path}: {fault}"
+        )
+        return Conflict(
+            "signature", file.path, use.line, definition.qualified, message, related=new[0].file.path
+        )
+
+    def _dangling(self, file: File, line: int, name: str, verb: str, before: Meaning) -> Conflict:
+        # The nearest removal is the cause: an import that went, rather than the definition behind it.
+        olds = [old.path for old in self._removed.get(name, ())]
+        defined = [target.file.path for target in before.targets if target.folder is None]
+        near = [file.path] if file.path in olds and verb == "uses" else []
+        source = next(
+            iter(near + [p for p in defined if p in self._changer.version.changed] + olds), file.path
+        )
+        message = (
+            f"{self._user.name} {verb} `{name}` at {file.path}:{line},"
+            f" but {self._changer.name} removed, renamed or moved it in {source}"
+        )
+        return Conflict("dangling", file.path, line, name, message, related=source)
+
+
+def _is_near(file: File, use: Reference, target: Target) -> bool:
+    """Whether a member of an unknown receiver is likely to be this one."""
+    assert target.definition
+    owner = target.definition.qualified.rpartition(".")[0].rpartition(".")[2]
+    if not owner or use.name in file.builtins:
+        return False
+    return bool(_DISTINCTIVE.search(use.name)) or (owner in file.words and use.receiver != SELF)
+
+
+def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -> list[Target]:
+    """Every function that a call may reach; none if we cannot tell."""
+    targets = list(meaning.targets)
+    if meaning.state == "unsure" and use.receiver:
+        targets = resolver.named(file, use.name)
+        if len({t.definition and t.definition.qualified for t in targets}) != 1:
+            return []
+        if not _is_near(file, use, targets[0]):
+            return []
+    callees = []
+    for target in targets:
+        is_type = target.definition and target.definition.kind in TYPES
+        callees += resolver.constructors(target) if is_type else [target]
+    known = all(
+        t.definition and t.definition.parameters is not None and not t.definition.opaque for t in callees
+    )
+    return callees if known else []
+
+
+def _misfit(use: Reference, target: Target) -> str | None:
+    assert use.call and target.definition and target.definition.parameters is not None
+    parameters, call = target.definition.parameters, use.call
+    if _passes_receiver(use, target):
+        call = attrs.evolve(call, positional=max(call.positional - 1, 0))
+    return calls.misfit(call, parameters, loose=target.file.rules.loose_calls)
+
+
+def _passes_receiver(use: Reference, target: Target) -> bool:
+    """`Cart.add(cart, item)`, as against `cart.add(item)` or a call of a class method."""
+    assert target.definition
+    parameters = target.definition.parameters
+    if not parameters or parameters[0].kind != "receiver" or parameters[0].name not in (SELF, ""):
+        return False
+    names_type = use.receiver.rpartition(".")[2].lstrip("_")[:1].isupper()
+    return names_type and not use.instance and use.name == target.definition.name
+
+
+def _shifted(use: Reference, old: Sequence[Target], new: Sequence[Target]) -> str | None:
+    if len(old) != 1 or len(new) != 1 or _misfit(use, old[0]) or _passes_receiver(use, old[0]):
+        return None
+    before, after = old[0].definition, new[0].definition
+    assert use.call and before and after
+    return calls.shifted(use.call, before.parameters or (), after.parameters or ())

@@ -1,0 +1,160 @@
+"""The four versions of a project in a merge, each read only as far as it is asked about."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import attrs
+
+from interlock.syntax import Definition, Extractor, Outline, Reference, Usage
+
+if TYPE_CHECKING:
+    from interlock import Plane
+
+Contents = Mapping[str, bytes | None]  # None is a deleted file
+
+_WORD = re.compile(r"[\w$]+")
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#\s|//|/?\*[*\s]).*", re.MULTILINE)
+
+
+def word_of(name: str) -> str:
+    """A name as a search finds it: `empty` for `empty?`."""
+    found = _WORD.search(name)
+    return found[0] if found else name
+
+
+class File:
+    def __init__(self, path: str, content: bytes, extractor: Extractor) -> None:
+        self.path, self.content, self.extractor = path, content, extractor
+        self.rules = extractor.names
+
+    @cached_property
+    def outline(self) -> Outline:
+        return self.extractor.outline(self.content)
+
+    @cached_property
+    def usage(self) -> Usage:
+        return self.extractor.usage(self.content)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every word, but for those on lines that are plainly comments."""
+        return frozenset(_WORD.findall(_COMMENT_LINE.sub("", self.content.decode(errors="replace"))))
+
+    @cached_property
+    def builtins(self) -> frozenset[str]:
+        return frozenset(self.rules.builtins.split())
+
+    @cached_property
+    def _definitions(self) -> tuple[dict[str, list[Definition]], dict[str, list[Definition]]]:
+        by_qualified, by_name = defaultdict(list), defaultdict(list)
+        for definition in self.outline.definitions:
+            by_qualified[definition.qualified].append(definition)
+            by_name[definition.name].append(definition)
+        return by_qualified, by_name
+
+    def at(self, qualified: str) -> list[Definition]:
+        return self._definitions[0].get(qualified, [])
+
+    def named(self, name: str) -> list[Definition]:
+        return self._definitions[1].get(name, [])
+
+    @cached_property
+    def bindings(self) -> dict[str, list[Reference]]:
+        """Names made by assignment rather than by a definition."""
+        found = defaultdict(list)
+        for reference in self.usage.references:
+            if reference.binds:
+                found[reference.name].append(reference)
+        return dict(found)
+
+
+class Ancestor:
+    """The commit under all four versions. Without one, the files given are the whole project."""
+
+    def __init__(self, plane: "Plane", commit: str | None) -> None:
+        self.plane = plane
+        self._repository, self._commit = plane.repository if commit else None, commit or ""
+        self._read: dict[str, bytes | None] = {}
+        self._mentioning: dict[str, list[str]] = {}
+        self._files: dict[tuple[str, bytes], File | None] = {}
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._read:
+            self._read[path] = self._repository.read(self._commit, path) if self._repository else None
+        return self._read[path]
+
+    def remember(self, contents: Contents) -> None:
+        """Take contents that the caller has already read."""
+        self._read |= contents
+
+    def mentioning(self, word: str) -> list[str]:
+        if word not in self._mentioning:
+            found = self._repository.mentioning(self._commit, [word]) if self._repository else []
+            self._mentioning[word] = found
+        return self._mentioning[word]
+
+    def file(self, path: str, content: bytes) -> File | None:
+        if (path, content) not in self._files:
+            extractor = self.plane.extractor(path)
+            self._files[path, content] = File(path, content, extractor) if extractor else None
+        return self._files[path, content]
+
+
+@attrs.frozen(eq=False)
+class Version:
+    ancestor: Ancestor
+    changed: Contents
+
+    def read(self, path: str) -> bytes | None:
+        return self.changed[path] if path in self.changed else self.ancestor.read(path)
+
+    def file(self, path: str) -> File | None:
+        """None if it is absent or in no language that we read."""
+        content = self.read(path)
+        return None if content is None else self.ancestor.file(path, content)
+
+    def family(self, path: str) -> str:
+        extractor = self.ancestor.plane.extractor(path)
+        return extractor.names.family if extractor else ""
+
+    def mentioning(self, name: str, family: str) -> list[str]:
+        """The files of a family of languages that may hold a name."""
+        word = word_of(name)
+        paths = [path for path in self.ancestor.mentioning(word) if path not in self.changed]
+        raw = word.encode()
+        paths += [path for path, content in self.changed.items() if content and raw in content]
+        return [path for path in paths if self.family(path) == family]
+
+
+@attrs.frozen
+class Side:
+    name: str
+    version: Version
+    paths: Mapping[str, str] = attrs.field(factory=dict)  # merged path -> its own, where a rename parts them
+
+    def file(self, merged_path: str) -> File | None:
+        return self.version.file(self.paths.get(merged_path, merged_path))
+
+    def changed(self, merged_path: str) -> bool:
+        return self.paths.get(merged_path, merged_path) in self.version.changed
+
+
+@attrs.frozen
+class Merge:
+    base: Version
+    left: Side
+    right: Side
+    merged: Version
+
+    @property
+    def both(self) -> str:
+        return f"{self.left.name} and {self.right.name}"
+
+    def files(self, *sides: Side) -> Iterator[File]:
+        """The merged files that all of `sides` changed."""
+        for path in sorted(self.merged.changed):
+            if all(side.changed(path) for side in sides) and (file := self.merged.file(path)):
+                yield file
