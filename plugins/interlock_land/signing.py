@@ -10,6 +10,7 @@ from typing import Literal
 
 import attrs
 
+from interlock.codec import OMIT_DEFAULT
 from interlock.errors import InvalidInput
 from interlock.spellings import getenv
 
@@ -28,7 +29,7 @@ class Signature:
     key_id: str
     canonical_payload_sha256: str
     signature: str
-    public_key_sha256: str | None = None
+    public_key_sha256: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
 
 
 @attrs.frozen

@@ -72,7 +72,7 @@ class Scope:
     def permits(self, operation: Operation, change: FileChange) -> bool:
         """Whether a path operation that covers a change is of the right access for it."""
         if operation.access is not Access.RENAME:
-            whole = operation.access is Access.WRITE and operation.metadata.get("may_delete") is True
+            whole = operation.access is Access.WRITE and operation.metadata.get("any_change") is True
             return whole or operation.access in accesses_for(change)
         if change.kind == "deleted" or change.inferred:
             return change.inferred or self.covers(operation.resource.identifier, change.path)

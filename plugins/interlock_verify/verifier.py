@@ -1,7 +1,7 @@
 """Every check on a set of manifests, and the reports that come of them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from interlock.staleness import invalidate
 from interlock.store import Tx
 from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
-from interlock_verify.model import Finding, Manifest, Report, error
+from interlock_verify.model import Code, Finding, Manifest, Report, error
 from interlock_verify.observed import undeclared_accesses
 from interlock_verify.scope import check_scope, unfinished
 from interlock_verify.work import Work
@@ -30,10 +30,12 @@ def verify(
     *,
     states: Collection[State] = USABLE,
     merging: bool = False,
+    waive: Mapping[str, Collection[Code]] | None = None,
 ) -> dict[str, Report]:
     """A report for each manifest, whose intent must be in one of `states`.
 
     With `merging`, the caller goes on to merge the work, and that decides whether shared lines conflict.
+    `waive` gives, by intent, findings on its own work that do not apply, such as the base in a landing.
     """
     names = Counter(manifest.intent_id for manifest in manifests)
     if twice := [name for name, count in names.items() if count > 1]:
@@ -41,7 +43,8 @@ def verify(
     with plane.read() as tx:
         records = [fetch(tx, name, states) for name in names]
     works = [Work.of(plane, record, manifest) for record, manifest in zip(records, manifests, strict=True)]
-    found = {work.name: list(_alone(work)) for work in works}
+    waived = waive or {}
+    found = {w.name: [f for f in _alone(w) if f.code not in waived.get(w.name, ())] for w in works}
     together = [*batch.missing_dependencies(works), *batch.rival_signatures(works)]
     if not merging:
         together += informed(plane, lambda facts: list(batch.overlapping_hunks(works, facts)))

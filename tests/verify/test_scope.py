@@ -84,7 +84,7 @@ def test_each_access_permits_only_its_own_change(bench, access, content, clean):
 
 def test_a_write_may_be_declared_to_delete_too(bench):
     bench.base({"src/f": "1"})
-    bench.admit(op("write", "file", "src/**", metadata={"may_delete": True}))
+    bench.admit(op("write", "file", "src/**", metadata={"any_change": True}))
     assert bench.errors({"src/f": None}) == []
 
 
