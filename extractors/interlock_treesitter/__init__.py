@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from interlock import hookimpl
 
 if TYPE_CHECKING:
-    from os import PathLike
+    from pathlib import Path
 
     from interlock.syntax import Extractor
 
 INTERLOCK_API = 1
 
 
-def extractor_for(path: str, languages: "str | PathLike[str] | None" = None) -> "Extractor | None":
+def extractor_for(path: str, languages: "str | Path | None" = None) -> "Extractor | None":
     """The extractor for a file, from a folder of language folders; by default, the built-in one."""
     from interlock_treesitter.catalog import BUILT_IN, catalog
 

@@ -1,7 +1,6 @@
 """Which language a file is in, told without loading any grammar."""
 
 from functools import cache
-from os import PathLike
 from pathlib import Path
 
 from interlock_treesitter.extractor import TreeSitterExtractor
@@ -26,5 +25,5 @@ class Catalog:
 
 
 @cache
-def catalog(languages: str | PathLike[str]) -> Catalog:
+def catalog(languages: str | Path) -> Catalog:
     return Catalog(Path(languages))

@@ -190,11 +190,12 @@ class Reading:
             start_line=self.source.line(item.start),
             end_line=self.source.last_line(item.start, item.end),
             signature=None if matches is None else self._signature(item, name, matches),
-            parameters=None if matches is None else self._parameter_list(matches),
+            parameters=None if matches is None else self._parameter_list(matches, kind == "method"),
             opaque=opaque,
             public=self._is_public(item, name, block),
             bases=tuple(self._bases.get(item.node.id, ())),
             identity=identity,
+            top_level=block < 0,
             shared=may_share and block < 0 and item.kind in profile.shared_kinds,
         )
 
@@ -215,10 +216,12 @@ class Reading:
             return [] if "callable" in item.captures else None
         return [match for _, match in sorted(self._parameters[item.captures["parameters"].id].items())]
 
-    def _parameter_list(self, matches: list[Match]) -> tuple[Parameter, ...]:
+    def _parameter_list(self, matches: list[Match], is_method: bool) -> tuple[Parameter, ...]:
         parameters, by_name_only = [], False
         for match in matches:
             kind, node = cast("tuple[str, Node]", suffix(match, "parameter."))
+            if kind == "receiver" and (parameters or not is_method):
+                kind = "plain"
             if kind == "plain" and by_name_only:
                 kind = "keyword"
             by_name_only |= "ends_positional" in match
@@ -232,7 +235,7 @@ class Reading:
         return found[0] if found else ""
 
     def _overload(self, item: Item, matches: list[Match] | None) -> str:
-        """What tells overloads apart: the header from the name on, less the parameters' names and defaults."""
+        """What tells overloads apart: the header after the name, less parameters' names and defaults."""
         generics = self.source.text(item.captures.get("generics"))
         if matches is None:
             return signatures.tidy(generics, self.profile)
@@ -263,7 +266,7 @@ class Reading:
                 start = before
             result = self.source.between(start.start_byte, captures["header"].start_byte)
         head = f"{name}{text(captures.get('generics'))}({inner}\n)"
-        return signatures.spell(head, result.lstrip(": ").strip(), self.profile)
+        return signatures.spell(head, result.strip(": \n"), self.profile)
 
     def _import(self, match: Match) -> Import:
         node, name = match["import"], self.source.name
@@ -280,7 +283,7 @@ class Reading:
         before = _previous(node)
         prefix = self.source.text(before) if before and before.type in self.profile.prefixes else ""
         nested = self._block(node) >= 0 or "passed_on" in match or self._is_conditional(prefix)
-        return Import(module, taken, alias, line, self.scopes.at(node.start_byte), nested)
+        return Import(module, taken, alias, line, self.scopes.at(node.start_byte - 1), nested)
 
 
 def _detail(match: Match) -> tuple[bool, int]:

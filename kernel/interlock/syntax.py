@@ -37,6 +37,7 @@ class Definition:
     bases: tuple[str, ...] = ()
     # Two definitions with one identity clash. None may repeat: an overload stub, a heading.
     identity: str | None = None
+    top_level: bool = False  # in no definition, block or condition
     shared: bool = False  # the identity must also be unique among the files of its package
 
 
@@ -103,6 +104,7 @@ class NameRules:
     implicit_self: bool = False
     open_classes: bool = False
     loose_calls: bool = False
+    keywords_as_map: bool = False
     repeat_imports: bool = True
     repeat_definitions: bool = False
     constructors: tuple[str, ...] = ()

@@ -171,17 +171,18 @@ class _Merger:
         lockfiles: list[Lockfile] = []
         drivers, unmerged = self._drivers(), {file.path for file in self._by_git.unmerged}
         for file in self._shared:
-            path, contents = file.path, [self._content(e) for e in (file.base, file.ours, file.theirs)]
+            path = file.path
+            base, left, right = map(self._content, (file.base, file.ours, file.theirs))
             if command := lockfile_command(self._plane, path):
                 lockfiles.append(Lockfile(path, command))
                 if path in unmerged:  # the tool needs something that it can read
-                    edits[path] = contents[1]
+                    edits[path] = left
             elif drivers[path] not in _OURS_TO_MERGE and path not in unmerged and drivers[path] != "union":
                 continue
             elif refusal := unregenerated(self._plane, path, self._names):
                 conflicts.append(refusal)
-            elif drivers[path] in _OURS_TO_MERGE and not any(map(is_binary, contents)):
-                texts[path] = self._merge_text(path, contents, order)
+            elif drivers[path] in _OURS_TO_MERGE and not any(map(is_binary, (base, left, right))):
+                texts[path] = merge_file(self._plane, path, base, left, right, names=self._names, order=order)
                 edits[path] = texts[path].content
         conflicts += [c for path, text in texts.items() for c in _text_conflicts(path, text)]
         conflicts += self._tree_conflicts({*edits, *(conflict.path for conflict in conflicts)})
@@ -200,18 +201,8 @@ class _Merger:
             trials=tuple(trials),
             conflicts=tuple(conflicts),
             lockfiles=tuple(lockfiles),
-            other_orders=max([order, *(text.other_orders for text in texts.values())]),
+            other_orders=max((text.other_orders for text in texts.values()), default=0),
         )
-
-    def _merge_text(self, path: str, contents: Sequence[bytes], order: int) -> FileMerge:
-        def attempt(order: int) -> FileMerge:
-            base, left, right = contents
-            return merge_file(self._plane, path, base, left, right, names=self._names, order=order)
-
-        first = attempt(0)
-        # A file with fewer orders than another stays at its last.
-        own = min(order, first.other_orders)
-        return attrs.evolve(attempt(own), other_orders=first.other_orders) if own else first
 
     def _tree_conflicts(self, handled: set[str]) -> Iterator[Conflict]:
         """What git refused and no merge of text settles: deletions, renames, modes, binaries, submodules."""
@@ -282,9 +273,9 @@ def _text_conflicts(path: str, text: FileMerge) -> Iterator[Conflict]:
     lines = text.content.decode(errors="replace").split("\n")
     for place in text.places:
         if place.tier is Tier.CONFLICT:
-            yield Conflict(
-                "text", path, place.line, place.symbol or "", place.reason, _span(lines, place.line)
-            )
+            where = f"`{place.symbol}` at {path}:{place.line}" if place.symbol else f"{path}:{place.line}"
+            span = _span(lines, place.line)
+            yield Conflict("text", path, place.line, place.symbol or "", f"{where}: {place.reason}", span)
 
 
 def _span(lines: Sequence[str], line: int) -> str:

@@ -116,7 +116,8 @@ namespace Shop { public class Cart<T> : Base {
   [Pure] public async Task<int> Add<U>(string s = "x", params int[] more) { return 1; }
 } }
 """,
-        'Cart|Cart.n|Cart.Size|Cart.Cart=Cart(int n)|Cart.Add=Add<U>(string s="x", params int[] more)->Task<int>',
+        "Cart|Cart.n|Cart.Size|Cart.Cart=Cart(int n)"
+        '|Cart.Add=Add<U>(string s="x", params int[] more)->Task<int>',
     ),
     "a.rb": (
         """require_relative "b"

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from interlock.syntax import Call, Parameter
+from interlock.syntax import Call, NameRules, Parameter
 
 
 def _positions(parameters: Sequence[Parameter]) -> list[Parameter]:
     return [parameter for parameter in parameters if parameter.kind == "plain"]
 
 
-def misfit(call: Call, parameters: Sequence[Parameter], *, loose: bool) -> str | None:
-    """What is wrong with the call, if anything. A `loose` language lets trailing arguments be left out."""
+def misfit(call: Call, parameters: Sequence[Parameter], rules: NameRules) -> str | None:
+    """What is wrong with the call, if anything."""
     kinds = {parameter.kind for parameter in parameters}
+    if rules.keywords_as_map and call.keywords and not kinds & {"keyword", "keywords"}:
+        call = Call(call.positional + 1, spread=call.spread)
     positions = _positions(parameters)
     if call.positional > len(positions) and "rest" not in kinds:
         return f"it passes {call.positional} by position where {len(positions)} fit"
@@ -22,7 +24,7 @@ def misfit(call: Call, parameters: Sequence[Parameter], *, loose: bool) -> str |
             return f"it gives `{keyword}` twice"
         if "keywords" not in kinds and all(parameter.name != keyword for parameter in rest):
             return f"there is no parameter `{keyword}`"
-    if not call.spread and not loose:
+    if not call.spread and not rules.loose_calls:
         for parameter in rest:
             if not parameter.optional and parameter.name not in call.keywords:
                 return f"it leaves out `{parameter.name}`" if parameter.name else "it leaves out an argument"

@@ -51,6 +51,8 @@ def _doubles(file: File) -> Doubles:
 def _is_harmless(file: File, one: Definition, other: Definition) -> bool:
     if not file.rules.repeat_definitions:
         return False
+    if any(outer.signature for outer in file.at(other.qualified.rpartition(".")[0])):
+        return True  # a function may define a name, use it, and define it anew
     lines = file.content.split(b"\n")
     return lines[one.start_line - 1 : one.end_line] == lines[other.start_line - 1 : other.end_line]
 
@@ -64,7 +66,9 @@ def _import_doubles(file: File) -> Doubles:
     for alias, items in by_alias.items():
         # `import a.b` and `import a.c` both bind the same `a`.
         sources = {(i.module, i.name) if i.name or not i.module.startswith(alias) else alias for i in items}
-        shadowed = any(d.identity and d.identity.startswith("-1|") for d in file.at(alias))
+        # `const a = require("a")` is an import and a definition at once.
+        others = [d for d in file.at(alias) if not any(d.start_line <= i.line <= d.end_line for i in items)]
+        shadowed = any(d.identity and d.top_level for d in others)
         if shadowed or len(sources if file.rules.repeat_imports else items) > 1:
             found["name", alias] = items[-1].line
     return found

@@ -37,15 +37,16 @@ def clashing_migrations(merge: Merge) -> Iterator[Conflict]:
         pairs.setdefault((left[key][0], right[key][0]), left[key][1])
     for (one, other), fact in pairs.items():
         message = (
-            f"{merge.left.name} adds the migration {one} and {merge.right.name} adds {other}, both with {fact};"
-            " make one of them follow the other"
+            f"{merge.left.name} adds the migration {one} and {merge.right.name} adds {other},"
+            f" both with {fact}; make one of them follow the other"
         )
         yield Conflict("migration", other, 0, "", message, related=one)
 
 
 def _new(merge: Merge, side: Side, other: Side) -> dict[str, tuple[str, str]]:
     """The keys that a side brings in files that the other does not have as well."""
-    found, old = {}, set()
+    found: dict[str, tuple[str, str]] = {}
+    old: set[str] = set()
     for path, content in sorted(side.version.changed.items()):
         old |= migration_keys(path, merge.base.read(path)).keys()
         if other.version.changed.get(path) is None:

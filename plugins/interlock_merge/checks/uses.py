@@ -39,7 +39,7 @@ def _distinct(references: Sequence[Reference]) -> list[Reference]:
 
 
 class _Judge:
-    """Holds what `user` wrote against what `changer` did. A use must work for `user`, and fail once merged."""
+    """Holds what `user` wrote against what `changer` did. A use must work alone and fail merged."""
 
     def __init__(self, merge: Merge, user: Side, changer: Side, resolvers: Sequence[Resolver]) -> None:
         self._merge, self._user, self._changer = merge, user, changer
@@ -108,7 +108,7 @@ class _Judge:
                     yield conflict
 
     def _fails_alone(self, theirs: File | None, use: Reference) -> bool:
-        """Whether the changer's own file uses the name just as vainly: then we misread it, or it was broken."""
+        """Whether the changer's own file uses the name in vain: then we misread it, or it was broken."""
         if theirs is None:
             return False
         same = [r for r in theirs.usage.references if (r.name, r.receiver) == (use.name, use.receiver)]
@@ -156,8 +156,8 @@ class _Judge:
         definition = new[0].definition
         assert definition
         message = (
-            f"{self._user.name} calls `{use.name}` the old way at {file.path}:{use.line}, but {self._changer.name}"
-            f" changed it to `{definition.signature}` in {new[0].file.path}: {fault}"
+            f"{self._user.name} calls `{use.name}` the old way at {file.path}:{use.line},"
+            f" but {self._changer.name} changed it to `{definition.signature}` in {new[0].file.path}: {fault}"
         )
         return Conflict(
             "signature", file.path, use.line, definition.qualified, message, related=new[0].file.path
@@ -196,7 +196,7 @@ def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -
             return []
         if not _is_near(file, use, targets[0]):
             return []
-    callees = []
+    callees: list[Target] = []
     for target in targets:
         is_type = target.definition and target.definition.kind in TYPES
         callees += resolver.constructors(target) if is_type else [target]
@@ -211,7 +211,7 @@ def _misfit(use: Reference, target: Target) -> str | None:
     parameters, call = target.definition.parameters, use.call
     if _passes_receiver(use, target):
         call = attrs.evolve(call, positional=max(call.positional - 1, 0))
-    return calls.misfit(call, parameters, loose=target.file.rules.loose_calls)
+    return calls.misfit(call, parameters, target.file.rules)
 
 
 def _passes_receiver(use: Reference, target: Target) -> bool:
@@ -220,8 +220,8 @@ def _passes_receiver(use: Reference, target: Target) -> bool:
     parameters = target.definition.parameters
     if not parameters or parameters[0].kind != "receiver" or parameters[0].name not in (SELF, ""):
         return False
-    names_type = use.receiver.rpartition(".")[2].lstrip("_")[:1].isupper()
-    return names_type and not use.instance and use.name == target.definition.name
+    by_type = f".{target.definition.qualified}".endswith(f".{use.receiver.rpartition('.')[2]}.{use.name}")
+    return by_type and not use.instance
 
 
 def _shifted(use: Reference, old: Sequence[Target], new: Sequence[Target]) -> str | None:

@@ -24,8 +24,7 @@
 
 (parameter name: (_) @name) @parameter.plain
 (parameter "=") @optional
-(parameter_list name: (_) @name @parameter.rest)
-(parameter (modifier) @_modifier name: (_) @name (#eq? @_modifier "params")) @parameter.rest
+(parameter_list type: (_) @type name: (_) @name @parameter.rest)
 ; An extension method is called both with and without its first argument.
 (method_declaration parameters: (parameter_list . (parameter (modifier) @_modifier)) (#eq? @_modifier "this")) @opaque
 

@@ -24,3 +24,5 @@
 
 (import_declaration (scoped_identifier scope: (_) @module name: (_) @name) . ";") @import
 (import_declaration [(identifier) (scoped_identifier)] @module (asterisk) @all) @import
+; Static imports of one name may overload each other.
+(import_declaration "static" (scoped_identifier scope: (_) @module name: (_) @name) . ";") @import @passed_on

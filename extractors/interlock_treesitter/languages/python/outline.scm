@@ -6,8 +6,8 @@
 (class_definition body: (block (expression_statement (assignment left: (identifier) @name) @definition.field)))
 (type_alias_statement left: (type [(identifier) @name (generic_type (identifier) @name)])) @definition.type
 
-(parameters . (identifier) @name @parameter.receiver (#any-of? @name "self" "cls"))
-(parameters . (typed_parameter . (identifier) @name) @parameter.receiver (#any-of? @name "self" "cls"))
+(parameters (identifier) @name @parameter.receiver (#any-of? @name "self" "cls"))
+(parameters (typed_parameter . (identifier) @name) @parameter.receiver (#any-of? @name "self" "cls"))
 (parameters (identifier) @name @parameter.plain)
 (parameters (typed_parameter . (identifier) @name) @parameter.plain)
 (parameters [(default_parameter name: (_) @name) (typed_default_parameter name: (_) @name)] @parameter.plain @optional)

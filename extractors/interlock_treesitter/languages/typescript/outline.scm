@@ -29,4 +29,4 @@
 (required_parameter value: (_)) @optional
 (optional_parameter pattern: [(identifier) @name (object_pattern) (array_pattern)]) @parameter.plain @optional
 (required_parameter pattern: (rest_pattern (_) @name)) @parameter.rest
-(required_parameter pattern: (this) @name) @parameter.receiver
+(required_parameter pattern: (this) @name) @parameter.marker

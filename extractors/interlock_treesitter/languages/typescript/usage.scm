@@ -7,4 +7,5 @@
 (required_parameter pattern: (identifier) @local type: (type_annotation (type_identifier) @type))
 ; `constructor(private size: number)` declares a field.
 (required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member @binds)
+(optional_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member @binds)
 (object_type (property_signature name: (_) @unique.key)) @within
