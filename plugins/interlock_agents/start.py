@@ -17,11 +17,12 @@ from interlock.errors import InvalidInput, WrongState
 from interlock.intent import DEFAULT_LEASE
 from interlock.lifecycle import kept_alive, release_intent
 from interlock.records import State, find
+from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
 from interlock_git.refs import branch_tip, swap_ref, valid_ref
 from interlock_git.repo import Repo, open_repo, repo_of
 from interlock_git.worktrees import add_worktree, copy_included, ignored_files, list_worktrees
-from interlock_land.agents import AGENTS, Agent
+from interlock_land.agents import AGENTS, Agent, clone_id
 from interlock_land.settings import land_settings
 from interlock_land.targets import default_target, tip_of
 
@@ -117,7 +118,7 @@ def start(
             if decision.intent.metadata.get("started"):
                 release_intent(plane, name)
             raise
-        agent = Agent(name, str(worktree.root), branch, target, tip, task, started=True)
+        agent = Agent(name, str(worktree.root), branch, target, tip, task, started=True, clone=clone_id(repo))
         with plane.write() as tx:
             AGENTS.put(tx, agent)
             log(tx, "agent_started", name, decision.intent.owner, agent)
@@ -190,12 +191,13 @@ def _check_out(repo: Repo, path: Path, branch: str, tip: str) -> Repo:
 def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbox.Outcome | None]:
     """Make the worktree ready to run, and note which ignored files that took, for `clean`."""
     copied, outcome = copy_included(worktree), None
+    equipped = equip_worktree(worktree)
     if command := plane.settings.setup:
         plane.progress(f"Setting up {name}: {command}")
         with kept_alive(plane, [name]):
             timeout = land_settings(plane).timeout
             outcome = sandbox.run(plane, command, worktree.root, timeout=timeout, trusted=True)
-    if copied or outcome:
+    if copied or equipped or outcome:
         provided = tuple(ignored_files(worktree))
         with plane.write() as tx:
             if agent := AGENTS.get(tx, name):

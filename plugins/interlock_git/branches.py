@@ -9,7 +9,7 @@ from pathlib import Path
 from interlock.errors import WrongState
 from interlock_git.checkout import prepare, update_checkout
 from interlock_git.index import Index
-from interlock_git.locks import file_lock
+from interlock_git.locks import file_lock, write_durably
 from interlock_git.process import GitError, environment
 from interlock_git.refs import branch_tip, swap_ref
 from interlock_git.repo import Repo, open_repo
@@ -91,13 +91,3 @@ def finish_advance(repo: Repo) -> None:
         if branch_tip(repo, branch) == new and (checkout := checkout_of(repo, branch)):
             update_checkout(checkout, old, new)
         note.unlink()
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    """All or nothing, even across a power cut."""
-    draft = path.with_suffix(".draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

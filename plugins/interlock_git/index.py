@@ -1,6 +1,7 @@
 """A worktree's index, or a private copy through which its files are read without disturbing it."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -43,6 +44,11 @@ class Index:
                 mode, oid, stage = details.split()
                 found[path] = Entry(mode, oid if stage == "0" else "unmerged")
         return found
+
+    def last_matched(self, path: str) -> float:
+        """The modification time that a file had when git last saw it equal to what is staged."""
+        found = re.search(rb"mtime: (\d+):(\d+)\n[^\0]*$", self.run("ls-files", "-z", "--debug", "--", path))
+        return int(found[1]) + int(found[2]) / 1e9 if found else 0
 
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""

@@ -1,6 +1,7 @@
-"""File locks that the kernel frees when their process ends, however it ends."""
+"""Files that survive a crash: locks that end with their process, and writes that are whole or absent."""
 
 import fcntl
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,3 +29,13 @@ def file_lock(path: Path, *, wait: bool = True, on_wait: Callable[[], object] | 
                 on_wait()
             fcntl.flock(file, fcntl.LOCK_EX)
         yield file.fileno()
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """All or nothing, even across a power cut."""
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,6 +1,7 @@
 """Git's own three-way merge of trees, with no checkout."""
 
 import itertools
+from collections.abc import Sequence
 
 import attrs
 
@@ -67,3 +68,13 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
         Unmerged(path, sides.get("1"), sides.get("2"), sides.get("3")) for path, sides in stages.items()
     )
     return TreeMerge(tree, done.returncode == 0, tuple(unmerged), tuple(messages))
+
+
+def one_base(repo: Repo, bases: Sequence[str]) -> str:
+    """One commit for several best ancestors: their own merge, conflict markers and all, as for git."""
+    base, *others = bases
+    for other in others:
+        empty = None if repo.related(base, other) else repo.text("mktree")
+        tree = merge_trees(repo, base, other, base=empty).tree
+        base = commit_tree(repo, tree, [base, other], "base", fixed=True)
+    return base

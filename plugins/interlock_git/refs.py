@@ -52,6 +52,12 @@ def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
     repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
 
 
+def fetch_ref(repo: Repo, source: Repo, ref: str) -> None:
+    """Copy a ref and its commits from another repository on this machine."""
+    quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+    repo.run("fetch", *quiet, "--", str(source.common_dir), f"+{ref}:{ref}")
+
+
 def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: str = "interlock") -> bool:
     """Move a ref only if it still holds `old`, and say whether it did. None means that it does not exist."""
     nothing = "0" * len(new or old or "")

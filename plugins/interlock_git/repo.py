@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
+_IGNORE_CASE = re.compile(rb"^\s*ignorecase\s*=\s*(true|yes|on|1)\b", re.IGNORECASE | re.MULTILINE)
+
 
 class NotARepository(InterlockError):
     code = "not-a-repository"
@@ -72,7 +74,9 @@ class Repo:
 
     @cached_property
     def ignore_case(self) -> bool:
-        return (self.root / ".GIT").exists()
+        return (self.root / ".GIT").exists() or bool(
+            _IGNORE_CASE.search((self.common_dir / "config").read_bytes())
+        )
 
     def identity(self) -> str:
         """The first commit of the main line, unless `git config interlock.identity` names something else."""
@@ -128,6 +132,10 @@ class Repo:
         """A commit counts as its own ancestor."""
         query = ("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant)
         return ancestor == descendant or self.run(*query, ok=(0, 1)).returncode == 0
+
+    def commits_since(self, base: str, tip: str) -> list[str]:
+        """The commits that `tip` has and `base` lacks, newest first."""
+        return self.text("rev-list", "--end-of-options", tip, f"^{base}", "--").split()
 
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""

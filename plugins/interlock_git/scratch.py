@@ -159,3 +159,10 @@ def drop_scratch(repo: Repo) -> int:
                 _remove(slot)
                 count += 1
     return count
+
+
+def lasting_checkout(repo: Repo, commit: str, folder: Path) -> Repo:
+    """A checkout under a new `folder` that stays until that is deleted."""
+    checkout = _attach(repo, folder / "tree", folder / "git", commit)
+    switch(checkout, commit)
+    return checkout

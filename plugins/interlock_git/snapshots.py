@@ -1,6 +1,6 @@
 """Freezing a worktree: its commits, edits and untracked files, without touching its index or files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 
@@ -101,13 +101,14 @@ def freeze(
     repo: Repo,
     name: str | None = None,
     *,
-    parents: Sequence[str] = (),
+    parents: Sequence[str] | Callable[[str, str], Sequence[str]] = (),
     message: str = "Snapshot of uncommitted work",
     strict: bool = True,
 ) -> Snapshot:
     """The worktree as a commit on top of HEAD, kept at `snapshot_ref(name)` if a name is given.
 
-    `parents` are further commits whose work is in the files, though HEAD may lack them.
+    `parents` are further commits whose work is in the files, though HEAD may lack them; or a function
+    that picks those, given HEAD and the frozen tree.
     """
     for marker, command in _UNFINISHED.items():
         if strict and (repo.git_dir / marker).exists():
@@ -119,7 +120,8 @@ def freeze(
         if now == head:  # otherwise the agent committed or pulled while we read
             break
     merging = repo.git_dir / "MERGE_HEAD"
-    tips = repo.independent([head, *(merging.read_text().split() if merging.exists() else ()), *parents])
+    further = parents(head, tree) if callable(parents) else parents
+    tips = repo.independent([head, *(merging.read_text().split() if merging.exists() else ()), *further])
     if len(tips) == 1 and tree == (head_tree if tips == [head] else repo.tree(tips[0])):
         commit = tips[0]
     else:

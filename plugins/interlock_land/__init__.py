@@ -8,6 +8,8 @@ INTERLOCK_API = 1
 @hookimpl
 def interlock_operations() -> dict[str, str]:
     return {
+        "land": "interlock_land.land:land",
+        "integrate": "interlock_land.integrate:integrate",
         "keygen": "interlock_land.attest:keygen",
         "verify-evidence": "interlock_land.attest:verify_evidence",
     }

@@ -1,5 +1,6 @@
 """Who works where, towards which branch, and on top of whose work."""
 
+import os
 from pathlib import Path
 
 import attrs
@@ -8,8 +9,10 @@ from interlock import Plane
 from interlock.errors import NotFound
 from interlock.store import Tx
 from interlock.tables import Table
+from interlock_git.locks import file_lock, write_durably
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import Snapshot, freeze
+from interlock_land.discards import carried_is_gone, landed_is_gone
 
 
 @attrs.frozen
@@ -25,7 +28,9 @@ class Agent:
     # Commits whose work is in the files though HEAD may lack it, such as a target taken in by `sync`.
     carried: tuple[str, ...] = ()
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its unlanded work taken in
+    clone: str = ""  # the `clone_id` of the repository that has the worktree
     landed: str | None = None  # the last snapshot that landed
+    landed_head: str | None = None  # HEAD when that was frozen
     landed_at: float = 0  # when that was frozen, by the clock of the worktree's host
 
 
@@ -40,8 +45,24 @@ AGENTS = Table(
 )
 
 
+def clone_id(repo: Repo) -> str:
+    """Tells this clone from others that share its store, where the same path means another worktree."""
+    path = repo.state_dir / "clone"
+    if not path.exists():
+        with file_lock(repo.state_dir / "clone.lock"):
+            if not path.exists():
+                write_durably(path, os.urandom(8).hex().encode())
+    return path.read_text()
+
+
+def is_local(repo: Repo, agent: Agent) -> bool:
+    return agent.clone in ("", clone_id(repo))
+
+
 def agent_at(tx: Tx, worktree: Path) -> Agent | None:
-    return next(iter(AGENTS.find(tx, "worktree", str(worktree))), None)
+    found = AGENTS.find(tx, "worktree", str(worktree))
+    repo = discover(worktree) if found else None
+    return next((agent for agent in found if repo and is_local(repo, agent)), None)
 
 
 def dependants(tx: Tx, name: str) -> list[Agent]:
@@ -51,6 +72,8 @@ def dependants(tx: Tx, name: str) -> list[Agent]:
 
 def worktree_of(agent: Agent) -> Repo:
     found = discover(Path(agent.worktree))
+    if found and str(found.root) == agent.worktree and not is_local(found, agent):
+        raise NotFound(f"{agent.name} works in another clone", hint="Run this there.")
     if found is None or str(found.root) != agent.worktree:
         raise NotFound(
             f"the worktree of {agent.name}, {agent.worktree}, is gone",
@@ -71,6 +94,14 @@ def inherited(tx: Tx, agent: Agent) -> list[str]:
 def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
     """Freeze an agent's work so far, under `refs/interlock/snapshots/`."""
     with plane.read() as tx:
-        parents = inherited(tx, agent)
+        candidates = inherited(tx, agent)
+    worktree = worktree_of(agent)
+
+    def parents(head: str, tree: str) -> list[str]:
+        gone = {commit for commit in agent.carried if carried_is_gone(worktree, commit, head, tree)}
+        if agent.landed and landed_is_gone(worktree, agent.landed, agent.landed_head, agent.landed_at, head):
+            gone.add(agent.landed)
+        return [commit for commit in candidates if commit not in gone]
+
     message = agent.task.strip() or f"Work of {agent.name}"
-    return freeze(worktree_of(agent), agent.name, parents=parents, message=message, strict=strict)
+    return freeze(worktree, agent.name, parents=parents, message=message, strict=strict)

@@ -5,6 +5,7 @@ import attrs
 from interlock import Plane
 from interlock.sandbox import SandboxPolicy
 from interlock_land.signing import Method
+from interlock_observe.policy import ObservationPolicy
 
 _POSITIVE = attrs.validators.gt(0)
 
@@ -20,6 +21,7 @@ class LandSettings:
     signing_key_env: str | None = None
     signing_method: Method = "hmac-sha256"
     key_id: str = "default"
+    observation_policy: ObservationPolicy = attrs.field(factory=ObservationPolicy)
     keep: tuple[str, ...] = ("node_modules", ".venv")  # ignored paths that stay in the test checkout
     keep_runs: int = attrs.field(default=100, validator=_POSITIVE)
     worktrees: str | None = None  # the folder for `start`, relative to the main checkout

@@ -1,0 +1,113 @@
+"""The ids that git would give to files and trees, worked out in memory as a worktree changes."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from interlock_git.process import join, split
+from interlock_git.repo import Repo
+from interlock_git.trees import EXECUTABLE, FILE, Entry, cleaned
+
+_REWRITING = ("filter", "ident", "working-tree-encoding")
+
+
+class MemoryTree:
+    """A tree whose id costs only the folders that changed. The root folder is ""."""
+
+    def __init__(self, files: Mapping[str, Entry], *, like: str) -> None:
+        """`like` is any object id of the repository, which tells its hash function."""
+        self._algorithm = "sha1" if len(like) == 40 else "sha256"
+        self.files: dict[str, Entry] = {}
+        # Each folder's lines as git stores them, by name; git sorts a folder's name with a slash after it.
+        self.folders: dict[str, dict[bytes, bytes]] = {"": {}}
+        self.id = self._hash(b"tree", b"")
+        self.apply(files)
+
+    def _hash(self, kind: bytes, body: bytes) -> str:
+        return hashlib.new(self._algorithm, b"%b %d\0%b" % (kind, len(body), body)).hexdigest()
+
+    def blob_id(self, content: bytes) -> str:
+        return self._hash(b"blob", content)
+
+    def names(self, folder: str) -> list[str]:
+        return [os.fsdecode(name.removesuffix(b"/")) for name in sorted(self.folders.get(folder, ()))]
+
+    def _set(self, path: str, entry: Entry | None, suffix: bytes = b"") -> str:
+        folder, _, text = path.rpartition("/")
+        lines, name = self.folders.setdefault(folder, {}), os.fsencode(text)
+        if entry is None:
+            lines.pop(name + suffix, None)
+        else:
+            lines[name + suffix] = b"%b %b\0%b" % (entry.mode.encode(), name, bytes.fromhex(entry.oid))
+        return folder
+
+    def apply(self, edits: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
+        """Set or delete files, and return the edits that take that back."""
+        before = {path: self.files.pop(path, None) for path in edits}
+        self.files.update({path: entry for path, entry in edits.items() if entry})
+        changed = {""}
+        for path, entry in edits.items():
+            folder = self._set(path, entry)
+            while folder not in changed:
+                changed.add(folder)
+                folder = folder.rpartition("/")[0]
+        for folder in sorted(changed, key=len, reverse=True):
+            lines = self.folders[folder]
+            self.id = self._hash(b"tree", b"".join(map(lines.__getitem__, sorted(lines))))
+            if folder:
+                self._set(folder, Entry("40000", self.id) if lines else None, b"/")
+            if folder and not lines:
+                del self.folders[folder]
+        return before
+
+    def id_after(self, edits: Mapping[str, Entry | None]) -> str:
+        back, after = self.apply(edits), self.id
+        self.apply(back)
+        return after
+
+
+class Conversions:
+    """What `git add` makes of a file. It starts git only for a new path, or to apply a real filter."""
+
+    def __init__(self, repo: Repo, paths: Iterable[str]) -> None:
+        self.repo = repo
+        self._attributes: dict[str, dict[str, str]] = {}
+        self._learn(list(paths))
+        self._autocrlf = self._setting("core.autocrlf", "false") != "false"
+        self._file_mode = self._setting("core.fileMode", "true") != "false"
+        self.precomposes = self._setting("core.precomposeUnicode", "false") != "false"
+        self._filtered = lru_cache(maxsize=4)(self._filter)
+
+    def _setting(self, name: str, default: str) -> str:
+        return self.repo.text("config", "--type=bool-or-str", f"--default={default}", name)
+
+    def _learn(self, paths: list[str]) -> None:
+        fields = split(self.repo.run("check-attr", "-z", "--all", "--stdin", stdin=join(paths)).stdout)
+        self._attributes.update({path: {} for path in paths})
+        for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+            self._attributes[path][name] = value
+
+    def _filter(self, path: str, content: bytes, automatic: bool) -> bytes:
+        # Where git itself decides what is text, it leaves alone a file that was committed with CRLF.
+        if automatic and b"\r\n" in (self.repo.read(":0", path) or b""):
+            return content
+        return cleaned(self.repo, path, content)
+
+    def stored(self, path: str, content: bytes) -> bytes:
+        if path not in self._attributes:
+            self._learn([path])
+        attributes = self._attributes[path]
+        if any(attributes.get(name, "unset") != "unset" for name in _REWRITING):
+            return self._filtered(path, content, False)
+        implied = "set" if "eol" in attributes else "auto" if self._autocrlf else "unset"
+        text = attributes.get("text") or attributes.get("crlf") or implied
+        if text == "unset" or b"\r\n" not in content:
+            return content
+        return self._filtered(path, content, text == "auto")
+
+    def mode(self, permissions: int, tracked: Entry | None) -> str:
+        """The mode of a regular file, given the entry that the index has for its path."""
+        if self._file_mode:
+            return EXECUTABLE if permissions & 0o100 else FILE
+        return tracked.mode if tracked and tracked.regular else FILE

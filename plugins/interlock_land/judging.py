@@ -1,0 +1,182 @@
+"""Holding each worker's real changes against its intent and everyone else's."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import attrs
+
+from interlock.codec import dump
+from interlock.records import Record, State, fetch
+from interlock_git.trees import patch
+from interlock_land.agents import AGENTS
+from interlock_land.bench import Bench, Verdict
+from interlock_land.composing import Composer
+from interlock_land.evidence import file_name, write_document, write_patch
+from interlock_land.gathering import or_refusal
+from interlock_land.job import Job, Refusal, Result, Work
+from interlock_land.model import WorkerEvidence
+from interlock_land.ordering import reachable
+from interlock_observe.policy import observe_worker
+from interlock_verify.acceptance import Trial
+from interlock_verify.collecting import collect
+from interlock_verify.model import Code, Manifest, Report
+from interlock_verify.repair import INTEGRATE, RepairPlan, plan_after_merge, plan_repair
+from interlock_verify.verifier import verify
+
+
+@attrs.frozen
+class Judged:
+    record: Record
+    manifest: Manifest
+    evidence: WorkerEvidence
+    report: Report
+
+
+@attrs.frozen
+class _Collector:
+    job: Job
+    bench: Bench
+    composer: Composer
+    works: Mapping[str, Work]  # in merging order
+    folder: Path
+
+    def collect(self, work: Work) -> tuple[Record, Manifest, WorkerEvidence]:
+        job, worker, snapshot = self.job, work.worker, work.snapshot
+        with job.plane.read() as tx:
+            record = fetch(tx, work.name)
+        source = (worker.worktree or job.repo).root
+        seen = observe_worker(
+            job.plane,
+            job.observation,
+            work.name,
+            source,
+            snapshot.tree,
+            trace=worker.observation_trace,
+            session_id=worker.observation_session_id,
+            key_env=job.observation_key_env,
+            broker_key_env=job.broker_key_env,
+        )
+        folder = self.folder / "workers" / file_name(work.name)
+        content = patch(job.repo, work.base, snapshot.tree)
+        patch_sha256 = write_patch(folder / "worker.patch", content)
+        facts = {
+            "repo_path": str(source),
+            "verified_snapshot_commit": snapshot.commit,
+            "verified_snapshot_tree": snapshot.tree,
+            "verified_patch_sha256": patch_sha256,
+            "verified_patch_size": len(content),
+            "observation_policy": dump(job.observation),
+            "observation_trace_count": len(seen.accesses),
+            **dump(seen.evidence),
+        }
+        intent = record.payload_json
+        manifest = collect(
+            job.plane, job.repo, intent, snapshot, base=work.base, accesses=seen.accesses, metadata=facts
+        )
+        commands = intent.acceptance if job.run_acceptance else ()
+        verdict = self._accept(work, commands)
+        trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
+        manifest = trial.recorded_in(manifest, require_clean=job.acceptance.must_leave_tree)
+        manifest = attrs.evolve(
+            manifest, metadata=manifest.metadata | {"acceptance_executed": bool(commands)}
+        )
+        written = write_document(folder / "manifest.json", manifest)
+        evidence = WorkerEvidence(
+            intent_id=work.name,
+            source_repo=str(source),
+            base_commit=work.base,
+            snapshot_commit=snapshot.commit,
+            snapshot_tree=snapshot.tree,
+            patch_path=str(folder / "worker.patch"),
+            patch_sha256=patch_sha256,
+            patch_size=len(content),
+            manifest_path=str(written.path),
+            manifest_sha256=written.canonical_sha256,
+            manifest_file_sha256=written.file_sha256,
+            acceptance_tree_before=verdict.tree_before,
+            acceptance_tree_after=verdict.tree_after,
+            acceptance_immutable=not verdict.mutation_paths,
+            mutation_paths=verdict.mutation_paths,
+            **attrs.asdict(seen.evidence),
+        )
+        return record, manifest, evidence
+
+    def _accept(self, work: Work, commands: tuple[str, ...]) -> Verdict:
+        suite = attrs.evolve(self.job.acceptance, commands=commands, must_find_tests=False)
+        commit = self._on_producers(work) if commands else work.snapshot.commit
+        return self.bench.test(commit, suite, work.name)
+
+    def _on_producers(self, work: Work) -> str:
+        """The target with a worker and all that it relies on; what does not merge is reported later."""
+        wanted = reachable({name: each.needs | each.follows for name, each in self.works.items()}, work.name)
+        commit, before = self.job.tip, list[str]()
+        for name in (name for name in self.works if name in wanted):
+            step = self.composer.merge(commit, before, self.works[name])
+            if not isinstance(step, Refusal):
+                commit, before = step.commit, [*before, name]
+        return commit if work.name in before else work.snapshot.commit
+
+
+def judge(
+    job: Job,
+    bench: Bench,
+    composer: Composer,
+    works: Mapping[str, Work],
+    refusals: dict[str, Refusal],
+    folder: Path,
+) -> dict[str, Judged]:
+    """Write each worker's patch and manifest, and add to `refusals` those whose report is not clean."""
+    eligible = {name: work for name, work in works.items() if name not in refusals}
+    collector, collected = _Collector(job, bench, composer, eligible, folder), {}
+    for name, work in eligible.items():
+        if isinstance(found := or_refusal(job, collector.collect, work), Refusal):
+            refusals[name] = found
+        else:
+            collected[name] = found
+    manifests = [manifest for _, manifest, _ in collected.values()]
+    reports = verify(job.plane, manifests, states=tuple(State), merging=True, waive=_waived(job, collected))
+    refusals |= {name: _refusal(report) for name, report in reports.items() if not report.clean}
+    return {name: Judged(*collected[name], report) for name, report in reports.items()}
+
+
+def _waived(job: Job, names: Iterable[str]) -> dict[str, tuple[Code, ...]]:
+    """Work lands from any base, and what an intent requires need only land once."""
+    if not job.landing:
+        return {}
+    with job.plane.read() as tx:
+        again = {name for name in names if (agent := AGENTS.get(tx, name)) and agent.landed}
+    once: tuple[Code, ...] = ("missing_declared_change", "contract_missing")
+    return {name: ("stale_base", *(once if name in again else ())) for name in names}
+
+
+def _refusal(report: Report) -> Refusal:
+    first, *others = errors = report.errors
+    details = [finding.message for finding in others[:10]] + [f.output for f in errors if f.output]
+    result = Result.FAILED if first.code == "acceptance_failed" else Result.REFUSED
+    paths = tuple(sorted({finding.path for finding in errors if finding.path}))
+    related = tuple(sorted({finding.related_intent_id for finding in errors if finding.related_intent_id}))
+    return Refusal(result, first.message, "", "\n".join(details), paths, related)
+
+
+def repair_plans(
+    job: Job, judged: Mapping[str, Judged], refusals: Mapping[str, Refusal]
+) -> dict[str, RepairPlan]:
+    """For the culprits alone, and only where changing the work could help."""
+    plans = {}
+    for name, each in judged.items():
+        refusal = refusals.get(name)
+        if not each.report.clean:
+            plans[name] = plan_repair(each.report)
+        elif refusal and refusal.result in (Result.CONFLICT, Result.FAILED, Result.NOT_VERIFIED):
+            conflict = refusal.result is Result.CONFLICT
+            plans[name] = plan_after_merge(
+                name,
+                f"{name}: {refusal.reason}",
+                refusal.details,
+                conflict=conflict,
+                paths=refusal.paths,
+                commands=() if conflict else job.tests.commands,
+                related=refusal.related,
+                check=f"interlock land {name}" if job.landing else INTEGRATE,
+            )
+    return plans

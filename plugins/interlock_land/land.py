@@ -1,0 +1,104 @@
+"""The `land` operation."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import attrs
+
+from interlock import Param, Plane, load, operation
+from interlock.codec import dump
+from interlock.errors import InvalidInput
+from interlock.sandbox import SandboxPolicy
+from interlock_git.locks import file_lock
+from interlock_git.repo import Repo, repo_of
+from interlock_land.job import Result
+from interlock_land.lander import Lander, trusted_settings
+from interlock_land.report import Landing, LandReport, view
+from interlock_land.settings import LandSettings, land_settings
+from interlock_land.settling import settle
+from interlock_land.signing import Method
+from interlock_land.sources import Source, find_source
+from interlock_land.targets import default_target, tip_of
+
+
+@operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
+def land(
+    plane: Plane,
+    names: Annotated[list[str], Param("Started agents, branches or worktrees.", "NAME...")],
+    *,
+    test: Annotated[str | None, Param("The test command. Default: `test` in the settings.")] = None,
+    into: Annotated[
+        str | None, Param("The branch. Default: the agent's own, else the main checkout's.")
+    ] = None,
+    timeout: Annotated[int | None, Param("Seconds allowed for each command.")] = None,
+    run_acceptance: Annotated[bool, Param("Also run each intent's own acceptance commands.")] = False,
+    sandbox: Annotated[
+        str | None, Param("Run the tests in this sandbox, or not at all.", trust="operator")
+    ] = None,
+    repair: Annotated[str | None, Param("A command to run in the worktree of work that fails.")] = None,
+    attempts: Annotated[int | None, Param("How many times to try, with a repair in between.")] = None,
+    signing_key_env: Annotated[
+        str | None, Param("Sign the evidence with this variable.", trust="env")
+    ] = None,
+    signing_method: Annotated[Method | None, Param("hmac-sha256 or ed25519.")] = None,
+) -> LandReport:
+    """Merge work onto its target branch, test that exact tree, and move the branch if it passes.
+
+    Commits, edits and untracked files all land, and the worktrees are left as they are. What fails is left
+    out with the reason, and the rest lands.
+    """
+    repo = repo_of(plane)
+    if not names:
+        raise InvalidInput("there is nothing named to land", hint="Name an agent, a branch or a worktree.")
+    if test is not None and not test.strip():
+        raise InvalidInput("the test command is empty", hint="Give a command, or leave --test out.")
+    flags = {
+        "timeout": timeout,
+        "run_acceptance": run_acceptance or None,
+        "repair": repair,
+        "attempts": attempts,
+        "signing_key_env": signing_key_env,
+        "signing_method": signing_method,
+    }
+    _by_target(plane, repo, names, into)  # a mistyped name should not have to queue
+    results: list[Landing] = []
+    with file_lock(
+        repo.state_dir / "land.lock", on_wait=lambda: plane.progress("Waiting for another landing")
+    ):
+        recovered = {landing.name: landing for landing in settle(plane, repo)}
+        for target, sources in _by_target(plane, repo, names, into).items():
+            judging = plane.at(".")
+            judging.settings = trusted_settings(plane, repo, target, sources)
+            command = test or (judging.settings.test or "").strip() or None
+            results += Lander(
+                judging, repo, target, sources, command, _settings(judging, flags, sandbox)
+            ).land()
+    # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
+    results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]
+    return LandReport(
+        [r.name for r in results if r.landed], [r.name for r in results if not r.landed], results
+    )
+
+
+def _settings(plane: Plane, flags: dict[str, Any], sandbox: str | None) -> LandSettings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    settings = load(dump(land_settings(plane)) | given, LandSettings, source="land")
+    if sandbox is None:
+        return settings
+    named = SandboxPolicy.of(sandbox)
+    return attrs.evolve(
+        settings, sandbox=attrs.evolve(settings.sandbox, backend=named.backend, strict=named.strict)
+    )
+
+
+def _by_target(plane: Plane, repo: Repo, names: Sequence[str], into: str | None) -> dict[str, list[Source]]:
+    batches: dict[str, list[Source]] = {}
+    for source in {each.name: each for each in (find_source(plane, repo, name) for name in names)}.values():
+        target = into or (source.agent.target if source.agent else default_target(repo))
+        if source.revision == f"refs/heads/{target}":
+            hint = "Name the work to land, or another target with --into."
+            raise InvalidInput(f"{source.name} is the target itself", hint=hint)
+        batches.setdefault(target, []).append(source)
+    for target in batches:
+        tip_of(repo, target)
+    return batches

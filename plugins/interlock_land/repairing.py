@@ -1,0 +1,79 @@
+"""Handing a failed worker its report and plan, and running its repair command."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from interlock import sandbox
+from interlock.codec import pretty
+from interlock.errors import InvalidInput, nearest
+from interlock.spellings import variable_names
+from interlock_land.evidence import file_name
+from interlock_land.job import Job, Worker
+from interlock_land.model import Attempt, RepairExecution
+
+PLACEHOLDERS = ("intent_id", "repo", "attempt", "report", "repair_plan", "merge_error")
+_MAX_VALUE = 16_000
+_TOKEN = re.compile(r"\{\{|\}\}|\$?\{(\w+)\}|\\.|\$\(|.", re.DOTALL)
+
+
+def _variable(placeholder: str) -> str:
+    return f"INTERLOCK_{placeholder.upper()}"
+
+
+def expand(template: str) -> str:
+    """Turn each placeholder into a reference to its variable, as one word whatever quotes are around it.
+
+    No value ever enters the command's text, so the shell cannot read one as code.
+    """
+    pieces, open_ = [], [""]  # the quotes and parentheses that we are inside
+    for token in _TOKEN.finditer(template):
+        text, name, inside = token[0], token[1], open_[-1]
+        if name and text[0] == "{":
+            if name not in PLACEHOLDERS:
+                hint = f"{nearest(name, PLACEHOLDERS)} Double a brace to keep it."
+                raise InvalidInput(f"the repair command has an unknown placeholder {text}", hint=hint)
+            reference = f"${{{_variable(name)}}}"
+            text = {'"': reference, "'": f"'\"{reference}\"'"}.get(inside, f'"{reference}"')
+        elif text in ("{{", "}}"):
+            text = text[0]
+        elif text == inside or (inside == "'" and text == "\\'"):
+            open_.pop()
+        elif inside != "'" and text == "$(":
+            open_.append(")")
+        elif inside not in ("'", '"') and text in ("'", '"', "("):
+            open_.append(")" if text == "(" else text)
+        pieces.append(text)
+    return "".join(pieces)
+
+
+def _environment(values: Mapping[str, str]) -> dict[str, str]:
+    return {
+        variable: value.replace("\0", "")[:_MAX_VALUE]
+        for placeholder, value in values.items()
+        for variable in variable_names(_variable(placeholder))
+    }
+
+
+def repair(job: Job, worker: Worker, attempt: Attempt, folder: Path, merge_error: str) -> RepairExecution:
+    """Run in the worker's live worktree. The next attempt judges the result against the same intent."""
+    assert worker.worktree and worker.repair_command
+    report, plan = (folder / f"{file_name(worker.name)}.{kind}.json" for kind in ("report", "repair"))
+    report.write_bytes(pretty(attempt.reports[worker.name]))
+    plan.write_bytes(pretty(attempt.repair_plans[worker.name]))
+    given = (worker.name, worker.worktree.root, attempt.number, report, plan, merge_error)
+    policy = job.repairs.policy
+    job.plane.progress(f"Repairing {worker.name}: {worker.repair_command}")
+    outcome = sandbox.run(
+        job.plane,
+        expand(worker.repair_command),
+        worker.worktree.root,
+        policy=attrs.evolve(policy, readable_paths=(*policy.readable_paths, str(folder))),
+        timeout=job.repairs.timeout,
+        trusted=job.repairs.trusted,
+        secrets=job.secrets,
+        env=_environment(dict(zip(PLACEHOLDERS, map(str, given), strict=True))),
+    )
+    return RepairExecution(**attrs.asdict(outcome), intent_id=worker.name)

@@ -1,0 +1,73 @@
+"""What `land` says."""
+
+from itertools import groupby
+from textwrap import indent
+
+import attrs
+
+from interlock_land.job import Result
+from interlock_merge.commits import Trial
+from interlock_verify.model import Finding
+
+_SHOWN_LINES = 30
+
+
+@attrs.frozen(kw_only=True)
+class Landing:
+    """What became of one NAME."""
+
+    name: str
+    landed: bool = False
+    result: Result
+    target: str
+    commit: str | None = None  # the target's new tip
+    tests: str = "not_run"  # "passed" only when the test command passed on that commit's tree
+    test_command: str | None = None
+    changed_files: int = 0
+    trials: tuple[Trial, ...] = ()
+    regenerated: tuple[str, ...] = ()
+    reason: str = ""
+    hint: str = ""
+    details: str = ""  # failing output, or both sides of a conflict
+    findings: tuple[Finding, ...] = ()
+    evidence_path: str | None = None
+    evidence_signature_path: str | None = None
+
+
+@attrs.frozen
+class LandReport:
+    landed: list[str]
+    not_landed: list[str]
+    results: list[Landing]
+
+
+def _landed(landing: Landing) -> list[str]:
+    files = f"{landing.changed_files} file{'s' * (landing.changed_files != 1)}"
+    lines = [f"landed      {landing.name} ({files})"]
+    for trial in landing.trials:
+        where = f" in {trial.symbol}" if trial.symbol else ""
+        lines.append(f"    trial merge at {trial.path}:{trial.line}{where}: {trial.reason}")
+    return lines + [f"    regenerated {path}" for path in landing.regenerated]
+
+
+def _left(landing: Landing) -> list[str]:
+    lines = landing.details.splitlines()
+    # A conflict explains itself first, and a test run last.
+    shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]
+    details = [indent("\n".join(shown), "    | ", lambda _: True)] if shown else []
+    hint = [f"    {landing.hint}"] if landing.hint else []
+    return [f"not landed  {landing.name}: {landing.reason}", *details, *hint]
+
+
+def view(report: LandReport) -> str:
+    lines: list[str] = []
+    for (target, evidence), group in groupby(report.results, lambda each: (each.target, each.evidence_path)):
+        landings = list(group)
+        for landing in landings:
+            lines += _landed(landing) if landing.landed else _left(landing)
+        if done := next((landing for landing in landings if landing.landed), None):
+            tests = f"`{done.test_command}` passed on it" if done.tests == "passed" else "no tests ran"
+            lines.append(f"{target} is now at {str(done.commit)[:7]}; {tests}.")
+        if evidence and any(landing.result is not Result.NOTHING_TO_LAND for landing in landings):
+            lines.append(f"Evidence: {evidence}")
+    return "\n".join(lines)

@@ -1,0 +1,91 @@
+"""Moving the target and recording it, with a journal that lets the next landing finish a killed one."""
+
+from pathlib import Path
+
+import attrs
+
+from interlock import Plane, load
+from interlock.audit import log
+from interlock.codec import pretty, read_json
+from interlock.lifecycle import move
+from interlock.records import LIVE, State, find
+from interlock_git.branches import advance_branch, finish_advance
+from interlock_git.locks import write_durably
+from interlock_git.refs import branch_tip
+from interlock_git.repo import Repo
+from interlock_land.agents import AGENTS, Agent, dependants
+from interlock_land.report import Landing
+
+
+@attrs.frozen
+class Arrival:
+    landing: Landing
+    snapshot: str
+    head: str
+    frozen_at: float
+    enrol: Agent | None = None  # for a worktree with uncommitted work, which must carry on from the snapshot
+
+
+@attrs.frozen
+class Journal:
+    target: str
+    old: str
+    new: str
+    arrivals: tuple[Arrival, ...]
+
+
+def _path(repo: Repo) -> Path:
+    return repo.state_dir / "landing.json"
+
+
+def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
+    """Whether the target, read again, now holds the verified commit. The caller holds the landing lock."""
+    write_durably(_path(repo), pretty(journal))
+    names = ", ".join(arrival.landing.name for arrival in journal.arrivals)
+    advance_branch(repo, journal.target, journal.old, journal.new, reason=f"interlock land {names}")
+    return bool(settle(plane, repo))
+
+
+def settle(plane: Plane, repo: Repo) -> list[Landing]:
+    """Finish the landing in the journal, if it reached its target, and return those that it landed."""
+    finish_advance(repo)
+    if not _path(repo).exists():
+        return []
+    journal = load(read_json(_path(repo)), Journal)
+    tip = branch_tip(repo, journal.target)
+    arrived = tip is not None and repo.resolve(journal.new) is not None and repo.is_ancestor(journal.new, tip)
+    arrivals = journal.arrivals if arrived else ()
+    for arrival in arrivals:
+        _record(plane, repo, journal, arrival)
+    _path(repo).unlink()
+    return [arrival.landing for arrival in arrivals]
+
+
+def _record(plane: Plane, repo: Repo, journal: Journal, arrival: Arrival) -> None:
+    name = arrival.landing.name
+    with plane.read() as tx:
+        known = AGENTS.get(tx, name)
+        taken_in = [*known.carried, *known.holds.values()] if known else []
+        lent = [other.holds[name] for other in dependants(tx, name)]
+    # An agent may have synced while its tests ran; what it took in then is not part of this landing.
+    within = {c for c in (*taken_in, *lent) if repo.resolve(c) and repo.is_ancestor(c, arrival.snapshot)}
+    with plane.write() as tx:
+        if agent := AGENTS.get(tx, name) or arrival.enrol:
+            moved = attrs.evolve(
+                agent,
+                base=arrival.snapshot,
+                landed=arrival.snapshot,
+                landed_head=arrival.head,
+                landed_at=arrival.frozen_at,
+                carried=tuple(commit for commit in agent.carried if commit not in within),
+                holds={producer: held for producer, held in agent.holds.items() if held not in within},
+            )
+            AGENTS.put(tx, moved)
+        for other in dependants(tx, name):
+            if other.target == journal.target and (held := other.holds[name]) in within:
+                holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
+                AGENTS.put(tx, attrs.evolve(other, holds=holds, carried=(*other.carried, held)))
+        record = find(tx, name)
+        if record and record.state in (*LIVE, State.EXPIRED):
+            move(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
+        log(tx, "work_landed", name, record.owner if record else None, arrival.landing)

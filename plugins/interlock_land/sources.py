@@ -1,0 +1,73 @@
+"""What a NAME given to `land` stands for: an agent, a worktree or a branch."""
+
+import os
+from pathlib import Path
+
+import attrs
+
+from interlock import Plane
+from interlock.errors import NotFound, nearest
+from interlock_git.refs import branch_tip
+from interlock_git.repo import Repo, discover, open_repo
+from interlock_git.snapshots import Snapshot, freeze
+from interlock_git.worktrees import Worktree, list_worktrees
+from interlock_land.agents import AGENTS, Agent, agent_at, snapshot_of
+from interlock_land.targets import branches
+
+
+@attrs.frozen
+class Source:
+    name: str  # the id of its intent
+    worktree: Repo | None = None
+    revision: str | None = None  # the branch; all there is to land when there is no worktree
+    agent: Agent | None = None
+
+    def freeze(self, plane: Plane, repo: Repo) -> Snapshot:
+        if self.agent:
+            with plane.read() as tx:  # a repair may have synced since
+                agent = AGENTS.get(tx, self.name) or self.agent
+            return snapshot_of(plane, agent)
+        if self.worktree:
+            return freeze(self.worktree, self.name, message=f"Work of {self.name}")
+        commit = repo.commit(str(self.revision))
+        return Snapshot(commit, repo.tree(commit), commit)
+
+
+def find_source(plane: Plane, repo: Repo, name: str) -> Source:
+    """An agent's name wins, then a branch's, then a worktree's path or folder, then any revision."""
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, name)
+    if agent:
+        return _of_agent(agent)
+    worktrees = [each for each in list_worktrees(repo) if not each.missing]
+    if branch_tip(repo, name):
+        # What is lying about in the main checkout is a person's, and lands only if they name its path.
+        linked = (each for each in worktrees if each.branch == name and each.path != repo.main_root)
+        found = next(linked, None)
+        return _of_worktree(plane, found) if found else Source(name, revision=f"refs/heads/{name}")
+    path = Path(os.path.realpath(plane.cwd / name)) if name else None
+    named = [each for each in worktrees if each.path == path] or [w for w in worktrees if w.path.name == name]
+    if len(named) == 1:
+        return _of_worktree(plane, named[0])
+    if repo.resolve(name):
+        return Source(name, revision=name)
+    with plane.read() as tx:
+        known = [*(each.name for each in AGENTS.scan(tx)), *branches(repo)]
+    raise NotFound(f"there is no agent, branch or worktree named {name!r}", hint=nearest(name, known))
+
+
+def _of_agent(agent: Agent) -> Source:
+    worktree = discover(Path(agent.worktree))
+    return Source(
+        agent.name, worktree if worktree and str(worktree.root) == agent.worktree else None, None, agent
+    )
+
+
+def _of_worktree(plane: Plane, worktree: Worktree) -> Source:
+    name = worktree.branch or worktree.path.name
+    with plane.read() as tx:
+        agent, namesake = agent_at(tx, worktree.path), AGENTS.get(tx, name)
+    if agent:
+        return _of_agent(agent)
+    revision = worktree.branch and f"refs/heads/{worktree.branch}"
+    return Source(str(worktree.path) if namesake else name, open_repo(worktree.path), revision)

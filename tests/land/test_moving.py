@@ -1,0 +1,129 @@
+"""Moving the target: beside people's work, other landings, and crashes."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from interlock_git.scratch import drop_scratch
+from tests.support import BIN, commit, git, write
+
+
+def hook(repo, script):
+    write(
+        repo,
+        {".git/hooks/reference-transaction": f"#!/bin/sh\ngrep -q refs/heads/main || exit 0\n{script}\n"},
+    )
+    (repo / ".git/hooks/reference-transaction").chmod(0o755)
+
+
+def test_work_in_the_targets_checkout_survives_or_stops_only_what_it_is_in_the_way_of(repo, start, land):
+    commit(repo, {"staged": "1", "edited": "1"})
+    start("clear", {"a": "1"})
+    start("blocked", {"loose": "theirs"})
+    write(repo, {"staged": "2"})
+    git(repo, "add", "staged")
+    write(repo, {"edited": "2", "loose": "mine"})
+    before = git(repo, "status", "--porcelain")
+    results = land("blocked", "clear", test="true")
+    assert results["clear"].landed
+    assert "would be overwritten: loose" in results["blocked"].reason
+    assert (git(repo, "status", "--porcelain"), (repo / "loose").read_text()) == (before, "mine")
+
+
+def test_an_edit_made_during_the_tests_survives(repo, start, land):
+    start("a", {"README.md": "theirs"})
+    assert land("a", test=f"printf mine > {repo}/README.md")["a"].result == "refused"
+    assert ((repo / "README.md").read_text(), git(repo, "show", "main:README.md")) == ("mine", "# Sample")
+
+
+def test_a_target_in_a_linked_worktree_is_updated_there(repo, start, land, tmp_path):
+    git(repo, "worktree", "add", "-q", "../release")
+    start("a", {"a": "1"}, into="release")
+    assert land("a")["a"].target == "release"
+    assert (tmp_path / "release/a").exists()
+    assert git(tmp_path / "release", "status", "--porcelain") == ""
+
+
+def test_a_target_that_is_being_rebased_stays_put(repo, start, land):
+    commit(repo, {"b": "1"})
+    start("a", {"a": "1"})
+    subprocess.run(["git", "rebase", "--exec", "false", "HEAD~"], cwd=repo, capture_output=True)
+    assert "under way" in land("a")["a"].reason
+
+
+def test_a_commit_made_during_the_tests_is_kept_and_tested(repo, start, land, tmp_path):
+    start("a", {"a": "1"})
+    meddle = f"cd {repo} && touch outside && git add outside && git commit -qm Outside"
+    assert land("a", test=f"ls > {tmp_path}/tested; test -e outside || ({meddle})")["a"].landed
+    assert (
+        (tmp_path / "tested").read_text().split()
+        == git(repo, "ls-files").split()
+        == ["README.md", "a", "outside"]
+    )
+
+
+@pytest.mark.one_store
+def test_a_claim_taken_over_during_the_tests_stops_the_landing(repo, start, land, tmp_path):
+    start("a", {"a": "1"}, scope=["a"])
+    take_over = f"cd {repo} && {BIN}/interlock release-intent a && {BIN}/interlock start b --scope a"
+    assert land("a", test=take_over)["a"].result == "refused"
+
+
+@pytest.mark.parametrize("obstacle", ["veto", "busy index"])
+def test_a_step_that_fails_is_never_called_landed(plane, repo, start, land, obstacle):
+    start("a", {"a": "1"})
+    before = git(repo, "rev-parse", "main")
+    hook(repo, "exit 1" if obstacle == "veto" else "touch .git/index.lock")
+    assert land("a")["a"].result == "refused"
+    assert (git(repo, "rev-parse", "main"), git(repo, "status", "--porcelain")) == (before, "")
+    assert plane.intent("a").state == "admitted"
+    hook(repo, "")
+    (repo / ".git/index.lock").unlink(missing_ok=True)
+    assert land("a")["a"].landed
+
+
+@pytest.mark.one_store
+def test_concurrent_landings_queue(repo, start, tmp_path):
+    for name in "abc":
+        start(name, {name: "1"})
+    alone = f"mkdir {tmp_path}/testing && sleep 0.2 && rmdir {tmp_path}/testing"
+    commands = ([BIN / "interlock", "land", name, "--test", alone] for name in "abc")
+    running = [subprocess.Popen(command, cwd=repo, stdout=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in running] == [0, 0, 0]
+    assert git(repo, "ls-files").split() == ["README.md", "a", "b", "c"]
+
+
+# Stands in for git. At the chosen call it kills the landing and, if asked, the shell that moves the branch.
+KILLER = """#!/bin/sh
+case "$*" in {call}) kill -9 $(cat {pid}) {also}; [ -z "{also}" ] || exit 1;; esac
+exec {git} "$@"
+"""
+
+
+@pytest.mark.one_store
+@pytest.mark.parametrize(
+    ("call", "also"),
+    [
+        ("*write-tree*", ""),
+        ("*clean*", ""),
+        ("update-ref?-m*", ""),
+        ("update-ref?-m*", "$PPID"),
+        ("read-tree?-m*", "$PPID"),
+    ],
+)
+def test_a_killed_landing_loses_nothing_and_the_next_recovers(plane, repo, start, land, tmp_path, call, also):
+    path = start("a", {"README.md": "# One\n"})
+    script = KILLER.format(call=call, also=also, pid=tmp_path / "pid", git=shutil.which("git"))
+    write(tmp_path, {"bin/git": script})
+    (tmp_path / "bin/git").chmod(0o755)
+    env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    command = f"echo $$ > {tmp_path}/pid; exec {BIN}/interlock land a --test true"
+    assert subprocess.run(["sh", "-c", command], cwd=repo, env=env, capture_output=True).returncode == -9
+    assert land("a", test="true")["a"].landed
+    assert ((repo / "README.md").read_text(), git(repo, "status", "--porcelain")) == ("# One\n", "")
+    write(path, {"README.md": "# Two\n"})
+    assert land("a", test="true")["a"].landed
+    assert len(git(repo, "worktree", "list").splitlines()) == 2
+    assert drop_scratch(plane.repository) == 1
