@@ -11,6 +11,7 @@ from typing import NamedTuple
 _LAST = 0x10FFFF
 _TOKEN = re.compile(r"(?:(?<=/)|^)\*\*/|\*+|\[!?+\]?+[^\]]*\]|.", re.DOTALL)
 _WILD = re.compile(r"[*?\[]")
+_ENDING = re.compile(r"(?:(?<![^/])\*\*/)?\*++(?!/)([^*?\[]*)")
 
 Ranges = tuple[tuple[int, int], ...]
 _ANY: Ranges = ((0, _LAST),)
@@ -98,8 +99,11 @@ def covers(pattern: str, path: str) -> bool:
     """Whether a claim on `pattern` includes the file at `path`, which is taken literally."""
     if path == pattern or path.startswith(pattern + "/"):
         return True
-    if not is_glob(pattern) or not path.startswith(literal_prefix(pattern)):
+    if not is_glob(pattern) or not path.startswith(prefix := literal_prefix(pattern)):
         return False
+    # The common shapes, `src/**`, `*.md` and `src/**/*.py`, need no automaton.
+    if ending := _ENDING.fullmatch(pattern, len(prefix)):
+        return path[len(prefix) :].endswith(ending[1])
     return any(_intersect(reading, _literal(path)) for reading in _readings(pattern))
 
 

@@ -1,6 +1,6 @@
 """Turns contingent scope into committed scope, just before it is first changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -62,9 +62,7 @@ def _promoted(
         )
         copy = attrs.evolve(committed, resource=narrowed)
         operations = [*intent.operations, *([] if copy in intent.operations else [copy])]
-    return attrs.evolve(
-        intent, operations=tuple(operations), metadata=intent.metadata | {"_scope_expansion": True}
-    )
+    return attrs.evolve(intent, operations=tuple(operations))
 
 
 def _commit(seen: Record, intent: ChangeIntent, holds: list[Hold], tx: Tx, facts: Facts) -> Decision | None:
@@ -78,6 +76,22 @@ def _commit(seen: Record, intent: ChangeIntent, holds: list[Hold], tx: Tx, facts
     event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
     log(tx, event, intent.intent_id, intent.owner, decision)
     return decision
+
+
+def expand(
+    plane: Plane,
+    intent_id: str,
+    widen: Callable[[ChangeIntent], ChangeIntent],
+    expected_version: int | None = None,
+) -> Decision:
+    """Admit a live intent afresh with more of its scope committed. Nobody goes stale."""
+    while True:
+        with plane.read() as tx:
+            seen = fetch(tx, intent_id, LIVE, version=expected_version)
+        intent = widen(seen.payload_json)
+        intent = attrs.evolve(intent, metadata=intent.metadata | {"_scope_expansion": True})
+        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent))):
+            return decision
 
 
 @operation(section="Intents", tool="promote_contingent_scope", refused=refused)
@@ -95,9 +109,5 @@ def promote_scope(
     if spelled.endswith("**"):
         raise InvalidInput(f"{path!r} is a folder", hint="Promote one file at a time.")
     lines = parse_region(region) if region else None
-    while True:
-        with plane.read() as tx:
-            seen = fetch(tx, intent_id, LIVE, version=expected_version)
-        intent = _promoted(plane, seen.payload_json, spelled, modes, lines)
-        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent))):
-            return decision
+    widen = partial(_promoted, plane, path=spelled, modes=modes, region=lines)
+    return expand(plane, intent_id, widen, expected_version)

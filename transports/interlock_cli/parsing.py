@@ -1,5 +1,6 @@
 """Where our parsing differs from typer's: long options may be shortened, and values stay as typed."""
 
+import shlex
 from itertools import islice
 from typing import Any
 
@@ -35,6 +36,19 @@ def _prepare(command: TyperCommand | TyperGroup, ctx: Any, args: list[str]) -> l
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _prepare(self, ctx, args))
+
+
+class Wrapper(Command):
+    """Ends in the words of a shell line. Several words after `--` are arguments, so they are quoted."""
+
+    allow_interspersed_args = False
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = _prepare(self, ctx, args)
+        if "--" in args and len(words := args[(at := args.index("--") + 1) :]) > 1:
+            line = self.make_parser(ctx).parse_args(list(args))[0].get("command")
+            args = [*args[:at], shlex.join(words)] if line == tuple(words) else args
+        return super().parse_args(ctx, args)
 
 
 class Group(TyperGroup):

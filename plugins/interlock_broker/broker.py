@@ -1,0 +1,214 @@
+"""One run of the broker: each request is checked afresh, carried out and recorded."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any
+
+from interlock.errors import InterlockError, nearest
+from interlock.intent import Access, Kind, Resource
+from interlock.lifecycle import kept_alive
+from interlock.plane import Plane
+from interlock_broker import commands, lifecycle
+from interlock_broker.disk import Disk
+from interlock_broker.guard import Drift, Guard
+from interlock_broker.lease import Superseded, home, sole_writer
+from interlock_broker.ledger import Ledger
+from interlock_broker.mutating import Amended, Mutator
+from interlock_broker.options import Options, Secrets
+from interlock_broker.planning import Plan, Planner
+from interlock_broker.protocol import MUTATIONS, PROTOCOL, READS, BrokerError, Reply, Request, failure
+from interlock_broker.reading import Answer, Reader
+from interlock_broker.rights import Rights
+from interlock_git.repo import repo_of
+from interlock_observe.access import Observed
+
+MAX_COMMANDS = 4
+_KEPT_READS = 32
+_TRIES = 8
+
+
+class Conflicting(BrokerError):
+    code = "edit-conflict"
+
+
+class Broker:
+    def __init__(self, plane: Plane, options: Options, guard: Guard, ledger: Ledger) -> None:
+        self.plane, self.options, self.guard, self.ledger = plane, options, guard, ledger
+        self._mutator = Mutator(plane, guard, ledger)
+        self._turn = threading.Lock()
+        self._rights: Rights | None = None
+        self._reads: dict[str, Reply] = {}  # for replay, since the store holds no content
+        self._running: set[str] = set()
+        self._stopped = False
+
+    def handle(self, request: Request, confined: bool = False) -> Reply:
+        """Safe from any thread. It never raises: a failure is a reply too."""
+        try:
+            with self._turn:
+                rights, reply = self._admit(request)
+                if reply is None:
+                    with self._recording_refusal(request):
+                        reply = self._do(request, rights, confined)
+            return {"ok": True, "request_id": request.request_id} | reply
+        except Exception as error:
+            return failure(error)
+
+    def _check(self) -> Rights:
+        if self._stopped:
+            raise BrokerError("the broker is stopping", hint="Repeat the request when it has started again.")
+        self._mutator.settle()
+        with self.plane.read() as tx:
+            record = self.ledger.check(tx)
+        self.guard.check()
+        known = self._rights and self._rights.record
+        if not (self._rights and known and known.payload_json == record.payload_json):
+            self._rights = Rights(self.plane, record)
+        self._rights.record = record
+        return self._rights
+
+    def _admit(self, request: Request) -> tuple[Rights, Reply | None]:
+        """The worker's rights now, and the reply if the request has had one."""
+        rights = self._check()
+        if request.request_id in self._running:
+            raise BrokerError("this request_id is still running", hint="Repeat it later to get its reply.")
+        with self.plane.read() as tx:
+            earlier = self.ledger.earlier(tx, request)
+        if earlier and earlier.state != "committed":
+            raise BrokerError(
+                f"this request_id was refused: {earlier.error}", hint="Try again with a new one."
+            )
+        return rights, (earlier.response_json or self._reads.get(request.request_id)) if earlier else None
+
+    @contextmanager
+    def _recording_refusal(self, request: Request) -> Iterator[None]:
+        try:
+            yield
+        except BrokerError as error:
+            if not isinstance(error, Drift):  # that is not the request's fault, so it may be repeated
+                with suppress(InterlockError):
+                    self._mutator.settle()
+                    self._record(request, [], state="refused", error=error.message)
+            raise
+
+    def _record(self, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
+        with self.plane.write() as tx:
+            self.ledger.record(tx, request, accesses, **outcome)
+
+    def _do(self, request: Request, rights: Rights, confined: bool) -> Reply:
+        if request.op in READS:
+            return self._read(request, rights)
+        if request.op in MUTATIONS:
+            return self._mutate(request, rights)
+        return self._health() if request.op == "health" else self._run(request, rights, confined)
+
+    def _health(self) -> Reply:
+        with self.plane.write() as tx:
+            self.ledger.renew(tx)
+        return {
+            "protocol": PROTOCOL,
+            "intent_id": self.options.intent_id,
+            "session_id": self.options.session_id,
+            "broker_instance_id": self.options.instance_id,
+            "fencing_token": self.ledger.lease.fencing_token,
+            "root": self.options.root,
+            "tree": self.guard.tree.id,
+        }
+
+    def _read(self, request: Request, rights: Rights) -> Reply:
+        answer: Answer = getattr(Reader(self.guard, rights, self.options), request.op)(request)
+        reply, accesses = answer
+        self._record(request, accesses, state="committed")
+        self._reads[request.request_id] = reply
+        if len(self._reads) > _KEPT_READS:
+            del self._reads[next(iter(self._reads))]
+        return reply
+
+    def _mutate(self, request: Request, rights: Rights) -> Reply:
+        hook, about = self.plane.host.hook, {"plane": self.plane, "intent_id": self.options.intent_id}
+        for _ in range(_TRIES):
+            plan: Plan = getattr(Planner(self.guard, rights, self.options), request.op)(request)
+            if plan.grant.contingent:
+                rights.promote(plan.effect.path, plan.grant.contingent)
+            elif denial := hook.interlock_admit_edit(**about, files=plan.files):
+                raise Conflicting(denial)
+            else:
+                with suppress(Amended):
+                    self._mutator.carry_out(request, rights.record, plan)
+                    return plan.reply | self._news(list(plan.edits))
+            rights = self._check()
+        raise BrokerError("the intent keeps changing", hint="Try again when it has settled.")
+
+    def _news(self, paths: list[str]) -> Reply:
+        try:
+            told = self.plane.host.hook.interlock_news(
+                plane=self.plane, intent_id=self.options.intent_id, paths=paths
+            )
+        except Exception as error:  # the change is made, and the reply must say so
+            self.plane.progress(f"could not gather news: {error}")
+            return {}
+        return {"news": lines} if (lines := [line for each in told for line in each]) else {}
+
+    def _run(self, request: Request, rights: Rights, confined: bool) -> Reply:
+        allowed = self.options.commands
+        if request.name not in allowed:
+            hint = (
+                nearest(request.name[:60], allowed) if allowed else "The operator lists them with --commands."
+            )
+            raise BrokerError(f"{request.name[:60]!r} is not an allowed command", hint=hint)
+        rights.require_testing()
+        if len(self._running) >= MAX_COMMANDS:
+            raise BrokerError(f"{MAX_COMMANDS} commands are running", hint="Wait for one to end.")
+        policy = self.options.confined_command_sandbox if confined else self.options.command_sandbox
+        frozen = commands.freeze(self.guard)
+        with self._aside(request), kept_alive(self.plane, [self.options.intent_id]):
+            reply = commands.run(
+                self.plane, self.guard, frozen, allowed[request.name], policy, self.ledger.keys
+            )
+        self._check()
+        details = {"command": True, "returncode": reply["returncode"], "snapshot_tree": frozen.tree}
+        ran = Observed(Access.TEST, Resource(Kind.CONFIG, request.name), metadata=details)
+        self._record(request, [ran], state="committed", response_json=reply)
+        return reply
+
+    @contextmanager
+    def _aside(self, request: Request) -> Iterator[None]:
+        """Let other requests have their turn meanwhile."""
+        self._running.add(request.request_id)
+        self._turn.release()
+        try:
+            yield
+        finally:
+            self._turn.acquire()
+            self._running.remove(request.request_id)
+
+    def close(self) -> None:
+        """Seal the session: as complete only if nothing was changed behind our back."""
+        with self._turn, suppress(Superseded):
+            self._stopped = True
+            self._mutator.settle()
+            try:
+                complete = not self.guard.survey()
+            except (InterlockError, OSError):
+                complete = False
+            with self.plane.write() as tx:
+                lifecycle.stop(tx, self.ledger, complete=complete)
+            if not complete:
+                self.plane.progress(
+                    "The worktree was changed outside the broker, so the session is incomplete."
+                )
+
+
+@contextmanager
+def running(plane: Plane, options: Options, keys: Secrets) -> Iterator[Broker]:
+    """A broker for the plane's worktree. If an earlier one was killed, its work is recovered first."""
+    repo = repo_of(plane)
+    with plane.read() as tx:
+        _, base = lifecycle.pinned(tx, options.intent_id)
+    with ExitStack() as stack:
+        lease = stack.enter_context(sole_writer(plane, repo, options.writer_lease_seconds))
+        disk = stack.enter_context(closing(Disk(repo.root, home(repo))))
+        last = lifecycle.recover(plane, lease, disk, keys.broker_key)
+        guard = stack.enter_context(closing(Guard(repo, disk, base, notify=options.watch == "auto")))
+        ledger = lifecycle.register(plane, options, keys, lease, guard, last)
+        yield stack.enter_context(closing(Broker(plane, options, guard, ledger)))

@@ -1,0 +1,49 @@
+"""Runs an allowed command on a copy of the tree, so that it cannot change the worktree."""
+
+import attrs
+
+from interlock import sandbox
+from interlock.plane import Plane
+from interlock_broker.guard import Drift, Guard, listed
+from interlock_broker.options import Command, Secrets
+from interlock_broker.protocol import Reply
+from interlock_git.scratch import mutations, scratch
+from interlock_git.snapshots import worktree_tree
+from interlock_git.trees import commit_tree
+
+CHANGED_ITS_COPY = 126
+
+
+@attrs.frozen
+class Frozen:
+    tree: str
+    commit: str
+
+
+def freeze(guard: Guard) -> Frozen:
+    if (tree := worktree_tree(guard.repo)) != guard.tree.id:
+        guard.expect((), doubt=True)
+        raise Drift("the worktree changed outside the broker", hint="Undo that, and try again.")
+    return Frozen(tree, commit_tree(guard.repo, tree, [guard.base], "Snapshot for a command", fixed=True))
+
+
+def run(
+    plane: Plane, guard: Guard, frozen: Frozen, command: Command, policy: sandbox.SandboxPolicy, keys: Secrets
+) -> Reply:
+    with scratch(guard.repo, frozen.commit) as copy:
+        timeout, secrets = command.timeout_seconds, keys.variables
+        outcome = sandbox.run(plane, command.argv, copy.root, policy=policy, timeout=timeout, secrets=secrets)
+        _, changed = mutations(copy, frozen.commit)
+    note = f"\nThe command changed {listed(changed)} in its copy, which was discarded." if changed else ""
+    code = CHANGED_ITS_COPY if changed else outcome.returncode
+    return {
+        "ok": code == 0,
+        "name": command.name,
+        "returncode": code,
+        "stdout_tail": outcome.stdout_tail,
+        "stderr_tail": outcome.stderr_tail + note,
+        "sandbox_backend": outcome.sandbox_backend,
+        "sandbox_enforced": outcome.sandbox_enforced,
+        "snapshot_immutable": not changed,
+        "snapshot_tree": frozen.tree,
+    }

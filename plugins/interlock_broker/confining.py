@@ -1,0 +1,68 @@
+"""Starts a worker that has the broker's socket and nothing else of the host."""
+
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from interlock import sandbox
+from interlock.errors import PluginError
+from interlock.plane import Plane
+from interlock.spellings import variable_names
+from interlock_broker.options import SOCKET, TOKEN_NAME
+from interlock_git.repo import open_repo
+from interlock_git.worktrees import list_worktrees
+from interlock_observe.keys import secret
+
+INSIDE = Path("/run/claim-plane/broker.sock")
+
+
+@contextmanager
+def _doorway(socket: Path) -> Iterator[Path]:
+    """A folder that holds only the socket, and the new one whenever the broker restarts."""
+    done = threading.Event()
+    with tempfile.TemporaryDirectory(prefix=".interlock-", dir=socket.parent) as name:
+        link, spare = Path(name, INSIDE.name), Path(name, "next")
+        os.link(socket, link)
+
+        def follow() -> None:
+            while not done.wait(0.1):
+                with suppress(OSError):
+                    if socket.is_socket() and not socket.samefile(link):
+                        os.link(socket, spare, follow_symlinks=False)
+                        spare.replace(link)
+
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield link.parent
+        finally:
+            done.set()
+            thread.join()
+
+
+def _exposed(root: Path, shown: Sequence[Path]) -> list[Path]:
+    """The outermost parts of the repository that lie in a folder which the worker gets, such as /usr."""
+    repo = open_repo(root)
+    parts = {repo.root, repo.common_dir, *(each.path for each in list_worktrees(repo))}
+    inside = {part for part in parts if part.is_dir() and any(map(part.is_relative_to, shown))}
+    return sorted(part for part in inside if inside.isdisjoint(part.parents))
+
+
+def run_worker(
+    plane: Plane, line: str, socket: Path, root: Path, variable: str, policy: sandbox.SandboxPolicy
+) -> int:
+    settings = {SOCKET: str(INSIDE), TOKEN_NAME: variable, variable: os.fsdecode(secret(variable))}
+    env = {name: text for ours, text in settings.items() for name in variable_names(ours)}
+    system = ("/usr", "/bin", "/lib", "/lib64", sys.prefix, sys.base_prefix)
+    shown = [Path(path).expanduser().resolve() for path in (*system, *policy.readable_paths)]
+    with _doorway(socket) as doorway, tempfile.TemporaryDirectory(prefix="interlock-") as empty:
+        mounts = {str(part): Path(empty) for part in _exposed(root, shown)} | {str(INSIDE.parent): doorway}
+        outcome = sandbox.run(plane, line, None, policy=policy, env=env, mounts=mounts, capture=False)
+    if not outcome.sandbox_enforced:
+        hint = "Install bubblewrap. On macOS, run the broker and its worker in a Linux VM."
+        raise PluginError(outcome.stderr_tail, hint=hint)
+    return outcome.returncode

@@ -1,0 +1,254 @@
+"""Notices any difference between a worktree and the tree that the broker has made of it."""
+
+import os
+import posixpath
+import stat
+import time
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from interlock_broker.disk import Disk, Signature, signature
+from interlock_broker.inotify import Inotify
+from interlock_broker.protocol import BrokerError
+from interlock_git.hashing import Conversions, MemoryTree
+from interlock_git.repo import Repo, discover
+from interlock_git.snapshots import worktree_tree
+from interlock_git.trees import SUBMODULE, SYMLINK, entries
+
+RULE_FILES = (".gitignore", ".gitattributes")
+# inotify cannot see a write through a link elsewhere or from another host, so sweeps go on beside it.
+SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.02
+
+
+class Drift(BrokerError):
+    code = "out-of-band-change"
+
+
+def listed(paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _drift(paths: Iterable[str]) -> Drift:
+    hint = "Undo that, and the broker carries on. It has touched nothing."
+    return Drift(f"{listed(paths)} changed outside the broker", hint=hint)
+
+
+def _lstat(path: str | Path, folder: int | None = None) -> os.stat_result | None:
+    try:
+        return os.stat(path or ".", dir_fd=folder, follow_symlinks=False)
+    except OSError:
+        return None
+
+
+def _settled(found: os.stat_result | None) -> Signature | None:
+    """A file's signature, or None while a further write could still leave its times as they are."""
+    tick = 0.02 if found and found.st_ctime_ns % 10**7 else 2.0
+    return None if found and abs(time.time() - found.st_ctime) < tick else signature(found)
+
+
+class _Files:
+    """A few of git's own files, whose change calls for asking git again."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.seen = {path: signature(_lstat(path)) for path in paths}
+
+    def changed(self) -> bool:
+        return any(signature(_lstat(path)) != seen for path, seen in self.seen.items())
+
+
+class Guard:
+    """Costs a drained queue for each check where there is inotify, and else a `stat` of each file."""
+
+    def __init__(self, repo: Repo, disk: Disk, base: str, *, notify: bool) -> None:
+        self.repo, self.disk, self.base = repo, disk, base
+        self._head: _Files | None = None
+        self._check_head()
+        self._inotify: Inotify | None = None
+        self._seen: dict[str, Signature | None] = {}
+        self._linked: set[str] = set()
+        self._ignored: dict[tuple[str, bool], bool] = {}
+        self._next_sweep = 0.0
+        self.tree = MemoryTree(entries(repo, worktree_tree(repo)), like=base)
+        self.base_files = entries(repo, base)
+        self.blob = lru_cache(maxsize=16)(lambda oid: repo.blobs([oid])[oid])
+        self._rules = self._read_rules()
+        if notify:
+            with suppress(OSError):
+                self._inotify = Inotify(str(repo.root))
+        # Git vouches for the files that it found, if it still finds them once they are being watched.
+        self._examine([""], trusting=True)
+        self.absent = {path for path, seen in self._seen.items() if seen == ()}  # outside a sparse checkout
+        self._sound = worktree_tree(repo) == self.tree.id
+
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.close()
+            self._inotify = None
+
+    @property
+    def method(self) -> str:
+        return "inotify" if self._inotify else "sweep"
+
+    def check(self) -> None:
+        """Raise unless the worktree is the one we opened, at its base, and holds exactly our tree."""
+        here = _lstat(self.repo.root)
+        if not here or not os.path.samestat(here, os.fstat(self.disk.root)):
+            raise Drift(f"{self.repo.root} was moved or replaced", hint="Start the broker again.")
+        self._check_head()
+        doubtful = not self._sound or self._rules.changed() or self._examine(self._suspects())
+        if doubtful and (found := self.survey()):
+            raise _drift(found)
+
+    def survey(self) -> set[str]:
+        """The paths that differ, by our own look at every folder and by git's."""
+        self._sound = False
+        self._rules = self._read_rules()
+        self._ignored.clear()
+        found = self._examine(self._sweep(relist=True))
+        if not found and (actual := worktree_tree(self.repo)) != self.tree.id:
+            found = {path for path, _ in entries(self.repo, actual).items() ^ self.tree.files.items()}
+        self._sound = not found
+        return found
+
+    def read(self, path: str, limit: int | None = None) -> tuple[bytes, os.stat_result]:
+        """A regular file of the tree. Whatever happens meanwhile, these are the bytes that it should hold."""
+        content, found = self.disk.read(path) if limit is None else self.disk.read(path, limit)
+        if signature(found) != self._seen.get(path) and not self._is(path, content, found):
+            self._sound = False
+            raise _drift([path])
+        return content, found
+
+    def expect(self, paths: Iterable[str], *, doubt: bool = False) -> None:
+        """Take note that the tree has changed at these paths. With `doubt`, the next check is a survey."""
+        self._sound &= not doubt
+        self._seen.update(dict.fromkeys(paths))
+
+    def _check_head(self) -> None:
+        if self._head and not self._head.changed():
+            return
+        own, shared, self._head = self.repo.git_dir, self.repo.common_dir, None
+        places = [own / "HEAD", own / "commondir", shared / "packed-refs"]
+        places += [folder / "reftable/tables.list" for folder in (own, shared)]
+        places += [self.repo.root / ".git"] if own != self.repo.root / ".git" else []
+        watched = _Files(places)
+        if discover(self.repo.root) != self.repo:
+            raise Drift(f"{self.repo.root} is no longer the same repository", hint="Start the broker again.")
+        if branch := self.repo.branch():
+            watched.seen |= _Files([shared / "refs/heads" / branch]).seen
+        if self.repo.resolve("HEAD") != self.base:
+            hint = f"Put HEAD back at {self.base[:12]}, or pin the intent to the new commit."
+            raise Drift(f"HEAD of {self.repo.root} is not at the intent's base", hint=hint)
+        self._head = watched
+
+    def _read_rules(self) -> _Files:
+        shared = [self.repo.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
+        rules = _Files([self.repo.git_dir / "index", *shared])
+        self.conversions = Conversions(self.repo, self.tree.files)
+        return rules
+
+    def _suspects(self) -> Iterable[str]:
+        told = self._inotify.drain() if self._inotify else set()
+        if told is None:
+            return self._sweep(relist=True)
+        told = {self.spelt(path) for path in told} - {".git"}
+        if self._inotify and time.monotonic() < self._next_sweep:
+            return told | self._linked
+        return told.union(self._sweep(relist=False))
+
+    def _sweep(self, *, relist: bool) -> list[str]:
+        if relist:
+            self._seen = {path: seen for path, seen in self._seen.items() if path in self.tree.files}
+            self._seen[""] = None
+        root, began = self.disk.root, time.monotonic()
+        changed = [path for path, seen in self._seen.items() if signature(_lstat(path, root)) != seen]
+        self._next_sweep = began + max(SWEEP_SECONDS, (time.monotonic() - began) / SWEEP_SHARE)
+        return changed
+
+    def spelt(self, path: str) -> str:
+        return unicodedata.normalize("NFC", path) if self.conversions.precomposes else path
+
+    def _examine(self, paths: Iterable[str], *, trusting: bool = False) -> set[str]:
+        """Which of these paths, or of those in a changed folder among them, differ from the tree."""
+        differing, level = set(), set(paths)
+        while level:
+            found = {path: _lstat(path, self.disk.root) for path in level}
+            found = {path: each for path, each in found.items() if signature(each) != self._seen.get(path)}
+            self._learn_ignored(found)
+            level = set()
+            for path, each in found.items():
+                settled = _settled(each)  # before looking, so that a change meanwhile shows later
+                if path in self.tree.files:
+                    fine = trusting or self._file_is_fine(path, each)
+                    if each and each.st_nlink > 1 and stat.S_ISREG(each.st_mode):
+                        self._linked.add(path)
+                elif each and stat.S_ISDIR(each.st_mode) and not self._ignored.get((path, True)):
+                    fine = True
+                    level.update(self._children(path))
+                elif path in self.tree.folders:
+                    fine = trusting or (each is None and path in self.absent)
+                else:
+                    self._seen.pop(path, None)
+                    differing.update([] if self._is_nothing(path, each) else [path])
+                    continue
+                self._seen[path] = settled if fine else None
+                differing.update([] if fine else [path])
+        return differing
+
+    def _learn_ignored(self, found: dict[str, os.stat_result | None]) -> None:
+        untracked = {
+            (path, stat.S_ISDIR(each.st_mode))
+            for path, each in found.items()
+            if each and path not in self.tree.files and path not in self.tree.folders
+        }
+        # Git refuses to look beyond a link or into a submodule, and the folder above is reported anyway.
+        asked = {key for key in untracked - self._ignored.keys() if self.disk.stat(key[0])}
+        ignored = self.repo.ignored(path for path, _ in asked)
+        self._ignored |= {key: key[0] in ignored for key in asked}
+
+    def _is_nothing(self, path: str, found: os.stat_result | None) -> bool:
+        """Whether git would leave an untracked path out of the tree."""
+        if found is None or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+            return True
+        if posixpath.basename(path) in RULE_FILES:
+            self._rules.seen.setdefault(self.repo.root / path, signature(found))
+        return self._ignored.get((path, False), False)
+
+    def _children(self, folder: str) -> list[str]:
+        if self._inotify:
+            try:
+                self._inotify.watch(folder)
+            except OSError:
+                self.close()
+        try:
+            names = set(map(self.spelt, os.listdir(self.repo.root / folder)))
+        except OSError:
+            names = set()
+        if ".git" in names and folder not in self.tree.folders:
+            nested = discover(self.repo.root / folder)
+            if nested and nested.common_dir == self.repo.common_dir:
+                return []  # another worktree of ours
+        names.discard(".git")
+        return [posixpath.join(folder, name) for name in names.union(self.tree.names(folder))]
+
+    def _file_is_fine(self, path: str, found: os.stat_result | None) -> bool:
+        entry = self.tree.files[path]
+        if found is None or entry.mode == SUBMODULE:
+            return stat.S_ISDIR(found.st_mode) if found else path in self.absent
+        try:
+            if stat.S_ISLNK(found.st_mode):
+                target = os.fsencode(self.disk.link(path))
+                return (entry.mode, entry.oid) == (SYMLINK, self.tree.blob_id(target))
+            return self._is(path, *self.disk.read(path))
+        except (OSError, BrokerError):
+            return False
+
+    def _is(self, path: str, content: bytes, found: os.stat_result) -> bool:
+        entry = self.tree.files[path]
+        if entry.mode != self.conversions.mode(found.st_mode, self.base_files.get(path)):
+            return False
+        blob_id = self.tree.blob_id
+        return entry.oid == blob_id(content) or entry.oid == blob_id(self.conversions.stored(path, content))

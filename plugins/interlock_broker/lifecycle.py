@@ -1,0 +1,199 @@
+"""Starting a run, which recovers and carries on from the last one, and stopping it."""
+
+import hashlib
+from importlib import import_module
+from pathlib import Path
+
+import attrs
+
+from interlock.audit import log
+from interlock.codec import digest, dump, stamp
+from interlock.errors import InvalidInput, WrongState
+from interlock.plane import Plane
+from interlock.records import LIVE, Record, fetch
+from interlock.store import Tx
+from interlock_broker.disk import Disk
+from interlock_broker.guard import Drift, Guard, listed
+from interlock_broker.lease import Lease
+from interlock_broker.ledger import Ledger, Tampered, close_entry
+from interlock_broker.options import Options, Secrets
+from interlock_observe import sessions
+from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, lineage
+from interlock_observe.keys import Key
+
+
+def pinned(tx: Tx, intent_id: str) -> tuple[Record, str]:
+    record = fetch(tx, intent_id, LIVE)
+    if base := record.payload_json.base_commit:
+        return record, base
+    raise InvalidInput(
+        f"intent {intent_id!r} is not pinned", hint="Run `interlock pin-intent`, and amend it."
+    )
+
+
+def recover(plane: Plane, lease: Lease, disk: Disk, key: Key) -> Instance | None:
+    """The worktree's last run, with any change that it did not commit taken back.
+
+    None if there was none, or if it is not of our key: nothing on disk is touched on such a record's word.
+    """
+    with plane.read() as tx:
+        name = lease.check(tx).instance_id
+        last = INSTANCES.get(tx, name) if name else None
+        if last is None or not last.authentic(key):
+            return None
+        entry = OPERATIONS.get(tx, last.instance_id, last.operation_count + 1)
+    if entry and entry.effect:
+        if not entry.authentic(key) or entry.prev_hmac != last.head_hmac:
+            raise Tampered
+        disk.undo(entry.effect, entry.operation_id)
+    with plane.write() as tx:
+        lease.check(tx)
+        if entry:
+            close_entry(
+                tx, last, entry, key, state="rolled_back", error="the broker ended before it committed"
+            )
+            log(
+                tx, "broker_operation_rolled_back", last.intent_id, None, {"operation_id": entry.operation_id}
+            )
+        last = INSTANCES.get(tx, last.instance_id) or last
+    disk.discard_all()
+    return last
+
+
+def _binary_digest() -> str:
+    """Of the source that enforces the boundary and keeps its records."""
+    total = hashlib.sha256()
+    for package in (
+        "interlock",
+        "interlock_git",
+        "interlock_observe",
+        "interlock_verify",
+        "interlock_broker",
+    ):
+        for file in sorted(Path(import_module(package).__path__[0]).glob("*.py")):
+            total.update(f"{package}/{file.name}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
+    return total.hexdigest()
+
+
+def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) -> set[str]:
+    """The paths whose content the journal does not account for."""
+    with plane.read() as tx:
+        entries = [entry for run in lineage(tx, last.instance_id) for entry in run.entries]
+    written: dict[str, str | None] = {}  # a digest, None for a file that went, or "" for one that was moved
+    for effect in (entry.effect for entry in entries if entry.effect and entry.state == "committed"):
+        if effect.target_path:
+            written[effect.target_path] = written.get(effect.path) or ""
+        written[effect.path] = effect.sha256
+    stray = {path for path, sha256 in written.items() if sha256 != "" and guard.disk.sha256(path) != sha256}
+    return stray | (changed - written.keys()) or changed
+
+
+def _carries_on(plane: Plane, last: Instance | None, options: Options, guard: Guard) -> bool:
+    """Whether the work so far is the last run's. Raises unless it is, or there is none."""
+    changed = {path for path, _ in guard.tree.files.items() ^ guard.base_files.items()}
+    if last and (last.intent_id, last.attestation.base_commit) == (options.intent_id, guard.base):
+        if last.expected_tree_hash == guard.tree.id:
+            return bool(changed) or last.session_id == options.session_id
+        if changed:
+            stray = listed(_unexplained(plane, last, guard, changed))
+            hint = "Undo what was changed after it stopped, or start from a clean worktree."
+            raise Drift(f"{options.root} is not as its last broker left it: {stray}", hint=hint)
+    if changed:
+        hint = "Use a fresh worktree or, to carry on a broker's work, its intent and keys."
+        raise Drift(f"{options.root} is not clean: {listed(changed)}", hint=hint)
+    return False
+
+
+def _retire(tx: Tx, last: Instance, keys: Secrets, *, complete: bool) -> Instance:
+    """Close what a run that was killed left open."""
+    if last.state == "running":
+        last = attrs.evolve(last, state="superseded", stopped_at=stamp(tx.now())).signed(keys.broker_key)
+        INSTANCES.put(tx, last)
+    session = sessions.SESSIONS.get(tx, last.session_id)
+    if session and session.state == "open" and sessions.authentic(session, keys.observation_key):
+        sessions.seal(tx, session, keys.observation_key, complete=complete)
+    return last
+
+
+def _session(tx: Tx, options: Options, previous: Instance | None, key: Key) -> sessions.Session:
+    if previous:
+        session = sessions.fetch_session(tx, previous.session_id)
+        if not sessions.authentic(session, key):
+            message = f"the session {session.session_id!r} was recorded with another key, or has been altered"
+            raise InvalidInput(message, hint="Use the same keys to carry on its work.")
+        if session.session_id == options.session_id:
+            log(
+                tx, "observation_session_resumed", session.intent_id, None, {"session_id": session.session_id}
+            )
+            tools = tuple(dict.fromkeys([*session.required_tools, *options.required_tools]))
+            return attrs.evolve(
+                session, state="open", complete=False, sealed_at=None, attestation=None, required_tools=tools
+            )
+    return sessions.begin(
+        tx,
+        options.session_id,
+        options.intent_id,
+        monitor_id=options.monitor_id,
+        key_id=options.key_id,
+        coverage=sessions.Coverage.BROKERED_PROXY,
+        required_tools=options.required_tools,
+    )
+
+
+def register(
+    plane: Plane, options: Options, keys: Secrets, lease: Lease, guard: Guard, last: Instance | None
+) -> Ledger:
+    carries_on, binary_digest = _carries_on(plane, last, options, guard), _binary_digest()
+    with plane.write() as tx:
+        record, _ = pinned(tx, options.intent_id)
+        if INSTANCES.get(tx, options.instance_id):
+            raise WrongState(
+                f"a broker was already called {options.instance_id!r}", hint="Omit --instance-id."
+            )
+        last = last and _retire(tx, last, keys, complete=last.expected_tree_hash == guard.tree.id)
+        previous = last if carries_on else None
+        session = _session(tx, options, previous, keys.observation_key)
+        attested = Attestation(
+            instance_id=options.instance_id,
+            intent_id=record.intent_id,
+            intent_content_version=record.content_version,
+            intent_fingerprint=record.fingerprint,
+            session_id=session.session_id,
+            monitor_id=options.monitor_id,
+            key_id=options.key_id,
+            root_path=options.root,
+            repo_identity=digest([str(guard.repo.common_dir), lease.worktree]),
+            base_commit=guard.base,
+            initial_tree_hash=guard.tree.id,
+            writer_lease_seconds=lease.seconds,
+            fencing_token=lease.fencing_token,
+            policy_digest=digest(options),
+            binary_digest=binary_digest,
+            started_at=stamp(tx.now()),
+            previous_instance_id=previous.instance_id if previous else None,
+            previous_instance_hmac=previous.instance_hmac if previous else None,
+            first_instance_id=previous.attestation.first_instance_id if previous else options.instance_id,
+        ).signed(keys.broker_key)
+        instance = Instance(
+            instance_id=attested.instance_id,
+            intent_id=attested.intent_id,
+            session_id=attested.session_id,
+            expected_tree_hash=attested.initial_tree_hash,
+            head_hmac=attested.signature,
+            policy=dump(options),
+            attestation=attested,
+        )
+        INSTANCES.put(tx, instance.signed(keys.broker_key))
+        bound = {"broker_instance_id": attested.instance_id, "broker_attestation": dump(attested)}
+        sessions.save(tx, session, keys.observation_key, **bound)
+        lease.register(tx, attested.instance_id)
+        log(tx, "broker_instance_registered", record.intent_id, record.owner, attested)
+    return Ledger(instance, lease, keys)
+
+
+def stop(tx: Tx, ledger: Ledger, *, complete: bool) -> None:
+    ledger.lease.check(tx)
+    stopped = attrs.evolve(ledger.instance(tx), state="stopped", stopped_at=stamp(tx.now()))
+    INSTANCES.put(tx, stopped.signed(ledger.keys.broker_key))
+    _retire(tx, stopped, ledger.keys, complete=complete)
+    log(tx, "broker_instance_stopped", stopped.intent_id, None, {"instance_id": stopped.instance_id})

@@ -1,0 +1,105 @@
+"""Carries out a plan under the write-ahead journal: stage, prepare, apply, commit."""
+
+import posixpath
+
+import attrs
+
+from interlock.edits import trespasses
+from interlock.facts import Facts, decide
+from interlock.plane import Plane
+from interlock.records import Record
+from interlock.store import Tx
+from interlock_broker.guard import RULE_FILES, Guard, listed
+from interlock_broker.ledger import Ledger, close_entry, operation_id
+from interlock_broker.planning import Plan
+from interlock_broker.protocol import BrokerError, Request
+from interlock_broker.rights import OutOfScope
+from interlock_git import trees
+from interlock_observe.journal import OPERATIONS, Effect, Entry
+
+
+class Amended(Exception):
+    """The intent changed after the plan was made."""
+
+
+@attrs.define
+class _Unsettled:
+    name: str
+    effect: Effect
+    seq: int = 0
+    applied: bool = False
+    back: dict[str, trees.Entry | None] = attrs.Factory(dict)  # undoes the change to the tree in memory
+
+
+class Mutator:
+    def __init__(self, plane: Plane, guard: Guard, ledger: Ledger) -> None:
+        self.plane, self.guard, self.ledger = plane, guard, ledger
+        self._unsettled: _Unsettled | None = None
+
+    def carry_out(self, request: Request, record: Record, plan: Plan) -> None:
+        """When this returns, the change is durable. If it raises, or we die, the change is taken back."""
+        guard, effect, name = self.guard, plan.effect, operation_id()
+        pre, post = guard.tree.id, guard.tree.id_after(plan.edits)
+        work = self._unsettled = _Unsettled(name, effect)
+
+        def prepare(tx: Tx, facts: Facts) -> Entry:
+            if self.ledger.check(tx).content_version != record.content_version:
+                raise Amended
+            if found := trespasses(tx, facts, record.intent_id, plan.changes):
+                raise OutOfScope(
+                    str(found[0]), hint="Wait for it to land, or agree another split of the work."
+                )
+            _, entry = self.ledger.begin(tx, request, record, name, effect, post)
+            if entry.pre_tree_hash != pre:
+                raise BrokerError("the journal has lost track of the tree", hint="Start the broker again.")
+            OPERATIONS.put(tx, entry)
+            work.seq = entry.seq
+            return entry
+
+        try:
+            # Staging comes first, so that a successor's recovery leaves us nothing to put in place.
+            guard.disk.stage(effect, name, plan.files[effect.path] or b"", plan.old)
+            entry = decide(self.plane, prepare)
+            guard.disk.apply(effect, name, plan.old)
+            work.applied, work.back = True, guard.tree.apply(plan.edits)
+            guard.expect(plan.edits)
+            self._check_rules(plan)
+            with self.plane.write() as tx:
+                self.ledger.check(tx)
+                instance = self.ledger.instance(tx)
+                self.ledger.finish(
+                    tx, instance, entry, [plan.access], state="committed", response_json=plan.reply
+                )
+        finally:
+            self.settle()
+
+    def _check_rules(self, plan: Plan) -> None:
+        """Git's own rules must not bring other files into the tree, or take them out."""
+        if any(posixpath.basename(path) in RULE_FILES for path in plan.edits) and (
+            found := self.guard.survey()
+        ):
+            message = f"changing {plan.effect.path} would also change what git makes of {listed(found)}"
+            raise BrokerError(message, hint="Delete those files first, or leave their rules as they are.")
+
+    def settle(self) -> None:
+        """Make the disk agree with the journal, which alone knows whether a failed commit got through."""
+        if (work := self._unsettled) is None:
+            return
+        disk, ledger = self.guard.disk, self.ledger
+        with self.plane.read() as tx:
+            entry = OPERATIONS.get(tx, ledger.attested.instance_id, work.seq)
+        state = entry.state if entry and entry.operation_id == work.name else None
+        if state == "committed":
+            folder = posixpath.dirname(work.effect.path)
+            while folder not in self.guard.tree.folders and disk.remove_if_empty(folder):
+                folder = posixpath.dirname(folder)
+        elif state == "prepared" or work.applied:
+            disk.undo(work.effect, work.name)
+            self.guard.tree.apply(work.back)
+            self.guard.expect(work.back, doubt=True)
+        if entry and state == "prepared":
+            with self.plane.write() as tx:
+                ledger.lease.check(tx)
+                close_entry(tx, ledger.instance(tx), entry, ledger.keys.broker_key, state="rolled_back")
+        disk.discard(work.name)
+        self._unsettled = None

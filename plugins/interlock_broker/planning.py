@@ -1,0 +1,159 @@
+"""Works out all that a mutation would do, and whether the intent allows it, before anything is touched."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+import attrs
+
+from interlock.intent import Access
+from interlock_broker.disk import NEW_FILE_MODE, TooLarge
+from interlock_broker.places import Found, find
+from interlock_broker.protocol import BrokerError, Reply, Request
+from interlock_broker.reading import Reader, access, line_count, line_span
+from interlock_broker.rights import WRITES, Grant
+from interlock_git.trees import Entry
+from interlock_observe.access import Observed
+from interlock_observe.journal import Effect
+from interlock_verify.changes import FileChange, file_change
+
+
+@attrs.frozen
+class Plan:
+    grant: Grant
+    effect: Effect
+    old: os.stat_result | None
+    files: dict[str, bytes | None]  # as they will be on disk; a link has no content to merge, so is left out
+    edits: dict[str, Entry | None]
+    changes: Sequence[FileChange]  # since the base
+    reply: Reply
+    access: Observed
+
+
+class Planner(Reader):
+    def _new_place(self, found: Found) -> tuple[str, ...]:
+        """The folders to make for a file that is not in the tree."""
+        guard, path = self.guard, found.path
+        missing = []
+        for folder in accumulate(path.split("/")[:-1], "{}/{}".format):
+            there = guard.disk.stat(folder)
+            nested = folder not in guard.tree.folders and guard.disk.stat(f"{folder}/.git")
+            if folder in guard.tree.files or nested or (there and not stat.S_ISDIR(there.st_mode)):
+                raise BrokerError(f"{folder} is not a folder of this repository", hint="Choose another path.")
+            if folder in guard.absent:
+                raise BrokerError(f"{folder} is outside the sparse checkout", hint="Choose another path.")
+            missing += [] if there else [folder]
+        if guard.repo.ignored([path]):
+            hint = "It could never land. Choose another path, or change .gitignore first."
+            raise BrokerError(f"git ignores {found.typed}", hint=hint)
+        if path in guard.tree.files or path in guard.tree.folders or guard.disk.stat(path):
+            raise BrokerError(f"{found.typed or '.'} exists already", hint="Choose another path.")
+        return tuple(missing)
+
+    def _base(self, path: str) -> bytes | None:
+        entry = self.guard.base_files.get(path)
+        return None if entry is None else self.guard.blob(entry.oid) if entry.regular else b""
+
+    def _change(self, path: str, base: bytes | None, stored: bytes | None) -> FileChange:
+        return file_change(self.rights.plane, path, self.guard.base, base, stored)
+
+    def _entry(self, path: str, stored: bytes, permissions: int) -> Entry:
+        mode = self.guard.conversions.mode(permissions, self.guard.base_files.get(path))
+        return Entry(mode, self.guard.tree.blob_id(stored))
+
+    def _rewrite(self, request: Request, edit: Callable[[bytes], bytes], accesses: Sequence[Access]) -> Plan:
+        found = find(self.guard, request.path)
+        self.rights.require_reading(found)
+        path, old, before = found.path, None, b""
+        exists = path in self.guard.tree.files or path in self.guard.tree.folders
+        if exists or request.op == "replace_lines":
+            self.require_file(found)
+            before, old = self.guard.read(path)
+        content = edit(before)
+        if len(content) > self.options.max_write_bytes:
+            message = f"{found.typed} would be larger than {self.options.max_write_bytes} bytes"
+            raise TooLarge(message, hint="The operator can raise --max-write-bytes.")
+        new_folders = () if exists else self._new_place(found)
+        stored, base = self.guard.conversions.stored(path, content), self._base(path)
+        change = self._change(path, base, stored)
+        if exists and request.op == "write_file":
+            grant = self.rights.replacing(path)
+        else:
+            grant = self.rights.editing(change, accesses, line_count(base or b""))
+        old_mode = stat.S_IMODE(old.st_mode) if old else None
+        mode, sha256 = NEW_FILE_MODE if old_mode is None else old_mode, hashlib.sha256(content).hexdigest()
+        return Plan(
+            grant,
+            Effect("replace" if old else "create", path, None, sha256, old_mode, mode, new_folders),
+            old,
+            {path: content},
+            {path: self._entry(path, stored, mode)},
+            [change],
+            {"path": found.typed, "sha256": sha256, "file_mode": f"{mode:04o}"},
+            access(grant.access, path, sha256=sha256, size=len(content)),
+        )
+
+    def write_file(self, request: Request) -> Plan:
+        return self._rewrite(request, lambda _: request.content_bytes(), WRITES)
+
+    def append_file(self, request: Request) -> Plan:
+        return self._rewrite(request, lambda before: before + request.content_bytes(), [Access.EXTEND])
+
+    def replace_lines(self, request: Request) -> Plan:
+        def edit(before: bytes) -> bytes:
+            start, end, count = request.start_line, request.end_line or 0, line_count(before)
+            if not 1 <= start <= end <= count:
+                hint = "Lines count from 1, as they are now, and end_line is included."
+                raise BrokerError(f"{request.path} has {count} lines, which is not all of those", hint=hint)
+            first, last = line_span(before, start, end)
+            return before[:first] + request.content_bytes() + before[last:]
+
+        return self._rewrite(request, edit, WRITES)
+
+    def _leaving(self, found: Found) -> tuple[bytes | None, os.stat_result | None]:
+        """A file that is to go, with no content if it is a link."""
+        self.require_file(found)
+        if self.guard.tree.files[found.path].regular:
+            return self.guard.read(found.path)
+        return None, self.guard.disk.stat(found.path)
+
+    def delete_file(self, request: Request) -> Plan:
+        if not self.options.allow_delete:
+            raise BrokerError("this broker deletes nothing", hint="It was started with --no-delete.")
+        found = find(self.guard, request.path, follow=False)
+        path, grant = found.path, self.rights.deleting(found.path)
+        _, old = self._leaving(found)
+        return Plan(
+            grant,
+            Effect("delete", path, old_mode=stat.S_IMODE(old.st_mode) if old else None),
+            old,
+            {path: None},
+            {path: None},
+            [self._change(path, self._base(path) or b"", None)],
+            {"path": found.typed},
+            access(Access.DELETE, path),
+        )
+
+    def rename_file(self, request: Request) -> Plan:
+        found, goal = (find(self.guard, text, follow=False) for text in (request.path, request.target_path))
+        path, target, grant = found.path, goal.path, self.rights.renaming(found.path, goal.path)
+        content, old = self._leaving(found)
+        folders, entry, stored = self._new_place(goal), self.guard.tree.files[path], b""
+        if content is not None and old:
+            stored = self.guard.conversions.stored(target, content)
+            entry = self._entry(target, stored, old.st_mode)
+        return Plan(
+            grant,
+            Effect("rename", path, target, new_folders=folders),
+            old,
+            {path: None} | ({} if content is None else {target: content}),
+            {path: None, target: entry},
+            [
+                self._change(path, self._base(path) or b"", None),
+                self._change(target, self._base(target), stored),
+            ],
+            {"path": found.typed, "target_path": goal.typed},
+            access(Access.RENAME, path, rename_to=target),
+        )
