@@ -38,6 +38,7 @@ class MergeRules:
     Nodes are selected by `type`, or by `parent>type`, which wins where both are given.
     """
 
+    aliases: dict[str, str] = attrs.field(factory=dict)  # a type of its own for `parent>type`
     comments: tuple[str, ...] = ()
     prefixes: tuple[str, ...] = ()  # decorators and attributes, which belong to the next sibling
     prose: tuple[str, ...] = ()  # text for people, like comments
@@ -56,11 +57,12 @@ class MergeRules:
     imports: tuple[str, ...] = ()  # they commute and go first
     final: tuple[str, ...] = ()  # nothing may follow them
     rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
-    chains: tuple[str, ...] = ()  # operators with which both sides may extend one expression
+    chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
 
     # The paths whose text tells a node from its siblings, the name first. A path is field names or
     # node types joined by dots; `a|b` offers two paths, and `path=regex` also tests the text.
     identity: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
     unique: tuple[str, ...] = ()  # like commuting and separated children, no two may share an identity
+    fields: tuple[str, ...] = ()  # unique too, and an edit to one has no bearing on the next
     repeatable: tuple[str, ...] = ()  # names that may be defined twice
     joinable: tuple[str, ...] = ()  # node types, or globs of names, that merge when both sides add one

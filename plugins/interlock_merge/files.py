@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 import attrs
 
 from interlock.syntax import Extractor
+from interlock.trees import Node
 from interlock_git.text import is_binary, merge_lines
 from interlock_merge.engine import text
+from interlock_merge.engine.audit import discrepancy
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.output import Fork, Markers, Output
 from interlock_merge.engine.roles import Grammar
 from interlock_merge.engine.structure import merge_trees
-from interlock_merge.engine.tree import TooDeep, Tree
+from interlock_merge.engine.tree import BASE, TooDeep, Tree
 from interlock_merge.results import FileMerge, Place, Tier
 
 if TYPE_CHECKING:
@@ -38,10 +40,6 @@ def merge_file(
 
     `base` is empty for a file that both sides created. `order` picks among the results of a trial merge.
     """
-    if right in (base, left):
-        return FileMerge(left)
-    if left == base:
-        return FileMerge(right)
     return merge_versions(plane.extractor(path), (base, left, right), Markers(*names, marker_size), order)
 
 
@@ -49,6 +47,9 @@ def merge_versions(
     extractor: Extractor | None, versions: Sequence[bytes], markers: Markers, order: int = 0
 ) -> FileMerge:
     """`merge_file` for a caller that has the language in hand."""
+    base, left, right = versions
+    if base in (left, right) or left == right:
+        return FileMerge(pick(base, left, right))
     if extractor is None or any(len(text) > MAX_BYTES or is_binary(text) for text in versions):
         return _by_lines(versions, markers)
     encoding = _Encoding.of(versions)
@@ -58,6 +59,12 @@ def merge_versions(
     except TooDeep:
         return _by_lines(versions, markers)
     return attrs.evolve(merged, content=encoding.restore(merged.content))
+
+
+def marked_up(versions: Sequence[bytes], markers: Markers) -> FileMerge:
+    """Both sides between markers: where git's line merge conflicts or, if nowhere, wherever they differ."""
+    by_lines = _by_lines(versions, markers)
+    return by_lines if by_lines.tier is Tier.CONFLICT else _by_lines((b"", *versions[1:]), markers)
 
 
 @attrs.frozen
@@ -91,35 +98,57 @@ class _Attempt:
         self._markers = markers
         grammar = Grammar(extractor.rules)
         self._roots = [Tree.root(version, extractor.parse(version), grammar) for version in versions]
-        self._inputs_parse = not any(root.node.has_error or root.is_leaf for root in self._roots)
+        self._faults = [_faults(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
-        if any(root.is_leaf for root in self._roots):
-            by_lines = _by_lines(self._versions, self._markers)
-            return by_lines if by_lines.tier is Tier.CERTAIN else self._by_tokens(number)
         merged, met_twins = self._by_structure(number)
-        if merged is None or (merged.tier is Tier.CONFLICT and merged.other_orders):
-            # A grammar may allow only one order, as of `else if` and `else`.
+        if merged.tier is Tier.CONFLICT and merged.other_orders:
+            # The grammar may allow only one order, as of `else if` and `else`.
             turned, _ = self._by_structure(0 if number == 1 else 1)
-            merged = turned if turned and turned.tier is not Tier.CONFLICT else merged
-        if merged and (merged.tier is Tier.CERTAIN or met_twins):
+            merged = merged if turned.tier is Tier.CONFLICT else turned
+        if met_twins or (merged.tier is Tier.CERTAIN and not self._garbled):
             return merged
         by_lines = _by_lines(self._versions, self._markers)
-        if by_lines.tier is Tier.CERTAIN and self._parses(by_lines.content):
+        if by_lines.tier is Tier.CERTAIN and (self._garbled or self._parses(by_lines.content)):
             return by_lines  # separate regions, however alike the code in them
-        if self._inputs_parse:
-            return merged or self._unparsable(by_lines)
-        return merged if merged and merged.tier is Tier.TRIAL else self._by_tokens(number)
+        return self._by_tokens(number) if self._garbled and merged.tier is Tier.CONFLICT else merged
 
-    def _by_structure(self, number: int) -> tuple[FileMerge | None, bool]:
-        """None if the result does not parse."""
+    def _by_structure(self, number: int) -> tuple[FileMerge, bool]:
         order = Order(number)
+        if any(root.is_leaf for root in self._roots):
+            return self._refusal("the file does not parse", order), False
         output, met_twins = merge_trees(self._roots, order)
         merged = _result(output, self._markers, order)
-        return merged if merged.tier is Tier.CONFLICT or self._parses(merged.content) else None, met_twins
+        if merged.tier is Tier.CONFLICT:
+            return merged, met_twins
+        if not self._parses(merged.content):
+            return self._refusal("the changes of {left} and {right} do not parse together", order), False
+        if reason := discrepancy(self._versions, merged.content):
+            return self._refusal(reason, order), False
+        return merged, met_twins
+
+    def _refusal(self, reason: str, order: Order) -> FileMerge:
+        marked = marked_up(self._versions, self._markers)
+        line = marked.places[0].line if marked.places else 1
+        return FileMerge(
+            marked.content, (Place(Tier.CONFLICT, line, "", self._markers.fill(reason)),), order.others
+        )
+
+    @property
+    def _garbled(self) -> bool:
+        """Whether an edit is half made. A small fault in the base too is only a gap in the grammar."""
+        if any(root.is_leaf for root in self._roots) or (any(self._faults) and not self._faults[BASE]):
+            return True
+        return any(
+            b"\n" in version[fault.start_byte : fault.end_byte]
+            for version, faults in zip(self._versions, self._faults, strict=True)
+            for fault in faults
+        )
 
     def _parses(self, content: bytes) -> bool:
-        return not self._inputs_parse or not self._extractor.parse(content).has_error
+        """Whether it has no more faults than the sides brought."""
+        base, left, right = map(len, self._faults)
+        return len(_faults(self._extractor.parse(content))) <= max(left, right, left + right - base)
 
     def _by_tokens(self, number: int) -> FileMerge:
         """For half-made edits, and valid code that the grammar does not know."""
@@ -133,19 +162,23 @@ class _Attempt:
             output.mark(Tier.TRIAL, "", "the file does not parse, so {left} and {right} merge by tokens")
         return _result(output, self._markers, order)
 
-    def _unparsable(self, by_lines: FileMerge) -> FileMerge:
-        if by_lines.tier is Tier.CONFLICT:
-            return by_lines
-        output = Output()
-        output.mark(Tier.CONFLICT, "", "the changes of {left} and {right} do not parse together")
-        output.write(Fork(*self._versions[1:]))
-        return _result(output, self._markers, Order(0))
+
+def _faults(root: Node) -> list[Node]:
+    """The smallest nodes that hold a parse error."""
+    found, stack = [], [root] if root.has_error else []
+    while stack:
+        node = stack.pop()
+        inner = [] if node.type == "ERROR" else [child for child in node.children if child.has_error]
+        stack += inner
+        if not inner:
+            found.append(node)
+    return found
 
 
 def _result(output: Output, markers: Markers, order: Order) -> FileMerge:
     content, marks = output.render(markers)
     places = {
-        Place(tier, line, symbol, reason.format(left=markers.left, right=markers.right)): None
+        Place(tier, line, symbol, markers.fill(reason)): None
         for line, tier, symbol, reason in sorted(marks, key=lambda mark: mark.at)
     }
     return FileMerge(content, tuple(places), order.others)

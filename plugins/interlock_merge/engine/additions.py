@@ -41,7 +41,7 @@ def _shared(left: Run, right: Run) -> diff.Pairs:
     elif ends_alike:
         return pairs  # each run opens and closes something of its own
     for i, (one, other) in enumerate(zip(left[:-1], right[:-1], strict=False)):
-        if not (one.is_value and same_item(one, other)):
+        if not (one.is_value and not one.core.node.has_error and same_item(one, other)):
             break
         pairs[i] = i
     return pairs

@@ -1,9 +1,11 @@
 """Which of a side's children are the base's children, edited or not."""
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
 
 from interlock_merge.engine import diff
-from interlock_merge.engine.compare import descendants, similarity
+from interlock_merge.engine.compare import descendants, in_common, similarity
 from interlock_merge.engine.tree import Item, Tree
 
 _ALIKE = 0.5
@@ -11,39 +13,49 @@ _RENAMED = 0.6  # with a new name, the rest has to say more
 _IN_ITS_PLACE = 0.25  # the only candidate needs less
 _MAX_COMPARISONS = 2500
 
-_KEYS: tuple[Callable[[Item], Hashable], ...] = (
-    lambda item: item.core.text,
-    lambda item: item if item.core.identity is None else (item.core.kind, item.core.identity),
-    lambda item: (item.core.kind, item.core.words),
-)
-
 
 def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = None) -> diff.Pairs:
     """Pair by text, then name, then words, then likeness. A moved or wrapped child stays unpaired."""
     pairs = dict(known or {})
-    for key in _KEYS:
+    for keys in (_texts, _unique_names, _words):
         for before, after, _ in diff.hunks(pairs, len(old), len(new)):
             if before and after:
-                found = diff.match([key(old[i]) for i in before], [key(new[j]) for j in after])
+                found = diff.match(keys(old[before.start : before.stop]), keys(new[after.start : after.stop]))
                 pairs.update((before[i], after[j]) for i, j in found.items())
     changes = diff.hunks(pairs, len(old), len(new))
-    moved = _names([old[i] for hunk in changes for i in hunk.old]) & _names(
-        [new[j] for hunk in changes for j in hunk.new]
-    )
-    for before, after, _ in changes:
-        olds = [i for i in before if _name(old[i].core) not in moved]
-        news = [j for j in after if _name(new[j].core) not in moved]
+    gone = [_names([old[i] for i in hunk.old]) for hunk in changes]
+    come = [_names([new[j] for j in hunk.new]) for hunk in changes]
+    on_both = set().union(*gone) & set().union(*come)
+    for (before, after, _), gone_here, come_here in zip(changes, gone, come, strict=True):
+        moved = (gone_here ^ come_here) & on_both
+        olds = [i for i in before if name_of(old[i].core) not in moved]
+        news = [j for j in after if name_of(new[j].core) not in moved]
         found = _by_likeness([old[i] for i in olds], [new[j] for j in news])
         pairs.update((olds[i], news[j]) for i, j in found.items())
     return pairs
 
 
-def _name(tree: Tree) -> Hashable:
+def _texts(items: Sequence[Item]) -> list[Hashable]:
+    return [item.core.text for item in items]
+
+
+def _words(items: Sequence[Item]) -> list[Hashable]:
+    return [(item.core.kind, item.core.words) for item in items]
+
+
+def _unique_names(items: Sequence[Item]) -> list[Hashable]:
+    """An item with no name of its own, such as an overload, gets a key that matches nothing."""
+    names = [(item.core.kind, item.core.identity) for item in items]
+    counts = Counter(names)
+    return [name if name[1] and counts[name] == 1 else item for item, name in zip(items, names, strict=True)]
+
+
+def name_of(tree: Tree) -> Hashable:
     return tree.kind, tree.words if tree.identity is None else tree.identity
 
 
 def _names(items: list[Item]) -> set[Hashable]:
-    return {_name(item.core) for item in items if item.is_value}
+    return {name_of(item.core) for item in items if item.is_value}
 
 
 def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
@@ -54,7 +66,9 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
     candidates = [(i, j) for i, j in candidates if old[i].core.kind == new[j].core.kind]
     scores = {(i, j): similarity(old[i].core, new[j].core) for i, j in candidates}
     pairs: diff.Pairs = {}
-    for i, j in sorted(candidates, key=lambda pair: -scores[pair]):
+    for i, j in sorted(
+        candidates, key=lambda p: (not _start_alike(old[p[0]].core, new[p[1]].core), -scores[p])
+    ):
         one, other, score = old[i].core, new[j].core, scores[i, j]
         if len(old) * len(new) <= _MAX_COMPARISONS and any((i - a) * (j - b) <= 0 for a, b in pairs.items()):
             continue
@@ -63,25 +77,44 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
     return pairs
 
 
+def _start_alike(one: Tree, other: Tree) -> bool:
+    """Whether they share a first line that says something, which counts for more than their sizes."""
+    first = one.text.partition(b"\n")[0]
+    return len(first.split()) > 2 and first == other.text.partition(b"\n")[0]
+
+
 def _needed(one: Tree, other: Tree, old: list[Item], new: list[Item]) -> float:
     """How alike two nodes must be to count as one that was edited."""
+    alone = all(sum(item.core.kind == one.kind for item in run) == 1 for run in (old, new))
     if one.identity != other.identity and one.is_keyed:
-        return _RENAMED if len(one.words) > 2 else 2
-    if any(sum(item.core.kind == one.kind for item in run) > 1 for run in (old, new)):
+        if alone and _but_for_name(one) == _but_for_name(other):
+            return 0
+        return _RENAMED if len(one.words) > 2 else math.inf
+    if not alone:
         return _ALIKE
     return 0 if one.is_leaf or _is_container(one) or one.commutes else _IN_ITS_PLACE
+
+
+def _but_for_name(tree: Tree) -> list[bytes]:
+    return tree.text.replace(tree.identity[0], b"", 1).split() if tree.identity else tree.text.split()
 
 
 def _lies_deeper(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
     """Whether a better match is inside the new code, so that `other` only wraps or displaces it."""
     if one.commutes or len(new) > _MAX_COMPARISONS**0.5:
         return False
-    return any(
-        inner.core.kind == one.kind and inner is not item and similarity(one, inner.core) > score
-        for item in new
-        if not (item.core is other and _is_container(one))
-        for inner in descendants(item, at_least=len(b"".join(one.words)) // 2)
-    )
+    kept = in_common(one, other)
+    for item in new:
+        inside_other = item.core is other
+        if inside_other and _is_container(one):
+            continue
+        for inner in descendants(item, at_least=len(b"".join(one.words)) // 2):
+            if inner is item or inner.core.kind != one.kind or similarity(one, inner.core) <= score:
+                continue
+            # A node that has grown still holds its old parts, but none of them holds all that it kept.
+            if not inside_other or in_common(one, inner.core) >= kept:
+                return True
+    return False
 
 
 def _is_container(tree: Tree) -> bool:

@@ -52,9 +52,12 @@ def similarity(one: Tree, other: Tree) -> float:
     """From 0 to 1. Code that has only grown or shrunk scores at least a half."""
     if one.words == other.words:
         return 1.0
-    a, b = one.words[:_SAMPLE], other.words[:_SAMPLE]
-    common = LCSseq.similarity(a, b)
-    return min(0.999, common / (len(a) + len(b)) + common / min(len(a), len(b)) / 2) if common else 0.0
+    a, b, common = min(len(one.words), _SAMPLE), min(len(other.words), _SAMPLE), in_common(one, other)
+    return min(0.999, common / (a + b) + common / min(a, b) / 2) if common else 0.0
+
+
+def in_common(one: Tree, other: Tree) -> int:
+    return LCSseq.similarity(one.words[:_SAMPLE], other.words[:_SAMPLE])
 
 
 def descendants(item: Item, *, at_least: int = 0) -> Iterator[Item]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from interlock_merge.engine.align import align
+from interlock_merge.engine.align import align, name_of
 from interlock_merge.engine.compare import descendants, similarity
 from interlock_merge.engine.steps import Run
 from interlock_merge.engine.tree import Item, Tree
@@ -23,16 +23,19 @@ class Homes:
         first = old[0].core
         if not first.node.is_named:
             return []
-        if first.is_keyed and len(old) == 1:
-            named = [i for i in siblings if i.core.kind == first.kind and i.core.identity == first.identity]
-            if len(named) == 1:
-                return [named]
+        if len(old) == 1 and first.parent and first.parent.role.listing:
+            namesakes = [
+                item for item in siblings if name_of(item.core) == name_of(first) and item not in here
+            ]
+            if len(namesakes) == 1 and (first.is_keyed or first.words == namesakes[0].core.words):
+                return [namesakes]
         if copies := _best(old, _inside(here, first.kind), 0.9 if exact else 0.6):
             return copies
         size = sum(len(item.core.words) for item in old)
         if size < 3:
             return []
         candidates = self._novel.get(first.kind, [])
+        candidates = [item for item in candidates if item not in here]
         if size < 7:
             candidates = [i for i in candidates if i.parent.symbol == old[0].parent.symbol]
         copies = _best(old, candidates, 1 if exact else 0.8)
@@ -60,7 +63,9 @@ def _added(base: Tree, side: Tree) -> Iterator[Item]:
 
 
 def _inside(run: Run, kind: str) -> list[Item]:
-    return [item for outer in run for item in descendants(outer) if item.core.kind == kind]
+    return [
+        item for outer in run for item in descendants(outer) if item.core.kind == kind and item is not outer
+    ]
 
 
 def _best(old: Run, candidates: list[Item], threshold: float) -> list[Run]:

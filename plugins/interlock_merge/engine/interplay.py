@@ -32,8 +32,8 @@ class _Touch:
 
     @cached_property
     def unit(self) -> Tree:
-        """The nearest definition, key or import, which is independent of its siblings."""
-        return next(tree for tree in self.at.lineage() if tree.commutes or tree.parent is None)
+        """The nearest definition, field, key or import, which is independent of its siblings."""
+        return next(tree for tree in self.at.lineage() if tree.commutes or tree.role.field or not tree.parent)
 
 
 class Interplay:

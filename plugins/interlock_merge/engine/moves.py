@@ -129,7 +129,8 @@ class Moves:
             return Outcome(LEFT) if _moved_alike(ways[LEFT] or (), ways[RIGHT] or ()) else None
         if not movers:
             return next((Outcome(side) for side in SIDES if ways[side] is not None), None)
-        mover = RIGHT if len(movers) == 2 and self._order.right_first(Choice.NESTING) else movers[0]
+        # The left side's change is made first, so the right side's wrapper goes round it.
+        mover = LEFT if len(movers) == 2 and self._order.right_first(Choice.NESTING) else movers[-1]
         grafts = ways[mover] or ()
         if all(_only_reordered(graft) for graft in grafts):
             return Outcome(mover, grafts)
@@ -199,14 +200,24 @@ def _fits(old: Run, new: Run, home: Run) -> bool:
     host = home[0].parent
     if len(new) > 1 and not (host.role.listing and host.role.separator == old[0].parent.role.separator):
         return False
-    replaced = len(new) == 1 and (new[0].core.kind != old[0].core.kind or not align(old, new))
-    return not (replaced or old[0].core.is_leaf) or not (_computes(host) or _computes(new[0].core))
+    if len(new) != 1 or (
+        new[0].core.kind == old[0].core.kind and align(old, new) and not old[0].core.is_leaf
+    ):
+        return True
+    # Two rewrites of one operand must keep their meaning with no brackets, and arithmetic never does:
+    # `x + 1` and `x * 2` together give a result that nobody meant.
+    outer, inner = _operator(host), _operator(new[0].core)
+    chains = host.source.grammar.rules.chains
+    if any(operator and operator not in chains for operator in (outer, inner)):
+        return False
+    if outer and inner:
+        return chains.index(outer) <= chains.index(inner)
+    return not inner or home[0].index > 0 or host.role.listing
 
 
-def _computes(tree: Tree) -> bool:
-    """Arithmetic or a comparison: two rewrites of one operand make a result that nobody meant."""
+def _operator(tree: Tree) -> str | None:
     operator = tree.node.child_by_field_name("operator") or tree.node.child_by_field_name("operators")
-    return operator is not None and operator.type not in tree.source.grammar.rules.chains
+    return operator.type if operator else None
 
 
 def _only_reordered(graft: Graft) -> bool:

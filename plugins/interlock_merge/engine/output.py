@@ -29,6 +29,9 @@ class Markers(NamedTuple):
     right: str
     size: int = 7
 
+    def fill(self, reason: str) -> str:
+        return reason.format(left=self.left, right=self.right)
+
     def around(self, left: list[bytes], right: list[bytes]) -> list[bytes]:
         opening, closing = f"{'<' * self.size} {self.left}", f"{'>' * self.size} {self.right}"
         first, last = (" ".join(line.split()).encode(errors="surrogateescape") for line in (opening, closing))

@@ -19,6 +19,7 @@ _FIRST, _IMPORTS, _LAST = -100, -10, 100
 
 @attrs.frozen
 class Role:
+    kind: str
     comment: bool
     prefix: bool
     prose: bool
@@ -36,6 +37,7 @@ class Role:
     final: bool
     rank: int
     unique: bool
+    field: bool
     joinable: bool
     identity: tuple[str, ...] | None
 
@@ -54,6 +56,7 @@ class Grammar:
         return role
 
     def _read(self, parent: str, kind: str) -> Role:
+        kind = self.rules.aliases.get(f"{parent}>{kind}", kind)
         nested = f"{parent}>{kind}"
 
         def among(selectors: Container[str]) -> bool:
@@ -67,6 +70,7 @@ class Grammar:
         prose = comment or among(rules.prose)
         rank = _FIRST if kind in OPENERS else _LAST + 1 if kind in CLOSERS else 0
         return Role(
+            kind=kind,
             comment=comment,
             prefix=comment or among(rules.prefixes),
             prose=prose,
@@ -83,7 +87,8 @@ class Grammar:
             imports=imports,
             final=final,
             rank=value(rules.rank, _IMPORTS if imports else _LAST if final else rank),
-            unique=among(rules.unique) or parent in rules.separated,
+            field=among(rules.fields),
+            unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
             joinable=among(rules.joinable),
             identity=rules.identity.get(nested, rules.identity.get(kind)),
         )

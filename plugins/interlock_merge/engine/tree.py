@@ -118,8 +118,7 @@ class Tree:
         text, grammar = self.source
         spans: list[Span] = []
         for node in nodes:
-            kind = node.type
-            role = grammar.role(self.kind, kind)
+            role = grammar.role(self.kind, node.type)
             if role.inlined:
                 spans += self._spans(node.children)
                 continue
@@ -133,7 +132,7 @@ class Tree:
                 start = end - len(text[start:end].lstrip())
                 end = start + len(text[start:end].rstrip())
             if start < end:
-                spans.append(Span(node, kind, role, start, end))
+                spans.append(Span(node, role.kind, role, start, end))
             if released:
                 spans += self._spans(released)
         return spans
@@ -197,8 +196,7 @@ class Tree:
         breaks = text.count(b"\n", prefix.end, following.start)
         if breaks == 0:
             return True
-        # A comment at the very top speaks of the file, when an import follows it.
-        header = prefix.start == 0 and following.role.imports
+        header = following.role.imports  # such a comment speaks of the file, or of a group of imports
         return breaks == 1 and not header and _margin(text, prefix.start) == _margin(text, following.start)
 
 

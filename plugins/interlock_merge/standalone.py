@@ -1,0 +1,36 @@
+"""Merge one file with no project round it to check against and no tests to run."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from interlock import Plane
+from interlock_merge.checks.lockfiles import lockfile_command, unregenerated
+from interlock_merge.checks.run import check_file
+from interlock_merge.engine.output import Markers
+from interlock_merge.files import marked_up, merge_versions
+from interlock_merge.results import FileMerge, Place, Tier
+
+
+def merge_alone(
+    plane: Plane,
+    path: str,
+    versions: Sequence[bytes],
+    names: tuple[str, str],
+    marker_size: int,
+    order: int | None,
+) -> FileMerge:
+    """With no `order`, a trial merge is refused: its content shows both sides between markers."""
+    base, left, right = versions
+    markers = Markers(*names, marker_size)
+    # A lockfile's keys merging proves nothing, so it gets no more than git would give it.
+    is_lockfile = lockfile_command(plane, path) or unregenerated(plane, path, names)
+    extractor = None if is_lockfile else plane.extractor(path)
+    merged = merge_versions(extractor, versions, markers, order or 0)
+    if extractor and merged.tier is not Tier.CONFLICT:
+        found = check_file(plane, path, base, left, right, merged.content, names=names)
+        places = (Place(Tier.CONFLICT, c.line, c.symbol, c.message) for c in found)
+        merged = attrs.evolve(merged, places=(*merged.places, *places))
+    if merged.tier is Tier.TRIAL and order is None:
+        return attrs.evolve(merged, content=marked_up(versions, markers).content)
+    return merged

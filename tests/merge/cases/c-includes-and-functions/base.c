@@ -1,0 +1,3 @@
+#include <stdio.h>
+
+int fare(void) { return 5; }

@@ -1,0 +1,7 @@
+class Deck {
+ public:
+  Deck() : seats_(0) {}
+
+ private:
+  int seats_;
+};

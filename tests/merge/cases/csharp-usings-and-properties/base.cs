@@ -1,0 +1,6 @@
+using System;
+
+class Trip
+{
+    public int Seats { get; set; }
+}

@@ -1,0 +1,11 @@
+package fares
+
+func Rate(kind string) int {
+	switch kind {
+	case "car":
+		return 9
+	default:
+		note(kind)
+	}
+	return 1
+}

@@ -1,0 +1,13 @@
+package fares
+
+func Rate(kind string) int {
+	switch kind {
+	case "car":
+		return 9
+	case "bike":
+		return 2
+	default:
+		note(kind)
+	}
+	return 1
+}

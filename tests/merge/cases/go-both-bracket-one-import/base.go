@@ -1,0 +1,3 @@
+package fares
+
+import "fmt"

@@ -1,0 +1,7 @@
+package fares
+
+import (
+	"fmt"
+	"sort"
+	"time"
+)

@@ -1,0 +1,6 @@
+package fares
+
+import (
+	"fmt"
+	"sort"
+)

@@ -1,0 +1,5 @@
+package fares
+
+func Sail() error {
+	return nil
+}

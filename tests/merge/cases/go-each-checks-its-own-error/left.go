@@ -1,0 +1,9 @@
+package fares
+
+func Sail() error {
+	err = load()
+	if err != nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+package fares
+
+func Sail() error {
+	err = fuel()
+	if err != nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,13 @@
+package fares
+
+func Sail() error {
+	err = load()
+	if err != nil {
+		return err
+	}
+	err = fuel()
+	if err != nil {
+		return err
+	}
+	return nil
+}

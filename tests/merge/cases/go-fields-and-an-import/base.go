@@ -1,0 +1,7 @@
+package fares
+
+type Trip struct {
+	From  string
+	Leave int
+	Seats int
+}

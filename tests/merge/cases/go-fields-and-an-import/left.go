@@ -1,0 +1,9 @@
+package fares
+
+import "time"
+
+type Trip struct {
+	From  string
+	Leave time.Time
+	Seats int
+}

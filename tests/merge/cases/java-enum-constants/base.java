@@ -1,0 +1,5 @@
+enum Mode {
+    CAR;
+
+    int wheels() { return 4; }
+}

@@ -1,0 +1,6 @@
+enum Mode {
+    CAR,
+    BIKE;
+
+    int wheels() { return 4; }
+}

@@ -1,0 +1,6 @@
+enum Mode {
+    CAR,
+    VAN;
+
+    int wheels() { return 4; }
+}

@@ -1,0 +1,7 @@
+enum Mode {
+    CAR,
+    BIKE,
+    VAN;
+
+    int wheels() { return 4; }
+}

@@ -1,0 +1,3 @@
+class Fare {
+    int total() { return 0; }
+}

@@ -1,0 +1,5 @@
+if (car) {
+  charge(9);
+} else {
+  charge(1);
+}

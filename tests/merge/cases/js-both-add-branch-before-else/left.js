@@ -1,0 +1,7 @@
+if (car) {
+  charge(9);
+} else if (bike) {
+  charge(2);
+} else {
+  charge(1);
+}

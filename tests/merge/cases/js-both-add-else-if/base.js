@@ -1,0 +1,6 @@
+function rate(kind) {
+  if (kind === "car") {
+    return 9;
+  }
+  return 1;
+}

@@ -1,0 +1,8 @@
+function rate(kind) {
+  if (kind === "car") {
+    return 9;
+  } else {
+    note(kind);
+  }
+  return 1;
+}

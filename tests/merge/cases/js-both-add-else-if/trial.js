@@ -1,0 +1,10 @@
+function rate(kind) {
+  if (kind === "car") {
+    return 9;
+  } else if (kind === "bike") {
+    return 2;
+  } else {
+    note(kind);
+  }
+  return 1;
+}

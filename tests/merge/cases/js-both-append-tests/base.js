@@ -1,0 +1,5 @@
+describe("fare", () => {
+  it("rounds", () => {
+    expect(fare(1)).toBe(5);
+  });
+});

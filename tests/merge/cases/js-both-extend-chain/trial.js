@@ -1,0 +1,1 @@
+const seats = rows.filter(isFree, cabin).sort(byDeck);

@@ -1,0 +1,3 @@
+function fare(n) {
+  return n * 2;
+}

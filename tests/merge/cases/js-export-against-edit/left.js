@@ -1,0 +1,3 @@
+export function fare(n) {
+  return n * 2;
+}

@@ -1,0 +1,3 @@
+function fare(n, rate) {
+  return n * rate;
+}

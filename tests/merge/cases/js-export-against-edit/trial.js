@@ -1,0 +1,3 @@
+export function fare(n, rate) {
+  return n * rate;
+}

@@ -1,0 +1,6 @@
+def rate(kind):
+    if kind == "car":
+        return 9
+    else:
+        note(kind)
+    return 1

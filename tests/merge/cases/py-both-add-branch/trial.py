@@ -1,0 +1,8 @@
+def rate(kind):
+    if kind == "car":
+        return 9
+    elif kind == "bike":
+        return 2
+    else:
+        note(kind)
+    return 1

@@ -1,0 +1,3 @@
+class Deck:
+    def open(self):
+        pass

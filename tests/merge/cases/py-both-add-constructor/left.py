@@ -1,0 +1,6 @@
+class Deck:
+    def __init__(self):
+        self.seats = []
+
+    def open(self):
+        pass

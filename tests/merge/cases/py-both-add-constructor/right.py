@@ -1,0 +1,6 @@
+class Deck:
+    def __init__(self, lit=False):
+        self.lit = lit
+
+    def open(self):
+        pass

@@ -1,0 +1,5 @@
+@dataclass
+class Trip:
+    """A crossing."""
+
+    seats: int

@@ -1,0 +1,7 @@
+@dataclass
+class Trip:
+    """A crossing."""
+
+    seats: int
+    notes: str = ""
+    night: bool = False

@@ -1,0 +1,7 @@
+@dataclass
+class Trip:
+    """A crossing."""
+
+    seats: int
+    child: bool = False
+    notes: str = ""

@@ -1,0 +1,8 @@
+@dataclass
+class Trip:
+    """A crossing."""
+
+    seats: int
+    notes: str = ""
+    night: bool = False
+    child: bool = False

@@ -1,0 +1,2 @@
+def fare(distance, rate=2):
+    return price(distance, rate=rate)

@@ -1,0 +1,5 @@
+<<<<<<< left
+RETRIES = 4
+=======
+RETRIES = 5
+>>>>>>> right

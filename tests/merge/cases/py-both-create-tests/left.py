@@ -1,0 +1,7 @@
+import pytest
+
+from ferry import fare
+
+
+def test_night():
+    assert fare(night=True) == 3

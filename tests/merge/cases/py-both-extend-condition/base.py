@@ -1,0 +1,2 @@
+if late:
+    refund()

@@ -1,0 +1,2 @@
+if late or overbooked:
+    refund()

@@ -1,0 +1,2 @@
+import os
+from typing import Final

@@ -1,0 +1,2 @@
+def fare(base):
+    return base

@@ -1,0 +1,6 @@
+def fare(base):
+<<<<<<< left
+    return base + 1
+=======
+    return base * 2
+>>>>>>> right

@@ -1,0 +1,4 @@
+def sail():
+    with harbour_lock:
+        cast_off(lines)
+        steer(course)

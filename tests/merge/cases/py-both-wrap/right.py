@@ -1,0 +1,4 @@
+def sail():
+    if cleared:
+        cast_off(lines)
+        steer(course)

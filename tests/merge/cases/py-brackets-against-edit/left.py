@@ -1,0 +1,4 @@
+total = (
+    fare
+    + tax
+)

@@ -1,0 +1,6 @@
+def bow():
+    pass
+
+
+def stern():
+    pass

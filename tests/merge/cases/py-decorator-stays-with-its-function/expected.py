@@ -1,0 +1,13 @@
+def bow():
+    pass
+
+
+# Amidships.
+@cache
+def mast():
+    pass
+
+
+@cache
+def stern():
+    pass

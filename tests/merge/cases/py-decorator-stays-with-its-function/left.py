@@ -1,0 +1,7 @@
+def bow():
+    pass
+
+
+@cache
+def stern():
+    pass

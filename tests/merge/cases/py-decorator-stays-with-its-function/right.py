@@ -1,0 +1,12 @@
+def bow():
+    pass
+
+
+# Amidships.
+@cache
+def mast():
+    pass
+
+
+def stern():
+    pass

@@ -1,0 +1,11 @@
+<<<<<<< left
+
+=======
+@cache
+def bow():
+    pass
+>>>>>>> right
+
+
+def stern():
+    pass

@@ -1,0 +1,7 @@
+@cache
+def bow():
+    pass
+
+
+def stern():
+    pass

@@ -1,0 +1,9 @@
+@cache
+def bow():
+    pass
+
+
+# Amidships.
+@cache
+def mast():
+    pass

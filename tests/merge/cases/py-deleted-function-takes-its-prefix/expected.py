@@ -1,0 +1,8 @@
+@cache
+def bow():
+    pass
+
+
+@cache
+def stern():
+    pass

@@ -1,0 +1,3 @@
+@cache
+def bow():
+    pass

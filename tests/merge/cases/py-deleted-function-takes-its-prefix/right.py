@@ -1,0 +1,14 @@
+@cache
+def bow():
+    pass
+
+
+# Amidships.
+@cache
+def mast():
+    pass
+
+
+@cache
+def stern():
+    pass

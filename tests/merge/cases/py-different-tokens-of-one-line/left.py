@@ -1,0 +1,1 @@
+connect(host="b", port=1)

@@ -1,0 +1,1 @@
+connect(host="a", port=2)

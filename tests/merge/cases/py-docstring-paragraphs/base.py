@@ -1,0 +1,5 @@
+def fare(distance):
+    """Price a crossing.
+
+    :param distance: In miles.
+    """

@@ -1,0 +1,3 @@
+def report(rows):
+    total = sum(row.fare + row.tip for row in rows if row.paid)
+    print(total)

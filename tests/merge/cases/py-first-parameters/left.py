@@ -1,0 +1,2 @@
+def ping(host):
+    send(host)

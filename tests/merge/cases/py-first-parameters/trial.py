@@ -1,0 +1,2 @@
+def ping(host, port):
+    send(host, port)

@@ -1,0 +1,6 @@
+<<<<<<< left
+def price():
+=======
+def cost():
+>>>>>>> right
+    pass

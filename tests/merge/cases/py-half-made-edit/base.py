@@ -1,0 +1,2 @@
+def fare(distance):
+    return price(distance)

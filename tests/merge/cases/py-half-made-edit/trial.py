@@ -1,0 +1,2 @@
+def fare(distance, night=
+    return price(distance, 2)

@@ -1,0 +1,4 @@
+"""Fares."""
+
+# Standard library
+import os

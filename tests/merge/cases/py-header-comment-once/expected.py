@@ -1,0 +1,6 @@
+"""Fares."""
+
+# Standard library
+import csv
+import json
+import os

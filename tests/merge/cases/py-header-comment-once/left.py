@@ -1,0 +1,5 @@
+"""Fares."""
+
+# Standard library
+import csv
+import os

@@ -1,0 +1,6 @@
+from ferry import (
+    deck,
+    hull,
+    keel,
+    mast,
+)

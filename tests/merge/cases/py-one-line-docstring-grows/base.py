@@ -1,0 +1,2 @@
+def fare():
+    """Price a crossing."""

@@ -1,0 +1,5 @@
+def fare():
+    """Price a crossing.
+
+    Children pay half.
+    """

@@ -1,0 +1,7 @@
+def fare():
+    """Price a crossing.
+
+    Nights cost more.
+
+    Children pay half.
+    """

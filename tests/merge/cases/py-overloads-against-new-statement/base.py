@@ -1,0 +1,2 @@
+def edit(text, name=None):
+    return run(text, name)

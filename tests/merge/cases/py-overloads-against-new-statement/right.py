@@ -1,0 +1,3 @@
+def edit(text, name=None):
+    check(text)
+    return run(text, name)

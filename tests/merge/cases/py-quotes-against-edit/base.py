@@ -1,0 +1,1 @@
+greet('hello', name)

@@ -1,0 +1,1 @@
+greet('welcome', name)

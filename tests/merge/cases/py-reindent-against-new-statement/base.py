@@ -1,0 +1,4 @@
+def load(path):
+  if path:
+    read(path)
+  return path

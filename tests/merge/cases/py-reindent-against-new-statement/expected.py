@@ -1,0 +1,5 @@
+def load(path):
+    if path:
+        read(path)
+        log(path)
+    return path

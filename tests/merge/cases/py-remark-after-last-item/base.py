@@ -1,0 +1,3 @@
+PORTS = [
+    "dover"  # busiest
+]

@@ -1,0 +1,4 @@
+PORTS = [
+    "dover",  # busiest
+    "calais"  # nearest
+]

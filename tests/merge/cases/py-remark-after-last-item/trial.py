@@ -1,0 +1,5 @@
+PORTS = [
+    "dover",  # busiest
+    "calais",  # nearest
+    "ostend"
+]

@@ -1,0 +1,2 @@
+def price(distance):
+    return distance * RATE + FEE

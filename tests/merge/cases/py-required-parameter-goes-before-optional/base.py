@@ -1,0 +1,2 @@
+def book(seat, **extra):
+    pass

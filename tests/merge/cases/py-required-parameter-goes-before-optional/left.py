@@ -1,0 +1,2 @@
+def book(seat, meal=None, **extra):
+    pass

@@ -1,0 +1,2 @@
+def book(seat, deck, **extra):
+    pass

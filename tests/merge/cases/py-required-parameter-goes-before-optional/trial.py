@@ -1,0 +1,2 @@
+def book(seat, deck, meal=None, **extra):
+    pass

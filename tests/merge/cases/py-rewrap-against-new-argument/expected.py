@@ -1,0 +1,5 @@
+total = add(
+    fare,
+    tax,
+    tip,
+)

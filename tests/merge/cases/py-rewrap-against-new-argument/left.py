@@ -1,0 +1,4 @@
+total = add(
+    fare,
+    tax,
+)

@@ -1,0 +1,1 @@
+total = add(fare, tax, tip)

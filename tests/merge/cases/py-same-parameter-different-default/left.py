@@ -1,0 +1,2 @@
+def ping(host, timeout=1):
+    pass

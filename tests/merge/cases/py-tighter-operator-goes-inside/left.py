@@ -1,0 +1,2 @@
+if late or cancelled:
+    refund()

@@ -1,0 +1,2 @@
+if late and paid:
+    refund()

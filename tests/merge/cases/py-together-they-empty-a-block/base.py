@@ -1,0 +1,3 @@
+if ready:
+    load()
+    sail()

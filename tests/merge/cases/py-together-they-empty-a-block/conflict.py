@@ -1,0 +1,6 @@
+if ready:
+<<<<<<< left
+    sail()
+=======
+    load()
+>>>>>>> right

@@ -1,0 +1,3 @@
+def sail():
+    check_weather()
+    cast_off()

@@ -1,0 +1,3 @@
+def fare(miles)
+  price(miles)
+end

@@ -1,0 +1,4 @@
+def fare(miles, night: false)
+  check(night)
+  price(miles, night: night)
+end

@@ -1,0 +1,4 @@
+def fare(miles, deck)
+  log(deck)
+  price(miles, deck)
+end

@@ -1,0 +1,7 @@
+require "json"
+
+class Fare
+  def total
+    5
+  end
+end

@@ -1,0 +1,13 @@
+pub fn fare() -> u8 {
+    5
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn is_small() {
+        assert!(fare() < 9);
+    }
+}

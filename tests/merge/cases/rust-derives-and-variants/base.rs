@@ -1,0 +1,6 @@
+use std::fmt::{Debug};
+
+#[derive(Debug)]
+enum Mode {
+    Car,
+}

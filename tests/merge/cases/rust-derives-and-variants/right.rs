@@ -1,0 +1,7 @@
+use std::fmt::{Debug, Write};
+
+#[derive(Debug, Hash)]
+enum Mode {
+    Car,
+    Van,
+}

@@ -1,0 +1,7 @@
+import { a } from "./a";
+
+export interface Trip {
+  from: string;
+}
+
+type Mode = { car: boolean };

@@ -1,0 +1,5 @@
+const Fare = ({ price }: Props) => (
+  <Card title="Fare">
+    <Price value={price} />
+  </Card>
+);

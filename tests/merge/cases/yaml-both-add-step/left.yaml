@@ -1,0 +1,4 @@
+steps:
+  - run: make
+    name: Build
+  - run: make lint

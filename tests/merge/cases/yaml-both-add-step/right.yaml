@@ -1,0 +1,4 @@
+steps:
+  - run: make
+    shell: bash
+  - run: make test

@@ -1,0 +1,3 @@
+jobs:
+  test:
+    run: make test

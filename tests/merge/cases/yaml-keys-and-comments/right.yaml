@@ -1,0 +1,9 @@
+jobs:
+  test:
+    run: make test
+    shell: bash
+  # On tags.
+  ship:
+    run: |
+      make dist
+      make upload
