@@ -25,3 +25,31 @@ def interlock_operations() -> dict[str, str]:
         "check-commit": "interlock_agents.precommit:check_commit",
         "hook": "interlock_agents.hosts.answer:hook",
     }
+
+
+@hookimpl
+def interlock_current_intent(plane: "Plane") -> str | None:
+    from interlock_agents.enrolment import current_intent
+
+    return current_intent(plane)
+
+
+@hookimpl
+def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+    from interlock_agents.survey import refresh_edits
+
+    refresh_edits(plane, intent_ids, patterns)
+
+
+@hookimpl
+def interlock_admit_edit(plane: "Plane", intent_id: str, files: Mapping[str, bytes | None]) -> str | None:
+    from interlock_agents.gate import admit_for
+
+    return admit_for(plane, intent_id, files)
+
+
+@hookimpl
+def interlock_review_work(plane: "Plane", intent_id: str) -> str | None:
+    from interlock_agents.gate import review
+
+    return review(plane, intent_id)

@@ -1,0 +1,209 @@
+"""Holding an edit against declarations: other agents' claims, and the agent's own scope."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Literal
+
+import attrs
+
+from interlock import Plane
+from interlock.changes import Change
+from interlock.decision import Decision
+from interlock.edits import Trespass, trespasses
+from interlock.errors import NotFound
+from interlock.facts import Facts, informed
+from interlock.holds import HOLDS, writers
+from interlock.paths import fold
+from interlock.promotion import promote_scope
+from interlock.regions import Region
+from interlock.store import Tx
+from interlock_agents.ledger import VERSIONS
+from interlock_agents.work import Moved, Work, content_of, is_live
+from interlock_git import quick
+from interlock_git.repo import Repo, repo_of
+from interlock_git.trees import FILE, Entry
+from interlock_land.agents import AGENTS
+from interlock_verify.changes import FileChange, file_change
+from interlock_verify.scope import Scope, accesses_for, check_scope, holds_of
+
+
+def may_be_claimed(tx: Tx, name: str, keys: Sequence[str]) -> bool:
+    """False only where no parser is needed to see that nobody else holds any of these files."""
+    if HOLDS.probe(tx, "on", [("w", "name")], limit=1):  # a symbol is held wherever it turns up
+        return True
+    return any(hold.intent_id != name for key in keys for hold in writers(tx, key, []))
+
+
+@attrs.frozen
+class Rewrite:
+    """One file, from its entry in a commit to another."""
+
+    plane: Plane = attrs.field(eq=False)
+    repo: Repo
+    path: str
+    commit: str
+    old: Entry | None
+    new: Entry | None
+
+    def whole(self) -> FileChange:
+        kind: Literal["added", "deleted", "modified"]
+        kind = "added" if self.old is None else "deleted" if self.new is None else "modified"
+        return FileChange(self.path, self.commit, kind)
+
+    @lru_cache(maxsize=512)  # noqa: B019 - the cache is bounded, and keyed by value
+    def exact(self) -> FileChange:
+        if not all(entry.regular for entry in (self.old, self.new) if entry):
+            return self.whole()
+        old, new = (content_of(self.repo, entry) for entry in (self.old, self.new))
+        change = file_change(self.plane, self.path, self.commit, old, new)
+        return attrs.evolve(
+            change, mode_changed=bool(self.old and self.new and self.old.mode != self.new.mode)
+        )
+
+
+def change_between(work: Work, path: str, old: Entry | None, new: Entry | None) -> FileChange:
+    return Rewrite(work.plane, work.repo.main, path, "", old, new).exact()
+
+
+def own_rewrites(work: Work, edit: Mapping[str, Entry | None]) -> list[Rewrite]:
+    """The files that differ from what the agent took from the target and its producers."""
+    start = work.standing.foundation
+    rewrites = (
+        Rewrite(work.plane, work.repo.main, p, start, work.entry(start, p), e) for p, e in edit.items()
+    )
+    return [rewrite for rewrite in rewrites if rewrite.old != rewrite.new]
+
+
+def plain(change: FileChange) -> Change:
+    return Change(change.path, change.base_commit, change.kind, change.hunks)
+
+
+def claims_on(plane: Plane, name: str, changes: Sequence[Change]) -> list[Trespass]:
+    """Like the kernel's `check_changes`, without taking the write lock."""
+
+    def find(facts: Facts) -> list[Trespass]:
+        with plane.read() as tx:
+            found = trespasses(tx, facts, name, changes)
+            return [each for each in found if is_live(tx, each.intent_id)]
+
+    return informed(plane, find)
+
+
+def reserved(plane: Plane, trespass: Trespass) -> str:
+    with plane.read() as tx:
+        holder = AGENTS.get(tx, trespass.intent_id)
+    name = trespass.intent_id
+    who = f"{trespass}, for {trespass.owner}." if trespass.owner != name else f"{trespass}."
+    then = "once it has landed, run `interlock sync` and try again" if holder else "try again once it is done"
+    release = shlex.join(["interlock", "release-intent", name])
+    return f"{who} Work elsewhere or ask {trespass.owner}; {then}. If it is abandoned: `{release}`."
+
+
+def refusal_of(decision: Decision) -> str:
+    reasons = dict.fromkeys(conflict.reason for conflict in decision.conflicts if conflict.blocking)
+    return " ".join([*list(reasons)[:3], decision.guidance])
+
+
+@attrs.frozen
+class Limits:
+    work: Work
+    changes: dict[str, Change]  # the agent's own
+    objections: dict[str, str]
+    claimed: bool
+    found: list[Trespass]
+
+    def still_hold(self, tx: Tx, facts: Facts) -> bool:
+        name = self.work.name
+        if self.claimed:
+            return trespasses(tx, facts, name, self.changes.values()) == self.found
+        return not may_be_claimed(tx, name, [fold(self.work.plane, path) for path in self.changes])
+
+
+def limits_on(
+    work: Work,
+    edit: Mapping[str, Entry | None],
+    sources: Mapping[str, str | None],
+    *,
+    claimed: bool,
+    own_scope: bool = True,
+) -> Limits:
+    rewrites = own_rewrites(work, edit)
+    changes = {each.path: plain(each.exact() if claimed else each.whole()) for each in rewrites}
+    found = claims_on(work.plane, work.name, list(changes.values())) if claimed else []
+    objections = {trespass.path: reserved(work.plane, trespass) for trespass in reversed(found)}
+    if own_scope and not work.record.payload_json.open:
+        objections |= _beyond_scope(work, [each for each in rewrites if each.path not in objections], sources)
+    return Limits(work, changes, objections, claimed, found)
+
+
+def _beyond_scope(work: Work, rewrites: list[Rewrite], sources: Mapping[str, str | None]) -> dict[str, str]:
+    plane, intent = work.plane, work.record.payload_json
+    check = partial(check_scope, plane, intent, holds=holds_of(plane, intent))
+    doubtful = {finding.path for finding in check([rewrite.whole() for rewrite in rewrites])}
+    if not doubtful:
+        return {}
+    # Code that moves is permitted by where it came from, so the agent's other files count too.
+    with plane.read() as tx:
+        others = own_rewrites(work, {row.path: row.seen for row in VERSIONS.scan(tx, work.name)})
+    changes = {
+        each.path: attrs.evolve(each.exact(), renamed_from=sources.get(each.path))
+        for each in (*others, *rewrites)
+    }
+    return {
+        path: _promote(work, changes[path]) or f"{finding.message} {_scope_of(work)}"
+        for finding in check(list(changes.values()))
+        if (path := str(finding.path)) in doubtful
+    }
+
+
+def _scope_of(work: Work) -> str:
+    names = list(
+        dict.fromkeys(op.resource.identifier for op in work.record.payload_json.operations if op.writes)
+    )
+    return f"The scope of {work.name} is {', '.join(names[:8]) or 'empty'}{' and more' * (len(names) > 8)}."
+
+
+def _promote(work: Work, change: FileChange) -> str | None:
+    """Reserve contingent scope and start again. Otherwise say why not, or None if there is no such scope."""
+    lines = [line for hunk in change.hunks for line in (hunk.start, hunk.start + max(hunk.removed - 1, 0))]
+    for region in (None, *([str(Region(min(lines), max(lines)))] if lines else ())):
+        with suppress(NotFound):
+            decision = promote_scope(
+                work.plane, work.name, change.path, modes=accesses_for(change), region=region
+            )
+            if not decision.allowed:
+                return (
+                    f"{change.path} is contingent scope that cannot be reserved now. {refusal_of(decision)}"
+                )
+            if decision.intent.operations != work.record.payload_json.operations:
+                raise Moved
+    return None
+
+
+def whole_file_claims(plane: Plane, name: str, path: str) -> list[Trespass]:
+    """Those that any edit of a file would break, whatever its content."""
+    found = claims_on(plane, name, [Change(path, "")])
+    return [each for each in found if each.operation.resource.is_path and not each.operation.resource.region]
+
+
+def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Trespass]:
+    """The claims that a file's new content would break, against HEAD and for nobody's intent."""
+    repo = repo_of(plane)
+    with plane.read() as tx:
+        if not may_be_claimed(tx, "", [fold(plane, path)]):
+            return []
+    head = quick.head(repo)
+    old = quick.entry_at(repo, head, path)
+    new = None if content is None else Entry(old.mode if old else FILE, quick.store_blob(repo, content, path))
+    return (
+        claims_on(plane, "", [Rewrite(plane, repo.main, path, head, old, new).exact()]) if old != new else []
+    )
+
+
+def path_beyond_scope(work: Work, path: str) -> str | None:
+    intent = work.record.payload_json
+    if intent.open or Scope(work.plane, holds_of(work.plane, intent)).on(path):
+        return None
+    return f"the intent does not declare {path}. {_scope_of(work)}"

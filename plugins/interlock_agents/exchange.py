@@ -1,0 +1,169 @@
+"""Reaching work on other hosts: its files through the store, and its history through the remote."""
+
+import base64
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from interlock import Plane
+from interlock.errors import NotFound, WrongState
+from interlock_agents.ledger import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
+from interlock_agents.news import first_time, tell
+from interlock_agents.work import Work, shared_base
+from interlock_git import quick
+from interlock_git.process import GitError
+from interlock_git.remote import HoldsSecret, remote_of, secrets_in
+from interlock_git.repo import Repo
+from interlock_git.snapshots import snapshot_ref
+from interlock_git.trees import SUBMODULE, Entry, commit_tree, edit_tree
+from interlock_land.agents import Agent, inherited, snapshot_of
+from interlock_land.pushing import PUSHED
+from interlock_land.targets import tip_of
+
+MAX_TEXT = 2_000_000  # bytes; a larger file reaches other hosts with its agent's next snapshot
+_RETRY_SECONDS = 30
+_SET_REMOTE = 'Set `remote = "origin"` under [git] in .interlock.toml, on both hosts.'
+
+
+@lru_cache(maxsize=256)
+def _contains(repo: Repo, commit: str, ancestor: str) -> bool:
+    return quick.has_object(repo, ancestor) and repo.is_ancestor(ancestor, commit)
+
+
+@lru_cache(maxsize=256)
+def _tried(repo: Repo, wanted: tuple[str, ...], period: float) -> list[bool]:
+    return []
+
+
+def _fetch_for(plane: Plane, repo: Repo, wanted: Sequence[str], branch: str | None = None) -> None:
+    """An edit never waits on the network twice in a row for something that the remote did not have."""
+    remote = remote_of(plane, repo)
+    tries = _tried(repo.main, tuple(wanted), time.monotonic() // _RETRY_SECONDS)
+    if remote and not tries:
+        tries.append(True)
+        with suppress(GitError):
+            remote.fetch(branch)
+
+
+def target_tip(plane: Plane, repo: Repo, target: str) -> str:
+    """The local branch's tip, or the remote's where that is further on."""
+    local = quick.ref_tip(repo, f"refs/heads/{target}") or tip_of(repo, target)
+    if (remote := remote_of(plane, repo)) is None:
+        return local
+    with plane.read() as tx:
+        pushed = PUSHED.get(tx, target)
+    if pushed and not quick.has_object(repo, pushed.commit):
+        _fetch_for(plane, repo, [pushed.commit], target)
+    theirs = quick.ref_tip(repo, remote.tracking(target))
+    return theirs if theirs and _contains(repo.main, theirs, local) else local
+
+
+def _missing(repo: Repo, oids: Iterable[str]) -> list[str]:
+    return [oid for oid in oids if not quick.has_object(repo, oid)]
+
+
+def require(plane: Plane, repo: Repo, oids: Sequence[str], what: str = "work from another host") -> None:
+    if _missing(repo, oids) and (remote := remote_of(plane, repo)):
+        remote.fetch()
+    if _missing(repo, oids):
+        hint = (
+            "Run `interlock sync` in its worktree, which shares it."
+            if remote_of(plane, repo)
+            else _SET_REMOTE
+        )
+        raise NotFound(f"{what} has not reached this clone", hint=hint)
+
+
+def reachable_parents(work: Work, watch: Watch, parents: tuple[str, ...]) -> tuple[str, ...]:
+    """Another agent's history, or nothing if this clone cannot get it."""
+    if missing := _missing(work.repo, parents):
+        _fetch_for(work.plane, work.repo, missing, watch.target)
+    return () if _missing(work.repo, missing) else parents
+
+
+def texts_for(work: Work, versions: Iterable[Version]) -> list[Text]:
+    """What other hosts need of these versions, with any secret that the target lacks masked."""
+    if "://" not in (work.plane.db or ""):
+        return []
+    texts = []
+    for version in (version for version in versions if not version.idle):
+        with work.plane.read() as tx:
+            old = VERSIONS.get(tx, work.name, version.path)
+        entries = {
+            e.oid: e for e in (version.base, version.seen, version.latest) if e and e.mode != SUBMODULE
+        }
+        for oid in entries.keys() - (old.blobs if old else set()):
+            if len(content := work.read(entries[oid]) or b"") <= MAX_TEXT:
+                texts.append(_text(work, version, oid, content))
+    return texts
+
+
+def _text(work: Work, version: Version, oid: str, content: bytes) -> Text:
+    secrets = secrets_in(work.plane, version.path, content, [work.read(version.base) or b""])
+    for line in (line for secret in secrets for line in secret.split(b"\n") if line.strip()):
+        content = content.replace(line, b"MASKED")
+    return Text(
+        work.name, version.path, oid, base64.b64encode(zlib.compress(content, 1)).decode(), bool(secrets)
+    )
+
+
+def local_entry(plane: Plane, repo: Repo, row: Version, entry: Entry | None) -> Entry | None:
+    """An entry of another host's version, with its blob brought into this clone if the store has it."""
+    if entry is None or entry.mode == SUBMODULE or quick.has_object(repo, entry.oid):
+        return entry
+    with plane.read() as tx:
+        text = TEXTS.get(tx, row.agent, row.path, entry.oid)
+    if text is None:
+        return entry
+    return Entry(entry.mode, quick.store_blob(repo, zlib.decompress(base64.b64decode(text.packed))))
+
+
+def publish(work: Work, *, only_history: bool = False) -> None:
+    """Share the agent's snapshot. The store has its files already, so often only new commits call for it."""
+    remote = remote_of(work.plane, work.repo)
+    if remote is None or not work.agent.base or (only_history and not remote.lacks(*work.standing.parents)):
+        return
+    try:
+        commit = snapshot_of(work.plane, work.agent, strict=False).commit
+        if remote.lacks(commit):
+            remote.share(snapshot_ref(work.name), commit, f"the work of {work.name}")
+    except (HoldsSecret, GitError) as error:
+        with work.plane.write() as tx:
+            if first_time(tx, work.name, error.message):
+                message = f"Other hosts cannot take in your work: {error.message}. {error.hint}"
+                tell(tx, work.name, work.name, "not_shared", message)
+
+
+def snapshot_from_afar(plane: Plane, repo: Repo, agent: Agent) -> str:
+    """The work of an agent on another host: the history that it shared, and its files as last judged."""
+    what = f"the work of {agent.name}"
+    if (remote := remote_of(plane, repo)) is None:
+        raise WrongState(f"{agent.name} works on another host", hint=_SET_REMOTE)
+    remote.fetch(agent.target)
+    with plane.read() as tx:
+        watch, rows = WATCHES.get(tx, agent.name), VERSIONS.scan(tx, agent.name)
+        known = inherited(tx, agent)
+    if watch is None or not rows:
+        raise NotFound(
+            f"no unlanded edits of {agent.name} are on record", hint="Run `interlock sync` in its worktree."
+        )
+    standing = watch.standing
+    parents = [*standing.parents, *(commit for commit in known if commit not in standing.inherited)]
+    files = {row.path: local_entry(plane, repo, row, row.seen) for row in rows}
+    if masked := [row.path for row in rows if files[row.path] != row.seen]:
+        raise HoldsSecret(what, masked[0])
+    require(
+        plane,
+        repo,
+        [*parents, standing.tip, *(e.oid for e in files.values() if e and e.mode != SUBMODULE)],
+        what,
+    )
+    tree = edit_tree(repo, shared_base(plane, repo, [standing.tip], standing.parents), files)
+    parents = repo.independent(parents)
+    shared = repo.resolve(remote.mirror(snapshot_ref(agent.name)))
+    for commit in (*parents, *filter(None, [shared])):
+        if repo.tree(commit) == tree and all(repo.is_ancestor(parent, commit) for parent in parents):
+            return commit
+    return commit_tree(repo, tree, parents, agent.task.strip() or f"Work of {agent.name}")

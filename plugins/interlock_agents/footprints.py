@@ -1,0 +1,163 @@
+"""The names by which an agent's changes reach other files, and the conflicts that they lead to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+import attrs
+
+from interlock.store import Tx
+from interlock.syntax import Definition
+from interlock_agents.bounds import Rewrite, own_rewrites
+from interlock_agents.ledger import FOOTPRINTS, VERSIONS, Footprint, Shift
+from interlock_agents.news import CONFLICT, clip, first_time, tell
+from interlock_agents.rehearsal import rehearse
+from interlock_agents.scene import parties_of
+from interlock_agents.wording import sync_command
+from interlock_agents.work import Work, content_of
+from interlock_git.repo import Repo
+from interlock_git.trees import Delta, diff
+from interlock_merge.checks import footprint
+from interlock_verify.changes import outline_of
+
+MOST_FILES = 60  # parsed for one event; a larger change is caught up with over the next ones
+MOST_REHEARSALS = 4
+MAX_NAME = 200
+
+
+def _forms(definitions: Iterable[Definition]) -> dict[str, dict[str, Definition]]:
+    found: dict[str, dict[str, Definition]] = {}
+    for each in definitions:
+        found.setdefault(each.qualified, {})[each.signature or each.name] = each
+    return found
+
+
+def _shifts(rewrite: Rewrite, old: bytes, new: bytes, constructors: Sequence[str]) -> Iterator[Shift]:
+    before, after = (outline_of(rewrite.plane, rewrite.path, text) for text in (old, new))
+    if after.has_errors and not before.has_errors:
+        return  # half made
+    had, has = _forms(before.definitions), _forms(after.definitions)
+    for qualified, forms in had.items():
+        owner = qualified.rpartition(".")[0]
+        now = has.get(qualified, {})
+        lost = [form for form in forms if form not in now]
+        if not lost or (owner in had and owner not in has):
+            continue
+        definition = forms[lost[0]]
+        if definition.signature or not owner:
+            name = owner.rpartition(".")[2] if definition.name in constructors else definition.name
+            yield Shift(name, qualified, lost[0], next((form for form in now if form not in forms), None))
+
+
+@lru_cache(maxsize=512)
+def footprint_of(rewrite: Rewrite) -> Footprint:
+    plane, path = rewrite.plane, rewrite.path
+    extractor = plane.extractor(path)
+    family = extractor.names.family if extractor else ""
+    old, new = (content_of(rewrite.repo, e) if e and e.regular else None for e in (rewrite.old, rewrite.new))
+    reach = footprint(plane, path, old, new)
+    shifts = (
+        tuple(_shifts(rewrite, old, new or b"", extractor.names.constructors))
+        if extractor and family and old
+        else ()
+    )
+    alters = {*reach.removed, *reach.resigned, *(shift.name for shift in shifts)}
+    names = (
+        tuple(sorted(name for name in group if len(name) <= MAX_NAME and "\0" not in name))
+        for group in (alters, reach.references, reach.unique)
+    )
+    return Footprint("", path, rewrite.old, rewrite.new, family, shifts, *names)
+
+
+@lru_cache(maxsize=64)
+def deltas_between(repo: Repo, old: str, new: str) -> Sequence[Delta]:
+    return diff(repo, old, new) if old != new else ()
+
+
+def drift(work: Work) -> list[Footprint] | None:
+    """What the target has gained that the agent's files lack; None if that is too much to parse."""
+    repo, standing = work.repo.main, work.standing
+    deltas = deltas_between(repo, standing.ground, standing.tip)
+    if len(deltas) > MOST_FILES:
+        return None
+    return [footprint_of(Rewrite(work.plane, repo, d.path, "", d.old, d.new)) for d in deltas]
+
+
+def retrace(work: Work) -> tuple[list[tuple[Footprint | None, Footprint]], list[Footprint]]:
+    """The footprints that are out of date, each with the one that it replaces, and those that are gone."""
+    with work.plane.read() as tx:
+        files = {row.path: row.seen for row in VERSIONS.scan(tx, work.name) if not row.problem}
+        known = {each.path: each for each in FOOTPRINTS.scan(tx, work.name)}
+    rewrites = {each.path: each for each in own_rewrites(work, files)}
+    stale = [
+        r for p, r in rewrites.items() if p not in known or (known[p].old, known[p].new) != (r.old, r.new)
+    ]
+    fresh = [attrs.evolve(footprint_of(each), agent=work.name) for each in stale[:MOST_FILES]]
+    return [(known.get(each.path), each) for each in fresh], [
+        f for p, f in known.items() if p not in rewrites
+    ]
+
+
+def suspects(tx: Tx, prints: Sequence[Footprint]) -> list[str]:
+    """The agents whose changes to other files name what these do."""
+    found: dict[str, None] = {}
+    for each in prints:
+        queries = [("uses", each.family, name) for name in each.alters]
+        queries += [("alters", each.family, name) for name in each.uses]
+        hits = FOOTPRINTS.probe(tx, "trace", [*queries, *(("owns", key) for key in each.owns)])
+        found |= {str(agent): None for _, (agent, path) in hits if agent != each.agent and path != each.path}
+    return list(found)
+
+
+def _meet(one: Footprint, other: Footprint) -> bool:
+    crossed = set(one.alters).intersection(other.uses) or set(one.uses).intersection(other.alters)
+    return bool((one.family == other.family and crossed) or set(one.owns).intersection(other.owns))
+
+
+def meets_target(work: Work, prints: Sequence[Footprint]) -> bool:
+    theirs = drift(work) if prints else []
+    return theirs is None or any(_meet(a, b) for a in prints for b in theirs if a.path != b.path)
+
+
+def cross_check(work: Work, names: Sequence[str], *, target: bool) -> None:
+    """Rehearse the landing after the target and after each of these agents, and tell whoever must act."""
+    with work.plane.read() as tx:
+        parties, needs = parties_of(tx, work, names)
+        told = {row.path for row in VERSIONS.find(tx, "unsettled", work.name) if row.problem}
+    rivals = [name for name in names if name in parties][:MOST_REHEARSALS]
+    if not (rivals or target):
+        return
+    below = [name for name in needs if name in parties and name not in rivals]
+    known: set[tuple[str, str]] = set()
+    for rival in (None, *rivals):
+        with_it = {*below, *([rival, *parties[rival].needs] if rival else ())}
+        places = rehearse(work, [parties[name] for name in with_it if name in parties], {}) or []
+        found = {(path, place.symbol): place.reason for path, place in places if path not in told}
+        fresh = {spot: reason for spot, reason in found.items() if spot not in known}
+        known.update(() if rival else found)
+        if fresh:
+            yields = rival is not None and work.name in parties[rival].needs and rival not in needs
+            with work.plane.write() as tx:
+                _report(tx, work, rival, fresh, yields=yields)
+
+
+def _report(
+    tx: Tx, work: Work, rival: str | None, found: dict[tuple[str, str], str], *, yields: bool
+) -> None:
+    actor, other = (str(rival), work.name) if yields else (work.name, rival)
+    reasons = [
+        f"  {spot[0]}: {clip(why, 300)}" for spot, why in found.items() if first_time(tx, actor, other, spot)
+    ]
+    if not reasons:
+        return
+    lines = "\n".join(reasons[:4])
+    command = sync_command([other] if other else [])
+    whose = f"the unlanded work of {other}" if other else work.agent.target
+    message = (
+        f"Your work no longer fits with {whose}:\n{lines}\nRun `{command}` and put that right, or undo it."
+    )
+    tell(tx, actor, other or actor, CONFLICT, message, topic=message)
+    if other and not yields:
+        message = (
+            f"The work of {actor} does not fit with yours, and {actor} has been asked to mend it:\n{lines}"
+        )
+        tell(tx, other, actor, "edits_clash", message, topic=message)

@@ -1,0 +1,122 @@
+"""Carrying out a sync so that, killed at any point, the agent's next event finishes it."""
+
+from contextlib import suppress
+
+import attrs
+
+from interlock import Plane
+from interlock.audit import log
+from interlock.store import Tx
+from interlock.tables import Table
+from interlock_agents.ledger import LOANS, Loan
+from interlock_agents.news import CONFLICT, tell
+from interlock_git.checkout import InTheWay, update_files
+from interlock_git.process import join
+from interlock_git.refs import own_ref, swap_ref
+from interlock_git.repo import Repo
+from interlock_git.snapshots import freeze
+from interlock_git.trees import Entry, diff, edit_tree
+from interlock_land.agents import AGENTS
+from interlock_merge.commits import merge_commits
+
+
+@attrs.frozen
+class Move:
+    """A sync that has been worked out. Each step of it can be taken twice."""
+
+    agent: str
+    before: str  # the worktree's snapshot
+    after: str
+    head: str
+    new_head: str
+    ground: tuple[str, ...]  # the target's commits that `after` holds
+    holds: dict[str, str | None]  # by producer; None for work that is backed out
+    loans: dict[str, str]  # by dependant, what it holds of this agent from now on
+
+
+MOVES = Table("agents.moves", Move, key=lambda move: (move.agent,))
+
+
+def backup_ref(name: str) -> str:
+    return own_ref("before-sync", name)
+
+
+def back_up(repo: Repo, name: str, commit: str) -> None:
+    """Earlier backups stay in the ref's log."""
+    repo.run("update-ref", "--create-reflog", "-m", "interlock sync", backup_ref(name), commit)
+
+
+def carry_out(plane: Plane, repo: Repo, move: Move) -> None:
+    with plane.write() as tx:
+        MOVES.put(tx, move)
+    try:
+        update_files(repo, move.before, move.after)
+    except InTheWay:  # nothing was changed
+        with plane.write() as tx:
+            MOVES.delete(tx, move)
+        raise
+    _conclude(plane, repo, move)
+
+
+def finish(plane: Plane, repo: Repo, name: str) -> None:
+    """Complete the agent's sync, if one was cut short."""
+    with plane.read() as tx:
+        move = MOVES.get(tx, name)
+    if move is None:
+        return
+    try:
+        update_files(repo, move.before, move.after)
+    except InTheWay:
+        _salvage(plane, repo, move)
+    _conclude(plane, repo, move)
+
+
+def _salvage(plane: Plane, repo: Repo, move: Move) -> None:
+    """Some files are in neither state: cut off while being written, or edited since."""
+    now = freeze(repo, strict=False).commit
+    back_up(repo, move.agent, now)
+    found = {delta.path: delta.new for delta in diff(repo, move.before, now)}
+    torn: dict[str, Entry | None] = {}
+    for delta in diff(repo, move.before, move.after):
+        if delta.new and delta.path in found:
+            entry = found[delta.path]
+            blobs = repo.blobs([delta.new.oid, *([entry.oid] if entry else [])])
+            if entry is None or blobs.get(delta.new.oid, b"").startswith(blobs.get(entry.oid, b"\0")):
+                torn[delta.path] = delta.new
+    whole = edit_tree(repo, now, torn)
+    merged = merge_commits(plane, whole, move.after, names=(move.agent, "sync"), base=move.before)
+    with suppress(InTheWay):  # an ignored file: the agent keeps it, and sees the difference in its diff
+        update_files(repo, now, merged.marked_tree)
+    if paths := sorted({conflict.path for conflict in merged.conflicts if conflict.kind == "text"}):
+        message = f"A sync was cut short and is now finished. Resolve the markers in {', '.join(paths[:10])}."
+        with plane.write() as tx:
+            tell(tx, move.agent, move.agent, CONFLICT, message)
+
+
+def _conclude(plane: Plane, repo: Repo, move: Move) -> None:
+    if move.new_head != move.head:
+        swap_ref(repo, "HEAD", move.new_head, move.head, reason="interlock sync")
+    head = repo.commit("HEAD")
+    if head == move.new_head and (paths := [delta.path for delta in diff(repo, move.head, head)]):
+        repo.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", head, stdin=join(paths))
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, move.agent)
+    known = agent.carried if agent else ()
+    carried = [commit for commit in repo.independent([head, *known, *move.ground]) if commit != head]
+    with plane.write() as tx:
+        _book(tx, move, set(known), carried)
+        MOVES.delete(tx, move)
+
+
+def _book(tx: Tx, move: Move, replaced: set[str], carried: list[str]) -> None:
+    """A landing may have changed these rows meanwhile, so only our own differences are applied."""
+    if agent := AGENTS.get(tx, move.agent):
+        holds = {name: commit for name, commit in (agent.holds | move.holds).items() if commit}
+        kept = (*(commit for commit in agent.carried if commit not in replaced), *carried)
+        AGENTS.put(tx, attrs.evolve(agent, base=move.ground[0], carried=kept, holds=holds))
+    for other in AGENTS.get_many(tx, [(name,) for name in move.loans]):
+        if move.agent in other.holds:
+            AGENTS.put(tx, attrs.evolve(other, holds=other.holds | {move.agent: move.loans[other.name]}))
+    LOANS.put(tx, *(Loan(name, commit) for name, commit in move.holds.items() if commit))
+    LOANS.put(tx, *(Loan(move.agent, commit) for commit in move.loans.values()))
+    log(tx, "agent_synced", move.agent, None, move)

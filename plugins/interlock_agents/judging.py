@@ -1,0 +1,128 @@
+"""Whether one agent's version of a file merges with the target and with all admitted work."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from interlock_agents.folding import Side, add, base_of, fold_of, obstacles
+from interlock_agents.ledger import Version
+from interlock_agents.rehearsal import conflicts_at
+from interlock_agents.scene import Scene
+from interlock_git import quick
+from interlock_git.trees import Entry
+from interlock_merge.results import Place
+
+
+@attrs.frozen
+class Clash:
+    path: str
+    places: tuple[Place, ...]
+    count: int  # of places, against everyone
+    rivals: tuple[str, ...]  # none means the target
+    mine: Side
+    theirs: tuple[Entry | None, Entry | None] = (None, None)  # the first rival's change, from and to
+    pending: bool = False  # that change is not on the rival's disk yet
+
+
+def own_side(scene: Scene, version: Version, entry: Entry | None) -> Side:
+    standing = scene.work.standing
+    parents = () if standing.parents == (standing.ground,) else standing.parents
+    return Side(version.agent, version.base, entry, parents)
+
+
+@attrs.frozen
+class _Trial:
+    scene: Scene
+    version: Version
+    mine: Side
+    edit: Mapping[str, Entry | None]  # all the files that change together
+    pending: bool
+
+    def against(self, sides: Sequence[Side], *, neighbours: Sequence[str] = ()) -> list[Place]:
+        work, path = self.scene.work, self.version.path
+        fold = add(work, path, fold_of(work, path, sides), self.mine)
+        blocked = obstacles(work.plane, fold.places)
+        source = self.version.source
+        moved = source and work.entry(work.standing.tip, source) != work.entry(work.standing.ground, source)
+        if (
+            moved
+            or neighbours
+            or (blocked and (fold.whole_tree or quick.attribute(work.repo, path, "merge")))
+        ):
+            names = [*(side.name for side in sides), *neighbours]
+            found = conflicts_at(self.scene, names, self.version, self.edit, pending=self.pending)
+            return blocked if found is None else found
+        return blocked
+
+    def clash(self) -> Clash | None:
+        scene, path = self.scene, self.version.path
+        sides = [side for side in scene.sides(path, pending=self.pending) if not scene.yields(side.name)]
+        # Renames, and files where another has a folder, are beyond a merge of one file.
+        neighbours = sorted(
+            {row.agent for row in scene.others(path) if row.path != path and not scene.yields(row.agent)}
+        )
+        if not (places := self.against(sides, neighbours=neighbours)):
+            return None
+        names, own_places = self._blame(sides, neighbours) or ([s.name for s in sides] + neighbours, places)
+        theirs = self._change_of(next((side for side in sides if side.name in names), None), names)
+        return Clash(path, tuple(own_places), len(places), tuple(names), self.mine, theirs, self.pending)
+
+    def _blame(self, sides: list[Side], neighbours: list[str]) -> tuple[list[str], list[Place]] | None:
+        scene, work = self.scene, self.scene.work
+        below = [side for side in sides if side.name in scene.needs]
+        if places := self.against(below):
+            path = self.version.path
+            moved = work.entry(work.standing.tip, path) != self.version.base or self.version.source
+            if not below or (moved and self.against([])):
+                return [], places
+            alone = (side.name for side in below if self.against([side]))
+            return list(alone) or [side.name for side in below], places
+        for name in dict.fromkeys([*(side.name for side in sides), *neighbours]):
+            with_it = {name, *scene.needs, *scene.parties[name].needs}
+            chosen = [side for side in sides if side.name in with_it]
+            if places := self.against(chosen, neighbours=[name] * (name in neighbours)):
+                return [name], places
+        return None
+
+    def _change_of(self, side: Side | None, names: list[str]) -> tuple[Entry | None, Entry | None]:
+        work, path = self.scene.work, self.version.path
+        if side:
+            return base_of(work, path, side, (work.standing.tip, *work.standing.parents)), side.entry
+        return (None, None) if names else (self.version.base, work.entry(work.standing.tip, path))
+
+
+def clash_of(
+    scene: Scene, version: Version, entry: Entry | None, edit: Mapping[str, Entry | None]
+) -> Clash | None:
+    """Another's pending edit may yet be declined, so the file has to merge both with and without it."""
+    work, path = scene.work, version.path
+    others = scene.others(path)
+    untouched = not (others or scene.needs or version.source)
+    if untouched and work.entry(work.standing.tip, path) == version.base:
+        return None
+    mine = own_side(scene, version, entry)
+    clash = _Trial(scene, version, mine, edit, pending=False).clash()
+    if clash is None and any(row.pending for row in others):
+        return _Trial(scene, version, mine, edit, pending=True).clash()
+    return clash
+
+
+def overruled(scene: Scene, version: Version) -> list[tuple[Version, Clash]]:
+    """The dependants' versions that no longer merge with their producer's, which wins."""
+    work, path = scene.work, version.path
+    rows = {row.agent: row for row in scene.others(path) if row.path == path and scene.yields(row.agent)}
+    if not rows:
+        return []
+    sides, mine = scene.sides(path, pending=False), own_side(scene, version, version.seen)
+    fold = fold_of(work, path, [*(side for side in sides if not scene.yields(side.name)), mine])
+    losers = []
+    for side in (side for side in sides if scene.yields(side.name)):
+        grown = add(work, path, fold, side)
+        if not (places := obstacles(work.plane, grown.places)):
+            fold = grown
+        elif side.name in rows:
+            change = (base_of(work, path, side, fold.history), version.seen)
+            losers.append(
+                (rows[side.name], Clash(path, tuple(places), len(places), (work.name,), side, change))
+            )
+    return losers

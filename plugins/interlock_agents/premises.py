@@ -1,0 +1,153 @@
+"""Telling agents, once, of changes to the signatures that they read or call."""
+
+from collections.abc import Iterable, Sequence
+
+from interlock import Plane
+from interlock.store import Tx
+from interlock_agents import footprints
+from interlock_agents.bounds import Rewrite
+from interlock_agents.ledger import FOOTPRINTS, PREMISES, WATCHES, Footprint, Premise, Shift
+from interlock_agents.news import clip, first_time, tell
+from interlock_agents.work import Work, content_of, is_live
+from interlock_git import quick
+from interlock_git.repo import Repo
+from interlock_verify.changes import outline_of
+
+REMEMBERED = 24 * 3600  # seconds for which a read stays a premise
+MOST_SHIFTS = 6
+
+
+def _line(shift: Shift) -> str:
+    old, new = (form and clip(" ".join(form.split()), 200) for form in (shift.old, shift.new))
+    if old is None:
+        return f"  {shift.qualified}: `{new}` is back"
+    return f"  {shift.qualified}: `{old}` " + (f"is now `{new}`" if new else "is removed")
+
+
+def _tell(tx: Tx, reader: str, author: str, path: str, shifts: Iterable[Shift]) -> None:
+    fresh = [shift for shift in shifts if first_time(tx, reader, path, shift.qualified, shift.new)]
+    if fresh:
+        more = [f"  and {len(fresh) - MOST_SHIFTS} more"] * (len(fresh) > MOST_SHIFTS)
+        lines = [f"{author} changed {path}, which you rely on:", *map(_line, fresh[:MOST_SHIFTS]), *more]
+        changes = [{"name": s.qualified, "old_signature": s.old, "new_signature": s.new} for s in fresh[:50]]
+        message = "\n".join(lines)
+        tell(tx, reader, author, "signature_changed", message, topic=message, path=path, changes=changes)
+
+
+def _still_ahead(plane: Plane, repo: Repo, path: str, shifts: Sequence[Shift]) -> list[Shift]:
+    """Those that the worktree's own copy of the file does not have yet."""
+    if not shifts:
+        return []
+    source = content_of(repo, quick.disk_entry(repo, path, None)) or b""
+    mine = {(d.qualified, d.signature or d.name) for d in outline_of(plane, path, source).definitions}
+    return [shift for shift in shifts if (shift.qualified, shift.old) in mine]
+
+
+def _hear(plane: Plane, repo: Repo, reader: str, news: Iterable[tuple[str, str, Sequence[Shift]]]) -> None:
+    ahead = [(author, path, _still_ahead(plane, repo, path, shifts)) for author, path, shifts in news]
+    if any(shifts for _, _, shifts in ahead):
+        with plane.write() as tx:
+            for author, path, shifts in ahead:
+                _tell(tx, reader, author, path, shifts)
+
+
+def note_reads(plane: Plane, repo: Repo, reader: str, paths: Sequence[str]) -> None:
+    """Only committed code is a premise, so no ignored file is ever noted."""
+    head = quick.head(repo)
+    code = [
+        p for p in paths if (e := plane.extractor(p)) and e.names.family and quick.entry_at(repo, head, p)
+    ]
+    with plane.read() as tx:
+        known = PREMISES.get_many(tx, [(reader, path) for path in code])
+        recent = {premise.path for premise in known if premise.at > tx.now() - REMEMBERED / 2}
+    if not (new := [path for path in code if path not in recent]):
+        return
+    with plane.write() as tx:
+        PREMISES.put(tx, *(Premise(reader, path, tx.now()) for path in new))
+        prints = [each for path in new for each in FOOTPRINTS.find(tx, "path", path)]
+        prints = [each for each in prints if each.agent != reader and is_live(tx, each.agent)]
+    _hear(plane, repo, reader, [(each.agent, each.path, each.shifts) for each in prints])
+
+
+def _readers(tx: Tx, path: str) -> list[str]:
+    found = PREMISES.find(tx, "path", path)
+    old = [premise for premise in found if premise.at < tx.now() - REMEMBERED]
+    PREMISES.delete(tx, *old)
+    return [premise.reader for premise in found if premise not in old]
+
+
+def _broadcast(tx: Tx, work: Work, old: Footprint | None, new: Footprint | None) -> None:
+    """Tell readers and callers what one file's signatures have become since its last footprint."""
+    each = new or old
+    if each is None:
+        return
+    had, has = ({shift.qualified: shift for shift in side.shifts} if side else {} for side in (old, new))
+    shifts = [shift for name, shift in has.items() if had.get(name) != shift]
+    if old and new and old.old == new.old:
+        shifts += [Shift(s.name, name, s.new, s.old) for name, s in had.items() if name not in has]
+    if not shifts:
+        return
+    concerned = dict.fromkeys(_readers(tx, each.path), shifts)
+    for shift in shifts:
+        for _, (user, _) in FOOTPRINTS.probe(tx, "trace", [("uses", each.family, shift.name[:200])]):
+            if shift not in concerned.get(str(user), ()):
+                concerned[str(user)] = [*concerned.get(str(user), ()), shift]
+    for reader, theirs in concerned.items():
+        watch = WATCHES.get(tx, reader)
+        if reader != work.name and (watch is None or watch.target == work.agent.target):
+            _tell(tx, reader, work.name, each.path, theirs)
+
+
+def _called(theirs: Iterable[Footprint], mine: Sequence[Footprint]) -> list[tuple[str, str, list[Shift]]]:
+    used = {(each.family, name) for each in mine for name in each.uses}
+    return [(f.agent, f.path, [s for s in f.shifts if (f.family, s.name) in used]) for f in theirs]
+
+
+def follow_up(work: Work, *, target_moved: bool) -> None:
+    """After the agent's files or the target changed: index the change, and tell those whom it reaches."""
+    plane, name = work.plane, work.name
+    replaced, gone = footprints.retrace(work)
+    fresh = [new for _, new in replaced]
+    names: list[str] = []
+    theirs: list[Footprint] = []
+    if replaced or gone:
+        with plane.write() as tx:
+            FOOTPRINTS.delete(tx, *FOOTPRINTS.get_many(tx, map(FOOTPRINTS.key, gone)))
+            FOOTPRINTS.put(tx, *fresh)
+            for old, new in replaced:
+                _broadcast(tx, work, old, new)
+            names = footprints.suspects(tx, fresh)
+            hits = FOOTPRINTS.probe(
+                tx, "trace", [("alters", f.family, word) for f in fresh for word in f.uses]
+            )
+            keys = {key for _, key in hits if key[0] != name and is_live(tx, str(key[0]))}
+            theirs = FOOTPRINTS.get_many(tx, sorted(keys))
+    _hear(plane, work.repo, name, _called(theirs, fresh))
+    standing = work.standing
+    behind = standing.tip != standing.ground
+    if behind and (fresh or target_moved):
+        hear_target(work, fresh, everything=target_moved)
+    with plane.read() as tx:
+        has_work = bool(FOOTPRINTS.scan(tx, name, limit=1))
+    doubt = behind and has_work and (target_moved or footprints.meets_target(work, fresh))
+    if names or doubt:
+        footprints.cross_check(work, names, target=doubt)
+
+
+def hear_target(
+    work: Work, mine: Sequence[Footprint] = (), *, everything: bool, paths: Sequence[str] = ()
+) -> None:
+    """Of the target's changes that the agent lacks, tell of those to what it calls or has read."""
+    plane, repo, standing = work.plane, work.repo.main, work.standing
+    if everything:
+        with plane.read() as tx:
+            mine = FOOTPRINTS.scan(tx, work.name)
+            paths = [premise.path for premise in PREMISES.scan(tx, work.name)]
+    news = _called(footprints.drift(work) or (), mine) if mine else []
+    for path in paths:
+        old, new = work.entry(standing.ground, path), work.entry(standing.tip, path)
+        if old != new:
+            news.append(
+                ("", path, list(footprints.footprint_of(Rewrite(plane, repo, path, "", old, new)).shifts))
+            )
+    _hear(plane, work.repo, work.name, [(work.agent.target, path, shifts) for _, path, shifts in news])

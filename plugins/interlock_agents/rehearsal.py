@@ -1,0 +1,107 @@
+"""Landing's own merge of whole trees, tried on recorded work where a fold leaves doubt."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+import attrs
+
+from interlock import Plane
+from interlock_agents import exchange
+from interlock_agents.folding import obstacles
+from interlock_agents.ledger import VERSIONS, Version
+from interlock_agents.scene import Party, Scene
+from interlock_agents.work import Work, shared_base
+from interlock_git import quick
+from interlock_git.repo import Repo
+from interlock_git.trees import Entry, commit_tree, edit_tree
+from interlock_merge.commits import MergedTree, merge_commits
+from interlock_merge.results import Place, Tier
+
+
+@lru_cache(maxsize=128)
+def _commit(
+    repo: Repo, ground: str, parents: tuple[str, ...], files: frozenset[tuple[str, Entry | None]]
+) -> str:
+    tree = edit_tree(repo, ground, dict(files))
+    return commit_tree(repo, tree, repo.independent(parents), "Work so far", fixed=True)
+
+
+def _versions(work: Work, name: str) -> list[Version]:
+    with work.plane.read() as tx:
+        return VERSIONS.scan(tx, name)
+
+
+def own_commit(work: Work, edit: Mapping[str, Entry | None]) -> str:
+    files = {version.path: version.seen for version in _versions(work, work.name)} | dict(edit)
+    return _commit(work.repo.main, work.standing.ground, work.standing.parents, frozenset(files.items()))
+
+
+def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
+    """Another agent's admitted work as a commit; None if this clone cannot get its history."""
+    parents = exchange.reachable_parents(work, party.watch, party.parents)
+    if not parents:
+        return None
+    standing = party.watch.standing
+    ground = standing.ground
+    if not quick.has_object(work.repo, ground):  # made on another host, by merging several ancestors
+        ground = shared_base(work.plane, work.repo, [work.standing.tip], parents)
+    files = {}
+    for row in (row for row in _versions(work, party.name) if not row.problem):
+        entry = exchange.local_entry(work.plane, work.repo, row, row.latest if pending else row.seen)
+        if entry is None or quick.has_object(work.repo, entry.oid):
+            files[row.path] = entry
+    return _commit(work.repo.main, ground, parents, frozenset(files.items()))
+
+
+@attrs.frozen
+class _Step:
+    plane: Plane = attrs.field(eq=False)
+    repo: Repo
+    ours: str
+    theirs: str
+    names: tuple[str, str]
+
+
+@lru_cache(maxsize=128)
+def _merged(step: _Step) -> MergedTree:
+    return merge_commits(step.plane, step.ours, step.theirs, names=step.names)
+
+
+@lru_cache(maxsize=128)
+def _joined(repo: Repo, tree: str, ours: str, theirs: str) -> str:
+    return commit_tree(repo, tree, [ours, theirs], "Rehearsal", fixed=True)
+
+
+def blocking(plane: Plane, merge: MergedTree) -> list[tuple[str, Place]]:
+    found = [(c.path, Place(Tier.CONFLICT, c.line, c.symbol, c.message)) for c in merge.conflicts]
+    found += [(t.path, Place(Tier.TRIAL, t.line, t.symbol, t.reason)) for t in merge.trials]
+    return [(path, place) for path, place in found if obstacles(plane, [place])]
+
+
+def rehearse(
+    work: Work, parties: Iterable[Party], edit: Mapping[str, Entry | None], *, pending: bool = False
+) -> list[tuple[str, Place]] | None:
+    """What would stop this work from landing after these parties'; None if that cannot be known here."""
+    repo, ours, label = work.repo.main, work.standing.tip, work.agent.target
+    for party in sorted(parties, key=lambda party: (len(party.needs), party.name)):
+        if (theirs := commit_of(work, party, pending=pending)) is None:
+            return None
+        merge = _merged(_Step(work.plane, repo, ours, theirs, (label, party.name)))
+        if not blocking(work.plane, merge):
+            ours, label = _joined(repo, merge.marked_tree, ours, theirs), party.name
+    return blocking(
+        work.plane, _merged(_Step(work.plane, repo, ours, own_commit(work, edit), (label, work.name)))
+    )
+
+
+def conflicts_at(
+    scene: Scene, names: Sequence[str], version: Version, edit: Mapping[str, Entry | None], *, pending: bool
+) -> list[Place] | None:
+    """The conflicts of a rehearsal that are this file's, under whichever name the merge gives it."""
+    work = scene.work
+    parties = [scene.parties[name] for name in dict.fromkeys(names)]
+    found = rehearse(work, parties, edit, pending=pending)
+    if found is None:
+        return None
+    elsewhere = {row.path for row in _versions(work, work.name)}.union(edit) - {version.path, version.source}
+    return [place for path, place in found if path not in elsewhere]

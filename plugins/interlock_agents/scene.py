@@ -1,0 +1,143 @@
+"""Everyone's versions of some files, read at one moment."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+import attrs
+
+from interlock.store import Tx
+from interlock.tables import Query, starting
+from interlock_agents import exchange
+from interlock_agents.bounds import may_be_claimed
+from interlock_agents.folding import Side
+from interlock_agents.ledger import VERSIONS, WATCHES, Version, Watch
+from interlock_agents.work import Moved, Work, is_live, producers
+from interlock_git import quick
+from interlock_git.repo import Repo, discover
+from interlock_git.trees import Entry
+from interlock_land.agents import inherited
+from interlock_land.ordering import reachable
+
+
+@attrs.frozen
+class Party:
+    """Another live agent with the same target."""
+
+    watch: Watch
+    parents: tuple[str, ...]
+    needs: frozenset[str]  # all whose work it holds
+
+    @property
+    def name(self) -> str:
+        return self.watch.agent
+
+
+@attrs.frozen
+class Scene:
+    work: Work
+    queries: dict[str, list[Query]]
+    rows: dict[str, list[Version]]  # by path, every version that bears on it
+    parties: dict[str, Party]
+    lapsed: frozenset[str]
+    needs: frozenset[str]
+    claimed: bool  # somebody's declaration may cover one of the files
+    now: float
+
+    def own(self, path: str) -> Version | None:
+        return next((v for v in self.rows[path] if (v.agent, v.path) == (self.work.name, path)), None)
+
+    def others(self, path: str) -> list[Version]:
+        return [row for row in self.rows[path] if row.agent in self.parties and not row.problem]
+
+    def yields(self, name: str) -> bool:
+        """Whether an agent builds on this one's work, and not the other way round too."""
+        return self.work.name in self.parties[name].needs and name not in self.needs
+
+    def sides(self, path: str, *, pending: bool) -> list[Side]:
+        """The admitted versions, producers first."""
+        rows = {row.agent: row for row in self.rows[path] if row.path == path}
+        names = {row.agent for row in self.others(path) if row.path == path}
+        # A producer with no version has taken back whatever its dependants hold of this file.
+        held = self.needs.union(*(self.parties[name].needs for name in names))
+        names |= {name for name in held if name in self.parties and name not in rows}
+        order = sorted(
+            names, key=lambda n: (len(self.parties[n].needs), rows[n].since if n in rows else 0, n)
+        )
+        sides = (self._side(self.parties[name], path, rows.get(name), pending) for name in order)
+        return [side for side in sides if side]
+
+    def _side(self, party: Party, path: str, row: Version | None, pending: bool) -> Side | None:
+        work, ground = self.work, party.watch.standing.ground
+        parents = (
+            () if party.parents == (ground,) else exchange.reachable_parents(work, party.watch, party.parents)
+        )
+        if row is None:
+            if not (parents and quick.has_object(work.repo, ground)):
+                return None
+            return Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)
+        ends = (row.base, self.entry_of(row, pending=pending))
+        base, entry = (exchange.local_entry(work.plane, work.repo, row, end) for end in ends)
+        return Side(party.name, base, entry, parents)
+
+    def entry_of(self, row: Version, *, pending: bool) -> Entry | None:
+        if row.pending is None:
+            return row.seen
+        if row.pending.until > self.now:
+            return row.latest if pending else row.seen
+        worktree = local_worktree(self.work, self.parties[row.agent].watch)
+        arrived = worktree and quick.disk_entry(worktree, row.path, row.latest) == row.latest
+        return row.latest if arrived else row.seen
+
+    def still_holds(self, tx: Tx) -> bool:
+        if any(is_live(tx, name) for name in self.lapsed):
+            return False
+        return _rows(tx, self.queries) == self.rows
+
+
+def local_worktree(work: Work, watch: Watch) -> Repo | None:
+    found = discover(Path(watch.worktree)) if watch.clone == work.watch.clone else None
+    return found if found and str(found.root) == watch.worktree else None
+
+
+def _rows(tx: Tx, queries: dict[str, list[Query]]) -> dict[str, list[Version]]:
+    return {
+        path: VERSIONS.get_many(tx, sorted({key for _, key in VERSIONS.probe(tx, "path", asked)}))
+        for path, asked in queries.items()
+    }
+
+
+def _queries(version: Version) -> list[Query]:
+    asked: list[Query] = [(path,) for path in (version.path, version.source) if path]
+    if version.base is None:  # a new file can be in the way of a folder, or the reverse
+        asked += [(str(folder),) for folder in PurePosixPath(version.path).parents[:-1]]
+        asked.append((starting(version.path + "/"),))
+    return asked
+
+
+def parties_of(tx: Tx, work: Work, names: Collection[str]) -> tuple[dict[str, Party], frozenset[str]]:
+    """Those of these agents and their producers that count, and all whose work this agent holds."""
+    agents = {agent.name: agent for agent in producers(tx, [*names, *work.agent.holds])}
+    edges = {name: agent.holds for name, agent in (agents | {work.name: work.agent}).items()}
+    parties = {}
+    for watch in WATCHES.get_many(tx, [(name,) for name in sorted({*names, *agents} - {work.name})]):
+        if watch.target == work.agent.target and is_live(tx, watch.agent):
+            agent, standing = agents.get(watch.agent), watch.standing
+            since = [c for c in (inherited(tx, agent) if agent else ()) if c not in standing.inherited]
+            needs = frozenset(reachable(edges, watch.agent) - {watch.agent})
+            parties[watch.agent] = Party(watch, (*standing.parents, *since), needs)
+    return parties, frozenset(reachable(edges, work.name) - {work.name})
+
+
+def look(work: Work, versions: Iterable[Version], keys: Sequence[str]) -> Scene:
+    queries = {version.path: _queries(version) for version in versions}
+    with work.plane.read() as tx:
+        rows = _rows(tx, queries)
+        names = {row.agent for found in rows.values() for row in found} - {work.name}
+        parties, needs = parties_of(tx, work, names)
+        lapsed = frozenset(name for name in names - parties.keys() if not is_live(tx, name))
+        claimed = may_be_claimed(tx, work.name, keys)
+        scene = Scene(work, queries, rows, parties, lapsed, needs, claimed, tx.now())
+    # Read in this order, work that is landing is either still among the rows or already on the target.
+    if exchange.target_tip(work.plane, work.repo, work.agent.target) != work.standing.tip:
+        raise Moved
+    return scene

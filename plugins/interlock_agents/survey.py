@@ -1,0 +1,326 @@
+"""Bringing the store up to date with an agent's worktree, its history and its target."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from enum import IntEnum
+from typing import Literal, TypeVar
+
+import attrs
+
+from interlock import InterlockError, Plane, globs
+from interlock.admission import resume
+from interlock.edits import record_edits
+from interlock.paths import fold
+from interlock.records import LIVE, Record, State, fetch
+from interlock_agents import exchange, journal, premises
+from interlock_agents.admitting import Proposal, weigh_written
+from interlock_agents.bounds import Rewrite, plain, refusal_of
+from interlock_agents.footprints import deltas_between
+from interlock_agents.ledger import VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
+from interlock_agents.news import tell
+from interlock_agents.scene import local_worktree
+from interlock_agents.work import VISITOR, Moved, Unreadable, Work, shared_base, turn_of
+from interlock_git import quick
+from interlock_git.locks import Locked
+from interlock_git.process import split
+from interlock_git.repo import Repo, repo_of
+from interlock_git.snapshots import worktree_tree
+from interlock_git.trees import Entry, diff
+from interlock_land.agents import AGENTS, Agent, clone_id, inherited, snapshot_of, worktree_of
+
+T = TypeVar("T")
+
+
+class Need(IntEnum):
+    """How much an event says of an agent, and so which intents it brings back to life."""
+
+    ALIVE = 1  # a lapsed one
+    DISK = 2  # also one that has landed, if its files have changed since
+    EDIT = 3  # any
+
+
+class HoldsNothing(InterlockError):
+    code = "holds-nothing"
+
+
+def persistently(step: Callable[[], T]) -> T:
+    while True:
+        with suppress(Moved):
+            return step()
+
+
+def _parents_and_tree(
+    plane: Plane, repo: Repo, agent: Agent, head: str, known: Sequence[str]
+) -> tuple[tuple[str, ...], str]:
+    if not known:
+        return (head,), worktree_tree(repo, strict=False)
+    exchange.require(plane, repo, known)
+    snapshot = snapshot_of(plane, agent, strict=False)
+    if snapshot.commit in (snapshot.head, *known):
+        return (snapshot.commit,), snapshot.tree
+    return tuple(repo.text("rev-parse", f"{snapshot.commit}^@").split()), snapshot.tree
+
+
+def stand(
+    plane: Plane, repo: Repo, agent: Agent, old: Standing | None, *, read: bool
+) -> tuple[Standing, str | None]:
+    """Where the agent stands now and, if that has changed or `read` asks for it, the tree of its files."""
+    with plane.read() as tx:
+        known = tuple(inherited(tx, agent))
+    head, tip = quick.head(repo), exchange.target_tip(plane, repo, agent.target)
+    parents, tree = old.parents if old else (), None
+    if read or old is None or (old.head, old.inherited) != (head, known):
+        parents, tree = _parents_and_tree(plane, repo, agent, head, known)
+    if old and (old.parents, old.inherited, old.tip) == (parents, known, tip):
+        return attrs.evolve(old, head=head), tree
+    ground = shared_base(plane, repo, [tip], parents)
+    foundation = shared_base(plane, repo, [tip, *agent.holds.values()], parents) if agent.holds else ground
+    if tree is None and old and (old.ground, old.foundation) != (ground, foundation):
+        tree = worktree_tree(repo, strict=False)
+    return Standing(head, known, parents, tip, ground, foundation), tree
+
+
+def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need) -> Record | None:
+    name = agent.name
+    if record.state is State.STALE:
+        hint = f"Read `interlock notices {name}`, then `interlock amend` it."
+        raise HoldsNothing(
+            f"the intent of {name} is stale: something that it relies on has changed", hint=hint
+        )
+    if record.state is State.COMPLETED and need is Need.DISK:
+        standing, tree = stand(plane, repo, agent, None, read=True)
+        if tree == repo.tree(standing.foundation):
+            with plane.write() as tx:
+                drop_versions(tx, *VERSIONS.scan(tx, name))
+            return None
+    elif record.state is not State.EXPIRED and need is not Need.EDIT:
+        return None
+    decision = resume(plane, name)
+    if not decision.allowed:
+        why = "has landed" if record.state is State.COMPLETED else "let its lease lapse"
+        raise HoldsNothing(f"{name} {why}, and its scope is no longer free", hint=refusal_of(decision))
+    with plane.write() as tx:
+        if record.state is State.EXPIRED:
+            tell(
+                tx,
+                name,
+                name,
+                "lease_lapsed",
+                "Your lease had lapsed. It is renewed, and your work was judged again.",
+            )
+        return fetch(tx, name)
+
+
+def attend(
+    plane: Plane,
+    repo: Repo,
+    agent: Agent,
+    need: Need,
+    *,
+    actor: str = "",
+    written: Collection[str] = (),
+    read: bool = False,
+    neighbours: bool = True,
+) -> Work | None:
+    """Judge whatever has changed under an agent, in its turn. None if it has nothing under way.
+
+    `written` are files whose edit is over, and `read` has the whole worktree read. Raises `Moved`.
+    """
+    journal.finish(plane, repo, agent.name)
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, agent.name) or agent
+        record: Record | None = fetch(tx, agent.name)
+        watch = WATCHES.get(tx, agent.name)
+        unsettled = VERSIONS.find(tx, "unsettled", agent.name)
+    if record and record.state not in LIVE:
+        record = None if actor == VISITOR else _revived(plane, repo, agent, record, need)
+    if record is None:
+        return None
+    same = watch and (watch.epoch, watch.target, watch.worktree) == (
+        record.version,
+        agent.target,
+        agent.worktree,
+    )
+    old = watch.standing if watch and same else None
+    standing, tree = stand(plane, repo, agent, old, read=read)
+    now = Watch(agent.name, agent.worktree, clone_id(repo), agent.target, standing, record.version)
+    work = Work(plane, repo, agent, record, now, actor)
+    edit, sources = _changed(work, old, tree)
+    settled = {*written, *(v.path for v in unsettled if read and v.pending and v.pending.actor == actor)}
+    edit |= _from_disk(work, settled.union(v.path for v in unsettled if v.problem) - edit.keys())
+    if edit or now != watch:
+        settle(lambda: weigh_written(work, edit, sources, settled), neighbours=neighbours)
+        moved = standing.tip != (watch.standing.tip if watch else standing.ground)
+        premises.follow_up(work, target_moved=moved)
+    if old is None or old.parents != standing.parents:
+        exchange.publish(work, only_history=True)
+    return work
+
+
+def glance(plane: Plane, repo: Repo, agent: Agent) -> Work:
+    """An agent as it stands, whatever the state of its intent. Nothing is judged or recorded."""
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, agent.name) or agent
+        record, known = fetch(tx, agent.name), tuple(inherited(tx, agent))
+    exchange.require(plane, repo, known)
+    head, tip = quick.head(repo), exchange.target_tip(plane, repo, agent.target)
+    parents = (head, *known)
+    ground, foundation = (
+        shared_base(plane, repo, [tip, *held], parents) for held in ((), agent.holds.values())
+    )
+    standing = Standing(head, known, parents, tip, ground, foundation)
+    return Work(
+        plane,
+        repo,
+        agent,
+        record,
+        Watch(agent.name, agent.worktree, clone_id(repo), agent.target, standing, 0),
+    )
+
+
+def _from_disk(work: Work, paths: Collection[str]) -> dict[str, Entry | None]:
+    if not paths:
+        return {}
+    with work.plane.read() as tx:
+        known = {row.path: row.latest for row in VERSIONS.get_many(tx, [(work.name, path) for path in paths])}
+    ground = work.standing.ground
+    return {p: quick.disk_entry(work.repo, p, known.get(p) or work.entry(ground, p)) for p in sorted(paths)}
+
+
+def _changed(
+    work: Work, old: Standing | None, tree: str | None
+) -> tuple[dict[str, Entry | None], dict[str, str | None]]:
+    """The files to judge again, and where each was renamed from."""
+    new = work.standing
+    if tree is None and old and old.tip == new.tip:
+        return {}, {}
+    with work.plane.read() as tx:
+        rows = {row.path: row for row in VERSIONS.scan(tx, work.name)}
+    files = {path: row.seen for path, row in rows.items()}
+    sources = {path: row.source for path, row in rows.items()}
+    if tree is not None:
+        held = (delta.path for delta in deltas_between(work.repo.main, new.ground, new.foundation))
+        files = {path: work.entry(new.ground, path) for path in (*rows, *held)}
+        deltas = diff(work.repo, new.ground, tree, renames=True)
+        files |= {d.renamed_from: None for d in deltas if d.renamed_from} | {d.path: d.new for d in deltas}
+        sources = dict.fromkeys(files) | {delta.path: delta.renamed_from for delta in deltas}
+    if old is None or (old.ground, old.foundation) != (new.ground, new.foundation):
+        return files, sources
+
+    def differs(path: str, row: Version | None) -> bool:
+        if row is None or (row.seen, row.source) != (files[path], sources[path]):
+            return True
+        names = filter(None, (path, row.source)) if old.tip != new.tip else ()
+        return any(work.entry(old.tip, name) != work.entry(new.tip, name) for name in names)
+
+    return {path: entry for path, entry in files.items() if differs(path, rows.get(path))}, sources
+
+
+def settle(
+    weigh: Callable[[], Proposal],
+    *,
+    neighbours: bool = True,
+    keep: Literal["always", "whole", "never"] = "always",
+) -> Proposal:
+    """Weigh and record until nobody gets in between. No conflict stands until the rival's disk was read.
+
+    With `keep` "whole", the rulings are recorded only if none is a refusal.
+    """
+    while True:
+        proposal = weigh()
+        rivals = [(ruling.version, name) for ruling in proposal.refused for name in ruling.version.rivals]
+        if neighbours and sum(_reread(proposal, version, name) for version, name in rivals):
+            neighbours = False
+        elif keep == "never" or (keep == "whole" and proposal.refused) or proposal.record():
+            return proposal
+
+
+def _reread(proposal: Proposal, version: Version, name: str) -> bool:
+    """Whether the rival's disk had something that the store did not."""
+    scene, work = proposal.scene, proposal.scene.work
+    party = scene.parties.get(name)
+    if party is None or party.watch.clone != work.watch.clone:
+        return False
+    rows = [row for row in scene.rows[version.path] if row.agent == name]
+    if (worktree := local_worktree(work, party.watch)) is None:
+        with work.plane.write() as tx:
+            drop_versions(tx, *VERSIONS.scan(tx, name))
+            WATCHES.delete(tx, party.watch)
+        return True
+    if all(quick.disk_entry(worktree, row.path, row.latest) == row.seen for row in rows):
+        return False
+    with work.plane.read() as tx:
+        agent = AGENTS.get(tx, name) or _writer(party.watch)
+    plane = work.plane.at(worktree.root)
+    # One that is in its turn is bringing itself up to date.
+    with suppress(Locked, HoldsNothing), turn_of(worktree, name, wait=False):
+        persistently(
+            lambda: attend(plane, worktree, agent, Need.ALIVE, actor=VISITOR, read=True, neighbours=False)
+        )
+    return True
+
+
+def _writer(watch: Watch) -> Agent:
+    return Agent(watch.agent, watch.worktree, None, watch.target, "", clone=watch.clone)
+
+
+def stand_in(plane: Plane, repo: Repo, name: str) -> Agent | None:
+    """For an intent that writes through the broker and is no agent. None if no branch is there to land on."""
+    with plane.read() as tx:
+        watch = WATCHES.get(tx, name)
+    if watch and watch.worktree == str(repo.root):
+        return _writer(watch)
+    target = repo.main.branch()
+    return Agent(name, str(repo.root), None, target, "", clone=clone_id(repo)) if target else None
+
+
+def refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+    """Give the kernel these agents' changes under some patterns, exact to the line and symbol."""
+    with plane.read() as tx:
+        agents = AGENTS.get_many(tx, [(name,) for name in intent_ids])
+    keys = [fold(plane, pattern) for pattern in patterns]
+
+    def covered(path: str) -> bool:
+        return any(globs.covers(key, fold(plane, path)) for key in keys)
+
+    for agent in agents:
+        with suppress(InterlockError, Unreadable):  # its worktree is gone, or out of reach: the record stands
+            rewrites = _rewrites(plane, agent, patterns, covered)
+            changes = [plain(rewrite.exact()) for rewrite in rewrites if rewrite.old != rewrite.new]
+            with plane.write() as tx:
+                record_edits(plane, tx, agent.name, changes, replacing=covered)
+
+
+def _rewrites(
+    plane: Plane, agent: Agent, patterns: Sequence[str], covered: Callable[[str], bool]
+) -> list[Rewrite]:
+    repo = repo_of(plane)
+    with plane.read() as tx:
+        now = tx.now()
+        rows = {row.path: row for row in VERSIONS.scan(tx, agent.name) if covered(row.path)}
+        watch = WATCHES.get(tx, agent.name)
+    if watch and watch.clone != clone_id(repo):
+        start = watch.standing.foundation
+        exchange.require(plane, repo, [start])
+        files = {path: exchange.local_entry(plane, repo, row, row.latest) for path, row in rows.items()}
+    else:
+        worktree = worktree_of(agent)
+        start = glance(plane, worktree, agent).standing.foundation
+        paths = filter(covered, _touched(worktree, start, patterns))
+        files = {path: quick.disk_entry(worktree, path, quick.entry_at(repo, start, path)) for path in paths}
+        files |= {path: row.latest for path, row in rows.items() if row.pending and row.pending.until > now}
+    return [
+        Rewrite(plane, repo.main, path, start, quick.entry_at(repo, start, path), entry)
+        for path, entry in files.items()
+        if not (path in rows and rows[path].problem)
+    ]
+
+
+def _touched(worktree: Repo, start: str, patterns: Sequence[str]) -> set[str]:
+    """The files that may differ from a commit, looking only in the folders that the patterns can reach."""
+    folders = {os.path.dirname(globs.literal_prefix(pattern)) or "." for pattern in patterns}
+    where = ["--", *(folders if len(folders) < 100 and not worktree.ignore_case else ())]
+    tracked = worktree.run("diff-index", "--name-only", "-z", "--no-renames", start, *where)
+    untracked = worktree.run("ls-files", "-z", "--others", "--exclude-standard", *where)
+    return {path for done in (tracked, untracked) for path in split(done.stdout) if not path.endswith("/")}

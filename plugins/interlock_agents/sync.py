@@ -1,0 +1,78 @@
+"""The `sync` verb."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+
+
+@attrs.frozen
+class Spot:
+    path: str
+    line: int
+    reason: str
+    text: str = ""  # both sides, between markers
+
+
+@attrs.frozen
+class Synced:
+    agent: str
+    synced: bool  # False if it was refused, with nothing changed
+    took: tuple[str, ...] = ()  # the target, or producers
+    dropped: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # those that changed on disk
+    depends_on: tuple[str, ...] = ()
+    ring: tuple[str, ...] = ()  # the agents that hold each other's work, and so land together
+    conflicts: tuple[Spot, ...] = ()
+    check: tuple[Spot, ...] = ()  # merged, but in need of a look
+    backup: str = ""  # the ref that holds the worktree as it was
+    next_step: str = ""
+
+
+def _spots(heading: str, spots: Sequence[Spot]) -> list[str]:
+    lines = [heading] if spots else []
+    for spot in spots[:10]:
+        lines.append(f"  {spot.path}{f':{spot.line}' * bool(spot.line)}: {spot.reason}")
+        lines += [f"    {line}" for line in spot.text.splitlines()]
+    return lines + [f"  and {len(spots) - 10} more"] * (len(spots) > 10)
+
+
+def _view(done: Synced) -> str:
+    if not done.synced:
+        return "\n".join(
+            [*_spots("Nothing was changed, because of conflicts:", done.conflicts), done.next_step]
+        )
+    did = [
+        f"{verb} {', '.join(names)}"
+        for verb, names in (("took in", done.took), ("backed out", done.dropped))
+        if names
+    ]
+    count = len(done.files)
+    lines = [f"{done.agent} {' and '.join(did)}: {count or 'no'} file{'s' * (count != 1)} changed."]
+    lines += [f"  {path}" for path in done.files[:20]] + [f"  and {count - 20} more"] * (count > 20)
+    lines += _spots("Conflicts:", [attrs.evolve(spot, text="") for spot in done.conflicts])
+    return "\n".join([*lines, *_spots("Look at:", done.check), *filter(None, [done.next_step])])
+
+
+@operation(section="Everyday", text=True, view=_view, refused=lambda done: not done.synced, for_agents=True)
+def sync(
+    plane: Plane,
+    *,
+    with_: Annotated[
+        Sequence[str], Param("Take in this agent's work so far, and land after it.", "--with")
+    ] = (),
+    without: Annotated[Sequence[str], Param("Back this agent's work out again.")] = (),
+    markers: Annotated[bool, Param("On a conflict, write markers rather than refuse.")] = False,
+    agent: Annotated[str | None, Param("The agent. Default: this worktree's.", caller=True)] = None,
+) -> Synced:
+    """Bring the target branch, or another agent's work, into this worktree. Uncommitted edits stay.
+
+    The worktree is saved to `refs/interlock/before-sync/NAME` first. --with and --without are repeatable.
+    """
+    from interlock_agents.syncing import synchronise
+
+    return synchronise(
+        plane, agent, list(dict.fromkeys(with_)), list(dict.fromkeys(without)), markers=markers
+    )

@@ -1,0 +1,111 @@
+"""An agent's worktree while one event or command is handled."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache
+
+import attrs
+
+from interlock import Plane
+from interlock.errors import WrongState
+from interlock.records import LIVE, Record, find
+from interlock.store import Tx
+from interlock_agents.ledger import Standing, Watch
+from interlock_git import quick
+from interlock_git.locks import file_lock
+from interlock_git.refs import component
+from interlock_git.repo import Repo
+from interlock_git.trees import SUBMODULE, Entry
+from interlock_land.agents import AGENTS, Agent
+from interlock_merge.commits import common_base
+
+VISITOR = "-"  # the actor when somebody else reads a worktree, which is no sign that its agent lives
+
+
+class Moved(Exception):
+    """The target or the agent changed under us, so the event starts again."""
+
+
+@attrs.frozen
+class Work:
+    plane: Plane  # opened at the worktree
+    repo: Repo
+    agent: Agent
+    record: Record
+    watch: Watch
+    actor: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.agent.name
+
+    @property
+    def standing(self) -> Standing:
+        return self.watch.standing
+
+    def entry(self, commit: str, path: str) -> Entry | None:
+        return quick.entry_at(self.repo, commit, path)
+
+    def read(self, entry: Entry | None) -> bytes | None:
+        return content_of(self.repo, entry)
+
+
+class Unreadable(Exception):
+    """A blob that this clone does not have."""
+
+
+def content_of(repo: Repo, entry: Entry | None) -> bytes | None:
+    if entry is None:
+        return None
+    return entry.oid.encode() if entry.mode == SUBMODULE else _blob(repo.main, entry.oid)
+
+
+@lru_cache(maxsize=256)
+def _blob(repo: Repo, oid: str) -> bytes:
+    if (found := repo.blobs([oid]).get(oid)) is None:
+        raise Unreadable(oid)
+    return found
+
+
+def is_live(tx: Tx, name: str) -> bool:
+    record = find(tx, name)
+    return record is not None and record.state in LIVE
+
+
+def turn_of(repo: Repo, name: str, *, wait: bool = True) -> AbstractContextManager[int]:
+    """One at a time may read an agent's worktree into the store, or change it."""
+    return file_lock(repo.state_dir / "turns" / component(name)[:200], wait=wait)
+
+
+@attrs.frozen
+class _Question:
+    plane: Plane = attrs.field(eq=False)
+    repo: Repo
+    ours: tuple[str, ...]
+    theirs: tuple[str, ...]
+
+
+def shared_base(plane: Plane, repo: Repo, ours: Iterable[str], theirs: Iterable[str]) -> str:
+    """What two sets of commits have in common, as landing would work it out."""
+    one, other = tuple(dict.fromkeys(ours)), tuple(dict.fromkeys(theirs))
+    return one[0] if len(one) == 1 and one[0] in other else _base(_Question(plane, repo.main, one, other))
+
+
+@lru_cache(maxsize=4096)
+def _base(question: _Question) -> str:
+    if found := common_base(question.plane, question.ours, question.theirs):
+        return found
+    hint = (
+        "Run `git fetch --unshallow`." if question.repo.shallow else "Start the work from the target branch."
+    )
+    raise WrongState("this work shares no history with its target", hint=hint)
+
+
+def producers(tx: Tx, names: Sequence[str]) -> Iterator[Agent]:
+    """These agents, and all whose work they hold."""
+    met, waiting = set(names), list(names)
+    while waiting:
+        found = AGENTS.get_many(tx, [(name,) for name in waiting])
+        yield from found
+        waiting = sorted({name for agent in found for name in agent.holds} - met)
+        met.update(waiting)

@@ -1,0 +1,149 @@
+"""The git remote through which clones on several hosts exchange work. Unused until settings name it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import attrs
+
+from interlock import Plane, globs
+from interlock.errors import InterlockError, InvalidInput, PluginError, nearest
+from interlock_git.process import GitError, complaint
+from interlock_git.refs import NAMESPACE, list_refs, set_ref
+from interlock_git.repo import Repo
+from interlock_git.text import is_binary
+from interlock_git.trees import diff
+
+MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
+_SHARED = ("snapshots", "loans")
+_STALLED = ("http.lowSpeedLimit=1", "http.lowSpeedTime=20")
+
+
+@attrs.frozen
+class GitSettings:
+    """The `[git]` table of the settings."""
+
+    remote: str | None = None
+    public: tuple[str, ...] = ()  # globs of files whose keys and tokens are samples, not secrets
+
+
+class HoldsSecret(InterlockError):
+    code = "holds-secret"
+
+    def __init__(self, what: str, path: str) -> None:
+        hint = (
+            "Take it out of the file, and out of any commit that has it. If it is only a sample,"
+            " add the path to `public` under [git] in .interlock.toml."
+        )
+        super().__init__(f"{what} adds a secret to {path}, so it stays on its host", hint=hint)
+
+
+def settings(plane: Plane) -> GitSettings:
+    return plane.settings.section("git", GitSettings)
+
+
+def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
+    """The secrets on those lines of a file that none of its `known` versions has."""
+    old = {line for version in known for line in version.split(b"\n")}
+    fresh = b"\n".join(line for line in content.split(b"\n") if line not in old)
+    if not fresh.strip() or is_binary(content) or any(globs.covers(g, path) for g in settings(plane).public):
+        return []
+    found = plane.host.hook.interlock_find_secrets(text=fresh.decode(errors="replace"))
+    if found is None:
+        raise PluginError("no plugin checks for secrets, so no work can be shared", hint="Enable `memory`.")
+    return [secret.encode() for secret in found]
+
+
+@attrs.frozen
+class Remote:
+    plane: Plane
+    repo: Repo
+    name: str
+
+    def _run(self, command: str, options: Sequence[str], refspecs: Sequence[str]) -> str | None:
+        """None, or else git's complaint."""
+        known = self.repo.text("remote").split("\n")
+        if self.name not in known:  # a URL from a committed file must not decide where work is sent
+            hint = nearest(self.name, known) if any(known) else "Add it with `git remote add`."
+            raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
+        words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
+        done = self.repo.main.run(*words, *refspecs, config=_STALLED, ok=(0, 1, 128))
+        return complaint(done) if done.returncode else None
+
+    def tracking(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
+
+    def mirror(self, ref: str) -> str:
+        return MIRROR + ref.removeprefix(NAMESPACE)
+
+    def fetch(self, branch: str | None = None) -> None:
+        """Everyone's shared work and, if the remote has it, a branch."""
+        refspecs = [f"+{NAMESPACE}{kind}/*:{MIRROR}{kind}/*" for kind in _SHARED]
+        # As a pattern, a branch that the remote lacks is no error.
+        refspecs += [f"+refs/heads/{branch}*:{self.tracking(branch)}*"] if branch else []
+        options = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
+        # Two fetches at once can meet on a ref's lock; the second try then has nothing left to do.
+        if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
+            raise GitError(
+                f"cannot fetch from {self.name}: {problem}", hint="Check the connection and try again."
+            )
+
+    def lacks(self, *commits: str) -> list[list[str]]:
+        """The commits, each followed by its parents, that the remote is not known to have."""
+        there = ("--not", f"--remotes={self.name}", f"--glob={MIRROR}*")
+        return [
+            line.split() for line in self.repo.text("rev-list", "--parents", *commits, *there).splitlines()
+        ]
+
+    def _additions(self, commit: str, parents: Sequence[str]) -> Iterator[tuple[str, bytes, list[bytes]]]:
+        starts = parents or [self.repo.text("mktree")]
+        sides = [{delta.path: delta for delta in diff(self.repo, start, commit)} for start in starts]
+        for path, delta in sides[0].items():
+            if delta.new and delta.new.regular and all(path in side for side in sides):
+                olds = [entry.oid for side in sides if (entry := side[path].old) and entry.regular]
+                blobs = self.repo.blobs([delta.new.oid, *olds])
+                yield path, blobs[delta.new.oid], [blobs[oid] for oid in olds]
+
+    def check(self, commit: str, what: str) -> None:
+        """Raise HoldsSecret unless every commit that a push would send is free of new secrets."""
+        for each, *parents in self.lacks(commit):
+            for path, content, known in self._additions(each, parents):
+                if secrets_in(self.plane, path, content, known):
+                    raise HoldsSecret(what, path)
+
+    def share(self, ref: str, commit: str, what: str) -> None:
+        """Put a commit at one of the remote's refs/interlock/."""
+        mirror = self.mirror(ref)
+        if self.repo.resolve(mirror) == commit:
+            return
+        self.check(commit, what)
+        if problem := self._run("push", ("--no-verify", "--no-follow-tags"), [f"+{commit}:{ref}"]):
+            raise GitError(
+                f"cannot push to {self.name}: {problem}", hint="Check the connection and try again."
+            )
+        set_ref(self.repo, mirror, commit)
+
+    def withdraw(self, ref: str) -> None:
+        """Delete a shared ref, and those under it, if the remote can be reached."""
+        for mirror in list_refs(self.repo, self.mirror(ref)):
+            with suppress(InterlockError):
+                if not self._run("push", ("--no-verify",), [f":{NAMESPACE}{mirror.removeprefix(MIRROR)}"]):
+                    set_ref(self.repo, mirror, None)
+
+    def swap_branch(self, branch: str, old: str | None, new: str) -> bool:
+        """Move the remote's branch only if it is still at `old`, and say whether it now holds `new`."""
+        self.check(new, "this work")
+        options = (f"--force-with-lease=refs/heads/{branch}:{old or ''}", "--no-follow-tags")
+        if not (problem := self._run("push", options, [f"{new}:refs/heads/{branch}"])):
+            set_ref(self.repo, self.tracking(branch), new)
+            return True
+        self.fetch(branch)  # the push may have got through, and only its answer been lost
+        if (now := self.repo.resolve(self.tracking(branch))) == old:
+            raise GitError(
+                f"{self.name} would not move {branch}: {problem}", hint="Put that right and try again."
+            )
+        return now is not None and self.repo.is_ancestor(new, now)
+
+
+def remote_of(plane: Plane, repo: Repo) -> Remote | None:
+    name = settings(plane).remote
+    return Remote(plane, repo, name) if name else None
