@@ -16,6 +16,7 @@ def interlock_operations() -> dict[str, str]:
     return {
         "init": "interlock_agents.upkeep.init:init",
         "start": "interlock_agents.start:start",
+        "status": "interlock_agents.status:status",
         "sync": "interlock_agents.sync:sync",
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",

@@ -13,8 +13,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import attrs
-
 from interlock.errors import InterlockError
 from interlock.settings import SETTINGS_FILE
 from interlock_hook import wire
@@ -24,11 +22,6 @@ from interlock_hook.spawn import turn
 WORKERS = 16
 TICK_SECONDS = 1.0
 MAX_MEGABYTES = 135  # leaves room under 150 for the calls in progress
-
-
-@attrs.frozen
-class HookSettings:
-    idle_seconds: float = 600
 
 
 def _version(path: str, *, content: bool) -> object:
@@ -50,7 +43,6 @@ class Server:
         self.service = Service(worktree)
         self.born = time.time()
         self.calls = 0
-        self.idle_seconds = HookSettings().idle_seconds
         self.loaded = self.leaving = False
         self.watched: dict[tuple[str, bool], object] = {}
         self._watch(self.address)
@@ -65,7 +57,6 @@ class Server:
         plane = self.service.open()
         self._watch(str(plane.cwd), str(plane.cwd / ".git"))
         self._watch(str(plane.cwd / SETTINGS_FILE), content=True)
-        self.idle_seconds = plane.settings.section("hook", HookSettings).idle_seconds
         plane.host.verb("hook")
         with plane.read():
             self._watch(str(plane.db))
@@ -99,7 +90,7 @@ class Server:
                 reply = wire.ANSWER + b"%d" % os.getpid()
             else:
                 reply = self.service.answer(request)
-            if not self.loaded or _peak_megabytes() > MAX_MEGABYTES:
+            if not self.loaded or self.service.store_failed or _peak_megabytes() > MAX_MEGABYTES:
                 self.leave()
             connection.sendall(reply + wire.END)
 
@@ -127,7 +118,7 @@ class Server:
                         connection.sendall(wire.READY)
                     workers.submit(self._serve, connection)
                 # One that has had few calls goes sooner, so that brief visits leave nothing behind for long.
-                elif now - last_call > min(self.idle_seconds, 20 + 10 * self.calls):
+                elif now - last_call > min(self.service.settings.idle_seconds, 20 + 10 * self.calls):
                     self.leave()
 
 

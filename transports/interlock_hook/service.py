@@ -3,21 +3,31 @@
 import os
 import threading
 
-from interlock.errors import InterlockError
+import attrs
+
+from interlock.errors import InterlockError, StoreError
 from interlock.plane import Plane
 from interlock_hook import wire
+
+
+@attrs.frozen
+class HookSettings:
+    idle_seconds: float = 600
 
 
 class Service:
     def __init__(self, worktree: str) -> None:
         self.worktree = worktree
         self.plane: Plane | None = None
+        self.settings = HookSettings()
+        self.store_failed = False
         self._opening = threading.Lock()
 
     def open(self) -> Plane:
         with self._opening:
             if self.plane is None:
                 plane = Plane.open(os.environ.get("INTERLOCK_DB"), repo=self.worktree)
+                self.settings = plane.settings.section("hook", HookSettings)
                 # The worktree of the first call may be removed while others go on.
                 self.plane = plane.at(plane.repository.main_root) if plane.repository else plane
             return self.plane
@@ -28,6 +38,7 @@ class Service:
             plane = self.open()
             return wire.ANSWER + str(plane.host.verb("hook")(plane, agent, payload, cwd=cwd)).encode()
         except InterlockError as error:
+            self.store_failed |= isinstance(error, StoreError)
             fault = f"{error.message}. {error.hint}"
         except Exception as error:
             fault = f"{type(error).__name__}: {error}. Run `interlock doctor`."

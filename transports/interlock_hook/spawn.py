@@ -38,7 +38,7 @@ def start_server(worktree: str, address: str) -> _socket.socket | None:
             listener.listen(socket.SOMAXCONN)
             subprocess.Popen(
                 [sys.executable, "-P", "-m", "interlock_hook.server", worktree],
-                stdin=listener,
+                stdin=listener.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",

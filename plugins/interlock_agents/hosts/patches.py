@@ -105,7 +105,7 @@ def _place(finder: _Finder, hunk: _Hunk, start: int) -> tuple[int, list[str]]:
 def patched(text: str, body: Sequence[str]) -> str | None:
     """The file after an Update section, or None if the section does not apply."""
     ending = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-    source = text.removesuffix("\n").split("\n") if text else []
+    source = (text if text.endswith("\n") else text + ending).split("\n")[:-1] if text else []
     finder = _Finder([line.removesuffix("\r") for line in source])
     result: list[str] = []
     appended: list[str] = []

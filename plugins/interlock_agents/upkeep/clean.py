@@ -15,13 +15,14 @@ from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
 from interlock_agents.ledger import forget
 from interlock_agents.upkeep.leftovers import ignored_data
+from interlock_agents.work import turn_of
 from interlock_git.process import split
-from interlock_git.refs import branch_tip, own_ref, set_ref, swap_ref
+from interlock_git.refs import branch_tip, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
 from interlock_git.trees import commit_tree
 from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
-from interlock_land.agents import AGENTS, Agent, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
 
 
 @attrs.frozen
@@ -168,16 +169,19 @@ class _Cleaner:
             AGENTS.delete(tx, *AGENTS.get_many(tx, [(agent.name,)]))
             forget(tx, agent.name)
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
-        set_ref(self.main, snapshot_ref(agent.name), None)
+        for kind in ("snapshots", "loans", *(() if saved else ("before-sync",))):
+            for ref in list_refs(self.main, own_ref(kind, agent.name)):
+                set_ref(self.main, ref, None)
         return Removed(agent.name, agent.worktree, saved)
 
     def clean(self, agent: Agent) -> Removed | Kept:
         listed = next((tree for tree in self.worktrees if tree.path == Path(agent.worktree)), None)
         try:
-            reason = listed and self._protected(agent, listed)
-            if listed and not listed.missing:
-                reason = reason or self._reason_to_keep(agent)
-            return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
+            with turn_of(self.main, agent.name):  # its hooks wait, so it cannot go back to work meanwhile
+                reason = listed and self._protected(agent, listed)
+                if listed and not listed.missing:
+                    reason = reason or self._reason_to_keep(agent)
+                return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
         except InterlockError as error:
             return Kept(agent.name, agent.worktree, f"{error.message}. {error.hint}".strip())
 
@@ -197,6 +201,7 @@ def clean(
         raise InvalidInput("--drop needs the agents' names", hint="`interlock status` lists them.")
     with plane.read() as tx:
         agents = {agent.name: agent for agent in AGENTS.scan(tx)}
+    agents = {name: agent for name, agent in agents.items() if is_local(main, agent)}
     if unknown := [name for name in names if name not in agents]:
         hint = nearest(unknown[0], agents) if agents else "None has been started."
         raise NotFound(f"there is no agent {unknown[0]!r}", hint=hint)

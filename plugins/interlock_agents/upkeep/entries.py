@@ -42,7 +42,7 @@ def hook_command(adapter: Adapter) -> str:
 
 def _is_our_command(command: object) -> bool:
     with suppress(ValueError):
-        program, host, *rest = shlex.split(command) if isinstance(command, str) else ()
+        program, host, *rest = shlex.split(command) if isinstance(command, str) else []
         return os.path.basename(program) == "interlock-hook" and host in HOSTS and rest in ([], _ONLY_WARN)
     return False
 
@@ -66,10 +66,10 @@ class Handler(NamedTuple):
 
 def _part(document: JsonText, address: Address, kind: type) -> Any:
     """The object or list at an address, or an empty one."""
-    found = document.data
+    found: Any = document.data
     for depth in range(len(address) + 1):
         wanted = kind if depth == len(address) else dict
-        if not isinstance(found, wanted):
+        if type(found) is not wanted:
             where = ".".join(map(str, address[:depth])) or "the top level"
             shape = "an object" if wanted is dict else "a list"
             raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_UNTOUCHED)

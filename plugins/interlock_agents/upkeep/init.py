@@ -176,6 +176,6 @@ def init(
             changed.append(check.path)
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
                 notes.append(f"Commit {shown(main, [check.path])[0]} for worktrees to run the check too.")
-    test = test or plane.settings.test
-    suggested = None if test else suggest_test(main.root)
-    return Initialised(test, suggested, [adapter.name for adapter in adapters], shown(main, changed), notes)
+    chosen = test or plane.settings.test
+    suggested = None if chosen else suggest_test(main.root)
+    return Initialised(chosen, suggested, [adapter.name for adapter in adapters], shown(main, changed), notes)

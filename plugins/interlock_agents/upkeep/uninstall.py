@@ -25,6 +25,8 @@ from interlock_agents.upkeep.init import shown
 from interlock_git.locks import file_lock
 from interlock_git.repo import repo_of
 from interlock_git.scratch import drop_scratch
+from interlock_merge.driver import NAME as DRIVER
+from interlock_merge.driver import merge_driver
 
 
 @attrs.frozen
@@ -48,7 +50,7 @@ def stop_server(folder: Path, env: dict[str, str] | None = None) -> None:
 def uninstall(
     plane: Plane, *, agent: Annotated[Sequence[str], Param("Only from this host. Repeatable.")] = ()
 ) -> Uninstalled:
-    """Remove the hooks and MCP entries that `init` added, and nothing else."""
+    """Remove Interlock's hooks, MCP entries and merge driver, and nothing else."""
     main = repo_of(plane).main
     adapters = [adapter_named(name) for name in agent] or list(HOSTS.values())
     names = [name for adapter in adapters for name in files_of(adapter)]
@@ -71,4 +73,7 @@ def uninstall(
     if not agent:
         stop_server(main.root)
         drop_scratch(main)
+        if main.text("config", "--local", f"merge.{DRIVER}.driver", ok=(0, 1)):
+            merge_driver(plane, remove=True)
+            changed.append(main.common_dir / "config")
     return Uninstalled(shown(main, changed))

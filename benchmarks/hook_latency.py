@@ -1,0 +1,138 @@
+"""How long `interlock-hook` takes, against `python -c pass`, beside many agents in a large repository.
+
+    python benchmarks/hook_latency.py [--agents 50] [--files 5000] [--calls 30]
+
+Every call is a new process and a new edit, which is then written to disk, and every answer is checked.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from interlock import Plane
+
+HOOK = Path(sys.executable).with_name("interlock-hook")
+TARGETS = {"uncontested edit": 3, "contested edit, 3,000 lines": 15, "denied edit, 3,000 lines": 15}
+SHARED, SHARERS = "src/shared.py", 3
+
+
+def module(name, functions):
+    template = 'def {0}_{1}(items, limit={1}):\n    """Step {1}."""\n'
+    template += "    kept = items[:limit]\n    return len(kept) + {1}\n\n\n"
+    return "".join(template.format(name, number) for number in range(functions))
+
+
+def small(number):
+    return f"src/p{number // 100}/m{number}.py"
+
+
+def make_repository(top, files):
+    root = top / "main"
+    texts = {small(number): module(f"f{number}", 10) for number in range(files - 1)}
+    for name, text in (texts | {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    for command in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *command], cwd=root, check=True)
+    return root
+
+
+class Agent:
+    def __init__(self, folder, send):
+        self.folder, self.send = folder, send
+
+    def call(self, label, event, tool, **given):
+        payload = {"hook_event_name": event, "session_id": self.folder.name, "cwd": str(self.folder)}
+        return self.send(label, self.folder, json.dumps(payload | {"tool_name": tool, "tool_input": given}))
+
+    def edit(self, label, name, step, new, *, denied=False):
+        path, old = self.folder / name, f"len(kept) + {step}\n"
+        given = {"file_path": str(path), "old_string": old, "new_string": f"len(kept) + {new}\n"}
+        assert path.read_text().count(old) == 1
+        reply = self.call(label, "PreToolUse", "Edit", **given)
+        assert ('"deny"' in reply) == denied and "systemMessage" not in reply, reply
+        if not denied:
+            path.write_text(path.read_text().replace(old, given["new_string"]))
+            assert "systemMessage" not in self.call(f"after {label}", "PostToolUse", "Edit", **given)
+
+
+def start_agents(root, count):
+    """Each has changed five files, and a few have changed the shared one."""
+    with Plane.open(repo=root) as plane:
+        agents = [
+            Agent(Path(plane.start(f"agent{n}").path), lambda _, __, text: plane.hook("claude", text))
+            for n in range(count)
+        ]
+        for number, agent in enumerate(agents):
+            for each in range(5):
+                agent.edit("", small(5 * number + each), 1, "1000")
+        for number, agent in enumerate(agents[:SHARERS]):
+            agent.edit("", SHARED, 100 + 150 * number, "1000")
+    return [agent.folder for agent in agents]
+
+
+def measure(folders, calls):
+    times = defaultdict(list)
+
+    def timed(label, command, folder, text=""):
+        began = time.perf_counter()
+        done = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True, check=True)
+        times[label].append(time.perf_counter() - began)
+        return done.stdout
+
+    def send(label, folder, text):
+        return timed(label, [HOOK, "claude"], folder, text)
+
+    me, other = Agent(folders[-1], send), Agent(folders[-2], send)
+    me.call("first call, which starts the server", "SessionStart", None)
+    for number in range(calls):
+        timed("python -c pass", [sys.executable, "-c", "pass"], me.folder)
+        name = small(5 * len(folders) + number)
+        me.call("read", "PostToolUse", "Read", file_path=str(me.folder / name))
+        me.edit("uncontested edit", name, 2, "2000")
+        me.edit("contested edit, 3,000 lines", SHARED, 3 + number, "3000")
+        other.edit("denied edit, 3,000 lines", SHARED, 100, 4000 + number, denied=True)
+        me.call("before a shell command", "PreToolUse", "Bash", command="ls")
+        me.call("after a shell command", "PostToolUse", "Bash", command="ls")
+    return times
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("agents", 50), ("files", 5000), ("calls", 30)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name).resolve()
+        (top / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.invalid\n")
+        os.environ["HOME"] = str(top)
+        for variable in ("PYTHONDONTWRITEBYTECODE", "INTERLOCK_DB", "INTERLOCK_HOOK_SERVER"):
+            os.environ.pop(variable, None)
+        root = make_repository(top, options.files)
+        try:
+            times = measure(start_agents(root, options.agents), options.calls)
+            pid = subprocess.check_output([HOOK, "--pid"], cwd=root, text=True).strip()
+            memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", pid])) / 1024
+        finally:
+            subprocess.run([HOOK, "--stop"], cwd=root)
+    unit, missed = statistics.median(times["python -c pass"]), memory > 150
+    print(f"{options.agents} agents, {options.files} files, {options.calls} calls each")
+    print(f"{'':40}{'median':>10}{'slowest':>10}{'ratio':>8}  target")
+    for label, taken in times.items():
+        ratio, target = statistics.median(taken) / unit, TARGETS.get(label)
+        missed |= bool(target and ratio > target)
+        figures = f"{statistics.median(taken) * 1000:7.1f} ms{max(taken) * 1000:7.1f} ms{ratio:7.1f}x"
+        print(f"{label:40}{figures}  {f'{target}x' if target else ''}")
+    print(f"server memory: {memory:.0f} MB (target 150)")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

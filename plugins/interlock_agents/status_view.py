@@ -1,0 +1,227 @@
+"""What `interlock status` reports, and how that looks in a terminal."""
+
+import os
+import shlex
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from interlock.records import State
+from interlock_agents.overview import AgentWork, FileWork, Overlap
+from interlock_agents.wording import listing
+from interlock_merge.results import Tier
+
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+_SIGNS = {"added": ("+", GREEN), "modified": ("~", YELLOW), "deleted": ("-", RED)}
+_TIERS = {
+    Tier.CONFLICT: ("conflict", RED),
+    Tier.TRIAL: ("needs tests", YELLOW),
+    Tier.CERTAIN: ("merges", GREEN),
+}
+_DETAIL = (8, 4, 2, 0)  # files for each agent: the first of these that fits the screen
+
+
+@attrs.frozen
+class Declared:
+    """An intent or claim that has no worktree of its own."""
+
+    intent_id: str
+    owner: str
+    state: State
+    claim: bool
+    scope: tuple[str, ...]
+    waits_for: tuple[str, ...]
+
+
+@attrs.frozen
+class HookState:
+    name: str
+    active: bool
+    detail: str
+
+
+@attrs.frozen
+class Status:
+    agents: tuple[AgentWork, ...]
+    overlaps: tuple[Overlap, ...]
+    order: tuple[tuple[str, ...], ...]  # those that can land; several together are a ring
+    declared: tuple[Declared, ...]
+    hooks: tuple[HookState, ...]
+
+
+Span = tuple[str, str]  # text and style
+Line = Sequence[Span]
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def _cells(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+
+
+def _fit(text: str, width: int, *, keep_end: bool = False) -> str:
+    text = _printable(text)
+    if _cells(text) > width:
+        text = text[-width:] if keep_end else text[:width]
+        while text and _cells(text) >= width:
+            text = text[1:] if keep_end else text[:-1]
+        text = "…" + text if keep_end else text + "…"
+    return text if width > 0 else ""
+
+
+def _column(text: str, width: int, *, keep_end: bool = False) -> str:
+    text = _fit(text, width, keep_end=keep_end)
+    return text + " " * (width - _cells(text) + 2)
+
+
+def _widest(texts: Sequence[str], most: int) -> int:
+    return min(most, max((_cells(_printable(text)) for text in texts), default=0))
+
+
+def _standing(agent: AgentWork) -> Span:
+    if agent.state == State.RELEASED:
+        return "given up", DIM
+    if agent.can_land:
+        return f"lands after {listing(agent.holds, 2)}" if agent.holds else "can land", GREEN
+    if agent.obstacle:
+        return "cannot land", RED
+    return "landed" if agent.state == State.COMPLETED else "no changes", DIM
+
+
+@attrs.frozen
+class _Page:
+    status: Status
+    width: int
+    detail: int
+
+    def _prose(self, lead: str, text: str, style: str, most: int = 3) -> Iterator[Line]:
+        lines = textwrap.wrap(
+            _printable(text), max(self.width - len(lead), 10), max_lines=most, placeholder="…"
+        )
+        for number, line in enumerate(lines):
+            yield [((" " * len(lead) if number else lead) + line, style)]
+
+    def _files(self, files: Sequence[FileWork], width: int, met: set[str]) -> Iterator[Line]:
+        ranked = sorted(files, key=lambda file: (not file.unadmitted, file.path not in met))
+        shown = ranked[: self.detail + (len(files) == self.detail + 1)] if self.detail else []
+        for file in shown:
+            sign, colour = _SIGNS[file.kind]
+            path = _column(file.path, width, keep_end=True)
+            yield [(f"  {sign} ", colour), (path, ""), (", ".join(file.symbols), CYAN)]
+        if shown and (more := len(files) - len(shown)):
+            yield [(f"    and {more} more files", DIM)]
+
+    def agents(self) -> Iterator[Line]:
+        agents = self.status.agents
+        names = _widest([agent.name for agent in agents], self.width // 4)
+        states = _widest([_standing(agent)[0] for agent in agents], self.width // 3)
+        paths = _widest([file.path for agent in agents for file in agent.files], self.width // 2)
+        several = len({agent.target for agent in agents}) > 1
+        for agent in agents:
+            state, colour = _standing(agent)
+            notes = [f"into {agent.target}"] * several + ["lease lapsed"] * (agent.state == State.EXPIRED)
+            notes += ["on another host"] * (not agent.local)
+            notes += [f"behind {agent.target}"] * (agent.behind and bool(agent.files))
+            yield [
+                (_column(agent.name, names), BOLD),
+                (_column(state, states), colour),
+                (f"({', '.join(notes)}) " if notes else "", DIM),
+                (agent.task.strip().partition("\n")[0], ""),
+            ]
+            met = {overlap.path for overlap in self.status.overlaps if agent.name in overlap.agents}
+            yield from self._files(agent.files, paths, met)
+            if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
+                yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
+            yield from self._prose("  ! ", agent.obstacle, RED, 3 if self.detail else 1)
+
+    def overlaps(self) -> Iterator[Line]:
+        ranked = sorted(self.status.overlaps, key=lambda o: (list(_TIERS).index(o.tier), not o.symbols))
+        shown = ranked[: 2 * self.detail + 2]
+        pairs = _widest([" + ".join(overlap.agents) for overlap in shown], self.width // 3)
+        verdicts = _widest([_TIERS[overlap.tier][0] for overlap in shown], self.width)
+        paths = _widest([overlap.path for overlap in shown], self.width // 3)
+        for overlap in shown:
+            verdict, colour = _TIERS[overlap.tier]
+            yield [
+                ("  " + _column(" + ".join(overlap.agents), pairs), ""),
+                (_column(verdict, verdicts), colour),
+                (_column(overlap.path, paths, keep_end=True), ""),
+                (", ".join(overlap.symbols), CYAN),
+            ]
+        if more := len(ranked) - len(shown):
+            yield [(f"  and {more} more", DIM)]
+
+    def declared(self) -> Iterator[Line]:
+        labels = {
+            each.intent_id: each.owner if each.claim else each.intent_id for each in self.status.declared
+        }
+        shown = sorted(self.status.declared, key=lambda each: not each.waits_for)[: 3 * self.detail + 2]
+
+        def state(each: Declared) -> Span:
+            others = listing([labels.get(name, name) for name in each.waits_for], 2)
+            if each.state is State.BLOCKED:
+                return (f"waits for {others}", RED) if others else ("can retry", YELLOW)
+            if each.state is State.STALE:
+                return "stale", RED
+            return f"after {others}" if others else "claims" if each.claim else "holds", GREEN
+
+        names = _widest([labels[each.intent_id] for each in shown], self.width // 4)
+        states = _widest([state(each)[0] for each in shown], self.width // 3)
+        for each in shown:
+            name, (words, colour) = _column(labels[each.intent_id], names), state(each)
+            yield [("  " + name, ""), (_column(words, states), colour), (", ".join(each.scope), "")]
+        if more := len(labels) - len(shown):
+            yield [(f"  and {more} more; see `interlock intents`", DIM)]
+
+    def footer(self) -> Iterator[Line]:
+        for hook in self.status.hooks:
+            if not hook.active:
+                yield from self._prose("", f"The {hook.name} hook is {hook.detail}", RED)
+        targets = {agent.name: agent.target for agent in self.status.agents}
+        order = [name for group in self.status.order for name in group]
+        for target in dict.fromkeys(targets[name] for name in order):
+            words = shlex.join(["interlock", "land", *(name for name in order if targets[name] == target)])
+            room = max(self.width - 10, 10)
+            lines = textwrap.wrap(words, room, break_long_words=False, break_on_hyphens=False)
+            for number, line in enumerate(lines):
+                yield [
+                    (" " * 8 if number else "Next:   ", BOLD),
+                    (line + " \\" * (number + 1 < len(lines)), ""),
+                ]
+        if not targets:
+            yield from self._prose("", "No agents yet. Start one with `interlock start NAME`.", "")
+
+    def lines(self) -> list[Line]:
+        sections = [("", self.agents()), ("Where they meet", self.overlaps()), ("Declared", self.declared())]
+        lines: list[Line] = []
+        for title, section in [*sections, ("", self.footer())]:
+            if body := list(section):
+                lines += [[]] * bool(lines) + [[(title, BOLD)]] * bool(title) + body
+        return lines
+
+
+def _paint(line: Line, width: int, *, colour: bool) -> str:
+    painted = ""
+    for text, style in line:
+        text = _fit(text.rstrip() if _cells(text.rstrip()) <= width < _cells(text) else text, width)
+        width -= _cells(text)
+        painted += f"\x1b[{style}m{text}\x1b[0m" if colour and style and text else text
+    return painted.rstrip()
+
+
+def render(status: Status) -> bytes:
+    """Bytes, to keep the colours: all other text is made printable here."""
+    terminal = sys.stdout.isatty()
+    width, height = shutil.get_terminal_size((120, 50))
+    for detail in _DETAIL:
+        lines = _Page(status, width, detail).lines()
+        if len(lines) < height or not terminal:
+            break
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return "".join(_paint(line, width, colour=colour) + "\n" for line in lines).encode()

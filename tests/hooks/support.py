@@ -1,0 +1,40 @@
+"""Agents and payloads for these tests."""
+
+import json
+from pathlib import Path
+
+from interlock_agents.hosts import HOSTS
+from tests.support import commit, write
+
+BASE, ALICE, BOB = (f"def total(items):\n    return {name}(items)\n" for name in ("sum", "max", "min"))
+
+
+def payload(host, folder, path, text, **more):
+    """What `host` sends before it writes a file."""
+    call = HOSTS[host].sample(str(path), text)
+    sent = {"hook_event_name": HOSTS[host].before_tool, "session_id": folder.name, "cwd": str(folder), **call}
+    return json.dumps(sent | more, ensure_ascii=False)
+
+
+def after_shell(plane, folder):
+    sent = {
+        "hook_event_name": "PostToolUse",
+        "cwd": str(folder),
+        "session_id": folder.name,
+        "tool_name": "Bash",
+    }
+    return plane.hook("claude", json.dumps(sent))
+
+
+def started(plane, name, files=None, **options):
+    folder = Path(plane.start(name, **options).path)
+    if files:
+        write(folder, files)
+        after_shell(plane, folder)
+    return folder
+
+
+def rivals(plane, name="shop.py"):
+    """The worktrees of alice, who has changed a function, and of bob, who is about to."""
+    commit(plane.cwd, {name: BASE})
+    return started(plane, "alice", {name: ALICE}), started(plane, "bob")

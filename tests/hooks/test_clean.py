@@ -1,0 +1,91 @@
+import shutil
+
+import pytest
+
+from interlock import InterlockError
+from tests.hooks.support import started
+from tests.support import commit, git, write
+
+
+@pytest.fixture
+def landed(plane, repo):
+    """The worktree of an agent whose uncommitted work has landed."""
+    commit(repo, {".gitignore": "*.db\n.env\n__pycache__/\n", ".worktreeinclude": ".env\n"})
+    write(repo, {".env": "KEY=1\n"})
+    folder = started(plane, "alice", {"a.py": "a = 1\n"})
+    plane.land(["alice"])
+    return folder
+
+
+def test_landed_work_goes_with_its_branch_caches_copies_and_hook_settings(plane, repo, landed):
+    plane.init(agent=["claude", "codex"])
+    write(landed, {"__pycache__/a.pyc": ""})
+    assert [each.name for each in plane.clean(dry_run=True).removed] == ["alice"] and landed.exists()
+    assert [each.name for each in plane.clean().removed] == ["alice"]
+    assert not landed.exists() and (repo / "a.py").exists()
+    assert git(repo, "for-each-ref", "--format=%(refname)", "refs/heads") == "refs/heads/main"
+    assert plane.start("alice").started
+
+
+def commit_on_no_branch(folder):
+    git(folder, "checkout", "-q", "--detach")
+    commit(folder, {})
+
+
+def stage_and_revert(folder):
+    write(folder, {"README.md": "Only in the index\n"})
+    git(folder, "add", "README.md")
+    write(folder, {"README.md": "# Sample\n"})
+
+
+def check_out_the_target(folder):
+    git(folder, "checkout", "-qf", "--ignore-other-worktrees", "main")
+
+
+def test_anything_that_would_be_lost_keeps_the_worktree(plane, repo, landed):
+    causes = [  # each is found before those above it
+        (lambda folder: write(folder, {".env": "KEY=2\n"}), ".env"),
+        (lambda folder: write(folder, {"local.db": "rows"}), "local.db"),
+        (stage_and_revert, "staged"),
+        (lambda folder: write(folder, {"notes.txt": "untracked"}), "changed since it landed"),
+        (commit_on_no_branch, "commits that are not in main"),
+        (lambda folder: git(folder, "worktree", "add", "-q", "inner"), "inside it"),
+        (lambda folder: git(folder, "worktree", "lock", "."), "locked"),
+        (check_out_the_target, "the target"),
+    ]
+    for cause, reason in causes:
+        cause(landed)
+        result = plane.clean(["alice"])
+        assert result.refused and reason in result.kept[0].reason and landed.exists()
+    assert plane.clean(["alice"], drop=True, ignored=True).refused
+
+
+def test_ignored_data_goes_only_when_asked(plane, landed):
+    write(landed, {"local.db": "rows"})
+    assert plane.clean(["alice"], drop=True).refused
+    assert plane.clean(ignored=True).removed and not landed.exists()
+
+
+def test_a_live_or_silent_agent_stays_until_dropped_and_its_work_survives_that(plane, repo, later):
+    folder = started(plane, "alice", {"a.py": "a = 1\n"}, scope=["*.py", "README.md"])
+    stage_and_revert(folder)
+    assert "at work" in plane.clean().kept[0].reason
+    later(100_000)
+    assert "--drop" in plane.clean().kept[0].reason
+    with pytest.raises(InterlockError, match="names"):
+        plane.clean(drop=True)
+    ref = plane.clean(["alice"], drop=True).removed[0].saved_at
+    assert not folder.exists() and git(repo, "show", f"{ref}:a.py") == "a = 1"
+    assert git(repo, "show", f"{ref}^2:README.md") == "Only in the index"
+
+    started(plane, "alice", {"a.py": "a = 2\n"})
+    again = plane.clean(["alice"], drop=True).removed[0].saved_at
+    assert [git(repo, "show", f"{each}:a.py") for each in (ref, again)] == ["a = 1", "a = 2"]
+
+
+def test_an_agent_whose_worktree_is_gone_is_forgotten_but_its_commits_are_not(plane, repo):
+    folder = started(plane, "alice", scope=["a.py"])
+    work = commit(folder, {"a.py": "a = 1\n"})
+    shutil.rmtree(folder)
+    assert git(repo, "rev-parse", plane.clean().removed[0].saved_at) == work
+    assert plane.start("bob", scope=["a.py"]).started

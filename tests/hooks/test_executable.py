@@ -1,0 +1,158 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from interlock import Plane
+from interlock_agents.hosts import HOSTS
+from interlock_hook import places
+from tests.hooks.support import BOB, payload, rivals
+from tests.support import BIN, write
+
+
+def hook(folder, *words, stdin="", **env):
+    command = [sys.executable, "-X", "importtime", BIN / "interlock-hook", *words]
+    done = subprocess.run(
+        command, cwd=folder, input=stdin.encode(), env=os.environ | env, capture_output=True
+    )
+    assert b"Traceback" not in done.stderr and done.returncode in (0, 1), done.stderr
+    return done
+
+
+def ended(pid):
+    deadline = time.monotonic() + 20
+    while time.monotonic() < deadline:
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+        if state[:1] in ("", "Z"):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+@pytest.fixture
+def server(repo):
+    """Gives the id of the repository's server, and leaves none running."""
+
+    def pid():
+        return int(hook(repo, "--pid").stdout or 0)
+
+    yield pid
+    if repo.exists() and (last := pid()):
+        hook(repo, "--stop")
+        assert ended(last)
+
+
+def test_one_private_server_answers_racing_calls_and_the_client_stays_light(plane, server):
+    _, bob = rivals(plane)
+    calls = [payload("gemini", bob, bob / name, BOB) for name in ["shop.py", "a.txt", "b.txt"] * 2]
+    with ThreadPoolExecutor(len(calls)) as pool:
+        done = list(pool.map(lambda call: hook(bob, "gemini", stdin=call), calls))
+    assert [b'"deny"' in each.stdout for each in done] == [True, False, False] * 2
+    assert not any(b"attrs" in each.stderr for each in done), "a call was answered in process"
+    assert Path(places.address(str(bob))).parent.stat().st_mode & 0o077 == 0
+
+    imported = {line.split()[-1] for line in hook(bob, "gemini", stdin=calls[1]).stderr.decode().splitlines()}
+    assert "interlock_hook.client" in imported
+    assert not imported & {"interlock", "json", "socket", "subprocess", "tree_sitter"}
+
+    os.kill(first := server(), signal.SIGKILL)
+    assert hook(bob, "gemini", stdin=calls[0]).stdout == done[0].stdout
+    assert server() not in (0, first)
+
+
+def test_cursors_odd_input_gets_the_same_verdict_with_no_server(plane, tmp_path, server):
+    _, bob = rivals(plane, "café.py")
+    plain = payload("cursor", bob, bob / "café.py", BOB)
+    odd = payload("cursor", bob, bob / "café.py", BOB, cwd="", workspace_roots=[], cursor_version="2")
+    # It comes through Claude Code's settings, from a folder outside the repository.
+    done = hook(tmp_path, "claude", stdin="\ufeff\ufeff" + odd, INTERLOCK_HOOK_SERVER="off", LC_ALL="C")
+    assert json.loads(done.stdout)["permission"] == "deny"
+    assert done.stdout.decode() == plane.hook("cursor", plain)
+    assert not server()
+
+
+def test_the_server_follows_the_settings_and_leaves_when_idle(repo, server):
+    call = payload("claude", repo, repo / "a.py", "")
+    assert hook(repo, "claude", stdin=call).stdout == b""
+    first = server()
+    write(repo, {".interlock.toml": "test = "})
+    assert (
+        ".interlock.toml is not valid" in json.loads(hook(repo, "claude", stdin=call).stdout)["systemMessage"]
+    )
+    assert ended(first)
+    write(repo, {".interlock.toml": "[hook]\nidle_seconds = 0.5"})
+    assert hook(repo, "claude", stdin=call).stdout == b""
+    assert not (pid := server()) or ended(pid)
+    assert not os.path.exists(places.address(str(repo)))
+
+
+def test_the_server_leaves_when_upgraded_or_its_repository_is_gone(repo, tmp_path):
+    shutil.copytree(Path(places.__file__).parent, tmp_path / "site/interlock_hook")
+
+    def pid_after_a_call():
+        hook(
+            repo,
+            "claude",
+            stdin=payload("claude", repo, repo / "a.py", ""),
+            PYTHONPATH=str(tmp_path / "site"),
+        )
+        return int(hook(repo, "--pid", PYTHONPATH=str(tmp_path / "site")).stdout)
+
+    try:
+        old = pid_after_a_call()
+        (tmp_path / "site/interlock_hook/server.py").touch()
+        new = pid_after_a_call()
+    finally:
+        shutil.rmtree(repo)
+    assert new != old and ended(old) and ended(new)
+
+
+def test_a_fault_is_a_warning_in_the_hosts_own_terms(plane, repo, server):
+    _, bob = rivals(plane)
+    assert json.loads(hook(bob, "codex", stdin="not JSON").stdout).keys() == {"systemMessage"}
+    assert "Did you mean 'claude'" in json.loads(hook(bob, "clode", stdin="{}").stdout)["systemMessage"]
+    assert hook(bob).returncode == hook(bob, "claude", "--what").returncode == 1
+
+    damaged = repo / "damaged.db"
+    damaged.write_bytes(b"not a database" * 100)
+    call = payload("cursor", bob, bob / "shop.py", BOB)
+    reply = json.loads(hook(bob, "cursor", stdin=call, INTERLOCK_DB=str(damaged)).stdout)
+    assert "permission" not in reply and "damaged.db" in reply["additional_context"]
+
+
+def test_outside_a_repository_it_says_nothing(tmp_path):
+    assert hook(tmp_path, "claude", stdin=payload("claude", tmp_path, tmp_path / "a", "")).stdout == b""
+
+
+def test_doctor_runs_each_installed_command_on_a_conflict(plane, repo, tmp_path):
+    plane.init(agent=list(HOSTS))
+    found = plane.doctor()
+    assert found.healthy, found
+    assert [check.name for check in found.checks if "denied one" in check.detail] == list(HOSTS)
+
+    write(tmp_path, {"interlock-hook": "#!/bin/sh\n"})
+    (tmp_path / "interlock-hook").chmod(0o755)
+    plane.uninstall(agent=["codex"])
+    for name, folder in ((".cursor/hooks.json", tmp_path), (".gemini/settings.json", tmp_path / "gone")):
+        (repo / name).write_text((repo / name).read_text().replace(str(BIN), str(folder)))
+    write(repo, {".claude/settings.json": '{"disableAllHooks": true}'})
+    failed = " ".join(f"{c.name}: {c.detail}" for c in plane.doctor().checks if c.result == "failed")
+    assert all(
+        words in failed for words in ("let a conflict through", "gemini: inactive", "claude: inactive")
+    )
+
+    missing = json.loads((repo / ".gemini/settings.json").read_text())["hooks"]["BeforeTool"][0]["hooks"][0]
+    assert subprocess.run(missing["command"], shell=True, capture_output=True).returncode == 1
+
+
+def test_doctor_finds_a_damaged_store(repo):
+    write(repo, {".git/interlock/plane.db": b"damaged" * 1000})
+    with Plane.open(repo=repo) as plane:
+        assert [check.name for check in plane.doctor().checks if check.result == "failed"] == ["store"]

@@ -1,0 +1,203 @@
+import json
+import os
+import random
+import subprocess
+import tomllib
+
+import pytest
+
+from interlock import InterlockError
+from interlock_agents.hosts import HOSTS
+from interlock_agents.upkeep.doctor import hook_checks
+from interlock_agents.upkeep.init import suggest_test
+from interlock_agents.upkeep.jsontext import JsonText
+from tests.support import commit, git, write
+
+THEIRS = {
+    ".claude/settings.local.json": '\ufeff{\r\n\t"permissions": {"allow": ["Bash(ls)"]},\r\n\t'
+    '"hooks": {\r\n\t\t'
+    '"Stop": [{"hooks": [{"type": "command", "command": "log && interlock-hook claude"}]}]\r\n\t}\r\n}\r\n',
+    ".mcp.json": '{"mcpServers": {"db": {"command": "db-mcp"}}}',
+    ".codex/config.toml": '# Mine\nmodel = "m"\n\n[mcp_servers.db]\ncommand = "db-mcp"  # local\n',
+    ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [{"command": "beep"}]\n  }\n}\n',
+    ".gemini/settings.json": '// Mine\n{\n    "url": "http://x", /* y */\n    "théme": "dark" // last\n}\n',
+    ".git/hooks/post-checkout": "#!/bin/sh\nexit 0\n",
+}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != "interlock")
+    return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode) for path in files}
+
+
+@pytest.mark.parametrize("theirs", [{}, THEIRS])
+def test_init_keeps_other_settings_and_uninstall_gives_back_every_byte(plane, repo, theirs):
+    write(repo, theirs)
+    before = contents(repo)
+    plane.init(agent=list(HOSTS), pre_commit=True)
+    installed = contents(repo)
+    assert [(check.name, check.detail) for check in hook_checks(plane.repository)] == [
+        (name, "active") for name in [*HOSTS, "pre-commit", "post-checkout"]
+    ]
+    assert plane.init(agent=list(HOSTS)).changed == []
+    assert contents(repo) == installed
+    if theirs:
+        claude = json.loads(installed[".claude/settings.local.json"][0])
+        assert claude["permissions"] == {"allow": ["Bash(ls)"]} and len(claude["hooks"]["Stop"]) == 2
+    servers = tomllib.loads(installed[".codex/config.toml"][0].decode())["mcp_servers"]
+    assert servers["interlock"]["args"] == ["--tools", "agent"]
+    plane.merge_driver()
+    plane.uninstall()
+    assert contents(repo) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".gemini/settings.json", '{"a": 1,}'),
+        (".gemini/settings.json", '{"hooks": []}'),
+        (".gemini/settings.json", '{"hooks": {"BeforeTool": {}}}'),
+        (".gemini/settings.json", "{}".encode("utf-16")),
+        (".claude/settings.json", "{} // Claude Code allows no comments"),
+        (".mcp.json", "[]"),
+        (".codex/config.toml", "model = "),
+        (".codex/config.toml", "mcp_servers = 1"),
+    ],
+)
+def test_a_settings_file_that_does_not_parse_stops_init_with_nothing_changed(plane, repo, name, text):
+    write(repo, {name: text})
+    before = contents(repo)
+    with pytest.raises(InterlockError, match=name):
+        plane.init(agent=list(HOSTS), test="true")
+    assert contents(repo) == before
+
+
+def test_the_test_command_is_saved_among_the_other_settings(plane, repo):
+    write(repo, {".interlock.toml": '\ufeff# Ours\r\nsetup = "make"\r\n\r\n[hook]\r\nidle_seconds = 5\r\n'})
+    plane.init(test='pytest -k "a\\b"', agent=["cursor"])
+    raw = (repo / ".interlock.toml").read_bytes()
+    assert raw.startswith(b"\xef\xbb\xbf# Ours\r\n") and raw.count(b"\n") == raw.count(b"\r\n")
+    saved = tomllib.loads(raw.decode("utf-8-sig"))
+    assert saved == {"setup": "make", "test": 'pytest -k "a\\b"', "hook": {"idle_seconds": 5}}
+
+
+def test_init_finds_the_hosts_in_use_and_only_suggests_a_test_command(plane, repo, monkeypatch):
+    write(repo, {".cursor/rules": "", "go.mod": ""})
+    monkeypatch.setattr("shutil.which", lambda name: "/bin/sh" if name == "gemini" else None)
+    result = plane.init()
+    assert (result.agents, result.test, result.suggested_test) == (
+        ["cursor", "gemini"],
+        None,
+        "go test ./...",
+    )
+    assert not (repo / ".interlock.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, "yarn test"),
+        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test\\""}}', "yarn.lock": ""}, None),
+        ({"tests/test_a.py": ""}, "python -m pytest"),
+    ],
+)
+def test_the_suggestion_follows_the_project(tmp_path, files, command):
+    write(tmp_path, files)
+    assert suggest_test(tmp_path) == command
+
+
+def test_old_and_new_worktrees_get_hooks_that_git_does_not_see(plane, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", "../old")
+    plane.init(agent=["gemini"])
+    git(repo, "worktree", "add", "-q", "../new")
+    for folder in (tmp_path / "old", tmp_path / "new"):
+        assert (folder / ".gemini/settings.json").read_text() == (repo / ".gemini/settings.json").read_text()
+        assert git(folder, "status", "--porcelain") == ""
+    plane.uninstall()
+    assert not (tmp_path / "new/.gemini").exists()
+
+
+def test_a_tracked_settings_file_is_changed_in_the_main_checkout_only(plane, repo, tmp_path):
+    commit(repo, {".gemini/settings.json": "{}\n"})
+    git(repo, "worktree", "add", "-q", "../old")
+    assert any("once you commit it" in note for note in plane.init(agent=["gemini"]).notes)
+    assert git(repo, "status", "--porcelain") == "M .gemini/settings.json"
+    assert git(tmp_path / "old", "status", "--porcelain") == ""
+
+
+def test_entries_of_a_moved_installation_are_replaced_and_a_custom_server_is_kept(plane, repo):
+    handlers = [{"command": "mine"}, {"command": "'/old place/interlock-hook' gemini || exit 1"}]
+    server = {"interlock": {"command": "interlock-mcp", "args": ["--allow-commands"]}}
+    file = repo / ".gemini/settings.json"
+    write(repo, {file: json.dumps({"hooks": {"BeforeTool": [{"hooks": handlers}]}, "mcpServers": server})})
+    assert "inactive" in next(hook_checks(plane.repository)).detail
+    plane.init(agent=["gemini"])
+    assert "old place" not in file.read_text() and next(hook_checks(plane.repository)).detail == "active"
+    plane.uninstall(agent=["gemini"])
+    assert json.loads(file.read_text()) == {
+        "hooks": {"BeforeTool": [{"hooks": handlers[:1]}]},
+        "mcpServers": server,
+    }
+
+
+def test_a_symlinked_private_settings_file_stays_both(plane, repo, tmp_path):
+    write(tmp_path, {"dotfiles.json": '{"a": 1}'})
+    (tmp_path / "dotfiles.json").chmod(0o600)
+    (repo / ".mcp.json").symlink_to(tmp_path / "dotfiles.json")
+    plane.init(agent=["claude"])
+    assert (repo / ".mcp.json").is_symlink() and "interlock-mcp" in (tmp_path / "dotfiles.json").read_text()
+    assert (tmp_path / "dotfiles.json").stat().st_mode & 0o777 == 0o600
+
+
+HUSKY = {
+    ".husky/_/h": 'script="$(dirname "$(dirname "$0")")/$(basename "$0")"\nsh -e "$script" "$@"\n',
+    ".husky/_/pre-commit": '#!/bin/sh\n. "$(dirname "$0")/h"\n',
+    ".husky/pre-commit": "touch ran\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("folder", "files"),
+    [
+        (".husky/_", HUSKY),
+        ("hooks", {"hooks/pre-commit": "#!/usr/bin/env bash\nexec touch ran\n"}),
+        ("hooks", {"hooks/pre-commit": "#!/usr/bin/env python3\nopen('ran', 'w')\n"}),
+    ],
+)
+def test_the_commit_check_runs_beside_existing_hooks(plane, repo, folder, files):
+    write(repo, files)
+    os.chmod(repo / folder / "pre-commit", 0o755)
+    git(repo, "config", "core.hooksPath", folder)
+    plane.init(agent=["cursor"], pre_commit=True)
+    plane.claim("held.py", owner="alice", claim_type="scope")
+    write(repo, {"README.md": "Changed\n", "held.py": "x = 1\n"})
+    git(repo, "commit", "-qam", "Free")
+    assert (repo / "ran").exists()
+    git(repo, "add", "held.py")
+    refused = subprocess.run(["git", "commit", "-m", "Held"], cwd=repo, capture_output=True, text=True)
+    assert refused.returncode == 1 and "alice" in refused.stderr
+
+    git(repo, "config", "core.hooksPath", "elsewhere")
+    assert "inactive" in next(c for c in hook_checks(plane.repository) if c.name == "pre-commit").detail
+    plane.uninstall()
+    assert {name: (repo / name).read_text() for name in files} == files
+
+
+def test_adding_and_removing_json_keeps_values_and_comments():
+    for seed in range(400):
+        rng = random.Random(seed)
+        values = rng.choices([1, "a//b", '"/*', [], {"k": [2]}], k=rng.randint(0, 4))
+
+        def gap(rng=rng):
+            return rng.choice(["", " ", "\n  ", " /* note, */ ", ' // "note\n'])
+
+        text = "[" + gap() + ",".join(gap() + json.dumps(value) + gap() for value in values) + "]"
+        document = JsonText(text, "sample", comments=True)
+        for _ in range(4):
+            if values and rng.random() < 0.6:
+                document.remove((number := rng.randrange(len(values)),))
+                del values[number]
+            else:
+                document.append((), {"new": [1]})
+                values.append({"new": [1]})
+            assert (document.data, document.text.count("note")) == (values, text.count("note")), seed

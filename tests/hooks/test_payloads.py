@@ -1,0 +1,119 @@
+import json
+import random
+
+import pytest
+
+from interlock import InterlockError
+from interlock_agents.events import Moment
+from interlock_agents.hosts import HOSTS
+from interlock_agents.hosts.payloads import events_of, parse_payload
+from tests.support import write
+
+
+def events(host, folder, event, tool=None, given=None, **more):
+    payload = {"hook_event_name": event, "cwd": str(folder), "tool_name": tool, "tool_input": given} | more
+    return events_of(HOSTS[host], payload, "/")
+
+
+def swap(old, new, **more):
+    return {"old_string": old, "new_string": new, **more}
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "before", "given", "after"),
+    [
+        ("claude", "Edit", b"a b\n", swap("b", "c"), b"a c\n"),
+        ("claude", "Edit", b"a a\n", swap("a", "c"), None),
+        ("claude", "Edit", b"a a\n", swap("a", "c", replace_all=True), b"c c\n"),
+        ("claude", "Edit", b"a\nb\nc\n", swap("b", ""), b"a\nc\n"),
+        ("claude", "Edit", b"a\r\nb\r\n", swap("a\nb", "a\nx\nb"), b"a\r\nx\r\nb\r\n"),
+        ("claude", "Edit", b"\xef\xbb\xbf\xe9 a\n", swap("a", "b"), b"\xef\xbb\xbf\xe9 b\n"),
+        ("claude", "Edit", None, swap("", "new"), b"new"),
+        ("claude", "MultiEdit", b"a\n", {"edits": [swap("a", "b"), swap("b", "c")]}, b"c\n"),
+        ("claude", "NotebookEdit", b"{}", {"new_source": "x"}, None),
+        ("cursor", "Write", b"a\n", {"content": "é\n"}, "é\n".encode()),
+        ("gemini", "write_file", b"a\r\n", {"content": "b\n"}, b"b\r\n"),
+        ("gemini", "replace", b"a a\n", swap("a", "b", allow_multiple=True), b"b b\n"),
+        ("gemini", "replace", b"a\n", swap("a\n", "b"), b"b\n"),
+        (
+            "gemini",
+            "replace",
+            b"x\n  if a:\n    b\n",
+            swap("if a:\n b", "if c:\n  d"),
+            b"x\n  if c:\n    d\n",
+        ),
+        ("gemini", "replace", b"a\n", swap("nothing like it", "b"), None),
+    ],
+)
+def test_an_edit_becomes_the_bytes_that_it_would_leave(tmp_path, host, tool, before, given, after):
+    write(tmp_path, {} if before is None else {"f": before})
+    (event,) = events(host, tmp_path, HOSTS[host].before_tool, tool, {"file_path": "f", **given})
+    assert event.moment is Moment.BEFORE_EDIT
+    assert [(each.path, each.content) for each in event.files] == [(str(tmp_path / "f"), after)]
+
+
+def test_files_that_a_shell_command_prints_are_reads(tmp_path):
+    write(tmp_path, {"a b.py": "", "c.py": "", "d.py": ""})
+    command = "sed -n '1,20p' 'a b.py' && nl -ba c.py | head; rm d.py"
+    read, after = events("codex", tmp_path, "PostToolUse", "Bash", {"command": command})
+    assert [each.path for each in read.files] == [str(tmp_path / "a b.py"), str(tmp_path / "c.py")]
+    assert (read.moment, after.moment) == (Moment.READ, Moment.AFTER_SHELL)
+
+
+@pytest.mark.parametrize("flag", ["review_only", "tool_target_is_remote"])
+def test_a_codex_call_that_changes_no_local_file_is_no_event(tmp_path, flag):
+    assert events("codex", tmp_path, "PreToolUse", **HOSTS["codex"].sample("f", "x"), **{flag: True}) == []
+
+
+def test_news_waits_where_the_host_would_drop_it(tmp_path):
+    assert not events("gemini", tmp_path, "BeforeTool", "run_shell_command", {})[0].can_tell
+    assert events("claude", tmp_path, "Stop")[0].can_tell
+    assert not events("claude", tmp_path, "Stop", stop_hook_active=True)[0].can_tell
+    assert not events("cursor", tmp_path, "stop", loop_count=1)[0].can_tell
+
+
+def test_subagents_of_one_session_are_told_apart(tmp_path):
+    (event,) = events("claude", tmp_path, "SubagentStart", session_id="s", agent_id="child")
+    assert (event.session, event.subagent) == ("s", "child")
+
+
+def test_any_payload_gives_events_or_a_plain_error(tmp_path):
+    write(tmp_path, {"f": "a\n"})
+    junk = [
+        None,
+        True,
+        1.5,
+        "",
+        "a",
+        "f",
+        ".",
+        "\0",
+        "\ud800",
+        "x" * 5000,
+        "cat 'f",
+        [],
+        [1],
+        ["a"],
+        {},
+        [{}],
+    ]
+    outcomes = set()
+    for seed in range(3000):
+        rng = random.Random(seed)
+        adapter = rng.choice(list(HOSTS.values()))
+        given = {"file_path": "f", "content": "b", "command": "cat f", **swap("a", "b")}
+        payload = {
+            "hook_event_name": rng.choice(list(adapter.events)),
+            "tool_name": rng.choice([*adapter.editors, *adapter.shells, *adapter.readers]),
+            "cwd": str(tmp_path),
+            "tool_input": given,
+        }
+        for part in rng.choices([payload, given], k=3):
+            part[rng.choice([*part, "edits", "workspace_roots", "session_id", "prompt"])] = rng.choice(junk)
+        text = json.dumps(payload)
+        text = rng.choice([text] * 8 + [text[: rng.randrange(len(text))], "[" * 100_000])
+        try:
+            outcomes |= {event.moment for event in events_of(adapter, parse_payload(text), str(tmp_path))}
+        except InterlockError as error:
+            outcomes.add(error.code)
+    assert outcomes == {*Moment, "invalid-input"}
