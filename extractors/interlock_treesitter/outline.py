@@ -173,11 +173,12 @@ class Reading:
     def _definition(self, item: Item, may_share: bool) -> Definition:
         name, flags, profile = self._name(item), self._flags[item.node.id], self.profile
         matches = self._parameter_matches(item)
+        is_record = "fields" in item.captures
         block = self._block(item.node)
         identity = None
         if "repeatable" not in flags and not item.conditional and name != "_":
             kind = item.kind if item.kind in profile.separate_kinds else ""
-            overload = self._overload(item, matches) if profile.overloads else ""
+            overload = self._overload(item, None if is_record else matches) if profile.overloads else ""
             identity = f"{block}|{item.namespace}|{item.qualified}|{kind}|{'static' in flags}|{overload}"
         kind = item.kind
         if kind == "function" and ("owner" in item.captures or _is_type(item.parent)):
@@ -189,9 +190,9 @@ class Reading:
             kind=kind,
             start_line=self.source.line(item.start),
             end_line=self.source.last_line(item.start, item.end),
-            signature=None if matches is None else self._signature(item, name, matches),
+            signature=None if matches is None or is_record else self._signature(item, name, matches),
             parameters=None if matches is None else self._parameter_list(matches, kind == "method"),
-            opaque=opaque,
+            opaque=opaque and not is_record,
             public=self._is_public(item, name, block),
             bases=tuple(self._bases.get(item.node.id, ())),
             identity=identity,
@@ -212,9 +213,10 @@ class Reading:
         return "public" in flags or not self.profile.private_by_default
 
     def _parameter_matches(self, item: Item) -> list[Match] | None:
-        if "parameters" not in item.captures:
+        holder = item.captures.get("parameters") or item.captures.get("fields")
+        if holder is None:
             return [] if "callable" in item.captures else None
-        return [match for _, match in sorted(self._parameters[item.captures["parameters"].id].items())]
+        return [match for _, match in sorted(self._parameters[holder.id].items())]
 
     def _parameter_list(self, matches: list[Match], is_method: bool) -> tuple[Parameter, ...]:
         parameters, by_name_only = [], False

@@ -33,6 +33,7 @@ class Profile:
     unshared_file: str = ""
     module_alias: str = ""
     self_names: tuple[str, ...] = ()
+    super_names: tuple[str, ...] = ()
     signature_templates: tuple[str, ...] = ()
     signature_spacing: str = ""
     declarators: tuple[str, ...] = ()

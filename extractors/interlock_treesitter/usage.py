@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from interlock.syntax import SELF, UNKNOWN, Call, Reference, Repeat, Usage
+from interlock.syntax import SELF, SUPER, UNKNOWN, Call, Reference, Repeat, Usage
 from interlock_treesitter.outline import SCOPE, Reading, dotted
 from interlock_treesitter.source import Match, Nest, suffix
 
@@ -111,6 +111,8 @@ class _References:
         text = self._source.text(node) if node.end_byte - node.start_byte < MAX_TEXT else ""
         if text in self._reading.profile.self_names:
             return SELF, False
+        if text in self._reading.profile.super_names:
+            return SUPER, False
         if not _PATH.fullmatch(text):
             return UNKNOWN, False
         first, _, rest = dotted(text).partition(".")

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from interlock.trees import MergeRules, Node
 
 SELF = "self"  # the receiver that every language's `self`, `this` or `cls` becomes
+SUPER = "super"
 UNKNOWN = "?"  # a receiver that is neither a name nor of a known type
 
 # `plain` is passed by position or by name; `rest` and `keywords` collect the surplus of each.
@@ -31,7 +32,7 @@ class Definition:
     start_line: int  # 1-based and inclusive, with decorators and a leading comment
     end_line: int
     signature: str | None = None
-    parameters: tuple[Parameter, ...] | None = None  # None if it is no function
+    parameters: tuple[Parameter, ...] | None = None  # of a function, or a type that is built from its fields
     opaque: bool = False  # a decorator or the like may have changed how it is called
     public: bool = True
     bases: tuple[str, ...] = ()
@@ -72,7 +73,7 @@ class Reference:
     name: str
     line: int
     scope: str = ""  # the definition around it
-    receiver: str = ""  # "" for a bare name, else SELF, UNKNOWN, or a dotted name or the name of its type
+    receiver: str = ""  # "" for a bare name, else SELF, SUPER, UNKNOWN, a dotted name, or its type
     call: Call | None = None
     local: bool = False  # a parameter or variable of a function around it
     instance: bool = False  # the receiver is a variable, and is given as its type

@@ -191,6 +191,18 @@ CASES = {
         {"src/a.rs": add("mod tests { use super::*; fn t() { assert!(total()); } }\n")},
         "dangling total",
     ),
+    "rust a closure's parameter has a crate's name": (
+        {"a.rs": f"fn g(home: u8) {{}}\n{GAP}fn f() {{\n  old()\n  .map(|home| home);\n}}\n"},
+        {"a.rs": rename("g(home: u8)", "g()")},
+        {"a.rs": rename("old()", "home::dir()")},
+        None,
+    ),
+    "csharp a dynamic member has a nested class's name": (
+        {"A.cs": "class A { class BadThing {} }\n"},
+        {"A.cs": "class A {}\n"},
+        {"B.cs": "class B { void F(dynamic d) { G(d.Items.BadThing); } }\n"},
+        None,
+    ),
     "java class deleted": (
         {"main/p/Cart.java": "package p; public class Cart {}\n"},
         {"main/p/Cart.java": None},
@@ -269,6 +281,36 @@ CASES = {
         {"a.py": "class A:\n    def m(self, a, b=1): pass\n"},
         {"a.py": rename(", b=1", "")},
         {"b.py": "from a import A\nA.m(x, 1)\n"},
+        None,
+    ),
+    "py new subclass calls the old constructor": (
+        {"a.py": "class A:\n    def __init__(self): pass\n"},
+        {"a.py": rename("self", "self, size")},
+        {"b.py": "from a import A\nclass B(A):\n    def __init__(self): super().__init__()\n"},
+        "signature A.__init__",
+    ),
+    "py data class gains a required field": (
+        {"a.py": "@dataclass(frozen=True)\nclass A:\n    x: int\n"},
+        {"a.py": add("    y: int\n")},
+        {"b.py": "from a import A\nA(x=1)\n"},
+        "signature A",
+    ),
+    "py data class gains an optional field": (
+        {"a.py": "@dataclass\nclass A:\n    x: int\n"},
+        {"a.py": add("    y: int = 0\n    z: ClassVar[int]\n")},
+        {"b.py": "from a import A\nA(1)\n"},
+        None,
+    ),
+    "rust struct gains a field": (
+        {**CARGO, "src/lib.rs": "pub struct T { x: u8 }\n"},
+        {"src/lib.rs": rename("x: u8", "x: u8, y: u8")},
+        {"src/b.rs": "use crate::T;\nfn f() { T { x: 1 }; }\n"},
+        "signature T",
+    ),
+    "rust literal takes the rest from another": (
+        {**CARGO, "src/lib.rs": "pub struct T { x: u8 }\n"},
+        {"src/lib.rs": rename("x: u8", "x: u8, y: u8")},
+        {"src/b.rs": "use crate::T;\nfn f() { T { x: 1, ..other() }; }\n"},
         None,
     ),
     "js may leave out a trailing argument": (

@@ -42,7 +42,7 @@ def _doubles(file: File) -> Doubles:
         if earlier is not definition and not within_repeat and not _is_harmless(file, earlier, definition):
             found.setdefault((definition.kind, definition.qualified), definition.start_line)
             repeated = definition.qualified + "."
-        names = [p.name for p in definition.parameters or () if p.name.strip("_")]
+        names = [p.name for p in definition.parameters or () if definition.signature and p.name.strip("_")]
         for name in sorted({name for name in names if names.count(name) > 1}):
             found["parameter", f"{definition.qualified}({name})"] = definition.start_line
     return found | _import_doubles(file)
@@ -53,7 +53,7 @@ def _is_harmless(file: File, one: Definition, other: Definition) -> bool:
         return False
     if any(outer.signature for outer in file.at(other.qualified.rpartition(".")[0])):
         return True  # a function may define a name, use it, and define it anew
-    lines = file.content.split(b"\n")
+    lines = file.lines
     return lines[one.start_line - 1 : one.end_line] == lines[other.start_line - 1 : other.end_line]
 
 

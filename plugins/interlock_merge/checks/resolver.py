@@ -6,7 +6,7 @@ from typing import Literal
 
 import attrs
 
-from interlock.syntax import SELF, UNKNOWN, Definition, Import, Reference
+from interlock.syntax import SELF, SUPER, UNKNOWN, Definition, Import, Reference
 from interlock_merge.checks.modules import Modules
 from interlock_merge.checks.versions import File, Version, word_of
 
@@ -81,6 +81,10 @@ class Resolver:
         if reference.receiver == SELF:
             owner = self._enclosing_type(file, reference.scope)
             return self._member(file, owner, reference.name, 0) if owner else UNSURE
+        if reference.receiver == SUPER and not file.rules.relative_to_module:
+            types = [Target(file, d) for d in file.at(self._enclosing_type(file, reference.scope) or "")]
+            inherited = _first(self._inherited(types, reference.name, 0))
+            return inherited if inherited.found else UNSURE  # every class has a root that we cannot see
         holder = self._dotted(file, reference.scope, reference.receiver, 0)
         return self._inside(holder, reference.name, 0)
 

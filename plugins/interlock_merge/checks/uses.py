@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock.syntax import SELF, Import, Reference
+from interlock.syntax import SELF, SUPER, Import, Reference
 from interlock_merge.checks import calls
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.footprints import removed_names, resigned_names, use_key
 from interlock_merge.checks.resolver import MAX_FILES, TYPES, Meaning, Resolver, Target
-from interlock_merge.checks.versions import File, Merge, Side, word_of
+from interlock_merge.checks.versions import File, Merge, Side, word_of, words_in
 
 # A name of several words, or a private one, is unlikely to belong to some library as well.
 _DISTINCTIVE = re.compile(r"^[_#]|[a-z0-9]_[a-z]|[A-Z0-9]_[A-Z]|[a-z][A-Z]")
@@ -25,9 +25,9 @@ def broken_uses(merge: Merge) -> Iterator[Conflict]:
     yield from _Judge(merge, merge.right, merge.left, (right, left, merged)).conflicts()
 
 
-def _grouped(file: File | None) -> dict[tuple[str, str, str | None], list[Reference]]:
+def _grouped(references: Sequence[Reference]) -> dict[tuple[str, str, str | None], list[Reference]]:
     groups = defaultdict(list)
-    for reference in file.usage.references if file else ():
+    for reference in references:
         if not reference.binds:
             groups[use_key(reference)].append(reference)
     return groups
@@ -36,6 +36,14 @@ def _grouped(file: File | None) -> dict[tuple[str, str, str | None], list[Refere
 def _distinct(references: Sequence[Reference]) -> list[Reference]:
     """The first use in each place where the name may mean something else."""
     return list({(r.scope, r.local): r for r in reversed(references)}.values())[::-1]
+
+
+def _as_written(use: Reference, file: File, candidates: Sequence[Reference], own: File) -> Reference:
+    """The use in its author's file that a merged one came from. In doubt, not a variable: that proves less."""
+    line = file.lines[use.line - 1].strip()
+    return max(
+        candidates, key=lambda r: (r.scope == use.scope, own.lines[r.line - 1].strip() == line, not r.local)
+    )
 
 
 class _Judge:
@@ -65,14 +73,19 @@ class _Judge:
         suspects = self._removed.keys() | self._resigned
         words = set(map(word_of, suspects))
         for file in self._files:
-            own, shared = self._user.file(file.path), self._changer.changed(file.path)
-            if own is None or not (shared or self._deleted_files or words & file.words):
+            own, theirs = self._user.file(file.path), self._changer.file(file.path)
+            if own is None or not (self._deleted_files or words & file.words or own is not file):
                 continue
-            theirs = self._changer.file(file.path)
             yield from self._imports(file, own, theirs)
-            aliases = {item.alias for item in file.outline.imports if item.name in suspects}
-            if shared or words & file.words:
-                yield from self._references(file, own, theirs, suspects | aliases)
+            # Reading uses is dear, so lines first tell whether any could matter. A variable can only
+            # have gone if the line that made it has.
+            fresh = file.lines_beyond(theirs)
+            names = suspects | {item.alias for item in file.outline.imports if item.name in suspects}
+            lost = words_in(own.lines_beyond(file))
+            if words_in(fresh) & (words | names | lost):
+                new = [r for r in file.usage.references if not r.local and file.lines[r.line - 1] in fresh]
+                if uses := [r for r in new if r.name in names or (r.name in lost and not r.receiver)]:
+                    yield from self._references(file, own, theirs, uses, names)
 
     def _imports(self, file: File, own: File, theirs: File | None) -> Iterator[Conflict]:
         def by_key(each: File | None) -> dict[tuple[str, str], Import]:
@@ -89,16 +102,15 @@ class _Judge:
                     yield self._dangling(file, item.line, name, "imports", before)
 
     def _references(
-        self, file: File, own: File, theirs: File | None, suspects: set[str]
+        self, file: File, own: File, theirs: File | None, new: Sequence[Reference], suspects: set[str]
     ) -> Iterator[Conflict]:
-        mine, had = _grouped(own), _grouped(theirs)
-        for key, uses in _grouped(file).items():
-            if key not in mine or len(uses) <= len(had.get(key, ())):
+        merged, mine, had = (_grouped(each.usage.references if each else ()) for each in (file, own, theirs))
+        for key, uses in _grouped(new).items():
+            if key not in mine or len(merged[key]) <= len(had.get(key, ())):
                 continue
-            written = {reference.scope: reference for reference in mine[key]}
             for use in _distinct(uses):
-                original = written.get(use.scope, mine[key][-1])
-                if use.local or not (original.local or use.name in suspects):
+                original = _as_written(use, file, mine[key], own)
+                if not (original.local or use.name in suspects):
                     continue
                 before, after = self._before.reference(own, original), self._after.reference(file, use)
                 if not after.found and self._is_gone(file, use, original, before, after):
@@ -155,9 +167,10 @@ class _Judge:
             return None
         definition = new[0].definition
         assert definition
+        now = f" to `{definition.signature}`" if definition.signature else ""
         message = (
             f"{self._user.name} calls `{use.name}` the old way at {file.path}:{use.line},"
-            f" but {self._changer.name} changed it to `{definition.signature}` in {new[0].file.path}: {fault}"
+            f" but {self._changer.name} changed it{now} in {new[0].file.path}: {fault}"
         )
         return Conflict(
             "signature", file.path, use.line, definition.qualified, message, related=new[0].file.path
@@ -182,9 +195,9 @@ def _is_near(file: File, use: Reference, target: Target) -> bool:
     """Whether a member of an unknown receiver is likely to be this one."""
     assert target.definition
     owner = target.definition.qualified.rpartition(".")[0].rpartition(".")[2]
-    if not owner or use.name in file.builtins:
+    if not owner or use.name in file.builtins or target.definition.kind in TYPES:
         return False
-    return bool(_DISTINCTIVE.search(use.name)) or (owner in file.words and use.receiver != SELF)
+    return bool(_DISTINCTIVE.search(use.name)) or (owner in file.words and use.receiver not in (SELF, SUPER))
 
 
 def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -> list[Target]:
@@ -199,7 +212,10 @@ def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -
     callees: list[Target] = []
     for target in targets:
         is_type = target.definition and target.definition.kind in TYPES
-        callees += resolver.constructors(target) if is_type else [target]
+        if is_type:
+            callees += resolver.constructors(target)
+        if not is_type or (target.definition and target.definition.parameters is not None):
+            callees.append(target)
     known = all(
         t.definition and t.definition.parameters is not None and not t.definition.opaque for t in callees
     )

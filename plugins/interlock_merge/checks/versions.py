@@ -1,8 +1,8 @@
 """The four versions of a project in a merge, each read only as far as it is asked about."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,10 @@ def word_of(name: str) -> str:
     return found[0] if found else name
 
 
+def words_in(lines: Iterable[bytes]) -> set[str]:
+    return set(_WORD.findall(b" ".join(lines).decode(errors="replace")))
+
+
 class File:
     def __init__(self, path: str, content: bytes, extractor: Extractor) -> None:
         self.path, self.content, self.extractor = path, content, extractor
@@ -37,6 +41,14 @@ class File:
     @cached_property
     def usage(self) -> Usage:
         return self.extractor.usage(self.content)
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.content.split(b"\n")
+
+    def lines_beyond(self, other: "File | None") -> set[bytes]:
+        """The lines that this file has more often than the other."""
+        return set(Counter(self.lines) - Counter(other.lines if other else ()))
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -1,6 +1,6 @@
 (package_declaration [(identifier) (scoped_identifier)] @package)
 (class_declaration name: (_) @name) @definition.class
-(record_declaration name: (_) @name) @definition.class
+(record_declaration name: (_) @name parameters: (_) @fields) @definition.class
 (interface_declaration name: (_) @name) @definition.interface
 (annotation_type_declaration name: (_) @name) @definition.interface
 (enum_declaration name: (_) @name) @definition.enum

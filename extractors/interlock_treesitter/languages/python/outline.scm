@@ -20,3 +20,13 @@
   module_name: (_) @module
   name: [(dotted_name) @name (aliased_import name: (_) @name alias: (_) @alias)]) @import
 (import_from_statement module_name: (_) @module (wildcard_import) @all) @import
+
+; A data class with no base is built from its own fields.
+(decorated_definition
+  (decorator) @_decorator
+  definition: (class_definition name: (_) @name !superclasses body: (_) @fields) @definition.class
+  (#match? @_decorator "^@([a-z]+\\.)?(dataclass|define|frozen)\\b"))
+(class_definition
+  body: (block (expression_statement (assignment left: (identifier) @name type: (_) @_type) @parameter.plain)) @list
+  (#not-match? @_type "ClassVar|KW_ONLY"))
+(class_definition body: (block (expression_statement (assignment type: (_) right: (_)) @optional)))

@@ -44,3 +44,7 @@
   ]))
 ]))) @import
 (use_declaration argument: (use_list) @module @all) @import
+
+; A struct literal must name every field.
+(struct_item name: (_) @name body: (field_declaration_list) @fields) @definition.struct
+(field_declaration name: (_) @name) @parameter.keyword

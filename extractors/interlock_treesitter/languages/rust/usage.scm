@@ -33,3 +33,7 @@
 (field_pattern [(shorthand_field_identifier) @local pattern: (identifier) @local])
 
 (field_initializer_list [(field_initializer . field: (_) @unique.field) (shorthand_field_initializer . (identifier) @unique.field)]) @within
+
+(struct_expression name: [(type_identifier) @callee (scoped_type_identifier name: (_) @callee)] body: (_) @arguments)
+[(field_initializer field: (_) @name) (shorthand_field_initializer (identifier) @name)] @argument.keyword
+(base_field_initializer) @argument.spread
