@@ -126,6 +126,7 @@ def _dependency(tx: Tx, edges: list[Edge]) -> Dependency:
 @operation(
     section="Intents",
     read_only=True,
+    for_agents=True,
     tool="get_worker_context",
     uri="interlock://intents/{intent_id}/context",
 )

@@ -38,6 +38,16 @@ class StoreError(InterlockError):
     code = "store-error"
 
 
+def as_interlock_error(error: Exception) -> InterlockError:
+    """Any failure, with a next step."""
+    if isinstance(error, InterlockError):
+        return error
+    if isinstance(error, OSError):
+        return InterlockError(str(error), hint="Check the path, its permissions and the free disk space.")
+    hint = "This is a fault in Interlock or a plugin. Set INTERLOCK_DEBUG=1 to see where."
+    return InterlockError(f"{type(error).__name__}: {error}", hint=hint)
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest of `choices`, or else lists them."""
     import difflib

@@ -48,16 +48,16 @@ def _order(nodes: list[Node], edges: list[GraphEdge]) -> list[str]:
     return order
 
 
-def _quoted(text: str) -> str:
+def mermaid_text(text: str) -> str:
     return "".join(c if c.isalnum() or c in " _-./()" else f"#{ord(c)};" for c in text)
 
 
 def _mermaid(graph: Graph) -> str:
     ids = {node.intent_id: f"n{number}" for number, node in enumerate(graph.nodes)}
-    lines = [f'{ids[n.intent_id]}["{_quoted(f"{n.intent_id} ({n.state})")}"]' for n in graph.nodes]
+    lines = [f'{ids[n.intent_id]}["{mermaid_text(f"{n.intent_id} ({n.state})")}"]' for n in graph.nodes]
     for edge in graph.edges:
         arrow = "-->" if edge.status == "active" else "-.->"
-        label = _quoted(edge.resource_key or edge.dependency_kind)
+        label = mermaid_text(edge.resource_key or edge.dependency_kind)
         lines.append(f'{ids[edge.intent_id]} {arrow}|"{label}"| {ids[edge.depends_on_intent_id]}')
     return "\n    ".join(["flowchart RL", *lines])
 

@@ -102,5 +102,20 @@ def interlock_news(plane: Plane, intent_id: str, paths: Sequence[str]) -> Sequen
 
 
 @hookspec
+def interlock_unread(plane: Plane, agent: str) -> Sequence[str] | None:
+    """A line for each kind of thing that waits for an agent, on every tool result. It changes nothing."""
+
+
+@hookspec
+def interlock_other_stores(plane: Plane) -> Sequence[Store] | None:
+    """The stores besides the plane's own that your resources read, once a client subscribes to any."""
+
+
+@hookspec(firstresult=True)
+def interlock_find_secrets(text: str) -> Sequence[str] | None:
+    """The credentials in source text, as substrings, before it leaves the machine. It uses no network."""
+
+
+@hookspec
 def interlock_audit(plane: Plane) -> Mapping[str, Sequence[Any]] | None:
     """Your sections of the audit bundle, when one is written."""

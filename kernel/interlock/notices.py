@@ -60,6 +60,7 @@ def acknowledge(tx: Tx, notice: Notice) -> None:
 @operation(
     section="Intents",
     read_only=True,
+    for_agents=True,
     tool="list_coordination_notices",
     wrap="notices",
     uri="interlock://intents/{intent_id}/notices",
@@ -85,15 +86,21 @@ class Acknowledged:
 
 @operation(
     section="Intents",
+    for_agents=True,
     tool="acknowledge_coordination_notice",
     text=True,
     view=lambda done: f"Acknowledged notice {done.notice_id}.",
 )
-def ack_notice(plane: Plane, notice_id: Annotated[int, Param("The notice's id.")]) -> Acknowledged:
+def ack_notice(
+    plane: Plane,
+    notice_id: Annotated[int, Param("The notice's id.")],
+    *,
+    intent_id: Annotated[str | None, Param("Fail unless the notice is for this intent.", caller=True)] = None,
+) -> Acknowledged:
     """Mark a notice as read. A stale intent stays stale until it is amended."""
     with plane.write() as tx:
         notice = NOTICES.get(tx, notice_id)
-        if notice is None:
+        if notice is None or intent_id not in (None, notice.recipient_intent_id):
             raise NotFound(f"there is no notice {notice_id}", hint="`interlock notices INTENT` lists them.")
         if notice.status != "pending":
             raise WrongState(f"notice {notice_id} is already acknowledged", hint="Nothing more is needed.")

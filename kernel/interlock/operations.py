@@ -42,6 +42,7 @@ class Param:
     # "command": a true value runs commands. "env": the value names a variable. "operator": never over MCP.
     trust: Literal["command", "env", "operator"] | None = None
     caller: bool = False  # names the acting agent, so the agent's tool set fills it in itself
+    rare: bool = False  # left out of the agent's tool set, to keep that small
 
 
 @attrs.frozen
@@ -67,6 +68,7 @@ class Traits(TypedDict, total=False):
     tool: str  # the MCP name, if not the function's
     tool_arguments: Mapping[str, Any]  # fixed over MCP
     wrap: str  # over MCP, the key that holds a result which is not an object
+    empty: str  # over MCP, what to say in place of an empty result
     uri: str  # also a resource; `{name}` stands for a parameter
     refused: Callable[[Any], bool]  # whether a result means "no"
     view: Callable[[Any], str | bytes]  # for people; text is made safe for a terminal, bytes are not touched

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from interlock.errors import InterlockError, InvalidInput, StoreError
 from interlock.host import Host
@@ -28,6 +28,13 @@ HABITUAL_DB = Path(".claim-plane/plane.db")
 _BROKEN_URL = re.compile(r"^(?!\w[\w+.-]*://)(.*(:.*@|password=)|\w{2,}:/)")
 
 
+class Client(NamedTuple):
+    """The program that made a call through a server."""
+
+    name: str
+    gone: Callable[[], bool]  # whether it has stopped waiting for the answer
+
+
 class _LazyStore:
     """Opens on first use, once for all copies of a plane."""
 
@@ -39,7 +46,7 @@ class _LazyStore:
     def get(self) -> Store:
         with self.lock:
             if self.opened is None:
-                self.opened = _checked(self.opener())
+                self.opened = self.opener()
             return self.opened
 
 
@@ -71,6 +78,7 @@ class Plane(KernelVerbs):
     ) -> None:
         self.cwd = Path(repo).resolve()
         self.progress = progress
+        self.client: Client | None = None
         self.host = Host(plugins)
         self.repository: Repository | None = self.host.hook.interlock_repository(path=self.cwd)
         home = self.repository.main_root if self.repository else self.cwd
@@ -87,7 +95,11 @@ class Plane(KernelVerbs):
         if db is None and settings.db:
             db = settings.db if "://" in settings.db else home / settings.db
         self.db = self._location(db) if db is None or isinstance(db, str | Path) else None
-        self._store = _LazyStore(self._open_store if db is None or isinstance(db, str | Path) else lambda: db)
+        self._store = _LazyStore(
+            lambda: (
+                self.open_store(str(self.db)) if db is None or isinstance(db, str | Path) else _checked(db)
+            )
+        )
 
     @classmethod
     def open(
@@ -119,15 +131,14 @@ class Plane(KernelVerbs):
             raise InvalidInput("the store's location is neither a path nor a URL", hint=hint)
         return str(db) if "://" in str(db) or db == ":memory:" else str(Path(db).expanduser().absolute())
 
-    def _open_store(self) -> Store:
-        location = str(self.db)
+    def open_store(self, location: str) -> Store:
+        """The store at a path or URL, from whichever plugin serves it. The caller closes it."""
         scheme, is_url, _ = location.partition("://")
         scheme, namespace = scheme.lower() if is_url else "sqlite", ""
         if scheme != "sqlite":
             namespace = self.repository.identity() if self.repository else "default"
         store = self.host.hook.interlock_store(scheme=scheme, location=location, namespace=namespace)
-        opened: Store = self.host.require(store, f"a store for {scheme}://")
-        return opened
+        return _checked(self.host.require(store, f"a store for {scheme}://"))
 
     @property
     def store(self) -> Store:
@@ -146,10 +157,10 @@ class Plane(KernelVerbs):
         other.repository = self.host.hook.interlock_repository(path=other.cwd)
         return other
 
-    def reporting(self, progress: Callable[[str], None]) -> Self:
+    def reporting(self, progress: Callable[[str], None], client: Client | None = None) -> Self:
         """The same plane, telling `progress` of each long step."""
         other = copy.copy(self)
-        other.progress = progress
+        other.progress, other.client = progress, client or self.client
         return other
 
     def extractor(self, path: str) -> "Extractor | None":

@@ -5,6 +5,7 @@ import os
 VARIABLE_PREFIXES = ("INTERLOCK_", "CLAIM_PLANE_")
 REF_PREFIXES = ("refs/interlock/", "refs/claim-plane/")
 URI_SCHEMES = ("interlock://", "tur://")
+NAMELESS_CLIENT = "mcp_agent"  # the agent behind an MCP client that nothing names
 
 
 def variable_names(name: str) -> list[str]:
@@ -16,6 +17,11 @@ def variable_names(name: str) -> list[str]:
 def getenv(name: str) -> str | None:
     """A variable under either spelling; empty counts as unset."""
     return next(filter(None, map(os.environ.get, variable_names(name))), None)
+
+
+def named_agent() -> str | None:
+    """The agent that the environment says this process is."""
+    return getenv("INTERLOCK_AGENT_ID") or getenv("TUR_AGENT_ID")
 
 
 def own_uri(uri: str) -> str:

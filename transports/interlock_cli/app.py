@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from interlock.errors import InterlockError
+from interlock.errors import InterlockError, as_interlock_error
 from interlock.host import Host
 from interlock.launch import plugin_flags
 from interlock.plane import Plane
@@ -75,20 +75,16 @@ def main(argv: Sequence[str]) -> int:
     group.plugins = plugin_flags(argv)
     try:
         return int(group.main(argv, prog_name="interlock", standalone_mode=False) or 0)
-    except InterlockError as error:
-        report(error.message, error.hint)
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         report(error.format_message(), f"See `{usage.command_path if usage else 'interlock'} --help`.")
     except typer.Abort:
         report("interrupted")
-    except OSError as error:
-        report(str(error), "Check the path, its permissions and the free disk space.")
     except Exception as error:
-        if os.environ.get("INTERLOCK_DEBUG"):
+        if os.environ.get("INTERLOCK_DEBUG") and not isinstance(error, InterlockError | OSError):
             raise
-        hint = "This is a fault in Interlock or a plugin. Set INTERLOCK_DEBUG=1 to see where."
-        report(f"{type(error).__name__}: {error}", hint)
+        known = as_interlock_error(error)
+        report(known.message, known.hint)
     finally:
         sys.stdout.flush()
     return 1

@@ -11,22 +11,16 @@ import attrs
 import typer
 
 from interlock.codec import load, read_json
+from interlock.flags import PLANE_FLAGS, open_plane
 from interlock.operations import Field, Verb
 from interlock.plane import Plane
 from interlock_cli.output import emit, show_progress
-from interlock_cli.parsing import Command
+from interlock_cli.parsing import Command, Wrapper
 
 Parameters = Mapping[str, tuple[Any, Any]]  # name to annotation and default
 
 REFUSED = 2
-_GLOBALS: dict[str, tuple[Any, str]] = {
-    "db": (str | None, "The store: a path or URL. Defaults to INTERLOCK_DB, then the shared store."),
-    "plugin": (list[str] | None, "Enable a plugin by name, or disable one with no:NAME. Repeatable."),
-    "json": (bool, "Print JSON, even on a terminal."),
-    "lexicon": (Path | None, "Resolve names through this lexicon."),
-    "semantic": (bool, "Fail unless the lexicon loads."),
-    "exploratory": (bool, "Admit intents that are not pinned to a commit."),
-}
+_GLOBALS = PLANE_FLAGS | {"json": (bool, "Print JSON, even on a terminal.")}
 
 
 def _global_options(*, hidden: bool) -> Parameters:
@@ -97,16 +91,9 @@ def _argument(field: Field, value: Any) -> Any:
 
 
 def _open_plane(before: Mapping[str, Any], after: Mapping[str, Any]) -> Plane:
-    def chosen(name: str) -> Any:
-        return after[f"global_{name}"] or before[f"global_{name}"]
-
-    return Plane.open(
-        chosen("db"),
-        plugins=[*(before["global_plugin"] or ()), *(after["global_plugin"] or ())],
-        lexicon=chosen("lexicon"),
-        semantic=chosen("semantic"),
-        governance="exploratory" if chosen("exploratory") else "governed",
-    ).reporting(show_progress)
+    flags = {name: after[f"global_{name}"] or before[f"global_{name}"] for name in PLANE_FLAGS}
+    flags["plugin"] = [*(before["global_plugin"] or ()), *(after["global_plugin"] or ())]
+    return open_plane(flags).reporting(show_progress)
 
 
 def build_command(verb: Verb[..., Any]) -> Any:
@@ -126,5 +113,6 @@ def build_command(verb: Verb[..., Any]) -> Any:
         out = typer.Option("--out", help="Write the result to this file.")
         parameters["global_out"] = (Annotated[Path | None, out], None)
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(verb.name, cls=Command, help=verb.doc)(with_parameters(run, parameters))
+    kind = Wrapper if verb.traits.get("passthrough") else Command
+    app.command(verb.name, cls=kind, help=verb.doc)(with_parameters(run, parameters))
     return typer.main.get_command(app)
