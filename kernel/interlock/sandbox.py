@@ -114,6 +114,11 @@ class Sandbox(Protocol):
         """The command to start in its place. The context ends when that has ended."""
 
 
+def key_folder() -> Path:
+    """Where keys are made by default, which no isolating backend shows."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "interlock", "keys")
+
+
 def run(
     plane: "Plane",
     command: str | Sequence[str],

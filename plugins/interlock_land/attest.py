@@ -9,6 +9,7 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.codec import canonical, load, parse_json
 from interlock.errors import InvalidInput
+from interlock.sandbox import key_folder
 from interlock_git.repo import discover, open_repo
 from interlock_land.bundle import Bundle, Claims
 from interlock_land.signing import Signature, new_key_pair, read, signature_problem
@@ -118,12 +119,11 @@ def _key_view(pair: KeyPair) -> str:
 def keygen(
     plane: Plane,
     path: Annotated[
-        Path | None, Param("For the private key; by default ~/.config/interlock/signing.pem.")
+        Path | None, Param("For the private key; by default in ~/.config/interlock/keys.")
     ] = None,
 ) -> KeyPair:
     """Make an Ed25519 key pair for signing evidence. No file is ever overwritten."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    private = (plane.cwd / (path or config / "interlock" / "signing.pem")).resolve()
+    private = (plane.cwd / (path or key_folder() / "signing.pem")).resolve()
     public = private.with_suffix(".pub.pem")
     repo = discover(private.parent) if path else None
     if (

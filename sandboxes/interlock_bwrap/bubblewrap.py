@@ -10,7 +10,7 @@ from pathlib import Path
 
 import attrs
 
-from interlock.sandbox import Command
+from interlock.sandbox import Command, key_folder
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _WORKSPACE = "/workspace"
@@ -52,15 +52,17 @@ class Bubblewrap:
         for folder in hidden:
             yield from ("--tmpfs", str(folder))
         searched = os.pathsep.join(command.env.get(name, "") for name in ("PATH", "PYTHONPATH"))
-        needed = [*command.readable(), *map(Path, searched.split(os.pathsep)), Path("/etc/resolv.conf")]
-        needed = [path for path in needed if path.is_absolute() and path.exists() and path not in hidden]
-        needed += _tops([*needed, *command.writable()])
-
-        def visible(path: Path) -> bool:
-            return not any(path.is_relative_to(folder) for folder in hidden)
-
-        yield from _binds(needed, command.writable(), command.tree)
-        yield from _symlinks(link for link in _loose_links(needed, command.writable()) if not visible(link))
+        found = (Path(name) for name in (*searched.split(os.pathsep), "/etc/resolv.conf"))
+        writable = command.writable()
+        implied = [path for path in found if path.is_absolute() and path.exists() and path not in hidden]
+        implied = [path for path in implied if not any(map(path.is_relative_to, writable))]
+        readable = [*command.readable(), *implied]
+        readable += _tops([*readable, *writable])
+        yield from _binds(readable, writable, command.tree)
+        links = _loose_links(readable, writable)
+        yield from _symlinks(link for link in links if any(map(link.is_relative_to, hidden)))
+        if key_folder().is_dir():
+            yield from ("--tmpfs", str(key_folder().resolve()))
         yield from _mounts(command)
         yield from ("--chdir", str(command.tree or _TMP))
 

@@ -57,6 +57,18 @@ def test_the_home_folder_is_hidden_but_for_listed_paths(plane, repo, backend):
     assert not run(plane, ["touch", f"{Path.home()}/tools/x"], repo, policy=policy).passed
 
 
+@pytest.mark.parametrize("backend", ISOLATING)
+def test_the_default_signing_key_is_out_of_reach(plane, repo, tmp_path, monkeypatch, backend):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))  # beside the tree, so `bwrap` shows it
+    assert not run(plane, ["cat", plane.keygen().private_key], repo, policy=backend).passed
+
+
+@pytest.mark.parametrize("backend", ISOLATING)
+def test_a_folder_of_the_tree_stays_writable_when_it_is_on_a_search_path(plane, repo, backend):
+    (repo / "src").mkdir()
+    assert run(plane, "touch src/x", repo, policy=backend, env={"PYTHONPATH": str(repo / "src")}).passed
+
+
 @pytest.mark.parametrize("backend", ["tree", *ISOLATING])
 def test_the_active_virtual_environment_is_used(plane, repo, tmp_path_factory, monkeypatch, backend):
     home = tmp_path_factory.mktemp("venv")
