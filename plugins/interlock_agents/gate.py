@@ -1,11 +1,14 @@
 """The one decision behind every host's hooks."""
 
+import os
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from interlock import Plane
 from interlock.audit import log
-from interlock.records import LIVE, find
+from interlock.records import LIVE, State, find
+from interlock.store import Tx
 from interlock_agents import bounds, exchange, news, premises, presence
 from interlock_agents.admitting import weigh_intended
 from interlock_agents.enrolment import enrol, is_persons, locate, stranger, worktree_at
@@ -92,6 +95,7 @@ def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
         premises.note_reads(plane, repo, name, list(files))
     denial = None
     if agent:
+        _mind_producers(plane, agent)
         with turn_of(repo, name):
             denial = persistently(lambda: _turn(plane, agent, event, actor, files))
     if not event.can_tell:
@@ -100,6 +104,23 @@ def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
     if agent and event.moment is not Moment.STOP:
         lines += news.from_plugins(plane, name, list(files) if event.moment is Moment.AFTER_EDIT else [])
     return Reply(denial, "\n".join(lines))
+
+
+def _mind_producers(plane: Plane, agent: Agent) -> None:
+    def abandoned(tx: Tx, name: str) -> bool:
+        producer, record = AGENTS.get(tx, name), find(tx, name)
+        if producer is None or record is None or record.state is State.RELEASED:
+            return True
+        return producer.clone == agent.clone and not os.path.exists(producer.worktree)
+
+    if not agent.holds:
+        return
+    with plane.write() as tx:
+        for name, held in agent.holds.items():
+            if abandoned(tx, name) and news.first_time(tx, agent.name, "abandoned", name, held):
+                command = shlex.join(["interlock", "sync", "--without", name])
+                message = f"{name} has been abandoned, and you cannot land with its work. Run `{command}`."
+                news.tell(tx, agent.name, name, "producer_released", message)
 
 
 def _unignored(plane: Plane, files: Files) -> Files:

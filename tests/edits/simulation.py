@@ -1,0 +1,277 @@
+"""Eight agents edit, race, sync, crash and land, as one seed decides.
+
+For more seeds than the suite runs: python -m tests.edits.simulation FIRST LAST [STEPS]
+"""
+
+import itertools
+import random
+import re
+import shlex
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+from interlock import Plane
+from interlock.errors import WrongState
+from interlock_agents import journal
+from interlock_agents.events import Moment
+from tests.edits.crew import Hand
+from tests.edits.referee import TOKEN, Referee
+from tests.support import commit, git, write
+
+MODULE = (
+    "".join(f"K{n} = 'base'\n\n\ndef f{n}(a):\n    x = a + {n}\n    return x\n\n\n" for n in range(3))
+    + "END = 0\n"
+)
+PROJECT = {"one.py": MODULE, "two.py": MODULE, "notes.txt": "".join(f"line{n} base\n\n" for n in range(4))}
+MARKED = re.compile(r"^<{7} .*?\n(.*?)^={7}\n(.*?)^>{7} .*?\n", re.MULTILINE | re.DOTALL)
+ADVICE = re.compile(r"`(interlock sync[^`]*)`")
+
+
+class Killed(BaseException):
+    pass
+
+
+class Simulation:
+    def __init__(self, folder, seed):
+        self.random, self.numbers = random.Random(seed), itertools.count()
+        self.repo, self.clock, self.story, self.counts = folder / "repo", 0, [], Counter()
+        self.repo.mkdir()
+        git(self.repo, "init", "-q", "-b", "main")
+        tested = folder / "tested"
+        test = f"! grep -rq BROKEN --include=*.txt . && git rev-parse HEAD^{{tree}} >> {tested}"
+        commit(self.repo, PROJECT | {".interlock.toml": f"test = '{test}'\n"})
+        self.plane = Plane.open(repo=self.repo)
+        self.hands = [Hand.start(self.plane, f"a{number}") for number in range(8)]
+        self.referee = Referee(self.plane, self.hands, tested)
+
+    def say(self, *words):
+        self.story.append(" ".join(map(str, words)))
+        self.counts[words[0]] += 1
+
+    def change(self, root):
+        """An edit to a checkout, which holds a token that no other edit has."""
+        pick, token = self.random, f"tok{next(self.numbers)}z"
+        path, n = pick.choice([*PROJECT, "one.py", "extra.txt"]), pick.randrange(3)
+        if not (root / path).exists():
+            return {path: f"line0 {token}\n"}
+        text = (root / path).read_text()
+        if path == "extra.txt":
+            return {path: pick.choice([None, text + f"line1 {token}\n"])}
+        if path == "notes.txt":
+            return {path: re.sub(rf"line{n} .*", f"line{n} {pick.choice([token, token, 'base'])}", text)}
+        name = f"g{pick.randrange(6)}"
+        pattern, new = pick.choice(
+            [
+                (rf"K{n} = .*", f"K{n} = '{token}'"),
+                (rf"K{n} = .*", f"K{n} = '{pick.choice([token, 'base'])}'"),
+                (rf"(def f{n}\(.*)\):", rf"\1, {token}=0):"),
+                (rf"(    x = a \+ {n}\n)", rf"\1    x += len('{token}')\n"),
+                (r"    x \+= .*\n", ""),
+                (
+                    r"END = 0" if f"def {name}" not in text else "(?!)",
+                    f"def {name}():\n    return '{token}'\n\n\nEND = 0",
+                ),
+            ]
+        )
+        return {path: re.sub(pattern, new, text, count=1)}
+
+    def put(self, root, files):
+        self.referee.note_write(root, files)
+        write(root, files)
+
+    def event(self, hand, moment, *files):
+        return self.referee.hears(hand, hand.event(moment, *files))
+
+    def made(self, hand, files):
+        self.put(hand.root, files)
+        self.event(hand, Moment.AFTER_EDIT, *files)
+
+    def edit(self, hand):
+        self.event(hand, Moment.READ, "one.py")  # which also finishes a sync that was killed
+        files = self.change(hand.root)
+        reply = self.referee.hears(hand, hand.propose(files))
+        self.say("denied" if reply.denial else "edit", hand.name, files, reply.denial or "")
+        if not reply.denial:
+            self.made(hand, files)
+        elif "right now" not in reply.denial and self.random.random() < 0.6:
+            self.follow(hand, reply.denial)
+
+    def decline(self, hand):
+        self.event(hand, Moment.READ, "one.py")
+        self.say("decline", hand.name, files := self.change(hand.root))
+        self.referee.hears(hand, hand.propose(files))
+        if self.random.random() < 0.7:
+            self.event(hand, Moment.PROMPT)
+
+    def race(self, _):
+        hands = self.random.sample(self.hands, 3)
+        for hand in hands:
+            self.event(hand, Moment.READ, "one.py")
+        edits = [self.change(hand.root) for hand in hands]
+        with ThreadPoolExecutor(3) as pool:
+            replies = list(pool.map(Hand.propose, hands, edits))
+        self.say("race", [(h.name, e, bool(r.denial)) for h, e, r in zip(hands, edits, replies, strict=True)])
+        for hand, files, reply in zip(hands, edits, replies, strict=True):
+            if not self.referee.hears(hand, reply).denial:
+                self.made(hand, files)
+
+    def shell(self, hand):
+        self.event(hand, Moment.BEFORE_SHELL)
+        files = self.change(hand.root)
+        if (chance := self.random.random()) < 0.1:
+            files = {f"{hand.name}.txt": "BROKEN\n"}
+        self.put(hand.root, files)
+        if chance > 0.7:
+            commit(hand.root, {})
+        self.say("shell", hand.name, files, "and commit" * (chance > 0.7))
+        self.event(hand, Moment.AFTER_SHELL)
+
+    def follow(self, hand, message):
+        """Run the command that a message offers. It must not be refused."""
+        words = shlex.split(ADVICE.search(message)[1])
+        producers = [name for flag, name in itertools.pairwise(words) if flag == "--with"]
+        done = self.synced(hand, *producers, markers="--markers" in words)
+        assert done.synced, f"{hand.name} was offered a sync that was refused: {message}\n{done}"
+
+    def synced(self, hand, *producers, **options):
+        done = hand.sync(*producers, **options)
+        self.say(
+            "ring" if done.ring else "sync",
+            hand.name,
+            producers,
+            options,
+            done.synced,
+            done.took,
+            len(done.conflicts),
+        )
+        self.referee.note_sync(hand, done)
+        for path in dict.fromkeys(spot.path for spot in done.conflicts) if done.synced else ():
+            if (hand.root / path).exists():
+                side = self.random.choice([r"\1", r"\2"])
+                self.put(hand.root, {path: MARKED.sub(side, hand.text(path))})
+        self.event(hand, Moment.AFTER_SHELL)
+        return done
+
+    def sync(self, hand):
+        others = [other.name for other in self.hands if other is not hand]
+        holders = [name for name in others if hand.name in self.referee.holds(name)]
+        choices = [
+            (),
+            (),
+            (self.random.choice(others),),
+            tuple(holders[:1]),
+            tuple(self.referee.holds(hand.name))[:1],
+        ]
+        self.synced(hand, *self.random.choice(choices))
+
+    def back_out(self, hand):
+        if holds := sorted(self.referee.holds(hand.name)):
+            with suppress(WrongState):  # somebody has built on it, and is named
+                self.synced(hand, without=[self.random.choice(holds)])
+                self.counts["back_out"] += 1
+
+    def kill_sync(self, hand):
+        self.event(hand, Moment.READ, "one.py")
+        step = self.random.choice(["update_files", "_conclude", "join", "log"])
+        other = self.random.choice([each.name for each in self.hands if each is not hand])
+        self.say("kill", hand.name, other, step)
+        with mock.patch.object(journal, step, side_effect=Killed), suppress(Killed):
+            hand.sync(*self.random.choice([(), (other,)]))
+        self.event(hand, Moment.READ, "one.py")
+
+    def crash(self, hand):
+        """The agent dies between writing a file and saying so, and the others carry on past its lease."""
+        self.event(hand, Moment.READ, "one.py")
+        if not self.referee.hears(hand, hand.propose(files := self.change(hand.root))).denial:
+            self.put(hand.root, files)
+        self.say("crash", hand.name, files)
+        for _ in range(2):
+            self.clock += 500
+            for other in self.referee.live():
+                if other is not hand:
+                    self.event(other, Moment.READ, "one.py")
+
+    def outside(self, _):
+        self.put(self.repo, files := self.change(self.repo))
+        commit(self.repo, {})
+        self.say("outside", files)
+        self.referee.note_outside_commit()
+
+    def land(self, hand):
+        names = self.referee.with_producers(hand.name) if self.random.random() < 0.8 else [hand.name]
+        report = self.referee.land(names)
+        self.say("land", [(each.name, str(each.result), each.reason) for each in report.results])
+        self.counts["landed"] += len(report.landed)
+        return report
+
+    def step(self):
+        weights = {
+            self.edit: 36,
+            self.decline: 4,
+            self.race: 6,
+            self.shell: 10,
+            self.sync: 14,
+            self.back_out: 4,
+        }
+        weights |= {self.kill_sync: 3, self.crash: 2, self.outside: 2, self.land: 9}
+        (action,) = self.random.choices(list(weights), list(weights.values()))
+        action(self.random.choice(self.hands))
+
+    def finish(self):
+        """Agents that do as they are told all get their work landed."""
+        self.clock += 61
+        for hand in self.hands:
+            self.event(hand, Moment.PROMPT)
+        for hand in self.hands:
+            for broken in (path.name for path in hand.root.glob("a?.txt")):
+                self.put(hand.root, {broken: None})
+            self.event(hand, Moment.AFTER_SHELL)
+        for _ in range(6):
+            for hand in self.hands:
+                self.event(hand, Moment.PROMPT)
+                while problems := self.referee.problems(hand.name):
+                    self.follow(hand, problems[0])
+                    self.referee.check()
+            report = self.referee.land([hand.name for hand in self.hands])
+            self.say("land", [(each.name, str(each.result), each.reason) for each in report.results])
+            if all(each.result in ("landed", "nothing_to_land") for each in report.results):
+                return self.referee.check_nothing_is_lost()
+        raise AssertionError("the run cannot finish")
+
+    def run(self, steps):
+        with self.plane.read() as tx:
+            kind, now = type(tx), type(tx).now
+        with self.plane, mock.patch.object(kind, "now", lambda tx: now(tx) + self.clock):
+            try:
+                for _ in range(steps):
+                    self.step()
+                    self.referee.check()
+                self.finish()
+            except Exception as error:
+                error.add_note("\n".join(self.story))
+                raise
+        self.counts["tokens"] = len(set(TOKEN.findall(git(self.repo, "grep", "-h", "."))))
+        return self.counts
+
+
+def main(first, last, steps=80):
+    totals = Counter()
+    for seed in range(first, last + 1):
+        with tempfile.TemporaryDirectory(prefix=f"simulation-{seed}-") as folder:
+            try:
+                totals += Simulation(Path(folder).resolve(), seed).run(steps)
+            except Exception:
+                totals["FAILED"] += 1
+                print(f"seed {seed} failed:\n{traceback.format_exc()}", flush=True)
+    print(dict(totals))
+    return bool(totals["FAILED"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

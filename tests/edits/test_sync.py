@@ -1,0 +1,202 @@
+"""`interlock sync` takes work in and out, and never loses any."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from interlock import InterlockError
+from interlock_agents import journal
+from interlock_agents.overview import overview
+from tests.edits.crew import CART, Hand, lands
+from tests.support import cli, commit, git, write
+
+
+def test_the_target_comes_in_under_uncommitted_work(repo, ann):
+    write(
+        ann.root, ann.changed("cart.py", "title", "upper") | {"new.txt": "new\n", "report.py": "staged = 1\n"}
+    )
+    git(ann.root, "add", "report.py")
+    write(ann.root, {"report.py": "later = 1\n"})
+    tip = commit(repo, {"cart.py": CART.replace("20", "25"), "notes.txt": None})
+    done = ann.sync()
+    assert done.files == ("cart.py", "notes.txt")
+    assert ann.text("cart.py") == CART.replace("20", "25").replace("title", "upper")
+    assert git(ann.root, "rev-parse", "HEAD") == tip
+    assert git(ann.root, "status", "--short").split("\n") == ["M cart.py", "MM report.py", "?? new.txt"]
+    assert git(repo, "show", f"{done.backup}^2:report.py") == "staged = 1"
+    assert git(repo, "stash", "list") == ""
+    assert ann.sync().files == ()
+
+
+def test_an_agents_own_commits_are_merged_with_the_target(repo, ann):
+    own = commit(ann.root, ann.changed("cart.py", "title", "upper"))
+    tip = commit(repo, {"cart.py": CART.replace("20", "25")})
+    ann.sync()
+    assert git(ann.root, "rev-parse", "HEAD^@").split() == [own, tip]
+    assert git(ann.root, "status", "--short") == ""
+
+
+def test_a_conflict_changes_nothing_unless_markers_are_asked_for(plane, repo, ann):
+    ann.edit("cart.py", "20", "21")
+    commit(repo, {"cart.py": CART.replace("20", "25"), "other.txt": "x\n"})
+    refused = cli(ann.root, "sync")
+    assert refused.returncode == 2
+    assert "RATE = 25" in refused.stdout
+    assert not (ann.root / "other.txt").exists()
+    assert ann.sync(markers=True).conflicts[0].path == "cart.py"
+    assert "<<<<<<< ann" in ann.text("cart.py")
+    assert plane.land(["ann"]).not_landed == ["ann"]
+    assert ann.write({"cart.py": CART.replace("20", "26")}).denial is None
+    lands(plane, "ann")
+
+
+def test_an_ignored_file_in_the_way_is_kept(repo, ann):
+    write(ann.root, {".env": "mine\n"})
+    write(repo, {".env": "theirs\n"})
+    git(repo, "add", "-f", ".env")
+    commit(repo, {})
+    with pytest.raises(InterlockError, match=r"\.env"):
+        ann.sync()
+    assert ann.text(".env") == "mine\n"
+    assert ann.news() == ""
+
+
+def test_a_producer_wins_over_its_dependant_who_is_told(plane, repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    assert cli(bob.root, "sync", "--with", "ann", "--json").json()["depends_on"] == ["ann"]
+    bob.edit("cart.py", "21", "22")
+    ann.edit("notes.txt", "note 3", "three")
+    ann.edit("notes.txt", "note 9", "nine")
+    assert bob.news().count("ann has changed") == 1
+    assert ann.edit("cart.py", "21", "30").denial is None
+    assert "`interlock sync --with ann --markers`" in bob.news()
+    bob.sync("ann", markers=True)
+    bob.write({"cart.py": CART.replace("20", "31")})
+    lands(plane, "ann", "bob")
+    assert (repo / "cart.py").read_text() == CART.replace("20", "31")
+
+
+def test_what_a_producer_takes_back_stays_out(plane, repo, ann, bob):
+    ann.write(ann.changed("cart.py", "20", "21") | {"a.txt": "a\n"})
+    bob.sync("ann")
+    bob.edit("cart.py", "title", "upper")
+    ann.edit("cart.py", "21", "20")
+    cid = Hand.start(plane, "cid")
+    assert cid.edit("cart.py", "20", "40").denial is None
+    assert bob.sync("cid").synced
+    lands(plane, "cid", "bob", "ann")
+    assert "RATE = 40" in (repo / "cart.py").read_text()
+
+
+def test_abandoned_work_is_told_of_and_backed_out(plane, repo, ann, bob):
+    ann.write(ann.changed("cart.py", "20", "21") | {"a.txt": "a\n"})
+    bob.sync("ann")
+    bob.edit("cart.py", "title", "upper")
+    plane.release_intent("ann")
+    assert "`interlock sync --without ann`" in bob.news()
+    assert bob.news() == ""
+    assert bob.sync(without=["ann"]).depends_on == ()
+    assert not (bob.root / "a.txt").exists()
+    lands(plane, "bob")
+    assert (repo / "cart.py").read_text() == CART.replace("title", "upper")
+
+
+def test_work_that_was_backed_out_still_lands_whole_later(plane, repo, ann, bob):
+    cid = Hand.start(plane, "cid")
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    bob.edit("cart.py", "title", "upper")
+    assert cid.sync("bob").depends_on == ("ann", "bob")
+    with pytest.raises(InterlockError, match="built on"):
+        cid.sync(without=["ann"])
+    bob.sync(without=["ann"])
+    lands(plane, "bob")
+    assert "RATE = 20" in (repo / "cart.py").read_text()
+    lands(plane, "ann")
+    assert (repo / "cart.py").read_text() == CART.replace("20", "21").replace("title", "upper")
+
+
+def test_tidying_a_producers_work_away_does_not_undo_it_on_the_target(plane, repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    bob.shell({"b.txt": "b\n"}, "restore", ".")
+    lands(plane, "ann", "bob")
+    assert "RATE = 21" in (repo / "cart.py").read_text()
+
+
+@pytest.fixture
+def ring(ann, bob):
+    ann.edit("notes.txt", "note 1\n", "one\n")
+    bob.sync("ann")
+    bob.edit("notes.txt", "note 5", "five")
+    assert ann.sync("bob").ring == ("ann", "bob")
+    ann.edit("notes.txt", "note 9", "nine")
+    bob.sync("ann")
+
+
+def test_a_ring_lands_as_one_group(plane, repo, ann, bob, ring):
+    ann.edit("cart.py", "20", "21")
+    assert "--with ann" in bob.edit("cart.py", "20", "22").denial
+    assert overview(plane).order == (("ann", "bob"),)
+    assert plane.land(["ann"]).not_landed == ["ann"]
+    lands(plane, "bob", "ann")
+    assert {"one", "five", "nine"} <= set((repo / "notes.txt").read_text().split())
+
+
+def test_one_can_leave_a_ring_with_just_its_own_work(plane, repo, bob, ring):
+    bob.sync(without=["ann"])
+    lands(plane, "bob")
+    assert {"one", "five", "nine"} & set((repo / "notes.txt").read_text().split()) == {"five"}
+    lands(plane, "ann")
+    assert {"one", "five", "nine"} <= set((repo / "notes.txt").read_text().split())
+
+
+def test_mistakes_are_named(plane, ann, bob):
+    for call, words in (
+        (lambda: plane.sync(), "main checkout"),
+        (lambda: bob.sync("anne"), "no agent 'anne'"),
+        (lambda: bob.sync("bob"), "this agent"),
+        (lambda: bob.sync(without=["ann"]), "holds no unlanded work"),
+    ):
+        with pytest.raises(InterlockError, match=words):
+            call()
+
+
+KILLER = """
+import os, signal, sys
+from interlock import Plane
+from interlock_agents import journal
+setattr(journal, sys.argv[1], lambda *a, **k: os.kill(os.getpid(), signal.SIGKILL))
+Plane.open().sync(with_=["ann"])
+"""
+
+
+@pytest.fixture
+def ahead(repo, ann, bob):
+    commit(repo, {"notes.txt": "new notes\n"})
+    ann.sync()
+    ann.edit("cart.py", "20", "21")
+    bob.edit("cart.py", "title", "upper")
+
+
+@pytest.mark.parametrize("step", ["update_files", "swap_ref", "join", "log"])
+def test_a_killed_sync_is_finished_by_the_next_event(plane, repo, bob, ahead, step):
+    killed = subprocess.run([sys.executable, "-c", KILLER, step], cwd=bob.root, env=os.environ)
+    assert killed.returncode == -signal.SIGKILL
+    assert "merge" not in bob.news().replace("edits merge", "")
+    assert bob.text("cart.py") == CART.replace("20", "21").replace("title", "upper")
+    assert git(bob.root, "status", "--short") == "M cart.py"
+    assert plane.land(["bob"]).results[0].result == "waiting"
+
+
+def test_files_torn_or_edited_after_a_killed_sync_lose_nothing(bob, ahead, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(journal, "update_files", lambda *_: 1 / 0)
+        bob.sync("ann")
+    write(bob.root, {"notes.txt": "new n"} | bob.changed("cart.py", "ceil", "floor"))
+    bob.news()
+    assert bob.text("notes.txt") == "new notes\n"
+    assert bob.text("cart.py") == CART.replace("20", "21").replace("title", "upper").replace("ceil", "floor")
