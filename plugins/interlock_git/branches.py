@@ -11,7 +11,7 @@ from interlock_git.checkout import prepare, update_checkout
 from interlock_git.index import Index
 from interlock_git.locks import file_lock, write_durably
 from interlock_git.process import GitError, environment
-from interlock_git.refs import branch_tip, swap_ref
+from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, open_repo
 from interlock_git.worktrees import list_worktrees
 
@@ -19,7 +19,7 @@ from interlock_git.worktrees import list_worktrees
 _BOTH_STEPS = """
 ref=$1 new=$2 old=$3 reason=$4 note=$5
 shift 5
-git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null &&
+git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null && [ $# -gt 0 ] &&
   { git "$@" </dev/null || git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null; }
 rm -f "$note"
 """
@@ -58,21 +58,20 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
     """Move a branch from `old` to `new`, with its checkout. False if it is no longer at `old`."""
     ref, note = f"refs/heads/{branch}", _note(repo)
     with file_lock(note.with_suffix(".lock")) as lock, tempfile.TemporaryFile() as log:
-        if (checkout := checkout_of(repo, branch)) is None:
-            return swap_ref(repo, ref, new, old, reason=reason)
+        checkout = checkout_of(repo, branch)
         if branch_tip(repo, branch) != old:
             return False
-        update = prepare(Index(checkout), old, new)
+        update = prepare(Index(checkout), old, new) if checkout else []
         write_durably(note, json.dumps([branch, old, new]).encode())
-        subprocess.run(
+        subprocess.Popen(
             ["/bin/sh", "-c", _BOTH_STEPS, "interlock", ref, new, old, reason, note, *update],
-            cwd=checkout.root,
+            cwd=(checkout or repo).root,
             env=environment(),
             stdin=lock,
             stdout=log,
             stderr=log,
             start_new_session=True,
-        )
+        ).wait()
         log.seek(0)
         said = log.read().decode(errors="replace").strip()
     finish_advance(repo)

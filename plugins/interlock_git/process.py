@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE
 
 from interlock.errors import InterlockError
 
@@ -66,13 +67,22 @@ def run(
     """
     command = ["git", *(word for setting in config for word in ("-c", setting)), *args]
     try:
-        # In a session of its own, git outlives a kill of our process group and leaves no lock file behind.
-        done = subprocess.run(
-            command, cwd=cwd, input=stdin, env=environment(env), capture_output=True, start_new_session=True
+        # Git is never killed with us, by Ctrl-C or otherwise, so it leaves no lock file behind.
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environment(env),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
         )
     except (OSError, ValueError) as error:
         hint = "Check that git 2.39 or later is on PATH and that the folder exists."
         raise GitError(f"cannot run git in {cwd}: {error}", hint=hint) from error
+    with child:
+        out, err = child.communicate(stdin)
+    done = subprocess.CompletedProcess(command, child.returncode, out, err)
     if done.returncode not in ok:
         raise GitError(f"git {args[0]} failed in {cwd}: {complaint(done)}")
     return done

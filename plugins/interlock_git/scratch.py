@@ -66,6 +66,8 @@ def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_WHOLE)
     checkout.run("update-ref", "--no-deref", "HEAD", commit, config=(*_WHOLE, "core.logAllRefUpdates=false"))
     checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_WHOLE)
+    if keep:  # only what git ignores may stay
+        checkout.run("clean", "-ffdq", config=_WHOLE)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
 

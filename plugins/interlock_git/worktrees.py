@@ -63,16 +63,24 @@ def included_files(repo: Repo) -> list[str]:
     return sorted(main.ignored(path for path in named if not path.endswith("/")))
 
 
-def copy_included(destination: Repo) -> list[str]:
-    """Copy `included_files` to where the destination ignores them too, and return those copied."""
-    copied = []
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.lstat()
+    return status.st_size, status.st_mtime_ns
+
+
+def copy_included(destination: Repo, *, refresh: bool = False) -> list[str]:
+    """Copy `included_files` that the destination lacks or, with `refresh`, has in another state."""
+    wanted = []
     for path in included_files(destination):
-        copy = destination.root / path
-        if not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
-            copied.append(path)
+        source, copy = destination.main_root / path, destination.root / path
+        needed = not os.path.lexists(copy) or (refresh and _stamp(copy) != _stamp(source))
+        if needed and copy.parent.resolve() == copy.parent:
+            wanted.append(path)
     # A copy that is not ignored would be frozen with the work, and land.
-    copied = sorted(destination.ignored(copied))
+    copied = sorted(destination.ignored(wanted))
     for path in copied:
-        (destination.root / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(destination.main_root / path, destination.root / path, follow_symlinks=False)
+        copy = destination.root / path
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.unlink(missing_ok=True)
+        shutil.copy2(destination.main_root / path, copy, follow_symlinks=False)
     return copied

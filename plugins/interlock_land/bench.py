@@ -114,7 +114,7 @@ class Bench:
             self._checkout = self._held.enter_context(scratch(self.repo, commit, keep=keep))
         else:
             switch(self._checkout, commit, keep=keep)
-        copy_included(self._checkout)
+        copy_included(self._checkout, refresh=True)
         return self._checkout
 
     def run(self, command: str, checkout: Repo, suite: Suite) -> Outcome:

@@ -226,5 +226,5 @@ def test_evidence_is_signed_and_old_runs_are_pruned(plane, repo, start, land, co
         write(path, {"a": str(number)})
         result = land("a", "left")["a"]
     signed = Path(result.evidence_path), Path(result.evidence_signature_path)
-    assert plane.verify_evidence(*signed, key_env="MY_KEY", repo=repo).valid
+    assert plane.verify_evidence(*signed, key_env="MY_KEY", repo_path=repo).valid
     assert len(list((repo / ".git/interlock/runs").iterdir())) == 2
