@@ -82,7 +82,7 @@ class TreeSitterExtractor:
         return Reading(self.profile, source, root, _matches(self._outline_query, root))
 
     def read_usage(self, content: bytes) -> Usage:
-        reading = self.read(content)
+        reading = _reading(self, content)
         return read_usage(reading, _matches(self._usage_query, reading.root))
 
     def _within_limits(self, source: bytes) -> bool:
@@ -131,9 +131,14 @@ def _matches(query: "tree_sitter.Query", root: "tree_sitter.Node") -> list[Match
     return [{name: nodes[0] for name, nodes in found.items()} for _, found in cursor.matches(root)]
 
 
+@lru_cache(maxsize=2)  # a file's usage is mostly asked for next to its outline
+def _reading(extractor: TreeSitterExtractor, content: bytes) -> Reading:
+    return extractor.read(content)
+
+
 @lru_cache(maxsize=CACHED_OUTLINES)
 def _outline(extractor: TreeSitterExtractor, content: bytes) -> Outline:
-    return extractor.read(content).outline()
+    return _reading(extractor, content).outline()
 
 
 @lru_cache(maxsize=CACHED_USAGES)

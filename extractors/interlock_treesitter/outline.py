@@ -1,6 +1,7 @@
 """From the matches of a language's outline query to its definitions and imports."""
 
 import re
+from bisect import bisect_left, insort
 from collections import defaultdict
 from itertools import accumulate
 from typing import TYPE_CHECKING, cast
@@ -93,7 +94,7 @@ class Reading:
             if len(match) > len(self._imports.get(key, ())):
                 self._imports[key] = match
         elif label := match.get("private_from") or match.get("public_from"):
-            self._sections[self._block(label)].append((label.start_byte, "private_from" in match))
+            insort(self._sections[self._block(label)], (label.start_byte, "private_from" in match))
         elif "package" in match:
             self._package = self.source.text(match["package"])
 
@@ -207,8 +208,9 @@ class Reading:
 
     def _is_public(self, item: Item, name: str, block: int) -> bool:
         flags, pattern = self._flags[item.node.id], self.profile.private_name
-        labels = [label for label in self._sections.get(block, ()) if label[0] < item.node.start_byte]
-        if "private" in flags or (labels and max(labels)[1]) or (pattern and re.match(pattern, name)):
+        labels = self._sections.get(block, [])
+        passed = bisect_left(labels, (item.node.start_byte, False))
+        if "private" in flags or (passed and labels[passed - 1][1]) or (pattern and re.match(pattern, name)):
             return False
         return "public" in flags or not self.profile.private_by_default
 

@@ -209,6 +209,13 @@ CASES = {
         {"test/q/T.java": "package q; import p.Cart; class T {}\n"},
         "dangling Cart",
     ),
+    "java a class that very many files mention": (
+        {"p/Cart.java": "package p; class Cart {}\n", "Old.java": "class Old {}\n"}
+        | {f"p/U{n}.java": f"package p; class U{n} {{ Cart c; }}\n" for n in range(58)},
+        {"Old.java": None, "p/New.java": "package p; class New { Cart c; }\n"},
+        {"q/T.java": "package q; import p.Cart; class T {}\n"},
+        None,
+    ),
     "java method renamed": (
         {"main/p/Cart.java": "package p; class Cart { void total() {} }\n"},
         {"main/p/Cart.java": rename("total", "amount")},

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 from typing import Literal
 
 import attrs
@@ -10,7 +11,7 @@ from interlock.syntax import SELF, SUPER, UNKNOWN, Definition, Import, Reference
 from interlock_merge.checks.modules import Modules
 from interlock_merge.checks.versions import File, Version, word_of
 
-MAX_FILES = 60  # a name that more files mention is looked for only in those that changed
+MAX_FILES = 60  # a name that more files mention is looked for only in those that changed or bear it
 MAX_STEPS = 12  # through re-exports and base classes
 TYPES = frozenset({"class", "struct", "interface", "enum", "trait", "type"})
 
@@ -108,8 +109,9 @@ class Resolver:
         if key not in self._named:
             paths = self.version.mentioning(name, file.rules.family)
             paths = [path for path in paths if folder in (None, posixpath.dirname(path))]
-            if len(paths) > MAX_FILES:
-                paths = [path for path in paths if path in self._changed]
+            # Only unchanged files count, so that all versions agree on where to look.
+            if sum(path not in self._changed for path in paths) > MAX_FILES:
+                paths = [p for p in paths if p in self._changed or PurePosixPath(p).stem == name]
             files = filter(None, map(self.version.file, sorted(paths)))
             self._named[key] = [Target(each, definition) for each in files for definition in each.named(name)]
         return self._named[key]

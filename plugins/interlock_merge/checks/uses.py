@@ -39,7 +39,7 @@ def _distinct(references: Sequence[Reference]) -> list[Reference]:
 
 
 def _as_written(use: Reference, file: File, candidates: Sequence[Reference], own: File) -> Reference:
-    """The use in its author's file that a merged one came from. In doubt, not a variable: that proves less."""
+    """The use in its author's file that a merged one came from. In doubt, one that is no variable."""
     line = file.lines[use.line - 1].strip()
     return max(
         candidates, key=lambda r: (r.scope == use.scope, own.lines[r.line - 1].strip() == line, not r.local)
