@@ -14,3 +14,8 @@ def interlock_transport(name: str) -> Callable[[Sequence[str]], int] | None:
     from interlock_cli.app import main
 
     return main
+
+
+@hookimpl
+def interlock_operations() -> dict[str, str]:
+    return {"demo": "interlock_cli.demo:demo"}
