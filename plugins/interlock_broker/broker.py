@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
-from interlock.errors import InterlockError, nearest
+from interlock.errors import InterlockError, WrongState, nearest
 from interlock.intent import Access, Kind, Resource
 from interlock.lifecycle import kept_alive
 from interlock.plane import Plane
+from interlock.records import Record, State
 from interlock_broker import commands, lifecycle
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard
@@ -54,12 +55,19 @@ class Broker:
         except Exception as error:
             return failure(error)
 
+    def _intent(self) -> Record:
+        with self.plane.read() as tx:
+            return self.ledger.check(tx)
+
     def _check(self) -> Rights:
         if self._stopped:
             raise BrokerError("the broker is stopping", hint="Repeat the request when it has started again.")
         self._mutator.settle()
-        with self.plane.read() as tx:
-            record = self.ledger.check(tx)
+        try:
+            record = self._intent()
+        except WrongState:
+            lifecycle.revive(self.plane, self.options.intent_id, [State.EXPIRED, State.BLOCKED])
+            record = self._intent()
         self.guard.check()
         known = self._rights and self._rights.record
         if not (self._rights and known and known.payload_json == record.payload_json):
@@ -131,7 +139,9 @@ class Broker:
             if plan.grant.contingent:
                 rights.promote(plan.effect.path, plan.grant.contingent)
             elif denial := hook.interlock_admit_edit(**about, files=plan.files):
-                raise Conflicting(denial)
+                raise Conflicting(
+                    denial, hint="A sync would be a change outside the broker. Make an edit that merges."
+                )
             else:
                 with suppress(Amended):
                     self._mutator.carry_out(request, rights.record, plan)
@@ -203,6 +213,7 @@ class Broker:
 def running(plane: Plane, options: Options, keys: Secrets) -> Iterator[Broker]:
     """A broker for the plane's worktree. If an earlier one was killed, its work is recovered first."""
     repo = repo_of(plane)
+    lifecycle.revive(plane, options.intent_id, [State.EXPIRED, State.BLOCKED, State.COMPLETED])
     with plane.read() as tx:
         _, base = lifecycle.pinned(tx, options.intent_id)
     with ExitStack() as stack:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from interlock_broker.disk import Disk, Signature, signature
+from interlock_broker.disk import Disk, Signature, TooLarge, signature
 from interlock_broker.inotify import Inotify
 from interlock_broker.protocol import BrokerError
 from interlock_git.hashing import Conversions, MemoryTree
@@ -243,6 +243,8 @@ class Guard:
                 target = os.fsencode(self.disk.link(path))
                 return (entry.mode, entry.oid) == (SYMLINK, self.tree.blob_id(target))
             return self._is(path, *self.disk.read(path))
+        except TooLarge:
+            return worktree_tree(self.repo) == self.tree.id
         except (OSError, BrokerError):
             return False
 

@@ -1,16 +1,18 @@
 """Starting a run, which recovers and carries on from the last one, and stopping it."""
 
 import hashlib
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 
 import attrs
 
+from interlock.admission import resume
 from interlock.audit import log
 from interlock.codec import digest, dump, stamp
 from interlock.errors import InvalidInput, WrongState
 from interlock.plane import Plane
-from interlock.records import LIVE, Record, fetch
+from interlock.records import LIVE, Record, State, fetch
 from interlock.store import Tx
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard, listed
@@ -20,6 +22,14 @@ from interlock_broker.options import Options, Secrets
 from interlock_observe import sessions
 from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, lineage
 from interlock_observe.keys import Key
+
+
+def revive(plane: Plane, intent_id: str, states: Collection[State]) -> None:
+    """An agent from `interlock start` has no intent file to admit again, so it is admitted as it returns."""
+    with plane.read() as tx:
+        state = fetch(tx, intent_id).state
+    if state in states and plane.host.hook.interlock_current_intent(plane=plane) == intent_id:
+        resume(plane, intent_id)
 
 
 def pinned(tx: Tx, intent_id: str) -> tuple[Record, str]:

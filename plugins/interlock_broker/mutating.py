@@ -4,8 +4,11 @@ import posixpath
 
 import attrs
 
+from interlock.changes import Change
 from interlock.edits import trespasses
 from interlock.facts import Facts, decide
+from interlock.holds import HOLDS, writers
+from interlock.paths import fold
 from interlock.plane import Plane
 from interlock.records import Record
 from interlock.store import Tx
@@ -31,6 +34,14 @@ class _Unsettled:
     back: dict[str, trees.Entry | None] = attrs.Factory(dict)  # undoes the change to the tree in memory
 
 
+def _may_trespass(plane: Plane, tx: Tx, intent_id: str, plan: Plan) -> bool:
+    """Whether anybody else holds part of these files, or anybody a name, which could turn up in any."""
+    held = (hold for path in plan.edits for hold in writers(tx, fold(plane, path), ()))
+    return any(hold.intent_id != intent_id for hold in held) or bool(
+        HOLDS.probe(tx, "on", [("w", "name")], limit=1)
+    )
+
+
 class Mutator:
     def __init__(self, plane: Plane, guard: Guard, ledger: Ledger) -> None:
         self.plane, self.guard, self.ledger = plane, guard, ledger
@@ -42,10 +53,14 @@ class Mutator:
         pre, post = guard.tree.id, guard.tree.id_after(plan.edits)
         work = self._unsettled = _Unsettled(name, effect)
 
-        def prepare(tx: Tx, facts: Facts) -> Entry:
+        changes: list[Change] = []
+
+        def prepare(tx: Tx, facts: Facts) -> Entry | None:
             if self.ledger.check(tx).content_version != record.content_version:
                 raise Amended
-            if found := trespasses(tx, facts, record.intent_id, plan.changes):
+            if not changes and _may_trespass(self.plane, tx, record.intent_id, plan):
+                return None
+            if found := trespasses(tx, facts, record.intent_id, changes):
                 raise OutOfScope(
                     str(found[0]), hint="Wait for it to land, or agree another split of the work."
                 )
@@ -59,7 +74,8 @@ class Mutator:
         try:
             # Staging comes first, so that a successor's recovery leaves us nothing to put in place.
             guard.disk.stage(effect, name, plan.files[effect.path] or b"", plan.old)
-            entry = decide(self.plane, prepare)
+            while (entry := decide(self.plane, prepare)) is None:
+                changes += [change() for change in plan.changes]
             guard.disk.apply(effect, name, plan.old)
             work.applied, work.back = True, guard.tree.apply(plan.edits)
             guard.expect(plan.edits)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import accumulate
 
 import attrs
@@ -27,7 +28,7 @@ class Plan:
     old: os.stat_result | None
     files: dict[str, bytes | None]  # as they will be on disk; a link has no content to merge, so is left out
     edits: dict[str, Entry | None]
-    changes: Sequence[FileChange]  # since the base
+    changes: Sequence[Callable[[], FileChange]]  # since the base; parsing is dear, so only on demand
     reply: Reply
     access: Observed
 
@@ -56,8 +57,12 @@ class Planner(Reader):
         entry = self.guard.base_files.get(path)
         return None if entry is None else self.guard.blob(entry.oid) if entry.regular else b""
 
-    def _change(self, path: str, base: bytes | None, stored: bytes | None) -> FileChange:
-        return file_change(self.rights.plane, path, self.guard.base, base, stored)
+    def _change(self, path: str, stored: bytes | None) -> Callable[[], FileChange]:
+        def change() -> FileChange:
+            base = self._base(path) or b"" if stored is None else self._base(path)
+            return file_change(self.rights.plane, path, self.guard.base, base, stored)
+
+        return cache(change)
 
     def _entry(self, path: str, stored: bytes, permissions: int) -> Entry:
         mode = self.guard.conversions.mode(permissions, self.guard.base_files.get(path))
@@ -76,12 +81,14 @@ class Planner(Reader):
             message = f"{found.typed} would be larger than {self.options.max_write_bytes} bytes"
             raise TooLarge(message, hint="The operator can raise --max-write-bytes.")
         new_folders = () if exists else self._new_place(found)
-        stored, base = self.guard.conversions.stored(path, content), self._base(path)
-        change = self._change(path, base, stored)
+        stored = self.guard.conversions.stored(path, content)
+        change = self._change(path, stored)
         if exists and request.op == "write_file":
             grant = self.rights.replacing(path)
         else:
-            grant = self.rights.editing(change, accesses, line_count(base or b""))
+            grant = self.rights.wholly(path, accesses) or self.rights.editing(
+                change(), accesses, line_count(self._base(path) or b"")
+            )
         old_mode = stat.S_IMODE(old.st_mode) if old else None
         mode, sha256 = NEW_FILE_MODE if old_mode is None else old_mode, hashlib.sha256(content).hexdigest()
         return Plan(
@@ -131,7 +138,7 @@ class Planner(Reader):
             old,
             {path: None},
             {path: None},
-            [self._change(path, self._base(path) or b"", None)],
+            [self._change(path, None)],
             {"path": found.typed},
             access(Access.DELETE, path),
         )
@@ -150,10 +157,7 @@ class Planner(Reader):
             old,
             {path: None} | ({} if content is None else {target: content}),
             {path: None, target: entry},
-            [
-                self._change(path, self._base(path) or b"", None),
-                self._change(target, self._base(target), stored),
-            ],
+            [self._change(path, None), self._change(target, stored)],
             {"path": found.typed, "target_path": goal.typed},
             access(Access.RENAME, path, rename_to=target),
         )

@@ -125,11 +125,14 @@ class Rights:
             self._whole(path, WRITES), Access.WRITE, f"the intent has no write of all of {path}", hint
         )
 
+    def wholly(self, path: str, accesses: Sequence[Access]) -> Grant | None:
+        """For any edit of a file, if that is already permitted."""
+        whole = [hold for hold in self._whole(path, accesses) if hold.operation.committed]
+        return self._first(whole, accesses[0], "") if whole or self.open else None
+
     def editing(self, change: FileChange, accesses: Sequence[Access], base_lines: int) -> Grant:
         """For an edit that may lie within regions or symbols. `change` is all of it since the base."""
         path, whole = change.path, self._whole(change.path, accesses)
-        if self.open or (whole and whole[0].operation.committed):
-            return self._first(whole, accesses[0], "")
         parts = [hold for hold in self.scope.on(path) if hold.resource.is_path and hold.resource.region]
         parts += [hold for hold in self.holds if hold.resource.kind is Kind.SYMBOL]
         # What may be done inside a symbol is for the diff to tell, but only `extend` appends to a file.

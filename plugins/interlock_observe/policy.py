@@ -9,6 +9,7 @@ import attrs
 from interlock.codec import digest
 from interlock.errors import InterlockError
 from interlock.plane import Plane
+from interlock.records import fetch
 from interlock_git.repo import open_repo
 from interlock_observe.access import Observed, read_trace
 from interlock_observe.journal import Run, journal_errors, lineage
@@ -69,6 +70,7 @@ class _Records:
     """A session with, if a broker made it, the runs and earlier sessions that led up to it."""
 
     session: Session
+    base_commit: str | None  # of its intent, now
     runs: list[Run]
     sessions: dict[str, Session]
     events: dict[str, list[Event]]
@@ -80,7 +82,8 @@ def _records(plane: Plane, session_id: str) -> _Records:
         runs = lineage(tx, session.broker_instance_id)
         names = dict.fromkeys([*(run.instance.session_id for run in runs), session.session_id])
         sessions = {name: fetch_session(tx, name) for name in names}
-        return _Records(session, runs, sessions, {name: EVENTS.scan(tx, name) for name in names})
+        base = fetch(tx, session.intent_id).payload_json.base_commit
+        return _Records(session, base, runs, sessions, {name: EVENTS.scan(tx, name) for name in names})
 
 
 def _refuse(session: Session, errors: Iterable[str], hint: str) -> None:
@@ -126,6 +129,8 @@ def _brokered(records: _Records, found: Observation, worktree: Path, tree: str, 
         _refuse(session, ["It holds no access."], again)
     if last.attestation.root_path != str(open_repo(worktree).root):
         _refuse(session, [f"Its broker served {last.attestation.root_path}."], "Name that worktree.")
+    if last.attestation.base_commit != records.base_commit:
+        _refuse(session, ["Its broker worked on another base."], again)
     if last.expected_tree_hash != tree:
         hint = "Undo what was changed outside the broker, or name the session of its latest run."
         _refuse(session, [f"The files in {worktree} are not as its broker left them."], hint)

@@ -183,7 +183,7 @@ def test_a_change_made_while_it_runs_or_after_it_stops_does_not_pass(site):
     write(site.root, {"a": "2"})
     with pytest.raises(PolicyViolation, match="incomplete"):
         site.accepted()
-    with pytest.raises(InterlockError, match="not as its last broker left it: a$"):
+    with pytest.raises(InterlockError, match=r"not as its last broker left it: a$"):
         site.start()
     write(site.root, {"a": "1"})
     site.start()

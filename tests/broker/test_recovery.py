@@ -1,5 +1,6 @@
 """One writer, and no lost or half-made write, however a broker ends."""
 
+import errno
 import itertools
 import os
 import signal
@@ -18,7 +19,7 @@ from interlock_observe.journal import INSTANCES, OPERATIONS
 from interlock_observe.policy import PolicyViolation
 from interlock_observe.sessions import EVENTS, SESSIONS
 from tests.broker.harness import Site, contents, file, rename
-from tests.support import intent, write
+from tests.support import git, intent, write
 
 SCOPE = [*(file(access, "**") for access in ("write", "extend", "delete")), rename("**", "**")]
 SCRIPT, PLAIN, FOLDER = 0o100755, 0o100644, 0o40755
@@ -287,3 +288,35 @@ def test_changing_dropping_or_reordering_any_record_is_detected(site, monkeypatc
             tried += 1
     assert tried > 150
     site.accepted("second")
+
+
+def test_a_write_is_taken_back_without_hard_links_or_a_way_to_the_git_directory(site, monkeypatch):
+    def unsupported(*_, **__):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    write(site.root, {".env": ""})
+    site.admit({".gitignore": ".env\n"}, *SCOPE)
+    monkeypatch.setattr(os, "link", unsupported)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rename", unsupported)
+        site.start()
+    assert site.root in site.broker.guard.disk.staging.parents
+    site.refused("write_file", ".env", path=".gitignore", content="")
+    site.ok("write_file", path="README.md", content="new")
+    site.accepted()
+
+
+def test_a_session_counts_only_for_its_own_worktree_and_base(site, tmp_path):
+    site.serve({"a": "a"}, "a")
+    with pytest.raises(PolicyViolation, match="no access"):
+        site.accepted()
+    site.start()
+    site.ok("read_file", path="a")
+    served, site.root = site.root, tmp_path / "twin"
+    git(served, "worktree", "add", "-q", "--detach", site.root)
+    with pytest.raises(PolicyViolation, match="Its broker served"):
+        site.accepted()
+    site.root, site.base = served, "b" * 40
+    site.amend("a")
+    with pytest.raises(PolicyViolation, match="another base"):
+        site.accepted()

@@ -28,7 +28,7 @@ def wire(site):
     return path
 
 
-def ask(path, operation, **arguments):
+def ask(path, operation, /, **arguments):
     return sockets.call(path, {"op": operation, "token": TOKEN, **arguments}, 30)
 
 
