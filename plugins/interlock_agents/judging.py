@@ -13,6 +13,9 @@ from interlock_git.trees import Entry
 from interlock_merge.results import Place
 
 
+_Blamed = tuple[list[str], list[Place]]
+
+
 @attrs.frozen
 class Clash:
     path: str
@@ -61,26 +64,32 @@ class _Trial:
         neighbours = sorted(
             {row.agent for row in scene.others(path) if row.path != path and not scene.yields(row.agent)}
         )
-        if not (places := self.against(sides, neighbours=neighbours)):
+        places = self.against(sides, neighbours=neighbours)
+        blamed = self._blame(sides, neighbours, everyone=bool(places))
+        if not (places or blamed):
             return None
-        names, own_places = self._blame(sides, neighbours) or ([s.name for s in sides] + neighbours, places)
+        names, own_places = blamed or ([side.name for side in sides] + neighbours, places)
         theirs = self._change_of(next((side for side in sides if side.name in names), None), names)
-        return Clash(path, tuple(own_places), len(places), tuple(names), self.mine, theirs, self.pending)
+        return Clash(
+            path, tuple(own_places), len(places or own_places), tuple(names), self.mine, theirs, self.pending
+        )
 
-    def _blame(self, sides: list[Side], neighbours: list[str]) -> tuple[list[str], list[Place]] | None:
-        scene, work = self.scene, self.scene.work
+    def _blame(self, sides: list[Side], neighbours: list[str], *, everyone: bool) -> _Blamed | None:
+        """Who conflicts with the file alone. Later work can hide such a conflict, and need not land first."""
+        scene, work, path = self.scene, self.scene.work, self.version.path
         below = [side for side in sides if side.name in scene.needs]
         if places := self.against(below):
-            path = self.version.path
             moved = work.entry(work.standing.tip, path) != self.version.base or self.version.source
             if not below or (moved and self.against([])):
                 return [], places
             alone = (side.name for side in below if self.against([side]))
             return list(alone) or [side.name for side in below], places
+        built_on = {name for side in sides for name in scene.parties[side.name].needs}
         for name in dict.fromkeys([*(side.name for side in sides), *neighbours]):
             with_it = {name, *scene.needs, *scene.parties[name].needs}
             chosen = [side for side in sides if side.name in with_it]
-            if places := self.against(chosen, neighbours=[name] * (name in neighbours)):
+            near = [name] * (name in neighbours)
+            if (everyone or name in built_on) and (places := self.against(chosen, neighbours=near)):
                 return [name], places
         return None
 

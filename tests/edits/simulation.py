@@ -3,6 +3,7 @@
 For more seeds than the suite runs: python -m tests.edits.simulation FIRST LAST [STEPS]
 """
 
+import difflib
 import itertools
 import random
 import re
@@ -55,6 +56,14 @@ class Simulation:
         self.counts[words[0]] += 1
 
     def change(self, root):
+        files = self._change(root)
+        for path, text in files.items():
+            old = (root / path).read_text().splitlines() if (root / path).exists() else []
+            lines = [line for line in difflib.ndiff(old, (text or "").splitlines()) if line[0] in "+-"]
+            self.say("wants", root.name, path, lines if text else "deleted")
+        return files
+
+    def _change(self, root):
         """An edit to a checkout, which holds a token that no other edit has."""
         pick, token = self.random, f"tok{next(self.numbers)}z"
         path, n = pick.choice([*PROJECT, "one.py", "extra.txt"]), pick.randrange(3)
@@ -96,7 +105,7 @@ class Simulation:
         self.event(hand, Moment.READ, "one.py")  # which also finishes a sync that was killed
         files = self.change(hand.root)
         reply = self.referee.hears(hand, hand.propose(files))
-        self.say("denied" if reply.denial else "edit", hand.name, files, reply.denial or "")
+        self.say("denied" if reply.denial else "edit", hand.name, reply.denial or "")
         if not reply.denial:
             self.made(hand, files)
         elif "right now" not in reply.denial and self.random.random() < 0.6:
@@ -104,8 +113,8 @@ class Simulation:
 
     def decline(self, hand):
         self.event(hand, Moment.READ, "one.py")
-        self.say("decline", hand.name, files := self.change(hand.root))
-        self.referee.hears(hand, hand.propose(files))
+        self.referee.hears(hand, hand.propose(self.change(hand.root)))
+        self.say("decline", hand.name)
         if self.random.random() < 0.7:
             self.event(hand, Moment.PROMPT)
 
@@ -116,7 +125,7 @@ class Simulation:
         edits = [self.change(hand.root) for hand in hands]
         with ThreadPoolExecutor(3) as pool:
             replies = list(pool.map(Hand.propose, hands, edits))
-        self.say("race", [(h.name, e, bool(r.denial)) for h, e, r in zip(hands, edits, replies, strict=True)])
+        self.say("race", [(hand.name, not reply.denial) for hand, reply in zip(hands, replies, strict=True)])
         for hand, files, reply in zip(hands, edits, replies, strict=True):
             if not self.referee.hears(hand, reply).denial:
                 self.made(hand, files)
@@ -129,7 +138,7 @@ class Simulation:
         self.put(hand.root, files)
         if chance > 0.7:
             commit(hand.root, {})
-        self.say("shell", hand.name, files, "and commit" * (chance > 0.7))
+        self.say("shell", hand.name, "and commit" * (chance > 0.7))
         self.event(hand, Moment.AFTER_SHELL)
 
     def follow(self, hand, message):
@@ -190,7 +199,7 @@ class Simulation:
         self.event(hand, Moment.READ, "one.py")
         if not self.referee.hears(hand, hand.propose(files := self.change(hand.root))).denial:
             self.put(hand.root, files)
-        self.say("crash", hand.name, files)
+        self.say("crash", hand.name)
         for _ in range(2):
             self.clock += 500
             for other in self.referee.live():
@@ -200,7 +209,7 @@ class Simulation:
     def outside(self, _):
         self.put(self.repo, files := self.change(self.repo))
         commit(self.repo, {})
-        self.say("outside", files)
+        self.say("outside")
         self.referee.note_outside_commit()
 
     def land(self, hand):
