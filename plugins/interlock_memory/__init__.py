@@ -1,0 +1,60 @@
+"""Shared memory, signals and a whiteboard for the agents of a repository."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from interlock.plane import Plane
+    from interlock.store import Store
+
+INTERLOCK_API = 1
+
+_VERBS = {
+    "learning": ("learn", "forget"),
+    "search": ("recall", "memories"),
+    "knowledge": ("knowledge-graph",),
+    "constitution": ("who-am-i", "constitution"),
+    "signals": ("signal", "read-signals", "ack-signals"),
+    "roster": ("list-agents",),
+    "whiteboard": ("write-whiteboard", "read-whiteboard", "whiteboard"),
+    "waiting": ("wait",),
+}
+
+
+@hookimpl
+def interlock_operations() -> dict[str, str]:
+    return {
+        verb: f"interlock_memory.{module}:{verb.replace('-', '_')}"
+        for module, verbs in _VERBS.items()
+        for verb in verbs
+    }
+
+
+@hookimpl
+def interlock_news(plane: "Plane", intent_id: str, paths: Sequence[str]) -> list[str]:
+    from interlock_memory.news import news
+
+    return news(plane, intent_id, paths)
+
+
+@hookimpl
+def interlock_unread(plane: "Plane", agent: str) -> list[str]:
+    from interlock_memory.news import reminders
+
+    return reminders(plane, agent)
+
+
+@hookimpl
+def interlock_other_stores(plane: "Plane") -> list["Store"]:
+    from interlock_memory.scopes import Scope, store_of
+
+    return [store_of(plane, Scope.USER)]
+
+
+@hookimpl
+def interlock_find_secrets(text: str) -> list[str]:
+    from interlock_memory.secrets import find_secrets
+
+    return find_secrets(text)

@@ -1,0 +1,120 @@
+"""Stored signals, and which of them each agent has yet to acknowledge.
+
+A direct signal is filed as unread for its readers when it is sent. A broadcast has no list of readers, so it
+is unread for whoever has not filed it yet. Either way, finding the unread never passes over the read.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
+from itertools import accumulate
+
+import attrs
+
+from interlock.codec import stamp
+from interlock.records import RECORDS
+from interlock.store import Tx
+from interlock.tables import Key, Range, Table
+from interlock_memory.identity import EVERYONE
+from interlock_memory.presence import PRESENCE
+
+BACKLOG_SECONDS = 24 * 60 * 60  # a newcomer gets the broadcasts of this long before it joined
+
+
+class SignalType(StrEnum):
+    INFORM = "inform"
+    QUERY = "query"
+    DELEGATE = "delegate"
+    ACK = "ack"
+    WARN = "warn"
+    SLEEP_EVENT = "sleep_event"
+    SLEEP_REQUEST = "sleep_request"
+
+
+@attrs.frozen(kw_only=True)
+class Signal:
+    id: str
+    sequence: int
+    timestamp: str
+    sender: str
+    recipient: str
+    type: SignalType
+    content: str
+    vector_clock: dict[str, int] = attrs.field(factory=dict)
+
+    @property
+    def readers(self) -> list[str]:
+        """A signal to `a.b` is for `a` too."""
+        return list(accumulate(self.recipient.split("."), "{}.{}".format))
+
+
+@attrs.frozen
+class Unread:
+    reader: str
+    sequence: int
+
+
+@attrs.frozen
+class Cursor:
+    reader: str
+    filed: int  # broadcasts up to this one are in UNREAD, or acknowledged
+    told: int = 0  # the last signal that it had news of
+
+
+def _lookups(signal: Signal) -> Iterator[Key]:
+    yield from (("id", signal.id), ("from", signal.sender, signal.timestamp))
+    yield from (("to", reader, signal.sequence) for reader in signal.readers)
+    if signal.recipient == EVERYONE:
+        yield "broadcast", signal.timestamp
+
+
+SIGNALS = Table("memory.signals", Signal, key=lambda s: (s.sequence,), indexes={"by": _lookups})
+UNREAD = Table("memory.unread", Unread, key=lambda row: (row.reader, row.sequence))
+CURSORS = Table("memory.cursors", Cursor, key=lambda row: (row.reader,))
+
+
+def _sequences(tx: Tx, *term: str | Range, limit: int | None = None, reverse: bool = False) -> list[int]:
+    return [int(key[0]) for _, key in SIGNALS.probe(tx, "by", [term], limit=limit, reverse=reverse)]
+
+
+def cursor(tx: Tx, reader: str) -> Cursor:
+    if stored := CURSORS.get(tx, reader):
+        return stored
+    if not _sequences(tx, "broadcast", limit=1):
+        return Cursor(reader, 0)
+    seen, record = PRESENCE.get(tx, reader), RECORDS.get(tx, reader)
+    joined = min(filter(None, [seen and seen.joined_at, record and record.created_at, stamp(tx.now())]))
+    since = stamp(datetime.fromisoformat(joined).timestamp() - BACKLOG_SECONDS)
+    return Cursor(
+        reader, max(_sequences(tx, "broadcast", Range(stop=since), limit=1, reverse=True), default=0)
+    )
+
+
+def _unfiled(tx: Tx, at: Cursor, limit: int | None = None) -> list[int]:
+    return _sequences(tx, "to", EVERYONE, Range(at.filed + 1), limit=limit)
+
+
+def deliver(tx: Tx, signal: Signal) -> None:
+    SIGNALS.put(tx, signal)
+    if signal.recipient != EVERYONE:
+        UNREAD.put(tx, *(Unread(reader, signal.sequence) for reader in signal.readers))
+
+
+def unread(tx: Tx, at: Cursor, limit: int, *, after: int = 0) -> list[int]:
+    """The sequence numbers of a reader's oldest unacknowledged signals."""
+    filed = [row.sequence for row in UNREAD.scan(tx, at.reader, Range(after + 1), limit=limit)]
+    return sorted([*filed, *_unfiled(tx, attrs.evolve(at, filed=max(at.filed, after)), limit)])[:limit]
+
+
+def latest(tx: Tx, reader: str, limit: int) -> list[int]:
+    """The newest signals to a reader, acknowledged or not, oldest first."""
+    found = [n for name in (reader, EVERYONE) for n in _sequences(tx, "to", name, limit=limit, reverse=True)]
+    return sorted(found)[-limit:]
+
+
+def acknowledge(tx: Tx, reader: str, sequences: Sequence[int]) -> None:
+    at = cursor(tx, reader)
+    if broadcasts := _unfiled(tx, at):
+        UNREAD.put(tx, *(Unread(reader, sequence) for sequence in broadcasts))
+        CURSORS.put(tx, attrs.evolve(at, filed=broadcasts[-1]))
+    UNREAD.delete(tx, *(Unread(reader, sequence) for sequence in sequences))

@@ -1,0 +1,148 @@
+"""Ties a memory to code, and tells whether that code is still as it was."""
+
+import hashlib
+from collections.abc import Iterable
+from itertools import accumulate
+from pathlib import Path
+
+import attrs
+
+from interlock import globs
+from interlock.canonical import clean_name
+from interlock.errors import InvalidInput, NotFound, nearest
+from interlock.intent import Kind, Resource
+from interlock.paths import fold, spell
+from interlock.plane import Plane
+from interlock.store import Tx
+from interlock.symbols import matching
+from interlock.syntax import Definition
+from interlock.tables import Table
+
+MAX_CANDIDATES = 200  # files that are parsed to find a symbol given without its path
+
+
+@attrs.frozen
+class Pin:
+    path: str  # a file, or a glob
+    key: str  # the same, folded for comparing
+    symbol: str | None = None
+    fingerprint: str | None = None  # of the code when it was pinned; a glob has none
+
+    @property
+    def label(self) -> str:
+        return f"{self.path}::{self.symbol}" if self.symbol else self.path
+
+
+@attrs.frozen
+class Pinned:
+    number: int  # the memory's
+    pin: Pin
+
+
+@attrs.frozen
+class Shown:
+    number: int
+    agent: str
+    since: str  # when the agent started, as a later agent may take the same name
+
+
+def _anchor(pin: Pin) -> str:
+    """The file, or else the folder above all that the glob can match."""
+    return pin.key if pin.fingerprint else globs.literal_prefix(pin.key).rpartition("/")[0]
+
+
+PINS = Table("memory.pins", Pinned, key=lambda row: (_anchor(row.pin), row.number))
+SHOWN = Table("memory.shown", Shown, key=lambda row: (row.number, row.agent))
+
+
+def attach(tx: Tx, pin: Pin, number: int) -> None:
+    PINS.put(tx, Pinned(number, pin))
+
+
+def detach(tx: Tx, pin: Pin, number: int) -> None:
+    PINS.delete(tx, Pinned(number, pin))
+    SHOWN.delete(tx, *SHOWN.scan(tx, number))
+
+
+def covering(tx: Tx, keys: Iterable[str]) -> list[Pinned]:
+    """The pins on any of these folded paths."""
+    beneath: dict[str, list[str]] = {}
+    for key in keys:
+        for anchor in ("", *accumulate(key.split("/"), "{}/{}".format)):
+            beneath.setdefault(anchor, []).append(key)
+    return [
+        row
+        for anchor, paths in beneath.items()
+        for row in PINS.scan(tx, anchor)
+        if any(path == row.pin.key or globs.covers(row.pin.key, path) for path in paths)
+    ]
+
+
+def _root(plane: Plane) -> Path:
+    return plane.repository.root if plane.repository else plane.cwd
+
+
+def on_disk(plane: Plane, path: str) -> bytes | None:
+    file = _root(plane) / path
+    return file.read_bytes() if file.is_file() else None
+
+
+def _definitions(plane: Plane, path: str, source: bytes) -> tuple[Definition, ...]:
+    extractor = plane.extractor(path)
+    return extractor.outline(source).definitions if extractor else ()
+
+
+def fingerprint(plane: Plane, path: str, symbol: str | None, source: bytes | None) -> str | None:
+    """The same wherever in the file a symbol moves, and whatever the line endings. None if it is gone."""
+    if source is None:
+        return None
+    lines = source.removeprefix(b"\xef\xbb\xbf").split(b"\n")
+    if symbol:
+        found = [d for d in _definitions(plane, path, source) if d.qualified == symbol]
+        if not found:
+            return None
+        lines = [line for d in found for line in lines[d.start_line - 1 : d.end_line]]
+    return hashlib.sha256(b"\n".join(filter(None, map(bytes.rstrip, lines)))).hexdigest()[:32]
+
+
+def doubtful(plane: Plane, pin: Pin | None) -> bool:
+    """Whether the code in this worktree differs from what the memory was learned on."""
+    if pin is None or pin.fingerprint is None:
+        return False
+    return fingerprint(plane, pin.path, pin.symbol, on_disk(plane, pin.path)) != pin.fingerprint
+
+
+def _pin(plane: Plane, path: str, symbol: str | None) -> Pin:
+    return Pin(path, fold(plane, path), symbol, fingerprint(plane, path, symbol, on_disk(plane, path)))
+
+
+def _symbol_pin(plane: Plane, paths: list[str], name: str, hint: str) -> Pin:
+    outlines = {path: _definitions(plane, path, on_disk(plane, path) or b"") for path in paths}
+    found = sorted({(p, d.qualified) for p, outline in outlines.items() for d in matching(outline, p, name)})
+    if len(found) > 1:
+        choices = ", ".join(f"{path}::{symbol}" for path, symbol in found[:8])
+        raise InvalidInput(f"{name!r} names several symbols", hint=f"Pin one of: {choices}.")
+    if not found:
+        known = [d.qualified for outline in outlines.values() for d in outline]
+        hint = nearest(name, known[:50]) if len(paths) == 1 and known else hint
+        raise NotFound(f"there is no file or symbol {name!r} to pin to", hint=hint)
+    return _pin(plane, *found[0])
+
+
+def resolve(plane: Plane, text: str) -> Pin:
+    """A file, folder, glob, `path::symbol` or bare symbol, as it stands in this worktree."""
+    text = clean_name(text, "a pin", 1000)
+    file, name = Resource(Kind.SYMBOL, text).location
+    if file:
+        hint = "Check the path, or pin the whole file if Interlock does not read its language."
+        return _symbol_pin(plane, [spell(plane, file)], name, hint)
+    path = spell(plane, text)
+    if globs.is_glob(path) or on_disk(plane, path) is not None:
+        return _pin(plane, path, None)
+    head = plane.repository and plane.repository.resolve("HEAD")
+    files = plane.repository.mentioning(head, [name.rpartition(".")[2]]) if plane.repository and head else []
+    code = [file for file in files if (reader := plane.extractor(file)) and reader.names.family]
+    hint = "Give a path from the repository's root, or path::symbol."
+    if len(code) > MAX_CANDIDATES:
+        raise InvalidInput(f"{name!r} appears in {len(code)} files", hint=hint)
+    return _symbol_pin(plane, code, name, hint)

@@ -1,0 +1,88 @@
+"""The agents of the swarm: those that hold an intent, and those that only talk."""
+
+from typing import Annotated, Literal
+
+import attrs
+
+from interlock.codec import stamp
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import LIVE, RECORDS, Record, State, as_of
+from interlock.store import Tx
+from interlock.tables import Range
+from interlock_memory.identity import USER, quoted, within
+from interlock_memory.presence import PRESENCE, Presence
+
+IDLE_SECONDS = 5 * 60
+STALE_SECONDS = 60 * 60
+LISTED_SECONDS = 24 * 60 * 60
+
+
+@attrs.frozen(kw_only=True)
+class Member:
+    id: str
+    harness: str | None
+    substrate: None = None  # no host reports its model
+    status: Literal["active", "idle", "sleeping", "stale"]
+    last_heartbeat: str
+    run_token: None = None
+    joined_at: str
+    intent_state: State | None
+    task: str | None
+
+
+def names(tx: Tx, limit: int) -> list[str]:
+    """Those with a live intent or heard from in the last day, by name; at most `limit` of each."""
+    working = RECORDS.probe(tx, "live", [("until", Range(stamp(tx.now())))], limit=limit, reverse=True)
+    heard = PRESENCE.probe(
+        tx, "seen", [(Range(stamp(tx.now() - LISTED_SECONDS)),)], limit=limit, reverse=True
+    )
+    return sorted({str(key[0]) for _, key in [*working, *heard]} - {USER})
+
+
+def task_of(record: Record) -> str | None:
+    task = record.payload_json.metadata.get("task") or record.task_id
+    return None if task == record.intent_id else str(task)[:200] or None
+
+
+def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None) -> Member:
+    working = record is not None and record.state in LIVE
+    last = max(filter(None, [seen and seen.seen_at, record and record.updated_at]))
+    status: Literal["active", "idle", "sleeping", "stale"]
+    if seen and seen.asleep:
+        status = "sleeping"
+    elif working or last > stamp(tx.now() - IDLE_SECONDS):
+        status = "active"
+    else:
+        status = "idle" if last > stamp(tx.now() - STALE_SECONDS) else "stale"
+    return Member(
+        id=name,
+        harness=seen.harness if seen else None,
+        status=status,
+        last_heartbeat=last,
+        joined_at=min(filter(None, [seen and seen.joined_at, record and record.created_at])),
+        intent_state=record.state if record else None,
+        task=task_of(record) if record else None,
+    )
+
+
+def members(tx: Tx, chosen: list[str]) -> list[Member]:
+    keys = [(name,) for name in chosen]
+    seen = {row.agent: row for row in PRESENCE.get_many(tx, keys)}
+    records = {record.intent_id: as_of(tx, record) for record in RECORDS.get_many(tx, keys)}
+    return [_member(tx, name, seen.get(name), records.get(name)) for name in chosen]
+
+
+def _view(found: list[Member]) -> str:
+    lines = (f"{m.id:<20} {m.status:<9} {quoted(m.task) if m.task else ''}".rstrip() for m in found)
+    return "\n".join(lines) or "No agents."
+
+
+@operation(section="Memory", read_only=True, for_agents=True, uri="interlock://agents", text=True, view=_view)
+def list_agents(
+    plane: Plane, *, limit: Annotated[int, Param("How many at most.", rare=True)] = 500
+) -> list[Member]:
+    """List the agents at work or heard from in the last day."""
+    within(limit, "limit", 1, 1_000_000)
+    with plane.read() as tx:
+        return members(tx, names(tx, limit)[:limit])

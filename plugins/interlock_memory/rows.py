@@ -1,0 +1,133 @@
+"""Stored memories, and keeping the index and the pins in step with them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+import attrs
+
+from interlock.codec import digest, stamp
+from interlock.errors import InvalidInput
+from interlock.store import Tx
+from interlock.tables import Key, Table, starting
+from interlock_memory import index, words
+from interlock_memory.pins import Pin, attach, detach
+from interlock_memory.scopes import Scope
+
+SHORT_ID = 12
+
+
+class Type(StrEnum):
+    FACT = "fact"
+    PREFERENCE = "preference"
+    INSIGHT = "insight"
+    EVENT = "event"
+    AXIOM = "axiom"
+    CORE = "core"
+
+
+PROTECTED = (Type.CORE, Type.AXIOM)  # no agent may retire these
+
+
+@attrs.frozen(kw_only=True)
+class Memory:
+    id: str
+    number: int = 0  # its place in the order of learning, and its bit in the index
+    content: str
+    type: Type
+    scope: Scope
+    confidence: float = 1.0
+    pin: Pin | None = None
+    links: tuple[str, ...] = ()  # `file:`, `symbol:` and `concept:` nodes of the knowledge graph
+    author: str
+    created_at: str = ""
+    harness: str | None = None
+    commit: str | None = None
+    context_ref: str | None = None
+    source_agent: str | None = None
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    archived_at: str | None = None
+    archived_by: str | None = None
+
+
+def address(content: str, kind: Type, scope: Scope, pin: Pin | None) -> str:
+    return digest([content, kind, scope, pin and pin.label])
+
+
+def _subject(memory: Memory) -> str:
+    return digest([words.claim(memory.content)[0], memory.pin and memory.pin.label])[:24]
+
+
+def _lookups(memory: Memory) -> Iterator[Key]:
+    yield "id", memory.id
+    if memory.archived_at:
+        yield ("archived",)
+    else:
+        yield from (("live",), ("type", memory.type), ("subject", _subject(memory)))
+
+
+MEMORIES = Table("memory.memories", Memory, key=lambda m: (m.number,), indexes={"by": _lookups})
+
+
+def link_term(link: str) -> str:
+    return f"@{link}"
+
+
+def type_term(kind: Type) -> str:
+    return f"#{kind}"
+
+
+def _terms(memory: Memory) -> list[str]:
+    # Its length is counted without the stemmer, so that a new stemmer cannot leave a forgotten one live.
+    standing = index.standing(len(memory.content) // 6, memory.confidence)
+    names = " ".join(link.partition(":")[2] for link in memory.links)
+    found = words.terms(f"{memory.content} {names}")
+    return [standing, type_term(memory.type), *found, *map(link_term, memory.links)]
+
+
+def add(tx: Tx, memories: Sequence[Memory]) -> list[Memory]:
+    now = stamp(tx.now())
+    added = [attrs.evolve(memory, number=MEMORIES.next_id(tx), created_at=now) for memory in memories]
+    MEMORIES.put(tx, *added)
+    index.change(tx, {memory.number: _terms(memory) for memory in added}, present=True)
+    for memory in added:
+        if memory.pin:
+            attach(tx, memory.pin, memory.number)
+    return added
+
+
+def archive(tx: Tx, memory: Memory, by: str, successor: str | None = None) -> None:
+    MEMORIES.put(
+        tx, attrs.evolve(memory, archived_at=stamp(tx.now()), archived_by=by, superseded_by=successor)
+    )
+    index.change(tx, {memory.number: _terms(memory)}, present=False)
+    if memory.pin:
+        detach(tx, memory.pin, memory.number)
+
+
+def find(tx: Tx, memory_id: str) -> Memory | None:
+    """The latest memory with this id, or with the only id that starts so."""
+    start = memory_id.strip().lower()
+    if not re.fullmatch("[0-9a-f]{8,64}", start):
+        hint = "Give the id that `recall` shows, or at least its first 8 digits."
+        raise InvalidInput(f"{memory_id[:80]!r} is not a memory's id", hint=hint)
+    hits = {term[1]: key for term, key in MEMORIES.probe(tx, "by", [("id", starting(start))])}
+    if len(hits) > 1:
+        raise InvalidInput(f"several memories have an id that starts with {start}", hint="Give more of it.")
+    return next(iter(MEMORIES.get_many(tx, hits.values())), None)
+
+
+def newest(tx: Tx, *term: str, limit: int) -> list[Memory]:
+    """Live memories, or those under `"archived"` or `"type", kind`."""
+    return MEMORIES.find(tx, "by", *(term or ["live"]), limit=limit, reverse=True)
+
+
+def contradicted(tx: Tx, memory: Memory) -> list[Memory]:
+    """Live memories that use the same words to say the opposite. History cannot be contradicted."""
+    negated = words.claim(memory.content)[1]
+    return [
+        other
+        for other in newest(tx, "subject", _subject(memory), limit=20)
+        if Type.EVENT not in (memory.type, other.type) and words.claim(other.content)[1] != negated
+    ]

@@ -1,0 +1,120 @@
+"""Finding memories: by their words, through the knowledge graph, or by age."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from typing import Annotated, NamedTuple
+
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock_memory import knowledge, rows, words
+from interlock_memory.identity import tidy, within
+from interlock_memory.index import Index, rarity
+from interlock_memory.rows import MEMORIES, Memory, Type
+from interlock_memory.scopes import ScopeName, stores
+from interlock_memory.shown import Recalled, line, present
+
+MAX_QUERY = 2000
+MAX_TERMS = 64
+MAX_RESULTS = 1000
+NOTHING = "No memories found."
+
+OnlyType = Annotated[Type | None, Param("Only memories of this type.", rare=True)]
+OnlyScope = Annotated[ScopeName | None, Param("Only this scope: repository or user.", rare=True)]
+
+
+class _Hit(NamedTuple):
+    score: float
+    memory: Memory
+    via: str | None = None
+
+
+def _ranked(indexes: Sequence[Index], terms: Iterable[str], count: int, kind: Type | None) -> list[_Hit]:
+    """Rarity is taken over all stores together, so that their scores compare."""
+    total = sum(index.size for index in indexes)
+    holders = {term: sum(index.holders(term).bit_count() for index in indexes) for term in terms}
+    weights = {term: rarity(found, total) for term, found in holders.items() if found}
+    hits = []
+    for index in indexes:
+        scores = index.best(weights, count, only=rows.type_term(kind) if kind else None)
+        hits += [_Hit(scores[m.number], m) for m in MEMORIES.get_many(index.tx, [(n,) for n in scores])]
+    return sorted(hits, key=lambda hit: (hit.score, hit.memory.created_at), reverse=True)[:count]
+
+
+def _spread(
+    indexes: Sequence[Index], hits: list[_Hit], hops: int, count: int, kind: Type | None
+) -> list[_Hit]:
+    """Add the memories that share a file, symbol or concept with the hits. Each hop halves the score."""
+    found, frontier = {hit.memory.id: hit for hit in hits}, hits
+    for _ in range(hops):
+        sources = {link: hit.score for hit in reversed(frontier) for link in hit.memory.links}
+        links = sorted(sources, key=sources.__getitem__, reverse=True)[:MAX_TERMS]
+        frontier = []
+        for near in _ranked(indexes, map(rows.link_term, links), len(found) + count, kind):
+            if near.memory.id not in found and len(frontier) < count:
+                via = next(link for link in links if link in near.memory.links)
+                frontier.append(_Hit(sources[via] / 2, near.memory, via))
+        found |= {hit.memory.id: hit for hit in frontier}
+    return list(found.values())
+
+
+def _lines(found: list[Recalled]) -> str:
+    return "\n".join(map(line, found)) or NOTHING
+
+
+@operation(
+    section="Memory",
+    read_only=True,
+    for_agents=True,
+    empty=f"{NOTHING} Try other words.",
+    text=True,
+    view=_lines,
+)
+def recall(
+    plane: Plane,
+    query: Annotated[str, Param("Words, identifiers or paths.")],
+    *,
+    top_k: Annotated[int, Param("How many at most.")] = 5,
+    deep: Annotated[bool, Param("Add memories about the same code or concepts.")] = False,
+    effort: Annotated[int, Param("0 to 10: above 0, follow 1 to 3 links. Deep means 5.", rare=True)] = 0,
+    type: OnlyType = None,
+    scope: OnlyScope = None,
+    mermaid: Annotated[bool, Param("Draw what is found, with its links.", rare=True)] = False,
+) -> list[Recalled] | str:
+    """Search the shared memory, best match first.
+
+    Words match by stem, and identifiers by their parts in any spelling. Each link followed adds up to
+    top_k more.
+    """
+    within(top_k, "top_k", 1, MAX_RESULTS)
+    within(effort, "effort", 0, 10)
+    query = tidy(query, "the query", MAX_QUERY)
+    concepts = [f"concept:{found.term.id}" for found in plane.resolver.scan(query)] if plane.resolver else []
+    terms = [*map(rows.link_term, [*concepts, *words.code_names(query)]), *words.query_terms(query)]
+    hops = (max(effort, 5 * deep) + 3) // 4
+    with ExitStack() as stack:
+        opened = [store.transaction(write=False) for store in stores(plane, scope).values()]
+        indexes = [Index(stack.enter_context(transaction)) for transaction in opened]
+        hits = _spread(indexes, _ranked(indexes, terms[:MAX_TERMS], top_k, type), hops, top_k, type)
+    if mermaid and hits:
+        return knowledge.draw(*knowledge.linked([hit.memory for hit in hits]))
+    return [present(plane, hit.memory, score=hit.score, via=hit.via) for hit in hits]
+
+
+@operation(section="Memory", read_only=True, tool="list_memories", text=True, view=_lines)
+def memories(
+    plane: Plane,
+    *,
+    type: OnlyType = None,
+    scope: OnlyScope = None,
+    archived: Annotated[bool, Param("Those that were forgotten or superseded, of every type.")] = False,
+    limit: Annotated[int, Param("How many at most.")] = 50,
+) -> list[Recalled]:
+    """List memories, newest first."""
+    within(limit, "limit", 1, 1_000_000)
+    term = ["archived"] if archived else ["type", type] if type else []
+    found: list[Memory] = []
+    for store in stores(plane, scope).values():
+        with store.transaction(write=False) as tx:
+            found += rows.newest(tx, *term, limit=limit)
+    found.sort(key=lambda memory: memory.created_at, reverse=True)
+    return [present(plane, memory) for memory in found[:limit]]

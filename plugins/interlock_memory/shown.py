@@ -1,0 +1,78 @@
+"""A memory as its readers get it."""
+
+from typing import Any
+
+import attrs
+
+from interlock.codec import OMIT_DEFAULT
+from interlock.plane import Plane
+from interlock_memory import pins
+from interlock_memory.identity import origin, quoted
+from interlock_memory.rows import SHORT_ID, Memory, Type
+from interlock_memory.scopes import Scope
+
+
+def _optional(default: Any = None) -> Any:
+    return attrs.field(default=default, metadata=OMIT_DEFAULT)
+
+
+@attrs.frozen(kw_only=True)
+class Recalled:
+    """A memory with its provenance. It is doubtful if the code that it is pinned to has changed since."""
+
+    id: str
+    origin: str
+    content: str
+    type: Type
+    scope: Scope
+    confidence: float
+    author: str
+    created_at: str
+    doubtful: bool
+    pin: str | None = _optional()
+    score: float | None = _optional()
+    via: str | None = _optional()  # the node of the knowledge graph that led here
+    harness: str | None = _optional()
+    commit: str | None = _optional()
+    context_ref: str | None = _optional()
+    source_agent: str | None = _optional()
+    supersedes: str | None = _optional()
+    superseded_by: str | None = _optional()
+    archived_at: str | None = _optional()
+    archived_by: str | None = _optional()
+
+
+_COPIED = (attrs.fields_dict(Recalled).keys() & attrs.fields_dict(Memory).keys()) - {"pin"}
+
+
+def present(
+    plane: Plane,
+    memory: Memory,
+    *,
+    doubtful: bool | None = None,
+    score: float | None = None,
+    via: str | None = None,
+) -> Recalled:
+    """Reads the pinned file unless `doubtful` is given, so call it outside any transaction."""
+    return Recalled(
+        **{name: getattr(memory, name) for name in _COPIED},
+        origin=origin(memory.author),
+        pin=memory.pin.label if memory.pin else None,
+        doubtful=pins.doubtful(plane, memory.pin) if doubtful is None else doubtful,
+        score=None if score is None else round(score, 3),
+        via=via,
+    )
+
+
+def line(memory: Recalled) -> str:
+    notes = [
+        f"{memory.type} by {quoted(memory.author)}",
+        memory.scope is Scope.USER and "for all repositories",
+        memory.pin and f"on {quoted(memory.pin)}",
+        memory.doubtful and "doubtful: that code has changed since",
+        memory.confidence < 1 and f"confidence {memory.confidence:g}",
+        memory.via and f"through {quoted(memory.via)}",
+        memory.superseded_by and f"superseded by {memory.superseded_by[:SHORT_ID]}",
+    ]
+    about = ", ".join(note for note in notes if isinstance(note, str))
+    return f"{memory.id[:SHORT_ID]} {quoted(memory.content)} ({about})"

@@ -1,0 +1,126 @@
+"""Blocks an agent until there is something for it to do."""
+
+import math
+import time
+from typing import Annotated, Literal
+
+import attrs
+
+from interlock.admission import prepare, resume
+from interlock.codec import stamp
+from interlock.facts import Facts, informed
+from interlock.holds import Hold
+from interlock.intent import ChangeIntent
+from interlock.judgement import judge
+from interlock.lifecycle import kept_alive
+from interlock.notices import Notice
+from interlock.notices import inbox as pending_notices
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock.records import RECORDS, State, fetch, find, sweep
+from interlock.tables import Range
+from interlock_memory import inbox
+from interlock_memory.identity import AgentId, caller, within
+from interlock_memory.presence import touch
+from interlock_memory.signals import PAGE, Received, received, show
+
+MAX_SECONDS = 3600
+TICK_SECONDS = 0.5  # a lease lapses, and a client leaves, without any commit
+REPORT_SECONDS = 15
+
+
+@attrs.frozen
+class Woken:
+    reason: Literal["signal", "notice", "admissible", "admitted", "timeout"]
+    message: str
+    signals: tuple[Received, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+
+class _Admission:
+    """Tells whether a blocked intent would be admitted now, without asking for it."""
+
+    def __init__(self, plane: Plane) -> None:
+        self.plane = plane
+        self.prepared: tuple[ChangeIntent, list[Hold]] | None = None
+
+    def possible(self, intent: ChangeIntent) -> bool:
+        if self.prepared is None or self.prepared[0] != intent:
+            self.prepared = intent, prepare(self.plane, intent)
+        holds = self.prepared[1]
+
+        def allowed(facts: Facts) -> bool:
+            with self.plane.read() as tx:
+                return judge(tx, facts, intent, holds)[0].allowed
+
+        return informed(self.plane, allowed)
+
+
+def _sweep_if_due(plane: Plane) -> None:
+    with plane.read() as tx:
+        due = RECORDS.probe(tx, "live", [("until", Range(stop=stamp(tx.now())))], limit=1)
+    if due:
+        with plane.write() as tx:
+            sweep(tx)
+
+
+def _look(plane: Plane, agent: str, name: str, admission: _Admission | None, admit: bool) -> Woken | None:
+    with plane.read() as tx:
+        signals = tuple(received(tx, inbox.unread(tx, inbox.cursor(tx, agent), PAGE)))
+        notices = tuple(pending_notices(tx, name))
+        record = find(tx, name) if admission else None
+    if record and record.state in (State.ADMITTED, State.ACTIVE):
+        return Woken("admitted", f"{name} is admitted.", signals, notices)
+    if admission and record and record.state is State.BLOCKED and admission.possible(record.payload_json):
+        if not admit:
+            return Woken("admissible", f"{name} can be admitted now. Admit it again.", signals, notices)
+        if resume(plane, name).allowed:
+            return Woken("admitted", f"{name} is admitted.", signals, notices)
+    if signals or notices:
+        message = "Acknowledge these when you have dealt with them, or the next wait returns at once."
+        return Woken("signal" if signals else "notice", message, signals, notices)
+    return None
+
+
+def _view(woken: Woken) -> str:
+    notices = [f"notice {notice.id}: {notice.message}" for notice in woken.notices]
+    return "\n".join([*([show(woken.signals)] if woken.signals else []), *notices, woken.message])
+
+
+@operation(
+    section="Memory", for_agents=True, refused=lambda woken: woken.reason == "timeout", text=True, view=_view
+)
+def wait(
+    plane: Plane,
+    *,
+    timeout: Annotated[float, Param("Seconds.")] = 50,
+    admit: Annotated[bool, Param("Also admit the blocked intent.")] = False,
+    intent_id: Annotated[str | None, Param("The intent, if not the agent's own.", caller=True)] = None,
+    agent_id: AgentId = None,
+) -> Woken:
+    """Block until you have a signal or notice, or your blocked intent can be admitted. Do not poll.
+
+    The intent's lease is kept alive meanwhile. At a shell, a time-out exits with 2.
+    """
+    within(timeout, "timeout", 0, MAX_SECONDS)
+    agent = caller(plane, agent_id)
+    name = intent_id or agent
+    with plane.write() as tx:
+        record = find(tx, name) if name == agent else fetch(tx, name)
+        touch(tx, plane, agent)
+    admission = _Admission(plane) if record and record.state is State.BLOCKED else None
+    start, reported = time.monotonic(), -REPORT_SECONDS * 1.0
+    judged, cursor = None, plane.store.wait(None, 0)
+    with kept_alive(plane, [name]):
+        while not (plane.client and plane.client.gone()):
+            if admission:
+                _sweep_if_due(plane)
+            if cursor != judged and (woken := _look(plane, agent, name, admission, admit)):
+                return woken
+            if (waited := time.monotonic() - start) >= timeout:
+                break
+            if waited - reported >= REPORT_SECONDS:
+                reported = waited
+                plane.progress(f"Waiting, for up to {math.ceil(timeout - waited)} s more.")
+            judged, cursor = cursor, plane.store.wait(cursor, min(TICK_SECONDS, timeout - waited))
+    return Woken("timeout", "Nothing has happened yet.")

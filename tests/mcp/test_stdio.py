@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from interlock import InterlockError, Plane
+from interlock_mcp.command import main
+from tests.mcp.clients import piped, request, tool_request
+from tests.support import intent_data
+
+
+def result(message):
+    return json.loads(message["result"]["content"][0]["text"])
+
+
+def test_a_bare_client_is_answered_in_order_whatever_else_it_sends(repo, tmp_path):
+    noise = [
+        "[]",
+        "",
+        "{not json",
+        b"\xff\xfe\xfd",
+        "[" * 100_000,
+        '"' + "x" * 17 * 2**20 + '"',
+        '{"jsonrpc": "2.0", "method": "notifications/unheard_of"}',
+        '{"jsonrpc": "2.0", "id": "\\ud800", "method": "ping"}',
+        '{"jsonrpc": "2.0", "id": {}, "method": "ping"}',
+        '{"jsonrpc": "2.0", "id": 99, "result": {}}',
+    ]
+    deep = json.loads("[" * 400 + "]" * 400)
+    lines = [
+        "\ufeff"
+        + tool_request(1, "admit_change_intent", intent=intent_data("a", "café.py", base="main"))
+        + "\r",
+        *noise,
+        tool_request(2, "admit_change_intent", intent=intent_data("b", "café.py", base="main")),
+        tool_request(3, "release_intent", intent_id="a"),
+        tool_request(4, "admit_change_intent", intent=intent_data("b", "café.py", base="main")),
+        tool_request(5, "admit_change_intent", intent=deep),
+        tool_request(6, "wait", timeout=3600),
+        request(7, "unheard/of"),
+        '{"id": 8, "method": "initialize"}',
+        '{"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": []}',
+        request(10, "unheard\ud800of"),
+        tool_request(11, "get_worker_context", intent_id="\ud800"),
+        request("last", "ping"),
+    ]
+    replies = piped(repo, lines, "--db", tmp_path / "other.db", "--explor")
+    assert replies.keys() == {*range(1, 12), "last", "\ud800", None}
+    assert [result(replies[n])["allowed"] for n in (1, 2, 4)] == [True, False, True]
+    assert "error" in replies[5] or replies[5]["result"]["isError"]
+    assert result(replies[6])["reason"] == "timeout"
+    assert [replies[n]["error"]["code"] for n in (7, 9)] == [-32601, -32600]
+    assert replies[8]["result"]["protocolVersion"] == "2024-11-05"
+    with Plane.open(tmp_path / "other.db", repo=repo) as plane:
+        assert [record.intent_id for record in plane.intents(active=True)] == ["b"]
+
+
+def test_the_store_and_plugins_are_chosen_as_for_any_command(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("INTERLOCK_DB", str(tmp_path / "chosen.db"))
+    lines = [request(1, "tools/list"), tool_request(2, "status")]
+    replies = piped(repo, lines, "--plugin", "no:memory", "--tools", "agent")
+    names = {tool["name"] for tool in replies[1]["result"]["tools"]}
+    assert "status" in names and names.isdisjoint({"learn", "land"})
+    assert (tmp_path / "chosen.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [(["--tools", "some"], "invalid choice"), (["--semantic"], "needs a lexicon")]
+)
+def test_bad_flags_stop_the_server_before_it_serves(repo, monkeypatch, flags, cause):
+    monkeypatch.chdir(repo)
+    with pytest.raises(InterlockError, match=cause):
+        main(flags)

@@ -1,0 +1,145 @@
+"""Carries out a client's calls. It blocks, and knows nothing of the protocol."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from interlock.codec import dump
+from interlock.errors import InterlockError, NotFound, as_interlock_error, nearest
+from interlock.notices import NOTICES
+from interlock.operations import Verb
+from interlock.plane import Client, Plane
+from interlock.settings import SETTINGS_FILE
+from interlock.spellings import NAMELESS_CLIENT, named_agent
+from interlock_mcp.tools import NotAllowed, Policy, Tool
+
+MAX_COUNTED = 100
+NOTICES_AT_ONCE = 5
+NOTICE_CHARACTERS = 1800
+
+log = logging.getLogger(__name__)
+
+
+class Answer(NamedTuple):
+    texts: list[str]  # the result, and then any news
+    failed: bool
+
+
+def _sendable(text: str) -> str:
+    """A file name that is not UTF-8 goes out as escapes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _json(data: Any) -> str:
+    return _sendable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+
+
+def _text(verb: Verb[..., Any], result: Any) -> str:
+    if isinstance(result, Iterator):
+        result = next(result) if verb.traits.get("redraw") else list(result)
+    data = dump(result)
+    if isinstance(data, str):
+        return _sendable(data)
+    return _json({verb.traits["wrap"]: data} if "wrap" in verb.traits else data)
+
+
+def explain(error: Exception) -> str:
+    if os.environ.get("INTERLOCK_DEBUG") and not isinstance(error, InterlockError | OSError):
+        log.error("a call failed", exc_info=error)
+    known = as_interlock_error(error)
+    return _json({"error": known.code, "message": known.message, "hint": known.hint})
+
+
+class Service:
+    """One client's view of a plane."""
+
+    def __init__(self, open_plane: Callable[[], Plane], policy: Policy) -> None:
+        self.policy = policy
+        self._open = open_plane
+        self._lock = threading.Lock()
+        self.plane = plane = open_plane()
+        self._settings_file = (plane.repository.main_root if plane.repository else plane.cwd) / SETTINGS_FILE
+        self._settings = self._read_settings()
+        self.verbs = list(plane.host.all_verbs())
+        self.tools = {verb.tool: Tool(verb, policy) for verb in self.verbs if policy.serves(verb)}
+        self._named: str | None = None  # whom the client last called for
+        self._shown: dict[int, str] = {}  # notices, as one may be replaced under its id
+
+    def _read_settings(self) -> bytes:
+        return self._settings_file.read_bytes() if self._settings_file.is_file() else b""
+
+    def _current(self) -> Plane:
+        """A server outlives changes to the settings, such as a new test command."""
+        with self._lock:
+            if (settings := self._read_settings()) != self._settings:
+                self.plane, self._settings = self._open(), settings
+            return self.plane
+
+    def identity(self) -> tuple[str, str | None]:
+        """The client's own name, and the intent of its worktree if there is one."""
+        intent_id: str | None = self.plane.host.hook.interlock_current_intent(plane=self.plane)
+        return intent_id or named_agent() or NAMELESS_CLIENT, intent_id
+
+    def _tool(self, name: str) -> Tool:
+        if name in self.tools:
+            return self.tools[name]
+        if verb := next((verb for verb in self.verbs if verb.tool == name), None):
+            hint = f"It is the shell command `interlock {verb.name}`."
+            raise NotAllowed(f"{name} is not among this server's tools", hint=hint)
+        raise NotFound(f"there is no tool {name!r}", hint=nearest(name, self.tools))
+
+    def call(
+        self, name: str, given: Mapping[str, Any], progress: Callable[[str], None], client: Client
+    ) -> Answer:
+        own = None
+        try:
+            plane = self._current().reporting(progress, client)
+            own, intent_id = self.identity()
+            tool = self._tool(name)
+            arguments = tool.arguments(given, own, intent_id)
+            result = plane.host.verb(tool.verb.name)(plane, **arguments)  # settings may have disabled it
+            self._named = next(filter(None, (arguments.get(f.name) for f in tool.callers)), self._named)
+            nothing = tool.verb.traits.get("empty") if result == [] else None
+            answer = Answer([nothing or _text(tool.verb, result)], False)
+        except Exception as error:
+            answer = Answer([explain(error)], True)
+        with suppress(InterlockError, OSError):  # news must not cost the client its result
+            if own and (lines := self._news(plane, own, client)):
+                answer.texts.append(_sendable("\n".join(["Interlock news:", *lines])))
+        return answer
+
+    def _news(self, plane: Plane, own: str, client: Client) -> list[str]:
+        """An agent that the client only names is reminded of what waits, but keeps its news for itself."""
+        hook = plane.host.hook
+        # News is told once, so it is not spent on a client that may not read it.
+        told = [] if client.gone() else hook.interlock_news(plane=plane, intent_id=own, paths=())
+        for agent in dict.fromkeys([own, self._named or own]):
+            told += [*hook.interlock_unread(plane=plane, agent=agent), self._notices(plane, agent)]
+        return list(dict.fromkeys(line for lines in told for line in lines))
+
+    def _notices(self, plane: Plane, agent: str) -> list[str]:
+        with plane.read() as tx:
+            pending = NOTICES.find(tx, "to", agent, "pending", limit=MAX_COUNTED)
+        if not pending:
+            return []
+        new = [notice for notice in pending if self._shown.get(notice.id) != notice.created_at]
+        new = sorted(new, key=lambda notice: notice.id)[:NOTICES_AT_ONCE]
+        self._shown |= {notice.id: notice.created_at for notice in new}
+        count = (
+            f"{len(pending)}{'+' * (len(pending) == MAX_COUNTED)} pending notice{'s' * (len(pending) > 1)}"
+        )
+        return [
+            *(f"Notice {n.id}: {(n.message or n.notice_type)[:NOTICE_CHARACTERS]}" for n in new),
+            f"{agent} has {count}. Use list_coordination_notices, then acknowledge_coordination_notice.",
+        ]
+
+    def read(self, verb: Verb[..., Any], given: Mapping[str, Any]) -> str:
+        """A resource's text."""
+        plane = self._current()
+        arguments = Tool(verb, self.policy).arguments(given, *self.identity())
+        client = Client("mcp", lambda: False)
+        return _text(verb, verb(plane.reporting(plane.progress, client), **arguments))
