@@ -1,4 +1,4 @@
-"""Two agents type a CooperBench pair hunk by hunk, in turns, through the hook; then both land, tested by `true`.
+"""Two agents type a CooperBench pair hunk by hunk, in turns, through the hook, and land it, tested by `true`.
 
 A pair is *interrupted* when an edit is denied or an agent is told of a conflict, and typing stops there.
 It is *surprised* when a landing is the first to find a conflict, which must never happen.
@@ -18,13 +18,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 import pairs
-from support import ENV, git, table
-
 from interlock import Plane
 from interlock_git.repo import open_repo
 from interlock_git.text import is_binary, line_changes
 from interlock_git.trees import diff
 from interlock_merge.commits import merge_commits
+from support import ENV, git, table
 
 Keystroke = tuple[str, bytes | None]  # a file, as one more hunk leaves it
 CONFLICT = re.compile(r"does not merge|no longer fits")

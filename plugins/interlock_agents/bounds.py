@@ -19,6 +19,7 @@ from interlock.paths import fold
 from interlock.promotion import promote_scope
 from interlock.regions import Region
 from interlock.store import Tx
+from interlock_agents.abridging import abridged
 from interlock_agents.ledger import VERSIONS
 from interlock_agents.work import Moved, Work, content_of, is_live
 from interlock_git import quick
@@ -52,6 +53,13 @@ class Rewrite:
         kind = "added" if self.old is None else "deleted" if self.new is None else "modified"
         return FileChange(self.path, self.commit, kind)
 
+    def texts(self) -> tuple[bytes | None, bytes | None]:
+        """Both contents, abridged. None is no file, or one with no text of its own."""
+        old, new = (content_of(self.repo, e) if e and e.regular else None for e in (self.old, self.new))
+        if old and new:
+            old, new = abridged(self.plane, self.path, old, new)
+        return old, new
+
     @lru_cache(maxsize=512)  # noqa: B019 - the cache is bounded, and keyed by value
     def exact(self) -> FileChange:
         if not all(entry.regular for entry in (self.old, self.new) if entry):
@@ -61,10 +69,6 @@ class Rewrite:
         return attrs.evolve(
             change, mode_changed=bool(self.old and self.new and self.old.mode != self.new.mode)
         )
-
-
-def change_between(work: Work, path: str, old: Entry | None, new: Entry | None) -> FileChange:
-    return Rewrite(work.plane, work.repo.main, path, "", old, new).exact()
 
 
 def own_rewrites(work: Work, edit: Mapping[str, Entry | None]) -> list[Rewrite]:

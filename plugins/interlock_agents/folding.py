@@ -6,6 +6,7 @@ from functools import lru_cache
 import attrs
 
 from interlock import Plane
+from interlock_agents.abridging import abridged
 from interlock_agents.work import Unreadable, Work, shared_base
 from interlock_git.trees import Entry
 from interlock_merge.checks import check_file, lockfile_command
@@ -55,12 +56,22 @@ class _Merge:
     names: tuple[str, str]
 
 
+def _plainly_sound(merge: _Merge) -> bool:
+    """Whether the checks pass on the parts that matter, which is far quicker to learn than that they fail."""
+    plane, path = merge.plane, merge.path
+    base, left, right = abridged(plane, path, *merge.contents)
+    if base == merge.contents[0]:
+        return False
+    text = merge_file(plane, path, base, left, right)
+    return text.tier is not Tier.CONFLICT and not check_file(plane, path, base, left, right, text.content)
+
+
 @lru_cache(maxsize=256)
 def _merged(merge: _Merge) -> tuple[bytes, tuple[Place, ...], bool]:
     """The content, its places, and whether other files might explain them away."""
     plane, path, names = merge.plane, merge.path, merge.names
     text = merge_file(plane, path, *merge.contents, names=names)
-    if text.tier is Tier.CONFLICT:
+    if text.tier is Tier.CONFLICT or _plainly_sound(merge):
         return text.content, text.places, False
     faults = check_file(plane, path, *merge.contents, text.content, names=names)
     places = [Place(Tier.CONFLICT, fault.line, fault.symbol, fault.message) for fault in faults]

@@ -13,7 +13,7 @@ from interlock_agents.news import CONFLICT, clip, first_time, tell
 from interlock_agents.rehearsal import rehearse
 from interlock_agents.scene import parties_of
 from interlock_agents.wording import sync_command
-from interlock_agents.work import Work, content_of
+from interlock_agents.work import Work
 from interlock_git.repo import Repo
 from interlock_git.trees import Delta, diff
 from interlock_merge.checks import footprint
@@ -53,7 +53,7 @@ def footprint_of(rewrite: Rewrite) -> Footprint:
     plane, path = rewrite.plane, rewrite.path
     extractor = plane.extractor(path)
     family = extractor.names.family if extractor else ""
-    old, new = (content_of(rewrite.repo, e) if e and e.regular else None for e in (rewrite.old, rewrite.new))
+    old, new = rewrite.texts()
     reach = footprint(plane, path, old, new)
     shifts = (
         tuple(_shifts(rewrite, old, new or b"", extractor.names.constructors))

@@ -12,7 +12,6 @@ from interlock_git import quick
 from interlock_git.trees import Entry
 from interlock_merge.results import Place
 
-
 _Blamed = tuple[list[str], list[Place]]
 
 

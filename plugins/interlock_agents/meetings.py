@@ -1,11 +1,13 @@
 """Where two agents' admitted edits share a symbol."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 
 import attrs
 
 from interlock.store import Tx
-from interlock_agents.bounds import change_between
+from interlock_agents.bounds import Rewrite
 from interlock_agents.folding import base_of
 from interlock_agents.ledger import Version
 from interlock_agents.news import first_time, tell
@@ -13,6 +15,7 @@ from interlock_agents.scene import Scene
 from interlock_agents.wording import listing
 from interlock_agents.work import Unreadable, Work
 from interlock_git.trees import Entry
+from interlock_verify.changes import file_change
 
 
 @attrs.frozen
@@ -22,14 +25,17 @@ class Meeting:
     symbols: tuple[str, ...]
 
 
-def symbols_changed(work: Work, path: str, old: Entry | None, new: Entry | None) -> set[str]:
-    if old == new:
-        return set()
-    try:
-        change = change_between(work, path, old, new)
-    except Unreadable:
-        return set()
-    return {name for hunk in change.hunks for name in hunk.symbols if name}
+@lru_cache(maxsize=512)
+def _symbols(rewrite: Rewrite) -> frozenset[str]:
+    change = file_change(rewrite.plane, rewrite.path, "", *rewrite.texts())
+    return frozenset(name for hunk in change.hunks for name in hunk.symbols if name)
+
+
+def symbols_changed(work: Work, path: str, old: Entry | None, new: Entry | None) -> frozenset[str]:
+    if old != new:
+        with suppress(Unreadable):
+            return _symbols(Rewrite(work.plane, work.repo.main, path, "", old, new))
+    return frozenset()
 
 
 def meetings_in(scene: Scene, version: Version) -> list[Meeting]:

@@ -207,7 +207,7 @@ class Simulation:
                     self.event(other, Moment.READ, "one.py")
 
     def outside(self, _):
-        self.put(self.repo, files := self.change(self.repo))
+        self.put(self.repo, self.change(self.repo))
         commit(self.repo, {})
         self.say("outside")
         self.referee.note_outside_commit()

@@ -1,0 +1,72 @@
+"""Leaving out the functions that a change has nothing to do with, so that parsing follows the change."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from interlock import Plane
+from interlock.syntax import Definition
+from interlock_git.text import LineChange, line_changes
+from interlock_verify.changes import outline_of
+
+WORTHWHILE = 8000  # bytes
+_WORD = re.compile(rb"[\w$\x80-\xff]+")
+_FUNCTIONS = ("function", "method")
+
+
+def _touches(definition: Definition, hunks: Sequence[LineChange]) -> bool:
+    first, last = definition.start_line, definition.end_line
+    # The margin keeps a neighbour, since a hunk among similar lines can be read as earlier or later.
+    return any(start - 3 <= last and first <= start + removed + 2 for start, removed, _, _ in hunks)
+
+
+def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
+    """Functions and methods that are inside no other, less each owner's first: a class needs a body."""
+    end, owners = 0, set()
+    for each in definitions:
+        if each.kind in _FUNCTIONS and each.start_line > end:
+            end, owner = each.end_line, each.qualified.rpartition(".")[0]
+            if owner in owners:
+                yield each
+            owners.add(owner)
+
+
+def _without(lines: list[bytes], hunks: Sequence[LineChange], dropped: Sequence[Definition]) -> bytes:
+    kept: list[bytes] = []
+    at = 0
+    for each in dropped:
+        shift = sum(added - removed for start, removed, _, added in hunks if start < each.start_line)
+        kept += lines[at : each.start_line - 1 + shift]
+        at = each.end_line + shift
+    return b"\n".join(kept + lines[at:])
+
+
+def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[bytes, ...]:
+    """The base and its versions, less the functions that no version changes or names.
+
+    Those that use a name whose definition two versions both change stay too. Line numbers are not kept.
+    """
+    whole = (base, *versions)
+    if len(base) < WORTHWHILE or not all(versions) or (outline := outline_of(plane, path, base)).has_errors:
+        return whole
+    texts = [text.split(b"\n") for text in whole]
+    changes = [line_changes(base, version) for version in whole]
+    if sum(map(len, changes)) > 200:
+        return whole
+    named: set[bytes] = set()
+    for lines, hunks in zip(texts, changes, strict=True):
+        for start, removed, at, added in hunks:
+            changed = (*texts[0][start - 1 : start - 1 + removed], *lines[at - 1 : at - 1 + added])
+            named.update(_WORD.findall(b" ".join(changed)))
+    touched = [{d for d in outline.definitions if _touches(d, hunks)} for hunks in changes[1:]]
+    shared = {d.name.encode() for d in set.intersection(*touched)} if len(touched) > 1 else set()
+    near = set.union(*touched)
+    named |= {d.name.encode() for d in near}
+    dropped = [
+        each
+        for each in _outermost(outline.definitions)
+        if each not in near
+        and named.isdisjoint(_WORD.findall(each.name.encode()))
+        and not any(name in line for name in shared for line in texts[0][each.start_line - 1 : each.end_line])
+    ]
+    short = tuple(_without(lines, hunks, dropped) for lines, hunks in zip(texts, changes, strict=True))
+    return whole if outline_of(plane, path, short[0]).has_errors else short

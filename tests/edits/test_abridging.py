@@ -1,0 +1,37 @@
+"""Large files are judged on the functions that matter, with the same answers."""
+
+import pytest
+
+from interlock_agents.abridging import abridged
+from tests.edits.crew import CART
+from tests.support import commit
+
+FILLER = "".join(
+    f"\n\ndef filler{n}(a):\n    b = a * {n}\n    return [b, 'to make it long']\n" for n in range(150)
+)
+LARGE = CART + FILLER + "\n\ndef user():\n    return filler75(1)\n"
+
+
+@pytest.fixture
+def repo(repo):
+    commit(repo, {"cart.py": LARGE})
+    return repo
+
+
+def test_only_functions_that_no_change_concerns_are_left_out(plane):
+    left, right = (
+        LARGE.replace("filler75(a)", new) for new in ("filler75(a, c=filler9)", "filler75(a, d=1)")
+    )
+    base, left, right = abridged(plane, "cart.py", *(text.encode() for text in (LARGE, left, right)))
+    assert len(base) < 700
+    assert all(name in base for name in (b"def filler9(", b"def filler75(", b"def user("))
+    assert left == base.replace(b"filler75(a)", b"filler75(a, c=filler9)")
+    assert right == base.replace(b"filler75(a)", b"filler75(a, d=1)")
+
+
+def test_faults_between_distant_functions_are_still_found(ann, bob):
+    bob.read("cart.py")
+    ann.edit("cart.py", "filler20(a)", "filler20(a, required)")
+    assert "filler20(a, required)" in bob.news()
+    assert "filler20" in bob.edit("cart.py", "a * 140", "filler20(a)").denial
+    assert bob.edit("cart.py", "a * 140", "filler21(a)").denial is None
