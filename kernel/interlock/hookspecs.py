@@ -89,6 +89,11 @@ def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
 
 
 @hookspec(firstresult=True)
+def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | None:
+    """Bring the work of an agent on another host into this clone, to land it: its snapshot, and its HEAD."""
+
+
+@hookspec(firstresult=True)
 def interlock_current_intent(plane: Plane) -> str | None:
     """The intent of the agent that works in the plane's worktree; None if you know of none."""
 

@@ -54,3 +54,10 @@ def interlock_review_work(plane: "Plane", intent_id: str) -> str | None:
     from interlock_agents.gate import review
 
     return review(plane, intent_id)
+
+
+@hookimpl
+def interlock_work_from_afar(plane: "Plane", intent_id: str) -> tuple[str, str]:
+    from interlock_agents.exchange import work_from_afar
+
+    return work_from_afar(plane, intent_id)

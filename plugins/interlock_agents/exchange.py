@@ -9,16 +9,17 @@ from functools import lru_cache
 
 from interlock import Plane
 from interlock.errors import NotFound, WrongState
+from interlock.records import fetch
 from interlock_agents.ledger import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
 from interlock_agents.news import first_time, tell
-from interlock_agents.work import Work, shared_base
+from interlock_agents.work import Work, is_live, shared_base
 from interlock_git import quick
 from interlock_git.process import GitError
 from interlock_git.remote import HoldsSecret, remote_of, secrets_in
-from interlock_git.repo import Repo
+from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref
 from interlock_git.trees import SUBMODULE, Entry, commit_tree, edit_tree
-from interlock_land.agents import Agent, inherited, snapshot_of
+from interlock_land.agents import AGENTS, inherited, snapshot_of
 from interlock_land.pushing import PUSHED
 from interlock_land.targets import tip_of
 
@@ -37,7 +38,7 @@ def _tried(repo: Repo, wanted: tuple[str, ...], period: float) -> list[bool]:
     return []
 
 
-def _fetch_for(plane: Plane, repo: Repo, wanted: Sequence[str], branch: str | None = None) -> None:
+def _fetch_for(plane: Plane, repo: Repo, wanted: Sequence[str], branch: str) -> None:
     """An edit never waits on the network twice in a row for something that the remote did not have."""
     remote = remote_of(plane, repo)
     tries = _tried(repo.main, tuple(wanted), time.monotonic() // _RETRY_SECONDS)
@@ -64,9 +65,11 @@ def _missing(repo: Repo, oids: Iterable[str]) -> list[str]:
     return [oid for oid in oids if not quick.has_object(repo, oid)]
 
 
-def require(plane: Plane, repo: Repo, oids: Sequence[str], what: str = "work from another host") -> None:
+def require(
+    plane: Plane, repo: Repo, target: str, oids: Sequence[str], what: str = "work from another host"
+) -> None:
     if _missing(repo, oids) and (remote := remote_of(plane, repo)):
-        remote.fetch()
+        remote.fetch(target)
     if _missing(repo, oids):
         hint = (
             "Run `interlock sync` in its worktree, which shares it."
@@ -136,34 +139,31 @@ def publish(work: Work, *, only_history: bool = False) -> None:
                 tell(tx, work.name, work.name, "not_shared", message)
 
 
-def snapshot_from_afar(plane: Plane, repo: Repo, agent: Agent) -> str:
-    """The work of an agent on another host: the history that it shared, and its files as last judged."""
-    what = f"the work of {agent.name}"
+def work_from_afar(plane: Plane, name: str) -> tuple[str, str]:
+    """A snapshot, from the history that the agent shared and its files as last judged; and its HEAD."""
+    repo, what = repo_of(plane), f"the work of {name}"
     if (remote := remote_of(plane, repo)) is None:
-        raise WrongState(f"{agent.name} works on another host", hint=_SET_REMOTE)
-    remote.fetch(agent.target)
+        raise WrongState(f"{name} works on another host", hint=_SET_REMOTE)
     with plane.read() as tx:
-        watch, rows = WATCHES.get(tx, agent.name), VERSIONS.scan(tx, agent.name)
-        known = inherited(tx, agent)
-    if watch is None or not rows:
-        raise NotFound(
-            f"no unlanded edits of {agent.name} are on record", hint="Run `interlock sync` in its worktree."
-        )
+        agent, watch, rows = AGENTS.get(tx, name), WATCHES.get(tx, name), VERSIONS.scan(tx, name)
+        known = inherited(tx, agent) if agent else []
+        # Once a lease has lapsed, other agents' edits clear its versions away.
+        current = watch is not None and rows and is_live(tx, name) and fetch(tx, name).version == watch.epoch
+    if not (agent and watch and current):
+        hint = "Run `interlock sync` in its worktree, or land it on its own host."
+        raise NotFound(f"{name} works on another host, and none of its work is under way", hint=hint)
+    remote.fetch(agent.target)
     standing = watch.standing
     parents = [*standing.parents, *(commit for commit in known if commit not in standing.inherited)]
     files = {row.path: local_entry(plane, repo, row, row.seen) for row in rows}
     if masked := [row.path for row in rows if files[row.path] != row.seen]:
         raise HoldsSecret(what, masked[0])
-    require(
-        plane,
-        repo,
-        [*parents, standing.tip, *(e.oid for e in files.values() if e and e.mode != SUBMODULE)],
-        what,
-    )
-    tree = edit_tree(repo, shared_base(plane, repo, [standing.tip], standing.parents), files)
+    blobs = [entry.oid for entry in files.values() if entry and entry.mode != SUBMODULE]
+    require(plane, repo, agent.target, [*parents, *blobs], what)
+    tip = standing.tip if quick.has_object(repo, standing.tip) else target_tip(plane, repo, agent.target)
+    tree = edit_tree(repo, shared_base(plane, repo, [tip], standing.parents), files)
     parents = repo.independent(parents)
-    shared = repo.resolve(remote.mirror(snapshot_ref(agent.name)))
-    for commit in (*parents, *filter(None, [shared])):
+    for commit in filter(None, (*parents, repo.resolve(remote.mirror(snapshot_ref(name))))):
         if repo.tree(commit) == tree and all(repo.is_ancestor(parent, commit) for parent in parents):
-            return commit
-    return commit_tree(repo, tree, parents, agent.task.strip() or f"Work of {agent.name}")
+            return commit, standing.head
+    return commit_tree(repo, tree, parents, agent.task.strip() or f"Work of {name}"), standing.head

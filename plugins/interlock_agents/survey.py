@@ -55,7 +55,7 @@ def _parents_and_tree(
 ) -> tuple[tuple[str, ...], str]:
     if not known:
         return (head,), worktree_tree(repo, strict=False)
-    exchange.require(plane, repo, known)
+    exchange.require(plane, repo, agent.target, known)
     snapshot = snapshot_of(plane, agent, strict=False)
     if snapshot.commit in (snapshot.head, *known):
         return (snapshot.commit,), snapshot.tree
@@ -163,7 +163,7 @@ def glance(plane: Plane, repo: Repo, agent: Agent) -> Work:
     with plane.read() as tx:
         agent = AGENTS.get(tx, agent.name) or agent
         record, known = fetch(tx, agent.name), tuple(inherited(tx, agent))
-    exchange.require(plane, repo, known)
+    exchange.require(plane, repo, agent.target, known)
     head, tip = quick.head(repo), exchange.target_tip(plane, repo, agent.target)
     parents = (head, *known)
     ground, foundation = (
@@ -302,7 +302,7 @@ def _rewrites(
         watch = WATCHES.get(tx, agent.name)
     if watch and watch.clone != clone_id(repo):
         start = watch.standing.foundation
-        exchange.require(plane, repo, [start])
+        exchange.require(plane, repo, agent.target, [start])
         files = {path: exchange.local_entry(plane, repo, row, row.latest) for path, row in rows.items()}
     else:
         worktree = worktree_of(agent)

@@ -154,7 +154,7 @@ class _Sync:
         if agent.name in self.snapshots:
             return self.snapshots[agent.name]
         if not is_local(repo, agent):
-            commit = exchange.snapshot_from_afar(plane, repo, agent)
+            commit, _ = exchange.work_from_afar(plane, agent.name)
         else:
             theirs = worktree_of(agent)
             at = plane.at(theirs.root)

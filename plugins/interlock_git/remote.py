@@ -1,7 +1,6 @@
 """The git remote through which clones on several hosts exchange work. Unused until settings name it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import attrs
 
@@ -75,12 +74,12 @@ class Remote:
     def mirror(self, ref: str) -> str:
         return MIRROR + ref.removeprefix(NAMESPACE)
 
-    def fetch(self, branch: str | None = None) -> None:
+    def fetch(self, branch: str) -> None:
         """Everyone's shared work and, if the remote has it, a branch."""
         refspecs = [f"+{NAMESPACE}{kind}/*:{MIRROR}{kind}/*" for kind in _SHARED]
         # As a pattern, a branch that the remote lacks is no error.
-        refspecs += [f"+refs/heads/{branch}*:{self.tracking(branch)}*"] if branch else []
-        options = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
+        refspecs.append(f"+refs/heads/{branch}*:{self.tracking(branch)}*")
+        options = ("--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
         # Two fetches at once can meet on a ref's lock; the second try then has nothing left to do.
         if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
             raise GitError(
@@ -122,12 +121,14 @@ class Remote:
             )
         set_ref(self.repo, mirror, commit)
 
-    def withdraw(self, ref: str) -> None:
-        """Delete a shared ref, and those under it, if the remote can be reached."""
-        for mirror in list_refs(self.repo, self.mirror(ref)):
-            with suppress(InterlockError):
-                if not self._run("push", ("--no-verify",), [f":{NAMESPACE}{mirror.removeprefix(MIRROR)}"]):
-                    set_ref(self.repo, mirror, None)
+    def withdraw(self, ref: str, landed: str) -> None:
+        """Delete a shared ref, or those under it. One with commits that `landed` lacks may still be needed."""
+        for mirror, commit in list_refs(self.repo, self.mirror(ref)).items():
+            theirs = NAMESPACE + mirror.removeprefix(MIRROR)
+            parents = self.repo.text("rev-parse", f"{commit}^@").split()
+            if all(self.repo.is_ancestor(parent, landed) for parent in parents):
+                self._run("push", ("--no-verify", f"--force-with-lease={theirs}:{commit}"), [f":{theirs}"])
+                set_ref(self.repo, mirror, None)
 
     def swap_branch(self, branch: str, old: str | None, new: str) -> bool:
         """Move the remote's branch only if it is still at `old`, and say whether it now holds `new`."""

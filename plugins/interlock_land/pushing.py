@@ -1,8 +1,19 @@
 """Landing on a branch that several hosts share."""
 
+from contextlib import suppress
+
 import attrs
 
+from interlock import Plane
+from interlock.errors import WrongState
 from interlock.tables import Table
+from interlock_git.branches import advance_branch
+from interlock_git.checkout import InTheWay
+from interlock_git.refs import own_ref
+from interlock_git.remote import Remote, settings
+from interlock_git.repo import Repo
+from interlock_git.snapshots import snapshot_ref
+from interlock_land.targets import tip_of
 
 
 @attrs.frozen
@@ -14,3 +25,41 @@ class Pushed:
 
 
 PUSHED = Table("land.pushed", Pushed, key=lambda pushed: (pushed.branch,))
+
+
+def remote_for(plane: Plane, repo: Repo, *, push: bool) -> Remote | None:
+    name = settings(plane).remote or ("origin" if push else None)
+    return Remote(plane, repo, name) if name else None
+
+
+def catch_up(remote: Remote, target: str) -> str | None:
+    """Fetch, and fast-forward the local target. Returns the remote's tip, if it has the branch."""
+    repo = remote.repo
+    remote.fetch(target)
+    ours, theirs = tip_of(repo, target), repo.resolve(remote.tracking(target))
+    if theirs is None or repo.is_ancestor(theirs, ours):
+        return theirs
+    if not repo.is_ancestor(ours, theirs):
+        hint = f"Merge {remote.name}/{target} into {target}, then land again."
+        raise WrongState(f"{target} and {remote.name}/{target} have diverged", hint=hint)
+    advance_branch(repo, target, ours, theirs, reason=f"interlock land: fast-forward to {remote.name}")
+    return theirs
+
+
+def has_arrived(remote: Remote, target: str, commit: str, names: list[str]) -> bool:
+    """Whether the remote's branch holds a commit that landed these agents. If so, everyone is told."""
+    repo = remote.repo
+    remote.fetch(target)
+    tip = repo.resolve(remote.tracking(target))
+    if tip is None or not repo.is_ancestor(commit, tip):
+        return False
+    with remote.plane.write() as tx:
+        PUSHED.put(tx, Pushed(target, tip))
+    with suppress(
+        InTheWay, WrongState
+    ):  # it has landed all the same, and the next landing says what is wrong
+        catch_up(remote, target)
+    for name in names:
+        remote.withdraw(snapshot_ref(name), commit)
+        remote.withdraw(own_ref("loans", name), commit)
+    return True
