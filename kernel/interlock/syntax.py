@@ -122,6 +122,7 @@ class NameRules:
     manifest: str = ""
     manifest_name: str = ""
     manifest_alias: str = ""
+    root_files: tuple[str, ...] = ()
     source_folder: str = ""
 
 

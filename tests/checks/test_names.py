@@ -185,6 +185,24 @@ CASES = {
         {"src/b.rs": "fn f() { crate::a::total(); super::a::total(); }\n"},
         "dangling total",
     ),
+    "rust crate of a binary": (
+        {**CARGO, "src/bin/x/main.rs": "mod a;\n", "src/bin/x/a.rs": "pub fn total() {}\n"},
+        {"src/bin/x/a.rs": rename("total", "amount")},
+        {"src/bin/x/b.rs": "use crate::{a::{total}};\n"},
+        "dangling total",
+    ),
+    "cpp function in a namespace renamed": (
+        {"a.h": "namespace shop { int grand_total(); }\n"},
+        {"a.h": rename("grand_total", "amount")},
+        {"b.cpp": "int f() { return shop::grand_total(); }\n"},
+        "dangling grand_total",
+    ),
+    "py name gone from a module that answers for others": (
+        {"a.py": "def total(): pass\ndef __getattr__(name): pass\n"},
+        {"a.py": rename("total", "amount")},
+        {"b.py": "from a import total\n"},
+        "dangling total",
+    ),
     "rust use from a test module": (
         {"src/a.rs": f"fn total() {{}}\n{GAP}struct S;\n"},
         {"src/a.rs": rename("total", "amount")},

@@ -64,20 +64,23 @@ class Modules:
                 rest = module.removeprefix(prefix).replace(rules.separator, "/")
                 above = self._roots.get(rest.partition("/")[0].partition(".")[0], ())
                 for root in dict.fromkeys([*folders_above(importer.path), *above]):
-                    if prefix or not self._is_package(root, rules):
+                    # Inside a package, `import json` does not mean the `json.py` next door.
+                    if prefix or not self._holds(root, rules.index_files):
                         yield _join(root, rest)
 
-    def _is_package(self, folder: str, rules: NameRules) -> bool:
-        """Inside a package, `import json` does not mean the `json.py` next door."""
-        return any(self._version.read(_join(folder, index)) is not None for index in rules.index_files)
+    def _holds(self, folder: str, names: Iterable[str]) -> bool:
+        return any(self._version.read(_join(folder, name)) is not None for name in names)
 
     def _under_manifest(self, importer: File, module: str) -> str | None:
         rules = importer.rules
+        first, *rest = module.split(rules.separator)
         for folder in folders_above(importer.path) if rules.manifest else ():
+            if first == rules.manifest_alias and self._holds(folder, rules.root_files):
+                return _join(folder, *rest)
             if content := self._version.read(_join(folder, rules.manifest)):
                 declared = re.search(rules.manifest_name, content.decode(errors="replace"))
                 names = [declared[1], declared[1].replace("-", "_")] if declared else []
-                for name in filter(None, [rules.manifest_alias, *names]):
+                for name in names:
                     if module == name or module.startswith(name + rules.separator):
                         parts = module.removeprefix(name).split(rules.separator)
                         return _join(folder, rules.source_folder, *parts)

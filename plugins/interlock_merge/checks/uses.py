@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock.syntax import SELF, SUPER, Import, Reference
+from interlock.syntax import SELF, SUPER, UNKNOWN, Import, Reference
 from interlock_merge.checks import calls
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.footprints import removed_names, resigned_names, use_key
@@ -95,11 +95,12 @@ class _Judge:
         for key, item in by_key(file).items():
             if key in had or key not in mine or not (self._deleted_files or item.name in self._removed):
                 continue
-            if self._after.imported(file, item).state == "missing":
-                before = self._before.imported(own, mine[key])
-                if before.found:
-                    name = item.module if item.name in ("", "*", "default") else item.name
-                    yield self._dangling(file, item.line, name, "imports", before)
+            after = self._after.imported(file, item)
+            if after.found or not (before := self._before.imported(own, mine[key])).found:
+                continue
+            if after.state == "missing" or self._has_vanished(file, item.name):
+                name = item.module if item.name in ("", "*", "default") else item.name
+                yield self._dangling(file, item.line, name, "imports", before)
 
     def _references(
         self, file: File, own: File, theirs: File | None, new: Sequence[Reference], suspects: set[str]
@@ -195,7 +196,9 @@ def _is_near(file: File, use: Reference, target: Target) -> bool:
     """Whether a member of an unknown receiver is likely to be this one."""
     assert target.definition
     owner = target.definition.qualified.rpartition(".")[0].rpartition(".")[2]
-    if not owner or use.name in file.builtins or target.definition.kind in TYPES:
+    # Where namespaces are no part of names, `a::b` may be anything; an instance has only members.
+    by_namespace = file.rules.reach == "project" and not use.instance and use.receiver not in (SELF, UNKNOWN)
+    if use.name in file.builtins or not (by_namespace or (owner and target.definition.kind not in TYPES)):
         return False
     return bool(_DISTINCTIVE.search(use.name)) or (owner in file.words and use.receiver not in (SELF, SUPER))
 
