@@ -1,11 +1,13 @@
 """What only shows when several manifests are seen together."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import accumulate, combinations, permutations
+from operator import attrgetter
 
-from interlock.facts import Facts
 from interlock.intent import Access, Kind, name_key
 from interlock.paths import fold
+from interlock.plane import Plane
 from interlock.regions import Region
 from interlock.symbols import signature_key
 from interlock_verify.changes import FileChange
@@ -29,19 +31,32 @@ def _spans(change: FileChange) -> list[Region]:
     return [Region(hunk.start, hunk.start + hunk.removed - 1) for hunk in change.hunks]
 
 
-def _overlap(one: FileChange, other: FileChange, facts: Facts) -> bool:
+def _overlap(plane: Plane, one: FileChange, other: FileChange) -> bool:
     if not all(change.hunks and change.kind == "modified" for change in (one, other)):
         return True
-    theirs = [facts.moved(other.path, span, other.base_commit, one.base_commit) for span in _spans(other)]
-    return any(span is None or span == mine or span.meets(mine) for span in theirs for mine in _spans(one))
+    mine, theirs = sorted(_spans(one)), _spans(other)
+    if one.base_commit != other.base_commit:
+        repository = plane.repository
+        old, new = (repository and repository.read(c.base_commit, c.path) for c in (other, one))
+        if not (repository and old and new):
+            return True
+        between = repository.line_changes(old, new)
+        theirs = [span.moved(between) for span in theirs]
+    reach = list(accumulate((span.end for span in mine), max))
+    for span in theirs:
+        above = bisect_right(mine, span.end, key=attrgetter("start"))
+        if above and reach[above - 1] >= span.start:
+            return True
+    return not set(mine).isdisjoint(theirs)
 
 
-def overlapping_hunks(works: Sequence[Work], facts: Facts) -> Found:
+def overlapping_hunks(works: Sequence[Work]) -> Found:
     for sharing in _by_path(works).values():
-        for (work, mine), (other, theirs) in permutations(sharing, 2):
-            if _overlap(mine, theirs, facts):
-                message = f"{mine.path}: {work.name} and {other.name} change the same lines."
-                yield work.name, error("cross_intent_collision", message, mine.path, None, other.name)
+        for (one, mine), (other, theirs) in combinations(sharing, 2):
+            if _overlap(one.plane, mine, theirs):
+                message = f"{mine.path}: {one.name} and {other.name} change the same lines."
+                yield one.name, error("cross_intent_collision", message, mine.path, None, other.name)
+                yield other.name, error("cross_intent_collision", message, theirs.path, None, one.name)
 
 
 def missing_dependencies(works: Sequence[Work]) -> Found:

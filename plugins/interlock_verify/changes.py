@@ -165,7 +165,7 @@ def file_change(
     return FileChange(path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone)
 
 
-def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileDiff]:
+def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> Iterator[FileDiff]:
     """Every file that differs in a tree or commit. A rename is a deletion and an addition."""
     deltas = trees.diff(repo, base_commit, tree)
     lines = trees.hunks(repo, base_commit, tree, deltas) if any(d.old and d.new for d in deltas) else {}
@@ -175,7 +175,6 @@ def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[Fi
     sources: dict[str, str | None] = {}
     if any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
         sources = {d.path: d.renamed_from for d in trees.diff(repo, base_commit, tree, renames=True)}
-    diffs = []
     for delta in deltas:
         sides = (delta.old, delta.new)
         old, new = (None if side is None else blobs[side.oid] if side.regular else b"" for side in sides)
@@ -184,10 +183,7 @@ def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[Fi
             change = FileChange(delta.path, base_commit, change.kind, additive=old is None)
         if delta.old and delta.new and delta.old.mode != delta.new.mode:
             change = attrs.evolve(change, mode_changed=True)
-        diffs.append(
-            FileDiff(attrs.evolve(change, renamed_from=sources.get(delta.path)), old or b"", new or b"")
-        )
-    return diffs
+        yield FileDiff(attrs.evolve(change, renamed_from=sources.get(delta.path)), old or b"", new or b"")
 
 
 def tree_changes(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileChange]:

@@ -12,7 +12,7 @@ from interlock_observe.access import Observed
 from interlock_verify.artifacts import code_artifacts, mentions
 from interlock_verify.changes import tree_diffs
 from interlock_verify.contracts import inventory, preserved_contracts
-from interlock_verify.model import Manifest, regions_of
+from interlock_verify.model import Artifact, Manifest, regions_of
 from interlock_verify.terms import with_lexicon
 
 
@@ -59,16 +59,14 @@ def collect(
     plane = with_lexicon(plane, intent)
     pinned = pinned_base(repo, intent)
     base = base or pinned
-    diffs = tree_diffs(plane, repo, base, snapshot.tree)
     contracts = preserved_contracts(plane, intent)
     declared = {name_key(op.resource.location[1].rpartition(".")[2]) for op in intent.operations}
     preserved = {name_key(contract.name) for contract in contracts}
-    artifacts = [
-        found
-        for diff in diffs
-        for found in (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
-    ]
-    changes = {diff.change.path: diff.change for diff in diffs}
+    artifacts: list[Artifact] = []
+    changes = {}
+    for diff in tree_diffs(plane, repo, base, snapshot.tree):  # one at a time, while its parse is cached
+        changes[diff.change.path] = diff.change
+        artifacts += (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
     for contract in contracts:
         if not any(contract.fits(plane, a.path, a.signature) for a in contract.among(plane, artifacts)):
             artifacts += inventory(plane, repo, snapshot.commit, contract, changes)

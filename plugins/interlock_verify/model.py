@@ -58,11 +58,13 @@ class ChangedRegion:
 
 
 def regions_of(change: FileChange) -> Iterator[ChangedRegion]:
-    def bounds(start: int, count: int) -> tuple[int, int]:
-        return (start, start + count - 1) if count else (max(start - 1, 1),) * 2
+    def bounds(start: int, count: int, first: int) -> tuple[int, int]:
+        return (start, start + count - 1) if count else (max(start - 1, first),) * 2
 
     for hunk, new_start in change.placed():
-        yield ChangedRegion(change.path, *bounds(new_start, hunk.added), *bounds(hunk.start, hunk.removed))
+        yield ChangedRegion(
+            change.path, *bounds(new_start, hunk.added, 1), *bounds(hunk.start, hunk.removed, 0)
+        )
 
 
 @attrs.frozen

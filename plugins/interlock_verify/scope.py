@@ -1,8 +1,10 @@
 """Changes against their own intent: is each one permitted, and was each required one made?"""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
+from operator import attrgetter
 
 import attrs
 
@@ -22,6 +24,7 @@ from interlock_verify.changes import FileChange, FileHunk
 from interlock_verify.model import Finding, error
 
 _WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
+_START, _END = attrgetter("start"), attrgetter("end")
 _AMEND = "Undo it, or amend the intent."
 
 
@@ -43,15 +46,32 @@ def accesses_for(change: FileChange) -> tuple[Access, ...]:
     return (Access.EXTEND, *_WRITES) if change.additive and not change.mode_changed else _WRITES
 
 
+def _changes_code(hold: Hold) -> bool:
+    elsewhere = hold.operation.access in (Access.DOCUMENT, Access.TEST)
+    return hold.resource.kind is Kind.SYMBOL and hold.operation.writes and not elsewhere
+
+
+def _last(name: str) -> str:
+    return name.replace("::", ".").rpartition(".")[2]
+
+
 class Scope:
     """What an intent's holds say of each path."""
 
     def __init__(self, plane: Plane, holds: Sequence[Hold]) -> None:
         self.plane = plane
-        self.symbols = [h for h in holds if h.resource.kind is Kind.SYMBOL and h.operation.writes]
+        self._named: dict[str, list[Hold]] = {}
         self._exact: dict[str, list[Hold]] = {}
         self._patterns: list[tuple[str, Hold]] = []
         for hold in holds:
+            if _changes_code(hold):
+                names = (
+                    hold.resource.location[1],
+                    hold.operation.destination,
+                    *(p.symbol for p in hold.places),
+                )
+                for last in {_last(str(name)) for name in names if name}:
+                    self._named.setdefault(last, []).append(hold)
             for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
                 if globs.is_glob(place.key):
                     self._patterns.append((place.key, hold))
@@ -65,6 +85,10 @@ class Scope:
             h for above in accumulate(key.split("/"), "{}/{}".format) for h in self._exact.get(above, ())
         ]
         return exact + [hold for pattern, hold in self._patterns if globs.covers(pattern, key)]
+
+    def naming(self, symbol: str) -> list[Hold]:
+        """The symbol holds that may concern a definition, or one around it."""
+        return [hold for part in symbol.split(".") for hold in self._named.get(part, ())]
 
     def covers(self, pattern: str | None, path: str | None) -> bool:
         return bool(pattern and path and globs.covers(fold(self.plane, pattern), fold(self.plane, path)))
@@ -97,10 +121,11 @@ def _joined(regions: Sequence[Region]) -> list[Region]:
     return joined
 
 
-def _fits(hunk: FileHunk, region: Region) -> bool:
-    """An insertion fits at either edge too, which is how a region grows."""
-    earliest = max(hunk.start - hunk.earlier, region.start)
-    return earliest <= min(hunk.start + hunk.later, region.end + 1 - hunk.removed)
+def _fits(hunk: FileHunk, regions: Sequence[Region]) -> bool:
+    """An insertion fits at either edge too, which is how a region grows. `regions` are apart and in order."""
+    first, last = hunk.start - hunk.earlier, hunk.start + hunk.later
+    near = regions[bisect_left(regions, first - 1, key=_END) : bisect_right(regions, last, key=_START)]
+    return any(max(first, region.start) <= min(last, region.end + 1 - hunk.removed) for region in near)
 
 
 @attrs.frozen
@@ -119,31 +144,38 @@ class _Check:
         bounded = [
             hold for hold in paths if hold.resource.region and hold.operation.access is not Access.RENAME
         ]
-        stray = [hunk for hunk in change.hunks if not self._allowed(hunk, change, bounded)]
+        stray = list(self._stray(change, bounded))
         # Code may leave a file, but only `delete` removes the file itself.
         if change.hunks and not (stray or change.mode_changed or change.kind == "deleted"):
             return None
         if any(self.scope.permits(hold.operation, change) and change.kind == "deleted" for hold in bounded):
             return None if not stray else _beyond(change, stray, bounded)
-        named = [
-            hold for hold in here if hold in self.scope.symbols and hold.operation.access in _CHANGE_CODE
-        ]
+        named = filter(_changes_code, here)
         limits = [*(hold for hold in bounded if self.scope.permits(hold.operation, change)), *named]
         if limits and change.kind != "deleted":
             return _beyond(change, stray, limits)
         return _undeclared(change, here)
 
-    def _allowed(self, hunk: FileHunk, change: FileChange, bounded: Sequence[Hold]) -> bool:
-        accesses = {*_WRITES, *accesses_for(change), Access.DELETE if not hunk.added else None}
-        accesses.add(None if hunk.removed else Access.EXTEND)
-        regions = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
-        if any(_fits(hunk, region) for region in _joined([region for region in regions if region])):
-            return True
-        holds = [hold for hold in self.scope.symbols if hold.operation.access in _CHANGE_CODE]
-        holds = [hold for hold in holds if hold.operation.access is not Access.EXTEND or not hunk.removed]
+    def _stray(self, change: FileChange, bounded: Sequence[Hold]) -> Iterator[FileHunk]:
+        def regions(*also: Access) -> list[Region]:
+            accesses = {*_WRITES, *accesses_for(change), *also}
+            found = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
+            return _joined([region for region in found if region])
+
+        inserting, deleting, rewriting = regions(Access.EXTEND), regions(Access.DELETE), regions()
         # Blank lines belong to nobody, and go with a definition that is changed in the same file.
-        names = hunk.symbols or [name for other in change.hunks for name in other.symbols][:1] or [""]
-        return all(name and any(self._holds(hold, name, change) for hold in holds) for name in names)
+        companion = next((name for hunk in change.hunks for name in hunk.symbols), "")
+        for hunk in change.hunks:
+            if _fits(hunk, inserting if not hunk.removed else rewriting if hunk.added else deleting):
+                continue
+            if not all(self._declared(name, hunk, change) for name in hunk.symbols or [companion]):
+                yield hunk
+
+    def _declared(self, name: str, hunk: FileHunk, change: FileChange) -> bool:
+        holds = (
+            h for h in self.scope.naming(name) if h.operation.access is not Access.EXTEND or not hunk.removed
+        )
+        return any(self._holds(hold, name, change) for hold in holds)
 
     def _region(self, hold: Hold, change: FileChange) -> Region | None:
         region = parse_region(str(hold.resource.region))
@@ -169,11 +201,8 @@ class _Check:
         return access is not Access.DELETE and any(within(name, str(place.symbol)) for place in left)
 
 
-_CHANGE_CODE = (Access.WRITE, Access.EXTEND, Access.DELETE, Access.RENAME)
-
-
 def _renamed(symbol: str, wanted: str) -> str:
-    return ".".join([*symbol.split(".")[:-1], wanted.replace("::", ".").rpartition(".")[2]])
+    return ".".join([*symbol.split(".")[:-1], _last(wanted)])
 
 
 def _renames_anywhere(hold: Hold) -> bool:

@@ -9,7 +9,7 @@ from interlock.audit import EVENTS, log
 from interlock.dependencies import outgoing
 from interlock.edits import trespasses
 from interlock.errors import InvalidInput
-from interlock.facts import Facts, decide, informed
+from interlock.facts import Facts, decide
 from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
 from interlock.staleness import invalidate
@@ -47,7 +47,7 @@ def verify(
     found = {w.name: [f for f in _alone(w) if f.code not in waived.get(w.name, ())] for w in works}
     together = [*batch.missing_dependencies(works), *batch.rival_signatures(works)]
     if not merging:
-        together += informed(plane, lambda facts: list(batch.overlapping_hunks(works, facts)))
+        together += batch.overlapping_hunks(works)
     for name, finding in together:
         found[name].append(finding)
     return decide(plane, partial(_conclude, works, found))

@@ -109,6 +109,20 @@ def test_a_batch_permits_disjoint_hunks_and_blocks_shared_lines(bench, plane, li
         plane.verify_batch([first, first])
 
 
+@pytest.mark.parametrize(("line", "clean"), [("line 3\n", True), ("line 8\n", False)])
+def test_hunks_on_different_bases_are_compared_by_their_code(bench, plane, line, clean):
+    bench.base({"f": LINES})
+    bench.admit("f")
+    first = bench.manifest("a", {"f": LINES.replace("line 8\n", "eight\n")})
+    plane.complete("a")
+    bench.base({"f": (moved := "top\n" * 5 + LINES)})
+    bench.admit("f", name="b")
+    assert (
+        plane.verify_batch([first, bench.manifest("b", {"f": moved.replace(line, "x\n")})])["b"].clean
+        == clean
+    )
+
+
 @pytest.mark.parametrize("declared", [False, True])
 def test_namesakes_in_a_batch_clash_only_as_a_declared_contract(bench, plane, declared):
     source = "def main(%s):\n    pass\n\nclass Job:\n    def run(self, %s):\n        pass\n"
