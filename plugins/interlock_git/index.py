@@ -26,6 +26,14 @@ class Index:
             *args, stdin=stdin, env={"GIT_INDEX_FILE": self.copy}, config=PRIVATE_INDEX
         ).stdout
 
+    def status(self, *options: str) -> list[str]:
+        """Of a private copy, which is saved refreshed so that later commands read no file twice."""
+        assert self.copy
+        # The permission would reach the real indexes of submodules too.
+        may_save = not (self.repo.root / ".gitmodules").exists()
+        env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
+        return split(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
+
     def update(self, paths: Iterable[str], *options: str) -> None:
         if listed := join(paths):
             self.run("update-index", *options, "-z", "--stdin", stdin=listed)

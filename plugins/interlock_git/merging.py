@@ -1,7 +1,6 @@
 """Git's own three-way merge of trees, with no checkout."""
 
 import itertools
-from collections.abc import Sequence
 
 import attrs
 
@@ -45,7 +44,8 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
         )
     # Merge drivers are chosen by the attributes in the main checkout, never by the work being merged.
     command = ("merge-tree", "--write-tree", "-z", "--messages", "--end-of-options", ours, theirs)
-    done = repo.main.run(*command, ok=(0, 1, 128, 129))
+    # Our own driver, if it is the default, would only repeat what the caller does next.
+    done = repo.main.run(*command, config=["merge.default=text"], ok=(0, 1, 128, 129))
     if done.returncode > 1 or not done.stdout:
         hint = (
             "Run `git fetch --unshallow`."
@@ -68,13 +68,3 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
         Unmerged(path, sides.get("1"), sides.get("2"), sides.get("3")) for path, sides in stages.items()
     )
     return TreeMerge(tree, done.returncode == 0, tuple(unmerged), tuple(messages))
-
-
-def one_base(repo: Repo, bases: Sequence[str]) -> str:
-    """One commit for several best ancestors: their own merge, conflict markers and all, as for git."""
-    base, *others = bases
-    for other in others:
-        empty = None if repo.related(base, other) else repo.text("mktree")
-        tree = merge_trees(repo, base, other, base=empty).tree
-        base = commit_tree(repo, tree, [base, other], "base", fixed=True)
-    return base

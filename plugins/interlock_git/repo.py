@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,14 @@ class Repo:
     def text(self, *args: str, ok: Container[int] = (0,)) -> str:
         """Git's output, less the final newline."""
         return os.fsdecode(self.run(*args, ok=ok).stdout).removesuffix("\n")
+
+    def ask(self, query: Sequence[str], objects: Sequence[str], *, ok: tuple[int, ...] = (0,)) -> str:
+        """`text` for a question about objects. An answer about full ids never changes, so it is kept."""
+        args = (*query, "--end-of-options", *objects)
+        fixed = (
+            all(OBJECT_ID.fullmatch(name.removesuffix("^{tree}")) for name in objects) and not self.shallow
+        )
+        return _remembered(self, args, ok) if fixed else self.text(*args, ok=ok)
 
     @cached_property
     def main_root(self) -> Path:
@@ -115,7 +123,7 @@ class Repo:
         raise NotFound(f"{revision!r} is not a commit in {self.root}", hint=hint)
 
     def tree(self, commit: str) -> str:
-        return self.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        return self.ask(("rev-parse", "--verify"), [f"{commit}^{{tree}}"])
 
     def branch(self) -> str | None:
         """The branch checked out here, or None if HEAD is detached."""
@@ -123,13 +131,15 @@ class Repo:
 
     def merge_bases(self, one: str, *others: str) -> list[str]:
         """The best common ancestors of `one` and a merge of all the `others`."""
-        return self.text("merge-base", "--all", "--end-of-options", one, *others, ok=(0, 1)).split()
+        return self.ask(("merge-base", "--all"), [one, *others], ok=(0, 1)).split()
 
     def merge_base(self, one: str, *others: str) -> str | None:
         return next(iter(self.merge_bases(one, *others)), None)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         """A commit counts as its own ancestor."""
+        if OBJECT_ID.fullmatch(ancestor):
+            return ancestor == descendant or self.merge_bases(ancestor, descendant) == [ancestor]
         query = ("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant)
         return ancestor == descendant or self.run(*query, ok=(0, 1)).returncode == 0
 
@@ -184,6 +194,11 @@ class Repo:
         check = ("check-ignore", "-z", "--stdin")
         done = self.run(*check, stdin=join(names), env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1))
         return {name.removeprefix("./") for name in split(done.stdout)}
+
+
+@lru_cache(maxsize=256)
+def _remembered(repo: Repo, args: tuple[str, ...], ok: tuple[int, ...]) -> str:
+    return repo.text(*args, ok=ok)
 
 
 def _parse_batch(names: list[str], output: bytes) -> dict[str, bytes]:

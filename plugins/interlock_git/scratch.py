@@ -12,12 +12,12 @@ from pathlib import Path
 from interlock_git.index import Index
 from interlock_git.locks import Locked, file_lock
 from interlock_git.refs import component
-from interlock_git.repo import Repo, discover
+from interlock_git.repo import OBJECT_ID, Repo, discover
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
 
 MAX_IDLE_SECONDS = 7 * 24 * 3600
-_WHOLE = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false")
+_WHOLE = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false", "checkout.workers=0")
 
 
 def _cache(repo: Repo) -> Path:
@@ -56,20 +56,30 @@ def _attach(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
 
 def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
     """Make a scratch checkout hold exactly `commit`. Untracked files go, but for the patterns in `keep`."""
-    if checkout.git_dir == checkout.common_dir or checkout.git_dir.is_relative_to(
-        checkout.common_dir / "worktrees"
-    ):
-        raise ValueError(f"{checkout.root} is not a scratch checkout")
+    _require_scratch(checkout)
+    commit = commit if OBJECT_ID.fullmatch(commit) else checkout.commit(commit)
     # Filters apply only as a file is written, so after a change of attributes every file is written again.
     if (checkout.git_dir / "index").exists() and _attributes_differ(checkout, commit):
         (checkout.git_dir / "index").unlink()
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_WHOLE)
-    checkout.run("update-ref", "--no-deref", "HEAD", commit, config=(*_WHOLE, "core.logAllRefUpdates=false"))
+    if (checkout.git_dir / "reftable").exists():
+        checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_WHOLE)
+    else:
+        (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
     checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_WHOLE)
-    if keep:  # only what git ignores may stay
-        checkout.run("clean", "-ffdq", config=_WHOLE)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
+
+
+def sweep(checkout: Repo) -> None:
+    """Delete the untracked files of a scratch checkout that git does not ignore."""
+    _require_scratch(checkout).run("clean", "-ffdq", config=_WHOLE)
+
+
+def _require_scratch(checkout: Repo) -> Repo:
+    if checkout.common_dir in (checkout.git_dir, checkout.git_dir.parents[1]):
+        raise ValueError(f"{checkout.root} is not a scratch checkout")
+    return checkout
 
 
 def _attributes_differ(checkout: Repo, commit: str) -> bool:
@@ -93,9 +103,14 @@ def _fill_submodules(checkout: Repo, commit: str) -> None:
 
 
 def mutations(checkout: Repo, commit: str) -> tuple[str, list[str]]:
-    """The tree that a checkout holds now, and the paths where that differs from `commit`."""
+    """The tree that a checkout holds now, and the paths where that differs from a commit or tree."""
     tree = worktree_tree(checkout, strict=False)
-    return tree, [delta.path for delta in diff(checkout, commit, tree)]
+    return tree, [] if tree == commit else [delta.path for delta in diff(checkout, commit, tree)]
+
+
+def has_scratch(repo: Repo) -> bool:
+    """Whether `scratch` is likely to find a checkout to reuse."""
+    return any(_cache(repo).glob(f"{_prefix(repo)}-*"))
 
 
 def _abandoned(slot: Path) -> bool:

@@ -6,15 +6,14 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock_git.index import Index
-from interlock_git.process import split
 from interlock_git.refs import own_ref, set_ref
-from interlock_git.repo import Repo, discover
+from interlock_git.repo import OBJECT_ID, Repo, discover
 from interlock_git.trees import SUBMODULE, commit_tree
 
 _STATUS = (
-    "status",
     "--porcelain=v2",
-    "-z",
+    "--branch",
+    "--no-ahead-behind",
     "--untracked-files=all",
     "--no-renames",
     "--ignore-submodules=none",
@@ -43,9 +42,8 @@ def _is_own_worktree(repo: Repo, path: str) -> bool:
     return nested is not None and nested.root != repo.root and nested.common_dir == repo.common_dir
 
 
-def _differences(index: Index, *, strict: bool) -> tuple[list[str], list[str]]:
+def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[str], list[str]]:
     """The paths to read from disk, and those to drop, for the index to match the files."""
-    repo = index.repo
     present: list[str] = []
     absent: list[str] = []
 
@@ -53,7 +51,7 @@ def _differences(index: Index, *, strict: bool) -> tuple[list[str], list[str]]:
         if strict:
             raise CannotFreeze(f"in {repo.root}, {problem}", hint=hint)
 
-    for line in split(index.run(*_STATUS)):
+    for line in status:
         if line[0] == "u":
             present.append(path := line.split(" ", 10)[10])
             refuse(
@@ -82,9 +80,18 @@ def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
     With `strict`, work that a tree cannot hold raises CannotFreeze. Without it, such work is left out, and a
     conflicted file is taken with its markers.
     """
+    return _read(repo, strict=strict)[1]
+
+
+def _read(repo: Repo, *, strict: bool) -> tuple[str, str]:
+    """HEAD as it was when the files were read, and their tree."""
     with Index(repo).private() as index:
         skipped, _ = index.reveal()
-        present, absent = _differences(index, strict=strict)
+        status = index.status(*_STATUS)
+        head = status[0].removeprefix("# branch.oid ")
+        if OBJECT_ID.fullmatch(head) and all(line[0] == "#" for line in status):
+            return head, repo.tree(head)
+        present, absent = _differences(repo, status, strict=strict)
         # People mark a file skip-worktree to keep local values, often secrets, out of commits.
         if private := sorted(set(skipped).intersection(present)):
             if strict:
@@ -94,7 +101,7 @@ def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
                 )
             present = [path for path in present if path not in private]
         index.stage(present=present, absent=absent)
-        return index.write_tree()
+        return head, index.write_tree()
 
 
 def freeze(
@@ -114,9 +121,10 @@ def freeze(
         if strict and (repo.git_dir / marker).exists():
             raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
     while True:
-        head = repo.commit("HEAD")
-        tree = worktree_tree(repo, strict=strict)
-        now, head_tree = repo.text("rev-parse", "HEAD", "HEAD^{tree}").split()
+        head, tree = _read(repo, strict=strict)
+        if not OBJECT_ID.fullmatch(head):
+            raise CannotFreeze(f"{repo.root} has no commit yet", hint="Make a first commit.")
+        now, head_tree = repo.text("rev-parse", "HEAD", "HEAD^{tree}", "--").split()[:2]
         if now == head:  # otherwise the agent committed or pulled while we read
             break
     merging = repo.git_dir / "MERGE_HEAD"

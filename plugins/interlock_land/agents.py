@@ -98,8 +98,11 @@ def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
     worktree = worktree_of(agent)
 
     def parents(head: str, tree: str) -> list[str]:
-        gone = {commit for commit in agent.carried if carried_is_gone(worktree, commit, head, tree)}
-        if agent.landed and landed_is_gone(worktree, agent.landed, agent.landed_head, agent.landed_at, head):
+        others = (*agent.carried, *agent.holds.values())
+        gone = {commit for commit in others if carried_is_gone(worktree, commit, head, tree)}
+        if agent.landed and landed_is_gone(
+            worktree, agent.landed, agent.landed_head, agent.landed_at, head, tree
+        ):
             gone.add(agent.landed)
         return [commit for commit in candidates if commit not in gone]
 

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 import attrs
@@ -12,7 +14,7 @@ import attrs
 from interlock import Plane, sandbox
 from interlock.sandbox import Outcome, SandboxPolicy
 from interlock_git.repo import Repo
-from interlock_git.scratch import mutations, scratch, switch
+from interlock_git.scratch import has_scratch, mutations, scratch, sweep, switch
 from interlock_git.worktrees import copy_included, list_worktrees
 from interlock_land.settings import land_settings
 
@@ -104,23 +106,46 @@ class Bench:
     plane: Plane
     repo: Repo
     secrets: Sequence[str | None]
-    _held: ExitStack
+    _slot: ExitStack
+    _threads: ExitStack  # unwinds first, so that no thread is still at work in the slot
+    _warming: Future[Repo] | None = None
     _checkout: Repo | None = None
     _verdicts: dict[tuple[str, Suite], Verdict] = attrs.Factory(dict)
 
-    def check_out(self, commit: str) -> Repo:
+    def warm_up(self, commit: str) -> None:
+        """Start on the first checkout of a repository, which is slow, while other steps go on."""
+        if not has_scratch(self.repo):
+            self._warming = self._threads.enter_context(ThreadPoolExecutor(1)).submit(self._switch, commit)
+
+    def _switch(self, commit: str) -> Repo:
         keep = land_settings(self.plane).keep
         if self._checkout is None:
-            self._checkout = self._held.enter_context(scratch(self.repo, commit, keep=keep))
+            self._checkout = self._slot.enter_context(scratch(self.repo, commit, keep=keep))
         else:
             switch(self._checkout, commit, keep=keep)
-        copy_included(self._checkout, refresh=True)
         return self._checkout
 
+    def check_out(self, commit: str) -> Repo:
+        if self._warming:
+            self._warming.result()
+        checkout = self._switch(commit)
+        copy_included(checkout, refresh=True)
+        return checkout
+
+    def changes(self, checkout: Repo, tree: str) -> tuple[str, list[str]]:
+        """What commands did to a checkout of `tree`."""
+        after, changed = mutations(checkout, tree)
+        if changed:  # or a folder that is to be kept could carry them into the next run
+            sweep(checkout)
+        return after, changed
+
+    @cached_property
+    def _worktrees(self) -> list[str]:
+        return [str(worktree.path) for worktree in list_worktrees(self.repo)]
+
     def run(self, command: str, checkout: Repo, suite: Suite) -> Outcome:
-        others = [str(worktree.path) for worktree in list_worktrees(self.repo)]
         env = {
-            "INTERLOCK_CHECKOUTS": "\n".join([str(checkout.root), *others]),
+            "INTERLOCK_CHECKOUTS": "\n".join([str(checkout.root), *self._worktrees]),
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
             # Bytecode would count as a change to the tree in a project that does not ignore it.
             "PYTHONDONTWRITEBYTECODE": os.environ.get("PYTHONDONTWRITEBYTECODE", "1"),
@@ -155,8 +180,10 @@ class Bench:
             return None
         # Set-up runs the candidate's own build scripts, so it is confined as the tests are.
         outcome = self.run(command, checkout, suite.writable())
-        after, changed = mutations(checkout, tree)
-        if outcome.passed and not (changed and suite.must_leave_tree):
+        if outcome.passed and not suite.must_leave_tree:
+            return None
+        after, changed = self.changes(checkout, tree)
+        if outcome.passed and not changed:
             return None
         how = f"changed {listing(changed)}" if outcome.passed else f"failed with status {outcome.returncode}"
         reason = f"not verified: the set-up command `{command}` {how}"
@@ -169,7 +196,7 @@ class Bench:
             status, reason = _judge(outcomes[-1], suite)
             if status is not Status.PASSED:
                 break
-        after, changed = mutations(checkout, tree)
+        after, changed = self.changes(checkout, tree)
         if status is Status.PASSED and changed and suite.must_leave_tree:
             status, reason = Status.CHANGED_TREE, f"the tests changed the tree: {listing(changed)}"
         return Verdict(status, tree, after, tuple(outcomes), tuple(changed), reason)
@@ -181,5 +208,5 @@ def listing(names: Sequence[str]) -> str:
 
 @contextmanager
 def open_bench(plane: Plane, repo: Repo, secrets: Sequence[str | None] = ()) -> Iterator[Bench]:
-    with ExitStack() as held:
-        yield Bench(plane, repo, secrets, held)
+    with ExitStack() as slot, ExitStack() as threads:
+        yield Bench(plane, repo, secrets, slot, threads)

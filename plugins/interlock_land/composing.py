@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 import attrs
 
-from interlock_git.scratch import mutations
 from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.bench import Bench, listing
 from interlock_land.gathering import nothing_to_land, or_refusal
@@ -20,6 +19,7 @@ class Composer:
     job: Job
     bench: Bench
     needed: Collection[str]  # producers, whose history matters even when they change nothing
+    barred: dict[str, Refusal] = attrs.Factory(dict)
     _steps: dict[tuple[str, str, int], Step | Refusal] = attrs.Factory(dict)
 
     def merge(self, onto: str, before: Sequence[str], work: Work, order: int = 0) -> Step | Refusal:
@@ -27,7 +27,7 @@ class Composer:
         key = (onto, work.name, order)
         if key not in self._steps:
             self._steps[key] = or_refusal(self.job, self._merge, onto, before, work, order)
-        return self._steps[key]
+        return self.barred.get(work.name) or self._steps[key]
 
     def _merge(self, onto: str, before: Sequence[str], work: Work, order: int) -> Step | Refusal:
         job, snapshot = self.job, work.snapshot
@@ -43,6 +43,7 @@ class Composer:
                 return nothing_to_land(job)
             if job.check_room:
                 job.check_room(step.commit)
+            return work.objection or step
         return step
 
     def _refusal(self, merged: MergedTree, before: Sequence[str]) -> Refusal | None:
@@ -92,5 +93,5 @@ class Composer:
                 reason = f"`{lockfile.command}` could not regenerate {lockfile.path}"
                 hint = "Make the two sets of dependencies agree, then land it again."
                 return Refusal(Result.CONFLICT, reason, hint, outcome.output, (lockfile.path,))
-        made = entries(checkout, mutations(checkout, commit)[0], paths)
+        made = entries(checkout, self.bench.changes(checkout, commit)[0], paths)
         return edit_tree(self.job.repo, commit, {path: made.get(path) for path in paths})

@@ -5,10 +5,11 @@ a change of branch it is no longer in the files, and such a snapshot would take 
 """
 
 import os
+from collections.abc import Container
 
 from interlock_git.index import Index
 from interlock_git.repo import Repo
-from interlock_git.trees import diff
+from interlock_git.trees import diff, hunks
 
 
 def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str) -> bool:
@@ -22,7 +23,9 @@ def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str) -> bool:
     return bool(telling) and telling.isdisjoint(delta.path for delta in diff(worktree, fork, tree))
 
 
-def landed_is_gone(worktree: Repo, landed: str, old_head: str | None, since: float, head: str) -> bool:
+def landed_is_gone(
+    worktree: Repo, landed: str, old_head: str | None, since: float, head: str, tree: str
+) -> bool:
     """Whether git, and not an edit, took away all the work that landed."""
     if old_head is None or worktree.is_ancestor(landed, head):
         return False
@@ -31,8 +34,18 @@ def landed_is_gone(worktree: Repo, landed: str, old_head: str | None, since: flo
     uncommitted = diff(worktree, old_head, landed)
     if tracked := {delta.path: delta.old for delta in uncommitted if delta.old}:
         index = Index(worktree)
-        return index.entries(tracked) == tracked and all(index.last_matched(path) > since for path in tracked)
+        restored = index.entries(tracked) == tracked and all(index.last_matched(p) > since for p in tracked)
+        # A stash may have been popped again.
+        return restored and _distance(worktree, old_head, tree, tracked) < _distance(
+            worktree, landed, tree, tracked
+        )
     if not uncommitted or any(os.path.lexists(worktree.root / delta.path) for delta in uncommitted):
         return False
     log = worktree.git_dir / "logs" / "HEAD"
     return log.exists() and log.stat().st_mtime > since and b"\treset: " in log.read_bytes().splitlines()[-1]
+
+
+def _distance(worktree: Repo, old: str, new: str, paths: Container[str]) -> int:
+    """The lines that differ in these files. A change without lines counts as one."""
+    changes = hunks(worktree, old, new, [delta for delta in diff(worktree, old, new) if delta.path in paths])
+    return sum(sum(removed + added for _, removed, _, added in found) or 1 for found in changes.values())

@@ -9,11 +9,11 @@ import attrs
 from interlock.dependencies import outgoing
 from interlock.errors import InterlockError, PluginError, StoreError, WrongState
 from interlock.records import State, find
-from interlock_git.merging import one_base
 from interlock_git.snapshots import Snapshot
 from interlock_land.agents import AGENTS
 from interlock_land.job import Group, Job, Refusal, Result, Work, Worker, waiting_for
 from interlock_land.ordering import in_order, reachable
+from interlock_merge.commits import common_base
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,6 +46,9 @@ def nothing_to_land(job: Job) -> Refusal:
 
 def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, Refusal]]:
     """The groups in merging order, and the workers that cannot take part."""
+    objections = {worker.name: or_refusal(job, worker.review) for worker in workers if worker.review}
+    # These cannot land, but they merge last all the same: that shows both sides of a conflict in the batch.
+    workers = sorted(workers, key=lambda worker: objections.get(worker.name) is not None)
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda worker: or_refusal(job, _freeze, job, worker), workers)
         outcomes = {worker.name: result for worker, result in zip(workers, results, strict=True)}
@@ -63,16 +66,18 @@ def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, 
     for names in in_order(list(batch), needs, follows):
         # In a ring nobody comes first, so each member answers for all that it holds of the others.
         below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
-        group = [(batch[name], _own_base(job, batch[name].snapshot.commit, below)) for name in names]
-        groups.append(
-            tuple(Work(f.worker, f.snapshot, base, needs[f.name], follows[f.name]) for f, base in group)
-        )
+        group = []
+        for name in names:
+            worker, snapshot = batch[name].worker, batch[name].snapshot
+            base = _own_base(job, snapshot.commit, below)
+            group.append(Work(worker, snapshot, base, needs[name], follows[name], objections.get(name)))
+        groups.append(tuple(group))
     return groups, refusals
 
 
 def _freeze(job: Job, worker: Worker) -> _Frozen | Refusal:
     repo, snapshot = job.repo, worker.freeze()
-    if not repo.related(job.tip, snapshot.commit):
+    if not repo.merge_bases(snapshot.commit, job.tip):
         hint = "Run `git fetch --unshallow`." if repo.shallow else f"Start the work from {job.target}."
         raise WrongState(f"{worker.name} shares no history with {job.target}", hint=hint)
     unlanded = frozenset(repo.commits_since(job.tip, snapshot.commit))
@@ -85,17 +90,22 @@ def _producers(job: Job, frozen: _Frozen, batch: Mapping[str, _Frozen]) -> tuple
     others = frozen.unlanded - {frozen.snapshot.head}
     needs = {name for name, other in batch.items() if other.snapshot.head in others and other is not frozen}
     with job.plane.read() as tx:
-        if agent := AGENTS.get(tx, frozen.name):
-            needs |= {producer for producer, held in agent.holds.items() if held in frozen.unlanded}
+        agent = AGENTS.get(tx, frozen.name)
         edges = outgoing(tx, frozen.name)
         for producer in (edge.depends_on_intent_id for edge in edges if edge.dependency_kind == "explicit"):
             record, other = find(tx, producer), AGENTS.get(tx, producer)
             done = (other and other.landed) or (record and record.state is State.COMPLETED)
             if producer in batch or not done:
                 needs.add(producer)
+    if agent:
+        needs |= {producer for producer, held in agent.holds.items() if _is_unlanded(job, held)}
     return needs, frozenset(edge.depends_on_intent_id for edge in edges).intersection(batch)
+
+
+def _is_unlanded(job: Job, commit: str) -> bool:
+    return not (job.repo.resolve(commit) and job.repo.is_ancestor(commit, job.tip))
 
 
 def _own_base(job: Job, snapshot: str, producers: Sequence[str]) -> str:
     """A commit with all that the snapshot took from the target and its producers, and nothing else."""
-    return one_base(job.repo, job.repo.merge_bases(snapshot, job.tip, *producers))
+    return common_base(job.plane, [snapshot], [job.tip, *producers]) or job.tip

@@ -24,6 +24,7 @@ class Worker:
     repair_command: str | None = None
     observation_trace: Path | None = None
     observation_session_id: str | None = None
+    review: "Callable[[], Refusal | None] | None" = None  # asked just before it is frozen
 
 
 @attrs.frozen(kw_only=True)
@@ -62,6 +63,7 @@ class Work:
     base: str  # its own changes start here, after the target's and its producers'
     needs: frozenset[str] = frozenset()  # those in the batch without whom it may not land
     follows: frozenset[str] = frozenset()  # those in the batch that should go first
+    objection: "Refusal | None" = None  # from its review
 
     @property
     def name(self) -> str:

@@ -9,11 +9,12 @@ from interlock.codec import dump
 from interlock.records import Record, State, fetch
 from interlock_git.trees import patch
 from interlock_land.agents import AGENTS
-from interlock_land.bench import Bench, Verdict
+from interlock_land.bench import Bench, Status, Verdict
 from interlock_land.composing import Composer
 from interlock_land.evidence import file_name, write_document, write_patch
 from interlock_land.gathering import or_refusal
 from interlock_land.job import Job, Refusal, Result, Work
+from interlock_land.markers import unsettled
 from interlock_land.model import WorkerEvidence
 from interlock_land.ordering import reachable
 from interlock_observe.policy import observe_worker
@@ -40,7 +41,7 @@ class _Collector:
     works: Mapping[str, Work]  # in merging order
     folder: Path
 
-    def collect(self, work: Work) -> tuple[Record, Manifest, WorkerEvidence]:
+    def collect(self, work: Work) -> tuple[Record, Manifest, WorkerEvidence] | Refusal:
         job, worker, snapshot = self.job, work.worker, work.snapshot
         with job.plane.read() as tx:
             record = fetch(tx, work.name)
@@ -58,6 +59,8 @@ class _Collector:
         )
         folder = self.folder / "workers" / file_name(work.name)
         content = patch(job.repo, work.base, snapshot.tree)
+        if job.landing and (refusal := unsettled(job.repo, work, content)):
+            return refusal
         patch_sha256 = write_patch(folder / "worker.patch", content)
         facts = {
             "repo_path": str(source),
@@ -78,7 +81,7 @@ class _Collector:
         trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
         manifest = trial.recorded_in(manifest, require_clean=job.acceptance.must_leave_tree)
         manifest = attrs.evolve(
-            manifest, metadata=manifest.metadata | {"acceptance_executed": bool(commands)}
+            manifest, metadata=manifest.metadata | {"acceptance_executed": bool(verdict.outcomes)}
         )
         written = write_document(folder / "manifest.json", manifest)
         evidence = WorkerEvidence(
@@ -103,18 +106,21 @@ class _Collector:
 
     def _accept(self, work: Work, commands: tuple[str, ...]) -> Verdict:
         suite = attrs.evolve(self.job.acceptance, commands=commands, must_find_tests=False)
-        commit = self._on_producers(work) if commands else work.snapshot.commit
-        return self.bench.test(commit, suite, work.name)
+        if commands and (commit := self._on_producers(work)):
+            return self.bench.test(commit, suite, work.name)
+        return Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
 
-    def _on_producers(self, work: Work) -> str:
-        """The target with a worker and all that it relies on; what does not merge is reported later."""
+    def _on_producers(self, work: Work) -> str | None:
+        """The target with a worker and all that it relies on. None if it does not merge with them."""
         wanted = reachable({name: each.needs | each.follows for name, each in self.works.items()}, work.name)
         commit, before = self.job.tip, list[str]()
         for name in (name for name in self.works if name in wanted):
             step = self.composer.merge(commit, before, self.works[name])
             if not isinstance(step, Refusal):
                 commit, before = step.commit, [*before, name]
-        return commit if work.name in before else work.snapshot.commit
+            elif name == work.name:  # its acceptance cannot run, so it may not land in any other company
+                self.composer.barred[name] = step
+        return commit if work.name in before else None
 
 
 def judge(

@@ -68,8 +68,9 @@ def land(
         recovered = {landing.name: landing for landing in settle(plane, repo)}
         for target, sources in _by_target(plane, repo, names, into).items():
             judging = plane.at(".")
-            judging.settings = trusted_settings(plane, repo, target, sources)
-            command = test or (judging.settings.test or "").strip() or None
+            trusted = trusted_settings(plane, repo, target, sources)
+            command = test or (trusted.test or "").strip() or None
+            judging.settings = attrs.evolve(trusted, test=command)
             results += Lander(
                 judging, repo, target, sources, command, _settings(judging, flags, sandbox)
             ).land()

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -11,7 +12,7 @@ import attrs
 from interlock import Plane
 from interlock.codec import pretty
 from interlock.edits import check_changes
-from interlock.errors import WrongState
+from interlock.errors import InterlockError, WrongState
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, find
 from interlock.settings import SETTINGS_FILE, Settings, parse_settings
@@ -66,12 +67,21 @@ class Lander:
         try:
             for _ in range(MAX_ROUNDS):
                 if (landings := self._round()) is not None:
+                    self._carry_on(landings)
                     return landings
                 self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
             reason = f"{self.target} kept moving while the tests ran"
             return self._all_refused(Refusal(Result.REFUSED, reason, "Land it again."))
         finally:
             self._let_go(idle)
+
+    def _carry_on(self, landings: Sequence[Landing]) -> None:
+        """An agent that went on editing during the tests keeps its intent."""
+        agents = {source.name for source in self.sources if source.agent}
+        for landing in landings:
+            if landing.landed and landing.name in agents:
+                with suppress(InterlockError):  # the landing stands, and the agent's next call says why
+                    self._review(landing.name)
 
     def _let_go(self, names: Sequence[str]) -> None:
         """A plain branch that did not land leaves no intent behind."""
@@ -154,7 +164,14 @@ class Lander:
         def admit() -> None:
             require_allowed(admit_open(self.plane, source.name, self.target, job.tip))
 
-        return Worker(source.name, source.worktree, frozen, admit, self.settings.repair)
+        review = partial(self._review, source.name) if source.agent else None
+        return Worker(source.name, source.worktree, frozen, admit, self.settings.repair, review=review)
+
+    def _review(self, name: str) -> Refusal | None:
+        """Have the edits on disk admitted, as the hooks may not have seen them all."""
+        problem = self.plane.host.hook.interlock_review_work(plane=self.plane, intent_id=name)
+        reason, _, details = (problem or "").partition("\n")
+        return Refusal(Result.CONFLICT, reason, details=details) if problem else None
 
     def _landings(self, tried: pipeline.Tried) -> list[Landing]:
         merge, signature = tried.attempt.merge, tried.evidence.signature_path

@@ -1,6 +1,7 @@
 """The one pipeline behind `land` and `integrate`: freeze, verify, merge, test, record, repair."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import attrs
@@ -72,9 +73,12 @@ def _repair(job: Job, workers: Sequence[Worker], tried: Tried) -> Tried:
 
 def _attempt(job: Job, workers: Sequence[Worker], number: int) -> Tried:
     folder = job.folder / f"attempt-{number:02}"
-    groups, refusals = gather(job, workers)
-    works = {work.name: work for group in groups for work in group}
-    with kept_alive(job.plane, list(works)), open_bench(job.plane, job.repo, job.secrets) as bench:
+    with open_bench(job.plane, job.repo, job.secrets) as bench, ExitStack() as leases:
+        if job.tests.commands:
+            bench.warm_up(job.tip)
+        groups, refusals = gather(job, workers)
+        works = {work.name: work for group in groups for work in group}
+        leases.enter_context(kept_alive(job.plane, list(works)))
         composer = Composer(job, bench, needed={name for work in works.values() for name in work.needs})
         judged = judging.judge(job, bench, composer, works, refusals, folder)
         selection = Selection(job, bench, composer, refusals, Candidate(job.tip))

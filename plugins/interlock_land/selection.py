@@ -31,6 +31,15 @@ class Candidate:
         return [step.intent_id for step in self.steps]
 
 
+# For each group in turn, the candidate that ends with it, or why its members are left out.
+Folded = list[Candidate | dict[str, Refusal]]
+Chain = list[tuple[int, Candidate]]  # the candidates among them, with their positions
+
+
+def _chain(folded: Folded) -> Chain:
+    return [(at, item) for at, item in enumerate(folded) if isinstance(item, Candidate)]
+
+
 @attrs.define
 class Selection:
     job: Job
@@ -58,7 +67,7 @@ class Selection:
         pending = list(groups)
         while pending:
             folded = self._fold(pending)
-            chain = [(at, item) for at, item in enumerate(folded) if isinstance(item, Candidate)]
+            chain = _chain(folded)
             self.batch = self.batch or (chain[-1][1] if chain else None)
             if len(chain) > 1 and (verdict := self._unproven_anyway(chain[-1][1])):
                 refusal = Refusal(
@@ -71,6 +80,7 @@ class Selection:
                 for group, item in zip(pending, folded, strict=True):
                     self.refusals |= item if isinstance(item, dict) else {w.name: refusal for w in group}
                 return
+            folded, chain = self._reordered(pending, chain) or (folded, chain)
             bad = self._first_failing([candidate for _, candidate in chain])
             # What comes after a culprit is merged again without it, so its conflicts may yet go away.
             end = chain[bad][0] if bad < len(chain) else len(pending)
@@ -84,16 +94,29 @@ class Selection:
                 self._blame(pending[end], chain[bad][1], alone=len(groups) == 1)
             pending = pending[end + 1 :]
 
+    def _reordered(self, groups: Sequence[Group], chain: Chain) -> tuple[Folded, Chain] | None:
+        """If the whole fails, the same work in another order of its trial merges that passes."""
+        if not chain or self.verdict(whole := chain[-1][1]).good:
+            return None
+        for order in self._other_orders(whole):
+            other = _chain(folded := self._fold(groups, order))
+            if other and other[-1][1].names == whole.names and self.verdict(other[-1][1]).good:
+                return folded, other
+        return None
+
+    def _other_orders(self, candidate: Candidate) -> range:
+        offered = max(step.other_orders for step in candidate.steps[len(self.accepted.steps) :])
+        return range(1, min(OTHER_ORDERS, offered) + 1)
+
     def _waits_on_second_chance(self, group: Group) -> bool:
         blamed = {work.name for each in self._second_chance for work in each}
         return any(work.needs & blamed for work in group)
 
-    def _fold(self, groups: Sequence[Group]) -> list[Candidate | dict[str, Refusal]]:
-        """For each group in turn, the candidate that ends with it, or why its members are left out."""
-        folded: list[Candidate | dict[str, Refusal]] = []
+    def _fold(self, groups: Sequence[Group], order: int = 0) -> Folded:
+        folded: Folded = []
         current, out = self.accepted, dict(self.refusals)
         for group in groups:
-            item = _left_out(group, out) or self._extend(current, group, 0)
+            item = _left_out(group, out) or self._extend(current, group, order)
             folded.append(item)
             if isinstance(item, Candidate):
                 current = item
@@ -124,7 +147,7 @@ class Selection:
     def _blame(self, group: Group, candidate: Candidate, *, alone: bool) -> None:
         verdict = self.verdict(candidate)
         own = candidate.steps[len(self.accepted.steps) :]
-        for order in range(1, min(OTHER_ORDERS, max(step.other_orders for step in own)) + 1):
+        for order in self._other_orders(candidate):
             other = self._extend(self.accepted, group, order)
             if isinstance(other, Candidate) and self.verdict(other).good:
                 self.accepted = other

@@ -55,6 +55,16 @@ def test_tidying_a_worktree_never_takes_landed_work_back(repo, start, land, tidy
     assert (repo / "README.md").read_text() == "# Landed\n"
 
 
+def test_a_stash_that_was_popped_is_not_tidying(repo, start, land):
+    commit(repo, {"notes": "0\n"})
+    path = start("a", {"notes": "1\n2\n3\n"})
+    land("a")
+    git(path, "stash", "-q")
+    git(path, "stash", "pop", "-q")
+    write(path, {"notes": "1\ntwo\n3\n"})
+    assert land("a")["a"].landed
+
+
 def test_tidying_never_takes_back_what_was_synced(repo, start, land, take):
     path = start("a")
     commit(repo, {"README.md": "# Theirs\n"})
@@ -62,6 +72,16 @@ def test_tidying_never_takes_back_what_was_synced(repo, start, land, take):
     git(path, "restore", ".")
     write(path, {"next": "1"})
     assert land("a")["a"].landed
+    assert (repo / "README.md").read_text() == "# Theirs\n"
+
+
+def test_a_dependant_that_tidied_still_waits_and_never_undoes_its_producer(repo, start, land, take):
+    start("producer", {"README.md": "# Theirs\n", "new": "1"})
+    path = start("consumer", {"c": "1"})
+    take("consumer", "producer")
+    git(path, "restore", ".")
+    assert land("consumer")["consumer"].result == "waiting"
+    assert all(each.landed for each in land("producer", "consumer").values())
     assert (repo / "README.md").read_text() == "# Theirs\n"
 
 

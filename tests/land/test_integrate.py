@@ -195,3 +195,12 @@ def test_a_run_id_cannot_leave_the_artifact_folder(repo, worker, integrate):
     assert Path(integrate(a, run_id="../../x").artifact_dir).parent == repo / ".claim-plane/runs"
     with pytest.raises(InvalidInput):
         integrate(a, run_id=" ")
+
+
+def test_a_consumer_that_does_not_merge_with_its_producer_is_told_that(plane, worker, integrate):
+    producer = worker("producer", {"notes": "One\n"})
+    plane.complete("producer")
+    consumer = worker("consumer", {"notes": "Two\n"}, dependencies=["producer"], acceptance=["false"])
+    assert [a.kind for a in integrate(producer, consumer).attempts[0].repair_plans["consumer"].actions] == [
+        "serialize"
+    ]

@@ -98,9 +98,11 @@ def test_each_culprit_is_found_and_the_rest_lands(repo, start, land):
     assert [results[name].details for name in "bd"] == ["./b.txt:BAD", "./d.txt:BAD"]
 
 
-def test_work_that_conflicts_only_with_a_culprit_lands(repo, start, land):
-    start("bad", {"a.txt": "BAD"})
-    start("good", {"a.txt": "fine"})
+def test_work_that_conflicts_only_with_a_culprit_lands(repo, land):
+    for name, text in [("bad", "BAD"), ("good", "fine")]:
+        git(repo, "checkout", "-qb", name)
+        commit(repo, {"a.txt": text})
+        git(repo, "checkout", "-q", "main")
     assert land("bad", "good", test=NO_BAD)["good"].landed
 
 
@@ -129,6 +131,20 @@ def test_a_conflict_shows_both_sides(repo, start, land):
     result = land("one", "two")["two"]
     assert result.result == "conflict"
     assert "One" in result.details and "Two" in result.details
+
+
+def test_a_write_that_breaks_anothers_admitted_work_blocks_only_its_owner(plane, start, land):
+    start("first", {"notes": "One\n"})
+    plane.host.hook.interlock_review_work(plane=plane, intent_id="first")
+    start("second", {"notes": "Two\n"})
+    assert "first" in land("second")["second"].reason
+    assert plane.land(["second", "first"]).landed == ["first"]
+
+
+def test_edits_made_during_the_tests_stay_out_and_keep_their_scope(plane, repo, start, land):
+    path = start("a", {"a": "1"}, scope=["a"])
+    assert land("a", test=f"printf 2 > {path}/a")["a"].landed
+    assert ((repo / "a").read_text(), plane.intent("a").state) == ("1", "admitted")
 
 
 def test_branches_and_worktrees_land_without_being_started(plane, repo, land, tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import commit, git
+from tests.support import commit, git, write
 
 PYTHON = f"{sys.executable} -S"
 BODY = "def steps():\n    done = []\n{}    return done\n"
@@ -66,3 +66,15 @@ def test_a_lockfile_that_both_changed_is_regenerated_or_refused(repo, start, lan
     assert land("b", test="grep b.dep app/uv.lock")["b"].regenerated == ("app/uv.lock",)
     assert (repo / "app/uv.lock").read_text() == "a.dep\nb.dep\n"
     assert "litter" not in git(repo, "ls-files")
+
+
+def test_other_orders_are_tried_when_only_the_whole_batch_can_pass(land, both_add_a_statement):
+    results = land("a", "b", test=f"{PYTHON} -c \"import lib; assert lib.steps() == ['b', 'a']\"")
+    assert [each.landed for each in results.values()] == [True, True]
+
+
+def test_unsettled_conflict_markers_do_not_land_unless_they_are_meant(start, land):
+    path = start("a", {"notes": "<<<<<<< a\n1\n=======\n2\n>>>>>>> main\n"})
+    assert land("a")["a"].reason == "it has conflict markers in notes"
+    write(path, {".gitattributes": "notes conflict-marker-size=32\n"})
+    assert land("a")["a"].landed

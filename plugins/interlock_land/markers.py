@@ -1,0 +1,32 @@
+"""Conflict markers that a merge left behind and nobody settled."""
+
+import re
+
+from interlock_git.repo import Repo
+from interlock_git.trees import diff
+from interlock_land.bench import listing
+from interlock_land.job import Refusal, Result, Work
+
+_OPENING = re.compile(rb"^<{7} ", re.MULTILINE)
+_CLOSING = re.compile(rb"^>{7} ", re.MULTILINE)
+
+
+def _conflicts(content: bytes) -> int:
+    return min(len(_OPENING.findall(content)), len(_CLOSING.findall(content)))
+
+
+def unsettled(repo: Repo, work: Work, patch: bytes) -> Refusal | None:
+    """As for git itself, a `conflict-marker-size` attribute says that a file may hold the usual markers."""
+    if b"\n+<<<<<<< " not in patch:
+        return None
+    deltas = [d for d in diff(repo, work.base, work.snapshot.tree, renames=True) if d.new and d.new.regular]
+    blobs = repo.blobs(side.oid for delta in deltas for side in (delta.old, delta.new) if side)
+    paths = []
+    for delta in deltas:
+        old, new = (_conflicts(blobs.get(side.oid, b"")) if side else 0 for side in (delta.old, delta.new))
+        query = ("check-attr", "conflict-marker-size", "--", delta.path)
+        if new > old and (work.worker.worktree or repo).text(*query).endswith((": unspecified", ": 7")):
+            paths.append(delta.path)
+    hint = "Settle them. If they are meant, give the file `conflict-marker-size=32` in .gitattributes."
+    reason = f"it has conflict markers in {listing(paths)}"
+    return Refusal(Result.CONFLICT, reason, hint, paths=tuple(paths)) if paths else None
