@@ -94,6 +94,14 @@ def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | 
 
 
 @hookspec(firstresult=True)
+def interlock_own_work(plane: Plane, intent_id: str) -> tuple[str, str] | None:
+    """Freeze the agent in the plane's worktree, to verify it: its snapshot, and where its own work starts.
+
+    None if that intent is not an agent of yours in that worktree.
+    """
+
+
+@hookspec(firstresult=True)
 def interlock_current_intent(plane: Plane) -> str | None:
     """The intent of the agent that works in the plane's worktree; None if you know of none."""
 
