@@ -8,17 +8,14 @@ Every call is a new process and a new edit, which is then written to disk, and e
 import argparse
 import json
 import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 from interlock import Plane
+from support import ENV, OUR_BIN, median_ms, repository, run, table
 
-HOOK = Path(sys.executable).with_name("interlock-hook")
+HOOK = OUR_BIN / "interlock-hook"
 TARGETS = {"uncontested edit": 3, "contested edit, 3,000 lines": 15, "denied edit, 3,000 lines": 15}
 SHARED, SHARERS = "src/shared.py", 3
 
@@ -31,17 +28,6 @@ def module(name, functions):
 
 def small(number):
     return f"src/p{number // 100}/m{number}.py"
-
-
-def make_repository(top, files):
-    root = top / "main"
-    texts = {small(number): module(f"f{number}", 10) for number in range(files - 1)}
-    for name, text in (texts | {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}).items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    for command in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *command], cwd=root, check=True)
-    return root
 
 
 class Agent:
@@ -60,7 +46,7 @@ class Agent:
         assert ('"deny"' in reply) == denied and "systemMessage" not in reply, reply
         if not denied:
             path.write_text(path.read_text().replace(old, given["new_string"]))
-            assert "systemMessage" not in self.call(f"after {label}", "PostToolUse", "Edit", **given)
+            assert "systemMessage" not in self.call(f"after the {label}", "PostToolUse", "Edit", **given)
 
 
 def start_agents(root, count):
@@ -82,10 +68,9 @@ def measure(folders, calls):
     times = defaultdict(list)
 
     def timed(label, command, folder, text=""):
-        began = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True, check=True)
-        times[label].append(time.perf_counter() - began)
-        return done.stdout
+        done = run(command, folder, stdin=text)
+        times[label].append(done.seconds)
+        return done.out
 
     def send(label, folder, text):
         return timed(label, [HOOK, "claude"], folder, text)
@@ -101,6 +86,7 @@ def measure(folders, calls):
         other.edit("denied edit, 3,000 lines", SHARED, 100, 4000 + number, denied=True)
         me.call("before a shell command", "PreToolUse", "Bash", command="ls")
         me.call("after a shell command", "PostToolUse", "Bash", command="ls")
+    timed("interlock status", [OUR_BIN / "interlock", "status"], me.folder)
     return times
 
 
@@ -109,29 +95,23 @@ def main():
     for name, default in (("agents", 50), ("files", 5000), ("calls", 30)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        top = Path(name).resolve()
-        (top / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.invalid\n")
-        os.environ["HOME"] = str(top)
-        for variable in ("PYTHONDONTWRITEBYTECODE", "INTERLOCK_DB", "INTERLOCK_HOOK_SERVER"):
-            os.environ.pop(variable, None)
-        root = make_repository(top, options.files)
+    os.environ.update(ENV)
+    files = {small(number): module(f"f{number}", 10) for number in range(options.files - 1)}
+    with repository(files | {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}) as root:
         try:
             times = measure(start_agents(root, options.agents), options.calls)
-            pid = subprocess.check_output([HOOK, "--pid"], cwd=root, text=True).strip()
-            memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", pid])) / 1024
+            pid = run([HOOK, "--pid"], root).out.strip()
+            memory = int(run(["ps", "-o", "rss=", "-p", pid], root).out) / 1024
         finally:
-            subprocess.run([HOOK, "--stop"], cwd=root)
-    unit, missed = statistics.median(times["python -c pass"]), memory > 150
-    print(f"{options.agents} agents, {options.files} files, {options.calls} calls each")
-    print(f"{'':40}{'median':>10}{'slowest':>10}{'ratio':>8}  target")
-    for label, taken in times.items():
-        ratio, target = statistics.median(taken) / unit, TARGETS.get(label)
-        missed |= bool(target and ratio > target)
-        figures = f"{statistics.median(taken) * 1000:7.1f} ms{max(taken) * 1000:7.1f} ms{ratio:7.1f}x"
-        print(f"{label:40}{figures}  {f'{target}x' if target else ''}")
-    print(f"server memory: {memory:.0f} MB (target 150)")
-    return int(missed)
+            run([HOOK, "--stop"], root)
+    ratios = {label: median_ms(taken) / median_ms(times["python -c pass"]) for label, taken in times.items()}
+    print(f"{options.agents} agents, {options.files:,} files, {options.calls} calls of each kind\n")
+    table(
+        ("call", "median ms", "slowest ms", "ratio", "target"),
+        [(k, median_ms(v), 1000 * max(v), ratios[k], TARGETS.get(k, "")) for k, v in times.items()],
+    )
+    print(f"The server holds {memory:.0f} MB; its limit is 150.")
+    return int(memory > 150 or any(ratios[label] > target for label, target in TARGETS.items()))
 
 
 if __name__ == "__main__":

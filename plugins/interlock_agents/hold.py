@@ -51,5 +51,7 @@ def hold(
 
     This is for holders without hooks, which would renew it. The exit status is the command's.
     """
+    if not (words := command[command[:1] == ["--"] :]):
+        raise InvalidInput("there is no command to run", hint="Give it after `--`.")
     with kept_alive(plane, _live_intents(plane, name)):
-        return _run(plane, command)
+        return _run(plane, words)

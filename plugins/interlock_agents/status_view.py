@@ -209,8 +209,8 @@ class _Page:
 def _paint(line: Line, width: int, *, colour: bool) -> str:
     painted = ""
     for text, style in line:
-        text = _fit(text.rstrip() if _cells(text.rstrip()) <= width < _cells(text) else text, width)
-        width -= _cells(text)
+        room, width = width, width - _cells(_printable(text))
+        text = _fit(text if width > 0 else text.rstrip(), room)
         painted += f"\x1b[{style}m{text}\x1b[0m" if colour and style and text else text
     return painted.rstrip()
 

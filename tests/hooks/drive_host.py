@@ -132,7 +132,7 @@ def codex(executable, file, home):
         ]
 
     url, requests = serve(reply)
-    (home / ".codex").mkdir()
+    (home / ".codex").mkdir(exist_ok=True)
     (home / ".codex/config.toml").write_text(
         'model = "gpt-5.5"\nmodel_provider = "scripted"\nsandbox_mode = "danger-full-access"\n'
         "[analytics]\nenabled = false\n"
@@ -168,7 +168,7 @@ def gemini(executable, file, home):
             candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
             turn = {"method": "generateContentStream", "response": [{"candidates": [candidate]}]}
             print(json.dumps(turn), file=script)
-    (home / ".gemini").mkdir()
+    (home / ".gemini").mkdir(exist_ok=True)
     quiet = {"privacy": {"usageStatisticsEnabled": False}, "telemetry": {"enabled": False}}
     (home / ".gemini/settings.json").write_text(json.dumps(quiet))
     run(

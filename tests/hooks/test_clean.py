@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from interlock import InterlockError
-from tests.hooks.support import started
+from tests.hooks.support import after_shell, started
 from tests.support import commit, git, write
 
 
@@ -89,3 +89,13 @@ def test_an_agent_whose_worktree_is_gone_is_forgotten_but_its_commits_are_not(pl
     shutil.rmtree(folder)
     assert git(repo, "rev-parse", plane.clean().removed[0].saved_at) == work
     assert plane.start("bob", scope=["a.py"]).started
+
+
+def test_a_dependant_of_a_dropped_agent_is_told_and_can_back_its_work_out(plane):
+    started(plane, "alice", {"a.py": "a = 1\n"})
+    bob = started(plane, "bob", {"b.py": "b = 1\n"})
+    plane.sync(with_=["alice"], agent="bob")
+    plane.clean(["alice"], drop=True)
+    assert "--without alice" in after_shell(plane, bob)
+    plane.sync(without=["alice"], agent="bob")
+    assert sorted(path.name for path in bob.glob("*.py")) == ["b.py"]

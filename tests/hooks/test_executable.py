@@ -117,7 +117,7 @@ def test_the_server_leaves_when_upgraded_or_its_repository_is_gone(repo, tmp_pat
 def test_a_fault_is_a_warning_in_the_hosts_own_terms(plane, repo, server):
     _, bob = rivals(plane)
     assert json.loads(hook(bob, "codex", stdin="not JSON").stdout).keys() == {"systemMessage"}
-    assert "Did you mean 'claude'" in json.loads(hook(bob, "clode", stdin="{}").stdout)["systemMessage"]
+    assert "Did you mean 'claude'" in json.loads(hook(bob, "claud", stdin="{}").stdout)["systemMessage"]
     assert hook(bob).returncode == hook(bob, "claude", "--what").returncode == 1
 
     damaged = repo / "damaged.db"

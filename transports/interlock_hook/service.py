@@ -1,6 +1,5 @@
 """Answers requests through the `hook` operation, in the server or in the client's own process."""
 
-import os
 import threading
 
 import attrs
@@ -26,7 +25,7 @@ class Service:
     def open(self) -> Plane:
         with self._opening:
             if self.plane is None:
-                plane = Plane.open(os.environ.get("INTERLOCK_DB"), repo=self.worktree)
+                plane = Plane.open(repo=self.worktree)
                 self.settings = plane.settings.section("hook", HookSettings)
                 # The worktree of the first call may be removed while others go on.
                 self.plane = plane.at(plane.repository.main_root) if plane.repository else plane
