@@ -234,6 +234,12 @@ CASES = {
         {"q/T.java": "package q; import p.Cart; class T {}\n"},
         None,
     ),
+    "java a half-made edit hides a method": (
+        {"p/A.java": "package p; class A {\n void f() {}\n static void total() {}\n}\n"},
+        {"p/A.java": rename("f() {}", "f() { if (x) {")},
+        {"q/T.java": "package q; import static p.A.total; class T { void g() { total(); } }\n"},
+        None,
+    ),
     "java method renamed": (
         {"main/p/Cart.java": "package p; class Cart { void total() {} }\n"},
         {"main/p/Cart.java": rename("total", "amount")},

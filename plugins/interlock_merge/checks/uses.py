@@ -82,6 +82,8 @@ class _Judge:
             fresh = file.lines_beyond(theirs)
             names = suspects | {item.alias for item in file.outline.imports if item.name in suspects}
             lost = words_in(own.lines_beyond(file))
+            if lost and file.outline.has_errors and not own.outline.has_errors:
+                continue  # a new syntax error can move any function's bounds
             if words_in(fresh) & (words | names | lost):
                 new = [r for r in file.usage.references if not r.local and file.lines[r.line - 1] in fresh]
                 if uses := [r for r in new if r.name in names or (r.name in lost and not r.receiver)]:
@@ -97,6 +99,8 @@ class _Judge:
                 continue
             after = self._after.imported(file, item)
             if after.found or not (before := self._before.imported(own, mine[key])).found:
+                continue
+            if self._may_be_misread(before, item.name):
                 continue
             if after.state == "missing" or self._has_vanished(file, item.name):
                 name = item.module if item.name in ("", "*", "default") else item.name
@@ -132,7 +136,7 @@ class _Judge:
     ) -> bool:
         if original.local:
             return True
-        if use.name in file.builtins:
+        if use.name in file.builtins or self._may_be_misread(before, use.name):
             return False
         if before.found and after.state == "missing" and (use.receiver or file.rules.reach != "project"):
             return True
@@ -140,6 +144,11 @@ class _Judge:
         if not before.found and not (use.receiver and self._is_likely_ours(file, use)):
             return False
         return self._has_vanished(file, use.name)
+
+    def _may_be_misread(self, before: Meaning, name: str) -> bool:
+        """Whether a definition may only be hidden by a syntax error, as in a half-made edit."""
+        homes = (self._changer.version.file(target.file.path) for target in before.targets)
+        return any(home and home.outline.has_errors and word_of(name) in home.words for home in homes)
 
     def _is_likely_ours(self, file: File, use: Reference) -> bool:
         olds = [old for old in self._removed.get(use.name, ()) if old.rules.family == file.rules.family]
