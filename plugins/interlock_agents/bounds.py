@@ -195,9 +195,6 @@ def whole_file_claims(plane: Plane, name: str, path: str) -> list[Trespass]:
 def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Trespass]:
     """The claims that a file's new content would break, against HEAD and for nobody's intent."""
     repo = repo_of(plane)
-    with plane.read() as tx:
-        if not may_be_claimed(tx, "", [fold(plane, path)]):
-            return []
     head = quick.head(repo)
     old = quick.entry_at(repo, head, path)
     new = None if content is None else Entry(old.mode if old else FILE, quick.store_blob(repo, content, path))

@@ -1,6 +1,7 @@
 """Which agent a worktree or a file belongs to."""
 
 import os
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -37,7 +38,18 @@ def locate(plane: Plane, cwd: str, path: str, *, follow: bool) -> tuple[Repo, st
     if worktree is None or worktree.root == worktree.common_dir or os.path.isdir(real):
         return None
     parts = real.relative_to(worktree.root).parts
-    return None if not parts or ".git" in parts else (worktree, "/".join(parts))
+    if not parts or ".git" in parts:
+        return None
+    return worktree, "/".join(_as_on_disk(worktree.root, parts) if worktree.ignore_case else parts)
+
+
+def _as_on_disk(folder: Path, parts: Sequence[str]) -> Iterator[str]:
+    """Where the file system ignores letter case, git knows a file by the spelling that it was made with."""
+    for part in parts:
+        names = os.listdir(folder) if folder.is_dir() else []
+        name = part if part in names else next((n for n in names if n.lower() == part.lower()), part)
+        folder /= name
+        yield name
 
 
 def current_intent(plane: Plane) -> str | None:

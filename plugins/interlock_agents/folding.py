@@ -66,7 +66,7 @@ def _plainly_sound(merge: _Merge) -> bool:
     return text.tier is not Tier.CONFLICT and not check_file(plane, path, base, left, right, text.content)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=96)
 def _merged(merge: _Merge) -> tuple[bytes, tuple[Place, ...], bool]:
     """The content, its places, and whether other files might explain them away."""
     plane, path, names = merge.plane, merge.path, merge.names

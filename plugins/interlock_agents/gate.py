@@ -5,8 +5,11 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import attrs
+
 from interlock import Plane
 from interlock.audit import log
+from interlock.paths import fold
 from interlock.records import LIVE, State, find
 from interlock.store import Tx
 from interlock_agents import bounds, exchange, news, premises, presence
@@ -51,7 +54,14 @@ def decide(plane: Plane, event: Event) -> Reply:
     if event.moment is Moment.BEFORE_EDIT and (denial := _misdirected(plane, actor, here, homes, aimed)):
         return Reply(f"Edit not made: {denial}")
     visits = aimed if event.moment in _EDITS else _at_home(homes, aimed)
-    replies = [_visit(_plane_at(plane, worktree), event, actor, files) for worktree, files in visits.items()]
+    # If a host let an edit through to another's worktree, that agent's news is still not for this one.
+    quiet = attrs.evolve(event, can_tell=False)
+    replies = [
+        _visit(
+            _plane_at(plane, worktree), quiet if here in homes and worktree != here else event, actor, files
+        )
+        for worktree, files in visits.items()
+    ]
     denial = next((reply.denial for reply in replies if reply.denial), None)
     context = "\n".join(reply.context for reply in replies if reply.context)
     return Reply(denial and news.clip(denial, DENIAL_LIMIT), news.clip(context, CONTEXT_LIMIT))
@@ -82,10 +92,10 @@ def _at_home(homes: Sequence[Repo], aimed: Mapping[Repo, Files]) -> dict[Repo, F
 
 def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
     repo = repo_of(plane)
-    if event.moment in _EDITS and not (files := _unignored(plane, files)):
-        return Reply()
     if is_persons(repo):
         return Reply(_in_main_checkout(plane, files) if event.moment is Moment.BEFORE_EDIT else None)
+    if event.moment in _EDITS and not (files := _unignored(plane, files)):
+        return Reply()
     with plane.read() as tx:
         agent = agent_at(tx, repo.root)
     if agent is None and _begins_work(repo, event):
@@ -210,7 +220,10 @@ def _admit(work: Work, files: Files, *, dry: bool = False, certain: bool = False
 def _in_main_checkout(plane: Plane, files: Files) -> str | None:
     """A person's own agent is not enrolled, and is held only to declared claims."""
     repo = repo_of(plane)
-    for path, touch in files.items():
+    with plane.read() as tx:
+        if not bounds.may_be_claimed(tx, "", [fold(plane, path) for path in files]):
+            return None
+    for path, touch in _unignored(plane, files).items():
         known = _is_known(touch)
         claims = (
             bounds.claims_on_file(plane, path, touch.content)

@@ -17,7 +17,7 @@ from interlock_agents import exchange, journal, premises
 from interlock_agents.admitting import Proposal, weigh_written
 from interlock_agents.bounds import Rewrite, plain, refusal_of
 from interlock_agents.footprints import deltas_between
-from interlock_agents.ledger import VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
+from interlock_agents.ledger import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
 from interlock_agents.news import tell
 from interlock_agents.scene import local_worktree
 from interlock_agents.work import VISITOR, Moved, Unreadable, Work, shared_base, turn_of
@@ -102,6 +102,7 @@ def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need)
         raise HoldsNothing(f"{name} {why}, and its scope is no longer free", hint=refusal_of(decision))
     with plane.write() as tx:
         if record.state is State.EXPIRED:
+            SEATS.delete(tx, *SEATS.find(tx, "agent", name))
             tell(
                 tx,
                 name,

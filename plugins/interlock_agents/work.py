@@ -60,7 +60,7 @@ def content_of(repo: Repo, entry: Entry | None) -> bytes | None:
     return entry.oid.encode() if entry.mode == SUBMODULE else _blob(repo.main, entry.oid)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def _blob(repo: Repo, oid: str) -> bytes:
     if (found := repo.blobs([oid]).get(oid)) is None:
         raise Unreadable(oid)

@@ -122,7 +122,7 @@ class Remote:
         set_ref(self.repo, mirror, commit)
 
     def withdraw(self, ref: str, landed: str) -> None:
-        """Delete a shared ref, or those under it. One with commits that `landed` lacks may still be needed."""
+        """Delete a shared ref, or those under it. One built on commits that `landed` lacks stays."""
         for mirror, commit in list_refs(self.repo, self.mirror(ref)).items():
             theirs = NAMESPACE + mirror.removeprefix(MIRROR)
             parents = self.repo.text("rev-parse", f"{commit}^@").split()

@@ -200,3 +200,15 @@ def test_files_torn_or_edited_after_a_killed_sync_lose_nothing(bob, ahead, monke
     bob.news()
     assert bob.text("notes.txt") == "new notes\n"
     assert bob.text("cart.py") == CART.replace("20", "21").replace("title", "upper").replace("ceil", "floor")
+
+
+def test_a_sparse_checkout_stays_sparse(plane, repo):
+    commit(repo, {"far/away.txt": "old\n", "near/by.txt": "old\n"})
+    ann = Hand.start(plane, "ann")
+    git(ann.root, "sparse-checkout", "set", "near")
+    ann.edit("cart.py", "20", "21")
+    commit(repo, {"far/away.txt": "new\n", "far/more.txt": "new\n", "near/by.txt": "new\n"})
+    ann.sync()
+    assert ann.text("near/by.txt") == "new\n"
+    assert not (ann.root / "far/away.txt").exists()
+    assert git(ann.root, "status", "--short") == "M cart.py"

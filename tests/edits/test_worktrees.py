@@ -1,5 +1,6 @@
 """Whose edit it is: enrolment, redirection, the main checkout and subagents."""
 
+from interlock import Plane
 from interlock_agents.events import Moment, Reply, Touch
 from interlock_land.agents import AGENTS
 from tests.edits.crew import Hand, lands
@@ -96,3 +97,16 @@ def test_news_waits_for_an_event_that_can_carry_it(ann, bob):
     assert bob.event(Moment.AFTER_SHELL, can_tell=False) == SILENT
     assert "does not merge" in bob.event(Moment.STOP).context
     assert bob.event(Moment.STOP) == SILENT
+
+
+def test_letter_case_is_no_way_round_where_the_file_system_ignores_it(plane, repo):
+    git(repo, "config", "core.ignorecase", "true")
+    ann, bob = Hand.start(plane, "ann"), Hand.start(plane, "bob")
+    ann.edit("cart.py", "20", "21")
+    assert bob.propose({"Cart.PY": bob.text("cart.py").replace("20", "22")}).denial
+
+
+def test_a_repository_without_commits_is_left_to_work(tmp_path):
+    git(tmp_path, "init", "-q", "empty")
+    with Plane.open(repo=tmp_path / "empty") as plane:
+        assert Hand(plane, tmp_path / "empty").write({"first.py": "a = 1\n"}) == SILENT
