@@ -1,7 +1,7 @@
 """What live intents hold, indexed so that a request meets only its possible rivals."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 import attrs
 
@@ -9,7 +9,7 @@ from interlock import globs
 from interlock.changes import Change
 from interlock.intent import Kind, Operation, Resource, name_key
 from interlock.store import Tx
-from interlock.tables import Key, Query, Table, starting
+from interlock.tables import Key, Query, Range, Table, starting
 
 
 @attrs.frozen
@@ -94,15 +94,18 @@ EDITS = Table(
 )
 
 
-def _around(path: str) -> Iterator[Query]:
+def _around(tx: Tx, roles: str, path: str) -> Iterator[Query]:
     """Claims that may cover a literal path: on it, on a folder above it, or by a glob that starts like it."""
-    yield from (("glob", path[:length]) for length in range(len(path) + 1))
+    # No glob's start shares more with the path than the one that sorts just before it.
+    before = [(role, "glob", Range(stop=path + "\1")) for role in roles]
+    for term, _ in HOLDS.probe(tx, "on", before, limit=1, reverse=True):
+        yield from (("glob", start) for start in takewhile(term[2].startswith, accumulate(path, initial="")))
     yield from (("path", folder) for folder in accumulate(path.split("/"), "{}/{}".format))
 
 
-def _place_queries(key: str) -> Iterator[Query]:
+def _place_queries(tx: Tx, roles: str, key: str) -> Iterator[Query]:
     prefix = globs.literal_prefix(key)
-    yield from _around(prefix)
+    yield from _around(tx, roles, prefix)
     beneath = starting(prefix + "/" if prefix == key else prefix)
     yield from (("path", beneath), ("glob", beneath))
 
@@ -126,7 +129,7 @@ def rivals(tx: Tx, hold: Hold) -> list[Hold]:
     roles = "wr" if hold.operation.writes else "w"
     keys = {key for _, key in _probe(tx, roles, _name_queries(hold.resource))}
     for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
-        hits = _probe(tx, roles, _place_queries(place.key))
+        hits = _probe(tx, roles, _place_queries(tx, roles, place.key))
         keys |= {key for term, key in hits if globs.overlap(place.key, "".join(term[2:]))}
     return HOLDS.get_many(tx, sorted(key for key in keys if key[0] != hold.intent_id))
 
@@ -134,7 +137,8 @@ def rivals(tx: Tx, hold: Hold) -> list[Hold]:
 def writers(tx: Tx, path_key: str, symbols: Sequence[str]) -> list[Hold]:
     """The exclusive holds that may cover a file, or name one of these symbols."""
     names = [("name", key) for name in symbols for key in (name_key(name), *outer_keys(name))]
-    return HOLDS.get_many(tx, sorted({key for _, key in _probe(tx, "w", [*_around(path_key), *names])}))
+    hits = _probe(tx, "w", [*_around(tx, "w", path_key), *names])
+    return HOLDS.get_many(tx, sorted({key for _, key in hits}))
 
 
 def edits_under(tx: Tx, place: Place) -> list[Edit]:

@@ -13,6 +13,8 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 MAX_KEY_BYTES = 2400  # what every store can index
 
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class Range(NamedTuple):
     """As the last part of a query: the values from `start` up to, but without, `stop`."""
@@ -29,16 +31,13 @@ def starting(text: str) -> Range:
     return Range(text, text + "\U0010ffff")
 
 
-def _part(value: str | int) -> bytes:
-    if isinstance(value, int):
-        return b"%020d" % value
-    if "\0" in value:
-        raise InvalidInput(f"{value!r} holds a NUL character", hint="Remove it.")
-    return value.encode(errors="surrogatepass")
-
-
 def pack(parts: Iterable[str | int]) -> bytes:
-    return b"".join([_part(part) + b"\0" for part in parts])
+    texts = [part if isinstance(part, str) else f"{part:020d}" for part in parts]
+    joined = "\0".join([*texts, ""])
+    if joined.count("\0") > len(texts):
+        culprit = next(text for text in texts if "\0" in text)
+        raise InvalidInput(f"{culprit!r} holds a NUL character", hint="Remove it.")
+    return joined.encode("utf-8", "surrogatepass")
 
 
 def unpack(key: bytes) -> list[str]:
@@ -47,13 +46,14 @@ def unpack(key: bytes) -> list[str]:
 
 def compact(plain: object) -> bytes:
     """How every value is stored."""
-    return json.dumps(plain, separators=(",", ":")).encode()
+    return _encode(plain).encode()
 
 
 def _span(name: str, query: Query) -> Span:
-    last = query[-1] if query and isinstance(query[-1], Range) else Range()
-    head = pack([name, *(part for part in query if not isinstance(part, Range))])
-    return head + _part(last.start), head + (b"\xff" if last.stop is None else _part(last.stop))
+    head = pack([name, *[part for part in query if not isinstance(part, Range)]])
+    if not query or not isinstance(last := query[-1], Range):
+        return head, head + b"\xff"
+    return head + pack([last.start])[:-1], head + (b"\xff" if last.stop is None else pack([last.stop])[:-1])
 
 
 def _exactly(key: bytes) -> Span:
