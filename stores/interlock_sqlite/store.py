@@ -1,6 +1,8 @@
 """The store contract on SQLite, in WAL mode with every commit synced."""
 
+import fcntl
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +17,7 @@ from interlock.store import Span
 
 APPLICATION_ID = 0x494C434B  # "ILCK"
 BUSY_SECONDS = 30
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.04
 
 _SCHEMA = f"""
     CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
@@ -59,6 +61,25 @@ def _failure(path: str, error: apsw.Error) -> StoreError:
     return StoreError(f"the store {path} failed: {error}", hint=hint)
 
 
+def _sync_log(connection: apsw.Connection) -> None:
+    """Make this commit and all before it durable.
+
+    SQLite would hold the write lock while it syncs. Here the next writer goes ahead, and their syncs overlap.
+    """
+    try:
+        descriptor = os.open(connection.filename_wal, os.O_RDWR)
+        try:
+            if sys.platform == "darwin":
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            else:
+                os.fdatasync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        hint = "Check the disk, and then whether the change is there: it may not survive a power cut."
+        raise StoreError(f"the store {connection.filename} cannot be synced: {error}", hint=hint) from error
+
+
 class _Tx:
     def __init__(self, connection: apsw.Connection, writable: bool) -> None:
         self.connection = connection
@@ -69,6 +90,8 @@ class _Tx:
     def read(
         self, spans: Sequence[Span], *, limit: int | None = None, reverse: bool = False
     ) -> list[tuple[bytes, bytes]]:
+        if not spans:
+            return []
         order = "DESC" if reverse else "ASC"
         query = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key {order} LIMIT ?"
         most = -1 if limit is None else limit
@@ -116,7 +139,8 @@ class SQLiteStore:
     def _connect(self) -> apsw.Connection:
         connection = apsw.Connection(self.path, flags=apsw.SQLITE_OPEN_READWRITE)
         connection.set_busy_handler(_keep_waiting)
-        connection.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        # FULL differs from NORMAL only by syncing the log at each commit, which `_sync_log` does instead.
+        connection.execute("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON")
         return connection
 
     @contextmanager
@@ -143,6 +167,8 @@ class SQLiteStore:
             tx = _Tx(connection, write)
             yield tx
             connection.execute("UPDATE commits SET count = count + 1; COMMIT" if tx.wrote else "COMMIT")
+            if write and connection.filename:
+                _sync_log(connection)
 
     def wait(self, cursor: int | None, timeout: float) -> int:
         deadline = time.monotonic() + timeout
