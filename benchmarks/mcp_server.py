@@ -42,7 +42,7 @@ class Connection:
     def receive(self) -> Any:
         return json.loads(self.output.readline())
 
-    def call(self, tool: str, **arguments: Any) -> Any:
+    def call(self, tool: str, /, **arguments: Any) -> Any:
         return json.loads(self.request("tools/call", name=tool, arguments=arguments)["content"][0]["text"])
 
     def admit(self, name: str, path: str, base: str) -> bool:

@@ -13,13 +13,12 @@ import time
 from itertools import accumulate, product
 from pathlib import Path
 
-from mcp_server import Connection, connect
-from support import ENV, OUR_BIN, median_ms, modules, repository, table, timed
-
 from interlock import Plane
 from interlock_memory import rows, words
 from interlock_memory.rows import Memory, Type
 from interlock_memory.scopes import Scope
+from mcp_server import Connection, connect
+from support import ENV, OUR_BIN, median_ms, modules, repository, table, timed
 
 CONSTITUTION = "interlock://active_constitution"
 SAMPLES = 30

@@ -80,7 +80,9 @@ def _swarm(tx: Tx, agent: str, remembered: int) -> Iterator[str]:
 
 def _remembered(plane: Plane, most: int) -> tuple[int, list[Memory], list[Memory]]:
     """How many memories there are, the standing ones by rank, and the newest of the rest."""
-    total, standing, recent = 0, [], []
+    total = 0
+    standing: list[Memory] = []
+    recent: list[Memory] = []
     for store in stores(plane).values():
         with store.transaction(write=False) as tx:
             total += Index(tx).size

@@ -16,7 +16,7 @@ from interlock.records import RECORDS
 from interlock.store import Tx
 from interlock.tables import Key, Range, Table
 from interlock_memory.identity import EVERYONE
-from interlock_memory.presence import PRESENCE
+from interlock_memory.presence import PRESENCE, joined_at
 
 BACKLOG_SECONDS = 24 * 60 * 60  # a newcomer gets the broadcasts of this long before it joined
 
@@ -82,8 +82,7 @@ def cursor(tx: Tx, reader: str) -> Cursor:
         return stored
     if not _sequences(tx, "broadcast", limit=1):
         return Cursor(reader, 0)
-    seen, record = PRESENCE.get(tx, reader), RECORDS.get(tx, reader)
-    joined = min(filter(None, [seen and seen.joined_at, record and record.created_at, stamp(tx.now())]))
+    joined = joined_at(PRESENCE.get(tx, reader), RECORDS.get(tx, reader), stamp(tx.now()))
     since = stamp(datetime.fromisoformat(joined).timestamp() - BACKLOG_SECONDS)
     return Cursor(
         reader, max(_sequences(tx, "broadcast", Range(stop=since), limit=1, reverse=True), default=0)
@@ -92,6 +91,11 @@ def cursor(tx: Tx, reader: str) -> Cursor:
 
 def _unfiled(tx: Tx, at: Cursor, limit: int | None = None) -> list[int]:
     return _sequences(tx, "to", EVERYONE, Range(at.filed + 1), limit=limit)
+
+
+def ever_signalled(tx: Tx, reader: str) -> bool:
+    """One read that spares most agents all the others."""
+    return bool(SIGNALS.probe(tx, "by", [("to", reader), ("to", EVERYONE)], limit=1))
 
 
 def deliver(tx: Tx, signal: Signal) -> None:

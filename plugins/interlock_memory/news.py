@@ -24,7 +24,7 @@ def _count(tx: Tx, at: inbox.Cursor) -> list[str]:
 
 def reminders(plane: Plane, agent: str) -> list[str]:
     with plane.read() as tx:
-        return _count(tx, inbox.cursor(tx, agent))
+        return _count(tx, inbox.cursor(tx, agent)) if inbox.ever_signalled(tx, agent) else []
 
 
 def _announce(plane: Plane, agent: str) -> list[str]:
@@ -84,7 +84,7 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
 def news(plane: Plane, agent: str, paths: Sequence[str]) -> list[str]:
     keys = [fold(plane, path) for path in paths]
     with plane.read() as tx:
-        at = inbox.cursor(tx, agent)
-        signalled = inbox.unread(tx, at, 1, after=at.told)
+        at = inbox.cursor(tx, agent) if inbox.ever_signalled(tx, agent) else None
+        signalled = at and inbox.unread(tx, at, 1, after=at.told)
         found = pins.covering(tx, keys)
     return (_announce(plane, agent) if signalled else []) + (_pinned(plane, agent, found) if found else [])

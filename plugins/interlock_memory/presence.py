@@ -4,6 +4,7 @@ import attrs
 
 from interlock.codec import stamp
 from interlock.plane import Plane
+from interlock.records import Record
 from interlock.store import Tx
 from interlock.tables import Table
 
@@ -22,6 +23,10 @@ class Presence:
 PRESENCE = Table(
     "memory.presence", Presence, key=lambda row: (row.agent,), indexes={"seen": lambda row: [(row.seen_at,)]}
 )
+
+
+def joined_at(seen: Presence | None, record: Record | None, default: str) -> str:
+    return min(seen.joined_at if seen else default, record.created_at if record else default)
 
 
 def touch(tx: Tx, plane: Plane, agent: str, *, asleep: bool = False) -> None:

@@ -11,7 +11,7 @@ from interlock.records import LIVE, RECORDS, Record, State, as_of
 from interlock.store import Tx
 from interlock.tables import Range
 from interlock_memory.identity import USER, quoted, within
-from interlock_memory.presence import PRESENCE, Presence
+from interlock_memory.presence import PRESENCE, Presence, joined_at
 
 IDLE_SECONDS = 5 * 60
 STALE_SECONDS = 60 * 60
@@ -47,7 +47,7 @@ def task_of(record: Record) -> str | None:
 
 def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None) -> Member:
     working = record is not None and record.state in LIVE
-    last = max(filter(None, [seen and seen.seen_at, record and record.updated_at]))
+    last = max(seen.seen_at if seen else "", record.updated_at if record else "")
     status: Literal["active", "idle", "sleeping", "stale"]
     if seen and seen.asleep:
         status = "sleeping"
@@ -60,7 +60,7 @@ def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None) -> 
         harness=seen.harness if seen else None,
         status=status,
         last_heartbeat=last,
-        joined_at=min(filter(None, [seen and seen.joined_at, record and record.created_at])),
+        joined_at=joined_at(seen, record, last),
         intent_state=record.state if record else None,
         task=task_of(record) if record else None,
     )

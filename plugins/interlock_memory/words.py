@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import pairwise
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 MAX_WORD = 80
 

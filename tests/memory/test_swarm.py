@@ -70,7 +70,8 @@ def test_the_rate_is_a_setting(repo):
 
 def test_news_of_a_signal_is_told_once(plane):
     def news():
-        return sum(plane.host.hook.interlock_news(plane=plane, intent_id="bob", paths=()), [])
+        answers = plane.host.hook.interlock_news(plane=plane, intent_id="bob", paths=())
+        return [line for lines in answers for line in lines]
 
     plane.signal("bob", "one")
     assert "1 unread signal." in news()[0] and news() == []
