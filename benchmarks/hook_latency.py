@@ -3,6 +3,7 @@
     python benchmarks/hook_latency.py [--agents 50] [--files 5000] [--calls 30]
 
 Every call is a new process and a new edit, which is then written to disk, and every answer is checked.
+Setting up checks out agents x files files, which takes minutes on a slow disk.
 """
 
 import argparse
@@ -16,8 +17,13 @@ from interlock import Plane
 from support import ENV, OUR_BIN, median_ms, repository, run, table
 
 HOOK = OUR_BIN / "interlock-hook"
-TARGETS = {"uncontested edit": 3, "contested edit, 3,000 lines": 15, "denied edit, 3,000 lines": 15}
-SHARED, SHARERS = "src/shared.py", 3
+TARGETS = {
+    "uncontested edit": 3,
+    "contested edit, 3,000 lines": 15,
+    "the same, in a function that another changed": 15,
+    "denied edit, 3,000 lines": 15,
+}
+SHARED, SHARERS, DOC = "src/shared.py", 3, '"""Step 250."""\n'
 
 
 def module(name, functions):
@@ -39,14 +45,17 @@ class Agent:
         return self.send(label, self.folder, json.dumps(payload | {"tool_name": tool, "tool_input": given}))
 
     def edit(self, label, name, step, new, *, denied=False):
-        path, old = self.folder / name, f"len(kept) + {step}\n"
-        given = {"file_path": str(path), "old_string": old, "new_string": f"len(kept) + {new}\n"}
+        self.replace(label, name, f"len(kept) + {step}\n", f"len(kept) + {new}\n", denied=denied)
+
+    def replace(self, label, name, old, new, *, denied=False):
+        path = self.folder / name
+        given = {"file_path": str(path), "old_string": old, "new_string": new}
         assert path.read_text().count(old) == 1
         reply = self.call(label, "PreToolUse", "Edit", **given)
         assert ('"deny"' in reply) == denied and "systemMessage" not in reply, reply
         if not denied:
-            path.write_text(path.read_text().replace(old, given["new_string"]))
-            assert "systemMessage" not in self.call(f"after the {label}", "PostToolUse", "Edit", **given)
+            path.write_text(path.read_text().replace(old, new))
+            assert "systemMessage" not in self.call("after an edit", "PostToolUse", "Edit", **given)
 
 
 def start_agents(root, count):
@@ -83,6 +92,7 @@ def measure(folders, calls):
         me.call("read", "PostToolUse", "Read", file_path=str(me.folder / name))
         me.edit("uncontested edit", name, 2, "2000")
         me.edit("contested edit, 3,000 lines", SHARED, 3 + number, "3000")
+        me.replace("the same, in a function that another changed", SHARED, DOC, f"{DOC}    log({number})\n")
         other.edit("denied edit, 3,000 lines", SHARED, 100, 4000 + number, denied=True)
         me.call("before a shell command", "PreToolUse", "Bash", command="ls")
         me.call("after a shell command", "PostToolUse", "Bash", command="ls")

@@ -13,7 +13,7 @@ import pytest
 from interlock import Plane
 from interlock_agents.hosts import HOSTS
 from interlock_hook import places
-from tests.hooks.support import BOB, payload, rivals
+from tests.hooks.support import BOB, payload, rivals, started
 from tests.support import BIN, write
 
 
@@ -76,6 +76,13 @@ def test_cursors_odd_input_gets_the_same_verdict_with_no_server(plane, tmp_path,
     assert json.loads(done.stdout)["permission"] == "deny"
     assert done.stdout.decode() == plane.hook("cursor", plain)
     assert not server()
+
+
+def test_an_uncontested_edit_loads_no_parser_or_server_library(plane):
+    bob = started(plane, "bob")
+    done = hook(bob, "claude", stdin=payload("claude", bob, bob / "a.py", BOB), INTERLOCK_HOOK_SERVER="off")
+    imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
+    assert done.stdout == b"" and "apsw" in imported and not imported & {"tree_sitter", "mcp", "typer"}
 
 
 def test_the_server_follows_the_settings_and_leaves_when_idle(repo, server):

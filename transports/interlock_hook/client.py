@@ -50,6 +50,8 @@ def _answer(agent: str) -> bytes:
     try:
         payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         if len(payload) > MAX_PAYLOAD:
+            while sys.stdin.buffer.read(1 << 20):  # or the host's write would fail
+                pass
             return _warning(agent, payload, f"its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
         worktree = places.worktree_for(payload)
         if worktree is None:

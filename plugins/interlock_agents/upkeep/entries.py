@@ -66,17 +66,11 @@ class Handler(NamedTuple):
 
 def _part(document: JsonText, address: Address, kind: type) -> Any:
     """The object or list at an address, or an empty one."""
-    found: Any = document.data
-    for depth in range(len(address) + 1):
-        wanted = kind if depth == len(address) else dict
-        if type(found) is not wanted:
-            where = ".".join(map(str, address[:depth])) or "the top level"
-            shape = "an object" if wanted is dict else "a list"
-            raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_UNTOUCHED)
-        if depth < len(address):
-            if address[depth] not in found:
-                return kind()
-            found = found[address[depth]]
+    found = _part(document, address[:-1], dict).get(address[-1], kind()) if address else document.data
+    if not isinstance(found, kind):
+        where = ".".join(map(str, address)) or "the top level"
+        shape = "an object" if kind is dict else "a list"
+        raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_UNTOUCHED)
     return found
 
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from interlock.errors import WrongState
 from interlock_agents.upkeep.drafts import replace_file
 from interlock_agents.upkeep.entries import executable
 from interlock_git.repo import Repo
@@ -51,16 +52,24 @@ class GitHook:
         shebang = _SHELL.match(theirs)
         runs_as_shell = self.husky or (shebang and os.access(self.path, os.X_OK))
         if os.path.lexists(self.path) and (self.path.is_symlink() or not runs_as_shell):
-            aside = _aside(self.path)
-            self.path.rename(aside)
-            call = f'kept="${{0%/*}}/{aside.name}"; [ ! -x "$kept" ] || exec "$kept" "$@"'
-            script = _SHEBANG + line + call.encode() + _MARK
+            self._wrap(line)
         else:
             at = shebang.end() if shebang else 0  # first, as their script may end in `exec` or `exit`
             script = theirs[:at] + line + theirs[at:] if theirs else _SHEBANG + line
-        replace_file(self.path, script, executable=True)
+            replace_file(self.path, script, executable=True)
         replace_file(self._record, os.fsencode(os.path.relpath(self.path, self.repo.root)))
         return True
+
+    def _wrap(self, line: bytes) -> None:
+        """Put a script of ours in front of one that cannot take our line. Theirs runs at every moment."""
+        aside, draft = _aside(self.path), self.path.with_name(f"{self.name}.interlock")
+        if not os.path.lexists(aside):
+            os.link(self.path, aside, follow_symlinks=False)
+        elif aside.lstat().st_ino != self.path.lstat().st_ino:
+            raise WrongState(f"{aside} holds an earlier hook", hint="Move it away, and try again.")
+        call = f'kept="${{0%/*}}/{aside.name}"; [ ! -x "$kept" ] || exec "$kept" "$@"'
+        replace_file(draft, _SHEBANG + line + call.encode() + _MARK, executable=True)
+        draft.replace(self.path)
 
     def remove(self) -> bool:
         path = self.installed_at
