@@ -3,7 +3,7 @@
 Each tool gets its own repository and is timed as a whole process, in turn. The work differs in every round.
 The first round is shown apart, as it includes making the checkout that Interlock reuses afterwards.
 
-    python benchmarks/verifying.py --claim-plane BIN [--files 3000] [--rounds 3]
+    python benchmarks/verifying.py --claim-plane BIN [--files 3000] [--functions 40] [--rounds 2]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-from support import ENV, OUR_BIN, git, median_ms, module, modules, repository, run, table, write
+from support import ENV, OUR_BIN, git, median_ms, module, repository, run, table, write
 
 WORKERS = range(4)
 LIBRARY = "src/library.py"
@@ -19,8 +19,8 @@ PRESERVE = "contract:Limiter::allow=allow(key: str, cost: int=1)->bool"
 LIMITER = "class Limiter:\n    def allow(self, key: str, cost: int = 1) -> bool:\n        return True\n"
 
 
-def path(worker: int) -> str:
-    return f"src/pkg0/mod{worker}.py"
+def path(number: int) -> str:
+    return f"src/pkg{number // 50}/mod{number}.py"
 
 
 class Subject:
@@ -48,7 +48,7 @@ class Subject:
         self.call("admit", self.document(intent | {"operations": operations} | more))
 
     def edit(self, worker: int, turn: int) -> str:
-        text = module(worker).replace("value + 3", f"value + {turn + 10}  # edited")
+        text = (self.repo / path(worker)).read_text().replace("value + 3\n", f"value - {turn}  # edited\n")
         write(self.repo.parent / f"w{worker}", {path(worker): text})
         return text
 
@@ -84,9 +84,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--claim-plane", type=Path, required=True, help="the folder of its executables")
     parser.add_argument("--files", type=int, default=3000)
-    parser.add_argument("--rounds", type=int, default=3, help="at least 2")
+    parser.add_argument("--functions", type=int, default=40, help="in each file, of five lines each")
+    parser.add_argument("--rounds", type=int, default=2, help="at least 2")
     options = parser.parse_args()
-    files = modules(options.files) | {LIBRARY: LIMITER}
+    files = {path(n): module(n, options.functions) for n in range(options.files)} | {LIBRARY: LIMITER}
     with ExitStack() as held:
         programs = (OUR_BIN / "interlock", options.claim_plane.resolve() / "claim-plane")
         subjects = [Subject(program, held.enter_context(repository(files))) for program in programs]
@@ -101,7 +102,15 @@ def main() -> None:
         }
     medians = {name: [median_ms(side) for side in zip(*pairs, strict=True)] for name, pairs in cases.items()}
     rows = [(name, ours, theirs, theirs / ours) for name, (ours, theirs) in medians.items()]
-    table((f"{options.files:,} files", "Interlock, ms", "claim-plane, ms", "ratio"), rows)
+    table(
+        (
+            f"{options.files:,} files of {options.functions} functions",
+            "Interlock, ms",
+            "claim-plane, ms",
+            "ratio",
+        ),
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 import base64
 import hashlib
-import hmac
-import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -12,7 +10,7 @@ import attrs
 
 from interlock.codec import OMIT_DEFAULT
 from interlock.errors import InvalidInput
-from interlock.spellings import getenv
+from interlock_observe.keys import Key, same, secret
 
 Method = Literal["hmac-sha256", "ed25519"]
 
@@ -52,7 +50,7 @@ class Signer:
     def sign(self, payload: bytes) -> Signature:
         """Sign the canonical JSON of some evidence."""
         if self.method == "hmac-sha256":
-            return Signature(self.method, self.key_id, sha256(payload), _hmac(self._key, payload))
+            return Signature(self.method, self.key_id, sha256(payload), Key(self._key).mac(payload))
         from nacl.signing import SigningKey
 
         key = SigningKey(self._key)
@@ -62,16 +60,6 @@ class Signer:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def secret(variable: str) -> bytes:
-    if not (value := getenv(variable)):
-        # People paste the key itself where its variable's name belongs, so not every name is repeated.
-        shown = f"${variable}" if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "The key's variable"
-        raise InvalidInput(
-            f"{shown} is empty or not set", hint="Export the key, and give its variable's name."
-        )
-    return os.fsencode(value)
 
 
 def signature_problem(
@@ -85,9 +73,7 @@ def signature_problem(
     if signature.canonical_payload_sha256 != sha256(payload):
         return "The evidence was changed after it was signed."
     if method == "hmac-sha256":
-        holds = hmac.compare_digest(
-            _hmac(key, payload).encode(), signature.signature.encode(errors="replace")
-        )
+        holds = same(Key(key).mac(payload), signature.signature)
     else:
         holds = _ed25519_holds(payload, signature, key, str(public_key or f"${key_env}"))
     return None if holds else "The signature was not made by this key for this evidence."
@@ -107,10 +93,6 @@ def new_key_pair() -> tuple[str, str, str]:
     key = SigningKey.generate()
     public = bytes(key.verify_key)
     return _pem("PRIVATE", bytes(key)), _pem("PUBLIC", public), sha256(public)
-
-
-def _hmac(key: bytes, payload: bytes) -> str:
-    return hmac.new(key, payload, "sha256").hexdigest()
 
 
 def _ed25519_holds(payload: bytes, signature: Signature, pem: bytes, source: str) -> bool:

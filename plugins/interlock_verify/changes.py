@@ -11,6 +11,7 @@ from interlock.codec import OMIT_DEFAULT
 from interlock.symbols import within
 from interlock.syntax import Outline
 from interlock_git import trees
+from interlock_git.process import GitError
 from interlock_git.repo import Repo
 from interlock_git.text import LineChange, is_binary, line_changes
 
@@ -22,6 +23,12 @@ class FileHunk(Hunk):
     # Where lines repeat, the same insertion or deletion could be written this much earlier or later.
     earlier: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
     later: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
+    # In a file that does not parse, `symbols` names them all to protect others, and this is the best guess.
+    likely: tuple[str, ...] | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
+
+    @property
+    def inside(self) -> tuple[str, ...]:
+        return self.symbols if self.likely is None else self.likely
 
 
 @attrs.frozen
@@ -132,7 +139,7 @@ def _hunks(old: _Side, new: _Side, changed: Sequence[LineChange]) -> list[FileHu
         hunks.append(_hunk(old, new, lines, (lines[0] - floor, following - lines[0] - lines[1])))
     if hunks and old.outline.has_errors:  # no definition's bounds can be trusted
         everything = {"", *old.names(), *new.names()}
-        hunks[0] = attrs.evolve(hunks[0], symbols=tuple(sorted(everything)))
+        hunks[0] = attrs.evolve(hunks[0], symbols=tuple(sorted(everything)), likely=hunks[0].symbols)
     return hunks
 
 
@@ -172,6 +179,10 @@ def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> Iterato
     blobs = repo.blobs(
         side.oid for delta in deltas for side in (delta.old, delta.new) if side and side.regular
     )
+    for delta in deltas:
+        if any(side and side.regular and side.oid not in blobs for side in (delta.old, delta.new)):
+            hint = "Fetch it if this is a partial clone, or else run `git fsck`."
+            raise GitError(f"the repository lacks a version of {delta.path}", hint=hint)
     sources: dict[str, str | None] = {}
     if any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
         sources = {d.path: d.renamed_from for d in trees.diff(repo, base_commit, tree, renames=True)}

@@ -7,7 +7,7 @@ from interlock import ChangeIntent, Plane
 from interlock.errors import NotFound
 from interlock.intent import name_key
 from interlock_git.repo import Repo
-from interlock_git.snapshots import Snapshot
+from interlock_git.snapshots import Snapshot, freeze
 from interlock_observe.access import Observed
 from interlock_verify.artifacts import code_artifacts, mentions
 from interlock_verify.changes import tree_diffs
@@ -24,8 +24,17 @@ def pinned_base(repo: Repo, intent: ChangeIntent) -> str:
     raise NotFound(f"{repo.root} lacks {wanted}, the base of intent {intent.intent_id!r}", hint=hint)
 
 
-def own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
-    """Where a worktree's own work starts: its pinned base, or as much of the base branch as it took in."""
+def own_work(plane: Plane, repo: Repo, intent: ChangeIntent) -> tuple[Snapshot, str]:
+    """The worktree, frozen, and the commit that its own changes start from."""
+    if known := plane.host.hook.interlock_own_work(plane=plane, intent_id=intent.intent_id):
+        commit, base = known
+        return Snapshot(commit, repo.tree(commit), repo.commit("HEAD")), base
+    snapshot = freeze(repo)
+    return snapshot, _own_base(repo, intent, snapshot)
+
+
+def _own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
+    """The pinned base, or as much of the base branch as the work has since taken in."""
     base = pinned_base(repo, intent)
     if snapshot.head == base:
         return base

@@ -145,6 +145,8 @@ class _Check:
             hold for hold in paths if hold.resource.region and hold.operation.access is not Access.RENAME
         ]
         stray = list(self._stray(change, bounded))
+        if any(hold.operation.access is Access.EXTEND and not hold.resource.region for hold in paths):
+            stray = [hunk for hunk in stray if hunk.removed]
         # Code may leave a file, but only `delete` removes the file itself.
         if change.hunks and not (stray or change.mode_changed or change.kind == "deleted"):
             return None
@@ -164,11 +166,11 @@ class _Check:
 
         inserting, deleting, rewriting = regions(Access.EXTEND), regions(Access.DELETE), regions()
         # Blank lines belong to nobody, and go with a definition that is changed in the same file.
-        companion = next((name for hunk in change.hunks for name in hunk.symbols), "")
+        companion = next((name for hunk in change.hunks for name in hunk.inside), "")
         for hunk in change.hunks:
             if _fits(hunk, inserting if not hunk.removed else rewriting if hunk.added else deleting):
                 continue
-            if not all(self._declared(name, hunk, change) for name in hunk.symbols or [companion]):
+            if not all(self._declared(name, hunk, change) for name in hunk.inside or [companion]):
                 yield hunk
 
     def _declared(self, name: str, hunk: FileHunk, change: FileChange) -> bool:
@@ -187,7 +189,8 @@ class _Check:
         """A hold permits just the code that it keeps others out of, and that code's new home."""
         access, key = hold.operation.access, fold(self.scope.plane, change.path)
         probe = Change(change.path, change.base_commit, hunks=(FileHunk(1, 0, 0, (name,)),))
-        if touches(hold, probe, key, self.facts):
+        as_written = within(name, hold.resource.location[1]) and hold in self.scope.on(change.path)
+        if as_written or touches(hold, probe, key, self.facts):
             return access is not Access.DELETE or name in change.removed_symbols
         left = [
             place
@@ -223,7 +226,7 @@ def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Hold
             "region_violation", f"{change.path}: {what} changed, beyond {declared}. {_AMEND}", change.path
         )
     where = ", ".join(map(_lines, stray[:5])) + (f" and {len(stray) - 5} more" if stray[5:] else "")
-    names = list(dict.fromkeys(name for hunk in stray for name in hunk.symbols if name))
+    names = list(dict.fromkeys(name for hunk in stray for name in hunk.inside if name))
     inside = f" (in {', '.join(names[:5])})" if names else ""
     message = f"{change.path}: {where} of the base{inside} went beyond {declared}. {_AMEND}"
     return error("region_violation", message, change.path, next(iter(names), None))

@@ -13,9 +13,8 @@ from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
 from interlock.sandbox import SandboxPolicy
 from interlock_git.repo import open_repo
-from interlock_git.snapshots import freeze
 from interlock_verify.acceptance import run_commands
-from interlock_verify.collecting import collect, own_base
+from interlock_verify.collecting import collect, own_work
 from interlock_verify.model import Manifest, Report
 from interlock_verify.repair import RepairPlan, plan_repair
 from interlock_verify.verifier import verify
@@ -59,8 +58,8 @@ def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, in
     with plane.read() as tx:
         intent = fetch(tx, intent_id, USABLE).payload_json
     repo = open_repo(plane.cwd)
-    snapshot = freeze(repo)
-    manifest = collect(plane, repo, intent, snapshot, base=own_base(repo, intent, snapshot))
+    snapshot, base = own_work(plane, repo, intent)
+    manifest = collect(plane, repo, intent, snapshot, base=base)
     if not (acceptance and intent.acceptance):
         return manifest
     policy, timeout = acceptance

@@ -160,6 +160,19 @@ def test_two_regions_of_one_file_both_hold(bench):
     assert bench.errors({"f.txt": edited.replace("line 10\n", "")}) == [(REGION, "f.txt")]
 
 
+def test_an_extend_of_the_file_adds_to_a_region(bench):
+    bench.base({"f.txt": LINES})
+    bench.admit(region("3-4"), op("extend", "file", "f.txt"))
+    assert bench.errors({"f.txt": LINES.replace("line 3\n", "x\n") + "end\n"}) == []
+    assert bench.errors({"f.txt": LINES.replace("line 9\n", "x\n") + "end\n"}) == [(REGION, "f.txt")]
+
+
+def test_a_new_symbol_may_differ_from_an_old_one_only_in_case(bench):
+    bench.base({"a.go": "package a\n\nfunc Run() {}\n"})
+    bench.admit(op("write", "symbol", "a.go::run"))
+    assert bench.errors({"a.go": "package a\n\nfunc Run() {}\n\nfunc run() {}\n"}) == []
+
+
 def test_a_region_does_not_permit_deleting_or_chmodding_its_file(bench, repo):
     bench.base({"f.txt": LINES})
     bench.admit(region("1-30"))
@@ -249,3 +262,35 @@ def test_a_file_that_does_not_parse_counts_as_changed_throughout(plane):
     broken = (CODE + "def oops(:\n").encode()
     change = file_change(plane, "shop.py", BASE, broken, broken.replace(b"return 0", b"return 1"))
     assert {"", "Cart.add", "main"} <= set(change.hunks[0].symbols)
+
+
+def test_a_symbol_works_in_a_file_that_does_not_parse_until_it_is_shared(bench):
+    source = "int one(void) {\n  return 1;\n}\n\nint two(void) {\n  return 2;\n}\n\nODD(int, {;\n"
+    bench.base({"a.c": source})
+    bench.admit(op("write", "symbol", "a.c::one"))
+    assert bench.errors({"a.c": source.replace("2", "3")}) == [(REGION, "a.c")]
+    assert bench.errors({"a.c": source.replace("1", "3")}) == []
+    bench.admit(op("write", "symbol", "a.c::two"), name="b")
+    assert bench.errors() == [("cross_intent_collision", "a.c")]
+
+
+def test_hunks_account_for_every_changed_line(plane):
+    rng = random.Random(3)
+    pool = [
+        b"\n",
+        b"def f():\n",
+        b"def g():\r\n",
+        b"    return 1\n",
+        b"class A:\n",
+        b"\x0c\n",
+        b"(\n",
+        b"x = 1\r",
+    ]
+    for _ in range(200):
+        old, new = (b"".join(rng.choices(pool, k=rng.randint(0, 9))) for _ in range(2))
+        new = rng.choice([new, old + new, new + old, old[: len(old) // 2] + new + old[len(old) // 2 :]])
+        before, after = (text.removesuffix(b"\n").split(b"\n") if text else [] for text in (old, new))
+        rebuilt = list(before)
+        for hunk, start in file_change(plane, "a.py", BASE, old, new).placed():
+            rebuilt[start - 1 : start - 1 + hunk.removed] = after[start - 1 : start - 1 + hunk.added]
+        assert [line.rstrip(b"\r") for line in rebuilt] == [line.rstrip(b"\r") for line in after], (old, new)
