@@ -20,7 +20,11 @@ from typing import Any
 
 from support import ENV, OUR_BIN, git, median_ms, module, modules, repository, run, table
 
-SECRETS = {f"CLAIM_PLANE_{name}": name.lower() for name in ("BROKER_TOKEN", "OBSERVATION_KEY", "BROKER_KEY")}
+SECRETS = {
+    prefix + name: name.lower()
+    for prefix in ("CLAIM_PLANE_", "INTERLOCK_")
+    for name in ("BROKER_TOKEN", "OBSERVATION_KEY", "BROKER_KEY")
+}
 KINDS = ("read_file", "write_file", "replace_lines", "new file", "search_text")
 
 

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import stat
+import threading
 import time
 import unicodedata
 from collections.abc import Iterable
@@ -19,8 +20,8 @@ from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import SUBMODULE, SYMLINK, entries
 
 RULE_FILES = (".gitignore", ".gitattributes")
-# inotify cannot see a write through a link elsewhere or from another host, so sweeps go on beside it.
-SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.02
+# inotify cannot see a write through a link elsewhere or from another host, so a thread sweeps beside it.
+SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.005  # the shortest pause, and the most of one core
 
 
 class Drift(BrokerError):
@@ -71,7 +72,8 @@ class Guard:
         self._seen: dict[str, Signature | None] = {}
         self._linked: set[str] = set()
         self._ignored: dict[tuple[str, bool], bool] = {}
-        self._next_sweep = 0.0
+        self._swept: set[str] = set()
+        self._closed = threading.Event()
         self.tree = MemoryTree(entries(repo, worktree_tree(repo)), like=base)
         self.base_files = entries(repo, base)
         self.blob = lru_cache(maxsize=16)(lambda oid: repo.blobs([oid])[oid])
@@ -83,8 +85,19 @@ class Guard:
         self._examine([""], trusting=True)
         self.absent = {path for path, seen in self._seen.items() if seen == ()}  # outside a sparse checkout
         self._sound = worktree_tree(repo) == self.tree.id
+        if self._inotify:
+            threading.Thread(target=self._patrol, daemon=True).start()
+
+    def _patrol(self) -> None:
+        cost = 0.0
+        while not self._closed.wait(max(SWEEP_SECONDS, cost / SWEEP_SHARE)):
+            began = time.thread_time()
+            self._swept.update(self._sweep(relist=False))
+            cost = time.thread_time() - began
 
     def close(self) -> None:
+        """Stop watching. Any further check sweeps."""
+        self._closed.set()
         if self._inotify:
             self._inotify.close()
             self._inotify = None
@@ -155,18 +168,16 @@ class Guard:
         if told is None:
             return self._sweep(relist=True)
         told = {self.spelt(path) for path in told} - {".git"}
-        if self._inotify and time.monotonic() < self._next_sweep:
-            return told | self._linked
-        return told.union(self._sweep(relist=False))
+        while self._swept:
+            told.add(self._swept.pop())
+        return told.union(self._linked if self._inotify else self._sweep(relist=False))
 
     def _sweep(self, *, relist: bool) -> list[str]:
         if relist:
             self._seen = {path: seen for path, seen in self._seen.items() if path in self.tree.files}
             self._seen[""] = None
-        root, began = self.disk.root, time.monotonic()
-        changed = [path for path, seen in self._seen.items() if signature(_lstat(path, root)) != seen]
-        self._next_sweep = began + max(SWEEP_SECONDS, (time.monotonic() - began) / SWEEP_SHARE)
-        return changed
+        root = self.disk.root
+        return [path for path, seen in self._seen.copy().items() if signature(_lstat(path, root)) != seen]
 
     def spelt(self, path: str) -> str:
         return unicodedata.normalize("NFC", path) if self.conversions.precomposes else path

@@ -145,11 +145,16 @@ def test_a_write_that_inotify_cannot_see_is_never_served_and_is_swept_up(site, t
     (tmp_path / "elsewhere").write_text("b")
     site.refused("read_file", "outside the broker", path="a")
     (tmp_path / "elsewhere").write_text("a")
-    monkeypatch.setattr(guard, "SWEEP_SECONDS", 0)
-    monkeypatch.setattr(guard, "SWEEP_SHARE", 1e9)
+    site.stop()
+    monkeypatch.setattr(guard, "SWEEP_SECONDS", 0.01)
+    site.start()
     site.ok("health")
     os.link(site.root / "README.md", tmp_path / "another")
     (tmp_path / "another").write_text("b")
+    for _ in range(500):
+        time.sleep(0.02)
+        if not site.call("health")["ok"]:
+            break
     site.refused("health", "README.md")
 
 
