@@ -80,7 +80,7 @@ class Verdict:
 
 def _found_no_tests(outcome: Outcome) -> bool:
     if outcome.returncode == _PYTEST_FOUND_NONE:
-        return True
+        return "fail" not in outcome.output.lower()  # some runners exit with the number of failures
     whole = max(len(outcome.stdout_tail), len(outcome.stderr_tail)) < _KEPT_OUTPUT
     return (
         outcome.passed

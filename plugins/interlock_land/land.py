@@ -24,7 +24,7 @@ from interlock_land.targets import default_target, tip_of
 @operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
 def land(
     plane: Plane,
-    names: Annotated[list[str], Param("Started agents, branches or worktrees.", "NAME...")],
+    names: Annotated[list[str], Param("Started agents, branches or worktrees.", "NAME")],
     *,
     test: Annotated[str | None, Param("The test command. Default: `test` in the settings.")] = None,
     into: Annotated[

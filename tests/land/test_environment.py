@@ -1,6 +1,8 @@
 """What the test command sees."""
 
+import os
 import shlex
+import shutil
 import sys
 import venv
 
@@ -34,8 +36,13 @@ def test_tests_get_the_users_environment_without_gits_or_our_secrets(start, land
     assert seen & given.keys() == {"VIRTUAL_ENV", "MINE"}
 
 
-@pytest.mark.parametrize("style", ["path", "import hook"])
-def test_an_editable_install_loads_the_tree_under_test(repo, start, land, style):
+@pytest.mark.parametrize(
+    ("style", "sandbox"), [("path", "tree"), ("import hook", "tree"), ("path", "bwrap-minimal")]
+)
+def test_an_editable_install_loads_the_tree_under_test(repo, start, land, style, sandbox, monkeypatch):
+    if sandbox != "tree" and not (shutil.which("bwrap") or os.environ.get("CI")):
+        pytest.skip("bubblewrap is not installed")
+    monkeypatch.setenv("VIRTUAL_ENV", f"{repo}/env")
     commit(repo, {"src/pkg/__init__.py": "works = True\n", ".gitignore": "env\n"})
     venv.create(repo / "env", symlinks=True)
     site = repo / f"env/lib/python3.{sys.version_info.minor}/site-packages"
@@ -47,7 +54,7 @@ def test_an_editable_install_loads_the_tree_under_test(repo, start, land, style)
     command = shlex.join(
         [f"{repo}/env/bin/python", "-c", "import sys, pkg.more; assert pkg.works and sys.customized"]
     )
-    results = land("fine", "broken", test=command)
+    results = land("fine", "broken", test=command, sandbox=sandbox)
     assert results["fine"].landed
     assert "AssertionError" in results["broken"].details
 

@@ -33,6 +33,16 @@ def _redirected(path: str) -> str | None:
     return None
 
 
+def _unseen_paths() -> list[str]:
+    """What `.pth` files name and Python passed over, as a sandbox hides the other checkouts."""
+    lines = []
+    for folder in (entry for entry in sys.path if entry.endswith("-packages") and os.path.isdir(entry)):
+        for name in sorted(name for name in os.listdir(folder) if name.endswith(".pth")):
+            with open(os.path.join(folder, name), "rb") as file:
+                lines += os.fsdecode(file.read()).splitlines()
+    return [line for line in lines if os.path.isabs(line) and not os.path.exists(line)]
+
+
 class _Redirector:
     """For installs that use an import hook instead of a path."""
 
@@ -61,5 +71,6 @@ if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     if "INTERLOCK_CHECKOUTS" in os.environ:
         sys.path[:] = [_redirected(entry) or entry for entry in sys.path]
+        sys.path += filter(None, map(_redirected, _unseen_paths()))
         sys.meta_path.insert(0, _Redirector())
     _run_the_shadowed_module()
