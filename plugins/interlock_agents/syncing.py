@@ -1,8 +1,9 @@
 """Working out what a sync does to an agent's files, its HEAD and its dependencies."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from itertools import takewhile
 
 import attrs
 
@@ -14,6 +15,7 @@ from interlock_agents.enrolment import acting_agent
 from interlock_agents.ledger import LOANS
 from interlock_agents.survey import HoldsNothing, Need, attend, glance, persistently
 from interlock_agents.sync import Spot, Synced
+from interlock_agents.wording import sync_command
 from interlock_agents.work import VISITOR, Work, producers, turn_of
 from interlock_git import quick
 from interlock_git.refs import component, own_ref, set_ref
@@ -31,7 +33,7 @@ class Blend:
     """The agent's files with other work merged in or out."""
 
     commit: str
-    took: Mapping[str, str] = attrs.Factory(dict)  # by producer or target
+    took: Sequence[str] = ()  # producers, or the target
     conflicts: Sequence[Spot] = ()
     check: Sequence[Spot] = ()
 
@@ -122,7 +124,9 @@ class _Sync:
             ring=tuple(ring) if len(ring) > 1 else (),
             check=tuple(blend.check),
         )
-        return attrs.evolve(report, next_step=_next_step(report))
+        return attrs.evolve(
+            report, next_step=_next_step(report, [name for name in self.take if name not in blend.took])
+        )
 
     def _back_up(self, before: Snapshot) -> None:
         repo, commit = self.work.repo, before.commit
@@ -182,19 +186,20 @@ class _Sync:
         return direct
 
     def _fold(self, mine: Blend, commits: Sequence[tuple[str, str]]) -> Blend:
+        """It stops at the first conflict: markers within markers are more than anyone should resolve."""
         plane, repo = self.work.plane, self.work.repo
         (label, first), *rest = commits
-        took = {name: commit for name, commit in commits if commit != mine.commit or name != self.work.name}
-        blend = attrs.evolve(mine, commit=first, took=took)
-        for name, commit in rest:
+        blend, took = attrs.evolve(mine, commit=first), [label]
+        for name, commit in takewhile(lambda _: not blend.conflicts, rest):
             merged = merge_commits(plane, blend.commit, commit, names=(label, name))
             check = [Spot(trial.path, trial.line, trial.reason) for trial in merged.trials]
             check += [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
-            joined = commit_tree(
-                repo, merged.marked_tree, list(dict.fromkeys([blend.commit, commit])), "Sync"
+            parents = list(dict.fromkeys([blend.commit, commit]))
+            blend = blend.noting(
+                commit_tree(repo, merged.marked_tree, parents, "Sync"), merged.conflicts, check
             )
-            blend = blend.noting(joined, merged.conflicts, check)
-        return blend
+            took.append(name)
+        return attrs.evolve(blend, took=[name for name in took if name != self.work.name])
 
     def _holds(self, blend: Blend) -> dict[str, str | None]:
         """The newest snapshot of each producer that is now in the files, directly or through another."""
@@ -259,8 +264,10 @@ class _Sync:
                 )
 
 
-def _next_step(done: Synced) -> str:
+def _next_step(done: Synced, left: Sequence[str]) -> str:
     steps = ["Resolve the conflicts; markers stand around each."] if done.conflicts else []
+    if left:
+        steps.append(f"Then run `{sync_command(left, markers=True)}` for the rest.")
     if done.ring:
         steps.append(
             f"These hold each other's work, and land together: `interlock land {shlex.join(done.ring)}`."

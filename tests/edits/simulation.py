@@ -42,6 +42,7 @@ class Simulation:
     def __init__(self, folder, seed):
         self.random, self.numbers = random.Random(seed), itertools.count()
         self.repo, self.clock, self.story, self.counts = folder / "repo", 0, [], Counter()
+        self.clingy = seed % 2 == 0  # these runs are full of dependants and rings
         self.repo.mkdir()
         git(self.repo, "init", "-q", "-b", "main")
         tested = folder / "tested"
@@ -179,7 +180,12 @@ class Simulation:
         ]
         self.synced(hand, *self.random.choice(choices))
 
+    def lean(self, _):
+        hand, other = self.random.sample(self.hands[:5], 2)
+        self.synced(hand, other.name)
+
     def back_out(self, hand):
+        hand = self.random.choice([each for each in self.hands if self.referee.holds(each.name)] or [hand])
         if holds := sorted(self.referee.holds(hand.name)):
             with suppress(WrongState):  # somebody has built on it, and is named
                 self.synced(hand, without=[self.random.choice(holds)])
@@ -229,6 +235,8 @@ class Simulation:
             self.back_out: 4,
         }
         weights |= {self.kill_sync: 3, self.crash: 2, self.outside: 2, self.land: 9}
+        if self.clingy:
+            weights |= {self.lean: 22, self.back_out: 8, self.land: 5}
         (action,) = self.random.choices(list(weights), list(weights.values()))
         action(self.random.choice(self.hands))
 
