@@ -129,5 +129,7 @@ def contradicted(tx: Tx, memory: Memory) -> list[Memory]:
     return [
         other
         for other in newest(tx, "subject", _subject(memory), limit=20)
-        if Type.EVENT not in (memory.type, other.type) and words.claim(other.content)[1] != negated
+        if not other.archived_at
+        and Type.EVENT not in (memory.type, other.type)
+        and words.claim(other.content)[1] != negated
     ]

@@ -141,7 +141,7 @@ class Handlers:
         """A resource that cannot be read, such as that of an intent yet to come, changes when it can."""
         try:
             return self._read(uri).text
-        except (InterlockError, OSError):
+        except Exception:
             return ""
 
     async def _tell(self, uri: str) -> None:
