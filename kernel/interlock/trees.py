@@ -32,6 +32,15 @@ class Node(Protocol):
 
 
 @attrs.frozen
+class Branches:
+    """A statement whose first branch is like the later ones but for its keyword, as `if` is like `elif`."""
+
+    kind: str  # of the later branches
+    first: str
+    later: str
+
+
+@attrs.frozen
 class MergeRules:
     """What the merge needs to know of a grammar.
 
@@ -53,10 +62,12 @@ class MergeRules:
 
     lists: tuple[str, ...] = ()  # both sides may add children at one point
     separated: dict[str, str] = attrs.field(factory=dict)  # more lists, each with its separator
+    tuples: tuple[str, ...] = ()  # lists that need a separator after a lone value
     commuting: tuple[str, ...] = ()  # children whose order does not matter
     imports: tuple[str, ...] = ()  # they commute and go first
     final: tuple[str, ...] = ()  # nothing may follow them
     rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
+    branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
 
     # The paths whose text tells a node from its siblings, the name first. A path is field names or

@@ -35,7 +35,7 @@ def merge(
     path: Annotated[
         str | None, Param("The file's real name, which picks the language. Default: LEFT.")
     ] = None,
-    order: Annotated[int, Param("With --trial, 1 to 4 give other orders of the sides' additions.")] = 0,
+    order: Annotated[int, Param("With --trial, 1 to 3 give other orders of the sides' additions.")] = 0,
     write: Annotated[bool, Param("Put the result in LEFT instead of printing it.")] = False,
     left_name: Annotated[str, Param("What markers and messages call LEFT.")] = "left",
     right_name: Annotated[str, Param("What markers and messages call RIGHT.")] = "right",

@@ -22,7 +22,7 @@ def _describe(driver: Driver) -> str:
         return "Git merges by lines again in this repository."
     if driver.default:
         return "Git now merges by structure in this repository. Undo with `interlock merge-driver --remove`."
-    return f"Another driver is git's default here, and stays so. Files with `merge={NAME}` in .gitattributes use ours."
+    return f"Another driver stays git's default here. Files with `merge={NAME}` in .gitattributes use ours."
 
 
 @operation(section="Upkeep", operator=True, text=True, view=_describe)
@@ -58,6 +58,7 @@ def _command(trial: bool) -> str:
     python = shlex.quote(sys.executable).replace("%", "%%")
     options = "--write --left-name=ours --right-name=theirs --marker-size=%L --path=%P" + " --trial" * trial
     return (
-        f"{python} -P -m interlock merge {options} %O %A %B; status=$?; case $status in 0|2) exit $status;; esac; "
+        f"{python} -P -m interlock merge {options} %O %A %B; "
+        "code=$?; case $code in 0|2) exit $code;; esac; "
         "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"
     )

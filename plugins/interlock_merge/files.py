@@ -14,7 +14,6 @@ from interlock_merge.engine.audit import discrepancy
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.output import Fork, Markers, Output
-from interlock_merge.engine.roles import Grammar
 from interlock_merge.engine.structure import merge_trees
 from interlock_merge.engine.tree import BASE, TooDeep, Tree
 from interlock_merge.results import FileMerge, Place, Tier
@@ -56,7 +55,7 @@ def merge_versions(
     plain = [encoding.strip(version) for version in versions]
     try:
         merged = _Attempt(extractor, plain, markers).best(order)
-    except TooDeep:
+    except (TooDeep, RecursionError):
         return _by_lines(versions, markers)
     return attrs.evolve(merged, content=encoding.restore(merged.content))
 
@@ -96,8 +95,7 @@ class _Attempt:
         self._extractor = extractor
         self._versions = versions
         self._markers = markers
-        grammar = Grammar(extractor.rules)
-        self._roots = [Tree.root(version, extractor.parse(version), grammar) for version in versions]
+        self._roots = Tree.roots(versions, extractor)
         self._faults = [_faults(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
@@ -109,7 +107,7 @@ class _Attempt:
         if met_twins or (merged.tier is Tier.CERTAIN and not self._garbled):
             return merged
         by_lines = _by_lines(self._versions, self._markers)
-        if by_lines.tier is Tier.CERTAIN and (self._garbled or self._parses(by_lines.content)):
+        if by_lines.tier is Tier.CERTAIN and (self._garbled or not self._fault_in(by_lines.content)):
             return by_lines  # separate regions, however alike the code in them
         return self._by_tokens(number) if self._garbled and merged.tier is Tier.CONFLICT else merged
 
@@ -119,11 +117,7 @@ class _Attempt:
             return self._refusal("the file does not parse", order), False
         output, met_twins = merge_trees(self._roots, order)
         merged = _result(output, self._markers, order)
-        if merged.tier is Tier.CONFLICT:
-            return merged, met_twins
-        if not self._parses(merged.content):
-            return self._refusal("the changes of {left} and {right} do not parse together", order), False
-        if reason := discrepancy(self._versions, merged.content):
+        if merged.tier is not Tier.CONFLICT and (reason := self._fault_in(merged.content)):
             return self._refusal(reason, order), False
         return merged, met_twins
 
@@ -145,15 +139,16 @@ class _Attempt:
             for fault in faults
         )
 
-    def _parses(self, content: bytes) -> bool:
-        """Whether it has no more faults than the sides brought."""
+    def _fault_in(self, content: bytes) -> str | None:
         base, left, right = map(len, self._faults)
-        return len(_faults(self._extractor.parse(content))) <= max(left, right, left + right - base)
+        if len(_faults(self._extractor.parse(content))) > max(left, right, left + right - base):
+            return "the changes of {left} and {right} do not parse together"
+        return discrepancy(self._versions, content)
 
     def _by_tokens(self, number: int) -> FileMerge:
         """For half-made edits, and valid code that the grammar does not know."""
         order, output = Order(number), Output()
-        merged = text.merge_text(self._versions, text.PROSE, right_first=order.right_first(Choice.STATEMENTS))
+        merged = text.merge_text(self._versions, text.PLAIN, right_first=order.right_first(Choice.STATEMENTS))
         for piece in merged.pieces:
             if isinstance(piece, Fork):
                 output.mark(Tier.CONFLICT, "", "{left} and {right} change the same code in different ways")

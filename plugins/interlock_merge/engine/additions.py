@@ -29,7 +29,19 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     return _around(diff.match([*map(key, left)], [*map(key, right)]), left, right, parent, order)
 
 
+def are_lists(left: Tree, right: Tree) -> bool:
+    """Whether two new nodes in one place make one list, as base classes or bracketed imports do."""
+    in_import = left.parent is not None and left.parent.role.imports
+    return left.kind == right.kind and (bool(left.role.separator) or (left.role.listing and in_import))
+
+
 def _shared(left: Run, right: Run) -> diff.Pairs:
+    if (
+        len(left) == len(right) == 1
+        and not left[0].parent.role.listing
+        and are_lists(left[0].core, right[0].core)
+    ):
+        return {0: 0}
     if includes(left, right):
         return {i: j for j, i in _embedding(right, left).items()}
     if includes(right, left):

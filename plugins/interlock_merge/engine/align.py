@@ -101,7 +101,7 @@ def _but_for_name(tree: Tree) -> list[bytes]:
 
 def _lies_deeper(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
     """Whether a better match is inside the new code, so that `other` only wraps or displaces it."""
-    if one.commutes or len(new) > _MAX_COMPARISONS**0.5:
+    if one.role.prose or len(new) > _MAX_COMPARISONS**0.5:
         return False
     kept = in_common(one, other)
     for item in new:

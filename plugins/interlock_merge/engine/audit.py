@@ -8,7 +8,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
-    """Why the result is wrong, if it loses a word that a side brings in or revives a line that one deletes."""
+    """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
     lines = [Counter(text.split(b"\n")) for text in (*versions, merged)]
     untouched = lines[0] & lines[1] & lines[2] & lines[3]
     base, left, right, result = (found - untouched for found in lines)

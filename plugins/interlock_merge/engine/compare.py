@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz.distance import LCSseq
 
 from interlock_merge.engine.roles import CLOSERS, OPENERS
-from interlock_merge.engine.tree import Item, Tree
+from interlock_merge.engine.tree import MAX_DEPTH, Item, Tree
 
 _SAMPLE = 2000  # words; a longer node is judged by its start
 
@@ -65,7 +65,7 @@ def descendants(item: Item, *, at_least: int = 0) -> Iterator[Item]:
     stack = [item]
     while stack:
         item = stack.pop()
-        if len(item.core.text) >= at_least:
+        if len(item.core.text) >= at_least and item.core.depth <= MAX_DEPTH:
             yield item
             stack += reversed(item.core.items)
 

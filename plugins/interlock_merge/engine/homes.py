@@ -29,7 +29,7 @@ class Homes:
             ]
             if len(namesakes) == 1 and (first.is_keyed or first.words == namesakes[0].core.words):
                 return [namesakes]
-        if copies := _best(old, _inside(here, first.kind), 0.9 if exact else 0.6):
+        if copies := _best(old, _inside(here, first.kind), 0.6):
             return copies
         size = sum(len(item.core.words) for item in old)
         if size < 3:

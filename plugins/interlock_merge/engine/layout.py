@@ -1,6 +1,7 @@
 """White space and separators between the children of a merged node."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,7 @@ from interlock_merge.engine.steps import OTHER, Entry
 from interlock_merge.engine.tree import BASE, SIDES, Item, Tree
 
 T = TypeVar("T")
+_LINE_END = re.compile(rb"[ \t\r]*\n")
 
 
 def pick(base: T, left: T, right: T) -> T:
@@ -40,160 +42,152 @@ def reindent(text: bytes, old: bytes, new: bytes) -> bytes:
 class Layout:
     """Reuses what a version has between the same neighbours, and else imitates the list."""
 
-    def __init__(self, versions: Sequence[Tree | None], indent: bytes) -> None:
-        self._versions = versions
+    def __init__(self, versions: Sequence[Tree | None], entries: Sequence[Entry], indent: bytes) -> None:
+        self.versions = versions
         self._present = [version for version in versions if version]
+        self._entries = entries
         self._indent = indent
-        self._default = self._present[-1].role.separator
+        self._role = self._present[-1].role
 
     def gap(self, previous: Entry | None, entry: Entry) -> bytes:
+        gap = self._gap_before(previous, entry)
+        if previous and previous.side and not _follows(entry[previous.side], previous, previous.side):
+            # Space at the end of a line, a carriage return included, belongs to that line.
+            item = previous.item
+            ending = _LINE_END.match(item.core.source.text, item.end)
+            if ending and (own := _LINE_END.match(gap)):
+                return ending[0] + gap[own.end() :]
+        return gap
+
+    def _gap_before(self, previous: Entry | None, entry: Entry) -> bytes:
         own = [self._gap(item) if item else None for item in entry]
         sides = [side for side in SIDES if entry[side]]
-        native = [side for side in sides if self._is_native(entry[side], side)]
+        # A grafted item comes from another list, whose gaps say little about this one.
+        native = [side for side in sides if (item := entry[side]) and item.parent is self.versions[side]]
         adjacent = [side for side in native or sides if _follows(entry[side], previous, side)]
-        opening = previous is None or not previous.item.core.node.is_named
-        if len(sides) == 2 and (len(adjacent) == 2 or not entry.item.core.node.is_named):
-            gap = _either(*own)
-            return self._first_gap() if previous is None and not adjacent else gap
-        alike = [side for side in native or sides if _opens(entry[side]) == opening]
-        if not adjacent and (not alike or not native) and entry.item.core.node.is_named:
-            return self._gap_after(previous) if opening else self._gap_between(entry, own)
-        side = (adjacent or alike or sides)[0]
         if previous is None and not (adjacent and native):
             return self._first_gap()
-        return self._restyled(side, entry.item, opening) or own[side] or b""
+        is_token = not entry.item.core.node.is_named
+        if len(adjacent) == 2 or is_token:
+            return _either(*own)
+        opening = previous is None or not previous.item.core.node.is_named
+        fitting = adjacent or [side for side in native if _opens(entry[side]) == opening]
+        if fitting:
+            return self._restyled(fitting[0], own[fitting[0]] or b"", opening)
+        return self._gap_after(previous) if previous and opening else self._gap_between(entry, own)
 
-    def separator(self, entry: Entry, following: Entry | None, *, last: bool) -> bytes:
-        """`following` is the next entry that is not a comment, and `last` tells that no value comes."""
-        item = entry.item
-        own = _either(*(version.separator if version else None for version in entry))
-        if (
-            not self._default
-            or not item.is_value
-            or len(self._present) == 1
-            and entry.side
-            and not entry.base
-        ):
+    def separator(self, entry: Entry, following: Entry | None) -> bytes:
+        """`following` is the next entry that is not a comment, or None if no value is left to come."""
+        own = _either(*(item.separator if item else None for item in entry))
+        if not self._role.separator or not entry.item.is_value:
             return own
-        if last:
-            return self._trailing(own, item)
-        assert following
-        if not following.item.is_value:
+        if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._entries) == 1:
+            return self._role.separator
+        if following is None:  # a trailing separator is a matter of style
+            lasts = [values[-1].separator if (values := _values(v)) else None for v in self.versions]
+            return own if lasts == [None] * 3 else _either(*lasts)
+        if own or not following.item.is_value:
             return own
         for side in SIDES:
-            if (mine := entry[side]) and _follows(following[side], entry, side):
-                return own or mine.separator
-        found = (i.separator for version in self._present for i in version.items if i.separator)
-        return own or next(found, b"" if self._goes_without else self._default)
+            if (item := entry[side]) and _follows(following[side], entry, side):
+                return item.separator
+        return self._usual_separator
 
     def tail(self) -> bytes:
-        tails = [reindent(v.tail, v.indent, self._indent) if v else None for v in self._versions]
-        return _either(*tails)
-
-    def _is_native(self, item: Item | None, side: int) -> bool:
-        return item is not None and item.parent is self._versions[side]
+        return _either(*(reindent(v.tail, v.indent, self._indent) if v else None for v in self.versions))
 
     def _gap(self, item: Item) -> bytes:
-        if (
-            b"\n" in item.gap
-            and item.is_value
-            and item.parent not in self._present
-            and self._column is not None
-        ):
-            return item.gap.rpartition(b"\n")[0] + b"\n" + self._column
+        if b"\n" in item.gap and item.is_value and item.parent not in self._present:
+            return _indented(item.gap, self._column)
         return reindent(item.gap, item.parent.indent, self._indent)
 
-    @cached_property
-    def _column(self) -> bytes | None:
-        """The indentation of the values that start a line."""
-        columns = []
-        for version in self._versions:
-            found = Counter(i.core.indent for i in _values(version) if b"\n" in i.gap).most_common(1)
-            columns.append(shift(found[0][0], version.indent, self._indent) if version and found else None)
-        if columns == [None] * 3:
-            return self._indent if self._present[-1].role.body else None
-        return _either(*columns)
-
     def _first_gap(self) -> bytes:
-        return _either(*(self._gap(v.items[0]) if v and v.items else None for v in self._versions))
+        return _either(*(self._gap(v.items[0]) if v and v.items else None for v in self.versions))
 
-    def _gap_after(self, previous: Entry | None) -> bytes:
-        """What follows an opening bracket or keyword."""
-        if previous is None:
-            return self._first_gap()
-        nexts = [item.parent.items[item.index + 1 : item.index + 2] if item else () for item in previous]
-        return _either(*(self._gap(found[0]) if found and found[0].is_value else None for found in nexts))
+    def _gap_after(self, opener: Entry) -> bytes:
+        nexts = [_next_value(item) if item else None for item in opener]
+        return _either(*(self._gap(item) if item else None for item in nexts))
 
     def _gap_between(self, entry: Entry, own: Sequence[bytes | None]) -> bytes:
-        """For a value that opened its own list, or comes from another list, and now follows a value."""
+        """For a value that opened its own list, or comes from another, and now follows a value."""
         if starts_line := [gap for gap in own[1:] if gap and b"\n" in gap]:
             return starts_line[0]
-        for item in entry[1:]:
-            after = item.parent.items[item.index + 1 : item.index + 2] if item else ()
-            if after and after[0].is_value and not self._default:
-                return self._gap(after[0])
-        if usual := _either(*(self._style(version)[1] for version in self._versions)):
+        if entry.item.core.role.imports:
+            return b"\n" + self._column
+        if not self._role.separator and (following := _next_value(entry.item)):
+            return self._gap(following)
+        if usual := _either(*(between for _, between in self._styles)):
             return usual
-        host = self._present[-1]
-        inline = self._default or not (host.role.body or host.role.listing) or entry.item.gap
-        return b" " if inline else b"\n" + (self._indent if self._column is None else self._column)
+        inline = self._role.separator or not self._role.listing or entry.item.gap
+        return b" " if inline else b"\n" + self._column
 
-    def _style(self, version: Tree | None) -> tuple[bytes | None, bytes | None]:
-        """The gaps before the first value and between the last two."""
-        values = [item for item in _values(version) if item.index]
-        first = next((self._gap(item) for item in values if _opens(item)), None)
-        between = next((self._gap(item) for item in reversed(values) if not _opens(item)), None)
-        return first, first if between is None and first and b"\n" in first else between
-
-    @cached_property
-    def _spread(self) -> list[bool | None]:
-        """For each version, whether it has a value to a line."""
-        styles = [self._style(version) for version in self._versions]
-        return [None if first is None and gap is None else b"\n" in (gap or b"") for first, gap in styles]
-
-    def _restyled(self, side: int, item: Item, opening: bool) -> bytes | None:
-        """The other side's gap, if it alone spread this list over lines, joined it up or re-indented it."""
-        if not item.is_value or len(self._present) < 3:
-            return None
-        mine, theirs = self._versions[side], self._versions[OTHER[side]]
-        if (
-            self._default
-            and self._spread[side] == self._spread[BASE] != self._spread[OTHER[side]] is not None
-        ):
-            first, between = self._style(theirs)
-            return first if opening else between
-        if (
-            mine
-            and self._column is not None
-            and b"\n" in item.gap
-            and item.core.indent == self._own_column(side)
-        ):
-            return item.gap.rpartition(b"\n")[0] + b"\n" + self._column
-        return None
-
-    def _own_column(self, side: int) -> bytes | None:
-        return next((i.core.indent for i in _values(self._versions[side]) if b"\n" in i.gap), None)
-
-    def _trailing(self, own: bytes, item: Item) -> bytes:
-        """After the last value, a separator is a matter of style."""
-        lasts = [values[-1].separator if (values := _values(v)) else None for v in self._versions]
-        return own if lasts == [None] * 3 else _either(*lasts)
+    def _restyled(self, side: int, gap: bytes, opening: bool) -> bytes:
+        """One side's gap, in the style that the other side has given the list."""
+        if len(self._present) < 3:
+            return gap
+        if self._role.separator:
+            spread = [b"\n" in (between or b"") for _, between in self._styles]
+            theirs = self._styles[OTHER[side]][0 if opening else 1]
+            if theirs is not None and spread[side] == spread[BASE] != spread[OTHER[side]]:
+                return theirs
+        indent = self._reindented[side].get(gap.rpartition(b"\n")[2]) if b"\n" in gap else None
+        return gap if indent is None else _indented(gap, indent)
 
     @cached_property
-    def _goes_without(self) -> bool:
-        """Whether some version parts two values by a line break alone, as a grammar may allow."""
-        return any(
-            a.is_value and b.is_value and not a.separator and b"\n" in b.gap
-            for version in self._present
-            for a, b in pairwise(version.items)
-        )
+    def _styles(self) -> list[tuple[bytes | None, bytes | None]]:
+        """For each version, the gaps before its first value and between its last two."""
+        styles = []
+        for version in self.versions:
+            values = [item for item in _values(version) if item.index]
+            first = next((self._gap(item) for item in values if _opens(item)), None)
+            between = next((self._gap(item) for item in reversed(values) if not _opens(item)), None)
+            styles.append((first, first if between is None and first and b"\n" in first else between))
+        return styles
+
+    @cached_property
+    def _reindented(self) -> dict[int, dict[bytes, bytes]]:
+        """For each side, what becomes of each of its indentations, where all shared values agree on that."""
+        found: dict[int, dict[bytes, set[bytes]]] = {side: defaultdict(set) for side in SIDES}
+        for entry in self._entries:
+            if entry.item.is_value and all(item and b"\n" in item.gap for item in entry):
+                indents = [self._gap(item).rpartition(b"\n")[2] for item in entry if item]
+                for side in SIDES:
+                    found[side][indents[side]].add(pick(*indents))
+        return {s: {old: new.pop() for old, new in found[s].items() if len(new) == 1} for s in SIDES}
+
+    @cached_property
+    def _column(self) -> bytes:
+        """The usual indentation of a value that starts a line."""
+        columns = []
+        for version in self.versions:
+            found = Counter(item.core.indent for item in _values(version) if b"\n" in item.gap).most_common(1)
+            columns.append(shift(found[0][0], version.indent, self._indent) if version and found else None)
+        return self._indent if columns == [None] * 3 else _either(*columns)
+
+    @cached_property
+    def _usual_separator(self) -> bytes:
+        """The list's own, which is none where the grammar lets a line break do."""
+        neighbours = [
+            pair for v in self._present for pair in pairwise(v.items) if all(i.is_value for i in pair)
+        ]
+        if used := [item.separator for v in self._present for item in v.items if item.separator]:
+            return used[0]
+        return b"" if any(b"\n" in second.gap for _, second in neighbours) else self._role.separator
+
+
+def _indented(gap: bytes, indent: bytes) -> bytes:
+    return gap.rpartition(b"\n")[0] + b"\n" + indent
+
+
+def _next_value(item: Item) -> Item | None:
+    return next((i for i in item.parent.items[item.index + 1 : item.index + 2] if i.is_value), None)
 
 
 def _either(base: bytes | None, left: bytes | None, right: bytes | None) -> bytes:
     """`pick` among the versions that have a say. Where both changed, a line break wins."""
     if left is None or right is None:
         return next((found for found in (left, right, base) if found is not None), b"")
-    if base not in (left, right) and (b"\n" in right and b"\n" not in left or not left):
+    if base not in (left, right) and (not left or (b"\n" in right and b"\n" not in left)):
         return right
     return pick(base, left, right) or b""
 

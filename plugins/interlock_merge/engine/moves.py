@@ -42,6 +42,10 @@ class Stretch(NamedTuple):
     def keeps_any(self) -> bool:
         return any(self.pairs.values())
 
+    def only_adds(self, side: int) -> bool:
+        kept = [self.runs[side][j] for _, j in sorted(self.pairs[side].items())]
+        return same_run(self.runs[BASE], kept)
+
     def added(self, side: int) -> Run:
         kept = set(self.pairs[side].values())
         return [item for j, item in enumerate(self.runs[side]) if j not in kept]
@@ -165,7 +169,8 @@ class _Follower:
         for before, after, _ in diff.hunks(pairs, len(old), len(new)):
             gone, added = old[before.start : before.stop], list(new[after.start : after.stop])
             if not added:
-                grafts += [Graft(self._mover, [i], [], h) for i in gone for h in self._find([i], exact=True)]
+                removals = [Graft(self._mover, [i], [], h) for i in gone for h in self._find([i], exact=True)]
+                grafts += [graft for graft in removals if graft.home[0].parent.role.listing]
             elif gone and (placed := self._place(gone, added)):
                 grafts += placed
             elif not gone and before.start - 1 in kept and self._find([old[before.start - 1]]):

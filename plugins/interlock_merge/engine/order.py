@@ -10,7 +10,7 @@ class Choice(enum.Flag):
 
 
 # In each order, the choices that go to the right side. A number means the same in every file.
-ORDERS = (Choice(0), ~Choice(0), Choice.STATEMENTS, Choice.LISTS | Choice.NESTING, Choice.NESTING)
+ORDERS = (Choice(0), ~Choice(0), Choice.STATEMENTS, Choice.LISTS | Choice.NESTING)
 
 
 class Order:

@@ -1,5 +1,6 @@
 """Collects merged text, and draws markers round the lines in conflict."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -46,6 +47,12 @@ class Output:
 
     def mark(self, tier: Tier, symbol: str, reason: str) -> None:
         self.marks.append(Mark(len(self.pieces), tier, symbol, reason))
+
+    def swap_word(self, start: int, word: str) -> None:
+        """Replace the first word that was written from piece `start` on."""
+        at = next(n for n in range(start, len(self.pieces)) if self.pieces[n])
+        if isinstance(piece := self.pieces[at], bytes):
+            self.pieces[at] = re.sub(rb"\A\w+", word.encode(), piece)
 
     @contextmanager
     def aside(self) -> Iterator[bytearray]:
@@ -97,7 +104,8 @@ def _lines(left_parts: list[bytes], right_parts: list[bytes], markers: Markers) 
         return left
     head = _common(left, right)
     tail = _common(left[head:][::-1], right[head:][::-1])
-    inside = markers.around(left[head : len(left) - tail], right[head : len(right) - tail])
+    sides = (side[head : len(side) - tail] for side in (left, right))
+    inside = markers.around(*(side if b"".join(side).strip() else [] for side in sides))
     return left[:head] + inside + left[len(left) - tail :]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
-from interlock_merge.engine.compare import includes, same_run
+from interlock_merge.engine.compare import includes, same_item, same_run
 from interlock_merge.engine.moves import Moves, Stretch
 from interlock_merge.engine.order import Order
 from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Run, Step
@@ -78,14 +78,17 @@ class Planner:
             if len(left) != len(right):
                 yield Doubt("{left} and {right} replace the same code in partly the same way", parent)
             yield from additions.at_one_point(left, right, parent, self._order)
-        elif not stretch.keeps_any and _joinable(left, right):
+        elif not stretch.keeps_any and _both_enlist(base, left, right):
             if not parent.role.imports:
-                yield Doubt("{left} and {right} both replace one value, and theirs are joined", parent)
+                yield Doubt("{left} and {right} both make a list of one value, and theirs are joined", parent)
             yield Entry(None, left[0], right[0])
         elif outcome := self._moves.resolve(stretch):
             if outcome.doubt:
                 yield Doubt(outcome.doubt, base[0].core)
             yield from (Entry.only(outcome.mover, item) for item in stretch.added(outcome.mover))
+        elif parent.role.listing and any(map(stretch.only_adds, SIDES)):
+            yield Doubt("one of {left} and {right} adds code amid what the other replaces", parent)
+            yield from additions.at_one_point(stretch.added(LEFT), stretch.added(RIGHT), parent, self._order)
         else:
             yield Clash(left, right, _contradiction(left, right), base[0].core)
 
@@ -106,12 +109,11 @@ def _separable(base: Run, hunk: diff.Hunk) -> bool:
     return not hunk.new or all(base[i].core.is_keyed or base[i].core.role.imports for i in hunk.old)
 
 
-def _joinable(left: Run, right: Run) -> bool:
-    return (
-        len(left) == len(right) == 1
-        and left[0].core.kind == right[0].core.kind
-        and left[0].core.role.joinable
-    )
+def _both_enlist(base: Run, left: Run, right: Run) -> bool:
+    """Whether both put the one value into a list of the same kind."""
+    if not len(base) == len(left) == len(right) == 1 or not additions.are_lists(left[0].core, right[0].core):
+        return False
+    return all(any(same_item(base[0], item) for item in run[0].core.items) for run in (left, right))
 
 
 def _contradiction(left: Run, right: Run) -> str:

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import attrs
 
-from interlock.trees import MergeRules, Node
+from interlock.trees import Branches, MergeRules, Node
 
 T = TypeVar("T")
 Identity = tuple[bytes, ...]
 
 LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken together
+FOLD = "(fold)"  # the kind of a run of siblings that nobody touched
 OPENERS = frozenset("([{<")
 CLOSERS = frozenset(")]}>") | {"end"}
 _FIRST, _IMPORTS, _LAST = -100, -10, 100
@@ -23,7 +24,8 @@ class Role:
     comment: bool
     prefix: bool
     prose: bool
-    string: bool
+    quoted: bool
+    string: bool  # quoted, and not prose
     text: bool  # a leaf, whatever the parser found inside
     layout: bool
     inlined: bool
@@ -32,12 +34,14 @@ class Role:
     unclosed: bool
     listing: bool
     separator: bytes
+    is_tuple: bool
     commutes: bool
     imports: bool
     final: bool
     rank: int
     unique: bool
     field: bool
+    branches: Branches | None
     joinable: bool
     identity: tuple[str, ...] | None
 
@@ -74,8 +78,9 @@ class Grammar:
             comment=comment,
             prefix=comment or among(rules.prefixes),
             prose=prose,
+            quoted=among(rules.strings),
             string=among(rules.strings) and not prose,
-            text=prose or kind == "ERROR" or among(rules.strings) or among(rules.texts),
+            text=prose or kind in ("ERROR", FOLD) or among(rules.strings) or among(rules.texts),
             layout=among(rules.layout),
             inlined=among(rules.inlined),
             grouping=among(rules.groupings),
@@ -83,12 +88,14 @@ class Grammar:
             unclosed=among(rules.unclosed),
             listing=kind == LEAD or among(rules.lists) or among(rules.separated),
             separator=value(rules.separated, "").encode(),
+            is_tuple=among(rules.tuples),
             commutes=prose or imports or among(rules.commuting),
             imports=imports,
             final=final,
             rank=value(rules.rank, _IMPORTS if imports else _LAST if final else rank),
             field=among(rules.fields),
             unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
+            branches=rules.branches.get(kind),
             joinable=among(rules.joinable),
             identity=rules.identity.get(nested, rules.identity.get(kind)),
         )

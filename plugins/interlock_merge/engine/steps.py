@@ -52,11 +52,11 @@ class Doubt(NamedTuple):
 
 
 class Change(NamedTuple):
-    """One side alone replaced `old`, which starts at child `index` of the base's `parent`."""
+    """One side alone replaced `old`, which starts at child `position` of the base's `parent`."""
 
     side: int
     parent: Tree
-    index: int
+    position: int
     old: Run
     new: Run
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from interlock_merge.engine import text
+from interlock_merge.engine.additions import are_lists
 from interlock_merge.engine.compare import same
 from interlock_merge.engine.interplay import Interplay
 from interlock_merge.engine.layout import Layout, reindent
@@ -12,12 +13,13 @@ from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.output import Fork, Output
 from interlock_merge.engine.plan import Planner
 from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Step
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Tree, TooDeep, indent_after
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooDeep, Tree, indent_after
 from interlock_merge.results import Tier
 
 Versions = Sequence[Tree | None]
 
 _MAX_PASSES = 6
+_JOINED = "{left} and {right} both add it, and theirs are joined"
 _DIFFERENT = "{left} and {right} change the same code in different ways"
 
 
@@ -49,11 +51,7 @@ class _Writer:
         if not (left and right):
             self._copy(LEFT if left else RIGHT, left or right, indent)
         elif left.text == right.text:
-            self._copy(
-                RIGHT if right in self._moves.hosts else LEFT,
-                right if right in self._moves.hosts else left,
-                indent,
-            )
+            self._copy(*((RIGHT, right) if right in self._moves.hosts else (LEFT, left)), indent)
         elif base is None:
             self._join(left, right, indent)
         elif base.text in (left.text, right.text):
@@ -86,28 +84,29 @@ class _Writer:
 
     def _join(self, left: Tree, right: Tree, indent: bytes) -> None:
         """Both sides added this node."""
+        ours, theirs = _moved(left, indent), _moved(right, indent)
         if same(left, right):
             self._copy(LEFT, left, indent)
+        elif left.role.prose and (joined := text.join_prose(ours, theirs)):
+            self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
+            self.output.write(joined)
         elif left.is_joinable and not (left.is_leaf or right.is_leaf):
             if not left.role.joinable:
-                self.output.mark(
-                    Tier.TRIAL, left.symbol, "{left} and {right} both add it, and theirs are joined"
-                )
+                self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
             self.children((None, left, right), indent)
         else:
             self.output.mark(
                 Tier.CONFLICT, left.symbol, "{left} and {right} both add it, with different content"
             )
-            self.output.write(Fork(_moved(left, indent), _moved(right, indent)))
+            self.output.write(Fork(ours, theirs))
 
     def _leaf(self, trees: Sequence[Tree], indent: bytes) -> None:
         base, role = trees[BASE], trees[BASE].role
         texts = [_moved(tree, indent) for tree in trees]
-        style = text.COMMENT if role.comment else text.PROSE if role.prose else text.LITERAL
         merged = text.TextMerge([Fork(texts[LEFT], texts[RIGHT])], reworded=True)
         if role.prose or len(base.text.split()) > 1:
             right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
-            merged = text.merge_text(texts, style, right_first=right_first)
+            merged = text.merge_text(texts, _style(base), right_first=right_first, indent=indent)
         reformatter = next((side for side in SIDES if same(base, trees[side])), None)
         if reformatter and not merged.clean:
             self.output.write(texts[OTHER[reformatter]])
@@ -120,11 +119,12 @@ class _Writer:
 
     def _write(self, steps: list[Step], versions: Versions, indent: bytes) -> None:
         parent = next(version for version in versions if version)
-        layout = Layout(versions, indent)
-        entries = [step for step in steps if isinstance(step, Entry | Clash)]
-        if parent.role.body and not any(isinstance(e, Clash) or e.item.is_value for e in entries):
+        entries = [step for step in steps if isinstance(step, Entry)]
+        clashes = any(isinstance(step, Clash) for step in steps)
+        if parent.role.body and not clashes and not any(entry.item.is_value for entry in entries):
             self._emptied(versions, indent)
             return
+        layout = Layout(versions, entries, indent)
         cursor = _Cursor(layout, indent, _separators(layout, steps))
         for step in steps:
             if isinstance(step, Entry):
@@ -135,27 +135,35 @@ class _Writer:
                 self.output.mark(Tier.TRIAL, step.at.symbol, step.reason)
             elif isinstance(step, Change):
                 self.interplay.replaced(step, len(self.output.pieces))
-        if entries:
+        if entries or clashes:
             self.output.write(layout.tail())
 
     def _entry(self, entry: Entry, cursor: "_Cursor") -> None:
-        write = self.output.write
+        write, is_first = self.output.write, cursor.previous is None
         write(cursor.advance(entry))
-        leads = [item.lead if item else None for item in entry]
-        if any(leads):
-            self._lead(entry, leads, cursor)
-        base, left, right = entry
-        self.node(base and base.core, left and left.core, right and right.core, cursor.indent)
+        self._lead(entry, cursor.indent)
+        base, left, right = (item.core if item else None for item in entry)
+        start = len(self.output.pieces)
+        if cursor.has_base and not base and left and right and are_lists(left, right):
+            self.children((None, left, right), cursor.indent)
+        else:
+            self.node(base, left, right, cursor.indent)
+        if (branches := entry.item.parent.role.branches) and entry.item.core.kind == branches.kind:
+            self.output.swap_word(start, branches.first if is_first else branches.later)
         write(cursor.separators.get(entry, entry.item.separator))
         if any(item and item.remark for item in entry):
             self._remark(entry, cursor)
 
-    def _lead(self, entry: Entry, leads: Versions, cursor: "_Cursor") -> None:
-        base, left, right = leads
-        if entry.side or (left and right and base) or not (base or (left and right)):
-            self.node(base, left, right, cursor.indent)
-        elif not (base and same(base, left or right)):
-            self.children(leads, cursor.indent)
+    def _lead(self, entry: Entry, indent: bytes) -> None:
+        base, left, right = leads = [item.lead if item else None for item in entry]
+        if left and right and not base and not same(left, right):
+            if left.items[0].core.role.comment and right.items[0].core.role.comment:
+                self.output.mark(Tier.TRIAL, left.symbol, "{left} and {right} both put a comment here")
+            self.children(leads, indent)
+        elif not base or (left and right):
+            self.node(base, left, right, indent)
+        elif (kept := left or right) and not same(base, kept):
+            self.children(leads, indent)
 
     def _remark(self, entry: Entry, cursor: "_Cursor") -> None:
         base, left, right = (item.remark if item else b"" for item in entry)
@@ -168,7 +176,7 @@ class _Writer:
         if not base:
             self.output.write(left + right)
             return
-        merged = text.merge_text((base, left, right), text.PROSE)
+        merged = text.merge_text((base, left, right), text.PLAIN)
         if not merged.clean or not (left and right):
             self.output.mark(Tier.CONFLICT, entry.item.core.symbol, _DIFFERENT)
         self.output.pieces += merged.pieces if left and right else [Fork(left, right)]
@@ -202,6 +210,7 @@ class _Cursor:
         self.indent = indent
         self.separators = separators
         self.previous = previous
+        self.has_base = layout.versions[BASE] is not None
         self.ends_line = False
 
     def advance(self, entry: Entry) -> bytes:
@@ -215,14 +224,22 @@ class _Cursor:
 
 def _separators(layout: Layout, steps: list[Step]) -> dict[Entry, bytes]:
     found = {}
-    following, last = None, True
+    following: Entry | None = None
     for step in reversed(steps):
         if isinstance(step, Clash) and (run := step.left or step.right):
-            following, last = Entry.only(LEFT if step.left else RIGHT, run[0]), False
+            following = Entry.only(LEFT if step.left else RIGHT, run[0])
         elif isinstance(step, Entry) and not step.item.core.role.comment:
-            found[step] = layout.separator(step, following, last=last)
-            following, last = step, last and not step.item.is_value
+            found[step] = layout.separator(step, following)
+            following = step if following or step.item.is_value else None
     return found
+
+
+def _style(leaf: Tree) -> text.Style:
+    if leaf.role.comment:
+        return text.COMMENT
+    if leaf.role.prose:
+        return text.DOCSTRING if leaf.role.quoted else text.PLAIN
+    return text.LITERAL
 
 
 def _moved(tree: Tree, indent: bytes) -> bytes:

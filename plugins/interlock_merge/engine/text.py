@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from rapidfuzz.distance import Prefix
+
 from interlock_merge.engine import diff
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.output import Fork, Piece
@@ -12,19 +14,22 @@ from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES
 T = TypeVar("T")
 
 _TOKEN = rb"[\w\x80-\xff]+(?:[.'-]\d+)*|[-+*/<>=!&|%^~?]+|\"{3}|'{3}|\S|\Z"
+_OPENER = re.compile(rb"\n(\w*\"{3}|\w*'{3}|/\*+ ?)")
+_CLOSER = re.compile(rb"(\"{3}|'{3}|\s*\*/)\Z")
 
 
 class Style(NamedTuple):
     words: re.Pattern[bytes]  # matches the space before a word, and the word
-    joins_words: bool  # whether both sides may add words at one point
+    joins_words: bool = True  # both sides may add words at one point
+    keeps_both: bool = False  # where both rewrite a line to say more, each one's line stays
 
 
-PROSE = Style(re.compile(rb"(\s*)(%b)" % _TOKEN), joins_words=True)
-LITERAL = PROSE._replace(joins_words=False)
-# The marker that starts each line is part of the line break, so that text can be re-wrapped.
-COMMENT = PROSE._replace(
-    words=re.compile(rb"((?:[^\S\n]*\n[ \t]*(?:[/#][/#!:]*|\*(?!/))?)*[^\S\n]*)(%b)" % _TOKEN)
-)
+PLAIN = Style(re.compile(rb"(\s*)(%b)" % _TOKEN))
+LITERAL = PLAIN._replace(joins_words=False)
+DOCSTRING = PLAIN._replace(keeps_both=True)
+# The marker that starts each line counts as part of the line break, so that text can be re-wrapped.
+_COMMENT_SPACE = rb"(?:[^\S\n]*\n[ \t]*(?:[/#][/#!:]*|\*(?!/))?)*[^\S\n]*"
+COMMENT = Style(re.compile(rb"(%b)(%b)" % (_COMMENT_SPACE, _TOKEN)), keeps_both=True)
 
 
 class TextMerge(NamedTuple):
@@ -41,7 +46,9 @@ class _Token(NamedTuple):
     word: bytes
 
 
-def merge_text(texts: Sequence[bytes], style: Style, *, right_first: bool = False) -> TextMerge:
+def merge_text(
+    texts: Sequence[bytes], style: Style, *, right_first: bool = False, indent: bytes = b""
+) -> TextMerge:
     versions = [text.split(b"\n") for text in texts]
     pieces: list[Piece] = []
     reworded = False
@@ -54,12 +61,28 @@ def merge_text(texts: Sequence[bytes], style: Style, *, right_first: bool = Fals
             continue
         parts = [b"".join(b"\n" + line for line in version) for version in (base, left, right)]
         merged = _merge_words(parts, style, right_first) if left and right else None
+        if merged is None and style.keeps_both:
+            merged = _both_wordings(parts, style, b"" if pieces else indent)
         pieces.append(Fork(parts[LEFT], parts[RIGHT]) if merged is None else merged)
         reworded |= all(_words(parts[side], style) != _words(parts[BASE], style) for side in SIDES)
     if pieces:
         first = pieces[0]
         pieces[0] = Fork(first.left[1:], first.right[1:]) if isinstance(first, Fork) else first[1:]
     return TextMerge(pieces, reworded)
+
+
+def join_prose(left: bytes, right: bytes) -> bytes | None:
+    """One text of two that have the same quotes, with the lines that both start with once."""
+    ours, theirs = _tokens(left, PLAIN), _tokens(right, PLAIN)
+    alike = Prefix.similarity([token.word for token in ours], [token.word for token in theirs])
+    if not alike or ours[-2].word != theirs[-2].word:
+        return None
+    head = max((n for n, token in enumerate(ours[: alike + 1]) if b"\n" in token.space), default=1)
+    closing = max(ours[-2].space, theirs[-2].space) + ours[-2].word
+    added = [
+        b"".join(token.space + token.word for token in tokens) for tokens in (ours[:-2], theirs[head:-2])
+    ]
+    return (b"" if added[1][:1].isspace() else b" ").join(filter(None, added)) + closing
 
 
 def _stretches(
@@ -95,6 +118,16 @@ def _both_added(first: list[bytes], second: list[bytes]) -> list[bytes]:
     return first[: cuts[0]] + second[: cuts[1]] + first[cuts[0] :] + second[cuts[1] :]
 
 
+def _both_wordings(texts: Sequence[bytes], style: Style, indent: bytes) -> bytes | None:
+    """None unless each side says more than before: `3 tries` made both `4` and `5` is a contradiction."""
+    base, left, right = texts
+    if min(len(_words(side, style)) for side in (left, right)) <= len(_words(base, style)):
+        return None
+    if opener := _OPENER.match(right):
+        right = b"\n" + b"   " * opener[1].startswith(b"/") + right[opener.end() :]
+    return _CLOSER.sub(b"", left) + right.replace(b"\n", b"\n" + indent, 1)
+
+
 def _contains(whole: list[T], part: list[T]) -> bool:
     return part in (whole[: len(part)], whole[-len(part) :])
 
@@ -116,13 +149,18 @@ def _merge_words(texts: Sequence[bytes], style: Style, right_first: bool) -> byt
             merged += [_Token(*map(pick, *tokens)) for tokens in zip(base, left, right, strict=True)]
         elif (agreed := _agreed(old, ours, theirs)) is not None:
             merged += left if agreed is ours else right
-        elif old or not style.joins_words:
+        elif old or not (style.joins_words or _are_entries(ours, theirs)):
             return None
         else:
             first, second = (right, left) if right_first else (left, right)
             glued = not second[0].space and second[0].word.isalnum() and first[-1].word.isalnum()
             merged += [*first, second[0]._replace(space=b" ") if glued else second[0], *second[1:]]
     return margin + merged[0].word + b"".join(token.space + token.word for token in merged[1:])
+
+
+def _are_entries(left: list[bytes], right: list[bytes]) -> bool:
+    """Whether both runs of words extend a list, each bringing its separator."""
+    return any(left[end] == right[end] and left[end] in (b",", b";", b"|") for end in (0, -1))
 
 
 def _tokens(text: bytes, style: Style) -> list[_Token]:

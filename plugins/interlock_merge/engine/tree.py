@@ -10,8 +10,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
+from interlock.syntax import Extractor
 from interlock.trees import Node
-from interlock_merge.engine.roles import LEAD, Grammar, Identity, Role
+from interlock_merge.engine.folds import folded, quiet_ranges
+from interlock_merge.engine.roles import FOLD, LEAD, Grammar, Identity, Role
 
 BASE, LEFT, RIGHT = 0, 1, 2
 SIDES = (LEFT, RIGHT)
@@ -28,6 +30,7 @@ class TooDeep(Exception):
 class Source(NamedTuple):
     text: bytes
     grammar: Grammar
+    quiet: Sequence[range]
 
 
 class Span(NamedTuple):
@@ -39,22 +42,28 @@ class Span(NamedTuple):
     start: int
     end: int
     above: tuple[Node, ...] = ()
+    made_up: bool = False  # the parser has no such node: `above` is all its children
 
 
 class Tree:
     def __init__(self, source: Source, span: Span, parent: "Tree | None", indent: bytes) -> None:
         self.source = source
         self.span = span
-        self.node, self.kind, self.role, self.start, self.end, _ = span
+        self.node, self.kind, self.role, self.start, self.end = span[:5]
         self.parent = parent
         self.indent = indent  # what the indentation of its later lines is relative to
         self.text = source.text[self.start : self.end]
         self.depth: int = parent.depth + 1 if parent else 0
 
     @classmethod
-    def root(cls, text: bytes, node: Node, grammar: Grammar) -> "Tree":
-        span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
-        return cls(Source(text, grammar), span, None, b"")
+    def roots(cls, versions: Sequence[bytes], extractor: Extractor) -> list["Tree"]:
+        grammar = Grammar(extractor.rules)
+        roots = []
+        for text, quiet in zip(versions, quiet_ranges(versions), strict=True):
+            node = extractor.parse(text)
+            span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
+            roots.append(cls(Source(text, grammar, quiet), span, None, b""))
+        return roots
 
     @cached_property
     def items(self) -> Sequence["Item"]:
@@ -63,8 +72,10 @@ class Tree:
             raise TooDeep
         if self.role.text:
             return ()
-        children = () if self.kind == LEAD else self.node.children
-        spans = self._regroup(self._spans([*self.span.above, *children]))
+        children = () if self.span.made_up else self.node.children
+        spans = self._regroup(self._spans(self.span.above) + self._folded_spans(children))
+        if self.role.branches:
+            spans = self._with_first_branch(spans, self.role.branches.kind)
         return self._bundle(spans) if self._covered_by(spans) else ()
 
     @property
@@ -114,8 +125,21 @@ class Tree:
         names = [t.identity[0] for t in self.lineage() if t.commutes and t.identity and not t.role.imports]
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
+    def _folded_spans(self, nodes: Sequence[Node]) -> list[Span]:
+        text, grammar, quiet = self.source
+        spans: list[Span] = []
+        done = 0
+        for run in folded(nodes, quiet, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix):
+            first, last = nodes[run.start], nodes[run.stop - 1]
+            spans += self._spans(nodes[done : run.start])
+            spans.append(
+                Span(first, FOLD, grammar.role("", FOLD), *_trim(text, first.start_byte, last.end_byte))
+            )
+            done = run.stop
+        return spans + self._spans(nodes[done:])
+
     def _spans(self, nodes: Sequence[Node]) -> list[Span]:
-        text, grammar = self.source
+        text, grammar, _ = self.source
         spans: list[Span] = []
         for node in nodes:
             role = grammar.role(self.kind, node.type)
@@ -126,11 +150,7 @@ class Tree:
             if role.layout or start >= end:
                 continue
             released = _released_comments(node, self.source) if role.unclosed else []
-            if released:
-                end = min(end, released[0].start_byte)
-            if text[start] in b" \t\r\n" or text[end - 1] in b" \t\r\n":
-                start = end - len(text[start:end].lstrip())
-                end = start + len(text[start:end].rstrip())
+            start, end = _trim(text, start, min(end, released[0].start_byte) if released else end)
             if start < end:
                 spans.append(Span(node, role.kind, role, start, end))
             if released:
@@ -147,6 +167,16 @@ class Tree:
                     span = span._replace(start=last.start, above=(*last.above, last.node, *span.above))
             grouped.append(span)
         return grouped
+
+    def _with_first_branch(self, spans: list[Span], kind: str) -> list[Span]:
+        """Make one node of the keyword, condition and body, so that a branch can be put before them."""
+        count = next((n + 1 for n, span in enumerate(spans) if span.role.body), len(spans))
+        nodes = tuple(node for span in spans[:count] for node in (*span.above, span.node))
+        role = self.source.grammar.role(self.kind, kind)
+        return [
+            Span(self.node, kind, role, self.start, spans[count - 1].end, nodes, made_up=True),
+            *spans[count:],
+        ]
 
     def _absorbs(self, span: Span, comment: Span) -> bool:
         text = self.source.text
@@ -217,7 +247,10 @@ class Item:
             nodes = tuple(node for part in lead for node in (*part.above, part.node))
             role = source.grammar.role(parent.kind, LEAD)
             self.lead = Tree(
-                source, Span(span.node, LEAD, role, self.start, span.start, nodes), self.core, indent
+                source,
+                Span(span.node, LEAD, role, self.start, span.start, nodes, made_up=True),
+                self.core,
+                indent,
             )
         self.separator = b""
         self.remark = b""  # a comment that ends its line, with the space before it
@@ -242,6 +275,13 @@ def indent_after(gap: bytes, current: bytes) -> bytes:
     return indent if newline else current
 
 
+def _trim(text: bytes, start: int, end: int) -> tuple[int, int]:
+    if text[start] in b" \t\r\n" or text[end - 1] in b" \t\r\n":
+        start = end - len(text[start:end].lstrip())
+        end = start + len(text[start:end].rstrip())
+    return start, end
+
+
 def _margin(text: bytes, at: int) -> bytes | None:
     """The indentation before `at`, or None if something else is on the line first."""
     margin = text[text.rfind(b"\n", 0, at) + 1 : at]
@@ -250,7 +290,7 @@ def _margin(text: bytes, at: int) -> bytes | None:
 
 def _released_comments(node: Node, source: Source) -> list[Node]:
     """The comments that end a node but are not indented under it."""
-    text, grammar = source
+    text, grammar, _ = source
     column = node.start_byte - text.rfind(b"\n", 0, node.start_byte) - 1
     released: list[Node] = []
     while children := list(node.children):

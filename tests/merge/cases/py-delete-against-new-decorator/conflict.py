@@ -1,5 +1,4 @@
 <<<<<<< left
-
 =======
 @cache
 def bow():

@@ -1,0 +1,4 @@
+function load(path) {
+    read(path);
+    return path;
+}

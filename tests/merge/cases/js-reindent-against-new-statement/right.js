@@ -1,0 +1,5 @@
+function load(path) {
+  read(path);
+  log(path);
+  return path;
+}

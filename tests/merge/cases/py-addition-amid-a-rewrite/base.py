@@ -1,0 +1,4 @@
+def sail():
+    load_cars()
+    load_people()
+    cast_off()

@@ -1,0 +1,3 @@
+def sail():
+    board(everyone=True)
+    cast_off()

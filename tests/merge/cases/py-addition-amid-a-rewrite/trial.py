@@ -1,0 +1,4 @@
+def sail():
+    board(everyone=True)
+    print("cars are on")
+    cast_off()

@@ -1,0 +1,6 @@
+def fare():
+    """Price a crossing.
+
+    Nights cost more.
+    """
+    return 5

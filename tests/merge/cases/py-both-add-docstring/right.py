@@ -1,0 +1,6 @@
+def fare():
+    """Price a crossing.
+
+    Children pay half.
+    """
+    return 5

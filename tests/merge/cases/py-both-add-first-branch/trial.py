@@ -1,0 +1,8 @@
+if kind == "van":
+    refuse()
+elif kind == "bike":
+    wave()
+elif kind == "car":
+    charge(9)
+else:
+    charge(1)

@@ -1,0 +1,3 @@
+def fare(trip):
+    cost = price(trip.miles, trip.deck)
+    return cost

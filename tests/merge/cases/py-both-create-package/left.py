@@ -1,0 +1,3 @@
+from .night import night
+
+__all__ = ["night"]

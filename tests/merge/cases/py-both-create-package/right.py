@@ -1,0 +1,3 @@
+from .child import child
+
+__all__ = ["child"]

@@ -1,0 +1,4 @@
+from .night import night
+from .child import child
+
+__all__ = ["night", "child"]

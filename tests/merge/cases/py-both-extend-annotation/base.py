@@ -1,0 +1,2 @@
+def load(path: str) -> dict:
+    pass

@@ -1,0 +1,2 @@
+def load(path: str | bytes) -> dict | None:
+    pass

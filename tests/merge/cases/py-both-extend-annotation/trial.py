@@ -1,0 +1,2 @@
+def load(path: str | Path | bytes) -> dict | None:
+    pass

@@ -1,0 +1,2 @@
+if isinstance(path, str):
+    load(path)

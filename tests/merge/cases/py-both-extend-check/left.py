@@ -1,0 +1,2 @@
+if isinstance(path, (str, Path)):
+    load(path)

@@ -1,0 +1,2 @@
+if isinstance(path, (str, Path, bytes)):
+    load(path)

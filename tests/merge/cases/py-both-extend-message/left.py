@@ -1,0 +1,1 @@
+log(f"{name}: miles={miles}, night={night}")

@@ -1,0 +1,2 @@
+def fare():
+    return cost, tip

@@ -1,0 +1,3 @@
+class Deck:
+    seats = 0
+    lit = False

@@ -1,0 +1,2 @@
+def fare(miles, *, night=False):
+    pass

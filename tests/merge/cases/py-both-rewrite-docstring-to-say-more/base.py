@@ -1,0 +1,4 @@
+def fare():
+    """Price a crossing in pence."""
+    # Round up.
+    return 5

@@ -1,0 +1,1 @@
+def sail(): cast_off()

@@ -1,0 +1,4 @@
+def sail():
+    check()
+    cast_off()
+    steer()

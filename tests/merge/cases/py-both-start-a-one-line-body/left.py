@@ -1,0 +1,3 @@
+def sail():
+    cast_off()
+    steer()

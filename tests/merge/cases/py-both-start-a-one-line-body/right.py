@@ -1,0 +1,3 @@
+def sail():
+    check()
+    cast_off()

@@ -1,0 +1,2 @@
+def load(path):
+    return parse(read(path))

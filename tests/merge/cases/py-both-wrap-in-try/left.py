@@ -1,0 +1,5 @@
+def load(path):
+    try:
+        return parse(read(path))
+    except OSError:
+        return None

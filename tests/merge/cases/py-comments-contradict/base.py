@@ -1,0 +1,2 @@
+# Tries three times.
+send()

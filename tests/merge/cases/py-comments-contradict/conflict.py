@@ -1,0 +1,6 @@
+<<<<<<< left
+# Tries four times.
+=======
+# Tries five times.
+>>>>>>> right
+send()

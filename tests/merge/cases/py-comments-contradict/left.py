@@ -1,0 +1,2 @@
+# Tries four times.
+send()

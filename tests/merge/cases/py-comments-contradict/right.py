@@ -1,0 +1,2 @@
+# Tries five times.
+send()

@@ -1,0 +1,2 @@
+def load(path, mode: str="r"):
+    pass

@@ -1,0 +1,6 @@
+def fare(trip):
+    if trip.night:
+        with surcharge():
+            return price(trip.miles, trip.deck)
+    else:
+        return price(trip.miles, trip.deck)

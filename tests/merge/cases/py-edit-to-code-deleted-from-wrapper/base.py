@@ -1,0 +1,3 @@
+def sail():
+    check_weather(port, day)
+    cast_off()

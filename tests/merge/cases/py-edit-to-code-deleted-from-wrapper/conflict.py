@@ -1,0 +1,7 @@
+def sail():
+    with harbour_lock:
+<<<<<<< left
+        check_weather(port, day, strict=True)
+=======
+>>>>>>> right
+        cast_off()

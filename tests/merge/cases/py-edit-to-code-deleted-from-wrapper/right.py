@@ -1,0 +1,2 @@
+def sail():
+    cast_off()

@@ -1,0 +1,4 @@
+if kind == "car":
+    charge(9)
+else:
+    charge(1)

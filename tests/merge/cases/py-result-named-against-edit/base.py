@@ -1,0 +1,2 @@
+def fare(trip):
+    return price(trip.miles, trip.deck)

@@ -1,0 +1,2 @@
+def fare(trip):
+    return round(price(trip.miles, trip.deck), 2)

@@ -1,0 +1,28 @@
+"""The merge rules speak of nodes that their grammars have."""
+
+import re
+from pkgutil import resolve_name
+
+import attrs
+import pytest
+from tree_sitter import Language
+
+from interlock_treesitter import extractor_for
+
+# Languages that share one merge.toml.
+FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
+NOT_SELECTORS = ("chains", "repeatable", "joinable")  # these hold operators or names
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_selector_and_path_is_in_the_grammar(family):
+    extractors = [extractor_for(f"a.{suffix}") for suffix in family.split()]
+    rules = extractors[0].rules
+    known = set(rules.aliases.values())
+    for extractor in extractors:
+        grammar = Language(resolve_name(extractor.profile.grammar)())
+        known |= {grammar.node_kind_for_id(n) for n in range(grammar.node_kind_count)}
+        known |= {grammar.field_name_for_id(n + 1) for n in range(grammar.field_count)}
+    selectors = [s for name, value in attrs.asdict(rules).items() if name not in NOT_SELECTORS for s in value]
+    paths = [path.partition("=")[0] for paths in rules.identity.values() for path in paths]
+    assert {name for text in (*selectors, *paths) for name in re.split(r"[>.|]", text)} <= known
