@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from itertools import takewhile
 
 import attrs
 
@@ -190,7 +189,9 @@ class _Sync:
         plane, repo = self.work.plane, self.work.repo
         (label, first), *rest = commits
         blend, took = attrs.evolve(mine, commit=first), [label]
-        for name, commit in takewhile(lambda _: not blend.conflicts, rest):
+        for name, commit in rest:
+            if blend.conflicts:
+                break
             merged = merge_commits(plane, blend.commit, commit, names=(label, name))
             check = [Spot(trial.path, trial.line, trial.reason) for trial in merged.trials]
             check += [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
