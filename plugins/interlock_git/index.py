@@ -2,10 +2,10 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import attrs
 
@@ -13,11 +13,23 @@ from interlock_git.process import join, split
 from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
+_REFRESHED = "interlock-index-"
+
+
+def _version(path: str | Path) -> str:
+    """Git replaces an index whenever it writes one."""
+    with suppress(FileNotFoundError):
+        status = os.stat(path)
+        return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return ""
+
 
 @attrs.frozen
 class Index:
     repo: Repo
     copy: str | None = None  # None is the worktree's real index
+    keep_at: Path | None = None  # where a refreshed copy can stand in for this version of the real index
+    pristine: str = ""  # the copy's version before any change to it
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         if self.copy is None:
@@ -32,7 +44,21 @@ class Index:
         # The permission would reach the real indexes of submodules too.
         may_save = not (self.repo.root / ".gitmodules").exists()
         env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
-        return split(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
+        before = _version(self.copy)
+        lines = split(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
+        if self.keep_at and before == self.pristine and _version(self.copy) != before:
+            self._keep(self.copy, self.keep_at)
+        return lines
+
+    @staticmethod
+    def _keep(copy: str, path: Path) -> None:
+        """Git rereads each file written in the same second as the index: in a new worktree, all."""
+        with suppress(OSError):  # it only saves time
+            for old in path.parent.glob(f"{_REFRESHED}*"):
+                old.unlink()
+            draft = path.with_name(f"{_REFRESHED}{os.urandom(4).hex()}")
+            _copy_with_time(copy, draft)
+            draft.replace(path)
 
     def update(self, paths: Iterable[str], *options: str) -> None:
         if listed := join(paths):
@@ -78,8 +104,22 @@ class Index:
 
     @contextmanager
     def private(self) -> Iterator["Index"]:
+        source = self.copy or self.repo.git_dir / "index"
+        version = _version(source)
+        refreshed = self.repo.git_dir / f"{_REFRESHED}{version}"
         with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
-            # The copy must keep its time stamp: git compares it with the files' to notice very recent edits.
-            with suppress(FileNotFoundError):
-                shutil.copy2(self.copy or self.repo.git_dir / "index", f"{folder}/index")
-            yield Index(self.repo, f"{folder}/index")
+            copy = f"{folder}/index"
+            for origin in (refreshed, source):
+                # The copy must keep its time stamp: git compares it with the files' to notice recent edits.
+                with suppress(FileNotFoundError):
+                    _copy_with_time(origin, copy)
+                    break
+            yield Index(self.repo, copy, refreshed if version == _version(source) else None, _version(copy))
+
+
+def _copy_with_time(source: str | Path, copy: str | Path) -> None:
+    """From one open file, so that the time belongs to the content even if git replaces the source."""
+    with open(source, "rb") as file:
+        Path(copy).write_bytes(file.read())
+        written = os.fstat(file.fileno()).st_mtime_ns
+    os.utime(copy, ns=(written, written))

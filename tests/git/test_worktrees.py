@@ -50,6 +50,17 @@ def test_unchanged_work_keeps_its_id(repo, monkeypatch):
     assert freeze(found, "a") == first == freeze(found, "b", parents=[first.commit])
 
 
+def test_every_freeze_sees_the_latest_edit_and_the_latest_index(repo):
+    commit(repo, {".gitignore": "*.log\n", "a": "0"})
+    for number in "123":
+        write(repo, {"a": number})
+        assert frozen(repo)["a"] == number.encode()
+    write(repo, {"forced.log": ""})
+    git(repo, "add", "-f", "forced.log")
+    assert "forced.log" in frozen(repo)
+    assert len(list((repo / ".git").glob("interlock-index-*"))) <= 1
+
+
 def test_hidden_edits_are_seen_or_refused(repo):
     commit(repo, {"assumed": "1", "skipped": "1"})
     git(repo, "update-index", "--assume-unchanged", "assumed")
