@@ -221,7 +221,8 @@ class Reading:
         return [match for _, match in sorted(self._parameters[holder.id].items())]
 
     def _parameter_list(self, matches: list[Match], is_method: bool) -> tuple[Parameter, ...]:
-        parameters, by_name_only = [], False
+        parameters: list[Parameter] = []
+        by_name_only = False
         for match in matches:
             kind, node = cast("tuple[str, Node]", suffix(match, "parameter."))
             if kind == "receiver" and (parameters or not is_method):
