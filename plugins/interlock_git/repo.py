@@ -59,7 +59,7 @@ class Repo:
         fixed = (
             all(OBJECT_ID.fullmatch(name.removesuffix("^{tree}")) for name in objects) and not self.shallow
         )
-        return _remembered(self, args, ok) if fixed else self.text(*args, ok=ok)
+        return _remembered(self.main, args, ok) if fixed else self.text(*args, ok=ok)
 
     @cached_property
     def main_root(self) -> Path:
@@ -82,9 +82,9 @@ class Repo:
 
     @cached_property
     def ignore_case(self) -> bool:
-        return (self.root / ".GIT").exists() or bool(
-            _IGNORE_CASE.search((self.common_dir / "config").read_bytes())
-        )
+        config = self.common_dir / "config"
+        configured = config.exists() and _IGNORE_CASE.search(config.read_bytes())
+        return bool(configured) or (self.root / ".GIT").exists()
 
     def identity(self) -> str:
         """The first commit of the main line, unless `git config interlock.identity` names something else."""

@@ -147,3 +147,8 @@ def test_pinning_replaces_an_earlier_pin(plane, repo):
     assert pinned == {"base_revision": "main", "base_commit": git(repo, "rev-parse", "HEAD"), "other": 1}
     with pytest.raises(NotFound):
         pin_intent(plane, {"base_revision": "nope"})
+
+
+def test_a_repository_needs_no_config_file(repo):
+    (repo / ".git/config").unlink()
+    assert open_repo(repo).ignore_case == (repo / ".GIT").exists()
