@@ -21,6 +21,7 @@ from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import Entry, diff
 from interlock_land.agents import AGENTS, Agent, is_local, worktree_of
+from interlock_land.markers import marked_conflicts
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.results import Tier
 
@@ -159,12 +160,28 @@ def _overlaps(seen: Mapping[str, _Seen]) -> Iterator[Overlap]:
             yield Overlap((one.report.name, other.report.name), path, shared, tier)
 
 
+def _marked(each: _Seen) -> list[str]:
+    def grew(work: Work, path: str) -> bool:
+        old = work.entry(work.standing.foundation, path)
+        with suppress(Unreadable):
+            return marked_conflicts(work.read(each.files[path]) or b"") > marked_conflicts(
+                work.read(old) or b""
+            )
+        return False
+
+    return [
+        file.path for file in each.report.files[:MOST_OUTLINED] if each.work and grew(each.work, file.path)
+    ]
+
+
 def _obstacle(each: _Seen, before: Sequence[_Seen], waiting: Sequence[str]) -> str:
     report, work = each.report, each.work
     if report.obstacle or report.state == State.STALE:
         return report.obstacle or "its intent is stale"
     if problem := next((file.unadmitted for file in report.files if file.unadmitted), ""):
         return problem
+    if marked := _marked(each):
+        return f"it has conflict markers in {listing(marked)}"
     if waiting:
         return f"it waits for {listing(waiting)}"
     for path in each.files if work else ():

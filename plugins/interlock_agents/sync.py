@@ -34,7 +34,8 @@ class Synced:
 def _spots(heading: str, spots: Sequence[Spot]) -> list[str]:
     lines = [heading] if spots else []
     for spot in spots[:10]:
-        lines.append(f"  {spot.path}{f':{spot.line}' * bool(spot.line)}: {spot.reason}")
+        place = spot.path + f":{spot.line}" * bool(spot.line)
+        lines.append(f"  {spot.reason}" if spot.path in spot.reason else f"  {place}: {spot.reason}")
         lines += [f"    {line}" for line in spot.text.splitlines()]
     return lines + [f"  and {len(spots) - 10} more"] * (len(spots) > 10)
 

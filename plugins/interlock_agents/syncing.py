@@ -108,6 +108,9 @@ class _Sync:
             again = "Run it again with --markers and resolve them, or undo your change there."
             return attrs.evolve(report, next_step=again)
         move = self._move(before, blend, loans)
+        work.plane.host.hook.interlock_before_sync(
+            plane=work.plane, before=move.before, after=move.after, head=move.new_head
+        )
         self._lend(move)
         journal.carry_out(work.plane, repo, move)
         with work.plane.read() as tx:

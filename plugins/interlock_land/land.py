@@ -30,6 +30,9 @@ def land(
     into: Annotated[
         str | None, Param("The branch. Default: the agent's own, else the main checkout's.")
     ] = None,
+    push: Annotated[
+        bool, Param("Land on the remote's branch, if that has not moved meanwhile.", trust="operator")
+    ] = False,
     timeout: Annotated[int | None, Param("Seconds allowed for each command.")] = None,
     run_acceptance: Annotated[bool, Param("Also run each intent's own acceptance commands.")] = False,
     sandbox: Annotated[
@@ -72,7 +75,7 @@ def land(
             command = test or (trusted.test or "").strip() or None
             judging.settings = attrs.evolve(trusted, test=command)
             results += Lander(
-                judging, repo, target, sources, command, _settings(judging, flags, sandbox)
+                judging, repo, target, sources, command, _settings(judging, flags, sandbox), push
             ).land()
     # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
     results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]

@@ -19,13 +19,15 @@ from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import InTheWay, check_checkout
 from interlock_git.process import GitError
+from interlock_git.remote import HoldsSecret
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land import evidence, pipeline
-from interlock_land.agents import AGENTS, Agent, clone_id
+from interlock_land.agents import AGENTS, Agent, clone_id, is_local
 from interlock_land.bench import Suite
 from interlock_land.enrolling import admit_open, require_allowed
 from interlock_land.job import Job, Refusal, Result, Worker
+from interlock_land.pushing import catch_up, remote_for
 from interlock_land.repairing import expand
 from interlock_land.report import Landing
 from interlock_land.settings import LandSettings
@@ -59,6 +61,7 @@ class Lander:
     sources: Sequence[Source]
     test: str | None
     settings: LandSettings
+    push: bool = False
     _frozen_at: dict[str, float] = attrs.Factory(dict)
 
     def land(self) -> list[Landing]:
@@ -107,9 +110,11 @@ class Lander:
         )
 
     def _round(self) -> list[Landing] | None:
+        remote = remote_for(self.plane, self.repo, push=self.push)
         try:
+            remote_tip = remote and catch_up(remote, self.target)
             job = self._job(tip_of(self.repo, self.target), checkout_of(self.repo, self.target))
-        except WrongState as error:
+        except (InTheWay, WrongState) as error:
             return self._all_refused(Refusal.of(error))
         evidence.open_run_folder(job.folder)
         evidence.prune_runs(job.folder.parent, self.settings.keep_runs)
@@ -119,12 +124,12 @@ class Lander:
             if not all(self._still_admitted(tried, landing.name) for landing in arriving):
                 return None
             arrivals = tuple(self._arrival(tried, landing) for landing in arriving)
+            onto = remote.name if remote and self.push else None
+            journal = Journal(self.target, job.tip, str(arriving[0].commit), arrivals, onto, remote_tip)
             try:
-                if not move_target(
-                    self.plane, self.repo, Journal(self.target, job.tip, str(arriving[0].commit), arrivals)
-                ):
+                if not move_target(self.plane, self.repo, journal):
                     return None
-            except (GitError, InTheWay, WrongState) as error:
+            except (GitError, HoldsSecret, InTheWay, WrongState) as error:
                 refusal = Refusal.of(error)
                 landings = [
                     self._not_landed(each.name, refusal) if each.landed else each for each in landings
@@ -159,6 +164,10 @@ class Lander:
     def _worker(self, job: Job, source: Source) -> Worker:
         def frozen() -> Snapshot:
             self._frozen_at[source.name] = time.time()
+            if source.agent and not (self.push or is_local(self.repo, source.agent)):
+                raise WrongState(
+                    "it works on another host", hint="Land it with --push, so that it learns of it."
+                )
             return source.freeze(self.plane, self.repo)
 
         def admit() -> None:

@@ -11,7 +11,7 @@ _OPENING = re.compile(rb"^<{7} ", re.MULTILINE)
 _CLOSING = re.compile(rb"^>{7} ", re.MULTILINE)
 
 
-def _conflicts(content: bytes) -> int:
+def marked_conflicts(content: bytes) -> int:
     return min(len(_OPENING.findall(content)), len(_CLOSING.findall(content)))
 
 
@@ -23,7 +23,9 @@ def unsettled(repo: Repo, work: Work, patch: bytes) -> Refusal | None:
     blobs = repo.blobs(side.oid for delta in deltas for side in (delta.old, delta.new) if side)
     paths = []
     for delta in deltas:
-        old, new = (_conflicts(blobs.get(side.oid, b"")) if side else 0 for side in (delta.old, delta.new))
+        old, new = (
+            marked_conflicts(blobs.get(side.oid, b"")) if side else 0 for side in (delta.old, delta.new)
+        )
         query = ("check-attr", "conflict-marker-size", "--", delta.path)
         if new > old and (work.worker.worktree or repo).text(*query).endswith((": unspecified", ": 7")):
             paths.append(delta.path)

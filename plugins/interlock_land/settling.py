@@ -12,8 +12,10 @@ from interlock.records import LIVE, State, find
 from interlock_git.branches import advance_branch, finish_advance
 from interlock_git.locks import write_durably
 from interlock_git.refs import branch_tip
+from interlock_git.remote import Remote
 from interlock_git.repo import Repo
 from interlock_land.agents import AGENTS, Agent, dependants
+from interlock_land.pushing import has_arrived
 from interlock_land.report import Landing
 
 
@@ -32,6 +34,8 @@ class Journal:
     old: str
     new: str
     arrivals: tuple[Arrival, ...]
+    remote: str | None = None  # the landing counts once this remote's branch has it
+    remote_tip: str | None = None
 
 
 def _path(repo: Repo) -> Path:
@@ -42,7 +46,10 @@ def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     """Whether the target, read again, now holds the verified commit. The caller holds the landing lock."""
     write_durably(_path(repo), pretty(journal))
     names = ", ".join(arrival.landing.name for arrival in journal.arrivals)
-    advance_branch(repo, journal.target, journal.old, journal.new, reason=f"interlock land {names}")
+    if journal.remote:
+        Remote(plane, repo, journal.remote).swap_branch(journal.target, journal.remote_tip, journal.new)
+    else:
+        advance_branch(repo, journal.target, journal.old, journal.new, reason=f"interlock land {names}")
     return bool(settle(plane, repo))
 
 
@@ -52,13 +59,21 @@ def settle(plane: Plane, repo: Repo) -> list[Landing]:
     if not _path(repo).exists():
         return []
     journal = load(read_json(_path(repo)), Journal)
-    tip = branch_tip(repo, journal.target)
-    arrived = tip is not None and repo.resolve(journal.new) is not None and repo.is_ancestor(journal.new, tip)
-    arrivals = journal.arrivals if arrived else ()
+    arrivals = journal.arrivals if _arrived(plane, repo, journal) else ()
     for arrival in arrivals:
         _record(plane, repo, journal, arrival)
     _path(repo).unlink()
     return [arrival.landing for arrival in arrivals]
+
+
+def _arrived(plane: Plane, repo: Repo, journal: Journal) -> bool:
+    if repo.resolve(journal.new) is None:
+        return False
+    if journal.remote:
+        names = [arrival.landing.name for arrival in journal.arrivals]
+        return has_arrived(Remote(plane, repo, journal.remote), journal.target, journal.new, names)
+    tip = branch_tip(repo, journal.target)
+    return tip is not None and repo.is_ancestor(journal.new, tip)
 
 
 def _record(plane: Plane, repo: Repo, journal: Journal, arrival: Arrival) -> None:

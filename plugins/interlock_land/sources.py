@@ -11,7 +11,7 @@ from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, discover, open_repo
 from interlock_git.snapshots import Snapshot, freeze
 from interlock_git.worktrees import Worktree, list_worktrees
-from interlock_land.agents import AGENTS, Agent, agent_at, snapshot_of
+from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of
 from interlock_land.targets import branches
 
 
@@ -26,7 +26,11 @@ class Source:
         if self.agent:
             with plane.read() as tx:  # a repair may have synced since
                 agent = AGENTS.get(tx, self.name) or self.agent
-            return snapshot_of(plane, agent)
+            if is_local(repo, agent):
+                return snapshot_of(plane, agent)
+            found = plane.host.hook.interlock_work_from_afar(plane=plane, intent_id=self.name)
+            commit, head = plane.host.require(found, "a way to reach another host's work")
+            return Snapshot(commit, repo.tree(commit), head)
         if self.worktree:
             return freeze(self.worktree, self.name, message=f"Work of {self.name}")
         commit = repo.commit(str(self.revision))
@@ -59,7 +63,10 @@ def find_source(plane: Plane, repo: Repo, name: str) -> Source:
 def _of_agent(agent: Agent) -> Source:
     worktree = discover(Path(agent.worktree))
     return Source(
-        agent.name, worktree if worktree and str(worktree.root) == agent.worktree else None, None, agent
+        agent.name,
+        worktree if worktree and str(worktree.root) == agent.worktree and is_local(worktree, agent) else None,
+        None,
+        agent,
     )
 
 

@@ -48,6 +48,7 @@ def test_a_conflict_changes_nothing_unless_markers_are_asked_for(plane, repo, an
     assert not (ann.root / "other.txt").exists()
     assert ann.sync(markers=True).conflicts[0].path == "cart.py"
     assert "<<<<<<< ann" in ann.text("cart.py")
+    assert "markers" in overview(plane).agents[0].obstacle
     assert plane.land(["ann"]).not_landed == ["ann"]
     assert ann.write({"cart.py": CART.replace("20", "26")}).denial is None
     lands(plane, "ann")
