@@ -41,6 +41,7 @@ class Ruling:
     version: Version  # as it is to be stored
     objection: str = ""  # the whole message, if it is not admitted
     meetings: Sequence[Meeting] = ()
+    undoes: bool = False  # it takes back all that others' work had changed in the file
     losers: Sequence[
         tuple[Version, str]
     ] = ()  # dependants' versions that it overrules, and what to tell them
@@ -82,6 +83,7 @@ class Proposal:
             _store(tx, work, self._old(ruling), ruling)
         TEXTS.put(tx, *texts)
         self._note_edits(tx)
+        self._note_undoing(tx)
         if WATCHES.get(tx, work.name) != work.watch:
             WATCHES.put(tx, work.watch)
         if work.actor != VISITOR:
@@ -89,6 +91,15 @@ class Proposal:
         if work.actor not in ("", VISITOR) and not SEATS.get(tx, work.actor, work.name):
             SEATS.put(tx, Seat(work.actor, work.name))
         return True
+
+    def _note_undoing(self, tx: Tx) -> None:
+        """On disk this looks like `git restore`, after which the others' work would land all the same."""
+        agent = self.scene.work.agent
+        if paths := [ruling.version.path for ruling in self.rulings if ruling.undoes]:
+            commits = (*agent.carried, *agent.holds.values())
+            marks = {mark for mark in agent.undone if mark.startswith(commits)}
+            marks |= {f"{commit}:{path}" for commit in commits for path in paths}
+            AGENTS.put(tx, attrs.evolve(agent, undone=tuple(sorted(marks))))
 
     def _note_edits(self, tx: Tx) -> None:
         """Tell the kernel, so that nobody declares this code from under the agent."""
@@ -178,8 +189,15 @@ def weigh_written(
         else:
             losers = [_unadmitted(work, row, lost) for row, lost in overruled(scene, version)]
             fresh = version.seen != draft.seen or bool(draft.problem)
-            rulings.append(Ruling(version, "", meetings_in(scene, version) if fresh else (), losers))
+            rulings.append(Ruling(version, "", meetings_in(scene, version) if fresh else (), losers=losers))
     return Proposal(scene, rulings, limits)
+
+
+def _undoes(work: Work, version: Version) -> bool:
+    if not (work.agent.carried or work.agent.holds):
+        return False
+    at_head, taken_in = (work.entry(c, version.path) for c in (work.standing.head, work.standing.foundation))
+    return version.latest != taken_in and version.latest in (at_head, version.base)
 
 
 def weigh_intended(work: Work, edit: Edit, sources: Mapping[str, str | None], *, certain: bool) -> Proposal:
@@ -204,5 +222,5 @@ def weigh_intended(work: Work, edit: Edit, sources: Mapping[str, str | None], *,
             version = attrs.evolve(
                 draft, pending=Pending(edit[path], work.actor, scene.now + PENDING_SECONDS)
             )
-            rulings.append(Ruling(version, "", meetings_in(scene, version)))
+            rulings.append(Ruling(version, "", meetings_in(scene, version), _undoes(work, version)))
     return Proposal(scene, rulings, limits)

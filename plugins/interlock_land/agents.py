@@ -28,6 +28,7 @@ class Agent:
     # Commits whose work is in the files though HEAD may lack it, such as a target taken in by `sync`.
     carried: tuple[str, ...] = ()
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its unlanded work taken in
+    undone: tuple[str, ...] = ()  # as COMMIT:PATH, changes in those that an edit took back on purpose
     clone: str = ""  # the `clone_id` of the repository that has the worktree
     landed: str | None = None  # the last snapshot that landed
     landed_head: str | None = None  # HEAD when that was frozen
@@ -99,7 +100,7 @@ def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
 
     def parents(head: str, tree: str) -> list[str]:
         others = (*agent.carried, *agent.holds.values())
-        gone = {commit for commit in others if carried_is_gone(worktree, commit, head, tree)}
+        gone = {commit for commit in others if carried_is_gone(worktree, commit, head, tree, agent.undone)}
         if agent.landed and landed_is_gone(
             worktree, agent.landed, agent.landed_head, agent.landed_at, head, tree
         ):

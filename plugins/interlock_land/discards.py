@@ -6,21 +6,23 @@ a change of branch it is no longer in the files, and such a snapshot would take 
 
 import os
 from collections.abc import Container
+from collections.abc import Container
 
 from interlock_git.index import Index
 from interlock_git.repo import Repo
 from interlock_git.trees import diff, hunks
 
 
-def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str) -> bool:
-    """Whether every file that other people's `commit` changed is back as it was."""
+def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: Container[str]) -> bool:
+    """Whether every file that other people's `commit` changed is back as it was, and not all by edits."""
     fork = worktree.merge_base(head, commit)
     if fork is None or fork == commit:
         return fork is None
     theirs = diff(worktree, fork, commit)
     # Tidying leaves new files behind unless it is asked not to.
     telling = {delta.path for delta in theirs if delta.old} or {delta.path for delta in theirs}
-    return bool(telling) and telling.isdisjoint(delta.path for delta in diff(worktree, fork, tree))
+    meant = all(f"{commit}:{path}" in undone for path in telling)
+    return not meant and telling.isdisjoint(delta.path for delta in diff(worktree, fork, tree))
 
 
 def landed_is_gone(

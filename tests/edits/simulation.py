@@ -136,7 +136,10 @@ class Simulation:
         files = self.change(hand.root)
         if (chance := self.random.random()) < 0.1:
             files = {f"{hand.name}.txt": "BROKEN\n"}
+        known = set(self.referee.removed)
         self.put(hand.root, files)
+        # A command that undoes all that it took in cannot be told from `git restore`.
+        self.referee.disputed |= self.referee.removed - known
         if chance > 0.7:
             commit(hand.root, {})
         self.say("shell", hand.name, "and commit" * (chance > 0.7))

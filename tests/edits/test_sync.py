@@ -128,6 +128,14 @@ def test_tidying_a_producers_work_away_does_not_undo_it_on_the_target(plane, rep
     assert "RATE = 21" in (repo / "cart.py").read_text()
 
 
+def test_an_edit_that_undoes_a_producers_work_is_meant(plane, repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    bob.write(bob.changed("cart.py", "21", "20") | {"b.txt": "b\n"})
+    lands(plane, "ann", "bob")
+    assert "RATE = 20" in (repo / "cart.py").read_text()
+
+
 @pytest.fixture
 def ring(ann, bob):
     ann.edit("notes.txt", "note 1\n", "one\n")
