@@ -119,6 +119,8 @@ class _Attempt:
         merged = _result(output, self._markers, order)
         if merged.tier is not Tier.CONFLICT and (reason := self._fault_in(merged.content)):
             return self._refusal(reason, order), False
+        if merged.tier is Tier.CONFLICT and not output.has_forks:  # as when the sides move code apart
+            merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
         return merged, met_twins
 
     def _refusal(self, reason: str, order: Order) -> FileMerge:

@@ -95,7 +95,9 @@ def _commute(left: Run, right: Run) -> bool:
     def free(item: Item) -> bool:
         return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
 
-    return all(map(free, left)) or all(map(free, right))
+    # A definition commutes with any statement, but a key does not with a spread that may hold it too.
+    enough = all if left[0].parent.role.separator else any
+    return enough(all(map(free, run)) for run in (left, right))
 
 
 def _both_end(one: Tree, other: Tree) -> bool:

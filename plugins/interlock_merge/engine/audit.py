@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
@@ -12,16 +12,18 @@ def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
     lines = [Counter(text.split(b"\n")) for text in (*versions, merged)]
     untouched = lines[0] & lines[1] & lines[2] & lines[3]
     base, left, right, result = (found - untouched for found in lines)
+    # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
+    telling = _words(line for line in result if lines[0][line] < 2)
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):
-        if lost := _words(side) - _words(base) - _words(result):
+        if lost := _words(line for line in side if line not in lines[3]) - _words(base) - _words(result):
             return _reason("lose", min(lost), f"{name} adds")
         # A word is the other side's to keep if any of its own lines has it.
-        if revived := (_words(base) - _words(side) - _words(other - base)) & _words(result):
+        if revived := (_words(base) - _words(side) - _words(other - base)) & telling:
             return _reason("bring back", min(revived), f"{name} removes")
     return None
 
 
-def _words(lines: Counter[bytes]) -> set[bytes]:
+def _words(lines: Iterable[bytes]) -> set[bytes]:
     return set(_WORD.findall(b"\n".join(lines)))
 
 

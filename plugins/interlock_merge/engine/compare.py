@@ -1,5 +1,6 @@
 """Whether, and how much, two pieces of code are alike."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import LCSseq
@@ -24,9 +25,7 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
     if one.role.string:
         return _unquoted(one.text) == _unquoted(other.text)
     if one.is_leaf or other.is_leaf:
-        return [line.strip() for line in one.text.splitlines()] == [
-            line.strip() for line in other.text.splitlines()
-        ]
+        return _dedented(one.text) == _dedented(other.text)
     return same_run(_meaningful(one, comments), _meaningful(other, comments), comments=comments)
 
 
@@ -87,6 +86,10 @@ def _ungrouped(tree: Tree) -> Tree:
         return tree
     inside = [item for item in tree.items if item.core.kind not in OPENERS | CLOSERS]
     return inside[0].core if len(inside) == 1 and not any(i.lead or i.remark for i in tree.items) else tree
+
+
+def _dedented(text: bytes) -> str:
+    return inspect.cleandoc(text.decode(errors="surrogateescape"))
 
 
 def _unquoted(text: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """Where a side put code that is no longer in its old place."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
 from interlock_merge.engine.align import align, name_of
@@ -9,7 +9,39 @@ from interlock_merge.engine.compare import descendants, similarity
 from interlock_merge.engine.steps import Run
 from interlock_merge.engine.tree import Item, Tree
 
-_MAX_CANDIDATES = 300  # past this, only an unedited copy is recognised
+_MAX_CANDIDATES = 100  # of one kind; past this, only an unedited copy is recognised
+_EDITED_NEARBY, _EDITED_ELSEWHERE, _UNEDITED = 0.6, 0.8, 1.0
+_TELLING, _TELLING_ANYWHERE = 3, 7  # words; shorter code recurs by chance
+
+
+class Additions:
+    """Items that a side added, indexed to find copies of old code inside them."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.items = dict.fromkeys(items)
+
+    @cached_property
+    def by_name(self) -> dict[Hashable, list[Item]]:
+        found = defaultdict(list)
+        for item in self.items:
+            found[name_of(item.core)].append(item)
+        return found
+
+    @cached_property
+    def _index(self) -> dict[Hashable, list[Item]]:
+        """Under its kind, and under its kind and words, each node at any depth."""
+        found: dict[Hashable, list[Item]] = defaultdict(list)
+        for added in self.items:
+            for item in descendants(added):
+                found[item.core.kind].append(item)
+                found[item.core.kind, item.core.words].append(item)
+        return found
+
+    def candidates(self, tree: Tree) -> list[Item]:
+        for key in (tree.kind, (tree.kind, tree.words)):
+            if len(found := self._index.get(key, [])) <= _MAX_CANDIDATES:
+                return found
+        return []
 
 
 class Homes:
@@ -18,37 +50,34 @@ class Homes:
     def __init__(self, base: Tree, side: Tree) -> None:
         self._roots = base, side
 
-    def find(self, old: Run, here: Run, siblings: Run, *, exact: bool = False) -> list[Run]:
-        """Each copy of `old` in what replaced it (`here`), or else its one copy elsewhere."""
+    def find(self, old: Run, here: Additions, siblings: Additions, *, exact: bool = False) -> list[Run]:
+        """Each copy of `old` inside what replaced it, or else its one copy in the same list or the file."""
         first = old[0].core
         if not first.node.is_named:
             return []
-        if len(old) == 1 and first.parent and first.parent.role.listing:
-            namesakes = [
-                item for item in siblings if name_of(item.core) == name_of(first) and item not in here
-            ]
+
+        def search(scope: Additions) -> list[Item]:
+            # What stands in its very place was already compared with it, and is something else.
+            return [item for item in scope.candidates(first) if item not in here.items]
+
+        if len(old) == 1 and old[0].parent.role.listing:
+            namesakes = [item for item in siblings.by_name.get(name_of(first), ()) if item not in here.items]
             if len(namesakes) == 1 and (first.is_keyed or first.words == namesakes[0].core.words):
                 return [namesakes]
-        if copies := _best(old, _inside(here, first.kind), 0.6):
+        if copies := _best(old, search(here), _EDITED_NEARBY):
+            return copies
+        if first.commutes and len(copies := _best(old, search(siblings), _UNEDITED)) == 1:
             return copies
         size = sum(len(item.core.words) for item in old)
-        if size < 3:
-            return []
-        candidates = self._novel.get(first.kind, [])
-        candidates = [item for item in candidates if item not in here]
-        if size < 7:
-            candidates = [i for i in candidates if i.parent.symbol == old[0].parent.symbol]
-        copies = _best(old, candidates, 1 if exact else 0.8)
+        candidates = search(self._anywhere) if size >= _TELLING else []
+        if size < _TELLING_ANYWHERE:
+            candidates = [item for item in candidates if item.parent.symbol == old[0].parent.symbol]
+        copies = _best(old, candidates, _UNEDITED if exact else _EDITED_ELSEWHERE)
         return copies if len(copies) == 1 else []
 
     @cached_property
-    def _novel(self) -> dict[str, list[Item]]:
-        """All that the side added to the file, by kind."""
-        by_kind = defaultdict(list)
-        for added in _added(*self._roots):
-            for item in descendants(added):
-                by_kind[item.core.kind].append(item)
-        return by_kind
+    def _anywhere(self) -> Additions:
+        return Additions(_added(*self._roots))
 
 
 def _added(base: Tree, side: Tree) -> Iterator[Item]:
@@ -62,22 +91,13 @@ def _added(base: Tree, side: Tree) -> Iterator[Item]:
             yield item
 
 
-def _inside(run: Run, kind: str) -> list[Item]:
-    return [
-        item for outer in run for item in descendants(outer) if item.core.kind == kind and item is not outer
-    ]
-
-
 def _best(old: Run, candidates: list[Item], threshold: float) -> list[Run]:
-    if len(candidates) > _MAX_CANDIDATES:
-        candidates = [item for item in candidates if item.core.words == old[0].core.words]
     runs = [item.parent.items[item.index : item.index + len(old)] for item in candidates]
     scores = [_score(old, run) if len(run) == len(old) else 0 for run in runs]
     top = max(scores, default=0)
     return [run for run, score in zip(runs, scores, strict=True) if score == top >= threshold]
 
 
-def _score(old: Iterable[Item], new: Iterable[Item]) -> float:
-    return min(
-        similarity(a.core, b.core) if a.core.kind == b.core.kind else 0 for a, b in zip(old, new, strict=True)
-    )
+def _score(old: Run, new: Run) -> float:
+    pairs = zip(old, new, strict=True)
+    return min(similarity(a.core, b.core) if a.core.kind == b.core.kind else 0 for a, b in pairs)

@@ -9,7 +9,7 @@ import attrs
 from interlock_merge.engine import diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import same, same_item, same_run
-from interlock_merge.engine.homes import Homes
+from interlock_merge.engine.homes import Additions, Homes
 from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.steps import NAME, OTHER, Run
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
@@ -20,7 +20,7 @@ class Stretch(NamedTuple):
 
     runs: Sequence[Run]
     pairs: dict[int, diff.Pairs]  # by side, within the runs
-    novel: dict[int, list[Item]]  # by side, all that it added to the whole list
+    novel: dict[int, Additions]  # by side, all that it added to the whole list
 
     @classmethod
     def of(
@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
         region: diff.Region,
         runs: Sequence[Run],
         pairs: dict[int, diff.Pairs],
-        novel: dict[int, list[Item]],
+        novel: dict[int, Additions],
     ) -> "Stretch":
         start = region.old.start
         found = {side: list(diff.version(region, side, pairs[side])) for side in SIDES}
@@ -148,7 +148,7 @@ class _Follower:
         self._stretch = stretch
         self._mover = mover
         self._homes = homes
-        self._here = stretch.added(mover)
+        self._here = Additions(stretch.added(mover))
 
     def grafts(self) -> list[Graft] | None:
         runs, pairs, _ = self._stretch
@@ -156,7 +156,7 @@ class _Follower:
         if not all(same_item(base[i], runs[self._mover][j]) for i, j in pairs[self._mover].items()):
             return None
         grafts = self._follow(base, runs[other], pairs[other])
-        if grafts == [] and self._here and not any(self._find([item]) for item in base):
+        if grafts == [] and self._here.items and not any(self._find([item]) for item in base):
             return None  # it rewrote what the other removed
         return grafts
 
@@ -170,7 +170,9 @@ class _Follower:
             gone, added = old[before.start : before.stop], list(new[after.start : after.stop])
             if not added:
                 removals = [Graft(self._mover, [i], [], h) for i in gone for h in self._find([i], exact=True)]
-                grafts += [graft for graft in removals if graft.home[0].parent.role.listing]
+                if not all(graft.home[0].parent.role.listing for graft in removals):
+                    return None
+                grafts += removals
             elif gone and (placed := self._place(gone, added)):
                 grafts += placed
             elif not gone and before.start - 1 in kept and self._find([old[before.start - 1]]):

@@ -48,6 +48,10 @@ class Output:
     def mark(self, tier: Tier, symbol: str, reason: str) -> None:
         self.marks.append(Mark(len(self.pieces), tier, symbol, reason))
 
+    @property
+    def has_forks(self) -> bool:
+        return any(isinstance(piece, Fork) and piece.left != piece.right for piece in self.pieces)
+
     def swap_word(self, start: int, word: str) -> None:
         """Replace the first word that was written from piece `start` on."""
         at = next(n for n in range(start, len(self.pieces)) if self.pieces[n])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import includes, same_item, same_run
+from interlock_merge.engine.homes import Additions
 from interlock_merge.engine.moves import Moves, Stretch
 from interlock_merge.engine.order import Order
 from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Run, Step
@@ -49,7 +50,7 @@ class Planner:
         base, left, right = runs
         pairs = {side: align(base, runs[side], known.get(side)) for side in SIDES}
         hunks = [hunk for side in SIDES for hunk in _hunks(base, runs[side], pairs[side], side)]
-        novel = {s: [runs[s][j] for hunk in hunks if hunk.side == s for j in hunk.new] for s in SIDES}
+        novel = {s: Additions(runs[s][j] for h in hunks if h.side == s for j in h.new) for s in SIDES}
         done = 0
         for region in (*diff.regions(hunks), diff.Region(range(len(base), len(base)), [])):
             for i in range(done, region.old.start):

@@ -1,0 +1,6 @@
+import os
+
+try:
+    from yaml import load
+except ImportError:
+    load = None

@@ -1,0 +1,6 @@
+import os
+
+try:
+    from yaml import dump, load
+except ImportError:
+    load = None
