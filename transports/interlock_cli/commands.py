@@ -59,6 +59,12 @@ def _is_document(kind: Any) -> bool:
     return attrs.has(kind) or get_origin(kind) in (dict, Mapping)
 
 
+def flag_of(field: Field) -> str:
+    return field.param.flag or ("--no-" if field.default is True else "--") + field.name.rstrip("_").replace(
+        "_", "-"
+    )
+
+
 def _parameter(field: Field) -> tuple[Any, Any]:
     item, many = _shape(field.type)
     kind: Any = item if item in (bool, int, float, Path) else Path if _is_document(item) else str
@@ -67,9 +73,7 @@ def _parameter(field: Field) -> tuple[Any, Any]:
     if field.positional:
         info = typer.Argument(help=text, metavar=field.param.flag)
     else:
-        flag = field.param.flag or "--" + field.name.rstrip("_").replace("_", "-")
-        if kind is bool and default is True:
-            flag = " /" + (field.param.flag or "--no-" + flag[2:])
+        flag = (" /" if default is True else "") + flag_of(field)  # typer's mark for a flag that turns off
         info = typer.Option(flag, help=text, show_default=kind is not bool)
     kind = list[kind] if many else kind
     return Annotated[kind | None if default is None else kind, info], default
