@@ -136,26 +136,29 @@ def _prefix(repo: Repo) -> str:
     return hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:12]
 
 
-def _claim(repo: Repo) -> tuple[Path, ExitStack]:
-    cache, chosen = _cache(repo), None
+def _claim(repo: Repo, pool: str) -> tuple[Path, ExitStack]:
+    cache, prefix, chosen = _cache(repo), f"{_prefix(repo)}{pool}-", None
     with file_lock(cache / "lock"):
         for slot, held in _free_slots(cache, ""):
             if _abandoned(slot):
                 _remove(slot)
-            elif chosen is None and slot.name.startswith(_prefix(repo)):
+            elif chosen is None and slot.name.startswith(prefix):
                 chosen = slot, held
                 continue
             held.close()
         if chosen is None:
-            chosen = Path(tempfile.mkdtemp(prefix=f"{_prefix(repo)}-", dir=cache)), ExitStack()
+            chosen = Path(tempfile.mkdtemp(prefix=prefix, dir=cache)), ExitStack()
             chosen[1].enter_context(file_lock(chosen[0] / "lock"))
     return chosen
 
 
 @contextmanager
-def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = ()) -> Iterator[Repo]:
-    """A checkout of `commit` that is the caller's alone until the block ends. `switch` moves it on."""
-    slot, held = _claim(repo)
+def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = "") -> Iterator[Repo]:
+    """A checkout of `commit` that is the caller's alone until the block ends. `switch` moves it on.
+
+    It is reused only within its `pool`, so what one kind of command leaves behind cannot reach another.
+    """
+    slot, held = _claim(repo, pool)
     with held:
         (slot / "busy").touch()
         (slot / "owner").write_bytes(bytes(repo.common_dir))
