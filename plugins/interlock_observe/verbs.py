@@ -6,7 +6,7 @@ from typing import Annotated
 
 import attrs
 
-from interlock.errors import WrongState
+from interlock.errors import InvalidInput, WrongState
 from interlock.intent import Access, Kind
 from interlock.operations import Param, operation
 from interlock.plane import Plane
@@ -14,6 +14,8 @@ from interlock_observe import sessions
 from interlock_observe.access import Observed, append_trace, observed
 from interlock_observe.keys import Key
 from interlock_observe.sessions import Coverage, Session, Verified
+
+_TRACE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log", ".trace")
 
 SessionId = Annotated[str, Param("The observation session.")]
 KeyEnv = Annotated[str, Param("The variable that holds the session's key.", trust="env")]
@@ -38,7 +40,12 @@ def record_access(
     tool: Tool = None,
 ) -> Observed:
     """Add an access to a trace file. Anyone can edit such a file; a session is the trusted form."""
-    return append_trace(plane.cwd / trace_path, observed(plane, mode, kind, identifier, tool))
+    path = (plane.cwd / trace_path).resolve()
+    # A client of a server could otherwise make any new file with its text in it, a shell's profile for one.
+    if plane.client and path.suffix.lower() not in _TRACE_SUFFIXES:
+        hint = f"Give a name that ends in one of {', '.join(_TRACE_SUFFIXES)}."
+        raise InvalidInput(f"{path} is not named as a trace is", hint=hint)
+    return append_trace(path, observed(plane, mode, kind, identifier, tool))
 
 
 @operation(section="Observing", tool="start_observation_session")

@@ -8,6 +8,7 @@ import attrs
 import pytest
 
 from interlock import InterlockError, dump, load
+from interlock.plane import Client
 from interlock_observe.access import read_trace
 from interlock_observe.policy import ObservationPolicy, PolicyViolation, observe_worker
 from interlock_observe.sessions import EVENTS, SESSIONS
@@ -123,6 +124,16 @@ def test_recording_leaves_any_other_file_alone(plane, repo):
     with pytest.raises(InterlockError, match="not a JSON Lines trace"):
         plane.record_access(repo / "README.md", identifier="a", **READ)
     assert (repo / "README.md").read_text() == "# Sample\n"
+
+
+def test_a_servers_client_can_make_no_file_but_a_trace(plane, tmp_path):
+    served = plane.reporting(print, Client("agent", lambda: False))
+    (tmp_path / "link.jsonl").symlink_to(".profile")
+    for name in (".profile", "link.jsonl"):
+        with pytest.raises(InterlockError, match="not named as a trace"):
+            served.record_access(tmp_path / name, identifier="a", **READ)
+    assert not (tmp_path / ".profile").exists()
+    served.record_access(tmp_path / "trace.JSONL", identifier="a", **READ)
 
 
 def test_each_policy_asks_for_more(plane, repo, session, tmp_path):
