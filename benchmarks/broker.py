@@ -3,13 +3,13 @@
     python benchmarks/broker.py CLAIM_PLANE_BIN [--files 3000 30000] [--requests 10]
 
 Each figure is the median time from connecting to having the reply. Every write goes to a file that was not
-touched before, and the brokers take turns, so that a busy machine slows them alike.
+touched before, and the brokers take turns, so that a busy machine slows them alike. After three rounds, a
+broker that has spent over 20 s on requests sits the others out.
 """
 
 import argparse
 import json
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -26,6 +26,7 @@ SECRETS = {
     for name in ("BROKER_TOKEN", "OBSERVATION_KEY", "BROKER_KEY")
 }
 KINDS = ("read_file", "write_file", "replace_lines", "new file", "search_text")
+LEAST_ROUNDS, MOST_SECONDS = 3, 20
 
 
 class Served:
@@ -72,8 +73,6 @@ class Served:
 @contextmanager
 def served(program: Path, repo: Path, name: str, *flags: str) -> Iterator[Served]:
     root, place = repo.parent / name, repo.parent / f"{name}.sock"
-    git(repo, "worktree", "add", "-q", "--detach", root)
-    os.sync()
     operations = [{"access": "write", "kind": "file", "identifier": "src/**"}]
     intent = {"intent_id": "w", "owner": "o", "base_revision": git(repo, "rev-parse", "HEAD")}
     (repo.parent / "intent.json").write_text(json.dumps(intent | {"operations": operations}))
@@ -86,13 +85,16 @@ def served(program: Path, repo: Path, name: str, *flags: str) -> Iterator[Served
             assert child.stdout and "}\n" in iter(child.stdout.readline, ""), f"{name} did not start"
             yield Served(root, place, time.perf_counter() - began)
         finally:
-            child.send_signal(signal.SIGINT)
+            child.terminate()  # a shell's background job ignores SIGINT
 
 
 def compare(theirs: Path, count: int, requests: int) -> None:
     files = modules(count)
     paths = list(files)
     with repository(files) as repo, ExitStack() as stack:
+        for name in ("theirs", "ours", "sweep"):
+            git(repo, "worktree", "add", "-q", "--detach", repo.parent / name)
+        os.sync()
         brokers = [
             stack.enter_context(served(theirs / "claim-plane", repo, "theirs")),
             stack.enter_context(served(OUR_BIN / "interlock", repo, "ours")),
@@ -100,7 +102,8 @@ def compare(theirs: Path, count: int, requests: int) -> None:
         ]
         for n in range(requests):
             for broker in brokers:
-                broker.round(n, paths)
+                if n < LEAST_ROUNDS or sum(map(sum, broker.seconds.values())) < MOST_SECONDS:
+                    broker.round(n, paths)
         for broker in brokers:
             broker.search(count)
             assert broker.catches_an_edit(paths), f"{broker.root.name} missed an out-of-band edit"
@@ -108,6 +111,9 @@ def compare(theirs: Path, count: int, requests: int) -> None:
     times["start"] = [broker.start * 1000 for broker in brokers]
     head = [f"{count:,} files", "claim-plane ms", "Interlock ms", "ratio", "`--watch sweep` ms", "ratio"]
     table(head, [[kind, a, b, a / b, c, a / c] for kind, (a, b, c) in times.items()])
+    print(
+        "Rounds:", ", ".join(f"{each.root.name} {len(each.seconds['read_file'])}" for each in brokers), "\n"
+    )
 
 
 if __name__ == "__main__":
