@@ -80,6 +80,14 @@ def interlock_admit_edit(plane: Plane, intent_id: str, files: Mapping[str, bytes
     """
 
 
+@hookspec
+def interlock_before_sync(plane: Plane, before: str, after: str, head: str) -> None:
+    """A sync is about to take the plane's worktree from one snapshot to another, and HEAD to `head`.
+
+    Runs outside any transaction. Raise an InterlockError to refuse it, with nothing changed.
+    """
+
+
 @hookspec(firstresult=True)
 def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
     """Read an agent's work afresh and say why it may not land yet; None if nothing stands in its way.

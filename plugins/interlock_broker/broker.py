@@ -21,11 +21,12 @@ from interlock_broker.planning import Plan, Planner
 from interlock_broker.protocol import MUTATIONS, PROTOCOL, READS, BrokerError, Reply, Request, failure
 from interlock_broker.reading import Answer, Reader
 from interlock_broker.rights import Rights
+from interlock_broker.syncing import Syncer
 from interlock_git.repo import repo_of
 from interlock_observe.access import Observed
 
 MAX_COMMANDS = 4
-_KEPT_READS = 32
+_KEPT_REPLIES = 32
 _TRIES = 8
 
 
@@ -37,10 +38,11 @@ class Broker:
     def __init__(self, plane: Plane, options: Options, guard: Guard, ledger: Ledger) -> None:
         self.plane, self.options, self.guard, self.ledger = plane, options, guard, ledger
         self._mutator = Mutator(plane, guard, ledger)
+        self._syncer = Syncer(plane, guard, ledger)
         self._turn = threading.Lock()
         self._rights: Rights | None = None
-        self._reads: dict[str, Reply] = {}  # for replay, since the store holds no content
-        self._running: set[str] = set()
+        self._replies: dict[str, Reply] = {}  # for replay: those that quote files are not stored
+        self._running: dict[str, str] = {}  # the operation of each request that has stepped aside
         self._stopped = False
 
     def handle(self, request: Request, confined: bool = False) -> Reply:
@@ -59,10 +61,14 @@ class Broker:
         with self.plane.read() as tx:
             return self.ledger.check(tx)
 
+    def _settle(self) -> None:
+        self._mutator.settle()
+        self._syncer.settle()
+
     def _check(self) -> Rights:
         if self._stopped:
             raise BrokerError("the broker is stopping", hint="Repeat the request when it has started again.")
-        self._mutator.settle()
+        self._settle()
         try:
             record = self._intent()
         except WrongState:
@@ -86,7 +92,7 @@ class Broker:
             raise BrokerError(
                 f"this request_id was refused: {earlier.error}", hint="Try again with a new one."
             )
-        return rights, (earlier.response_json or self._reads.get(request.request_id)) if earlier else None
+        return rights, (earlier.response_json or self._replies.get(request.request_id)) if earlier else None
 
     @contextmanager
     def _recording_refusal(self, request: Request) -> Iterator[None]:
@@ -95,8 +101,9 @@ class Broker:
         except BrokerError as error:
             if not isinstance(error, Drift):  # that is not the request's fault, so it may be repeated
                 with suppress(InterlockError):
-                    self._mutator.settle()
-                    self._record(request, [], state="refused", error=error.message)
+                    self._settle()
+                    cause = error.message.partition("\n")[0]  # the rest quotes files
+                    self._record(request, [], state="refused", error=cause)
             raise
 
     def _record(self, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
@@ -104,11 +111,18 @@ class Broker:
             self.ledger.record(tx, request, accesses, **outcome)
 
     def _do(self, request: Request, rights: Rights, confined: bool) -> Reply:
-        if request.op in READS:
-            return self._read(request, rights)
         if request.op in MUTATIONS:
             return self._mutate(request, rights)
-        return self._health() if request.op == "health" else self._run(request, rights, confined)
+        if request.op in READS:
+            reader = Reader(self.guard, rights, self.options)
+            return self._answered(request, getattr(reader, request.op)(request))
+        if request.op == "search_text":
+            return self._answered(request, self._search(request, rights))
+        if request.op == "run_command":
+            return self._answered(request, self._run(request, rights, confined))
+        if request.op == "sync":
+            return self._answered(request, (self._syncer.sync(request, rights), []))
+        return self._health()
 
     def _health(self) -> Reply:
         with self.plane.write() as tx:
@@ -123,13 +137,18 @@ class Broker:
             "tree": self.guard.tree.id,
         }
 
-    def _read(self, request: Request, rights: Rights) -> Reply:
-        answer: Answer = getattr(Reader(self.guard, rights, self.options), request.op)(request)
+    def _search(self, request: Request, rights: Rights) -> Answer:
+        files = self.guard.tree.files.copy()
+        with self._aside(request):
+            paths = Reader(self.guard, rights, self.options).scan(request, files)
+        return Reader(self.guard, self._check(), self.options).search_text(request, paths)
+
+    def _answered(self, request: Request, answer: Answer) -> Reply:
         reply, accesses = answer
         self._record(request, accesses, state="committed")
-        self._reads[request.request_id] = reply
-        if len(self._reads) > _KEPT_READS:
-            del self._reads[next(iter(self._reads))]
+        self._replies[request.request_id] = reply
+        if len(self._replies) > _KEPT_REPLIES:
+            del self._replies[next(iter(self._replies))]
         return reply
 
     def _mutate(self, request: Request, rights: Rights) -> Reply:
@@ -139,9 +158,8 @@ class Broker:
             if plan.grant.contingent:
                 rights.promote(plan.effect.path, plan.grant.contingent)
             elif denial := hook.interlock_admit_edit(**about, files=plan.files):
-                raise Conflicting(
-                    denial, hint="A sync would be a change outside the broker. Make an edit that merges."
-                )
+                hint = "Here, a sync is the `sync` request: `interlock broker-call sync`, with those options."
+                raise Conflicting(denial, hint=hint)
             else:
                 with suppress(Amended):
                     self._mutator.carry_out(request, rights.record, plan)
@@ -159,7 +177,7 @@ class Broker:
             return {}
         return {"news": lines} if (lines := [line for each in told for line in each]) else {}
 
-    def _run(self, request: Request, rights: Rights, confined: bool) -> Reply:
+    def _run(self, request: Request, rights: Rights, confined: bool) -> Answer:
         allowed = self.options.commands
         if request.name not in allowed:
             hint = (
@@ -167,7 +185,7 @@ class Broker:
             )
             raise BrokerError(f"{request.name[:60]!r} is not an allowed command", hint=hint)
         rights.require_testing()
-        if len(self._running) >= MAX_COMMANDS:
+        if list(self._running.values()).count(request.op) >= MAX_COMMANDS:
             raise BrokerError(f"{MAX_COMMANDS} commands are running", hint="Wait for one to end.")
         policy = self.options.confined_command_sandbox if confined else self.options.command_sandbox
         frozen = commands.freeze(self.guard)
@@ -177,26 +195,24 @@ class Broker:
             )
         self._check()
         details = {"command": True, "returncode": reply["returncode"], "snapshot_tree": frozen.tree}
-        ran = Observed(Access.TEST, Resource(Kind.CONFIG, request.name), metadata=details)
-        self._record(request, [ran], state="committed", response_json=reply)
-        return reply
+        return reply, [Observed(Access.TEST, Resource(Kind.CONFIG, request.name), metadata=details)]
 
     @contextmanager
     def _aside(self, request: Request) -> Iterator[None]:
         """Let other requests have their turn meanwhile."""
-        self._running.add(request.request_id)
+        self._running[request.request_id] = request.op
         self._turn.release()
         try:
             yield
         finally:
             self._turn.acquire()
-            self._running.remove(request.request_id)
+            del self._running[request.request_id]
 
     def close(self) -> None:
         """Seal the session: as complete only if nothing was changed behind our back."""
         with self._turn, suppress(Superseded):
             self._stopped = True
-            self._mutator.settle()
+            self._settle()
             try:
                 complete = not self.guard.survey()
             except (InterlockError, OSError):
@@ -220,6 +236,7 @@ def running(plane: Plane, options: Options, keys: Secrets) -> Iterator[Broker]:
         lease = stack.enter_context(sole_writer(plane, repo, options.writer_lease_seconds))
         disk = stack.enter_context(closing(Disk(repo.root, home(repo))))
         last = lifecycle.recover(plane, lease, disk, keys.broker_key)
-        guard = stack.enter_context(closing(Guard(repo, disk, base, notify=options.watch == "auto")))
+        head = lifecycle.expected_head(repo, last, options.intent_id, base)
+        guard = stack.enter_context(closing(Guard(repo, disk, head, notify=options.watch == "auto")))
         ledger = lifecycle.register(plane, options, keys, lease, guard, last)
         yield stack.enter_context(closing(Broker(plane, options, guard, ledger)))

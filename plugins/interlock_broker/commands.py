@@ -30,7 +30,8 @@ def freeze(guard: Guard) -> Frozen:
 def run(
     plane: Plane, guard: Guard, frozen: Frozen, command: Command, policy: sandbox.SandboxPolicy, keys: Secrets
 ) -> Reply:
-    with scratch(guard.repo, frozen.commit) as copy:
+    # Landing keeps folders such as node_modules in its checkouts, so a worker's code must never run in those.
+    with scratch(guard.repo, frozen.commit, pool="broker") as copy:
         timeout, secrets = command.timeout_seconds, keys.variables
         outcome = sandbox.run(plane, command.argv, copy.root, policy=policy, timeout=timeout, secrets=secrets)
         _, changed = mutations(copy, frozen.commit)

@@ -6,10 +6,14 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
+
+import attrs
 
 from interlock import sandbox
 from interlock.errors import PluginError
+from interlock.host import first_party
 from interlock.plane import Plane
 from interlock.spellings import variable_names
 from interlock_broker.options import SOCKET, TOKEN_NAME
@@ -44,10 +48,17 @@ def _doorway(socket: Path) -> Iterator[Path]:
             thread.join()
 
 
-def _exposed(root: Path, shown: Sequence[Path]) -> list[Path]:
+def _own_source() -> list[Path]:
+    """Interlock's packages, for `broker-call`. An editable install keeps them outside its Python."""
+    names = {"interlock", *(entry.module.partition(".")[0] for entry in first_party().values())}
+    specs = filter(None, map(find_spec, names))
+    return sorted(
+        Path(folder).resolve() for spec in specs for folder in spec.submodule_search_locations or ()
+    )
+
+
+def _exposed(parts: set[Path], shown: Sequence[Path]) -> list[Path]:
     """The outermost parts of the repository that lie in a folder which the worker gets, such as /usr."""
-    repo = open_repo(root)
-    parts = {repo.root, repo.common_dir, *(each.path for each in list_worktrees(repo))}
     inside = {part for part in parts if part.is_dir() and any(map(part.is_relative_to, shown))}
     return sorted(part for part in inside if inside.isdisjoint(part.parents))
 
@@ -59,8 +70,12 @@ def run_worker(
     env = {name: text for ours, text in settings.items() for name in variable_names(ours)}
     system = ("/usr", "/bin", "/lib", "/lib64", sys.prefix, sys.base_prefix)
     shown = [Path(path).expanduser().resolve() for path in (*system, *policy.readable_paths)]
+    repo = open_repo(root)
+    parts = {repo.root, repo.common_dir, *(each.path for each in list_worktrees(repo))}
+    source = [str(path) for path in _own_source() if not any(map(path.is_relative_to, (*shown, *parts)))]
+    policy = attrs.evolve(policy, readable_paths=(*policy.readable_paths, *source))
     with _doorway(socket) as doorway, tempfile.TemporaryDirectory(prefix="interlock-") as empty:
-        mounts = {str(part): Path(empty) for part in _exposed(root, shown)} | {str(INSIDE.parent): doorway}
+        mounts = {str(part): Path(empty) for part in _exposed(parts, shown)} | {str(INSIDE.parent): doorway}
         outcome = sandbox.run(plane, line, None, policy=policy, env=env, mounts=mounts, capture=False)
     if not outcome.sandbox_enforced:
         hint = "Install bubblewrap. On macOS, run the broker and its worker in a Linux VM."

@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -17,9 +17,8 @@ from interlock_broker.protocol import BrokerError
 from interlock_git.hashing import Conversions, MemoryTree
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
-from interlock_git.trees import SUBMODULE, SYMLINK, entries
+from interlock_git.trees import SUBMODULE, SYMLINK, Entry, entries
 
-RULE_FILES = (".gitignore", ".gitattributes")
 # inotify cannot see a write through a link elsewhere or from another host, so a thread sweeps beside it.
 SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.005  # the shortest pause, and the most of one core
 
@@ -31,6 +30,11 @@ class Drift(BrokerError):
 def listed(paths: Iterable[str]) -> str:
     names = sorted(paths)
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def is_rule_file(path: str) -> bool:
+    """In any letter case, since some file systems give git the file all the same."""
+    return posixpath.basename(path).lower() in (".gitignore", ".gitattributes")
 
 
 def _drift(paths: Iterable[str]) -> Drift:
@@ -74,19 +78,25 @@ class Guard:
         self._ignored: dict[tuple[str, bool], bool] = {}
         self._swept: set[str] = set()
         self._closed = threading.Event()
-        self.tree = MemoryTree(entries(repo, worktree_tree(repo)), like=base)
-        self.base_files = entries(repo, base)
         self.blob = lru_cache(maxsize=16)(lambda oid: repo.blobs([oid])[oid])
-        self._rules = self._read_rules()
         if notify:
             with suppress(OSError):
                 self._inotify = Inotify(str(repo.root))
-        # Git vouches for the files that it found, if it still finds them once they are being watched.
-        self._examine([""], trusting=True)
-        self.absent = {path for path, seen in self._seen.items() if seen == ()}  # outside a sparse checkout
-        self._sound = worktree_tree(repo) == self.tree.id
+        self.adopt(base, worktree_tree(repo))
         if self._inotify:
             threading.Thread(target=self._patrol, daemon=True).start()
+
+    def adopt(self, base: str, tree: str) -> None:
+        """Expect this HEAD and this tree from now on."""
+        self.base, self._head, self._seen, self._ignored, self._sound = base, None, {}, {}, False
+        self.base_files = entries(self.repo, base)
+        same = tree == self.repo.tree(base)
+        self.tree = MemoryTree(self.base_files if same else entries(self.repo, tree), like=base)
+        self._rules = self._read_rules()
+        # Git vouches for the files, if it finds that tree once they are being watched.
+        self._examine([""], trusting=True)
+        self.absent = {path for path, seen in self._seen.items() if seen == ()}  # outside a sparse checkout
+        self._sound = worktree_tree(self.repo) == tree
 
     def _patrol(self) -> None:
         cost = 0.0
@@ -123,9 +133,12 @@ class Guard:
         self._ignored.clear()
         found = self._examine(self._sweep(relist=True))
         if not found and (actual := worktree_tree(self.repo)) != self.tree.id:
-            found = {path for path, _ in entries(self.repo, actual).items() ^ self.tree.files.items()}
+            found = self.differences(entries(self.repo, actual))
         self._sound = not found
         return found
+
+    def differences(self, files: Mapping[str, Entry]) -> set[str]:
+        return {path for path, _ in self.tree.files.items() ^ files.items()}
 
     def read(self, path: str, limit: int | None = None) -> tuple[bytes, os.stat_result]:
         """A regular file of the tree. Whatever happens meanwhile, these are the bytes that it should hold."""
@@ -153,8 +166,8 @@ class Guard:
         if branch := self.repo.branch():
             watched.seen |= _Files([shared / "refs/heads" / branch]).seen
         if self.repo.resolve("HEAD") != self.base:
-            hint = f"Put HEAD back at {self.base[:12]}, or pin the intent to the new commit."
-            raise Drift(f"HEAD of {self.repo.root} is not at the intent's base", hint=hint)
+            hint = "Put it back there, or amend the intent to pin it to the new commit."
+            raise Drift(f"HEAD of {self.repo.root} is not at the base, {self.base[:12]}", hint=hint)
         self._head = watched
 
     def _read_rules(self) -> _Files:
@@ -224,7 +237,7 @@ class Guard:
         """Whether git would leave an untracked path out of the tree."""
         if found is None or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return True
-        if posixpath.basename(path) in RULE_FILES:
+        if is_rule_file(path):
             self._rules.seen.setdefault(self.repo.root / path, signature(found))
         return self._ignored.get((path, False), False)
 

@@ -39,6 +39,12 @@ def home(repo: Repo) -> Path:
     return repo.git_dir / "interlock-broker"
 
 
+def is_served(repo: Repo) -> bool:
+    with suppress(Locked), file_lock(home(repo) / "lock", wait=False):
+        return False
+    return True
+
+
 @attrs.frozen
 class Lease:
     worktree: str

@@ -15,7 +15,7 @@ from interlock_broker.options import Secrets
 from interlock_broker.protocol import BrokerError, Request
 from interlock_observe import sessions
 from interlock_observe.access import Observed
-from interlock_observe.journal import INSTANCES, OPERATIONS, Effect, Entry, Instance
+from interlock_observe.journal import INSTANCES, OPERATIONS, Entry, Instance
 from interlock_observe.keys import Key
 
 
@@ -42,10 +42,10 @@ ANSWERED = Table("broker.requests", Answered, key=lambda row: (row.scope, row.re
 def close_entry(tx: Tx, instance: Instance, entry: Entry, key: Key, **outcome: Any) -> Entry:
     """End an instance's next operation, and move its tree on if that committed."""
     entry = attrs.evolve(entry, committed_at=stamp(tx.now()), **outcome).finished(key)
-    tree = entry.post_tree_hash if entry.state == "committed" else entry.pre_tree_hash
-    moved = attrs.evolve(
-        instance, operation_count=entry.seq, head_hmac=entry.commit_hmac, expected_tree_hash=tree
-    )
+    moved = attrs.evolve(instance, operation_count=entry.seq, head_hmac=entry.commit_hmac)
+    if entry.state == "committed":
+        head = entry.post_head or instance.expected_head
+        moved = attrs.evolve(moved, expected_tree_hash=entry.post_tree_hash, expected_head=head)
     OPERATIONS.put(tx, entry)
     INSTANCES.put(tx, moved.signed(key))
     return entry
@@ -101,18 +101,11 @@ class Ledger:
             return entry
         return None
 
-    def begin(
-        self,
-        tx: Tx,
-        request: Request,
-        record: Record,
-        name: str,
-        effect: Effect | None = None,
-        post: str = "",
-    ) -> tuple[Instance, Entry]:
-        instance = self.instance(tx)
+    def begin(self, tx: Tx, request: Request, **change: Any) -> tuple[Instance, Entry]:
+        """The next entry, prepared. `change` holds the fields that describe a change on disk."""
+        record, instance = self.check(tx), self.instance(tx)
         entry = Entry(
-            operation_id=name,
+            operation_id=operation_id(),
             instance_id=instance.instance_id,
             seq=instance.operation_count + 1,
             request_id=request.request_id,
@@ -121,13 +114,12 @@ class Ledger:
             fencing_token=self.lease.fencing_token,
             intent_content_version=record.content_version,
             intent_fingerprint=record.fingerprint,
-            effect=effect,
             pre_tree_hash=instance.expected_tree_hash,
-            post_tree_hash=post or instance.expected_tree_hash,
+            post_tree_hash=instance.expected_tree_hash,
             prepared_at=stamp(tx.now()),
             prev_hmac=instance.head_hmac,
         )
-        return instance, entry.prepared(self.keys.broker_key)
+        return instance, attrs.evolve(entry, **change).prepared(self.keys.broker_key)
 
     def finish(
         self, tx: Tx, instance: Instance, entry: Entry, accesses: Sequence[Observed], **outcome: Any
@@ -156,4 +148,4 @@ class Ledger:
 
     def record(self, tx: Tx, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
         """An operation that leaves the disk alone, in one step."""
-        self.finish(tx, *self.begin(tx, request, self.check(tx), operation_id()), accesses, **outcome)
+        self.finish(tx, *self.begin(tx, request), accesses, **outcome)

@@ -19,6 +19,9 @@ from interlock_broker.guard import Drift, Guard, listed
 from interlock_broker.lease import Lease
 from interlock_broker.ledger import Ledger, Tampered, close_entry
 from interlock_broker.options import Options, Secrets
+from interlock_broker.syncing import got_through
+from interlock_git import trees
+from interlock_git.repo import Repo
 from interlock_observe import sessions
 from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, lineage
 from interlock_observe.keys import Key
@@ -52,34 +55,33 @@ def recover(plane: Plane, lease: Lease, disk: Disk, key: Key) -> Instance | None
         if last is None or not last.authentic(key):
             return None
         entry = OPERATIONS.get(tx, last.instance_id, last.operation_count + 1)
-    if entry and entry.effect:
+    if entry:
         if not entry.authentic(key) or entry.prev_hmac != last.head_hmac:
             raise Tampered
-        disk.undo(entry.effect, entry.operation_id)
-    with plane.write() as tx:
-        lease.check(tx)
-        if entry:
-            close_entry(
-                tx, last, entry, key, state="rolled_back", error="the broker ended before it committed"
-            )
-            log(
-                tx, "broker_operation_rolled_back", last.intent_id, None, {"operation_id": entry.operation_id}
-            )
-        last = INSTANCES.get(tx, last.instance_id) or last
+        if entry.effect:
+            disk.undo(entry.effect, entry.operation_id)
+        synced = entry.post_head and got_through(plane, last.intent_id, entry)
+        state = "committed" if synced else "rolled_back"
+        with plane.write() as tx:
+            lease.check(tx)
+            close_entry(tx, last, entry, key, state=state, error="the broker ended during this operation")
+            log(tx, f"broker_operation_{state}", last.intent_id, None, {"operation_id": entry.operation_id})
+            last = INSTANCES.get(tx, last.instance_id)
     disk.discard_all()
     return last
+
+
+def expected_head(repo: Repo, last: Instance | None, intent_id: str, base: str) -> str:
+    """Where HEAD may be: at the intent's base, or where a sync by its last broker left it."""
+    if last and (last.intent_id, last.attestation.base_commit) == (intent_id, base):
+        return last.expected_head if repo.resolve("HEAD") == last.expected_head else base
+    return base
 
 
 def _binary_digest() -> str:
     """Of the source that enforces the boundary and keeps its records."""
     total = hashlib.sha256()
-    for package in (
-        "interlock",
-        "interlock_git",
-        "interlock_observe",
-        "interlock_verify",
-        "interlock_broker",
-    ):
+    for package in ("interlock", *(f"interlock_{name}" for name in ("git", "observe", "verify", "broker"))):
         for file in sorted(Path(import_module(package).__path__[0]).glob("*.py")):
             total.update(f"{package}/{file.name}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
     return total.hexdigest()
@@ -89,8 +91,12 @@ def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) 
     """The paths whose content the journal does not account for."""
     with plane.read() as tx:
         entries = [entry for run in lineage(tx, last.instance_id) for entry in run.entries]
+    entries = [entry for entry in entries if entry.state == "committed"]
+    if syncs := [entry for entry in entries if entry.post_head]:  # git has the whole tree that a sync made
+        entries = entries[entries.index(syncs[-1]) :]
+        changed = guard.differences(trees.entries(guard.repo, syncs[-1].post_tree_hash))
     written: dict[str, str | None] = {}  # a digest, None for a file that went, or "" for one that was moved
-    for effect in (entry.effect for entry in entries if entry.effect and entry.state == "committed"):
+    for effect in (entry.effect for entry in entries if entry.effect):
         if effect.target_path:
             written[effect.target_path] = written.get(effect.path) or ""
         written[effect.path] = effect.sha256
@@ -100,8 +106,8 @@ def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) 
 
 def _carries_on(plane: Plane, last: Instance | None, options: Options, guard: Guard) -> bool:
     """Whether the work so far is the last run's. Raises unless it is, or there is none."""
-    changed = {path for path, _ in guard.tree.files.items() ^ guard.base_files.items()}
-    if last and (last.intent_id, last.attestation.base_commit) == (options.intent_id, guard.base):
+    changed = guard.differences(guard.base_files)
+    if last and (last.intent_id, last.expected_head) == (options.intent_id, guard.base):
         if last.expected_tree_hash == guard.tree.id:
             return bool(changed) or last.session_id == options.session_id
         if changed:
@@ -155,7 +161,7 @@ def register(
 ) -> Ledger:
     carries_on, binary_digest = _carries_on(plane, last, options, guard), _binary_digest()
     with plane.write() as tx:
-        record, _ = pinned(tx, options.intent_id)
+        record, base = pinned(tx, options.intent_id)
         if INSTANCES.get(tx, options.instance_id):
             raise WrongState(
                 f"a broker was already called {options.instance_id!r}", hint="Omit --instance-id."
@@ -173,7 +179,7 @@ def register(
             key_id=options.key_id,
             root_path=options.root,
             repo_identity=digest([str(guard.repo.common_dir), lease.worktree]),
-            base_commit=guard.base,
+            base_commit=base,
             initial_tree_hash=guard.tree.id,
             writer_lease_seconds=lease.seconds,
             fencing_token=lease.fencing_token,
@@ -189,6 +195,7 @@ def register(
             intent_id=attested.intent_id,
             session_id=attested.session_id,
             expected_tree_hash=attested.initial_tree_hash,
+            expected_head=guard.base,
             head_hmac=attested.signature,
             policy=dump(options),
             attestation=attested,

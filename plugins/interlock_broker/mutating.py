@@ -12,7 +12,7 @@ from interlock.paths import fold
 from interlock.plane import Plane
 from interlock.records import Record
 from interlock.store import Tx
-from interlock_broker.guard import RULE_FILES, Guard, listed
+from interlock_broker.guard import Guard, is_rule_file, listed
 from interlock_broker.ledger import Ledger, close_entry, operation_id
 from interlock_broker.planning import Plan
 from interlock_broker.protocol import BrokerError, Request
@@ -52,7 +52,6 @@ class Mutator:
         guard, effect, name = self.guard, plan.effect, operation_id()
         pre, post = guard.tree.id, guard.tree.id_after(plan.edits)
         work = self._unsettled = _Unsettled(name, effect)
-
         changes: list[Change] = []
 
         def prepare(tx: Tx, facts: Facts) -> Entry | None:
@@ -64,7 +63,7 @@ class Mutator:
                 raise OutOfScope(
                     str(found[0]), hint="Wait for it to land, or agree another split of the work."
                 )
-            _, entry = self.ledger.begin(tx, request, record, name, effect, post)
+            _, entry = self.ledger.begin(tx, request, operation_id=name, effect=effect, post_tree_hash=post)
             if entry.pre_tree_hash != pre:
                 raise BrokerError("the journal has lost track of the tree", hint="Start the broker again.")
             OPERATIONS.put(tx, entry)
@@ -91,9 +90,7 @@ class Mutator:
 
     def _check_rules(self, plan: Plan) -> None:
         """Git's own rules must not bring other files into the tree, or take them out."""
-        if any(posixpath.basename(path) in RULE_FILES for path in plan.edits) and (
-            found := self.guard.survey()
-        ):
+        if any(map(is_rule_file, plan.edits)) and (found := self.guard.survey()):
             message = f"changing {plan.effect.path} would also change what git makes of {listed(found)}"
             raise BrokerError(message, hint="Delete those files first, or leave their rules as they are.")
 

@@ -22,6 +22,7 @@ class Found:
     typed: str  # tidied, for the reply
     path: str  # with no link in it; "" is the root
     links: tuple[str, ...]  # the links that stood for the file itself
+    slashed: bool  # it was typed as a folder
 
 
 def _parts(text: str) -> list[str]:
@@ -72,4 +73,4 @@ def find(guard: Guard, text: str, *, follow: bool = True) -> Found:
             links += [] if parts else [path]
             path, rest = _target(guard, path, typed)
             parts.extendleft(reversed(rest))
-    return Found(typed, path, tuple(links))
+    return Found(typed, path, tuple(links), slashed.endswith("/"))

@@ -11,6 +11,7 @@ import attrs
 
 from interlock.intent import Access
 from interlock_broker.disk import NEW_FILE_MODE, TooLarge
+from interlock_broker.guard import is_rule_file
 from interlock_broker.places import Found, find
 from interlock_broker.protocol import BrokerError, Reply, Request
 from interlock_broker.reading import Reader, access, line_count, line_span
@@ -37,6 +38,8 @@ class Planner(Reader):
     def _new_place(self, found: Found) -> tuple[str, ...]:
         """The folders to make for a file that is not in the tree."""
         guard, path = self.guard, found.path
+        if found.slashed:
+            raise BrokerError(f"{found.typed}/ names a folder", hint="Name a file; its folders are made too.")
         missing = []
         for folder in accumulate(path.split("/")[:-1], "{}/{}".format):
             there = guard.disk.stat(folder)
@@ -147,6 +150,8 @@ class Planner(Reader):
         found, goal = (find(self.guard, text, follow=False) for text in (request.path, request.target_path))
         path, target, grant = found.path, goal.path, self.rights.renaming(found.path, goal.path)
         content, old = self._leaving(found)
+        if content is None and (is_rule_file(target) or ".gitmodules" in target.lower().split("/")):
+            raise BrokerError(f"git takes no link as {goal.typed}", hint="Choose another name.")
         folders, entry, stored = self._new_place(goal), self.guard.tree.files[path], b""
         if content is not None and old:
             stored = self.guard.conversions.stored(target, content)

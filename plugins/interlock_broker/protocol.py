@@ -5,7 +5,7 @@ import json
 import os
 import re
 import secrets
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import attrs
 
@@ -18,10 +18,9 @@ MAX_REQUEST_BYTES = 4_000_000
 MAX_RESULTS = 500
 
 Reply = dict[str, Any]
-Read = Literal["read_file", "list_dir", "search_text", "stat"]
-Mutation = Literal["write_file", "replace_lines", "append_file", "delete_file", "rename_file"]
-READS, MUTATIONS = get_args(Read), get_args(Mutation)
-OPERATIONS = ("health", *READS, *MUTATIONS, "run_command")
+READS = ("read_file", "list_dir", "stat")
+MUTATIONS = ("write_file", "replace_lines", "append_file", "delete_file", "rename_file")
+OPERATIONS = ("health", *READS, "search_text", *MUTATIONS, "sync", "run_command")
 
 _NEEDED = {
     "read_file": ["path"],
@@ -56,6 +55,9 @@ class Request:
     start_line: int = 1
     end_line: int | None = None
     max_results: int = 100
+    with_: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    markers: bool = False
 
     def content_bytes(self) -> bytes:
         if self.encoding == "utf-8":
@@ -91,8 +93,9 @@ def parse(line: bytes, token: bytes) -> Request:
     if op not in OPERATIONS:
         shown = op[:40] if isinstance(op, str) else ""
         raise BrokerError(f"there is no operation {shown!r}", hint=nearest(shown, OPERATIONS))
-    if "command" in data:
-        data.setdefault("name", data.pop("command"))
+    for written, name in (("command", "name"), ("with", "with_")):
+        if written in data:
+            data.setdefault(name, data.pop(written))
     if type(data.setdefault("request_id", secrets.token_hex(8))) is int:
         data["request_id"] = str(data["request_id"])
     known = {name: data[name] for name in attrs.fields_dict(Request) if name in data}
@@ -101,6 +104,9 @@ def parse(line: bytes, token: bytes) -> Request:
         needed = [*needed, "content"]  # a misspelt `content` must not delete the lines
     if missing := [name for name in needed if name not in known]:
         raise BrokerError(f"{op} needs {missing[0]!r}", hint="Add it, or check its spelling.")
+    if op == "sync" and (unknown := data.keys() - known.keys()):  # it would take in the target instead
+        hint = nearest(shown := min(unknown)[:40], ["with", "without", "markers"])
+        raise BrokerError(f"sync takes no {shown!r}", hint=hint)
     request = load(known, Request, source="the request")
     if not _REQUEST_ID.fullmatch(request.request_id):
         raise BrokerError("request_id is not valid", hint="Give one line of 1 to 200 characters, or none.")

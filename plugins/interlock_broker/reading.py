@@ -3,21 +3,20 @@
 import base64
 import hashlib
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import attrs
 
 from interlock.intent import Access, Kind, Resource
-from interlock_broker.disk import TooLarge
 from interlock_broker.guard import Guard
 from interlock_broker.options import Options
 from interlock_broker.places import Found, find
 from interlock_broker.protocol import MAX_RESULTS, BrokerError, Reply, Request, decode, encode
 from interlock_broker.rights import OutOfScope, Rights
 from interlock_git.text import is_binary
-from interlock_git.trees import SUBMODULE
+from interlock_git.trees import SUBMODULE, Entry
 from interlock_observe.access import Observed
 
 Answer = tuple[Reply, list[Observed]]
@@ -47,7 +46,9 @@ class Reader:
 
     def require_file(self, found: Found) -> None:
         entry = self.guard.tree.files.get(found.path)
-        if found.path in self.guard.tree.folders or (entry and entry.mode == SUBMODULE):
+        if entry and entry.mode == SUBMODULE:
+            raise BrokerError(f"{found.typed} is a submodule", hint="Nothing in one is served.")
+        if found.path in self.guard.tree.folders:
             raise BrokerError(f"{found.typed or '.'} is a folder", hint="Name a file in it.")
         if entry is None or self.guard.disk.stat(found.path) is None:
             hint = "Ignored files, and those in submodules, are not served."
@@ -71,15 +72,13 @@ class Reader:
         reply = {"path": found.typed, "content": text, "sha256": sha256, "line_count": count}
         return reply, [access(Access.READ, found.path, sha256=sha256, start_line=start, end_line=end)]
 
-    def _visible(self, folder: str) -> Iterator[tuple[str, bool]]:
-        """What may be seen in a folder, and whether each is a folder."""
-        for name in self.guard.tree.names(folder):
-            path = posixpath.join(folder, name)
-            inner = path in self.guard.tree.folders
-            if path not in self.guard.absent and (self.rights.may_enter if inner else self.rights.may_read)(
-                path
-            ):
-                yield path, inner or self.guard.tree.files[path].mode == SUBMODULE
+    def _visible(self, folder: str) -> Iterator[tuple[str, str]]:
+        """The name and type of all that may be seen in a folder."""
+        for name in sorted(self.guard.tree.names(folder)):
+            entry = self.guard.tree.files.get(path := posixpath.join(folder, name))
+            may_see = self.rights.may_read if entry else self.rights.may_enter
+            if path not in self.guard.absent and may_see(path):
+                yield name, "file" if entry and entry.mode != SUBMODULE else "dir"
 
     def list_dir(self, request: Request) -> Answer:
         found = find(self.guard, request.path)
@@ -88,10 +87,8 @@ class Reader:
         if found.path not in self.guard.tree.folders:
             raise BrokerError(f"{found.typed} is not a folder with files in it", hint="List its parent.")
         entries = [
-            {"name": name, "path": posixpath.join(found.typed, name), "type": "dir" if inner else "file"}
-            for name, inner in sorted(
-                (posixpath.basename(p), inner) for p, inner in self._visible(found.path)
-            )
+            {"name": name, "path": posixpath.join(found.typed, name), "type": kind}
+            for name, kind in self._visible(found.path)
         ]
         return {"path": found.typed, "entries": entries}, [access(Access.READ, found.path, folder=True)]
 
@@ -111,32 +108,41 @@ class Reader:
         }
         return {"path": found.typed} | reply, [access(Access.READ, found.path, folder=folder)]
 
-    def _texts(self, folder: str) -> Iterator[tuple[str, bytes]]:
-        for path, inner in self._visible(folder):
-            if inner:
-                yield from self._texts(path)
-            elif self.guard.tree.files[path].regular:
-                try:
-                    yield path, self.guard.read(path, self.options.max_read_bytes)[0]
-                except TooLarge:
-                    continue
+    def scan(self, request: Request, files: Mapping[str, Entry]) -> list[str]:
+        """The files that seem to match a search. Other requests may run meanwhile, so nothing is served."""
+        query, most = _query(request)
 
-    def search_text(self, request: Request) -> Answer:
-        query, most = encode(request.query, "the query"), min(request.max_results, MAX_RESULTS)
-        if not query or most < 1:
-            raise BrokerError(
-                "a search needs a query, and a max_results above 0", hint="It is taken literally."
-            )
+        def holds_query(path: str) -> bool:
+            try:
+                content, _ = self.guard.disk.read(path, self.options.max_read_bytes)
+            except (FileNotFoundError, NotADirectoryError, BrokerError):
+                return False
+            return query in content and not is_binary(content)
+
+        paths = (path for path in sorted(files) if files[path].regular and self.rights.may_read(path))
+        return list(islice(filter(holds_query, paths), most))
+
+    def search_text(self, request: Request, paths: Iterable[str]) -> Answer:
+        """The matches in the files that `scan` found, as they are now."""
+        query, most = _query(request)
         matches: list[dict[str, Any]] = []
         accesses = [access(Access.READ, "", folder=True, query_sha256=hashlib.sha256(query).hexdigest())]
-        for path, content in self._texts(""):
-            if query in content and not is_binary(content):
+        for path in paths:
+            entry = self.guard.tree.files.get(path)
+            if len(matches) < most and entry and entry.regular and self.rights.may_read(path):
+                content, _ = self.guard.read(path)
                 lines = ((n, line) for n, line in enumerate(content.split(b"\n"), 1) if query in line)
                 matches += [
                     {"path": path, "line": number, "text": decode(line.removesuffix(b"\r"))[:_MAX_TEXT]}
                     for number, line in islice(lines, most - len(matches))
                 ]
                 accesses.append(access(Access.READ, path, sha256=hashlib.sha256(content).hexdigest()))
-            if len(matches) == most:
-                break
         return {"matches": matches}, accesses
+
+
+def _query(request: Request) -> tuple[bytes, int]:
+    query, most = encode(request.query, "the query"), min(request.max_results, MAX_RESULTS)
+    if not query or b"\n" in query or most < 1:
+        message = "a search needs a query of one line, and a max_results above 0"
+        raise BrokerError(message, hint="The query is taken literally.")
+    return query, most

@@ -173,6 +173,8 @@ class Rights:
 
     def promote(self, path: str, holds: Sequence[Hold]) -> None:
         name = self.record.intent_id
+        if path != path.strip():  # a claim is trimmed, so it would reserve another file
+            raise OutOfScope(f"{path!r} starts or ends with a space, so it cannot be promoted", hint=_AMEND)
         for hold in holds:
             if hold.resource.is_path:
                 modes, region = [hold.operation.access], hold.resource.region

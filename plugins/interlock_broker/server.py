@@ -43,7 +43,7 @@ class _Server:
     def __init__(self, token: bytes, handle: Handler) -> None:
         self.token = token
         self.handle = handle
-        self.worker = ThreadPoolExecutor(1)
+        self.worker, self.searcher = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.waiting: dict[asyncio.Timeout, None] = {}  # for a client's bytes, oldest first
         self.stop: Future[None] = Future()
 
@@ -74,7 +74,8 @@ class _Server:
         if request.op == "run_command":
             confined = _confined(writer.get_extra_info("socket"))
             return await asyncio.wrap_future(_detached(partial(self.handle, request, confined)))
-        return await asyncio.wrap_future(self.worker.submit(self.handle, request, False))
+        queue = self.searcher if request.op == "search_text" else self.worker
+        return await asyncio.wrap_future(queue.submit(self.handle, request, False))
 
     async def _client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.transport.set_write_buffer_limits(0)
@@ -94,7 +95,8 @@ class _Server:
         await asyncio.wrap_future(self.stop)
         server.close()
         # Requests that were taken get their replies.
-        await asyncio.wrap_future(self.worker.submit(bool))
+        for queue in (self.searcher, self.worker):
+            await asyncio.wrap_future(queue.submit(bool))
         await asyncio.sleep(0.01)
 
 
@@ -103,7 +105,7 @@ def answering(listener: socket.socket, token: bytes, handle: Handler) -> Iterato
     """Serve in the background until the block ends. `handle` must not raise."""
     server = _Server(token, handle)
     thread = threading.Thread(target=asyncio.run, args=[server.run(listener)], daemon=True)
-    with server.worker:
+    with server.worker, server.searcher:
         thread.start()
         try:
             yield

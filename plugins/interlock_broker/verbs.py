@@ -130,13 +130,13 @@ def broker_serve(
 @operation(section="Observing", tool="broker_file_access", refused=lambda reply: not reply.get("ok"))
 def broker_call(
     plane: Plane,
-    operation: Annotated[str, Param("Such as read_file, replace_lines or run_command.")],
+    operation: Annotated[str, Param("Such as read_file, replace_lines, sync or run_command.")],
     *,
     socket_path: Annotated[
         Path | None, Param("The broker's socket; known inside broker-run.", "--socket")
     ] = None,
     token_env: Annotated[str, Param(_TOKEN_HELP, trust="env")] = TOKEN,
-    timeout: Annotated[float | None, Param("Seconds to wait: 30, or no limit for run_command.")] = None,
+    timeout: Annotated[float | None, Param("Seconds to wait: 30, or no limit for a command or sync.")] = None,
     payload: Annotated[
         dict[str, Any] | None, Param("The arguments, which the options below override.")
     ] = None,
@@ -148,6 +148,9 @@ def broker_call(
     start_line: Annotated[int | None, Param("The first line, counting from 1.")] = None,
     end_line: Annotated[int | None, Param("The last line.")] = None,
     max_results: Annotated[int | None, Param("The most matches to give.")] = None,
+    with_: Annotated[Sequence[str], Param("An agent whose work a sync takes in.", "--with")] = (),
+    without: Annotated[Sequence[str], Param("An agent whose work a sync backs out.")] = (),
+    markers: Annotated[bool, Param("Let a sync write conflict markers rather than refuse.")] = False,
     request_id: Annotated[str | None, Param("Makes a repeated request happen only once.")] = None,
 ) -> Reply:
     """Send one request to a broker, and print its reply."""
@@ -157,11 +160,13 @@ def broker_call(
         raise InvalidInput(f"the timeout cannot be {timeout:g}", hint="Give a number of seconds above 0.")
     given = {"path": path, "target_path": target_path, "query": query, "content": content, "name": name}
     numbers = {"start_line": start_line, "end_line": end_line, "max_results": max_results}
-    request = {"request_id": request_id or (payload or {}).get("request_id") or secrets.token_hex(8)}
-    request = (payload or {}) | request | {k: v for k, v in {**given, **numbers}.items() if v is not None}
+    syncing = {"with": list(with_) or None, "without": list(without) or None, "markers": markers or None}
+    options = {**given, **numbers, **syncing, "request_id": request_id}
+    request = {"request_id": secrets.token_hex(8)} | (payload or {})
+    request |= {key: value for key, value in options.items() if value is not None}
     # Inside `broker-run` the token may have another name. A name given by the caller is used as it is.
     token = secret((token_env == TOKEN and not getenv(TOKEN) and getenv(TOKEN_NAME)) or token_env)
-    wait = timeout or (None if operation == "run_command" else 30)
+    wait = timeout or (None if operation in ("run_command", "sync") else 30)
     return sockets.call(
         sockets.locate(plane.cwd / place), request | {"op": operation, "token": decode(token)}, wait
     )

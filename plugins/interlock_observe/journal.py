@@ -55,6 +55,7 @@ class Instance:
     session_id: str
     state: Literal["running", "stopped", "superseded"] = "running"
     expected_tree_hash: str
+    expected_head: str  # the intent's base, until a sync moves it
     operation_count: int = 0  # finished ones; a prepared operation has the next number
     head_hmac: str  # the last `commit_hmac`, or else the attestation's signature
     stopped_at: str | None = None
@@ -82,9 +83,6 @@ class Effect:
     new_folders: tuple[str, ...] = ()
 
 
-Ending = Literal["committed", "refused", "rolled_back"]
-
-
 @attrs.frozen(kw_only=True)
 class Entry:
     """One request. A mutation is stored as `prepared` before the disk is touched."""
@@ -101,11 +99,12 @@ class Entry:
     effect: Effect | None = None
     pre_tree_hash: str
     post_tree_hash: str
+    post_head: str | None = None  # only for a sync
     prepared_at: str
     prev_hmac: str
     prepare_hmac: str = ""
     state: Literal["prepared", "committed", "refused", "rolled_back"] = "prepared"
-    response_json: dict[str, Any] | None = None  # never for a read: the store holds no file's content
+    response_json: dict[str, Any] | None = None  # only for a change of one file: others quote files
     error: str | None = None
     event_hashes: tuple[str, ...] = ()
     committed_at: str | None = None

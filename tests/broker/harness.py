@@ -3,6 +3,8 @@
 import json
 import os
 import secrets
+import signal
+import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -39,6 +41,21 @@ def contents(root):
             held = os.readlink(path) if path.is_symlink() else path.is_dir() or path.read_bytes()
             found[str(path.relative_to(root))] = (held, path.lstat().st_mode)
     return found
+
+
+def killed(site, work):
+    """Whether a child process that does `work` was killed before the end of it."""
+    site.plane.close()  # connections must not cross a fork
+    if (pid := os.fork()) == 0:
+        try:
+            work()
+            os._exit(0)
+        except BaseException:
+            os.write(2, traceback.format_exc().encode())
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code in (0, -signal.SIGKILL)
+    return code != 0
 
 
 class Site:

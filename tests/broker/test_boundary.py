@@ -176,7 +176,7 @@ def test_the_first_start_needs_a_clean_root_at_the_base(site):
         site.start()
     git(site.root, "add", "-A")
     git(site.root, "commit", "-qm", "Draft")
-    with pytest.raises(InterlockError, match="not at the intent's base"):
+    with pytest.raises(InterlockError, match="is not at the base"):
         site.start()
     assert site.read("draft") == b"mine"
 

@@ -6,6 +6,9 @@ import hashlib
 import pytest
 
 from interlock_broker.options import Command
+from interlock_git.repo import open_repo
+from interlock_git.scratch import scratch
+from interlock_observe.journal import OPERATIONS
 from tests.broker.harness import file, rename
 from tests.sandbox.backends import needs_bubblewrap
 from tests.support import git, write
@@ -205,6 +208,40 @@ def test_commands_come_from_the_allowlist_and_run_on_a_copy(site):
         *((False, 3, True), (False, 126, False), (False, 124, True))
     ]
     assert site.read("a") == b"new"
+    site.accepted()
+
+
+def test_a_commands_output_is_not_stored_and_its_leavings_never_reach_a_landing(site):
+    commands = {"t": shell("mkdir node_modules; touch node_modules/planted; cat a")}
+    site.serve({"a": "quoted text", ".gitignore": "node_modules\n"}, file("test", "t"), commands=commands)
+    assert site.ok("run_command", name="t")["stdout_tail"] == "quoted text"
+    with site.plane.read() as tx:
+        assert "quoted text" not in str(OPERATIONS.scan(tx))
+    with scratch(open_repo(site.root), site.base, keep=["node_modules"]) as checkout:
+        assert not (checkout.root / "node_modules").exists()
+
+
+def test_a_name_that_would_not_mean_what_it_says_is_refused(site):
+    (site.root / "link").symlink_to("a")
+    site.serve({"a": ""}, file("write", "**", commitment="contingent"), rename("link", "**"))
+    site.refused("write_file", "names a folder", path="new/", content="")
+    site.refused("write_file", "with a space", path="a ", content="")
+    assert len(site.operations()) == 2
+    for name in (".gitmodules", "d/.GitModules/x", ".gitignore"):
+        site.refused("rename_file", "no link", path="link", target_path=name)
+    site.refused("search_text", "one line", query="a\nb")
+    site.refused("sync", "only an agent")
+
+
+def test_a_submodule_is_listed_and_never_entered(site, tmp_path):
+    git(tmp_path, "clone", "-q", site.root, "inner")
+    git(site.root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "inner", "mod")
+    site.serve({}, file("write", "**"), file("delete", "**"))
+    assert {"name": "mod", "path": "mod", "type": "dir"} in site.ok("list_dir")["entries"]
+    assert [match["path"] for match in site.ok("search_text", query="Sample")["matches"]] == ["README.md"]
+    site.refused("read_file", "does not exist", path="mod/README.md")
+    site.refused("write_file", "not a folder of this", path="mod/new", content="")
+    site.refused("delete_file", "is a submodule", path="mod")
     site.accepted()
 
 

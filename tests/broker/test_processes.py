@@ -124,6 +124,10 @@ def test_a_confined_worker_edits_tests_and_lands_under_the_brokered_policy(site,
     assert (after["ok"], after["sandbox_enforced"], worker.returncode) == (True, True, 7)
     joined = cli(site.root, "broker-run", "--socket", child.socket, "ls", "-d", "/usr", "&&", "ls", worktree)
     assert (joined.stdout, joined.returncode) == ("/usr\n", 2)
+    called = cli(
+        site.root, "broker-run", "--socket", child.socket, "interlock broker-call stat --path calc.py"
+    )
+    assert called.json()["type"] == "file"
     child.terminate()
     child.wait(30)
 

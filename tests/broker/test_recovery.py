@@ -4,7 +4,6 @@ import errno
 import itertools
 import os
 import signal
-import traceback
 from contextlib import contextmanager
 
 import attrs
@@ -18,7 +17,7 @@ from interlock_git.repo import open_repo
 from interlock_observe.journal import INSTANCES, OPERATIONS
 from interlock_observe.policy import PolicyViolation
 from interlock_observe.sessions import EVENTS, SESSIONS
-from tests.broker.harness import Site, contents, file, rename
+from tests.broker.harness import Site, contents, file, killed, rename
 from tests.support import git, intent, write
 
 SCOPE = [*(file(access, "**") for access in ("write", "extend", "delete")), rename("**", "**")]
@@ -74,21 +73,6 @@ def die_at(step, plane):
             tick()
 
     plane.store.transaction = watched
-
-
-def killed(site, work):
-    """Whether a child process that does `work` was killed before the end of it."""
-    site.plane.close()  # connections must not cross a fork
-    if (pid := os.fork()) == 0:
-        try:
-            work()
-            os._exit(0)
-        except BaseException:
-            os.write(2, traceback.format_exc().encode())
-            os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return code != 0
 
 
 @pytest.fixture

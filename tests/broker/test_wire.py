@@ -15,6 +15,7 @@ from interlock import InterlockError, sandbox
 from interlock_broker import server, sockets
 from interlock_broker.options import Command, read_commands
 from interlock_broker.protocol import OPERATIONS, failure, parse, to_line
+from interlock_broker.reading import Reader
 from tests.broker.harness import TOKEN, file, rename
 
 
@@ -56,6 +57,7 @@ def test_bad_requests_get_a_refusal_that_names_the_cause(site, wire):
         b'{"op": "health"}': "token",
         b'{"op": "health", "token": "\\ud800"}': "token",
         signed + b'"op": "read"}': "no operation",
+        signed + b'"op": "sync", "whith": ["x"]}': "takes no 'whith'",
         signed + b'"op": "write_file"}': "needs 'content'",
         signed + b'"op": "write_file", "content": 1}': "expected text",
         signed + b'"op": "read_file", "path": "b"}': "appears twice",
@@ -93,6 +95,19 @@ def test_a_running_command_holds_up_nobody(wire, monkeypatch):
         finish.set()
         assert running.result()["ok"]
     assert ask(wire, "run_command", name="t", request_id="1") == running.result()
+
+
+def test_a_search_holds_up_nobody_and_serves_only_what_is_true_at_its_end(site, wire, monkeypatch):
+    scanned, finish, scan = threading.Event(), threading.Event(), Reader.scan
+    monkeypatch.setattr(Reader, "scan", lambda *a: (scan(*a), scanned.set(), finish.wait(30))[0])
+    assert ask(wire, "append_file", path="log", content="a log")["ok"]
+    with ThreadPoolExecutor(1) as pool:
+        searching = pool.submit(ask, wire, "search_text", query="a")
+        assert scanned.wait(30)
+        assert ask(wire, "write_file", path="a", content="\nagain")["ok"]
+        site.amend(file("write", "a"))
+        finish.set()
+        assert searching.result()["matches"] == [{"path": "a", "line": 2, "text": "again"}]
 
 
 def test_parallel_clients_lose_no_write(site, wire):
