@@ -1,6 +1,11 @@
 """Landing and integration: freeze work, check it, merge it, test it and record evidence."""
 
+from typing import TYPE_CHECKING
+
 from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from interlock import Plane
 
 INTERLOCK_API = 1
 
@@ -13,3 +18,10 @@ def interlock_operations() -> dict[str, str]:
         "keygen": "interlock_land.attest:keygen",
         "verify-evidence": "interlock_land.attest:verify_evidence",
     }
+
+
+@hookimpl
+def interlock_own_work(plane: "Plane", intent_id: str) -> tuple[str, str] | None:
+    from interlock_land.own_work import own_work
+
+    return own_work(plane, intent_id)

@@ -4,7 +4,6 @@ from interlock import Plane
 from interlock_git.refs import branch_tip
 from interlock_git.repo import repo_of
 from interlock_land.agents import agent_at, snapshot_of
-from interlock_merge.commits import common_base
 
 
 def own_work(plane: Plane, intent_id: str) -> tuple[str, str] | None:
@@ -13,6 +12,8 @@ def own_work(plane: Plane, intent_id: str) -> tuple[str, str] | None:
         agent = agent_at(tx, repo.root)
     if agent is None or agent.name != intent_id:
         return None
+    from interlock_merge.commits import common_base  # slow to import, and most intents have no agent
+
     snapshot = snapshot_of(plane, agent).commit
     others = [branch_tip(repo, agent.target) or agent.base, *agent.holds.values()]
     return snapshot, common_base(plane, [snapshot], others) or agent.base

@@ -108,7 +108,7 @@ def _conclude(job: Job, selection: Selection, works: Mapping[str, Work], folder:
         applied_order=tuple(candidate.names),
         steps=candidate.steps,
     )
-    if candidate.steps:
+    if candidate.steps and (job.landing or merge.applied):
         verdict = selection.verdict(candidate)
         merge = attrs.evolve(
             merge,

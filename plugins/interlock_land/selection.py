@@ -69,6 +69,11 @@ class Selection:
             folded = self._fold(pending)
             chain = _chain(folded)
             self.batch = self.batch or (chain[-1][1] if chain else None)
+            if not self.job.landing and len(chain) < len(pending):
+                # A run is all or nothing, and its commands may need all of the work: no part is tested.
+                for item in folded:
+                    self.refusals |= item if isinstance(item, dict) else {}
+                return
             if len(chain) > 1 and (verdict := self._unproven_anyway(chain[-1][1])):
                 refusal = Refusal(
                     Result.NOT_VERIFIED,

@@ -6,6 +6,7 @@ import attrs
 import pytest
 
 from interlock import dump, load
+from interlock.admission import resume
 from interlock.errors import InvalidInput, WrongState
 from interlock_verify.model import Manifest
 from interlock_verify.repair import plan_after_merge, plan_repair
@@ -226,3 +227,17 @@ def test_the_verbs_run_from_a_shell_and_reach_the_audit(bench, plane, repo, tmp_
     plane.audit(out=tmp_path / "audit.json")
     (row,) = json.loads((tmp_path / "audit.json").read_text())["verification_reports"]
     assert row["report_json"] == done.json()["report"]
+
+
+def test_what_an_agent_synced_or_landed_is_not_its_change(plane, repo):
+    mine, theirs = plane.start("mine", scope=["src/**"]).path, plane.start("theirs").path
+    commit(repo, {"from-main": "1"})
+    write(theirs, {"from-theirs": "1"})
+    write(mine, {"src/landed": "1"})
+    plane.land(["mine"])
+    resume(plane, "mine")
+    plane.at(mine).sync()
+    plane.at(mine).sync(with_=["theirs"])
+    write(mine, {"src/new": "1"})
+    assert plane.collect_git("mine", repo_path=mine).changed_files == ("src/new",)
+    assert plane.verify_git("mine", repo_path=mine).findings == ()
