@@ -6,7 +6,6 @@ a change of branch it is no longer in the files, and such a snapshot would take 
 
 import os
 from collections.abc import Container
-from collections.abc import Container
 
 from interlock_git.index import Index
 from interlock_git.repo import Repo
