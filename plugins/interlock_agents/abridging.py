@@ -1,11 +1,11 @@
-"""Leaving out the functions that a change has nothing to do with, so that parsing follows the change."""
+"""Short cuts for large files, so that the cost of judging an edit follows the change."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from interlock import Plane
 from interlock.syntax import Definition
-from interlock_git.text import LineChange, line_changes
+from interlock_git.text import LineChange, is_binary, line_changes
 from interlock_verify.changes import outline_of
 
 WORTHWHILE = 8000  # bytes
@@ -70,3 +70,25 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
     ]
     short = tuple(_without(lines, hunks, dropped) for lines, hunks in zip(texts, changes, strict=True))
     return whole if outline_of(plane, path, short[0]).has_errors else short
+
+
+def spliced(base: bytes, left: bytes, right: bytes) -> bytes | None:
+    """A large file with both sides' lines, if those are far apart and unalike. Checks nothing."""
+    if len(base) < WORTHWHILE or is_binary(base):
+        return None
+    sides = [(text.split(b"\n"), line_changes(base, text)) for text in (left, right)]
+    if len({text.endswith(b"\n") for text in (base, left, right)}) > 1:
+        return None
+    pieces = [
+        [(start, removed, lines[at - 1 : at - 1 + added]) for start, removed, at, added in hunks]
+        for lines, hunks in sides
+    ]
+    # A definition that both add has to come out once.
+    ours, theirs = ({line for _, _, new in side for line in new if len(line.strip()) > 3} for side in pieces)
+    near = any(a - 3 <= b + y and b - 3 <= a + x for a, x, _ in pieces[0] for b, y, _ in pieces[1])
+    if near or ours & theirs:
+        return None
+    merged = base.split(b"\n")
+    for start, removed, new in sorted((*pieces[0], *pieces[1]), reverse=True):
+        merged[start - 1 : start - 1 + removed] = new
+    return b"\n".join(merged)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import attrs
 
 from interlock import Plane
-from interlock_agents.abridging import abridged
+from interlock_agents.abridging import abridged, spliced
 from interlock_agents.work import Unreadable, Work, shared_base
 from interlock_git.trees import Entry
 from interlock_merge.checks import check_file, lockfile_command
@@ -89,7 +89,8 @@ def base_of(work: Work, path: str, side: Side, history: Sequence[str]) -> Entry 
     return work.entry(shared_base(work.plane, work.repo, history, side.parents), path)
 
 
-def add(work: Work, path: str, fold: Fold, side: Side) -> Fold:
+def add(work: Work, path: str, fold: Fold, side: Side, *, admitted: bool = False) -> Fold:
+    """With `admitted` the side has passed the checks before, and only the text is wanted."""
     base = base_of(work, path, side, fold.history)
     same = Fold(fold.content, fold.regular, fold.names, (*fold.history, *side.parents))
     old, new = work.read(base), work.read(side.entry)
@@ -109,6 +110,8 @@ def add(work: Work, path: str, fold: Fold, side: Side) -> Fold:
         return merged  # landing regenerates it
     elif refusal := unregenerated(work.plane, path, (label, side.name)):
         reason = refusal.message
+    elif admitted and old and (content := spliced(old, fold.content, new)):
+        return attrs.evolve(merged, content=content)
     else:
         question = _Merge(work.plane, path, (old or b"", fold.content, new), (label, side.name))
         content, places, doubtful = _merged(question)
@@ -123,7 +126,7 @@ def fold_of(work: Work, path: str, sides: Sequence[Side]) -> Fold:
     fold = Fold(work.read(entry), entry is None or entry.regular, (work.agent.target,), (tip,))
     for side in sides:
         try:
-            grown = add(work, path, fold, side)
+            grown = add(work, path, fold, side, admitted=len(fold.names) > 1)
         except Unreadable:
             continue
         # A deletion that meets a change was admitted as a rename, which later sides must be held against.

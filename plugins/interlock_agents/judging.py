@@ -1,13 +1,16 @@
 """Whether one agent's version of a file merges with the target and with all admitted work."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import attrs
 
+from interlock_agents.abridging import spliced
 from interlock_agents.folding import Side, add, base_of, fold_of, obstacles
 from interlock_agents.ledger import Version
 from interlock_agents.rehearsal import conflicts_at
 from interlock_agents.scene import Scene
+from interlock_agents.work import Unreadable
 from interlock_git import quick
 from interlock_git.trees import Entry
 from interlock_merge.results import Place
@@ -84,13 +87,22 @@ class _Trial:
             alone = (side.name for side in below if self.against([side]))
             return list(alone) or [side.name for side in below], places
         built_on = {name for side in sides for name in scene.parties[side.name].needs}
-        for name in dict.fromkeys([*(side.name for side in sides), *neighbours]):
+        likeliest = sorted(sides, key=self._is_far) if everyone and len(sides) > 2 else sides
+        for name in dict.fromkeys([*(side.name for side in likeliest), *neighbours]):
             with_it = {name, *scene.needs, *scene.parties[name].needs}
             chosen = [side for side in sides if side.name in with_it]
             near = [name] * (name in neighbours)
             if (everyone or name in built_on) and (places := self.against(chosen, neighbours=near)):
                 return [name], places
         return None
+
+    def _is_far(self, side: Side) -> bool:
+        with suppress(Unreadable):
+            base, mine, theirs = (
+                self.scene.work.read(e) or b"" for e in (side.base, self.mine.entry, side.entry)
+            )
+            return spliced(base, mine, theirs) is not None
+        return True
 
     def _change_of(self, side: Side | None, names: list[str]) -> tuple[Entry | None, Entry | None]:
         work, path = self.scene.work, self.version.path

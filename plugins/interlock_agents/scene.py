@@ -77,6 +77,9 @@ class Scene:
             return Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)
         ends = (row.base, self.entry_of(row, pending=pending))
         base, entry = (exchange.local_entry(work.plane, work.repo, row, end) for end in ends)
+        if entry and not quick.has_object(work.repo, entry.oid):  # no ref holds it, so git may prune it
+            worktree = local_worktree(work, party.watch)
+            entry = quick.disk_entry(worktree, path, entry) if worktree else entry
         return Side(party.name, base, entry, parents)
 
     def entry_of(self, row: Version, *, pending: bool) -> Entry | None:

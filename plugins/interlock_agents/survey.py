@@ -215,7 +215,8 @@ def _changed(
         names = filter(None, (path, row.source)) if old.tip != new.tip else ()
         return any(work.entry(old.tip, name) != work.entry(new.tip, name) for name in names)
 
-    return {path: entry for path, entry in files.items() if differs(path, rows.get(path))}, sources
+    changed = {path: entry for path, entry in files.items() if differs(path, rows.get(path))}
+    return changed if tree else _from_disk(work, changed), sources
 
 
 def settle(

@@ -92,6 +92,6 @@ def disk_entry(repo: Repo, path: str, known: Entry | None) -> Entry | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     if known and known.regular:
-        unchanged = known.oid == blob_id(content, known.oid)
+        unchanged = known.oid == blob_id(content, known.oid) and has_object(repo, known.oid)
         return known if unchanged else Entry(known.mode, store_blob(repo, content, path))
     return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, store_blob(repo, content, path))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from interlock_agents.abridging import abridged
-from tests.edits.crew import CART
+from interlock_agents.abridging import abridged, spliced
+from tests.edits.crew import CART, Hand
 from tests.support import commit
 
 FILLER = "".join(
@@ -35,3 +35,20 @@ def test_faults_between_distant_functions_are_still_found(ann, bob):
     assert "filler20(a, required)" in bob.news()
     assert "filler20" in bob.edit("cart.py", "a * 140", "filler20(a)").denial
     assert bob.edit("cart.py", "a * 140", "filler21(a)").denial is None
+
+
+def test_distant_changes_are_spliced_and_close_ones_are_not():
+    def change(text, number):
+        return text.replace(f"a * {number}\n", f"a + {number}\n    b *= {number}\n")
+
+    base, left, right = (text.encode() for text in (LARGE, change(LARGE, 5), change(LARGE, 99)))
+    assert spliced(base, left, right) == change(change(LARGE, 5), 99).encode()
+    assert spliced(base, left, base.replace(b"a * 5\n", b"a\n")) is None
+
+
+def test_of_many_agents_in_one_file_the_right_one_is_named(plane, bob):
+    for number in (30, 60, 90):
+        assert (
+            Hand.start(plane, f"at{number}").edit("cart.py", f"a * {number}", f"a + {number}").denial is None
+        )
+    assert "`interlock sync --with at90`" in bob.edit("cart.py", "a * 90", "a - 90").denial

@@ -219,3 +219,12 @@ def test_a_brokered_write_is_admitted_as_an_edit(plane, ann, bob):
     assert admit(plane=at, intent_id="bob", files={"notes.txt": b"mine\n"}) is None
     write(bob.root, {"notes.txt": "mine\n"})
     assert ann.edit("notes.txt", "note 3", "three").denial
+
+
+def test_pruning_the_repository_hides_no_conflict(repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    git(repo, "prune", "--expire=now")
+    assert bob.edit("cart.py", "20", "22").denial
+    git(repo, "prune", "--expire=now")
+    commit(repo, {"cart.py": CART.replace("20", "25")})
+    assert "does not merge with main" in ann.news()

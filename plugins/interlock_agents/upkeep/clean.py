@@ -169,7 +169,7 @@ class _Cleaner:
             AGENTS.delete(tx, *AGENTS.get_many(tx, [(agent.name,)]))
             forget(tx, agent.name)
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
-        for kind in ("snapshots", "loans", *(() if saved else ("before-sync",))):
+        for kind in ("snapshots", "loans", "syncing", *(() if saved else ("before-sync",))):
             for ref in list_refs(self.main, own_ref(kind, agent.name)):
                 set_ref(self.main, ref, None)
         return Removed(agent.name, agent.worktree, saved)
