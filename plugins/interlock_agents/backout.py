@@ -54,7 +54,8 @@ class Backout:
         while loan := next((loan for loan in left if loan.producer in self.gone), None):
             inside = self._within(loan.commit)
             # In a ring their snapshot holds ours, which holds an earlier one of theirs: that goes next.
-            kept = [each.commit for each in inside if each.producer not in self.gone]
+            going = {each.commit for each in inside if each.producer in self.gone}
+            kept = [each.commit for each in inside if each.commit not in going]
             rest = shared_base(work.plane, work.repo, [loan.commit], [work.standing.tip, *kept])
             names = (work.name, f"without {loan.producer}")
             merged = merge_commits(work.plane, tree, rest, names=names, base=loan.commit)

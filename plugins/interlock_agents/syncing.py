@@ -212,7 +212,10 @@ class _Sync:
         with work.plane.read() as tx:
             involved = list(producers(tx, [work.name, *self.take]))
             loans = [loan for agent in involved for loan in LOANS.scan(tx, agent.name)]
-        offered = [*self.snapshots.items(), *(pair for agent in involved for pair in agent.holds.items())]
+        offered = [pair for agent in involved for pair in agent.holds.items()]
+        # The snapshot of an agent that has added nothing to what it holds is its producer's, not its own.
+        held = {commit for _, commit in offered}
+        offered += [pair for pair in self.snapshots.items() if pair[1] not in held]
         holds: dict[str, str | None] = dict.fromkeys([*self.drop, *work.agent.holds])
         for name, commit in offered:
             best = holds.get(name)

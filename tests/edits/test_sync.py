@@ -221,3 +221,11 @@ def test_a_sparse_checkout_stays_sparse(plane, repo):
     assert ann.text("near/by.txt") == "new\n"
     assert not (ann.root / "far/away.txt").exists()
     assert git(ann.root, "status", "--short") == "M cart.py"
+
+
+def test_work_that_passes_through_an_idle_agent_is_still_its_authors(plane, ann, bob):
+    cid = Hand.start(plane, "cid")
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    assert cid.sync("bob").depends_on == ("ann",)
+    assert bob.sync(without=["ann"]).files == ("cart.py",)
