@@ -25,6 +25,7 @@ from interlock.store import Tx
 ExpectedVersion = Annotated[int | None, Param("Fail unless the intent is at this version.")]
 
 _BOOKKEEPING = ("semantic_resolution", "_amendment", "_scope_expansion")
+_RESUMABLE = set(State) - {State.STALE}
 
 
 def refused(decision: Decision) -> bool:
@@ -52,7 +53,7 @@ def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, r
         "fingerprint": digest(intent)[:20],
         "payload_json": intent,
         "admission_json": decision,
-        "lease_expires_at": stamp(tx.now() + intent.lease_seconds) if state in LIVE else None,
+        "lease_expires_at": stamp(tx.now() + intent.lease_seconds),
     }
     if previous:
         update(tx, previous, content_version=previous.content_version + revised, **fields)
@@ -107,11 +108,16 @@ def admit(plane: Plane, intent: Annotated[ChangeIntent, Param("The ChangeIntent.
 def resume(plane: Plane, intent_id: str) -> Decision:
     """Admit a stored intent afresh, unless it is still live. A stale one has to be amended instead."""
     with plane.read() as tx:
-        record = fetch(tx, intent_id, set(State) - {State.STALE})
+        record = fetch(tx, intent_id, _RESUMABLE)
     if record.state in LIVE:
         return record.admission_json
     holds = prepare(plane, record.payload_json)
-    return decide(plane, lambda tx, facts: _admit(tx, facts, record.payload_json, holds))
+
+    def body(tx: Tx, facts: Facts) -> Decision:
+        fetch(tx, intent_id, _RESUMABLE)  # it may have gone stale meanwhile
+        return _admit(tx, facts, record.payload_json, holds)
+
+    return decide(plane, body)
 
 
 def revise(

@@ -8,7 +8,7 @@ from interlock.admission import prepare, save, take
 from interlock.audit import CLAIM_DECIDED, log
 from interlock.canonical import canonical_intent
 from interlock.codec import digest
-from interlock.decision import Outcome
+from interlock.decision import Conflict, Outcome
 from interlock.facts import Facts, decide
 from interlock.holds import Hold
 from interlock.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
@@ -75,19 +75,20 @@ def refusal(asked: Claim, mine: Resource, holder: str, held: Resource) -> Verdic
     return Verdict(kind, False, asked, holder, held.signature, guidance)
 
 
+def _same_contract(conflict: Conflict) -> bool:
+    """Unlike an intent, a claim is refused even a contract that is held with an equal signature."""
+    return conflict.existing_operation.writes and conflict.existing_operation.resource.kind is Kind.CONTRACT
+
+
 def _settle(tx: Tx, facts: Facts, asked: Claim, intent: ChangeIntent, holds: list[Hold]) -> Verdict:
-    decision, rewiring = judge(tx, facts, intent, holds)
-    # Unlike an intent, a claim is refused even an equal contract, and never clashes with its owner's own.
-    others = [c for c in decision.conflicts if c.existing_owner != intent.owner]
-    if rival := next((c for c in others if c.blocking or c.existing_operation.writes), None):
+    decision, rewiring = judge(tx, facts, intent, holds, beside_own=True)
+    if rival := next((c for c in decision.conflicts if c.blocking or _same_contract(c)), None):
         mine, held = rival.incoming_operation.resource, rival.existing_operation.resource
         return refusal(asked, mine, rival.existing_owner, held)
     if decision.kind is Outcome.REJECT:
         return Verdict("conflict", False, asked, guidance=decision.guidance)
     guidance = f"{asked.identifier} is reserved for {intent.owner}."
-    kind = max((c.kind for c in others), key=lambda outcome: outcome.severity, default=Outcome.INDEPENDENT)
-    granted = attrs.evolve(decision, kind=kind, allowed=True, conflicts=tuple(others), guidance=guidance)
-    save(tx, find(tx, intent.intent_id), granted, State.ADMITTED)
+    save(tx, find(tx, intent.intent_id), attrs.evolve(decision, guidance=guidance), State.ADMITTED)
     take(tx, holds, rewiring)
     return Verdict("granted", True, asked, guidance=guidance)
 

@@ -1,18 +1,14 @@
 """The context pack: all that a worker needs to know of its intent, and no more."""
 
-from itertools import groupby
-from operator import attrgetter
-
 import attrs
 
 from interlock.decision import Outcome
 from interlock.dependencies import Edge, outgoing
 from interlock.intent import Access, Commitment, Kind, Operation, Resource
-from interlock.lifecycle import IntentId
 from interlock.notices import Notice, inbox
-from interlock.operations import operation
+from interlock.operations import IntentId, operation
 from interlock.plane import Plane
-from interlock.records import USABLE, State, fetch
+from interlock.records import USABLE, State, fetch, find
 from interlock.store import Tx
 
 WORKER_RULES = (
@@ -58,7 +54,7 @@ class Terminology:
 @attrs.frozen
 class Dependency:
     intent_id: str
-    owner: str
+    owner: str | None
     available: bool
     status: str
     kinds: list[str]
@@ -107,11 +103,13 @@ def _permission(op: Operation) -> Permission:
     )
 
 
-def _dependency(tx: Tx, edges: list[Edge]) -> Dependency:
-    producer = fetch(tx, edges[0].depends_on_intent_id)
+def _dependency(tx: Tx, name: str, edges: list[Edge]) -> Dependency:
+    producer = find(tx, name)
+    if producer is None:  # named by an intent that was refused for it
+        return Dependency(name, None, False, "missing", [], [], [])
     status = next((edge.status for edge in edges if edge.status != "active"), "active")
     return Dependency(
-        intent_id=producer.intent_id,
+        intent_id=name,
         owner=producer.owner,
         available=status == "active" and producer.state in USABLE,
         status=status,
@@ -134,8 +132,10 @@ def context(plane: Plane, intent_id: IntentId) -> ContextPack:
     """Show what a worker may change, what it relies on, and its pending notices."""
     with plane.read() as tx:
         record = fetch(tx, intent_id)
-        by_producer = groupby(outgoing(tx, intent_id), attrgetter("depends_on_intent_id"))
-        dependencies = [_dependency(tx, list(edges)) for _, edges in by_producer]
+        producers: dict[str, list[Edge]] = {name: [] for name in record.payload_json.dependencies}
+        for edge in outgoing(tx, intent_id):
+            producers.setdefault(edge.depends_on_intent_id, []).append(edge)
+        dependencies = [_dependency(tx, name, edges) for name, edges in producers.items()]
         pending = inbox(tx, intent_id)
     intent, decision = record.payload_json, record.admission_json
     accessed = [(op.access, op.resource) for op in intent.operations]

@@ -1,7 +1,8 @@
 """The edges from consumers to producers, which never form a cycle."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Literal
 
 import attrs
@@ -52,18 +53,19 @@ def mark(tx: Tx, edges: Iterable[Edge], status: Literal["stale", "missing"]) -> 
     EDGES.put(tx, *(attrs.evolve(edge, status=status, updated_at=stamp(tx.now())) for edge in edges))
 
 
-def _cycle(start: str, leaving: Callable[[str], Iterable[Edge]]) -> list[Edge]:
-    reached_by: dict[str, Edge] = {}
+def _cycle(start: str, arriving: Callable[[str], Iterable[Edge]]) -> list[Edge]:
+    """Searches among consumers, since behind the producers lies all finished work."""
+    onward: dict[str, Edge] = {}
     waiting = deque([start])
-    while waiting and start not in reached_by:
-        for edge in leaving(waiting.popleft()):
-            if edge.status == "active" and edge.depends_on_intent_id not in reached_by:
-                reached_by[edge.depends_on_intent_id] = edge
-                waiting.append(edge.depends_on_intent_id)
-    path = [reached_by[start]] if start in reached_by else []
-    while path and path[-1].intent_id != start:
-        path.append(reached_by[path[-1].intent_id])
-    return path[::-1]
+    while waiting and start not in onward:
+        for edge in arriving(waiting.popleft()):
+            if edge.status == "active" and edge.intent_id not in onward:
+                onward[edge.intent_id] = edge
+                waiting.append(edge.intent_id)
+    path = [onward[start]] if start in onward else []
+    while path and path[-1].depends_on_intent_id != start:
+        path.append(onward[path[-1].depends_on_intent_id])
+    return path
 
 
 @attrs.define
@@ -76,18 +78,21 @@ class Rewiring:
 
     def find_cycle(self, tx: Tx) -> list[str]:
         """The intents on a cycle that this would close, after dropping any hints that stand in the way."""
-        kept = [edge for edge in incoming(tx, self.intent_id) if EDGES.key(edge) not in self.removed]
-        if not kept and all(edge.intent_id == self.intent_id for edge in self.added.values()):
-            return []  # nothing leads here
+        added: dict[str, list[Edge]] = defaultdict(list)
+        for edge in self.added.values():
+            added[edge.depends_on_intent_id].append(edge)
+        if added.keys() <= {self.intent_id}:
+            return []  # it depends on nobody
 
-        def leaving(name: str) -> list[Edge]:
-            stored = [edge for edge in outgoing(tx, name) if EDGES.key(edge) not in self.removed]
-            return stored + [edge for edge in self.added.values() if edge.intent_id == name]
+        @cache
+        def arriving(name: str) -> list[Edge]:
+            return [edge for edge in incoming(tx, name) if EDGES.key(edge) not in self.removed] + added[name]
 
-        while cycle := _cycle(self.intent_id, leaving):
+        while cycle := _cycle(self.intent_id, arriving):
             hint = next((edge for edge in cycle if edge.hint), None)
             if hint is None:
                 return [*(edge.intent_id for edge in cycle), self.intent_id]
+            arriving(hint.depends_on_intent_id).remove(hint)
             if self.added.pop(EDGES.key(hint), None) is None:
                 self.removed[EDGES.key(hint)] = hint
         return []

@@ -5,11 +5,13 @@ stand for themselves too, since folders such as `[id]` are common. A plain path 
 """
 
 import re
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 _LAST = 0x10FFFF
-_TOKEN = re.compile(r"(?:(?<=/)|^)\*\*/|\*+|\[!?+\]?+[^\]]*\]|.", re.DOTALL)
+_TOKEN = re.compile(r"(?:(?<=/)|^)(?:\*\*/)+|\*+|\[!?+\]?+[^\]]*\]|.", re.DOTALL)
 _WILD = re.compile(r"[*?\[]")
 _ENDING = re.compile(r"(?:(?<![^/])\*\*/)?\*++(?!/)([^*?\[]*)")
 
@@ -20,7 +22,7 @@ _ANY: Ranges = ((0, _LAST),)
 class _Step(NamedTuple):
     chars: Ranges
     repeats: bool = False
-    skip: int = 0  # how many steps may be passed over without reading
+    skips: bool = False  # it reads nothing, and the two steps after it are optional
 
 
 def is_glob(pattern: str) -> bool:
@@ -56,8 +58,8 @@ def _members(body: str) -> Ranges:
 def _steps(tokens: list[str]) -> tuple[_Step, ...]:
     steps: list[_Step] = []
     for token in tokens:
-        if token == "**/":
-            steps += [_Step((), skip=3), _Step(_ANY, repeats=True), *_literal("/")]
+        if token.endswith("**/"):
+            steps += [_Step((), skips=True), _Step(_ANY, repeats=True), *_literal("/")]
         elif token[0] in "*?":
             steps.append(_Step(_ANY, repeats=token != "?"))
         else:
@@ -72,27 +74,51 @@ def _readings(pattern: str) -> tuple[tuple[_Step, ...], ...]:
     return (_steps(tokens),) if as_written == tokens else (_steps(tokens), _steps(as_written))
 
 
-def _free_moves(steps: tuple[_Step, ...], at: int) -> tuple[int, ...]:
-    if at == len(steps):
-        return ()
-    return (at + 1, at + steps[at].skip) if steps[at].skip else (at + 1,) if steps[at].repeats else ()
+def _bits(steps: tuple[_Step, ...], test: Callable[[_Step], object]) -> int:
+    return sum(1 << at for at, step in enumerate(steps) if test(step))
+
+
+def _share_a_char(one: Ranges, other: Ranges) -> bool:
+    return any(low <= top and bottom <= high for low, high in one for bottom, top in other)
+
+
+def _run(passable: int, at: int) -> int:
+    """`at`, and all positions that a row of passable steps leads on to. The carry of a sum does the walk."""
+    return at | (passable + (at & passable)) ^ passable
 
 
 def _intersect(one: tuple[_Step, ...], other: tuple[_Step, ...]) -> bool:
-    """Walks both automata in step, so the cost is at most the product of their lengths."""
-    seen, waiting = {(0, 0)}, [(0, 0)]
-    while waiting:
-        i, j = waiting.pop()
-        if i == len(one) and j == len(other):
-            return True
-        moves = [(k, j) for k in _free_moves(one, i)] + [(i, k) for k in _free_moves(other, j)]
-        if i < len(one) and j < len(other):
-            a, b = one[i], other[j]
-            if any(low <= top and bottom <= high for low, high in a.chars for bottom, top in b.chars):
-                moves.append((i + (not a.repeats), j + (not b.repeats)))
-        waiting += [move for move in moves if move not in seen]
-        seen.update(moves)
-    return False
+    """Walks `one` once. For each of its steps, the bits of an integer say where `other` can be by then."""
+    loops, skips = _bits(other, lambda s: s.repeats), _bits(other, lambda s: s.skips)
+    reading: dict[Ranges, int] = defaultdict(int)
+    for position, step in enumerate(other):
+        reading[step.chars] |= 1 << position
+
+    @cache
+    def matching(chars: Ranges) -> int:
+        return sum(bits for theirs, bits in reading.items() if _share_a_char(chars, theirs))
+
+    reached = [1] + [0] * len(one)
+    for position, step in enumerate([*one, _Step(())]):
+        at, passable = 0, loops | skips | (matching(_ANY) if step.repeats else 0)
+        further = reached[position]
+        while further != at:
+            at = further
+            further = _run(passable, at | (at & skips) << 3)
+        if position == len(one):
+            break
+        if step.skips:
+            reached[position + 3] |= at
+        if not (step.repeats or step.skips):
+            at = at and at & matching(step.chars)
+            at = (at & loops) | (at & ~loops) << 1
+        reached[position + 1] |= at
+    return bool(at >> len(other))
+
+
+def _ending(pattern: str) -> str:
+    """The text that every match ends with. The slash of a `**/` may be absent."""
+    return pattern[max(map(pattern.rfind, "*?]")) + 1 :].removeprefix("/")
 
 
 def covers(pattern: str, path: str) -> bool:
@@ -104,7 +130,7 @@ def covers(pattern: str, path: str) -> bool:
     # The common shapes, `src/**`, `*.md` and `src/**/*.py`, need no automaton.
     if ending := _ENDING.fullmatch(pattern, len(prefix)):
         return path[len(prefix) :].endswith(ending[1])
-    return any(_intersect(reading, _literal(path)) for reading in _readings(pattern))
+    return path.endswith(_ending(pattern)) and any(_intersect(r, _literal(path)) for r in _readings(pattern))
 
 
 def overlap(one: str, other: str) -> bool:
@@ -113,4 +139,7 @@ def overlap(one: str, other: str) -> bool:
         return covers(one, other) or literal_prefix(one).startswith(other + "/")
     if not is_glob(one):
         return overlap(other, one)
-    return any(_intersect(a, b) for a in _readings(one) for b in _readings(other))
+    shorter, longer = sorted(map(_ending, (one, other)), key=len)
+    return longer.endswith(shorter) and any(
+        _intersect(a, b) for a in _readings(one) for b in _readings(other)
+    )

@@ -5,10 +5,13 @@ from typing import Annotated
 
 import attrs
 
-from interlock.dependencies import EDGES, Edge
+from interlock.dependencies import EDGES, Edge, outgoing
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import RECORDS, State, as_of
+from interlock.records import RECORDS, Record, State, as_of
+from interlock.store import Tx
+
+RECENT = 100
 
 
 @attrs.frozen
@@ -33,6 +36,14 @@ class Graph:
     topological_order: list[str]
     nodes: list[Node]
     edges: list[GraphEdge]
+    partial: bool = False  # older intents that hold no scope may have been left out
+
+
+def _recent(tx: Tx) -> tuple[list[Record], bool]:
+    """Live intents and the latest of the others, and whether there are more."""
+    leased = RECORDS.find(tx, "live", "until")
+    idle = [RECORDS.find(tx, "live", term, limit=RECENT, reverse=True) for term in ("waiting", "ended")]
+    return [*leased, *idle[0], *idle[1]], RECENT in map(len, idle)
 
 
 def _order(nodes: list[Node], edges: list[GraphEdge]) -> list[str]:
@@ -41,10 +52,10 @@ def _order(nodes: list[Node], edges: list[GraphEdge]) -> list[str]:
         if edge.status == "active":
             sorter.add(edge.intent_id, edge.depends_on_intent_id)
     sorter.prepare()
-    order: list[str] = []
-    while ready := sorted(sorter.get_ready()):
-        order += ready
-        sorter.done(*ready)
+    order = sorted(sorter.get_ready())
+    for name in order:  # the list is its own queue
+        sorter.done(name)
+        order += sorted(sorter.get_ready())
     return order
 
 
@@ -70,12 +81,18 @@ def _mermaid(graph: Graph) -> str:
     uri="interlock://graph",
 )
 def graph(
-    plane: Plane, *, mermaid: Annotated[bool, Param("Draw it as a Mermaid chart.")] = False
+    plane: Plane,
+    *,
+    mermaid: Annotated[bool, Param("Draw it as a Mermaid chart.")] = False,
+    everything: Annotated[bool, Param("Include all finished work, however old.", "--all")] = False,
 ) -> Graph | str:
     """Show who depends on whom, producers first."""
     with plane.read() as tx:
-        records = [as_of(tx, record) for record in RECORDS.scan(tx)]
-        stored = EDGES.scan(tx)
+        chosen, partial = (RECORDS.scan(tx), False) if everything else _recent(tx)
+        stored = sorted((e for r in chosen for e in outgoing(tx, r.intent_id)), key=EDGES.key)
+        producers = {e.depends_on_intent_id for e in stored} - {r.intent_id for r in chosen}
+        chosen += RECORDS.get_many(tx, [(name,) for name in producers])
+        records = sorted((as_of(tx, r) for r in chosen), key=lambda r: (r.created_at, r.intent_id))
     nodes = [Node(r.intent_id, r.state, r.owner, r.version) for r in records]
     states = {node.intent_id: node.state for node in nodes}
     edges = [
@@ -86,5 +103,5 @@ def graph(
         )
         for edge in stored
     ]
-    drawn = Graph(topological_order=_order(nodes, edges), nodes=nodes, edges=edges)
+    drawn = Graph(topological_order=_order(nodes, edges), nodes=nodes, edges=edges, partial=partial)
     return _mermaid(drawn) if mermaid else drawn

@@ -7,9 +7,12 @@ import attrs
 
 from interlock import globs
 from interlock.changes import Change
+from interlock.errors import InvalidInput
 from interlock.intent import Kind, Operation, Resource, name_key
 from interlock.store import Tx
 from interlock.tables import Key, Query, Range, Table, starting
+
+MAX_PAIRS = 100_000
 
 
 @attrs.frozen
@@ -124,14 +127,43 @@ def _probe(tx: Tx, roles: str, queries: Iterable[Query]) -> list[tuple[list[str]
     return HOLDS.probe(tx, "on", [(role, *query) for query in dict.fromkeys(queries) for role in roles])
 
 
+class Rivals:
+    """Finds the holds that one request must be judged against, and gives up before it can stall the store."""
+
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
+        self.pairs = 0.0
+
+    def _count(self, pairs: float) -> None:
+        self.pairs += pairs
+        if self.pairs > MAX_PAIRS:
+            message = f"the intent would have to be judged on over {MAX_PAIRS:,} pairs of operations"
+            raise InvalidInput(
+                message, hint="Merge its operations on one file, or start globs with a folder."
+            )
+
+    def _keys(self, hold: Hold) -> list[Key]:
+        roles = "wr" if hold.operation.writes else "w"
+        keys = {key for _, key in _probe(self.tx, roles, _name_queries(hold.resource))}
+        for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
+            hits = _probe(self.tx, roles, _place_queries(self.tx, roles, place.key))
+            patterns = [("".join(term[2:]), key) for term, key in hits if key[0] != hold.intent_id]
+            # Comparing two patterns is cheaper than judging a pair, unless they are long.
+            self._count(sum(0.25 + len(place.key) * len(pattern) / 20_000 for pattern, _ in patterns))
+            keys |= {key for pattern, key in patterns if globs.overlap(place.key, pattern)}
+        others = sorted(key for key in keys if key[0] != hold.intent_id)
+        self._count(len(others))
+        return others
+
+    def of(self, holds: Sequence[Hold]) -> list[list[Hold]]:
+        """For each hold, others' that may overlap it, less reads against a read. Never misses one."""
+        found = [self._keys(hold) for hold in holds]
+        rows = {HOLDS.key(row): row for row in HOLDS.get_many(self.tx, set().union(*found))}
+        return [[rows[key] for key in keys] for keys in found]
+
+
 def rivals(tx: Tx, hold: Hold) -> list[Hold]:
-    """Others' holds that may overlap this one, less reads against a read. Never misses one."""
-    roles = "wr" if hold.operation.writes else "w"
-    keys = {key for _, key in _probe(tx, roles, _name_queries(hold.resource))}
-    for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
-        hits = _probe(tx, roles, _place_queries(tx, roles, place.key))
-        keys |= {key for term, key in hits if globs.overlap(place.key, "".join(term[2:]))}
-    return HOLDS.get_many(tx, sorted(key for key in keys if key[0] != hold.intent_id))
+    return Rivals(tx).of([hold])[0]
 
 
 def writers(tx: Tx, path_key: str, symbols: Sequence[str]) -> list[Hold]:

@@ -6,12 +6,14 @@ from interlock.decision import Conflict, Decision, Outcome
 from interlock.dependencies import EDGES, Edge, Rewiring, incoming, new_edge, outgoing
 from interlock.edits import against_edits
 from interlock.facts import Facts
-from interlock.holds import HOLDS, Hold, rivals
+from interlock.holds import HOLDS, Hold, Rivals
 from interlock.intent import ChangeIntent
-from interlock.records import LIVE, USABLE, find
+from interlock.records import USABLE, find
 from interlock.rules import judge_pair
 from interlock.staleness import changed_keys
 from interlock.store import Tx
+
+MAX_LISTED = 200  # overlaps in one decision, which is stored with the intent and read with it
 
 _PREMISES = (Outcome.CONTRACT_DEPENDENCY, Outcome.NOTIFY_ON_CHANGE)
 _WAY_FORWARD = {
@@ -31,13 +33,14 @@ def _rewiring(tx: Tx, intent: ChangeIntent, premises: list[Edge]) -> Rewiring:
     name = intent.intent_id
     edges = [new_edge(tx, name, producer) for producer in intent.dependencies]
     edges += sorted(premises, key=lambda edge: not edge.hint)  # so a firm edge replaces its hinted twin
-    # Live readers were all just met again; the edges of finished or stale ones are history, and stay.
-    rejudged = [
-        edge
-        for edge in incoming(tx, name)
-        if edge.dependency_kind == "premise" and (reader := find(tx, edge.intent_id)) and reader.state in LIVE
-    ]
-    removed = [*outgoing(tx, name), *rejudged]
+    removed = outgoing(tx, name)
+    for edge in incoming(tx, name):
+        if edge.status == "missing":  # it was released, and is back
+            edges.append(new_edge(tx, edge.intent_id, name))
+            removed.append(edge)
+        # Live readers were all just met again; the edges of finished or stale ones are history, and stay.
+        elif edge.dependency_kind == "premise" and HOLDS.scan(tx, edge.intent_id, limit=1):
+            removed.append(edge)
     return Rewiring(name, {EDGES.key(e): e for e in edges}, {EDGES.key(e): e for e in removed})
 
 
@@ -57,6 +60,9 @@ def _objections(tx: Tx, intent: ChangeIntent) -> list[str]:
 
 
 def _decision(intent: ChangeIntent, conflicts: list[Conflict], objections: list[str]) -> Decision:
+    unlisted = len(conflicts) - MAX_LISTED
+    if unlisted > 0:
+        conflicts = sorted(conflicts, key=lambda c: -c.kind.severity)[:MAX_LISTED]
     worst = max((c.kind for c in conflicts), key=lambda kind: kind.severity, default=Outcome.INDEPENDENT)
     kind = Outcome.REJECT if objections else worst
     constraints = [c.reason for c in conflicts if not c.blocking] + [
@@ -68,6 +74,7 @@ def _decision(intent: ChangeIntent, conflicts: list[Conflict], objections: list[
     others = ", ".join(list(dict.fromkeys(c.existing_intent_id for c in conflicts if c.blocking))[:5])
     go_ahead = "Go ahead, within the constraints." if constraints else "Go ahead: nothing else overlaps."
     guidance = " ".join(objections) or _WAY_FORWARD.get(kind, go_ahead).format(others=others)
+    guidance += f" {unlisted} more overlaps, none more severe, are not listed." * (unlisted > 0)
     return Decision(
         kind,
         not kind.blocks,
@@ -86,8 +93,12 @@ def judge(
     holds: Sequence[Hold],
     *,
     replacing: ChangeIntent | None = None,
+    beside_own: bool = False,
 ) -> tuple[Decision, Rewiring]:
-    """The decision, and the edges that go with it if it is carried out."""
+    """The decision, and the edges that go with it if it is carried out.
+
+    With `beside_own`, nothing of the same owner stands in the way.
+    """
     conflicts, premises = [], []
     # Someone's stray edit must not cost an intent what it already holds.
     before = [hold.resource for hold in HOLDS.scan(tx, intent.intent_id) if hold.operation.writes]
@@ -97,9 +108,9 @@ def judge(
         {(e.intent_id, e.resource_key) for e in incoming(tx, intent.intent_id)} if replacing else set()
     )
     altered = changed_keys(replacing, intent) if replacing else set()
-    for mine in holds:
+    for mine, candidates in zip(holds, Rivals(tx).of(holds), strict=True):
         key = mine.resource.premise_key
-        for theirs in rivals(tx, mine):
+        for theirs in candidates:
             amending = key in altered and not followers.isdisjoint([(theirs.intent_id, k) for k in (key, "")])
             if conflict := judge_pair(mine, theirs, facts, amending=amending):
                 conflicts.append(conflict)
@@ -107,9 +118,10 @@ def judge(
                     premises.append(_premise(tx, mine, theirs))
         if mine.operation.writes and (mine.resource.identifier, mine.resource.region) not in held:
             conflicts += against_edits(tx, facts, mine)
+    conflicts = [c for c in conflicts if not (beside_own and c.existing_owner == intent.owner)]
     objections = _objections(tx, intent)
     rewiring = _rewiring(tx, intent, premises)
-    if cycle := rewiring.find_cycle(tx):
+    if not any(c.blocking for c in conflicts) and (cycle := rewiring.find_cycle(tx)):
         objections.append(
             f"It would close the dependency cycle {' -> '.join(cycle)}: drop one of those needs."
         )

@@ -12,13 +12,11 @@ from interlock.canonical import check_lease
 from interlock.codec import stamp
 from interlock.errors import StoreError
 from interlock.intent import DEFAULT_LEASE
-from interlock.operations import Param, operation
+from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
 from interlock.records import LIVE, RECORDS, Record, State, as_of, extend, fetch, find, live, sweep, update
 from interlock.staleness import abandon
 from interlock.store import Tx
-
-IntentId = Annotated[str, Param("The intent.", caller=True)]
 
 
 @operation(

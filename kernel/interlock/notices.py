@@ -7,7 +7,7 @@ import attrs
 from interlock.audit import log
 from interlock.codec import stamp
 from interlock.errors import NotFound, WrongState
-from interlock.operations import Param, operation
+from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.tables import Table
@@ -67,7 +67,7 @@ def acknowledge(tx: Tx, notice: Notice) -> None:
 )
 def notices(
     plane: Plane,
-    intent_id: Annotated[str, Param("The intent.", caller=True)],
+    intent_id: IntentId,
     *,
     pending_only: Annotated[
         bool, Param("Pending notices only, or (--all) acknowledged too.", "--all")

@@ -45,6 +45,9 @@ class Param:
     rare: bool = False  # left out of the agent's tool set, to keep that small
 
 
+IntentId = Annotated[str, Param("The intent.", caller=True)]
+
+
 @attrs.frozen
 class Field:
     name: str

@@ -1,5 +1,6 @@
 """One spelling for each path."""
 
+import glob
 import os
 import posixpath
 import re
@@ -63,7 +64,7 @@ def _is_folder(root: Path, path: str) -> bool:
         return path == "." or not (os.path.islink(root / path) or os.path.lexists(root / path / ".git"))
     if not is_glob(path) or "**" in path or is_glob(posixpath.basename(path)):
         return False
-    return next(root.glob(path + "/*"), None) is not None  # such as packages/*/src
+    return any(glob.iglob(path + "/", root_dir=root, include_hidden=True))  # such as packages/*/src
 
 
 def aliases(plane: Plane, path: str) -> list[str]:

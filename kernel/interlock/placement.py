@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from interlock import globs
+from interlock.errors import InvalidInput
 from interlock.holds import Hold, Place, contract_key, name_keys
-from interlock.intent import Access, ChangeIntent, Kind, Operation
+from interlock.intent import Access, ChangeIntent, Kind, Operation, name_key
 from interlock.paths import aliases, fold
 from interlock.plane import Plane
 from interlock.symbols import matching, signature_key
 
 if TYPE_CHECKING:
     from interlock.syntax import Definition
+
+MAX_SEARCHED = 2000  # files parsed to find where names are defined, besides one for each name
 
 
 def _names_code(operation: Operation) -> bool:
@@ -33,12 +37,32 @@ class _Locator:
         self.source = cache(self._source)
         self.definitions = cache(self._definitions)
         located = [op.resource.location for op in intent.operations if _names_code(op)]
-        words = sorted(
-            {name.rpartition(".")[2] for path, name in located if path is None or globs.is_glob(path)}
-        )
-        self.files = (
-            plane.repository.mentioning(commit, words) if plane.repository and commit and words else []
-        )
+        self.sought = {name for path, name in located if path is None or globs.is_glob(path)}
+
+    def _mentioning(self, words: set[str]) -> list[str]:
+        repository = self.plane.repository
+        return repository.mentioning(self.commit, sorted(words)) if repository and self.commit else []
+
+    @cached_property
+    def _definers(self) -> dict[str, dict[str, None]]:
+        """By name key, the files that may define each name that does not say its file. One search for all."""
+        files = self._mentioning({name.rpartition(".")[2] for name in self.sought})
+        if len(files) > MAX_SEARCHED // 20 and all("." in name for name in self.sought):
+            outer = {name.split(".")[-2] for name in self.sought}  # a class, or the file's own module
+            near = set(self._mentioning(outer))
+            files = [file for file in files if file in near or any(word in file for word in outer)]
+        files = [file for file in files if self.plane.extractor(file)]
+        if len(files) > MAX_SEARCHED + len(self.sought):
+            message = f"{len(files):,} files mention {', '.join(sorted(self.sought)[:3])}: too many to search"
+            raise InvalidInput(message, hint="Name the file too, as path::name.")
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        for file in files:
+            for qualified in (definition.qualified for definition in self.definitions(file)):
+                found[name_key(qualified)][file] = found[name_key(qualified.rpartition(".")[2])][file] = None
+        return found
+
+    def _files(self, name: str) -> list[str]:
+        return sorted(self._definers[name_key(name)] | self._definers[name_key(name.rpartition(".")[2])])
 
     def _source(self, path: str) -> bytes | None:
         return (
@@ -68,10 +92,10 @@ class _Locator:
             return []
         path, name = resource.location
         if path:
-            paths = [f for f in self.files if globs.covers(path, f)] if globs.is_glob(path) else [path]
+            paths = [f for f in self._files(name) if globs.covers(path, f)] if globs.is_glob(path) else [path]
             real = [aliases(self.plane, each)[-1] for each in paths]
             return self._defined(real, name) or [self._place(path, name)]
-        found = self._defined([file for file in self.files if self._is_code(file)], name)
+        found = self._defined([file for file in self._files(name) if self._is_code(file)], name)
         if operation.access is Access.READ or not self.own:
             return found
         # An intent that also lists its files means the definition in those, or one in a file that it adds.

@@ -16,7 +16,7 @@ from interlock.facts import Facts, decide
 from interlock.holds import Hold
 from interlock.intent import Access, ChangeIntent, Commitment, Operation
 from interlock.judgement import judge
-from interlock.operations import Param, operation
+from interlock.operations import IntentId, Param, operation
 from interlock.paths import fold, spell
 from interlock.plane import Plane
 from interlock.records import LIVE, Record, fetch
@@ -61,7 +61,9 @@ def _promoted(
             metadata=declared.metadata | {"promoted_from_contingent": declared.identifier},
         )
         copy = attrs.evolve(committed, resource=narrowed)
-        operations = [*intent.operations, *([] if copy in intent.operations else [copy])]
+        operations = list(intent.operations)
+        if copy not in operations:
+            operations.insert(operations.index(chosen) + 1, copy)
     return attrs.evolve(intent, operations=tuple(operations))
 
 
@@ -97,7 +99,7 @@ def expand(
 @operation(section="Intents", tool="promote_contingent_scope", refused=refused)
 def promote_scope(
     plane: Plane,
-    intent_id: Annotated[str, Param("The intent.", caller=True)],
+    intent_id: IntentId,
     path: Annotated[str, Param("The file that is about to change.")],
     *,
     modes: Annotated[Sequence[Access], Param("The accesses to look among.", "--mode")] = (Access.WRITE,),

@@ -63,6 +63,8 @@ def _live_terms(record: Record) -> Iterator[Key]:
             yield ("open",)
     elif record.state in (State.BLOCKED, State.STALE):
         yield "waiting", record.updated_at
+    else:
+        yield "ended", record.updated_at
 
 
 RECORDS = Table("kernel.intents", Record, key=lambda r: (r.intent_id,), indexes={"live": _live_terms})

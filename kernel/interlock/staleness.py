@@ -9,13 +9,18 @@ from interlock.dependencies import EDGES, Edge, incoming, mark
 from interlock.intent import ChangeIntent, Resource
 from interlock.notices import notify
 from interlock.records import USABLE, State, find, update
+from interlock.regions import parse_region
 from interlock.store import Tx
 from interlock.symbols import signature_key
+
+MAX_CHAIN = 30  # of a longer chain, a notice names the root and the nearest links
+_CONCERNED = (*USABLE, State.STALE, State.EXPIRED)  # an expired one may come back, so it is told too
 
 
 def _shape(resource: Resource) -> tuple[object, ...]:
     signature = resource.signature and signature_key(resource.signature)
-    return resource.kind, resource.identifier, resource.region, signature, resource.subject_concept_id
+    region = resource.region and resource.is_path and parse_region(resource.region)
+    return resource.kind, resource.identifier, region, signature, resource.subject_concept_id, resource.key
 
 
 def changed_keys(old: ChangeIntent, new: ChangeIntent) -> set[str]:
@@ -53,16 +58,16 @@ def invalidate(
         f"{c['name']}: {c['old_signature']} is now {c['new_signature'] or 'gone'}" for c in changes
     )
     told: dict[str, None] = {}
-    waiting = deque([[producer]] if keys else [])
+    waiting = deque([([producer], 1)] if keys else [])
     while waiting:
-        chain = waiting.popleft()
-        direct = len(chain) == 1
+        chain, depth = waiting.popleft()
+        direct = depth == 1
         for name, edges in _by_consumer(tx, chain[-1]).items():
             hit = [
                 e for e in edges if not direct or e.dependency_kind == "explicit" or e.resource_key in keys
             ]
             record = find(tx, name)
-            if not hit or record is None or record.state not in (*USABLE, State.STALE) or name == producer:
+            if not hit or record is None or record.state not in _CONCERNED or name == producer:
                 continue
             mark(tx, edges, "stale")
             if name in told:
@@ -82,21 +87,21 @@ def invalidate(
                 resource_keys=sorted(keys) if direct else [],
                 root_producer=producer,
                 direct_producer=chain[-1],
-                depth=len(chain),
+                depth=depth,
                 dependency_chain=[*chain, name],
                 changes=list(changes),
             )
-            if record.state is not State.STALE:
+            if record.state in USABLE:
                 update(tx, record, state=State.STALE)
                 log(tx, "intent_stale", name, record.owner, notice.payload_json)
-            waiting.append([*chain, name])
+            waiting.append(([producer, *chain[1:][1 - MAX_CHAIN :], name], depth + 1))
     return list(told)
 
 
 def abandon(tx: Tx, producer: str) -> None:
     """Tell consumers that `producer` gave up. What they only read stays as it was, so that edge just goes."""
     for name, edges in _by_consumer(tx, producer).items():
-        mark(tx, [edge for edge in edges if edge.dependency_kind == "explicit"], "missing")
+        mark(tx, [e for e in edges if e.dependency_kind == "explicit" and e.status == "active"], "missing")
         EDGES.delete(tx, *(edge for edge in edges if edge.dependency_kind == "premise"))
         if (record := find(tx, name)) and record.state is not State.RELEASED:
             message = f"{producer} was released, so its changes will not arrive."

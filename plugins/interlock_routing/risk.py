@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 
 from interlock import Access, Kind, Plane, operation
-from interlock.lifecycle import IntentId
+from interlock.operations import IntentId
 from interlock.records import Record
 
 Tier = Literal["economy", "standard", "frontier"]

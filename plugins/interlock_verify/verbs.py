@@ -7,8 +7,8 @@ from typing import Annotated
 import attrs
 
 from interlock.errors import InvalidInput
-from interlock.lifecycle import IntentId, kept_alive
-from interlock.operations import Param, operation
+from interlock.lifecycle import kept_alive
+from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
 from interlock.sandbox import SandboxPolicy

@@ -133,3 +133,50 @@ def test_the_context_pack_holds_the_producer_s_current_contract(plane):
     (dependency,) = pack["dependencies"]
     assert (dependency["status"], dependency["contracts"][0]["signature"]) == ("stale", "allow(y)")
     assert len(pack["coordination"]["pending_notices"]) == 1
+
+
+def test_nodes_are_oldest_first_and_the_order_follows_each_producer_in_turn(plane):
+    plane.admit(intent("zero", "zero.py"))
+    plane.admit(intent("after", "after.py", dependencies=["zero"]))
+    graph = plane.graph()
+    assert [node.intent_id for node in graph.nodes] == ["api", "core", "ui", "lint", "zero", "after"]
+    assert graph.topological_order == ["core", "zero", "api", "lint", "after", "ui"]
+
+
+def test_a_refused_intent_s_context_lists_its_dependencies_as_declared(plane):
+    refused = plane.admit(intent("late", "late.py", dependencies=["ui", "nobody", "api"]))
+    listed = [(each.intent_id, each.available) for each in plane.context("late").dependencies]
+    assert not refused.allowed and listed == [("ui", True), ("nobody", False), ("api", True)]
+
+
+def test_a_released_producer_that_returns_is_available_again(plane):
+    plane.release_intent("api")
+    assert not plane.context("ui").dependencies[0].available
+    plane.admit(api())
+    assert plane.context("ui").dependencies[0].available
+
+
+def test_a_producer_s_release_does_not_hide_that_it_changed(plane):
+    plane.amend(intent("api", "other.py"))
+    plane.release_intent("api")
+    assert plane.context("ui").dependencies[0].status == "stale"
+
+
+def test_a_consumer_whose_lease_lapsed_hears_what_changed_meanwhile(plane, later):
+    plane.heartbeat("api", lease_seconds=5000)
+    later(1000)
+    plane.amend(intent("api", "other.py"))
+    assert states(plane)["ui"] == "expired"
+    assert [notice.producer_intent_id for notice in plane.notices("ui")] == ["api"]
+
+
+def test_another_spelling_of_a_region_makes_nobody_stale(plane):
+    plane.amend(core("allow(x)", op("write", "file", "part.py", region="lines:1-5")))
+    plane.admit(intent("user", "user.py", dependencies=["core"]))
+    assert plane.amend(core("allow(x)", op("write", "file", "part.py", region="1:5"))).allowed
+    assert states(plane)["user"] == "admitted"
+
+
+def test_a_blocking_overlap_is_reported_before_a_cycle(plane):
+    needing_ui = intent("core", "core.py", "ui.py", contract("write", "allow(x)"), dependencies=["ui"])
+    assert plane.amend(needing_ui).kind == "serialize"

@@ -98,3 +98,9 @@ def test_import_is_whole_or_nothing(plane, tmp_path):
     assert target.intents() == plane.intents() and not target.admit(intent("b", "a.py")).allowed
     with pytest.raises(WrongState, match="not empty"):
         target.import_(file)
+
+
+def test_a_number_that_json_cannot_write_back_is_refused(tmp_path):
+    (tmp_path / "big.json").write_text('{"metadata": {"size": 1e999}}')
+    with pytest.raises(InvalidInput, match="1e999 is not a finite number"):
+        read_json(tmp_path / "big.json")

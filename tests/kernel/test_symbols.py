@@ -119,3 +119,9 @@ def test_a_declaration_cannot_take_over_open_edits(plane, base, later):
     assert plane.amend(intent("holder", "tool.py", "more.py", base=base)).allowed
     later(61)
     assert plane.admit(intent("refused2", region("5-6"), base=base)).allowed
+
+
+def test_a_claimed_name_fits_beside_a_region_elsewhere_in_its_file(plane, base):
+    plane.admit(intent("a", op("write", "file", "shop/cart.py", region="2-3"), base=base))
+    assert plane.claim("Cart.total", owner="o").granted
+    assert not plane.claim("Cart.add", owner="o").granted
