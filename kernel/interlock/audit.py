@@ -66,5 +66,6 @@ def audit(
     bundle |= {"claim_decisions": claims, "coordination_events": events} | {s: [] for s in _PLUGIN_SECTIONS}
     for sections in plane.host.hook.interlock_audit(plane=plane):
         bundle |= sections
+    out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(pretty(bundle))
     return f"Wrote audit bundle to {out}"

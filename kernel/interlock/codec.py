@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
 from pathlib import Path
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin, overload
+from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin, overload
 
 import attrs
 import cattrs
@@ -26,8 +28,6 @@ MAX_DEPTH = 64
 OMIT_DEFAULT = {"omit_default": True}  # field metadata: leave the field out of output while it is the default
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-
-converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, set: sorted, frozenset: sorted})
 
 
 def _mismatch(wanted: str, value: object) -> ValueError:
@@ -57,7 +57,7 @@ def _choice(kind: Any) -> Hook:
     return hook
 
 
-def _sequence(kind: Any) -> Hook:
+def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
     factory = homogenous_tuple_structure_factory if get_origin(kind) is tuple else list_structure_factory
     inner = factory(kind, converter)
 
@@ -69,7 +69,7 @@ def _sequence(kind: Any) -> Hook:
     return hook
 
 
-def _model(kind: Any) -> Hook:
+def _model(kind: Any, converter: cattrs.Converter) -> Hook:
     """A model may define `reshape(data)`, to expand a shorthand, and `aliases()`, the keys that it takes."""
     inner: Any = make_dict_structure_fn(kind, converter)
     fields = {field.name: field for field in attrs.fields(kind)}
@@ -94,7 +94,7 @@ def _required(field: "attrs.Attribute[Any] | None") -> bool:
     return field is not None and (field.default is attrs.NOTHING or NoneType in get_args(field.type))
 
 
-def _plain_model(kind: Any) -> Callable[[Any], Any]:
+def _plain_model(kind: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
     omitted: dict[str, Any] = {
         field.name: cattrs.override(omit_if_default=True)
         for field in attrs.fields(kind)
@@ -114,14 +114,22 @@ def _is_sequence(kind: Any) -> bool:
     )
 
 
-configure_union_passthrough(str | int | float | bool, converter)
-for _kind in (str, int, float, bool):
-    converter.register_structure_hook(_kind, _scalar)
-converter.register_structure_hook_factory(_is_choice, _choice)
-converter.register_structure_hook_factory(_is_sequence, _sequence)
-converter.register_structure_hook_factory(attrs.has, _model)
-converter.register_unstructure_hook_factory(attrs.has, _plain_model)
-converter.register_unstructure_hook(bytes, lambda raw: raw.decode(errors="surrogateescape"))
+@cache
+def _converter(*, detailed: bool) -> cattrs.Converter:
+    overrides: Any = {tuple: list, set: sorted, frozenset: sorted}
+    made = cattrs.Converter(unstruct_collection_overrides=overrides, detailed_validation=detailed)
+    configure_union_passthrough(str | int | float | bool, made)
+    for kind in _WORDS:
+        made.register_structure_hook(kind, _scalar)
+    made.register_structure_hook_factory(_is_choice, _choice)
+    made.register_structure_hook_factory(_is_sequence, _sequence)
+    made.register_structure_hook_factory(attrs.has, _model)
+    made.register_unstructure_hook_factory(attrs.has, _plain_model)
+    made.register_unstructure_hook(bytes, lambda raw: raw.decode(errors="surrogateescape"))
+    return made
+
+
+converter = _converter(detailed=False)  # quicker to compile and to run, but it cannot say where a fault is
 
 
 def _explain(error: BaseException, _: Any) -> str:
@@ -138,8 +146,10 @@ def load(data: object, kind: type[T], *, source: str = "") -> T: ...
 def load(data: object, kind: Any, *, source: str = "") -> Any: ...
 def load(data: object, kind: Any, *, source: str = "") -> Any:
     """Build a `kind` from plain data, or say what is wrong and where."""
-    try:
+    with suppress(Exception):
         return converter.structure(data, kind)
+    try:
+        return _converter(detailed=True).structure(data, kind)
     except (cattrs.BaseValidationError, ValueError, TypeError, AttributeError) as error:
         found = (line.rpartition(" @ $") for line in cattrs.transform_error(error, format_exception=_explain))
         problems = [f"{where.lstrip('.')}: {what}" if where else what for what, _, where in found]
@@ -163,8 +173,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _no_constant(word: str) -> None:
-    raise ValueError(f"{word} is not a JSON number")
+def _finite(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"{word[:30]} is not a finite number")
+    return number
 
 
 def check_depth(data: object, source: str) -> None:
@@ -179,16 +191,17 @@ def check_depth(data: object, source: str) -> None:
 def parse_json(raw: bytes | str, source: str) -> Any:
     """JSON as people save it: any UTF encoding, with or without a BOM."""
     try:
-        data = json.loads(raw, object_pairs_hook=_unique, parse_constant=_no_constant)
+        data = json.loads(raw, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{source} is not valid JSON: {error}", hint="Correct it and try again.") from None
     check_depth(data, source)
     return data
 
 
-def read_json(path: Path) -> Any:
+def read_json(source: Path | BinaryIO) -> Any:
+    path = source if isinstance(source, Path) else source.name
     try:
-        with path.open("rb") as file:
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}", hint="Check the path.") from None

@@ -1,9 +1,11 @@
 """Finds, selects and loads plugins."""
 
+import sys
 from collections.abc import Iterable, Sequence
-from functools import cache
-from importlib import import_module, metadata
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache, reduce
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pluggy
 
@@ -29,21 +31,44 @@ KERNEL_VERBS = {
 }
 
 
+class Entry(NamedTuple):
+    """An entry point: `module` or `module:object`."""
+
+    value: str
+
+    @property
+    def module(self) -> str:
+        return self.value.partition(":")[0]
+
+
 @cache
-def first_party() -> dict[str, metadata.EntryPoint]:
-    return {e.name: e for e in metadata.distribution("interlock").entry_points.select(group="interlock")}
+def first_party() -> dict[str, Entry]:
+    """Our own entry points, read directly: importing `importlib.metadata` takes a tenth of a command."""
+    for folder in sys.path:
+        for file in Path(folder).glob("interlock-*.dist-info/entry_points.txt"):
+            lines = file.read_text("utf-8").partition("[interlock]\n")[2].partition("\n[")[0].splitlines()
+            return {name: Entry(value) for name, value in (line.split(" = ") for line in lines if line)}
+    raise PluginError("Interlock's own plugins are not registered", hint="Install it with pip or uv.")
 
 
-def installed() -> dict[str, metadata.EntryPoint]:
+def installed() -> dict[str, Entry]:
     """Every plugin on this machine. The scan is slow, so everyday commands avoid it."""
-    return {e.name: e for e in metadata.entry_points(group="interlock")} | first_party()
+    from importlib.metadata import entry_points
+
+    return {each.name: Entry(each.value) for each in entry_points(group="interlock")} | first_party()
+
+
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        """Inspecting every other attribute of every plugin would be most of the cost of loading them."""
+        return super().parse_hookimpl_opts(plugin, name) if name.startswith("interlock_") else None
 
 
 class Host:
     """First-party plugins load unless disabled with `no:NAME`; any other loads only when named."""
 
     def __init__(self, selection: Sequence[str] = (), only: Sequence[str] | None = None) -> None:
-        self.manager = pluggy.PluginManager("interlock")
+        self.manager = _Manager("interlock")
         self.manager.add_hookspecs(hookspecs)
         self.hook: Any = self.manager.hook
         self.broken: dict[str, str] = {}
@@ -69,9 +94,10 @@ class Host:
             if wanted:
                 self._load(name, available[name])
 
-    def _load(self, name: str, entry: metadata.EntryPoint) -> None:
+    def _load(self, name: str, entry: Entry) -> None:
         try:
-            plugin = entry.load()
+            attributes = entry.value.partition(":")[2].split(".")
+            plugin = reduce(getattr, filter(None, attributes), import_module(entry.module))
             made_for = getattr(plugin, "INTERLOCK_API", hookspecs.API_VERSION)
             if made_for != hookspecs.API_VERSION:
                 raise PluginError(

@@ -5,31 +5,35 @@ import gc
 import sys
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
+from pathlib import Path
 from typing import NoReturn
 
-from interlock.errors import InterlockError
-from interlock.host import Host
+from interlock.errors import InterlockError, as_interlock_error
+
+_SPELLINGS = ("--plug", "--plugi", "--plugin")
 
 
 def plugin_flags(argv: Sequence[str]) -> list[str]:
     """The values of `--plugin`, which are needed before any parser can be built."""
-    words = ["", *takewhile("--".__ne__, argv)]
-    return [
-        word.removeprefix("--plugin=")
-        for before, word in pairwise(words)
-        if before == "--plugin" or word.startswith("--plugin=")
-    ]
+    words = [part for word in takewhile("--".__ne__, argv) for part in _split(word)]
+    return [word for before, word in pairwise(words) if before in _SPELLINGS]
+
+
+def _split(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--") else [word]
 
 
 def run(transport: str) -> NoReturn:
+    from interlock.settings import assemble
+
     argv = sys.argv[1:]
     try:
-        host = Host(plugin_flags(argv))
-        sys.exit(
-            host.require(host.hook.interlock_transport(name=transport), f"the {transport} transport")(argv)
-        )
-    except InterlockError as error:
-        sys.exit(f"error: {error.message}\nhint: {error.hint}")
+        host = assemble(Path.cwd(), plugin_flags(argv))[0]
+        serve = host.require(host.hook.interlock_transport(name=transport), f"the {transport} transport")
+        sys.exit(serve(argv))
+    except (InterlockError, OSError) as error:
+        known = as_interlock_error(error)
+        sys.exit(f"error: {known.message}\nhint: {known.hint}")
 
 
 def cli() -> NoReturn:

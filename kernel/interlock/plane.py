@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from interlock.errors import InterlockError, InvalidInput, StoreError
-from interlock.host import Host
-from interlock.repository import Repository
-from interlock.settings import read_settings
+from interlock.settings import assemble
 from interlock.store import Store, Tx
 from interlock.tables import FORMAT_KEY, FORMAT_VERSION, stored_format
 
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 else:
     KernelVerbs = object  # `Plane.__getattr__` finds each verb when it is first called
 
-HABITUAL_DB = Path(".claim-plane/plane.db")
+HABITUAL_DB = (".claim-plane", "plane.db")
 _BROKEN_URL = re.compile(r"^(?!\w[\w+.-]*://)(.*(:.*@|password=)|\w{2,}:/)")
 
 
@@ -79,27 +77,22 @@ class Plane(KernelVerbs):
         self.cwd = Path(repo).resolve()
         self.progress = progress
         self.client: Client | None = None
-        self.host = Host(plugins)
-        self.repository: Repository | None = self.host.hook.interlock_repository(path=self.cwd)
+        self.host, self.repository, settings = assemble(self.cwd, plugins)
+        self.settings = settings
         home = self.repository.main_root if self.repository else self.cwd
-        self.settings = settings = read_settings(home)
-        if settings.plugins or settings.only_plugins is not None:
-            self.host = Host([*settings.plugins, *plugins], settings.only_plugins)
         self.exploratory = governance == "exploratory" or settings.exploratory
         self.semantic = semantic or settings.semantic
         configured = home / settings.lexicon if settings.lexicon else None
         self.lexicon = Path(lexicon).absolute() if lexicon else configured
         self._resolver: tuple[object, SemanticResolver | None, str | None] = (None, None, None)
         # Read here, not in each transport: a script on another store than its shell would see no claims.
-        db = db or os.environ.get("INTERLOCK_DB") or None
-        if db is None and settings.db:
-            db = settings.db if "://" in settings.db else home / settings.db
-        self.db = self._location(db) if db is None or isinstance(db, str | Path) else None
-        self._store = _LazyStore(
-            lambda: (
-                self.open_store(str(self.db)) if db is None or isinstance(db, str | Path) else _checked(db)
-            )
-        )
+        db = db or os.environ.get("INTERLOCK_DB")
+        self.db: str | None = None
+        if db is None or isinstance(db, str | Path):
+            self.db = where = self._location(str(db), Path()) if db else self._location(settings.db, home)
+            self._store = _LazyStore(lambda: self.open_store(where))
+        else:
+            self._store = _LazyStore(partial(_checked, db))
 
     @classmethod
     def open(
@@ -120,16 +113,23 @@ class Plane(KernelVerbs):
         """A plane on a store that you opened. The options are those of `open`."""
         return cls(store, **options)
 
-    def _location(self, db: str | Path | None) -> str:
-        # If the habitual file exists it is claim-plane's own, and opening it gives the refusal.
-        if not db or (Path(db) == HABITUAL_DB and not HABITUAL_DB.exists()):
-            return str(
-                (self.repository.state_dir if self.repository else self.cwd / ".interlock") / "plane.db"
-            )
-        if _BROKEN_URL.search(str(db)):  # as a file name it would be shown, password and all
+    def _location(self, db: str | None, start: Path) -> str:
+        if db and _BROKEN_URL.search(db):  # as a file name it would be shown, password and all
             hint = "Give a file's path, or a URL such as postgresql://USER@HOST/DATABASE."
             raise InvalidInput("the store's location is neither a path nor a URL", hint=hint)
-        return str(db) if "://" in str(db) or db == ":memory:" else str(Path(db).expanduser().absolute())
+        if db and ("://" in db or db == ":memory:"):
+            return db
+        repository, folder = self.repository, self.cwd
+        if db:
+            given = Path(db).expanduser()
+            file = (start / given).absolute()
+            # If the habitual file exists it is claim-plane's own, and opening it gives the refusal.
+            if file.parts[-2:] != HABITUAL_DB or file.exists():
+                return str(file)
+            if given.parts != HABITUAL_DB:
+                folder = file.parents[1].resolve()
+                repository = self.host.hook.interlock_repository(path=folder)
+        return str((repository.state_dir if repository else folder / ".interlock") / "plane.db")
 
     def open_store(self, location: str) -> Store:
         """The store at a path or URL, from whichever plugin serves it. The caller closes it."""

@@ -1,5 +1,6 @@
 """`.interlock.toml`: the operator's choices for one repository."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -7,7 +8,8 @@ import attrs
 
 from interlock.codec import load
 from interlock.errors import InvalidInput, nearest
-from interlock.host import first_party, installed
+from interlock.host import Host, first_party, installed
+from interlock.repository import Repository
 
 T = TypeVar("T")
 
@@ -50,3 +52,15 @@ def parse_settings(raw: bytes, source: str = SETTINGS_FILE) -> Settings:
 def read_settings(folder: Path) -> Settings:
     path = folder / SETTINGS_FILE
     return parse_settings(path.read_bytes(), str(path)) if path.is_file() else Settings()
+
+
+def assemble(folder: Path, flags: Sequence[str]) -> tuple[Host, Repository | None, Settings]:
+    """The plugins that flags and settings choose. A third party's is imported only if settings allow it."""
+    own = [word for word in flags if word.removeprefix("no:") in first_party()]
+    host = Host(own)
+    repository = host.hook.interlock_repository(path=folder)
+    settings = read_settings(repository.main_root if repository else folder)
+    if settings.plugins or settings.only_plugins is not None or len(own) < len(flags):
+        host = Host([*settings.plugins, *flags], settings.only_plugins)
+        repository = host.hook.interlock_repository(path=folder) or repository
+    return host, repository, settings

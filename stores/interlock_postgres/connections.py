@@ -33,9 +33,12 @@ def _options(url: str) -> dict[str, Any]:
     credentials = url.partition("://")[2].rpartition("@")[0]
     try:
         # libpq would take the rest of such a password for the host, and print it in its errors.
-        if ":" in credentials and ("@" in credentials or "/" in credentials):
+        if "password=" in credentials or (":" in credentials and ("@" in credentials or "/" in credentials)):
             raise ValueError
-        return _DEFAULTS | conninfo_to_dict(url)
+        options = _DEFAULTS | conninfo_to_dict(url)
+        if str(options.get("port", "")).strip("0123456789,"):  # USER:PASSWORD, with no host after it
+            raise ValueError
+        return options
     except (psycopg.Error, ValueError):
         raise InvalidInput("the PostgreSQL URL cannot be read", hint=hint) from None
 

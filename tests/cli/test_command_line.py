@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import socket
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 
-from interlock import dump
+from interlock import Plane, dump
 from interlock.testing import Reply, TransportSuite
 from interlock_cli.app import main
 from tests.support import BIN, cli, intent, intent_data, op
@@ -176,3 +177,28 @@ def test_help_loads_no_driver_or_parser(repo):
         "agent_lexicon",
         "pydantic",
     }
+
+
+def test_standard_input_may_be_a_socket(repo, plane, tmp_path):
+    def send(data, *words):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.sendall(data)
+            ours.shutdown(socket.SHUT_WR)
+            subprocess.run([BIN / "interlock", *words, "-"], cwd=repo, stdin=theirs, check=True)
+
+    send(json.dumps(intent_data("a", "x.py")).encode(), "admit")
+    send(b"".join(plane.export()), "--db", tmp_path / "copy.db", "import")
+    assert Plane.open(tmp_path / "copy.db", repo=repo).intent("a").state == "admitted"
+
+
+def test_json_holds_no_raw_control_and_a_dash_sends_it_to_standard_output(run, plane):
+    plane.admit(intent("a", "x.py", acceptance=["\x9b2J\u202e é"]))
+    done = run("context", "a", "--out", "-")
+    assert r"\u009b2J\u202e é" in done.out and done.json()["acceptance"] == ["\x9b2J\u202e é"]
+
+
+def test_a_promoted_copy_follows_its_contingent_operation(run, plane):
+    plane.admit(intent("a", op("write", "file", "src/*", commitment="contingent"), "z.py"))
+    operations = run("promote-scope", "a", "src/x.py").json()["intent"]["operations"]
+    assert [each["resource"]["identifier"] for each in operations] == ["src/*", "src/x.py", "z.py"]

@@ -4,12 +4,14 @@ import io
 import json
 import re
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
-from interlock import Plane
+from interlock import Plane, launch
 from interlock.errors import PluginError
+from interlock.host import first_party
 from interlock.testing import (
     ExtractorSuite,
     Reply,
@@ -137,3 +139,27 @@ def test_settings_can_pin_the_set_of_plugins(repo):
     assert enabled == ["cli", "git", "sqlite", "votes"]
     assert "not among those" in cli(repo, "intents", "--plugin", "polite").stderr
     assert cli(repo, "route", "a").returncode == 1
+
+
+def test_a_plugin_that_settings_rule_out_is_never_imported(repo, site):
+    (site / "polite.py").write_text(f"open({str(repo / 'ran')!r}, 'w').close()\n{SHOWN['polite']}")
+    (repo / ".interlock.toml").write_text('only_plugins = ["cli", "git", "sqlite"]')
+    refused = cli(repo, "intents", "--plug=polite")
+    (site / "polite.py").write_text(SHOWN["polite"])
+    assert "not among those" in refused.stderr and not (repo / "ran").exists()
+
+
+def test_settings_choose_transports_too(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    monkeypatch.setattr(sys, "argv", ["serve"])
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    (repo / ".interlock.toml").write_text('plugins = ["lines", "no:mcp"]')
+    with pytest.raises(SystemExit, match=r"^0$"):
+        launch.run("lines")
+    with pytest.raises(SystemExit, match="no enabled plugin provides the mcp transport"):
+        launch.run("mcp")
+
+
+def test_our_own_entry_points_are_read_as_the_standard_library_reads_them():
+    listed = metadata.distribution("interlock").entry_points.select(group="interlock")
+    assert {name: entry.value for name, entry in first_party().items()} == {e.name: e.value for e in listed}

@@ -87,6 +87,8 @@ def test_export_and_import_move_a_live_project_whole(repo, tmp_path, postgres_ur
         "postgresql:/interlock:hunter2@127.0.0.1:{port}/postgres",
         "postgersql://interlock:hunter2@127.0.0.1:{port}/postgres",
         "host=127.0.0.1 port={port} password=hunter2",
+        "postgresql://127.0.0.1:hunter2/postgres",
+        "postgresql://127.0.0.1?password=hunter2@127.0.0.1:{port}",
     ],
 )
 def test_no_error_shows_the_password(repo, postgres, url):

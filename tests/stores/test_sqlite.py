@@ -117,3 +117,19 @@ def test_killed_writers_lose_no_acknowledged_write(tmp_path):
     with closing(sqlite3.connect(path)) as check:
         assert check.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert set(acknowledged) <= {grant.identifier for grant in Plane.open(path, repo=tmp_path).claims()}
+
+
+def test_the_habitual_path_is_shared_however_it_is_reached(repo, tmp_path, monkeypatch):
+    Plane.open(repo=repo).admit(intent("a", "x.py"))
+    (repo / "sub").mkdir()
+    monkeypatch.chdir(repo / "sub")
+    relative = Plane.open("../.claim-plane/plane.db")
+    from_afar = Plane.open(repo / ".claim-plane/plane.db", repo=tmp_path)
+    (repo / ".interlock.toml").write_text('db = ".claim-plane/plane.db"')
+    assert [len(plane.intents()) for plane in (relative, from_afar, Plane.open())] == [1, 1, 1]
+
+
+def test_a_store_in_settings_is_found_from_the_root_or_the_home_folder(repo):
+    for given, meant in ("state.db", repo / "state.db"), ("~/state.db", f"{os.environ['HOME']}/state.db"):
+        (repo / ".interlock.toml").write_text(f'db = "{given}"')
+        assert Plane.open(repo=repo).db == str(meant)

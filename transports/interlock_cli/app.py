@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import cached_property
-from importlib import metadata
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +12,7 @@ import typer
 from interlock.errors import InterlockError, as_interlock_error
 from interlock.host import Host
 from interlock.launch import plugin_flags
-from interlock.plane import Plane
+from interlock.settings import assemble
 from interlock_cli.commands import GLOBAL_OPTIONS, build_command, with_parameters
 from interlock_cli.output import report
 from interlock_cli.parsing import Group
@@ -29,8 +29,7 @@ class Verbs(Group):
 
     @cached_property
     def host(self) -> Host:
-        """With the plugins that settings name, which takes a plane to know."""
-        return Plane.open(plugins=self.plugins).host
+        return assemble(Path.cwd(), self.plugins)[0]
 
     def list_commands(self, ctx: Any) -> list[str]:
         return [verb.name for verb in self.host.all_verbs()]
@@ -38,8 +37,7 @@ class Verbs(Group):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if ctx.resilient_parsing and cmd_name not in self.host.verbs:
             return None
-        host = Host(self.plugins)
-        return build_command((host if cmd_name in host.verbs else self.host).verb(cmd_name))
+        return build_command(self.host.verb(cmd_name))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in FIRST_SECTIONS}
@@ -54,6 +52,8 @@ class Verbs(Group):
 
 def _version(asked: bool) -> None:
     if asked:
+        from importlib import metadata
+
         typer.echo(f"interlock {metadata.version('interlock')}")
         raise typer.Exit
 

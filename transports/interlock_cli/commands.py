@@ -1,6 +1,7 @@
 """Turns a declared operation into a typer command."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -79,7 +80,18 @@ def _parameter(field: Field) -> tuple[Any, Any]:
     return Annotated[kind | None if default is None else kind, info], default
 
 
-def _argument(field: Field, value: Any) -> Any:
+def _standard_input(ctx: typer.Context) -> Path:
+    """As a file. `/dev/stdin` cannot be opened on a socket, which is what Node gives its children."""
+    from shutil import copyfileobj
+    from tempfile import TemporaryDirectory
+
+    path = Path(ctx.with_resource(TemporaryDirectory()), "standard input")
+    with path.open("wb") as file:
+        copyfileobj(sys.stdin.buffer, file)
+    return path
+
+
+def _argument(ctx: typer.Context, field: Field, value: Any) -> Any:
     item, many = _shape(field.type)
 
     def one(word: Any) -> Any:
@@ -88,8 +100,13 @@ def _argument(field: Field, value: Any) -> Any:
                 return item(word)
         if word is None or not (item is Path or _is_document(item)):
             return word
-        path = Path("/dev/stdin" if str(word) == "-" else word)
-        return load(read_json(path), item, source=str(word)) if _is_document(item) else path
+        if item is not Path:
+            return load(
+                read_json(sys.stdin.buffer if str(word) == "-" else Path(word)), item, source=str(word)
+            )
+        if str(word) == "-":
+            return Path("/dev/stdout") if field.name == "out" else _standard_input(ctx)
+        return Path(word)
 
     return ([one(word) for word in value or ()] or None) if many else one(value)
 
@@ -102,14 +119,16 @@ def _open_plane(before: Mapping[str, Any], after: Mapping[str, Any]) -> Plane:
 
 def build_command(verb: Verb[..., Any]) -> Any:
     def run(ctx: typer.Context, **values: Any) -> int:
-        arguments = verb.parse({field.name: _argument(field, values[field.name]) for field in verb.fields})
+        arguments = verb.parse(
+            {field.name: _argument(ctx, field, values[field.name]) for field in verb.fields}
+        )
         with _open_plane(ctx.obj, values) as plane:
-            result = plane.host.verb(verb.name)(plane, **arguments)  # settings may have disabled it
+            result = verb(plane, **arguments)
             if verb.traits.get("passthrough"):
                 return int(result)
             as_json = values["global_json"] or ctx.obj["global_json"]
             out = values.get("global_out")
-            last = emit(verb, result, as_json=as_json, out=Path(out) if out else None)
+            last = emit(verb, result, as_json=as_json, out=Path(out) if out and str(out) != "-" else None)
         return REFUSED if "refused" in verb.traits and verb.traits["refused"](last) else 0
 
     parameters = {field.name: _parameter(field) for field in verb.fields} | dict(_global_options(hidden=True))

@@ -11,12 +11,18 @@ from interlock.operations import Verb
 from interlock_cli.views import VIEWS, outline
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_RAW_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
 _CLEAR = b"\x1b[H\x1b[2J"
 
 
 def _safe(text: str) -> bytes:
     shown = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
     return shown.rstrip("\n").encode(errors="backslashreplace") + b"\n" if shown else b""
+
+
+def _json(value: object) -> bytes:
+    """JSON itself escapes only the controls below space."""
+    return _RAW_IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), pretty(value))
 
 
 def _write(stream: Any, data: bytes) -> None:
@@ -35,11 +41,11 @@ def report(message: str, hint: str = "") -> None:
 def _render(verb: Verb[..., Any], result: Any, *, as_json: bool, for_person: bool) -> bytes:
     view = verb.traits.get("view") or VIEWS.get(verb.name)
     if isinstance(result, str):
-        return pretty({"text": result}) if as_json else _safe(result)
+        return _json({"text": result}) if as_json else _safe(result)
     if isinstance(result, bytes):
         return result
     if as_json or not for_person:
-        return pretty(result)
+        return _json(result)
     shown = view(result) if view else outline(dump(result))
     return shown if isinstance(shown, bytes) else _safe(shown)
 
