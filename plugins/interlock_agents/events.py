@@ -34,7 +34,7 @@ class Event:
     host: str = ""  # such as "claude"
     session: str = ""
     subagent: str = ""
-    prompt: str = ""  # its first line becomes the task of an agent that has none
+    prompt: str = ""  # its first line is shown as the task of an agent that has none
     can_tell: bool = True  # False where the host would drop `context`; the news then waits for a later event
 
 

@@ -8,7 +8,7 @@ from interlock.notices import NOTICES, inbox
 from interlock.store import Tx
 from interlock.tables import Key, Table
 from interlock_git.trees import Entry
-from interlock_land.agents import dependants
+from interlock_land.agents import Agent, dependants
 
 
 @attrs.frozen
@@ -185,6 +185,22 @@ class Loan:
 LOANS = Table("agents.loans", Loan, key=lambda loan: (loan.producer, loan.commit))
 
 
+@attrs.frozen
+class Errand:
+    """The start of an agent's first prompt. It is only shown: unlike a task, it enters no commit."""
+
+    agent: str
+    text: str
+
+
+ERRANDS = Table("agents.errands", Errand, key=lambda errand: (errand.agent,))
+
+
+def task_of(tx: Tx, agent: Agent) -> str:
+    errand = None if agent.task.strip() else ERRANDS.get(tx, agent.name)
+    return errand.text if errand else agent.task.strip()
+
+
 def drop_versions(tx: Tx, *versions: Version) -> None:
     """Remove versions as they were read in this transaction, with all that hangs on them."""
     VERSIONS.delete(tx, *versions)
@@ -200,6 +216,7 @@ def forget(tx: Tx, name: str) -> None:
     PREMISES.delete(tx, *PREMISES.scan(tx, name))
     if not dependants(tx, name):
         LOANS.delete(tx, *LOANS.scan(tx, name))
+    ERRANDS.delete(tx, *ERRANDS.scan(tx, name))
     TOLD.delete(tx, *TOLD.scan(tx, name))
     SEATS.delete(tx, *SEATS.find(tx, "agent", name))
     NOTICES.delete(tx, *(notice for notice in inbox(tx, name) if notice.payload_json.get("from_edits")))

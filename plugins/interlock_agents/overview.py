@@ -11,7 +11,7 @@ from interlock import InterlockError, Plane
 from interlock.records import State, find
 from interlock_agents import exchange
 from interlock_agents.folding import Side, add, fold_of, obstacles
-from interlock_agents.ledger import VERSIONS, WATCHES, Version
+from interlock_agents.ledger import VERSIONS, WATCHES, Version, task_of
 from interlock_agents.meetings import symbols_changed
 from interlock_agents.survey import glance
 from interlock_agents.wording import listing
@@ -100,10 +100,10 @@ def _from_afar(
 
 def _see(plane: Plane, agent: Agent) -> _Seen:
     with plane.read() as tx:
-        record, rows = find(tx, agent.name), VERSIONS.scan(tx, agent.name)
+        record, rows, task = find(tx, agent.name), VERSIONS.scan(tx, agent.name), task_of(tx, agent)
     report = AgentWork(
         agent.name,
-        agent.task,
+        task,
         agent.worktree,
         agent.branch,
         agent.target,

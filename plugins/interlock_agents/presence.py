@@ -10,7 +10,7 @@ from interlock import Plane
 from interlock.codec import stamp
 from interlock.records import LIVE, RECORDS, extend, find
 from interlock_agents.events import Event, Moment
-from interlock_agents.ledger import SEATS, Seat
+from interlock_agents.ledger import ERRANDS, SEATS, Errand, Seat
 from interlock_agents.news import clip
 from interlock_agents.work import Work, is_live
 from interlock_git.repo import Repo
@@ -78,5 +78,5 @@ def note(work: Work, event: Event) -> None:
         if seat and seat.in_shell and not running and record and record.state in LIVE:
             RECORDS.put(tx, attrs.evolve(record, lease_expires_at=stamp(tx.now() + seconds)))
         extend(tx, name)
-        if task and (agent := AGENTS.get(tx, name)):
-            AGENTS.put(tx, attrs.evolve(agent, task=task))
+        if task and not ERRANDS.get(tx, name):
+            ERRANDS.put(tx, Errand(name, task))

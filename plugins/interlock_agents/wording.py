@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from interlock_agents.judging import Clash
-from interlock_agents.ledger import VERSIONS
+from interlock_agents.ledger import VERSIONS, task_of
 from interlock_agents.news import clip
 from interlock_agents.work import Unreadable, Work
 from interlock_git.text import is_binary, line_changes
@@ -68,7 +68,8 @@ def _shown(work: Work, clash: Clash) -> list[str]:
         return []
     with work.plane.read() as tx:
         rival = AGENTS.get(tx, clash.rivals[0]) if clash.rivals else None
-    task = f" (its task: {clip(rival.task.splitlines()[0], 80)!r})" if rival and rival.task.strip() else ""
+        doing = task_of(tx, rival) if rival else ""
+    task = f" (its task: {clip(doing.splitlines()[0], 80)!r})" if doing else ""
     return [f"The change by {clash.rivals[0] if clash.rivals else work.agent.target}{task}:", change]
 
 

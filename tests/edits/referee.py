@@ -6,9 +6,10 @@ from functools import cache
 from interlock.records import LIVE, find
 from interlock_agents.ledger import VERSIONS
 from interlock_agents.news import CONFLICT, undelivered
-from interlock_git.repo import repo_of
+from interlock_git import quick
+from interlock_git.repo import discover, repo_of
 from interlock_git.trees import commit_tree
-from interlock_land.agents import AGENTS, snapshot_of
+from interlock_land.agents import AGENTS, inherited, snapshot_of
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.commits import merge_commits
 from tests.support import git
@@ -74,10 +75,12 @@ class Referee:
 
     def _snapshot(self, hand):
         files = [(path.name, path.read_bytes()) for path in hand.root.iterdir()]
-        lineage = [(a.holds.get(hand.name), a.name == hand.name and a) for a in map(self.agent, self.heard)]
-        key = repr((files, lineage, git(hand.root, "rev-parse", "HEAD")))
+        with self.plane.read() as tx:
+            agent = AGENTS.get(tx, hand.name)
+            lineage = (agent, inherited(tx, agent))
+        key = repr((files, lineage, quick.head(discover(hand.root))))
         if key not in self.snapshots:
-            self.snapshots[key] = snapshot_of(self.plane, self.agent(hand.name)).commit
+            self.snapshots[key] = snapshot_of(self.plane, agent).commit
         return self.snapshots[key]
 
     def _merge(self, onto, snapshot, name):

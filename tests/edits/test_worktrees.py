@@ -2,6 +2,7 @@
 
 from interlock import Plane
 from interlock_agents.events import Moment, Reply, Touch
+from interlock_agents.overview import overview
 from interlock_land.agents import AGENTS
 from tests.edits.crew import Hand, lands
 from tests.support import git, intent
@@ -23,9 +24,10 @@ def test_any_linked_worktree_is_enrolled_on_its_first_edit(plane, repo, ann):
     assert "--with cid" in ann.edit("cart.py", "20", "23").denial
     assert plane.host.hook.interlock_current_intent(plane=plane.at(cid.root)) == "cid"
     cid.event(Moment.PROMPT, prompt="\nRaise the rate\nand more")
-    assert agents(plane)["cid"].task == "Raise the rate"
+    assert overview(plane).agents[1].task == "Raise the rate"
     lands(plane, "cid")
     assert "21" in (repo / "cart.py").read_text()
+    assert "Raise the rate" not in git(repo, "log")
 
 
 def test_a_name_that_is_taken_gets_a_number(plane, ann):
