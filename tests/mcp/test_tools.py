@@ -189,6 +189,13 @@ def test_a_client_that_names_an_agent_does_not_use_up_its_news(plane):
     assert any(plane.host.hook.interlock_news(plane=plane, intent_id="bob", paths=()))
 
 
+def test_a_nameless_client_is_reminded_of_broadcasts(plane):
+    plane.signal("*", "hello")
+    session = Session(plane)
+    session.call("list_agents")
+    assert "mcp_agent has 1 unread signal" in session.news
+
+
 def test_a_change_of_settings_reaches_a_running_server(repo):
     session = Session(lambda: Plane.open(repo=repo))
     assert session.call("signal", to="bob", content="one").error is None

@@ -115,10 +115,13 @@ class Service:
     def _news(self, plane: Plane, own: str, client: Client) -> list[str]:
         """An agent that the client only names is reminded of what waits, but keeps its news for itself."""
         hook = plane.host.hook
-        # News is told once, so it is not spent on a client that may not read it.
-        told = [] if client.gone() else hook.interlock_news(plane=plane, intent_id=own, paths=())
+        # News is told once, so it is not spent on a client that may not read it, or that shares its name.
+        spared = client.gone() or own == NAMELESS_CLIENT
+        told = [] if spared else hook.interlock_news(plane=plane, intent_id=own, paths=())
         for agent in dict.fromkeys([own, self._named or own]):
-            told += [*hook.interlock_unread(plane=plane, agent=agent), self._notices(plane, agent)]
+            told += hook.interlock_unread(plane=plane, agent=agent)
+            if agent != NAMELESS_CLIENT:  # which has no intent
+                told.append(self._notices(plane, agent))
         return list(dict.fromkeys(line for lines in told for line in lines))
 
     def _notices(self, plane: Plane, agent: str) -> list[str]:
