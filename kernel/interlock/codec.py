@@ -41,6 +41,8 @@ def _scalar(value: Any, kind: Any) -> Any:
         return value
     if kind is float and type(value) is int:
         return float(value)
+    if kind is int and type(value) is float and value.is_integer():  # as JSON Schema has it
+        return int(value)
     raise _mismatch(_WORDS[kind], value)
 
 
@@ -71,9 +73,12 @@ def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
 
 def _model(kind: Any, converter: cattrs.Converter) -> Hook:
     """A model may define `reshape(data)`, to expand a shorthand, and `aliases()`, the keys that it takes."""
-    inner: Any = make_dict_structure_fn(kind, converter)
-    fields = {field.name: field for field in attrs.fields(kind)}
+    fields = {field.name: field for field in attrs.fields(attrs.resolve_types(kind))}
+    nullable = {name for name, field in fields.items() if _takes_null(field)}
+    explaining: Any = converter.detailed_validation and make_dict_structure_fn(kind, converter)
     reshape = getattr(kind, "reshape", None)
+    # Found as fields are met: generating code for a whole model costs more than a command's use of it.
+    reader = cache(lambda name: converter.get_structure_hook(fields[name].type))
 
     def hook(value: Any, _: Any) -> Any:
         if isinstance(value, kind):
@@ -84,14 +89,17 @@ def _model(kind: Any, converter: cattrs.Converter) -> Hook:
         if unknown := value.keys() - fields.keys() - {"$schema"}:
             known = [*fields, *getattr(kind, "aliases", list)()]
             raise ValueError(f"unknown field {min(unknown)!r}. {nearest(min(unknown), known)}")
-        # A null stands for the default.
-        return inner({k: v for k, v in value.items() if v is not None or _required(fields.get(k))}, kind)
+        # Elsewhere, a null stands for the default.
+        given = [(k, v) for k, v in value.items() if k != "$schema" and (v is not None or k in nullable)]
+        if explaining:
+            return explaining(dict(given), kind)
+        return kind(**{k: reader(k)(v, fields[k].type) for k, v in given})
 
     return hook
 
 
-def _required(field: "attrs.Attribute[Any] | None") -> bool:
-    return field is not None and (field.default is attrs.NOTHING or NoneType in get_args(field.type))
+def _takes_null(field: "attrs.Attribute[Any]") -> bool:
+    return field.default is attrs.NOTHING or NoneType in get_args(field.type)
 
 
 def _plain_model(kind: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:

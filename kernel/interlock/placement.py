@@ -37,6 +37,7 @@ class _Locator:
         self.source = cache(self._source)
         self.definitions = cache(self._definitions)
         located = [op.resource.location for op in intent.operations if _names_code(op)]
+        self.patterns = {path for path, _ in located if path and globs.is_glob(path)}
         self.sought = {name for path, name in located if path is None or globs.is_glob(path)}
 
     def _mentioning(self, words: set[str]) -> list[str]:
@@ -51,7 +52,7 @@ class _Locator:
             outer = {name.split(".")[-2] for name in self.sought}  # a class, or the file's own module
             near = set(self._mentioning(outer))
             files = [file for file in files if file in near or any(word in file for word in outer)]
-        files = [file for file in files if self.plane.extractor(file)]
+        files = [f for f in files if self._is_code(f) or any(globs.covers(p, f) for p in self.patterns)]
         if len(files) > MAX_SEARCHED + len(self.sought):
             message = f"{len(files):,} files mention {', '.join(sorted(self.sought)[:3])}: too many to search"
             raise InvalidInput(message, hint="Name the file too, as path::name.")

@@ -16,10 +16,15 @@ T = TypeVar("T")
 SETTINGS_FILE = ".interlock.toml"
 
 
+def _command(text: str | None) -> str | None:
+    """A blank command would pass, and so count as a test."""
+    return text if text and text.strip() else None
+
+
 @attrs.frozen
 class Settings:
-    test: str | None = None
-    setup: str | None = None
+    test: str | None = attrs.field(default=None, converter=_command)
+    setup: str | None = attrs.field(default=None, converter=_command)
     db: str | None = None
     lexicon: str | None = None
     semantic: bool = False

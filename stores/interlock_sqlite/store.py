@@ -25,7 +25,10 @@ _SCHEMA = f"""
     INSERT INTO commits VALUES (0);
     PRAGMA application_id = {APPLICATION_ID};
 """
-_DAMAGED = "The file is kept as it is. Move it aside to start afresh; `interlock import` restores an export."
+_DAMAGED = (
+    "The file is kept as it is. To start afresh, move it aside with its -wal and -shm files; "
+    "`interlock import` restores an export."
+)
 _HINTS: dict[type, str] = {
     apsw.BusyError: "Another process has held it for too long. Try again, or stop that process.",
     apsw.FullError: "Free some disk space and try again; nothing was changed.",
@@ -42,6 +45,9 @@ def _keep_waiting(attempts: int) -> bool:
 
 def _create(path: Path) -> None:
     """The file appears whole or not at all, so racing processes agree, and an empty one means damage."""
+    if Path(f"{path}-wal").exists() and not path.exists():  # SQLite would replay it into the new file
+        hint = "Put the store back or, to start afresh, move its -wal and -shm files away too."
+        raise StoreError(f"the store {path} is gone, but its log is still there", hint=hint)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
     try:
@@ -54,6 +60,13 @@ def _create(path: Path) -> None:
         raise _failure(str(path), error) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _identity(path: str) -> int | None:
+    try:
+        return None if path == ":memory:" else os.stat(path).st_ino
+    except FileNotFoundError:
+        return None
 
 
 def _failure(path: str, error: apsw.Error) -> StoreError:
@@ -121,6 +134,7 @@ class SQLiteStore:
         self._turn = threading.RLock() if path == ":memory:" else nullcontext()
         if path != ":memory:" and not Path(path).exists():
             _create(Path(path))
+        self._file = _identity(path)
         with self._connection() as connection:
             self._check(connection)
 
@@ -145,6 +159,9 @@ class SQLiteStore:
 
     @contextmanager
     def _connection(self) -> Iterator[apsw.Connection]:
+        if _identity(self.path) != self._file:  # open connections would go on with a file that nobody shares
+            message = f"the store {self.path} was removed or replaced while this process had it open"
+            raise StoreError(message, hint="Restart this process.")
         try:
             with self._turn:
                 try:

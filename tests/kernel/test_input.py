@@ -104,3 +104,13 @@ def test_a_number_that_json_cannot_write_back_is_refused(tmp_path):
     (tmp_path / "big.json").write_text('{"metadata": {"size": 1e999}}')
     with pytest.raises(InvalidInput, match="1e999 is not a finite number"):
         read_json(tmp_path / "big.json")
+
+
+def test_a_whole_number_may_be_written_with_a_point():
+    assert repr(intent("a", "x.py", lease_seconds=600.0).lease_seconds) == "600"
+    with pytest.raises(InvalidInput, match="lease_seconds: expected a whole number"):
+        intent("a", "x.py", lease_seconds=0.5)
+
+
+def test_a_blank_test_command_is_no_command():
+    assert parse_settings(b'test = " "').test is None

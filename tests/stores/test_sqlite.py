@@ -133,3 +133,17 @@ def test_a_store_in_settings_is_found_from_the_root_or_the_home_folder(repo):
     for given, meant in ("state.db", repo / "state.db"), ("~/state.db", f"{os.environ['HOME']}/state.db"):
         (repo / ".interlock.toml").write_text(f'db = "{given}"')
         assert Plane.open(repo=repo).db == str(meant)
+
+
+def test_a_store_moved_from_under_a_process_is_neither_used_nor_replayed(tmp_path):
+    path = tmp_path / "plane.db"
+    with Plane.open(path, repo=tmp_path) as resident:
+        resident.admit(intent("a", "x.py"))
+        path.rename(tmp_path / "aside.db")
+        with pytest.raises(StoreError, match="its log is still there"):
+            Plane.open(path, repo=tmp_path).intents()
+        for part in ("-wal", "-shm"):
+            os.rename(f"{path}{part}", tmp_path / f"aside.db{part}")
+        assert Plane.open(path, repo=tmp_path).admit(intent("b", "y.py")).allowed
+        with pytest.raises(StoreError, match="removed or replaced"):
+            resident.admit(intent("c", "y.py"))
