@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from support import ENV, OUR_BIN, git, median_ms, module, modules, repository, run, table
+from support import ENV, OUR_BIN, git, median_ms, module, modules, repository, run, table, write
 
 SECRETS = {
     prefix + name: name.lower()
@@ -71,18 +71,18 @@ class Served:
 
 
 @contextmanager
-def served(program: Path, repo: Path, name: str, *flags: str) -> Iterator[Served]:
-    root, place = repo.parent / name, repo.parent / f"{name}.sock"
+def served(program: Path, root: Path, *flags: str) -> Iterator[Served]:
+    place, declared = root.with_suffix(".sock"), root.with_suffix(".json")
     operations = [{"access": "write", "kind": "file", "identifier": "src/**"}]
-    intent = {"intent_id": "w", "owner": "o", "base_revision": git(repo, "rev-parse", "HEAD")}
-    (repo.parent / "intent.json").write_text(json.dumps(intent | {"operations": operations}))
-    tool = [str(program), "--db", str(repo.parent / f"{name}.db")]
-    run([*tool, "admit", repo.parent / "intent.json"], root)
+    intent = {"intent_id": "w", "owner": "o", "base_revision": git(root, "rev-parse", "HEAD")}
+    declared.write_text(json.dumps(intent | {"operations": operations}))
+    tool = [str(program), "--db", str(root.with_suffix(".db"))]
+    run([*tool, "admit", declared], root)
     words = [*tool, "broker-serve", "w", "s", "--root", str(root), "--socket", str(place), *flags]
     began = time.perf_counter()
     with subprocess.Popen(words, cwd=root, env=ENV | SECRETS, stdout=subprocess.PIPE, text=True) as child:
         try:
-            assert child.stdout and "}\n" in iter(child.stdout.readline, ""), f"{name} did not start"
+            assert child.stdout and "}\n" in iter(child.stdout.readline, ""), f"{program} did not start"
             yield Served(root, place, time.perf_counter() - began)
         finally:
             child.terminate()  # a shell's background job ignores SIGINT
@@ -91,14 +91,17 @@ def served(program: Path, repo: Path, name: str, *flags: str) -> Iterator[Served
 def compare(theirs: Path, count: int, requests: int) -> None:
     files = modules(count)
     paths = list(files)
-    with repository(files) as repo, ExitStack() as stack:
-        for name in ("theirs", "ours", "sweep"):
-            git(repo, "worktree", "add", "-q", "--detach", repo.parent / name)
+    with repository({}) as repo, ExitStack() as stack:
+        write(repo, files)
+        git(repo, "-c", "core.bigFileThreshold=1", "add", "-A")  # into one pack, as in a clone
+        git(repo, "-c", "gc.auto=0", "commit", "-qm", "Add the modules")
+        git(repo, "worktree", "add", "-q", "--detach", repo.parent / "theirs")
+        git(repo, "worktree", "add", "-q", "--detach", repo.parent / "ours")
         os.sync()
         brokers = [
-            stack.enter_context(served(theirs / "claim-plane", repo, "theirs")),
-            stack.enter_context(served(OUR_BIN / "interlock", repo, "ours")),
-            stack.enter_context(served(OUR_BIN / "interlock", repo, "sweep", "--watch", "sweep")),
+            stack.enter_context(served(theirs / "claim-plane", repo.parent / "theirs")),
+            stack.enter_context(served(OUR_BIN / "interlock", repo.parent / "ours")),
+            stack.enter_context(served(OUR_BIN / "interlock", repo, "--watch", "sweep")),
         ]
         for n in range(requests):
             for broker in brokers:
@@ -107,13 +110,15 @@ def compare(theirs: Path, count: int, requests: int) -> None:
         for broker in brokers:
             broker.search(count)
             assert broker.catches_an_edit(paths), f"{broker.root.name} missed an out-of-band edit"
+        report(count, brokers)
+
+
+def report(count: int, brokers: list[Served]) -> None:
     times = {kind: [median_ms(broker.seconds[kind]) for broker in brokers] for kind in KINDS}
     times["start"] = [broker.start * 1000 for broker in brokers]
     head = [f"{count:,} files", "claim-plane ms", "Interlock ms", "ratio", "`--watch sweep` ms", "ratio"]
+    print("Rounds, by column:", *(len(broker.seconds["read_file"]) for broker in brokers))
     table(head, [[kind, a, b, a / b, c, a / c] for kind, (a, b, c) in times.items()])
-    print(
-        "Rounds:", ", ".join(f"{each.root.name} {len(each.seconds['read_file'])}" for each in brokers), "\n"
-    )
 
 
 if __name__ == "__main__":
