@@ -18,6 +18,10 @@ def interlock_operations() -> dict[str, str]:
 
 @hookimpl
 def interlock_before_sync(plane: "Plane", before: str, after: str, head: str) -> None:
-    from interlock_broker.syncing import before_sync
+    from interlock_broker.lease import home
+    from interlock_git.repo import repo_of
 
-    before_sync(plane, before, after, head)
+    if home(repo_of(plane)).exists():  # most worktrees never had a broker
+        from interlock_broker.syncing import before_sync
+
+        before_sync(plane, before, after, head)

@@ -1,34 +1,30 @@
 """Runs an allowed command on a copy of the tree, so that it cannot change the worktree."""
 
-import attrs
-
 from interlock import sandbox
 from interlock.plane import Plane
-from interlock_broker.guard import Drift, Guard, listed
+from interlock_broker.guard import Guard, listed
 from interlock_broker.options import Command, Secrets
 from interlock_broker.protocol import Reply
 from interlock_git.scratch import mutations, scratch
-from interlock_git.snapshots import worktree_tree
+from interlock_git.snapshots import Snapshot, worktree_tree
 from interlock_git.trees import commit_tree
 
 CHANGED_ITS_COPY = 126
 
 
-@attrs.frozen
-class Frozen:
-    tree: str
-    commit: str
-
-
-def freeze(guard: Guard) -> Frozen:
-    if (tree := worktree_tree(guard.repo)) != guard.tree.id:
-        guard.expect((), doubt=True)
-        raise Drift("the worktree changed outside the broker", hint="Undo that, and try again.")
-    return Frozen(tree, commit_tree(guard.repo, tree, [guard.base], "Snapshot for a command", fixed=True))
+def freeze(guard: Guard) -> Snapshot:
+    guard.require(tree := worktree_tree(guard.repo))
+    commit = commit_tree(guard.repo, tree, [guard.base], "Snapshot for a command", fixed=True)
+    return Snapshot(commit, tree, guard.base)
 
 
 def run(
-    plane: Plane, guard: Guard, frozen: Frozen, command: Command, policy: sandbox.SandboxPolicy, keys: Secrets
+    plane: Plane,
+    guard: Guard,
+    frozen: Snapshot,
+    command: Command,
+    policy: sandbox.SandboxPolicy,
+    keys: Secrets,
 ) -> Reply:
     # Landing keeps folders such as node_modules in its checkouts, so a worker's code must never run in those.
     with scratch(guard.repo, frozen.commit, pool="broker") as copy:

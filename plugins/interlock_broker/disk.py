@@ -28,6 +28,10 @@ def signature(found: os.stat_result | None) -> Signature:
     return (found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) if found else ()
 
 
+def _just_changed(path: str | None) -> BrokerError:
+    return BrokerError(f"{path} was just changed outside the broker", hint="Undo that change, and try again.")
+
+
 def _staging_for(root: Path, home: Path) -> Path:
     """A folder from which a rename reaches the worktree: in its git directory, unless a mount parts them."""
     try:
@@ -106,19 +110,20 @@ class Disk:
                 os.fchmod(file.fileno(), NEW_FILE_MODE if effect.new_mode is None else effect.new_mode)
                 os.fsync(file.fileno())
 
-    def _keep(self, effect: Effect, name: str) -> None:
+    def _keep(self, effect: Effect, name: str) -> bool:
+        """Keep the old file. False if what is kept is only a copy."""
+        kept, linked = self.staging / f"{name}.old", True
         try:
             with self._parent(effect.path) as (folder, leaf):
-                os.link(leaf, self.staging / f"{name}.old", src_dir_fd=folder, follow_symlinks=False)
+                os.link(leaf, kept, src_dir_fd=folder, follow_symlinks=False)
         except OSError:  # not every file system has hard links
             content, found = self.read(effect.path)
             self.stage(Effect("create", effect.path, new_mode=effect.old_mode), f"{name}.old", content, found)
-            os.rename(self.staging / f"{name}.old.new", self.staging / f"{name}.old")
-        kept = os.open(self.staging, _FOLDER)
-        try:
-            os.fsync(kept)
-        finally:
-            os.close(kept)
+            os.rename(self.staging / f"{name}.old.new", kept)
+            linked = False
+        with self._end(kept) as (folder, _):
+            os.fsync(folder)
+        return linked
 
     def _move(self, source: str | Path, target: str | Path) -> None:
         """One durable rename. A `Path` is in the staging folder."""
@@ -144,18 +149,21 @@ class Disk:
         """Make a staged change, unless the file is no longer `old`."""
         taken = effect.target_path and self.stat(effect.target_path)
         if taken or signature(self.stat(effect.path)) != signature(old):
-            message = f"{effect.target_path if taken else effect.path} was just changed outside the broker"
-            raise BrokerError(message, hint="Undo that change, and try again.")
+            raise _just_changed(effect.target_path if taken else effect.path)
         for path in effect.new_folders:
             with self._parent(path) as (folder, leaf):
                 os.mkdir(leaf, dir_fd=folder)
                 os.fsync(folder)
-        if effect.kind == "replace":
-            self._keep(effect, name)
+        linked = effect.kind == "replace" and self._keep(effect, name)
         if effect.kind in ("create", "replace"):
             self._move(self.staging / f"{name}.new", effect.path)
         else:
             self._move(effect.path, effect.target_path or self.staging / f"{name}.old")
+        # A write since the check above is in the kept file, which `undo` puts back. Keeping it set its ctime.
+        if linked or effect.kind == "delete":
+            kept = (self.staging / f"{name}.old").lstat()
+            if signature(kept)[:-1] != signature(old)[:-1]:
+                raise _just_changed(effect.path)
 
     def sha256(self, path: str) -> str | None:
         found = self.stat(path)

@@ -126,6 +126,12 @@ class Guard:
         if doubtful and (found := self.survey()):
             raise _drift(found)
 
+    def require(self, tree: str) -> None:
+        """Raise unless a tree that git has just made of the files is ours."""
+        if tree != self.tree.id:
+            self._sound = False
+            raise _drift(self.differences(entries(self.repo, tree)))
+
     def survey(self) -> set[str]:
         """The paths that differ, by our own look at every folder and by git's."""
         self._sound = False

@@ -7,8 +7,8 @@ from functools import partial
 from interlock.codec import dump, load
 from interlock.errors import WrongState
 from interlock.plane import Plane
-from interlock_broker.guard import Drift, Guard
-from interlock_broker.lease import home, is_served
+from interlock_broker.guard import Guard
+from interlock_broker.lease import is_served
 from interlock_broker.ledger import Ledger, close_entry
 from interlock_broker.protocol import BrokerError, Reply, Request, failure
 from interlock_broker.rights import Rights
@@ -25,7 +25,7 @@ def before_sync(plane: Plane, before: str, after: str, head: str) -> None:
     repo = repo_of(plane)
     if prepare := _PREPARE.get():
         prepare(repo.tree(before), repo.tree(after), head)
-    elif home(repo).exists() and ((served := is_served(repo)) or _must_be_brokered(plane)):
+    elif (served := is_served(repo)) or _must_be_brokered(plane):
         start = "Run" if served else "Start its broker again, and run"
         hint = f"{start} `interlock broker-call sync`, with the same options."
         raise WrongState(f"only its broker may change {repo.root}, so nothing was synced", hint=hint)
@@ -75,9 +75,7 @@ class Syncer:
         return _shown(dump(done), rights) | refusal
 
     def _prepare(self, request: Request, before: str, after: str, head: str) -> None:
-        if before != self.guard.tree.id:
-            self.guard.expect((), doubt=True)
-            raise Drift("the worktree changed outside the broker", hint="Undo that, and try again.")
+        self.guard.require(before)
         with self.plane.write() as tx:
             _, self._entry = self.ledger.begin(tx, request, post_tree_hash=after, post_head=head)
             OPERATIONS.put(tx, self._entry)

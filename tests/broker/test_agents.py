@@ -153,3 +153,21 @@ def test_a_sync_that_is_cut_short_ends_wholly_before_or_wholly_after(site, monke
     names = {entry["name"] for entry in site.ok("list_dir")["entries"]}
     assert names & {"b.py", "c.py", "mine.py"} == {"mine.py", *["b.py", "c.py"] * (step != "carry_out")}
     site.accepted()
+
+
+@pytest.mark.parametrize("scope", [[], ["*.py"]])
+def test_brokered_work_lands_after_a_sync_and_a_lapse_and_goes_on(site, later, scope):
+    main = started(site, scope=scope)
+    for name in ("one", "two"):
+        site.ok("write_file", path=f"{name}.py", content="")
+        commit(main, {f"{name}.txt": ""})
+        site.ok("sync")
+        site.stop()
+        later(100_000)
+        assert (report := site.plane.land(["w"])).landed, report
+        assert not site.plane.land(["w"]).landed
+        site.start(name)
+    site.ok("sync")
+    site.stop()
+    site.start("afresh")  # nothing is left to land, so the earlier journals need no more checking
+    assert site.broker.ledger.attested.previous_instance_id is None

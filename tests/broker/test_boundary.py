@@ -80,6 +80,21 @@ def test_a_link_swapped_in_during_a_request_is_not_followed(
     assert reply["ok"] == ((step, swapped) == ("_move", "d/a"))
 
 
+@pytest.mark.parametrize("operation", ["write_file", "delete_file"])
+def test_a_persons_write_in_the_last_moment_is_not_lost(site, monkeypatch, operation):
+    site.serve({"a": "old"}, file("write", "a"), file("delete", "a"))
+    move = os.rename
+
+    def late(*args, **kwargs):
+        monkeypatch.setattr(os, "rename", move)
+        (site.root / "a").write_text("a person's work")
+        move(*args, **kwargs)
+
+    monkeypatch.setattr(os, "rename", late)
+    assert "just changed outside" in site.call(operation, path="a", content="new")["error"]
+    assert site.read("a") == b"a person's work"
+
+
 def test_ignored_files_are_neither_served_nor_brought_in(site):
     write(site.root, {".env": "private", "build/out": "private"})
     site.serve({".gitignore": ".env\nbuild/\n"}, *everything())

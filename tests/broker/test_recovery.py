@@ -138,7 +138,7 @@ class TestSigkill:
 
             def work(step=step):
                 recover = lifecycle.recover
-                lifecycle.recover = lambda *args: (die_at(step, site.plane), recover(*args))
+                lifecycle.recover = lambda *args: (die_at(step, site.plane), recover(*args))[1]
                 broker.Guard = lambda *_, **__: os._exit(0)
                 site.start()
 

@@ -13,7 +13,7 @@ def lines(start, end, content, path="a"):
 
 
 def committed(site):
-    return [(each.resource.identifier, each.resource.region) for each in site.operations() if each.writes]
+    return sorted((o.resource.identifier, o.resource.region) for o in site.operations() if o.writes)
 
 
 def test_regions_follow_the_code_as_it_is_edited(site):
