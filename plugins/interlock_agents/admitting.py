@@ -27,7 +27,7 @@ from interlock_agents.ledger import (
 from interlock_agents.meetings import Meeting, announce, meetings_in
 from interlock_agents.news import CONFLICT, first_time, tell, withdraw
 from interlock_agents.scene import Scene, look
-from interlock_agents.work import VISITOR, Moved, Work
+from interlock_agents.work import VISITOR, Moved, Work, held_paths
 from interlock_git.trees import Entry
 from interlock_land.agents import AGENTS, dependants
 
@@ -147,12 +147,11 @@ def _drafts(work: Work, edit: Edit, sources: Mapping[str, str | None]) -> list[V
     with work.plane.read() as tx:
         known = {row.path: row for row in VERSIONS.get_many(tx, [(work.name, path) for path in edit])}
         now = tx.now()
-    drafts = []
+    drafts, held = [], held_paths(work)
     for path in edit:
         base = work.entry(work.standing.ground, path)
         row = known.get(path) or Version(work.name, path, base, base, now)
-        held = base != work.entry(work.standing.foundation, path)
-        drafts.append(attrs.evolve(row, base=base, held=held, source=sources.get(path, row.source)))
+        drafts.append(attrs.evolve(row, base=base, held=path in held, source=sources.get(path, row.source)))
     return drafts
 
 

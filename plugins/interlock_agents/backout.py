@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 import attrs
 
 from interlock.errors import WrongState
-from interlock_agents.ledger import LOANS, Loan
 from interlock_agents.work import Work, shared_base
 from interlock_git import quick
 from interlock_git.trees import commit_tree
-from interlock_land.agents import dependants
+from interlock_land.agents import LOANS, Loan, dependants
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits
 

@@ -13,9 +13,7 @@ from interlock_agents.news import CONFLICT, clip, first_time, tell
 from interlock_agents.rehearsal import rehearse
 from interlock_agents.scene import parties_of
 from interlock_agents.wording import sync_command
-from interlock_agents.work import Work
-from interlock_git.repo import Repo
-from interlock_git.trees import Delta, diff
+from interlock_agents.work import Work, deltas_between
 from interlock_merge.checks import footprint
 from interlock_verify.changes import outline_of
 
@@ -66,11 +64,6 @@ def footprint_of(rewrite: Rewrite) -> Footprint:
         for group in (alters, reach.references, reach.unique)
     )
     return Footprint("", path, rewrite.old, rewrite.new, family, shifts, *names)
-
-
-@lru_cache(maxsize=64)
-def deltas_between(repo: Repo, old: str, new: str) -> Sequence[Delta]:
-    return diff(repo, old, new) if old != new else ()
 
 
 def drift(work: Work) -> list[Footprint] | None:

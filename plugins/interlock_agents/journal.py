@@ -8,7 +8,6 @@ from interlock import Plane
 from interlock.audit import log
 from interlock.store import Tx
 from interlock.tables import Table
-from interlock_agents.ledger import LOANS, Loan
 from interlock_agents.news import CONFLICT, tell
 from interlock_git.checkout import InTheWay, update_files
 from interlock_git.process import join
@@ -16,7 +15,7 @@ from interlock_git.refs import own_ref, swap_ref
 from interlock_git.repo import Repo
 from interlock_git.snapshots import freeze
 from interlock_git.trees import Entry, diff, edit_tree
-from interlock_land.agents import AGENTS
+from interlock_land.agents import AGENTS, LOANS, Loan
 from interlock_merge.commits import merge_commits
 
 

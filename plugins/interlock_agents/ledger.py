@@ -8,7 +8,7 @@ from interlock.notices import NOTICES, inbox
 from interlock.store import Tx
 from interlock.tables import Key, Table
 from interlock_git.trees import Entry
-from interlock_land.agents import Agent, dependants
+from interlock_land.agents import LOANS, Agent, dependants
 
 
 @attrs.frozen
@@ -172,17 +172,6 @@ class Seat:
 SEATS = Table(
     "agents.seats", Seat, key=lambda s: (s.actor, s.agent), indexes={"agent": lambda s: [(s.agent,)]}
 )
-
-
-@attrs.frozen
-class Loan:
-    """A snapshot that somebody took in. Backing work out needs to know whose each one is."""
-
-    producer: str
-    commit: str
-
-
-LOANS = Table("agents.loans", Loan, key=lambda loan: (loan.producer, loan.commit))
 
 
 @attrs.frozen

@@ -16,11 +16,10 @@ from interlock.records import LIVE, Record, State, fetch
 from interlock_agents import exchange, journal, premises
 from interlock_agents.admitting import Proposal, weigh_written
 from interlock_agents.bounds import Rewrite, plain, refusal_of
-from interlock_agents.footprints import deltas_between
 from interlock_agents.ledger import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
 from interlock_agents.news import tell
 from interlock_agents.scene import local_worktree
-from interlock_agents.work import VISITOR, Moved, Unreadable, Work, shared_base, turn_of
+from interlock_agents.work import VISITOR, Moved, Unreadable, Work, held_paths, shared_base, turn_of
 from interlock_git import quick
 from interlock_git.locks import Locked
 from interlock_git.process import split
@@ -201,8 +200,7 @@ def _changed(
     files = {path: row.seen for path, row in rows.items()}
     sources = {path: row.source for path, row in rows.items()}
     if tree is not None:
-        held = (delta.path for delta in deltas_between(work.repo.main, new.ground, new.foundation))
-        files = {path: work.entry(new.ground, path) for path in (*rows, *held)}
+        files = {path: work.entry(new.ground, path) for path in (*rows, *sorted(held_paths(work)))}
         deltas = diff(work.repo, new.ground, tree, renames=True)
         files |= {d.renamed_from: None for d in deltas if d.renamed_from} | {d.path: d.new for d in deltas}
         sources = dict.fromkeys(files) | {delta.path: delta.renamed_from for delta in deltas}

@@ -11,7 +11,6 @@ from interlock.errors import InvalidInput, NotFound, WrongState, nearest
 from interlock_agents import exchange, journal
 from interlock_agents.backout import UNMERGED, Backout
 from interlock_agents.enrolment import acting_agent
-from interlock_agents.ledger import LOANS
 from interlock_agents.survey import HoldsNothing, Need, attend, glance, persistently
 from interlock_agents.sync import Spot, Synced
 from interlock_agents.wording import sync_command
@@ -21,7 +20,7 @@ from interlock_git.refs import component, own_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
-from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, LOANS, Agent, is_local, snapshot_of, worktree_of
 from interlock_land.ordering import reachable
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits

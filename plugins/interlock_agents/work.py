@@ -15,7 +15,7 @@ from interlock_git import quick
 from interlock_git.locks import file_lock
 from interlock_git.refs import component
 from interlock_git.repo import Repo
-from interlock_git.trees import SUBMODULE, Entry
+from interlock_git.trees import SUBMODULE, Delta, Entry, diff
 from interlock_land.agents import AGENTS, Agent
 from interlock_merge.commits import common_base
 
@@ -99,6 +99,24 @@ def _base(question: _Question) -> str:
         "Run `git fetch --unshallow`." if question.repo.shallow else "Start the work from the target branch."
     )
     raise WrongState("this work shares no history with its target", hint=hint)
+
+
+@lru_cache(maxsize=64)
+def deltas_between(repo: Repo, old: str, new: str) -> Sequence[Delta]:
+    return diff(repo, old, new) if old != new else ()
+
+
+def held_paths(work: Work) -> set[str]:
+    """The files that the work taken from producers changes, even where a later step has undone that."""
+    repo, standing = work.repo.main, work.standing
+    spans = [
+        (shared_base(work.plane, repo, [standing.tip], [held]), held) for held in work.agent.holds.values()
+    ]
+    return {
+        d.path
+        for span in (*spans, (standing.ground, standing.foundation))
+        for d in deltas_between(repo, *span)
+    }
 
 
 def producers(tx: Tx, names: Sequence[str]) -> Iterator[Agent]:
