@@ -8,6 +8,7 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock_git.index import Index
+from interlock_git.process import listing
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree
 
@@ -16,9 +17,8 @@ class InTheWay(InterlockError):
     code = "checkout-in-the-way"
 
     def __init__(self, root: Path, paths: list[str]) -> None:
-        names = ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
         hint = "Commit, move or undo those changes there, then try again. Nothing was changed."
-        super().__init__(f"uncommitted work in {root} would be overwritten: {names}", hint=hint)
+        super().__init__(f"uncommitted work in {root} would be overwritten: {listing(paths)}", hint=hint)
         self.paths = paths
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import attrs
 
-from interlock_git.process import join, split
+from interlock_git.process import batches, join, split
 from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
@@ -79,10 +79,12 @@ class Index:
                 found[path] = Entry(mode, oid if stage == "0" else "unmerged")
         return found
 
-    def last_matched(self, path: str) -> float:
-        """The modification time that a file had when git last saw it equal to what is staged."""
-        found = re.search(rb"mtime: (\d+):(\d+)\n[^\0]*$", self.run("ls-files", "-z", "--debug", "--", path))
-        return int(found[1]) + int(found[2]) / 1e9 if found else 0
+    def last_matched(self, paths: Iterable[str]) -> Iterator[float]:
+        """The modification time that each file had when git last saw it equal to what is staged."""
+        for batch in batches(paths):
+            listed = self.run("ls-files", "-z", "--debug", "--", *batch)
+            for seconds, nanoseconds in re.findall(rb"\0  ctime: .*\n  mtime: (\d+):(\d+)", listed):
+                yield int(seconds) + int(nanoseconds) / 1e9
 
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""

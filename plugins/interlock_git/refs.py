@@ -52,10 +52,10 @@ def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
     repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
 
 
-def fetch_ref(repo: Repo, source: Repo, ref: str) -> None:
-    """Copy a ref and its commits from another repository on this machine."""
+def fetch_ref(repo: Repo, source: Repo, ref: str, commit: str) -> None:
+    """Copy a commit and its history from another repository on this machine, and point a ref at it."""
     quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-    repo.run("fetch", *quiet, "--", str(source.common_dir), f"+{ref}:{ref}")
+    repo.run("fetch", *quiet, "--", str(source.common_dir), f"+{commit}:{ref}", config=["protocol.version=2"])
 
 
 def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: str = "interlock") -> bool:

@@ -12,8 +12,9 @@ from pathlib import Path
 from interlock_git.index import Index
 from interlock_git.locks import Locked, file_lock
 from interlock_git.refs import component
-from interlock_git.repo import OBJECT_ID, Repo, discover
+from interlock_git.repo import OBJECT_ID, Repo
 from interlock_git.snapshots import worktree_tree
+from interlock_git.submodules import copies
 from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
 
 MAX_IDLE_SECONDS = 7 * 24 * 3600
@@ -89,12 +90,12 @@ def _attributes_differ(checkout: Repo, commit: str) -> bool:
 
 
 def _fill_submodules(checkout: Repo, commit: str) -> None:
-    """From the main checkout's copies. One that lacks the commit is left empty, never out of date."""
+    """From any worktree's copy. If none has the commit it is left empty, never out of date."""
     for path, entry in entries(checkout, commit).items():
         if entry.mode != SUBMODULE:
             continue
-        root, source = checkout.root / path, discover(checkout.main_root / path)
-        if source and source.root == checkout.main_root / path and source.resolve(entry.oid):
+        root = checkout.root / path
+        if source := next((copy for copy in copies(checkout, path) if copy.resolve(entry.oid)), None):
             git_dir = checkout.git_dir / "submodules" / component(path)
             switch(_attach(source, root, git_dir, entry.oid), entry.oid)
         else:

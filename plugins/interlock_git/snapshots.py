@@ -1,5 +1,6 @@
 """Freezing a worktree: its commits, edits and untracked files, without touching its index or files."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -18,6 +19,7 @@ _STATUS = (
     "--no-renames",
     "--ignore-submodules=none",
 )
+_BYTECODE = re.compile(r"\? (.*/)?__pycache__/[^/]+\.pyc")  # other caches ignore themselves
 # During these, HEAD holds only part of the work.
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
@@ -75,7 +77,7 @@ def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[s
 
 
 def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
-    """The tree of the files as they are now, less ignored files and nested worktrees.
+    """The tree of the files as they are now, less ignored files, new `.pyc` caches and nested worktrees.
 
     With `strict`, work that a tree cannot hold raises CannotFreeze. Without it, such work is left out, and a
     conflicted file is taken with its markers.
@@ -87,7 +89,7 @@ def _read(repo: Repo, *, strict: bool) -> tuple[str, str]:
     """HEAD as it was when the files were read, and their tree."""
     with Index(repo).private() as index:
         skipped, _ = index.reveal()
-        status = index.status(*_STATUS)
+        status = [line for line in index.status(*_STATUS) if not _BYTECODE.fullmatch(line)]
         head = status[0].removeprefix("# branch.oid ")
         if OBJECT_ID.fullmatch(head) and all(line[0] == "#" for line in status):
             return head, repo.tree(head)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import attrs
 
-from interlock_git.process import GitError, complaint, join, split
+from interlock_git.process import GitError, batches, complaint, join, split
 from interlock_git.repo import Repo
 from interlock_git.text import HUNK_OPTIONS, LineChange, parse_hunks
 
@@ -17,6 +17,7 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # A private index must not write shared index files or trust a watcher that belongs to the real one.
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _STAND_IN = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")  # `git log` would pass these to the terminal
 _BLOB_IDS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
 
 
@@ -47,10 +48,8 @@ def _entry(mode: str, oid: str) -> Entry | None:
 
 def entries(repo: Repo, tree: str, paths: Iterable[str] | None = None) -> dict[str, Entry]:
     """The files of a tree or commit: all, or those at or under `paths`."""
-    wanted = None if paths is None else list(paths)
-    batches = [[]] if wanted is None else [wanted[at : at + 500] for at in range(0, len(wanted), 500)]
     found = {}
-    for batch in batches:
+    for batch in [[]] if paths is None else batches(paths):
         listing = repo.run("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", tree, *batch)
         for line in split(listing.stdout):
             details, _, path = line.partition("\t")
@@ -155,7 +154,7 @@ def edit_tree(repo: Repo, tree: str, edits: Mapping[str, Entry | bytes | None]) 
 def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
     """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids."""
     args = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
-    body = message.replace("\0", "").encode(errors="replace").rstrip() + b"\n"
+    body = _CONTROL.sub("", message).encode(errors="replace").rstrip() + b"\n"
     stand_in = {
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _STAND_IN.items()
     }

@@ -12,7 +12,7 @@ from interlock.tables import Table
 from interlock_git.locks import file_lock, write_durably
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import Snapshot, freeze
-from interlock_land.discards import carried_is_gone, landed_is_gone
+from interlock_land.discards import Fate, carried_is_gone, fate_of_landed
 
 
 @attrs.frozen
@@ -33,6 +33,7 @@ class Agent:
     landed: str | None = None  # the last snapshot that landed
     landed_head: str | None = None  # HEAD when that was frozen
     landed_at: float = 0  # when that was frozen, by the clock of the worktree's host
+    landed_log: int | None = None  # a bookmark in HEAD's log, from then
 
 
 AGENTS = Table(
@@ -44,6 +45,17 @@ AGENTS = Table(
         "producer": lambda agent: [(producer,) for producer in agent.holds],
     },
 )
+
+
+@attrs.frozen
+class Loan:
+    """A snapshot that somebody took in. Backing work out, and judging a ring, need to know whose it is."""
+
+    producer: str
+    commit: str
+
+
+LOANS = Table("agents.loans", Loan, key=lambda loan: (loan.producer, loan.commit))
 
 
 def clone_id(repo: Repo) -> str:
@@ -101,9 +113,7 @@ def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
     def parents(head: str, tree: str) -> list[str]:
         others = (*agent.carried, *agent.holds.values())
         gone = {commit for commit in others if carried_is_gone(worktree, commit, head, tree, agent.undone)}
-        if agent.landed and landed_is_gone(
-            worktree, agent.landed, agent.landed_head, agent.landed_at, head, tree
-        ):
+        if agent.landed and fate_of_landed(worktree, agent, head, tree) is not Fate.KEPT:
             gone.add(agent.landed)
         return [commit for commit in candidates if commit not in gone]
 

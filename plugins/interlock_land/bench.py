@@ -13,6 +13,7 @@ import attrs
 
 from interlock import Plane, sandbox
 from interlock.sandbox import Outcome, SandboxPolicy
+from interlock_git.process import listing
 from interlock_git.repo import Repo
 from interlock_git.scratch import has_scratch, mutations, scratch, sweep, switch
 from interlock_git.worktrees import copy_included, list_worktrees
@@ -147,8 +148,6 @@ class Bench:
         env = {
             "INTERLOCK_CHECKOUTS": "\n".join([str(checkout.root), *self._worktrees]),
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
-            # Bytecode would count as a change to the tree in a project that does not ignore it.
-            "PYTHONDONTWRITEBYTECODE": os.environ.get("PYTHONDONTWRITEBYTECODE", "1"),
         }
         policy = attrs.evolve(suite.policy, readable_paths=(*suite.policy.readable_paths, _STARTUP))
         return sandbox.run(
@@ -200,10 +199,6 @@ class Bench:
         if status is Status.PASSED and changed and suite.must_leave_tree:
             status, reason = Status.CHANGED_TREE, f"the tests changed the tree: {listing(changed)}"
         return Verdict(status, tree, after, tuple(outcomes), tuple(changed), reason)
-
-
-def listing(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 @contextmanager

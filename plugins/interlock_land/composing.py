@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 
 import attrs
 
+from interlock_git.process import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
-from interlock_land.bench import Bench, listing
+from interlock_land.bench import Bench
 from interlock_land.gathering import nothing_to_land, or_refusal
 from interlock_land.job import Job, Refusal, Result, Work
 from interlock_land.model import Step
@@ -51,10 +52,10 @@ class Composer:
             paths = list(
                 dict.fromkeys(path for each in conflicts for path in (each.path, each.related) if path)
             )
-            shown = (
-                f"{each.path}{f':{each.line}' if each.line else ''}: {each.message}\n{each.span}".rstrip()
-                for each in conflicts[:20]
-            )
+            shown = []
+            for each in conflicts[:20]:
+                place = each.path + f":{each.line}" * bool(each.line)
+                shown.append(f"{place}: {each.message.removeprefix(f'{place}: ')}\n{each.span}".rstrip())
             hint = "Settle it in its worktree after `interlock sync --markers`, then land it again."
             reason = f"it conflicts in {listing(paths)}"
             return Refusal(Result.CONFLICT, reason, hint, "\n".join(shown), tuple(paths), tuple(before))

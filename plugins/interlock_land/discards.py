@@ -5,11 +5,26 @@ a change of branch it is no longer in the files, and such a snapshot would take 
 """
 
 import os
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from interlock_git.index import Index
+from interlock_git.reflog import HeadMove, moves_since
 from interlock_git.repo import Repo
+from interlock_git.text import LineChange
 from interlock_git.trees import diff, hunks
+
+if TYPE_CHECKING:
+    from interlock_land.agents import Agent
+
+
+class Fate(Enum):
+    """What has become of the work that an agent last landed."""
+
+    KEPT = auto()  # the files go on from it, so whatever they now lack was taken back on purpose
+    TIDIED = auto()  # git's log shows that git took it away
+    UNCLEAR = auto()  # all of it is gone, as after `git restore .`, or edits that git has since looked at
 
 
 def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: Container[str]) -> bool:
@@ -24,29 +39,62 @@ def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: C
     return not meant and telling.isdisjoint(delta.path for delta in diff(worktree, fork, tree))
 
 
-def landed_is_gone(
-    worktree: Repo, landed: str, old_head: str | None, since: float, head: str, tree: str
-) -> bool:
-    """Whether git, and not an edit, took away all the work that landed."""
-    if old_head is None or worktree.is_ancestor(landed, head):
-        return False
-    if not worktree.is_ancestor(old_head, head):
-        return True
+def fate_of_landed(worktree: Repo, agent: "Agent", head: str, tree: str) -> Fate:
+    landed, old_head = agent.landed, agent.landed_head
+    if landed is None or old_head is None or worktree.is_ancestor(landed, head):
+        return Fate.KEPT
+    moves = moves_since(worktree, agent.landed_log, old_head)
+    if not (worktree.is_ancestor(old_head, head) or _only_rewritten(worktree, moves, old_head, landed)):
+        return Fate.TIDIED
+    reset = any(move.command == "reset" for move in moves)
     uncommitted = diff(worktree, old_head, landed)
-    if tracked := {delta.path: delta.old for delta in uncommitted if delta.old}:
-        index = Index(worktree)
-        restored = index.entries(tracked) == tracked and all(index.last_matched(p) > since for p in tracked)
-        # A stash may have been popped again.
-        return restored and _distance(worktree, old_head, tree, tracked) < _distance(
-            worktree, landed, tree, tracked
-        )
-    if not uncommitted or any(os.path.lexists(worktree.root / delta.path) for delta in uncommitted):
-        return False
-    log = worktree.git_dir / "logs" / "HEAD"
-    return log.exists() and log.stat().st_mtime > since and b"\treset: " in log.read_bytes().splitlines()[-1]
+    if not (tracked := {delta.path: delta.old for delta in uncommitted if delta.old}):
+        swept = uncommitted and not any(os.path.lexists(worktree.root / each.path) for each in uncommitted)
+        return Fate.TIDIED if reset and swept else Fate.KEPT
+    index = Index(worktree)
+    unstaged = index.entries(tracked) == tracked
+    restored = unstaged and min(index.last_matched(tracked)) > agent.landed_at
+    if unstaged and not (restored or reset):
+        return Fate.KEPT
+    # Where git may have put the files back, a new line in the place of a landed one need not be its heir.
+    lacks = _nearer_the_start if restored or reset else _leaves_all_alone
+    committed = worktree.commits_since(old_head, head)
+    if not all(lacks(worktree, old_head, landed, state, tracked) for state in (tree, *committed[::-1])):
+        return Fate.KEPT
+    return Fate.TIDIED if reset else Fate.UNCLEAR
 
 
-def _distance(worktree: Repo, old: str, new: str, paths: Container[str]) -> int:
-    """The lines that differ in these files. A change without lines counts as one."""
-    changes = hunks(worktree, old, new, [delta for delta in diff(worktree, old, new) if delta.path in paths])
-    return sum(sum(removed + added for _, removed, _, added in found) or 1 for found in changes.values())
+def _only_rewritten(worktree: Repo, moves: Sequence[HeadMove], *before: str) -> bool:
+    """Whether history changed and the files did not, as in an amend or a squash."""
+    trees = {worktree.tree(commit) for commit in before}
+    for move in reversed(moves):
+        if worktree.resolve(move.commit) and worktree.tree(move.commit) in trees:
+            return True
+        if move.command != "commit":
+            return False
+    return bool(moves)
+
+
+def _changes(worktree: Repo, old: str, new: str, paths: Container[str]) -> dict[str, list[LineChange]]:
+    return hunks(worktree, old, new, [delta for delta in diff(worktree, old, new) if delta.path in paths])
+
+
+def _nearer_the_start(worktree: Repo, start: str, landed: str, state: str, paths: Container[str]) -> bool:
+    def lines_from(commit: str) -> int:  # a change without lines counts as one
+        changes = _changes(worktree, commit, state, paths).values()
+        return sum(sum(removed + added for _, removed, _, added in found) or 1 for found in changes)
+
+    return lines_from(start) < lines_from(landed)
+
+
+def _leaves_all_alone(worktree: Repo, start: str, landed: str, state: str, paths: Container[str]) -> bool:
+    """Whether every place that the landed work changed is as it was at the start."""
+    then, now = (_changes(worktree, start, end, paths) for end in (landed, state))
+    return all(
+        then[path] and now[path] and not any(_touch(one, other) for one in then[path] for other in now[path])
+        for path in now
+    )
+
+
+def _touch(one: LineChange, other: LineChange) -> bool:
+    return one[0] <= other[0] + other[1] and other[0] <= one[0] + one[1]

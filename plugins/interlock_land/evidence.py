@@ -2,19 +2,21 @@
 
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from interlock.codec import canonical, digest, dump, pretty
 from interlock.errors import InvalidInput
+from interlock_git.locks import Locked, file_lock
 from interlock_git.refs import component
 from interlock_land.job import Job
 from interlock_land.model import Evidence
 from interlock_land.provenance import provenance
 from interlock_land.signing import sha256
 
-_OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\..*")
+_OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
 
 
 @attrs.frozen
@@ -31,9 +33,13 @@ def file_name(name: str) -> str:
     return name if safe else component(name)[:100] + "-" + digest(name)[:8]
 
 
+def _is_run(folder: Path) -> bool:
+    return not folder.is_file() and all(_OWN_FILE.fullmatch(each.name) for each in folder.glob("*"))
+
+
 def check_run_folder(folder: Path) -> None:
     """A run may take over an empty folder or an earlier run's, and no other."""
-    if folder.is_file() or not all(_OWN_FILE.fullmatch(each.name) for each in folder.glob("*")):
+    if not _is_run(folder):
         raise InvalidInput(f"{folder} holds other files", hint="Choose another run_id or artifact_dir.")
 
 
@@ -46,10 +52,17 @@ def open_run_folder(folder: Path) -> None:
         shutil.rmtree(attempt)
 
 
-def prune_runs(runs: Path, keep: int) -> None:
-    """Runs are named so that they sort by time."""
-    for old in sorted(runs.iterdir())[:-keep]:
-        shutil.rmtree(old, ignore_errors=True)
+def prune_runs(latest: Path, keep: int) -> None:
+    """Delete the oldest runs beside `latest`, unless they are running or hold anything but their records."""
+    began = {}
+    for mark in latest.parent.glob("*/.gitignore"):
+        with suppress(FileNotFoundError):  # another run is pruning too
+            began[mark.parent] = mark.stat().st_mtime_ns
+    began.pop(latest, None)
+    for old in sorted(began, key=lambda run: (began[run], run), reverse=True)[keep - 1 :]:
+        if _is_run(old) and not any(old.glob("attempt-*/integration")):
+            with suppress(Locked, FileNotFoundError), file_lock(old / ".lock", wait=False):
+                shutil.rmtree(old)
 
 
 def _write_digest(path: Path, value: str, label: str) -> None:

@@ -10,7 +10,8 @@ from interlock.dependencies import outgoing
 from interlock.errors import InterlockError, PluginError, StoreError, WrongState
 from interlock.records import State, find
 from interlock_git.snapshots import Snapshot
-from interlock_land.agents import AGENTS
+from interlock_git.trees import commit_tree, diff, edit_tree
+from interlock_land.agents import AGENTS, LOANS
 from interlock_land.job import Group, Job, Refusal, Result, Work, Worker, waiting_for
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.commits import common_base
@@ -64,12 +65,13 @@ def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, 
         needs[name] = frozenset(wanted.intersection(batch))
     groups = []
     for names in in_order(list(batch), needs, follows):
-        # In a ring nobody comes first, so each member answers for all that it holds of the others.
         below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
-        group = []
+        group, stages = [], _stages(job, [batch[name] for name in names]) if len(names) > 1 else {}
         for name in names:
             worker, snapshot = batch[name].worker, batch[name].snapshot
             base = _own_base(job, snapshot.commit, below)
+            if stages:
+                base = _with_others_files(job, base, snapshot, _own_paths(job, name, stages, below))
             group.append(Work(worker, snapshot, base, needs[name], follows[name], objections.get(name)))
         groups.append(tuple(group))
     return groups, refusals
@@ -109,3 +111,28 @@ def _is_unlanded(job: Job, commit: str) -> bool:
 def _own_base(job: Job, snapshot: str, producers: Sequence[str]) -> str:
     """A commit with all that the snapshot took from the target and its producers, and nothing else."""
     return common_base(job.plane, [snapshot], [job.tip, *producers]) or job.tip
+
+
+def _stages(job: Job, ring: Sequence[_Frozen]) -> dict[str, set[str]]:
+    """By member, its snapshot now and each earlier one that it lent."""
+    with job.plane.read() as tx:
+        lent = {each.name: {loan.commit for loan in LOANS.scan(tx, each.name)} for each in ring}
+    stages = {each.name: lent[each.name] & each.unlanded for each in ring}
+    # With nothing of its own on top, a member's snapshot is the very one that it took in.
+    taken = set().union(*stages.values())
+    return {each.name: stages[each.name] | ({each.snapshot.commit} - taken) for each in ring}
+
+
+def _own_paths(job: Job, name: str, stages: Mapping[str, set[str]], producers: Sequence[str]) -> set[str]:
+    """In a ring nobody comes first, so a change belongs to the member whose snapshot first had it."""
+    others = sorted(commit for member, commits in stages.items() if member != name for commit in commits)
+    paths = set()
+    for stage in stages[name]:
+        held = [other for other in others if other != stage and job.repo.is_ancestor(other, stage)]
+        paths |= {delta.path for delta in diff(job.repo, _own_base(job, stage, [*producers, *held]), stage)}
+    return paths
+
+
+def _with_others_files(job: Job, base: str, snapshot: Snapshot, own: set[str]) -> str:
+    theirs = {delta.path: delta.new for delta in diff(job.repo, base, snapshot.tree) if delta.path not in own}
+    return commit_tree(job.repo, edit_tree(job.repo, base, theirs), [base], "base", fixed=True)

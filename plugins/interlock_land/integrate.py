@@ -22,8 +22,9 @@ from interlock_land.bench import Suite
 from interlock_land.job import Job, Worker
 from interlock_land.model import Attempt, StoppedReason
 from interlock_land.repairing import expand
+from interlock_land.settings import land_settings
 from interlock_land.signing import Signer
-from interlock_land.spec import RunSpec, WorkerSpec
+from interlock_land.spec import DEFAULT_RUNS, RunSpec, WorkerSpec
 
 
 @attrs.frozen(kw_only=True)
@@ -73,6 +74,8 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
     evidence.check_run_folder(job.folder)
     with file_lock(job.folder / ".lock", on_wait=lambda: plane.progress(f"Waiting for run {spec.run_id}")):
         evidence.open_run_folder(job.folder)
+        if spec.artifact_dir == DEFAULT_RUNS:  # a folder that the spec names is its writer's to tidy
+            evidence.prune_runs(job.folder, land_settings(job.plane).keep_runs)
         (job.folder / "spec.json").write_bytes(pretty(spec))
         tries, stopped = pipeline.run(job, workers)
         result = _result(job, tries, stopped)
@@ -154,7 +157,7 @@ def _worker(job: Job, spec: WorkerSpec, cwd: Path) -> Worker:
         else:
             snapshot = freeze(worktree, name, message=f"Work of {name}")
         if worktree.common_dir != job.repo.common_dir:
-            fetch_ref(job.repo, worktree, snapshot_ref(name))
+            fetch_ref(job.repo, worktree, snapshot_ref(name), snapshot.commit)
         return snapshot
 
     trace = cwd / spec.observation_trace if spec.observation_trace else None

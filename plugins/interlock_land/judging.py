@@ -7,7 +7,8 @@ import attrs
 
 from interlock.codec import dump
 from interlock.records import Record, State, fetch
-from interlock_git.trees import patch
+from interlock_git.submodules import keep_commit
+from interlock_git.trees import SUBMODULE, diff, patch
 from interlock_land.agents import AGENTS
 from interlock_land.bench import Bench, Status, Verdict
 from interlock_land.composing import Composer
@@ -61,6 +62,10 @@ class _Collector:
         content = patch(job.repo, work.base, snapshot.tree)
         if job.landing and (refusal := unsettled(job.repo, work, content)):
             return refusal
+        if SUBMODULE.encode() in content:
+            for delta in diff(job.repo, work.base, snapshot.tree):
+                if delta.new and delta.new.mode == SUBMODULE:
+                    keep_commit(job.repo, delta.path, delta.new.oid)
         patch_sha256 = write_patch(folder / "worker.patch", content)
         facts = {
             "repo_path": str(source),

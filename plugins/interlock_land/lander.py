@@ -19,6 +19,7 @@ from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import InTheWay, check_checkout
 from interlock_git.process import GitError
+from interlock_git.reflog import bookmark
 from interlock_git.remote import HoldsSecret
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
@@ -62,7 +63,8 @@ class Lander:
     test: str | None
     settings: LandSettings
     push: bool = False
-    _frozen_at: dict[str, float] = attrs.Factory(dict)
+    _frozen_at: dict[str, tuple[float, int | None]] = attrs.Factory(dict)  # by the clock, and in HEAD's log
+    _notes: dict[str, str] = attrs.Factory(dict)
 
     def land(self) -> list[Landing]:
         with self.plane.read() as tx:
@@ -117,7 +119,7 @@ class Lander:
         except (InTheWay, WrongState) as error:
             return self._all_refused(Refusal.of(error))
         evidence.open_run_folder(job.folder)
-        evidence.prune_runs(job.folder.parent, self.settings.keep_runs)
+        evidence.prune_runs(job.folder, self.settings.keep_runs)
         tried = pipeline.run(job, [self._worker(job, source) for source in self.sources])[0][-1]
         landings = self._landings(tried)
         if arriving := [landing for landing in landings if landing.landed]:
@@ -163,12 +165,14 @@ class Lander:
 
     def _worker(self, job: Job, source: Source) -> Worker:
         def frozen() -> Snapshot:
-            self._frozen_at[source.name] = time.time()
+            self._frozen_at[source.name] = time.time(), bookmark(source.worktree) if source.worktree else None
             if source.agent and not (self.push or is_local(self.repo, source.agent)):
                 raise WrongState(
                     "it works on another host", hint="Land it with --push, so that it learns of it."
                 )
-            return source.freeze(self.plane, self.repo)
+            snapshot = source.freeze(self.plane, self.repo)
+            self._notes[source.name] = source.left_behind(snapshot, self.target)
+            return snapshot
 
         def admit() -> None:
             require_allowed(admit_open(self.plane, source.name, self.target, job.tip))
@@ -205,6 +209,7 @@ class Lander:
         return [
             attrs.evolve(
                 landing,
+                note=self._notes.get(landing.name, ""),
                 changed_files=len(judged.manifest.changed_files) if judged else 0,
                 findings=judged.report.findings if judged else (),
                 evidence_path=str(tried.evidence.path),
@@ -232,4 +237,4 @@ class Lander:
         if worktree and snapshot.commit != snapshot.head:
             place = str(worktree.root)
             enrol = Agent(name, place, worktree.branch(), self.target, work.base, clone=clone_id(self.repo))
-        return Arrival(landing, snapshot.commit, snapshot.head, self._frozen_at[name], enrol)
+        return Arrival(landing, snapshot.commit, snapshot.head, *self._frozen_at[name], enrol)

@@ -2,9 +2,9 @@
 
 import re
 
+from interlock_git.process import listing
 from interlock_git.repo import Repo
 from interlock_git.trees import diff
-from interlock_land.bench import listing
 from interlock_land.job import Refusal, Result, Work
 
 _OPENING = re.compile(rb"^<{7} ", re.MULTILINE)

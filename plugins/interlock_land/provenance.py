@@ -2,12 +2,12 @@
 
 import functools
 import hashlib
+import os
 import platform
 import sys
 from collections.abc import Mapping
 from importlib import metadata
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from interlock import ChangeIntent, Plane
@@ -39,10 +39,14 @@ def _source_digest(package: str) -> str:
     """Over every file that is shipped, since queries and language profiles decide as much as code does."""
     spec = find_spec(package)
     assert spec and spec.origin
-    home = Path(spec.origin).parent
-    files = home.rglob("*") if spec.submodule_search_locations else [Path(spec.origin)]
-    shipped = (file for file in files if "__pycache__" not in file.parts and file.is_file())
-    return digest({file.relative_to(home).as_posix(): sha256(file.read_bytes()) for file in shipped})
+    home, main = os.path.split(spec.origin)
+    found = {}
+    for folder, inner, names in os.walk(home) if spec.submodule_search_locations else [(home, [], [main])]:
+        inner[:] = set(inner) - {"__pycache__"}
+        for name in names:
+            with open(path := f"{folder}/{name}", "rb", buffering=0) as file:
+                found[path.removeprefix(home)] = sha256(file.read())
+    return sha256(ascii(sorted(found.items())).encode())
 
 
 @functools.cache

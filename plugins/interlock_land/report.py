@@ -28,6 +28,7 @@ class Landing:
     regenerated: tuple[str, ...] = ()
     reason: str = ""
     hint: str = ""
+    note: str = ""  # on work that it landed earlier and no longer has
     details: str = ""  # failing output, or both sides of a conflict
     findings: tuple[Finding, ...] = ()
     evidence_path: str | None = None
@@ -65,6 +66,7 @@ def view(report: LandReport) -> str:
         landings = list(group)
         for landing in landings:
             lines += _landed(landing) if landing.landed else _left(landing)
+            lines += [f"    {landing.note}"] if landing.note else []
         if done := next((landing for landing in landings if landing.landed), None):
             tests = f"`{done.test_command}` passed on it" if done.tests == "passed" else "no tests ran"
             lines.append(f"{target} is now at {str(done.commit)[:7]}; {tests}.")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import attrs
 
-from interlock_land.bench import Bench, Status, Verdict, listing
+from interlock_git.process import listing
+from interlock_land.bench import Bench, Status, Verdict
 from interlock_land.composing import Composer
 from interlock_land.job import Group, Job, Refusal, Result, waiting_for
 from interlock_land.model import Step

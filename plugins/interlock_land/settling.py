@@ -25,6 +25,7 @@ class Arrival:
     snapshot: str
     head: str
     frozen_at: float
+    log: int | None
     enrol: Agent | None = None  # for a worktree with uncommitted work, which must carry on from the snapshot
 
 
@@ -92,6 +93,7 @@ def _record(plane: Plane, repo: Repo, journal: Journal, arrival: Arrival) -> Non
                 landed=arrival.snapshot,
                 landed_head=arrival.head,
                 landed_at=arrival.frozen_at,
+                landed_log=arrival.log,
                 carried=tuple(commit for commit in agent.carried if commit not in within),
                 holds={producer: held for producer, held in agent.holds.items() if held not in within},
             )

@@ -6,13 +6,16 @@ from pathlib import Path
 import attrs
 
 from interlock import Plane
-from interlock.errors import NotFound, nearest
+from interlock.errors import NotFound, WrongState, nearest
+from interlock_git.process import listing
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, discover, open_repo
 from interlock_git.snapshots import Snapshot, freeze
+from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of
-from interlock_land.targets import branches
+from interlock_land.discards import Fate, fate_of_landed
+from interlock_land.targets import branches, tip_of
 
 
 @attrs.frozen
@@ -21,6 +24,24 @@ class Source:
     worktree: Repo | None = None
     revision: str | None = None  # the branch; all there is to land when there is no worktree
     agent: Agent | None = None
+
+    def left_behind(self, snapshot: Snapshot, target: str) -> str:
+        """What to say if its files have lost work that it landed. Raises if that may be meant to land."""
+        agent, repo = self.agent, self.worktree
+        if not (agent and repo and agent.landed) or repo.is_ancestor(agent.landed, snapshot.commit):
+            return ""
+        fork = repo.merge_base(agent.landed, snapshot.commit)
+        if fork is None or not repo.is_ancestor(agent.landed, tip_of(repo, target)):
+            return ""
+        differing = {delta.path for delta in diff(repo, agent.landed, snapshot.tree)}
+        paths = listing([delta.path for delta in diff(repo, fork, agent.landed) if delta.path in differing])
+        if fate_of_landed(repo, agent, snapshot.head, snapshot.tree) is Fate.UNCLEAR:
+            raise WrongState(
+                f"what it landed in {paths} is gone from its worktree: tidied away, or meant to be undone?",
+                hint="Run `interlock sync` there to bring it back. To undo it, commit, then undo it again.",
+            )
+        how = "To take it back, run `interlock sync`, then undo it."
+        return paths and f"Its worktree lacks earlier work in {paths}, which stays on {target}. {how}"
 
     def freeze(self, plane: Plane, repo: Repo) -> Snapshot:
         if self.agent:

@@ -6,6 +6,7 @@ from interlock.sandbox import SandboxPolicy
 from interlock_land.signing import Method
 from interlock_observe.policy import ObservationPolicy
 
+DEFAULT_RUNS = ".claim-plane/runs"
 MAX_ATTEMPTS = 100
 _POSITIVE = attrs.validators.gt(0)
 
@@ -35,7 +36,7 @@ class RunSpec:
     run_worker_acceptance: bool = True
     require_clean_worker_acceptance: bool = True
     require_clean_integration_commands: bool = True
-    artifact_dir: str = ".claim-plane/runs"
+    artifact_dir: str = DEFAULT_RUNS
     keep_integration_worktree: bool = False
     complete_on_success: bool = False
     result_ref: str | None = None

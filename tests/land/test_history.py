@@ -1,5 +1,7 @@
 """Carrying on after a landing, and landing on top of other agents' work."""
 
+from pathlib import Path
+
 import attrs
 import pytest
 
@@ -42,17 +44,91 @@ def test_an_agent_carries_on_from_uncommitted_work_that_landed(repo, start, land
     assert [(repo / name).read_text() for name in ("README.md", "new")] == ["# Sample\n", "3\n"]
 
 
-@pytest.mark.parametrize(
-    "tidy", ["restore .", "reset -q --hard", "stash -q -u", "checkout -qf --detach main~2"]
-)
+@pytest.mark.parametrize("tidy", ["reset -q --hard", "stash -q -u", "checkout -qf --detach main~2"])
 def test_tidying_a_worktree_never_takes_landed_work_back(repo, start, land, tidy):
     commit(repo, {"older": "1"})
     path = start("a", {"README.md": "# Landed\n"})
     land("a")
     git(path, *tidy.split())
     write(path, {"next": "1"})
-    assert land("a")["a"].changed_files == 1
+    landing = land("a")["a"]
+    assert landing.changed_files == 1 and "lacks earlier work in README.md" in landing.note
     assert (repo / "README.md").read_text() == "# Landed\n"
+
+
+def test_a_commit_after_tidying_does_not_overwrite_landed_lines(repo, start, land):
+    path = start("a", {"README.md": "# Sample\nlanded\n"})
+    land("a")
+    git(path, "stash", "-q")
+    commit(path, {"README.md": "# Sample\nnext\n"})
+    land("a", test="true")
+    assert "landed" in (repo / "README.md").read_text()
+
+
+@pytest.mark.parametrize("own_commit", [False, True])
+@pytest.mark.parametrize("how", ["edit and status", "restore", "restore and commit"])
+def test_an_undoing_that_may_be_tidying_is_refused_with_a_way_out(plane, repo, start, land, how, own_commit):
+    before = {"notes": "1\n2\n3\n4\n5\n"}
+    commit(repo, before)
+    path = start("a", {"notes": "one\n2\n3\n4\n5\n"})
+    land("a")
+    if how == "edit and status":
+        write(path, before)
+        git(path, "status")
+    else:
+        git(path, "restore", ".")
+    if how == "restore and commit":
+        commit(path, before := {"notes": "1\n2\n3\n4\nfive\n"})
+    if own_commit:
+        commit(path, {"next": "1"})
+    landing = land("a")["a"]
+    assert landing.result == "refused" and "notes" in landing.reason and "interlock sync" in landing.hint
+    assert plane.at(path).sync().synced
+    assert (path / "notes").read_text().startswith("one")
+    commit(path, {})
+    write(path, before)
+    git(path, "status")
+    assert land("a")["a"].landed
+    assert (repo / "notes").read_text() == before["notes"]
+
+
+@pytest.mark.parametrize("then", ["revert", "change"])
+def test_landed_work_that_is_then_committed_can_be_reverted_or_changed(repo, start, land, then):
+    path = start("a", {"README.md": "# Sample\nlanded\n"})
+    land("a")
+    wanted = "# Sample\n" if then == "revert" else "# Sample\nchanged\n"
+    if then == "revert":
+        commit(path, {})
+        git(path, "revert", "--no-edit", "HEAD")
+    else:
+        commit(path, {"README.md": wanted})
+    assert land("a")["a"].landed
+    assert (repo / "README.md").read_text() == wanted
+
+
+@pytest.mark.parametrize("squash", [False, True])
+def test_an_amend_of_what_landed_lands_as_a_change_to_it(repo, start, land, squash):
+    path = start("a")
+    commit(path, {"first": "1"})
+    commit(path, {"kept": "1\n", "dropped": "1"})
+    land("a")
+    if squash:
+        git(path, "reset", "--soft", "HEAD~2")
+        commit(path, {})
+    write(path, {"kept": "2\n", "dropped": None})
+    git(path, "commit", "-qa", "--amend", "--no-edit")
+    assert land("a")["a"].changed_files == 2
+    assert git(repo, "ls-files").split() == ["README.md", "first", "kept"]
+    assert (repo / "kept").read_text() == "2\n"
+
+
+def test_a_reset_past_what_landed_says_that_it_stays(start, land):
+    path = start("a")
+    commit(path, {"kept": "1"})
+    land("a")
+    git(path, "reset", "-q", "--hard", "HEAD~")
+    landing = land("a")["a"]
+    assert landing.result == "nothing_to_land" and "kept, which stays on main" in landing.note
 
 
 def test_a_stash_that_was_popped_is_not_tidying(repo, start, land):
@@ -124,6 +200,24 @@ def test_a_ring_lands_together_or_not_at_all(repo, start, land, take):
     assert not any(each.landed for each in land("one", "two", test=NO_BAD).values())
     write(two, {"d.txt": "1"})
     assert all(each.landed for each in land("one", "two", test=NO_BAD).values())
+
+
+@pytest.mark.parametrize("stray", [False, True])
+def test_each_member_of_a_ring_answers_for_its_own_files(plane, repo, start, land, stray):
+    one, two = start("one", {"a/1": "1"}, scope=["a"]), start("two", {"b": "1"})
+    if stray:  # lending it and taking it back does not make it the other's
+        write(one, {"stray": "1"})
+    for turn in "23":
+        for path, other in ((two, "one"), (one, "two")):
+            assert plane.at(path).sync(with_=[other]).synced
+        write(one, {f"a/{turn}": "1"})
+    commit(repo, {"moved": "on"})
+    results = land("one", "two")
+    if stray:
+        assert "stray" in results["one"].reason and results["two"].result == "waiting"
+    else:
+        assert [(each.landed, each.changed_files) for each in results.values()] == [(True, 3), (True, 1)]
+        assert plane.verify_evidence(Path(results["one"].evidence_path), unsigned=True, repo_path=repo).valid
 
 
 def test_a_branch_cut_from_a_refused_one_does_not_carry_it_in(repo, start, land):

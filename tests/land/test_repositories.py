@@ -1,5 +1,8 @@
 """Unusual repositories land the right tree, or are refused with the reason."""
 
+import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -80,3 +83,64 @@ def test_a_worktree_that_cannot_be_frozen_holds_nobody_up(start, land):
     results = land("nested", "fine")
     assert results["fine"].landed
     assert "vendored/ is a git repository" in results["nested"].reason
+
+
+def test_python_bytecode_that_nobody_ignores_is_not_work(repo, start, land):
+    path = start("a", {"lib.py": "X = 1\n"}, scope=["lib.py"])
+    for folder in (path, repo):
+        write(folder, {"__pycache__/lib.cpython-311.pyc": folder.name})
+    assert land("a", test=f"{sys.executable} -m compileall -q .")["a"].landed
+    assert git(repo, "ls-files").split() == ["README.md", "lib.py"]
+
+
+def test_large_files_are_tested_whole_and_land_as_pointers(repo, start, land):
+    if not (shutil.which("git-lfs") or os.environ.get("CI")):
+        pytest.skip("git-lfs is not installed")
+    git(repo, "lfs", "install", "--local")
+    commit(repo, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": b"\0old"})
+    start("a", {"new.bin": b"\0new"})
+    start("b", {"old.bin": b"\0newer"})
+    assert all(each.landed for each in land("a", "b", test="test $(cat *.bin | wc -c) = 10").values())
+    assert [(repo / name).read_bytes() for name in ("new.bin", "old.bin")] == [b"\0new", b"\0newer"]
+    assert git(repo, "show", "main:new.bin").endswith("size 4")
+    assert git(repo, "status", "--porcelain") == ""
+
+
+@pytest.fixture
+def submodule(tmp_path):
+    git(tmp_path, "config", "--global", "protocol.file.allow", "always")
+    git(tmp_path, "init", "-q", "library")
+    commit(tmp_path / "library", {"version": "1"})
+    return tmp_path / "library"
+
+
+def test_a_submodules_new_commit_is_tested_and_outlives_the_worktree(repo, start, land, submodule):
+    git(repo, "submodule", "add", "-q", submodule, "lib")
+    commit(repo, {})
+    path = start("a")
+    git(path, "submodule", "update", "--init", "-q")
+    made = commit(path / "lib", {"version": "2"})
+    assert land("a", test="! grep 2 lib/version")["a"].result == "failed"
+    assert land("a", test="grep 2 lib/version")["a"].landed
+    git(repo, "worktree", "remove", "--force", path)
+    git(repo / "lib", "gc", "-q", "--prune=now")
+    git(repo, "submodule", "update", "--no-fetch", "-q")
+    assert git(repo / "lib", "rev-parse", "HEAD") == made
+
+
+def test_a_submodule_commit_that_would_be_lost_or_untested_is_refused(repo, start, land, submodule):
+    path = start("a")
+    git(path, "submodule", "add", "-q", submodule, "lib")
+    commit(path / "lib", {"version": "2"})
+    assert "is only in" in land("a")["a"].reason
+    git(path / "lib", "push", "-q", "origin", "HEAD:refs/heads/next")
+    assert land("a", test="grep 2 lib/version")["a"].landed
+    other = start("b")
+    git(other, "update-index", "--cacheinfo", f"160000,{commit(submodule, {'version': '3'})},lib")
+    assert "git fetch" in land("b")["b"].hint
+
+
+def test_a_task_reaches_the_log_as_plain_text(repo, start, land):
+    start("a", {"-x": "1"}, task="--amend \x1b[2J$(touch ran)")
+    assert land("a")["a"].landed
+    assert git(repo, "log", "-1", "--format=%s") == "--amend [2J$(touch ran)"

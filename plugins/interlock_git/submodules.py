@@ -1,0 +1,32 @@
+"""A submodule's commits. Each worktree has its own copy of a submodule, which goes when the worktree does."""
+
+from collections.abc import Iterator
+
+from interlock.errors import WrongState
+from interlock_git.refs import fetch_ref, own_ref
+from interlock_git.repo import Repo, discover
+from interlock_git.worktrees import list_worktrees
+
+
+def copies(repo: Repo, path: str) -> Iterator[Repo]:
+    """Wherever the submodule at `path` is checked out, the main checkout first."""
+    for worktree in list_worktrees(repo):
+        if (found := discover(worktree.path / path)) and found.root == worktree.path / path:
+            yield found
+
+
+def keep_commit(repo: Repo, path: str, commit: str) -> None:
+    """See that tests will find a submodule's commit, and that it outlives the worktree that made it."""
+    if not (found := list(copies(repo, path))):
+        return
+    if (holder := next((copy for copy in found if copy.resolve(commit)), None)) is None:
+        hint = f"Run `git fetch` in {found[0].root}."
+        raise WrongState(f"no copy of the submodule {path} has its commit {commit[:12]}", hint=hint)
+    if found[0].root == repo.main_root / path:
+        if holder != found[0]:
+            fetch_ref(found[0], holder, own_ref("landed", commit), commit)
+    elif holder.text("rev-list", "-1", commit, "--not", "--remotes", "--tags"):
+        hint = f"Push it from there, or check the submodule out in {repo.main_root}."
+        raise WrongState(
+            f"the commit {commit[:12]} of the submodule {path} is only in {holder.root}", hint=hint
+        )
