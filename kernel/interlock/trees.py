@@ -55,6 +55,7 @@ class MergeRules:
     texts: tuple[str, ...] = ()  # other nodes to merge as text, whatever children they have
 
     layout: tuple[str, ...] = ()  # nodes that are only white space
+    optional: tuple[str, ...] = ()  # punctuation that a formatter may add or drop
     inlined: tuple[str, ...] = ()  # nodes whose children count as their parent's
     groupings: tuple[str, ...] = ()  # brackets that a formatter may put round an expression
     bodies: tuple[str, ...] = ()  # lists with no brackets: they own the comments above them

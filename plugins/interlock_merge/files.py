@@ -99,15 +99,15 @@ class _Attempt:
         self._faults = [_faults(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
-        merged, met_twins = self._by_structure(number)
+        merged, lines_mislead = self._by_structure(number)
         if merged.tier is Tier.CONFLICT and merged.other_orders:
             # The grammar may allow only one order, as of `else if` and `else`.
             turned, _ = self._by_structure(0 if number == 1 else 1)
             merged = merged if turned.tier is Tier.CONFLICT else turned
-        if met_twins or (merged.tier is Tier.CERTAIN and not self._garbled):
+        if lines_mislead or (merged.tier is Tier.CERTAIN and not self._garbled):
             return merged
         by_lines = _by_lines(self._versions, self._markers)
-        if by_lines.tier is Tier.CERTAIN and (self._garbled or not self._fault_in(by_lines.content)):
+        if by_lines.tier is Tier.CERTAIN and (self._garbled or self._is_sound(by_lines.content, merged)):
             return by_lines  # separate regions, however alike the code in them
         return self._by_tokens(number) if self._garbled and merged.tier is Tier.CONFLICT else merged
 
@@ -115,13 +115,13 @@ class _Attempt:
         order = Order(number)
         if any(root.is_leaf for root in self._roots):
             return self._refusal("the file does not parse", order), False
-        output, met_twins = merge_trees(self._roots, order)
+        output, lines_mislead = merge_trees(self._roots, order)
         merged = _result(output, self._markers, order)
         if merged.tier is not Tier.CONFLICT and (reason := self._fault_in(merged.content)):
             return self._refusal(reason, order), False
         if merged.tier is Tier.CONFLICT and not output.has_forks:  # as when the sides move code apart
             merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
-        return merged, met_twins
+        return merged, lines_mislead
 
     def _refusal(self, reason: str, order: Order) -> FileMerge:
         marked = marked_up(self._versions, self._markers)
@@ -140,6 +140,15 @@ class _Attempt:
             for version, faults in zip(self._versions, self._faults, strict=True)
             for fault in faults
         )
+
+    def _is_sound(self, by_lines: bytes, by_structure: FileMerge) -> bool:
+        """Where indentation makes blocks, a line merge can leave a new line at the depth that was."""
+        ours, theirs = (
+            [line.rstrip() for line in text.split(b"\n") if line.strip()]
+            for text in (by_structure.content, by_lines)
+        )
+        misindented = ours != theirs and [*map(bytes.strip, ours)] == [*map(bytes.strip, theirs)]
+        return not (misindented and self._extractor.rules.bodies) and not self._fault_in(by_lines)
 
     def _fault_in(self, content: bytes) -> str | None:
         base, left, right = map(len, self._faults)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from interlock_merge.engine import diff
 from interlock_merge.engine.compare import includes, same, same_item
 from interlock_merge.engine.order import Choice, Order
+from interlock_merge.engine.roles import CLOSERS, OPENERS
 from interlock_merge.engine.steps import Clash, Doubt, Entry, Run, Step
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
 
@@ -26,20 +27,28 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         by_kind = not parent.role.listing or (tree.role.joinable and tree.identity is None)
         return tree.kind if by_kind else (tree.kind, *tree.text.split())
 
-    return _around(diff.match([*map(key, left)], [*map(key, right)]), left, right, parent, order)
+    pairs = diff.match([*map(key, left)], [*map(key, right)])
+    pairs = {
+        i: j
+        for i, j in pairs.items()
+        if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
+    }
+    return _around(pairs, left, right, parent, order)
 
 
 def are_lists(left: Tree, right: Tree) -> bool:
     """Whether two new nodes in one place make one list, as base classes or bracketed imports do."""
-    in_import = left.parent is not None and left.parent.role.imports
-    return left.kind == right.kind and (bool(left.role.separator) or (left.role.listing and in_import))
+    if left.kind != right.kind or not left.role.listing or left.identity is not None:
+        return False
+    return not left.role.imports or any(item.core.kind in OPENERS for item in (*left.items, *right.items))
 
 
 def _shared(left: Run, right: Run) -> diff.Pairs:
-    if (
-        len(left) == len(right) == 1
-        and not left[0].parent.role.listing
-        and are_lists(left[0].core, right[0].core)
+    if not (left and right):
+        return {}
+    one_fits = len(left) == len(right) == 1 and not left[0].parent.role.listing
+    if (one_fits or (left[0].core.commutes and left[0].core.role.joinable)) and are_lists(
+        left[0].core, right[0].core
     ):
         return {0: 0}
     if includes(left, right):
@@ -48,12 +57,16 @@ def _shared(left: Run, right: Run) -> diff.Pairs:
         return _embedding(left, right)
     pairs: diff.Pairs = {}
     ends_alike = same_item(left[-1], right[-1])
-    if ends_alike and left[-1].core.role.final:
+    if ends_alike and (left[-1].core.role.final or left[-1].core.kind in CLOSERS):
         pairs[len(left) - 1] = len(right) - 1
     elif ends_alike:
         return pairs  # each run opens and closes something of its own
     for i, (one, other) in enumerate(zip(left[:-1], right[:-1], strict=False)):
-        if not (one.is_value and not one.core.node.has_error and same_item(one, other)):
+        if not (
+            (one.is_value or one.core.kind in OPENERS)
+            and not one.core.node.has_error
+            and same_item(one, other)
+        ):
             break
         pairs[i] = i
     return pairs
@@ -125,7 +138,7 @@ def pair_twins(steps: list[Step]) -> list[Step] | None:
 def _twin_key(tree: Tree) -> Hashable:
     if tree.is_keyed:
         return tree.kind, tree.identity
-    return (tree.kind, tree.words) if tree.commutes and not tree.role.comment else None
+    return (tree.kind, tree.words) if tree.commutes and not tree.role.text else None
 
 
 def _may_repeat(tree: Tree) -> bool:

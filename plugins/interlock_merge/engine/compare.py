@@ -74,7 +74,8 @@ def is_filler(item: Item, comments: bool) -> bool:
     if item.core.role.prose:
         return not comments
     # A list's own brackets are implied by its kind, or optional, as round imported names.
-    return item.core.kind in "()" and bool(item.parent.role.separator) and not item.remark
+    is_bracket = item.core.kind in "()" and bool(item.parent.role.separator or item.parent.role.imports)
+    return (is_bracket or item.core.role.optional) and not item.remark
 
 
 def _meaningful(tree: Tree, comments: bool) -> list[Item]:

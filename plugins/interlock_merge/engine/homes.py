@@ -58,7 +58,8 @@ class Homes:
 
         def search(scope: Additions) -> list[Item]:
             # What stands in its very place was already compared with it, and is something else.
-            return [item for item in scope.candidates(first) if item not in here.items]
+            found = scope.candidates(first)
+            return [item for item in found if item not in here.items or item.core.depth != first.depth]
 
         if len(old) == 1 and old[0].parent.role.listing:
             namesakes = [item for item in siblings.by_name.get(name_of(first), ()) if item not in here.items]

@@ -94,7 +94,9 @@ class Layout:
         return self._usual_separator
 
     def tail(self) -> bytes:
-        return _either(*(reindent(v.tail, v.indent, self._indent) if v else None for v in self.versions))
+        return _either(
+            *(reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions)
+        )
 
     def _gap(self, item: Item) -> bytes:
         if b"\n" in item.gap and item.is_value and item.parent not in self._present:
@@ -119,7 +121,8 @@ class Layout:
         if usual := _either(*(between for _, between in self._styles)):
             return usual
         inline = self._role.separator or not self._role.listing or entry.item.gap
-        return b" " if inline else b"\n" + self._column
+        stands_apart = entry.item.core.commutes and b"\n" in entry.item.text and not entry.item.parent.depth
+        return b" " if inline else b"\n" * (1 + stands_apart) + self._column
 
     def _restyled(self, side: int, gap: bytes, opening: bool) -> bytes:
         """One side's gap, in the style that the other side has given the list."""

@@ -1,6 +1,7 @@
 """Which children a merged node has, and in what order."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
@@ -16,10 +17,19 @@ class Planner:
     def __init__(self, order: Order, moves: Moves) -> None:
         self._order = order
         self._moves = moves
-        self.met_twins = False
+        self.lines_mislead = False
 
     def three_way(self, runs: Sequence[Run], parent: Tree) -> list[Step]:
-        return self._finish(list(self._weave(runs, parent, {})))
+        steps = self._finish(list(self._weave(runs, parent, {})))
+        merged = [step.item for step in steps if isinstance(step, Entry)]
+        if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
+            self.lines_mislead = True
+            steps.append(
+                Clash(
+                    (), (), "together, {left} and {right} put a list in an order that is not allowed", parent
+                )
+            )
+        return steps
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
         return self._finish(list(additions.joined(left, right, parent, self._order)))
@@ -30,7 +40,7 @@ class Planner:
     def _finish(self, steps: list[Step]) -> list[Step]:
         steps = self._grafted(steps)
         paired = additions.pair_twins(steps)
-        self.met_twins |= paired is not None
+        self.lines_mislead |= paired is not None
         return paired or steps
 
     def _grafted(self, steps: list[Step]) -> list[Step]:
@@ -110,11 +120,22 @@ def _separable(base: Run, hunk: diff.Hunk) -> bool:
     return not hunk.new or all(base[i].core.is_keyed or base[i].core.role.imports for i in hunk.old)
 
 
+def _is_misranked(run: Run) -> bool:
+    """Whether a plain value follows an optional or named one, which parsers let pass and compilers do not."""
+    ranks = [*takewhile(lambda rank: rank <= 1, (item.core.role.rank for item in run if item.is_value))]
+    return ranks != sorted(ranks)
+
+
 def _both_enlist(base: Run, left: Run, right: Run) -> bool:
     """Whether both put the one value into a list of the same kind."""
-    if not len(base) == len(left) == len(right) == 1 or not additions.are_lists(left[0].core, right[0].core):
+    if not len(base) == len(left) == len(right) == 1 or left[0].core.kind != right[0].core.kind:
         return False
-    return all(any(same_item(base[0], item) for item in run[0].core.items) for run in (left, right))
+    if base[0].parent.role.imports:
+        return left[0].core.role.joinable
+    lists = left[0].core, right[0].core
+    return bool(lists[0].role.separator) and all(
+        any(same_item(base[0], i) for i in new.items) for new in lists
+    )
 
 
 def _contradiction(left: Run, right: Run) -> str:

@@ -28,6 +28,7 @@ class Role:
     string: bool  # quoted, and not prose
     text: bool  # a leaf, whatever the parser found inside
     layout: bool
+    optional: bool
     inlined: bool
     grouping: bool
     body: bool
@@ -82,6 +83,7 @@ class Grammar:
             string=among(rules.strings) and not prose,
             text=prose or kind in ("ERROR", FOLD) or among(rules.strings) or among(rules.texts),
             layout=among(rules.layout),
+            optional=among(rules.optional),
             inlined=among(rules.inlined),
             grouping=among(rules.groupings),
             body=among(rules.bodies),

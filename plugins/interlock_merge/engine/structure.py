@@ -25,7 +25,7 @@ _DIFFERENT = "{left} and {right} change the same code in different ways"
 
 class TreeMerge(NamedTuple):
     output: Output
-    met_twins: bool  # both added one name, which a line merge would keep twice
+    lines_mislead: bool  # it found a fault that a clean line merge would have too, such as one name twice
 
 
 def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
@@ -35,7 +35,7 @@ def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
         writer.children([roots[BASE] if roots[BASE].items else None, *roots[1:]], b"")
         if moves.end_pass():
             writer.output.marks += writer.interplay.doubts()
-            return TreeMerge(writer.output, writer.planner.met_twins)
+            return TreeMerge(writer.output, writer.planner.lines_mislead)
     raise TooDeep
 
 
@@ -196,6 +196,7 @@ class _Writer:
 
     def _emptied(self, versions: Versions, indent: bytes) -> None:
         parent = next(version for version in versions if version)
+        self.planner.lines_mislead = True
         self.output.mark(Tier.CONFLICT, parent.symbol, "together, {left} and {right} leave a block empty")
         self.output.write(Fork(*(_moved(tree, indent) if tree else b"" for tree in versions[1:])))
 

@@ -1,0 +1,3 @@
+package fares
+
+func Fare() {}

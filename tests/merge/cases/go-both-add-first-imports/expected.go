@@ -1,0 +1,8 @@
+package fares
+
+import (
+	"io"
+	"os"
+)
+
+func Fare() {}

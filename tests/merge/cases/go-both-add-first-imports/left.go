@@ -1,0 +1,5 @@
+package fares
+
+import "os"
+
+func Fare() {}

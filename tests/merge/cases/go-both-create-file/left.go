@@ -1,0 +1,8 @@
+package fares
+
+import (
+	"fmt"
+	"os"
+)
+
+func Night() { fmt.Println(os.Args) }

@@ -1,0 +1,5 @@
+package fares
+
+import "io"
+
+func Child(w io.Writer) {}

@@ -1,0 +1,3 @@
+class Fare {
+    void total() {}
+}

@@ -1,0 +1,4 @@
+class Fare {
+    @Timed
+    void total() {}
+}

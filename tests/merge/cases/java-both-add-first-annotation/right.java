@@ -1,0 +1,4 @@
+class Fare {
+    @Cached
+    void total() {}
+}

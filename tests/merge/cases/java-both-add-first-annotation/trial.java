@@ -1,0 +1,5 @@
+class Fare {
+    @Timed
+    @Cached
+    void total() {}
+}

@@ -1,0 +1,2 @@
+const seats = 2
+book(seats, true)

@@ -1,0 +1,7 @@
+from ferry import (
+    bow,
+    cabin,
+    deck,
+    keel,
+    mast,
+)

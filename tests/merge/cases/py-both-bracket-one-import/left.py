@@ -1,0 +1,5 @@
+from ferry import (
+    bow,
+    deck,
+    keel,
+)

@@ -1,0 +1,5 @@
+from ferry import (
+    cabin,
+    deck,
+    mast,
+)

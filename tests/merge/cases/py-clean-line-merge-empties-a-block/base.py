@@ -1,0 +1,7 @@
+if ready:
+    load()
+
+    # Then go.
+
+    sail()
+stop()

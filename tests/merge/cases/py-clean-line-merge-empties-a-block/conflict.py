@@ -1,0 +1,13 @@
+if ready:
+
+<<<<<<< left
+    # Then go.
+
+    sail()
+=======
+    load()
+
+    # Then go.
+>>>>>>> right
+
+stop()

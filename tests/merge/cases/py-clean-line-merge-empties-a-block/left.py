@@ -1,0 +1,6 @@
+if ready:
+
+    # Then go.
+
+    sail()
+stop()

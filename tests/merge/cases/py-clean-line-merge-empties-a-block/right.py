@@ -1,0 +1,6 @@
+if ready:
+    load()
+
+    # Then go.
+
+stop()

@@ -1,0 +1,5 @@
+def sail():
+    if cleared:
+        cast_off(lines)
+
+    log()

@@ -1,0 +1,4 @@
+def sail():
+    cast_off(lines)
+
+    log()

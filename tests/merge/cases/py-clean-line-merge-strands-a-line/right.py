@@ -1,0 +1,7 @@
+def sail():
+    if cleared:
+        cast_off(lines)
+
+        steer(course)
+
+    log()

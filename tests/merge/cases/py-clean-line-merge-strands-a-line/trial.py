@@ -1,0 +1,6 @@
+def sail():
+    cast_off(lines)
+
+    steer(course)
+
+    log()

@@ -1,0 +1,7 @@
+def fare(
+    miles,
+    # How far.
+
+    # No more.
+):
+    pass

@@ -1,0 +1,7 @@
+def fare(
+    miles=1,
+    # How far.
+
+    # No more.
+):
+    pass

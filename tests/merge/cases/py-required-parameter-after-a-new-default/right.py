@@ -1,0 +1,8 @@
+def fare(
+    miles,
+    # How far.
+
+    # No more.
+    deck,
+):
+    pass

@@ -1,0 +1,1 @@
+use std::fmt::{Debug, Display, Write};

@@ -1,0 +1,3 @@
+env:
+  NIGHT: 1
+  CHILD: 1

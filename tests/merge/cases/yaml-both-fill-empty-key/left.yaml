@@ -1,0 +1,2 @@
+env:
+  NIGHT: 1

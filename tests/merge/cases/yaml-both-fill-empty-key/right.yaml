@@ -1,0 +1,2 @@
+env:
+  CHILD: 1
