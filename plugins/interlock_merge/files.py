@@ -75,12 +75,11 @@ class _Encoding:
 
     @classmethod
     def of(cls, versions: Sequence[bytes]) -> "_Encoding":
-        bom = pick(*(version.startswith(codecs.BOM_UTF8) for version in versions))
+        bom = _merge_flag([version.startswith(codecs.BOM_UTF8) if version else None for version in versions])
         counts = [(version.count(b"\r\n"), version.count(b"\n")) for version in versions]
         if any(0 < crlf < lines for crlf, lines in counts):
             return cls(bom, None)
-        base, left, right = (crlf > 0 if lines else None for crlf, lines in counts)
-        return cls(bom, bool(pick(base, base if left is None else left, base if right is None else right)))
+        return cls(bom, _merge_flag([crlf > 0 if lines else None for crlf, lines in counts]))
 
     def strip(self, content: bytes) -> bytes:
         content = content.removeprefix(codecs.BOM_UTF8)
@@ -88,6 +87,12 @@ class _Encoding:
 
     def restore(self, content: bytes) -> bytes:
         return codecs.BOM_UTF8 * self.bom + (content.replace(b"\n", b"\r\n") if self.crlf else content)
+
+
+def _merge_flag(flags: Sequence[bool | None]) -> bool:
+    """A side with nothing to show it by, such as an empty file, leaves it as it was."""
+    base, left, right = flags
+    return bool(pick(base, base if left is None else left, base if right is None else right))
 
 
 class _Attempt:
