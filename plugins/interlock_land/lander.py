@@ -114,7 +114,7 @@ class Lander:
     def _round(self) -> list[Landing] | None:
         remote = remote_for(self.plane, self.repo, push=self.push)
         try:
-            remote_tip = remote and catch_up(remote, self.target)
+            remote_tip = catch_up(remote, self.target) if remote else None
             job = self._job(tip_of(self.repo, self.target), checkout_of(self.repo, self.target))
         except (InTheWay, WrongState) as error:
             return self._all_refused(Refusal.of(error))
