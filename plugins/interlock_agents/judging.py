@@ -79,7 +79,8 @@ class _Trial:
     def _blame(self, sides: list[Side], neighbours: list[str], *, everyone: bool) -> _Blamed | None:
         """Who conflicts with the file alone. Later work can hide such a conflict, and need not land first."""
         scene, work, path = self.scene, self.scene.work, self.version.path
-        below = [side for side in sides if side.name in scene.needs]
+        first = scene.before(work.name)
+        below = [side for side in sides if side.name in first]
         if places := self.against(below):
             moved = work.entry(work.standing.tip, path) != self.version.base or self.version.source
             if not below or (moved and self.against([])):
@@ -89,7 +90,7 @@ class _Trial:
         built_on = {name for side in sides for name in scene.parties[side.name].needs}
         likeliest = sorted(sides, key=self._is_far) if everyone and len(sides) > 2 else sides
         for name in dict.fromkeys([*(side.name for side in likeliest), *neighbours]):
-            with_it = {name, *scene.needs, *scene.parties[name].needs}
+            with_it = {name, *first, *scene.before(name)}
             chosen = [side for side in sides if side.name in with_it]
             near = [name] * (name in neighbours)
             if (everyone or name in built_on) and (places := self.against(chosen, neighbours=near)):

@@ -53,6 +53,11 @@ class Scene:
         """Whether an agent builds on this one's work, and not the other way round too."""
         return self.work.name in self.parties[name].needs and name not in self.needs
 
+    def before(self, name: str) -> set[str]:
+        """Those who are sure to land before an agent. In a ring, anyone may come first."""
+        needs = self.parties[name].needs if name in self.parties else self.needs
+        return {each for each in needs if each in self.parties and name not in self.parties[each].needs}
+
     def sides(self, path: str, *, pending: bool) -> list[Side]:
         """The admitted versions, producers first."""
         rows = {row.agent: row for row in self.rows[path] if row.path == path}

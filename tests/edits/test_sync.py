@@ -229,3 +229,13 @@ def test_work_that_passes_through_an_idle_agent_is_still_its_authors(plane, ann,
     bob.sync("ann")
     assert cid.sync("bob").depends_on == ("ann",)
     assert bob.sync(without=["ann"]).files == ("cart.py",)
+
+
+def test_any_member_of_a_ring_can_be_merged_first(plane, ann, bob, ring):
+    cid = Hand.start(plane, "cid")
+    ann.edit("notes.txt", "nine", "note 9")
+    assert "--with bob" in cid.edit("notes.txt", "note 9", "neun").denial
+    bob.sync("ann")
+    assert cid.edit("notes.txt", "note 9", "neun").denial is None
+    lands(plane, "cid")
+    lands(plane, "bob", "ann")
