@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
@@ -36,10 +37,23 @@ def run(transport: str) -> NoReturn:
         sys.exit(f"error: {known.message}\nhint: {known.hint}")
 
 
+def _leave(status: list[object]) -> None:
+    """The last exit handler. Taking the interpreter apart would be slower than most commands' work."""
+    if status and isinstance(status[0], int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
+
+
 def cli() -> NoReturn:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
-    atexit.register(gc.freeze)  # and looking for some at exit takes longer than most commands' work
-    run("cli")
+    status: list[object] = []
+    atexit.register(_leave, status)
+    try:
+        run("cli")
+    except SystemExit as leaving:
+        status.append(leaving.code)
+        raise
 
 
 def mcp() -> NoReturn:

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import random
 import socket
 import subprocess
 import sys
@@ -11,7 +12,11 @@ import pytest
 
 from interlock import Plane, dump
 from interlock.testing import Reply, TransportSuite
+from interlock_cli import commands
 from interlock_cli.app import main
+from interlock_cli.calling import GLOBALS, flag_of
+from interlock_cli.group import run_group
+from interlock_cli.plain import read_plainly
 from tests.support import BIN, cli, intent, intent_data, op
 
 
@@ -202,3 +207,44 @@ def test_a_promoted_copy_follows_its_contingent_operation(run, plane):
     plane.admit(intent("a", op("write", "file", "src/*", commitment="contingent"), "z.py"))
     operations = run("promote-scope", "a", "src/x.py").json()["intent"]["operations"]
     assert [each["resource"]["identifier"] for each in operations] == ["src/*", "src/x.py", "z.py"]
+
+
+def test_a_plain_command_means_what_typer_would_make_of_it(plane, monkeypatch):
+    def meaning(verb, values, options):
+        given = {f.name: value for f in verb.fields if (value := values.get(f.name)) not in (None, f.default)}
+        both = {**given, **{f"--{name}": value for name, value in options.items()}}
+        return verb.name, {k: list(v) if isinstance(v, tuple) else v for k, v in both.items() if v}
+
+    seen, chance, compared = [], random.Random(1), set()
+    monkeypatch.setattr(commands, "call", lambda *arguments: seen.append(meaning(*arguments)))
+    for verb in plane.host.all_verbs():
+        flags = [
+            *(flag_of(f) for f in verb.fields if not f.positional),
+            "--out",
+            *(f"--{g}" for g in GLOBALS),
+        ]
+        needed = [["a"] if f.positional else [flag_of(f), "b"] for f in verb.fields if f.required]
+        for _ in range(8):
+            extra = [[f, *chance.choice([[], ["c"], ["-"], ["-d"]])] for f in chance.sample(flags, 2)]
+            parts = [
+                *needed,
+                *extra[: chance.randrange(3)],
+                [f"{chance.choice(flags)}=e=f"] * chance.randrange(2),
+            ]
+            chance.shuffle(parts)
+            argv = [*chance.choice([[], ["--db", "g"], ["--plugin=h", "--json"]]), verb.name]
+            argv += [word for part in parts for word in part]
+            if plain := read_plainly(plane.host, argv):
+                assert run_group(plane.host, argv) == 0 and seen.pop() == meaning(*plain), argv
+                compared.add(verb.name)
+    assert len(compared) > 40
+
+
+def test_a_plain_command_does_without_typer_and_a_closed_pipe_is_no_fault(repo):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-X", "importtime", "-m", "interlock", "intents", "--active"]
+    done = subprocess.run(command, cwd=repo, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert "interlock.records" in done.stderr and "typer" not in done.stderr
+    assert all(line.startswith("import time:") for line in done.stderr.splitlines())
