@@ -96,6 +96,11 @@ def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
     """
 
 
+@hookspec
+def interlock_work_failed(plane: Plane, intent_id: str, reason: str, output: str) -> None:
+    """An agent's latest snapshot failed its tests, and did not land. Runs outside any transaction."""
+
+
 @hookspec(firstresult=True)
 def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | None:
     """Bring the work of an agent on another host into this clone, to land it: its snapshot, and its HEAD."""
