@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from interlock.errors import WrongState
-from interlock_git.checkout import prepare, update_checkout
+from interlock.errors import InterlockError, WrongState, as_interlock_error
+from interlock_git.checkout import finish_checkout, prepare
 from interlock_git.index import Index
 from interlock_git.locks import file_lock, write_durably
 from interlock_git.process import GitError, environment
@@ -15,14 +15,32 @@ from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, open_repo
 from interlock_git.worktrees import list_worktrees
 
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", "rebase-apply")
 # One process takes both steps, and outlives us if we are killed. Its input is the lock, which it thus holds.
+# The branch goes back only if git refused before it wrote a file. Otherwise the note stays, to go on from.
 _BOTH_STEPS = """
 ref=$1 new=$2 old=$3 reason=$4 note=$5
 shift 5
 git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null && [ $# -gt 0 ] &&
-  { git "$@" </dev/null || git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null; }
+  ! said=$(git "$@" </dev/null 2>&1) && printf '%s\\n' "$said" &&
+  case $said in
+    *"not uptodate"* | *"would be overwritten"* | *".lock': File exists"*)
+      git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null || exit ;;
+    *) exit ;;
+  esac
 rm -f "$note"
 """
+
+
+class HalfDone(InterlockError):
+    """The branch has moved, and a later step has failed."""
+
+    code = "half-done"
+
+    def __init__(self, branch: str, commit: str, step: str, cause: InterlockError | OSError) -> None:
+        why = as_interlock_error(cause).message
+        hint = "Put that right, then run the same command again to finish. Commit nothing there before that."
+        super().__init__(f"{branch} is now at {commit[:7]}, but {step}: {why}", hint=hint)
 
 
 def checkout_of(repo: Repo, branch: str) -> Repo | None:
@@ -35,7 +53,7 @@ def checkout_of(repo: Repo, branch: str) -> Repo | None:
         if worktree.branch:
             found.append(checkout)
         if _is_busy(checkout, branch, checked_out=bool(worktree.branch)):
-            message = f"a merge or rebase of {branch} is under way in {checkout.root}"
+            message = f"a merge, pick or rebase on {branch} is under way in {checkout.root}"
             raise WrongState(message, hint="Finish or abort it first.")
     if len(found) > 1:
         places = " and ".join(str(checkout.root) for checkout in found)
@@ -45,7 +63,7 @@ def checkout_of(repo: Repo, branch: str) -> Repo | None:
 
 def _is_busy(checkout: Repo, branch: str, *, checked_out: bool) -> bool:
     if checked_out:
-        return (checkout.git_dir / "MERGE_HEAD").exists()
+        return any((checkout.git_dir / name).exists() for name in _UNDER_WAY)
     names = checkout.git_dir.glob("rebase-*/head-name")
     return any(os.fsdecode(name.read_bytes()).strip() == f"refs/heads/{branch}" for name in names)
 
@@ -62,6 +80,8 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
         if branch_tip(repo, branch) != old:
             return False
         update = prepare(Index(checkout), old, new) if checkout else []
+        if checkout:
+            checkout.run(update[0], "--dry-run", *update[1:])
         write_durably(note, json.dumps([branch, old, new]).encode())
         subprocess.Popen(
             ["/bin/sh", "-c", _BOTH_STEPS, "interlock", ref, new, old, reason, note, *update],
@@ -88,5 +108,8 @@ def finish_advance(repo: Repo) -> None:
             return
         branch, old, new = json.loads(note.read_bytes())
         if branch_tip(repo, branch) == new and (checkout := checkout_of(repo, branch)):
-            update_checkout(checkout, old, new)
+            try:
+                finish_checkout(checkout, old, new)
+            except (InterlockError, OSError) as error:
+                raise HalfDone(branch, new, f"the files in {checkout.root} are not", error) from error
         note.unlink()

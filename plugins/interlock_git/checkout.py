@@ -8,9 +8,9 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock_git.index import Index
-from interlock_git.process import listing
+from interlock_git.process import join, listing
 from interlock_git.repo import Repo
-from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree
+from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree, entries
 
 
 class InTheWay(InterlockError):
@@ -93,6 +93,27 @@ def update_checkout(repo: Repo, old: str, new: str) -> None:
     Files that are already in their new state are fine, so this also finishes an interrupted update.
     """
     repo.run(*prepare(Index(repo), old, new))
+
+
+def finish_checkout(repo: Repo, old: str, new: str) -> None:
+    """`update_checkout` after one that broke off, as on a full disk, and left files missing or cut short."""
+    try:
+        update_checkout(repo, old, new)
+    except InTheWay as error:
+        wanted = entries(repo, new, error.paths)
+        if not all(path in wanted and _cut_short(repo, path, wanted[path]) for path in error.paths):
+            raise
+        with Index(repo).private() as index:
+            index.run("read-tree", "--reset", "--end-of-options", new)
+            index.run("checkout-index", "--force", "-z", "--stdin", stdin=join(error.paths))
+        update_checkout(repo, old, new)
+
+
+def _cut_short(repo: Repo, path: str, entry: Entry) -> bool:
+    if not _is_file(repo.root, path) or (repo.root / path).is_symlink():
+        return not os.path.lexists(repo.root / path)
+    whole = repo.run("cat-file", "--filters", f"--path={path}", entry.oid).stdout
+    return whole.startswith((repo.root / path).read_bytes())
 
 
 def update_files(repo: Repo, old: str, new: str) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from interlock_git.index import Index
 from interlock_git.locks import Locked, file_lock
+from interlock_git.process import split
 from interlock_git.refs import component
 from interlock_git.repo import OBJECT_ID, Repo
 from interlock_git.snapshots import worktree_tree
@@ -70,6 +71,16 @@ def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
     checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_WHOLE)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
+
+
+def _age(checkout: Repo) -> None:
+    """Git rereads the files that are as new as its index at every step, so in a new checkout make none so."""
+    second = int((checkout.git_dir / "index").stat().st_mtime)
+    index = Index(checkout)
+    for name in split(index.run("ls-files", "-z")):
+        if os.lstat(path := f"{checkout.root}/{name}").st_mtime >= second:
+            os.utime(path, (second - 1, second - 1), follow_symlinks=False)
+    checkout.run("update-index", "-q", "--refresh", config=_WHOLE)
 
 
 def sweep(checkout: Repo) -> None:
@@ -166,7 +177,10 @@ def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = ""
         checkout = _attach(repo, slot / "tree" / repo.main_root.name, slot / "git", commit)
         if (checkout.git_dir / "index").exists() and any(Index(checkout).hidden()):
             (checkout.git_dir / "index").unlink()
+        empty = os.listdir(checkout.root) == [".git"]
         switch(checkout, commit, keep=keep)
+        if empty:
+            _age(checkout)
         yield checkout
         (slot / "busy").unlink()
 

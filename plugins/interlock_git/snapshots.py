@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import attrs
 
 from interlock.errors import InterlockError
 from interlock_git.index import Index
+from interlock_git.quick import blob_id
 from interlock_git.refs import own_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, discover
-from interlock_git.trees import SUBMODULE, commit_tree
+from interlock_git.trees import SUBMODULE, Entry, commit_tree
 
 _STATUS = (
     "--porcelain=v2",
@@ -20,6 +22,7 @@ _STATUS = (
     "--ignore-submodules=none",
 )
 _BYTECODE = re.compile(r"\? (.*/)?__pycache__/[^/]+\.pyc")  # other caches ignore themselves
+_MAX_COMPARED = 1 << 26  # bytes
 # During these, HEAD holds only part of the work.
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
@@ -44,6 +47,14 @@ def _is_own_worktree(repo: Repo, path: str) -> bool:
     return nested is not None and nested.root != repo.root and nested.common_dir == repo.common_dir
 
 
+def _as_stored(repo: Repo, path: str, staged: Entry) -> bool:
+    """Git calls a file modified, untouched, if it was committed before a filter or line ending was set."""
+    with suppress(OSError):
+        if staged.regular and (file := repo.root / path).stat().st_size <= _MAX_COMPARED:
+            return blob_id(file.read_bytes(), staged.oid) == staged.oid
+    return False
+
+
 def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[str], list[str]]:
     """The paths to read from disk, and those to drop, for the index to match the files."""
     present: list[str] = []
@@ -66,12 +77,14 @@ def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[s
                 f"{line[2:]} is a git repository of its own", "Ignore it, or add it with `git submodule add`."
             )
         elif line[0] == "1":
-            _, state, submodule, _, _, mode, _, _, path = line.split(" ", 8)
+            _, state, submodule, _, staged_mode, mode, _, staged, path = line.split(" ", 8)
             if submodule[2:] != "..":
                 refuse(f"the submodule {path} has uncommitted changes", "Commit them inside the submodule.")
             if state[1] == "D" or (mode == SUBMODULE and _is_own_worktree(repo, path)):
                 absent.append(path)
-            elif state[1] != ".":
+            elif state[1] != "." and not (
+                mode == staged_mode and _as_stored(repo, path, Entry(mode, staged))
+            ):
                 present.append(path)
     return present, absent
 

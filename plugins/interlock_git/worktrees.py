@@ -37,7 +37,7 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
 
 def add_worktree(repo: Repo, path: Path, branch: str) -> Repo:
     """Check an existing branch out in a new worktree."""
-    repo.run("worktree", "add", "--quiet", "--", str(path), branch)
+    repo.run("worktree", "add", "--quiet", "--", str(path), branch, config=["checkout.workers=0"])
     return open_repo(path)
 
 

@@ -1,6 +1,8 @@
 """Holding each worker's real changes against its intent and everyone else's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -78,11 +80,17 @@ class _Collector:
             **dump(seen.evidence),
         }
         intent = record.payload_json
-        manifest = collect(
-            job.plane, job.repo, intent, snapshot, base=work.base, accesses=seen.accesses, metadata=facts
+        read = partial(
+            collect,
+            job.plane,
+            job.repo,
+            intent,
+            snapshot,
+            base=work.base,
+            accesses=seen.accesses,
+            metadata=facts,
         )
-        commands = intent.acceptance if job.run_acceptance else ()
-        verdict = self._accept(work, commands)
+        manifest, verdict = self._accept(work, intent.acceptance if job.run_acceptance else (), read)
         trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
         manifest = trial.recorded_in(manifest, require_clean=job.acceptance.must_leave_tree)
         manifest = attrs.evolve(
@@ -109,11 +117,16 @@ class _Collector:
         )
         return record, manifest, evidence
 
-    def _accept(self, work: Work, commands: tuple[str, ...]) -> Verdict:
+    def _accept(
+        self, work: Work, commands: tuple[str, ...], read: Callable[[], Manifest]
+    ) -> tuple[Manifest, Verdict]:
+        """The work is read while its commands run. They stay in this thread, where Ctrl-C ends them."""
         suite = attrs.evolve(self.job.acceptance, commands=commands, must_find_tests=False)
         if commands and (commit := self._on_producers(work)):
-            return self.bench.test(commit, suite, work.name)
-        return Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
+            with ThreadPoolExecutor(1) as pool:
+                manifest, verdict = pool.submit(read), self.bench.test(commit, suite, work.name)
+            return manifest.result(), verdict
+        return read(), Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
 
     def _on_producers(self, work: Work) -> str | None:
         """The target with a worker and all that it relies on. None if it does not merge with them."""

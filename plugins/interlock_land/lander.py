@@ -136,7 +136,8 @@ class Lander:
                 landings = [
                     self._not_landed(each.name, refusal) if each.landed else each for each in landings
                 ]
-        (job.folder / "result.json").write_bytes(pretty(landings))
+        with suppress(OSError):  # the target may have moved, which the caller must hear of
+            (job.folder / "result.json").write_bytes(pretty(landings))
         return landings
 
     def _job(self, tip: str, checkout: Repo | None) -> Job:

@@ -7,9 +7,10 @@ import attrs
 from interlock import Plane, load
 from interlock.audit import log
 from interlock.codec import pretty, read_json
+from interlock.errors import StoreError
 from interlock.lifecycle import move
 from interlock.records import LIVE, State, find
-from interlock_git.branches import advance_branch, finish_advance
+from interlock_git.branches import HalfDone, advance_branch, finish_advance
 from interlock_git.locks import write_durably
 from interlock_git.refs import branch_tip
 from interlock_git.remote import Remote
@@ -61,8 +62,11 @@ def settle(plane: Plane, repo: Repo) -> list[Landing]:
         return []
     journal = load(read_json(_path(repo)), Journal)
     arrivals = journal.arrivals if _arrived(plane, repo, journal) else ()
-    for arrival in arrivals:
-        _record(plane, repo, journal, arrival)
+    try:
+        for arrival in arrivals:
+            _record(plane, repo, journal, arrival)
+    except StoreError as error:
+        raise HalfDone(journal.target, journal.new, "the landing is not recorded", error) from error
     _path(repo).unlink()
     return [arrival.landing for arrival in arrivals]
 

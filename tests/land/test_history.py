@@ -1,5 +1,7 @@
 """Carrying on after a landing, and landing on top of other agents' work."""
 
+import os
+import time
 from pathlib import Path
 
 import attrs
@@ -74,6 +76,7 @@ def test_an_undoing_that_may_be_tidying_is_refused_with_a_way_out(plane, repo, s
     land("a")
     if how == "edit and status":
         write(path, before)
+        os.utime(path / "notes", (time.time() + 1,) * 2)  # git may not look below a second
         git(path, "status")
     else:
         git(path, "restore", ".")

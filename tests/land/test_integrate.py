@@ -204,3 +204,16 @@ def test_a_consumer_that_does_not_merge_with_its_producer_is_told_that(plane, wo
     assert [a.kind for a in integrate(producer, consumer).attempts[0].repair_plans["consumer"].actions] == [
         "serialize"
     ]
+
+
+def test_old_runs_are_pruned_only_where_nobody_asked_to_keep_them(repo, worker, integrate, configure):
+    configure("[land]\nkeep_runs = 2\n")
+    one, runs = worker("one", {"a.txt": "1"}), repo / ".claim-plane/runs"
+    integrate(one, run_id="checkout", keep_integration_worktree=True)
+    integrate(one, run_id="annotated")
+    write(runs, {"annotated/notes.txt": "mine", "foreign/result.json": "{}"})
+    for name in "cba":
+        integrate(one, run_id=name)
+        integrate(one, run_id=name, artifact_dir="archive")
+    assert sorted(run.name for run in runs.iterdir()) == ["a", "annotated", "b", "checkout", "foreign"]
+    assert len(list((repo / "archive").iterdir())) == 3

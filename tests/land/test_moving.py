@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from interlock_git.branches import HalfDone
 from interlock_git.scratch import drop_scratch
 from tests.support import BIN, commit, git, write
 
@@ -127,3 +128,45 @@ def test_a_killed_landing_loses_nothing_and_the_next_recovers(plane, repo, start
     assert land("a", test="true")["a"].landed
     assert len(git(repo, "worktree", "list").splitlines()) == 2
     assert drop_scratch(plane.repository) == 1
+
+
+# Stands in for git on a disk that fills while the checkout is being written.
+FILLER = """#!/bin/sh
+case "$*" in
+  read-tree?-m*) rm README.md; printf who > new; echo "No space left on device" >&2; exit 128;;
+  *checkout-index*) echo "No space left on device" >&2; exit 128;;
+esac
+exec {git} "$@"
+"""
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_checkout_that_broke_off_is_reported_and_then_finished(repo, start, land, tmp_path, edited):
+    start("a", {"README.md": "# One\n", "new": "whole\n", "unreached": "1"})
+    write(tmp_path, {"bin/git": FILLER.format(git=shutil.which("git"))})
+    (tmp_path / "bin/git").chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(HalfDone, match=r"main is now at .* No space"):
+        patch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+        land("a")
+    if edited:
+        write(repo, {"new": "mine\n"})
+        with pytest.raises(HalfDone, match="would be overwritten"):
+            land("a")
+        assert (repo / "new").read_text() == "mine\n"
+        (repo / "new").unlink()
+    assert land("a")["a"].landed
+    assert ((repo / "new").read_text(), git(repo, "status", "--porcelain")) == ("whole\n", "")
+
+
+@pytest.mark.parametrize("command", ["cherry-pick side", "stash pop"])
+def test_a_conflict_in_the_targets_checkout_holds_the_branch_still(repo, start, land, command):
+    start("a", {"a": "1"})
+    git(repo, "checkout", "-qb", "side")
+    commit(repo, {"README.md": "# Side\n"})
+    git(repo, "checkout", "-q", "main")
+    write(repo, {"README.md": "# Stashed\n"})
+    git(repo, "stash", "-q")
+    before = commit(repo, {"README.md": "# Main\n"})
+    subprocess.run(["git", *command.split()], cwd=repo, capture_output=True)
+    assert land("a")["a"].result == "refused"
+    assert (git(repo, "rev-parse", "main"), git(repo, "status", "--porcelain")) == (before, "UU README.md")

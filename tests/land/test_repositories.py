@@ -144,3 +144,15 @@ def test_a_task_reaches_the_log_as_plain_text(repo, start, land):
     start("a", {"-x": "1"}, task="--amend \x1b[2J$(touch ran)")
     assert land("a")["a"].landed
     assert git(repo, "log", "-1", "--format=%s") == "--amend [2J$(touch ran)"
+
+
+def test_a_file_that_git_always_calls_modified_is_nobodys_change(repo, start, land):
+    commit(repo, {"old.txt": "a\r\n"})
+    write(repo, {".gitattributes": "*.txt text\n"})
+    git(repo, "add", ".gitattributes")
+    git(repo, "commit", "-qm", "Normalise from now on")
+    path = start("a", {"a": "1"}, scope=["a"])
+    os.utime(path / "old.txt", (1, 1))
+    assert git(path, "diff", "--name-only") == "old.txt"
+    assert land("a", test="touch old.txt")["a"].landed
+    assert git(repo, "diff", "--name-only", "main~", "main") == "a"
