@@ -32,7 +32,6 @@ def replay(task: pairs.Task, check: str | None) -> dict[str, Outcomes]:
             label = f"{task.name}: {' + '.join(pair)}"
             found[label] = {way: attempt(task, repository, pair, way, judge) for way in (GIT, ALONE, TESTED)}
             print(label, *found[label].values(), file=sys.stderr, flush=True)
-        run([OUR_BIN / "interlock", "clean"], repository, ok=(0, 2))  # its cached checkout
         return found
 
 
