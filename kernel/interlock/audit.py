@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import attrs
 
-from interlock.codec import dump, pretty, stamp
+from interlock.codec import pretty, stamp
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
@@ -34,11 +34,9 @@ class Event:
 EVENTS = Table("kernel.events", Event, key=lambda event: (event.id,))
 
 
-def log(tx: Tx, event_type: str, intent_id: str | None, owner: str | None, payload: object = None) -> Event:
-    """Append an event, in the transaction of the change that it records."""
-    event = Event(EVENTS.next_id(tx), stamp(tx.now()), event_type, intent_id, owner, dump(payload or {}))
-    EVENTS.put(tx, event)
-    return event
+def log(tx: Tx, event_type: str, intent_id: str | None, owner: str | None, payload: Any = None) -> None:
+    """Append an event, in the transaction of the change that it records. `payload` is a model or a dict."""
+    EVENTS.put(tx, Event(EVENTS.next_id(tx), stamp(tx.now()), event_type, intent_id, owner, payload or {}))
 
 
 @attrs.frozen

@@ -3,19 +3,20 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
-from pathlib import Path
-from types import NoneType
+from operator import attrgetter
+from pathlib import Path, PurePath
+from types import NoneType, UnionType
 from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin, overload
 
 import attrs
 import cattrs
 from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
+from cattrs.gen import make_dict_structure_fn
 from cattrs.strategies import configure_union_passthrough
 
 from interlock.errors import InterlockError, InvalidInput, nearest
@@ -28,6 +29,8 @@ MAX_DEPTH = 64
 OMIT_DEFAULT = {"omit_default": True}  # field metadata: leave the field out of output while it is the default
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_PLAIN = frozenset((*_WORDS, NoneType))
+_BOXES = (dict, list, Mapping)
 
 
 def _mismatch(wanted: str, value: object) -> ValueError:
@@ -79,6 +82,12 @@ def _model(kind: Any, converter: cattrs.Converter) -> Hook:
     reshape = getattr(kind, "reshape", None)
     # Found as fields are met: generating code for a whole model costs more than a command's use of it.
     reader = cache(lambda name: converter.get_structure_hook(fields[name].type))
+    types = {name: field.type for name, field in fields.items()}
+    # Most values are scalars of the very type that their field takes, and need no reader.
+    ready = {
+        name: _PLAIN.intersection(get_args(t) if isinstance(t, UnionType) else [t])
+        for name, t in types.items()
+    }
 
     def hook(value: Any, _: Any) -> Any:
         if isinstance(value, kind):
@@ -86,29 +95,22 @@ def _model(kind: Any, converter: cattrs.Converter) -> Hook:
         value = reshape(value) if reshape else value
         if not isinstance(value, dict):
             raise _mismatch("an object", value)
-        if unknown := value.keys() - fields.keys() - {"$schema"}:
-            known = [*fields, *getattr(kind, "aliases", list)()]
-            raise ValueError(f"unknown field {min(unknown)!r}. {nearest(min(unknown), known)}")
-        # Elsewhere, a null stands for the default.
-        given = [(k, v) for k, v in value.items() if k != "$schema" and (v is not None or k in nullable)]
-        if explaining:
-            return explaining(dict(given), kind)
-        return kind(**{k: reader(k)(v, fields[k].type) for k, v in given})
+        given = {}
+        for name, item in value.items():
+            if name not in types:
+                if unknown := value.keys() - types.keys() - {"$schema"}:
+                    known = [*fields, *getattr(kind, "aliases", list)()]
+                    raise ValueError(f"unknown field {min(unknown)!r}. {nearest(min(unknown), known)}")
+            elif item is not None or name in nullable:  # elsewhere, a null stands for the default
+                as_is = explaining or type(item) in ready[name]
+                given[name] = item if as_is else reader(name)(item, types[name])
+        return explaining(given, kind) if explaining else kind(**given)
 
     return hook
 
 
 def _takes_null(field: "attrs.Attribute[Any]") -> bool:
     return field.default is attrs.NOTHING or NoneType in get_args(field.type)
-
-
-def _plain_model(kind: Any, converter: cattrs.Converter) -> Callable[[Any], Any]:
-    omitted: dict[str, Any] = {
-        field.name: cattrs.override(omit_if_default=True)
-        for field in attrs.fields(kind)
-        if field.metadata.get("omit_default")
-    }
-    return make_dict_unstructure_fn(kind, converter, **omitted)
 
 
 def _is_choice(kind: Any) -> bool:
@@ -124,16 +126,13 @@ def _is_sequence(kind: Any) -> bool:
 
 @cache
 def _converter(*, detailed: bool) -> cattrs.Converter:
-    overrides: Any = {tuple: list, set: sorted, frozenset: sorted}
-    made = cattrs.Converter(unstruct_collection_overrides=overrides, detailed_validation=detailed)
+    made = cattrs.Converter(detailed_validation=detailed)
     configure_union_passthrough(str | int | float | bool, made)
     for kind in _WORDS:
         made.register_structure_hook(kind, _scalar)
     made.register_structure_hook_factory(_is_choice, _choice)
     made.register_structure_hook_factory(_is_sequence, _sequence)
     made.register_structure_hook_factory(attrs.has, _model)
-    made.register_unstructure_hook_factory(attrs.has, _plain_model)
-    made.register_unstructure_hook(bytes, lambda raw: raw.decode(errors="surrogateescape"))
     return made
 
 
@@ -167,9 +166,79 @@ def load(data: object, kind: Any, *, source: str = "") -> Any:
         ) from None
 
 
+def _models_in(kind: Any) -> list[Any]:
+    return [kind] if attrs.has(kind) else [model for part in get_args(kind) for model in _models_in(part)]
+
+
+def narrowed(value: Any, model: Any) -> Any:
+    """Without the fields that a subclass adds, as they could not be loaded as a `model`."""
+    if isinstance(value, model):
+        return _unwrapper(model)(value)
+    if isinstance(value, dict):
+        return {key: narrowed(item, model) for key, item in value.items()}
+    return [narrowed(item, model) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _fields_of(kind: Any) -> Callable[[Any], Any]:
+    fields = [field for field in attrs.fields(attrs.resolve_types(kind)) if field.init]
+    nested = [(field.name, found[0]) for field in fields if len(found := _models_in(field.type)) == 1]
+    names = [field.name for field in fields]
+    values = attrgetter(*names, "__class__", "__class__")  # a tuple, however few the fields
+    defaults: list[tuple[str, Any]] = [(f.name, f.default) for f in fields if f.metadata.get("omit_default")]
+    omitted = [(name, d.factory() if hasattr(d, "factory") else d) for name, d in defaults]
+
+    def unwrap(model: object) -> dict[str, Any]:
+        data = dict(zip(names, values(model), strict=False))
+        for name, declared in nested:
+            if declared.__subclasses__():
+                data[name] = narrowed(data[name], declared)
+        for name, default in omitted:
+            if getattr(model, name) == default:
+                del data[name]
+        return data
+
+    return unwrap
+
+
+_UNWRAPPERS: dict[Any, Callable[[Any], Any]] = {
+    Enum: attrgetter("value"),
+    Mapping: dict,
+    bytes: lambda raw: raw.decode(errors="surrogateescape"),
+    Set: lambda items: sorted(map(dump, items)),
+    str | PurePath: str,
+    Sequence: list,
+}
+
+
+@cache
+def _unwrapper(kind: Any) -> Callable[[Any], Any]:
+    if attrs.has(kind):
+        return _fields_of(kind)
+    for family, unwrap in _UNWRAPPERS.items():
+        if issubclass(kind, family):
+            return unwrap
+    raise TypeError(f"a {kind.__name__} cannot be written as JSON")
+
+
+def _unwrap(value: Any) -> Any:
+    """The outermost layer of a value as plain data."""
+    return _unwrapper(value.__class__)(value)
+
+
 def dump(value: object) -> Any:
     """Plain data that `json` can write."""
-    return converter.unstructure(value)
+    data: Any = value if type(value) in _PLAIN else _unwrap(value)
+    if type(data) is dict:
+        return {dump(key): dump(item) for key, item in data.items()}
+    return [dump(item) for item in data] if type(data) is list else data
+
+
+def encoder(**options: Any) -> Callable[[object], str]:
+    """Writes what `dump` would give as compact JSON, several times faster, by making no copy first."""
+    return json.JSONEncoder(separators=(",", ":"), default=_unwrap, check_circular=False, **options).encode
+
+
+_sorted_json = encoder(sort_keys=True, ensure_ascii=False)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -190,8 +259,8 @@ def _finite(word: str) -> float:
 def check_depth(data: object, source: str) -> None:
     level = [data]
     for _ in range(MAX_DEPTH):
-        nested = (v.values() if isinstance(v, Mapping) else v for v in level if isinstance(v, Mapping | list))
-        if not (level := [child for children in nested for child in children]):
+        boxes = [v for v in level if type(v) not in _PLAIN and isinstance(v, _BOXES)]
+        if not (level := [child for v in boxes for child in (v if isinstance(v, list) else v.values())]):
             return
     raise InvalidInput(f"{source} nests deeper than {MAX_DEPTH} levels", hint="Flatten it.")
 
@@ -225,8 +294,7 @@ def pretty(value: object) -> bytes:
 
 def canonical(value: object) -> bytes:
     """The one encoding that digests and signatures are taken over."""
-    text = json.dumps(dump(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return text.encode(errors="backslashreplace")
+    return _sorted_json(value).encode(errors="backslashreplace")
 
 
 def digest(value: object) -> str:

@@ -24,15 +24,20 @@ def _root(plane: Plane) -> Path:
     return plane.repository.root if plane.repository else plane.cwd
 
 
-def _inside(plane: Plane, real: Path) -> str | None:
-    """A resolved path, relative to whichever worktree of this repository holds it."""
-    roots = [_root(plane)]
-    if plane.repository:
-        top = next((folder for folder in (real, *real.parents) if os.path.lexists(folder / ".git")), None)
-        other = plane.at(top).repository if top and top != roots[0] else None
-        if other and other.state_dir == plane.repository.state_dir:
-            roots.insert(0, other.root)
-    return next((real.relative_to(root).as_posix() for root in roots if real.is_relative_to(root)), None)
+def _beneath(root: Path, real: str) -> str | None:
+    head = os.path.join(root, "")
+    return (real[len(head) :] or ".") if (real + "/").startswith(head) else None
+
+
+def _inside(plane: Plane, path: str) -> str | None:
+    """Where a path leads, relative to whichever worktree of this repository holds it."""
+    root, real = _root(plane), os.path.realpath(path)
+    top = real
+    while top not in (str(root), "/") and not os.path.lexists(top + "/.git"):
+        top = os.path.dirname(top)
+    other = plane.at(top).repository if plane.repository and top != str(root) else None
+    same = plane.repository and other and other.state_dir == plane.repository.state_dir
+    return (_beneath(other.root, real) if other and same else None) or _beneath(root, real)
 
 
 def spell(plane: Plane, text: str) -> str:
@@ -47,11 +52,11 @@ def spell(plane: Plane, text: str) -> str:
     # Only a path that would climb out of the root can be meant from the current folder.
     start = plane.cwd if path.partition("/")[0] == ".." else root
     folder = "".join(literal_prefix(path).rpartition("/")[:2])
-    found = _inside(plane, Path(os.path.realpath(start / folder)))
+    found = _inside(plane, os.path.join(start, folder))
     if found is not None:
         path = posixpath.normpath(posixpath.join(found, path.removeprefix(folder)))
     if path.startswith("/") or path.partition("/")[0] == "..":
-        path = _inside(plane, Path(os.path.realpath(start / path))) or ""
+        path = _inside(plane, os.path.join(start, path)) or ""
     if not typed or not path or ".git" in path.lower().split("/"):
         hint = "Give a path inside it, relative to its root, such as src/app.py."
         raise InvalidInput(f"{text!r} is not among the repository's files", hint=hint)
@@ -59,7 +64,7 @@ def spell(plane: Plane, text: str) -> str:
 
 
 def _is_folder(root: Path, path: str) -> bool:
-    if os.path.isdir(root / path):
+    if os.path.isdir(f"{root}/{path}"):
         # A link to a folder and a submodule are each one entry to git.
         return path == "." or not (os.path.islink(root / path) or os.path.lexists(root / path / ".git"))
     if not is_glob(path) or "**" in path or is_glob(posixpath.basename(path)):
@@ -69,6 +74,6 @@ def _is_folder(root: Path, path: str) -> bool:
 
 def aliases(plane: Plane, path: str) -> list[str]:
     """A spelled path and, if it is a symlink within the repository, what it points at."""
-    link = _root(plane) / path
-    target = _inside(plane, Path(os.path.realpath(link))) if os.path.islink(link) else None
+    link = os.path.join(_root(plane), path)
+    target = _inside(plane, link) if os.path.islink(link) else None
     return [path] if target in (None, path, ".") else [path, str(target)]

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from interlock.codec import converter
+from interlock.codec import converter, encoder, narrowed
 from interlock.errors import InvalidInput, StoreError
 from interlock.store import Span, Tx
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 MAX_KEY_BYTES = 2400  # what every store can index
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = encoder()
 
 
 class Range(NamedTuple):
@@ -31,29 +31,34 @@ def starting(text: str) -> Range:
     return Range(text, text + "\U0010ffff")
 
 
-def pack(parts: Iterable[str | int]) -> bytes:
-    texts = [part if isinstance(part, str) else f"{part:020d}" for part in parts]
-    joined = "\0".join([*texts, ""])
-    if joined.count("\0") > len(texts):
-        culprit = next(text for text in texts if "\0" in text)
+def pack(parts: Sequence[str | int]) -> bytes:
+    try:
+        joined = "\0".join(parts)  # type: ignore[arg-type]
+    except TypeError:  # most keys hold no number
+        joined = "\0".join([part if isinstance(part, str) else f"{part:020d}" for part in parts])
+    if parts and joined.count("\0") >= len(parts):
+        culprit = next(part for part in parts if "\0" in str(part))
         raise InvalidInput(f"{culprit!r} holds a NUL character", hint="Remove it.")
-    return joined.encode("utf-8", "surrogatepass")
+    return joined.encode("utf-8", "surrogatepass") + b"\0" if parts else b""
 
 
 def unpack(key: bytes) -> list[str]:
     return key.decode(errors="surrogatepass").split("\0")[:-1]
 
 
-def compact(plain: object) -> bytes:
+def compact(value: object) -> bytes:
     """How every value is stored."""
-    return _encode(plain).encode()
+    return _encode(value).encode()
 
 
 def _span(name: str, query: Query) -> Span:
-    head = pack([name, *[part for part in query if not isinstance(part, Range)]])
-    if not query or not isinstance(last := query[-1], Range):
+    parts: list[Any] = [name, *query]
+    if not isinstance(last := parts[-1], Range):
+        head = pack(parts)
         return head, head + b"\xff"
-    return head + pack([last.start])[:-1], head + (b"\xff" if last.stop is None else pack([last.stop])[:-1])
+    del parts[-1]
+    stop = pack(parts) + b"\xff" if last.stop is None else pack([*parts, last.stop])[:-1]
+    return pack([*parts, last.start])[:-1], stop
 
 
 def _exactly(key: bytes) -> Span:
@@ -97,14 +102,17 @@ class Table(Generic[T]):
     ) -> list[T]:
         """The rows with a term that starts with `prefix`, in the order of their terms."""
         hits = self.probe(tx, index, [prefix], limit=limit, reverse=reverse)
-        return self.get_many(tx, dict.fromkeys(key for _, key in hits))
+        return self.get_many(tx, dict.fromkeys(key for _, key in hits)) if hits else []
 
     def probe(
         self, tx: Tx, index: str, queries: Iterable[Query], *, limit: int | None = None, reverse: bool = False
     ) -> list[tuple[list[str], Key]]:
         """The (term, key) pairs for many queries at once, without reading any row."""
-        spans = [_span(f"{self.name}#{index}", query) for query in queries]
-        found = [(unpack(at), json.loads(key)) for at, key in tx.read(spans, limit=limit, reverse=reverse)]
+        name = f"{self.name}#{index}"
+        spans = [_span(name, query) for query in queries]
+        found = [
+            (unpack(at), json.loads(key.decode())) for at, key in tx.read(spans, limit=limit, reverse=reverse)
+        ]
         return [(parts[1 : len(parts) - len(key)], tuple(key)) for parts, key in found]
 
     def put(self, tx: Tx, *rows: T) -> None:
@@ -114,8 +122,7 @@ class Table(Generic[T]):
         writes: dict[bytes, bytes | None] = dict.fromkeys(before.keys() - after.keys())
         writes |= {entry: key for entry, key in after.items() if entry not in before}
         for key, row in latest.items():
-            plain = converter.unstructure(row, self.row)
-            writes[pack([self.name, *key])] = compact(plain)
+            writes[pack([self.name, *key])] = compact(narrowed(row, self.row))
         if max(map(len, writes), default=0) > MAX_KEY_BYTES:
             raise InvalidInput(f"a name is too long to store in {self.name}", hint="Use a shorter one.")
         tx.write(writes)
@@ -143,7 +150,7 @@ class Table(Generic[T]):
 
     def _decode(self, found: list[tuple[bytes, bytes]]) -> list[T]:
         try:
-            return [converter.structure(json.loads(value), self.row) for _, value in found]
+            return [converter.structure(json.loads(value.decode()), self.row) for _, value in found]
         except Exception as error:
             hint = "Upgrade Interlock if a later version wrote it; else restore the store from an export."
             raise StoreError(f"a row of {self.name} cannot be read", hint=hint) from error

@@ -153,6 +153,7 @@ class SQLiteStore:
     def _connect(self) -> apsw.Connection:
         connection = apsw.Connection(self.path, flags=apsw.SQLITE_OPEN_READWRITE)
         connection.set_busy_handler(_keep_waiting)
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # else each new binding compiles a query again
         # FULL differs from NORMAL only by syncing the log at each commit, which `_sync_log` does instead.
         connection.execute("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON")
         return connection
