@@ -99,3 +99,9 @@ def test_a_dependant_of_a_dropped_agent_is_told_and_can_back_its_work_out(plane)
     assert "--without alice" in after_shell(plane, bob)
     plane.sync(without=["alice"], agent="bob")
     assert sorted(path.name for path in bob.glob("*.py")) == ["b.py"]
+
+
+def test_an_agent_that_did_nothing_is_not_said_to_have_unlanded_work(plane, later):
+    started(plane, "idle")
+    later(100_000)
+    assert plane.clean().kept[0].reason.startswith("it has not changed anything yet. Remove it with")

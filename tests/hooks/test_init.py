@@ -1,8 +1,12 @@
+import itertools
 import json
 import os
 import random
+import signal
 import subprocess
+import sys
 import tomllib
+from functools import partial
 
 import pytest
 
@@ -26,7 +30,7 @@ THEIRS = {
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != "interlock")
+    files = (path for path in folder.rglob("*") if path.is_file() and ".git/interlock/" not in str(path))
     return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode) for path in files}
 
 
@@ -201,3 +205,66 @@ def test_adding_and_removing_json_keeps_values_and_comments():
                 document.append((), {"new": [1]})
                 values.append({"new": [1]})
             assert (document.data, document.text.count("note")) == (values, text.count("note")), seed
+
+
+@pytest.mark.parametrize("blank", ["", "{}", "\ufeff{ }\r\n", '{"mcpServers": {}}\n'])
+def test_a_settings_file_with_nothing_in_it_comes_back_as_it_was(plane, repo, blank):
+    cursor = '{"version": 1, "hooks": {}}'
+    write(repo, {".mcp.json": blank, ".gemini/settings.json": blank, ".cursor/hooks.json": cursor})
+    write(repo, {".codex/config.toml": ""})
+    before = contents(repo)
+    for _ in range(2):
+        plane.init(agent=list(HOSTS))
+    plane.uninstall()
+    assert contents(repo) == before
+    (repo / ".mcp.json").unlink()
+    plane.init(agent=["claude"])
+    plane.uninstall()
+    assert not (repo / ".mcp.json").exists()
+
+
+def killed_at(step, action):
+    """Whether a child process died by SIGKILL just before its `step`th rename or link."""
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == signal.SIGKILL
+    steps = itertools.count()
+    fatal = ("os.rename", "os.link")
+    sys.addaudithook(
+        lambda event, _: event in fatal and next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)
+    )
+    try:
+        action()
+    finally:
+        os._exit(0)
+
+
+@pytest.mark.one_store
+def test_init_killed_at_any_step_loses_nothing_and_is_finished_or_undone(plane, repo):
+    script = repo / ".git/hooks/pre-commit"
+    write(repo, {".mcp.json": "{}", ".gemini/settings.json": THEIRS[".gemini/settings.json"]})
+    write(repo, {script: "#!/usr/bin/env python3\n"})
+    script.chmod(0o755)
+    init = partial(plane.init, agent=["claude", "gemini"], pre_commit=True)
+    before = contents(repo)
+    init()
+    installed = contents(repo)
+    plane.uninstall()
+    for step in itertools.count():
+        if not killed_at(step, init):
+            break
+        assert "settings.local.json\n" not in git(repo, "status", "--porcelain", "-uall") + "\n"
+        assert os.access(script, os.X_OK)
+        init()
+        assert contents(repo) == installed
+        plane.uninstall()
+        assert killed_at(step, init)
+        plane.uninstall()
+        assert contents(repo) == before
+    assert step >= 10
+
+
+def test_uninstall_counts_worktrees_rather_than_listing_their_files(plane):
+    plane.init(agent=["claude"])
+    folder = plane.start("alice").path
+    result = plane.uninstall()
+    assert result.worktrees == [folder] and not any(folder in path for path in result.changed)

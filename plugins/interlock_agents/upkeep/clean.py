@@ -24,6 +24,8 @@ from interlock_git.trees import commit_tree
 from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
 from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
 
+_NO_WORK = "it has not changed anything yet."
+
 
 @attrs.frozen
 class Removed:
@@ -89,6 +91,8 @@ class _Cleaner:
 
     def _unlanded(self, agent: Agent, worktree: Repo) -> str | None:
         tip, head = branch_tip(self.main, agent.target), worktree.commit("HEAD")
+        if not agent.landed and head == agent.base and worktree_tree(worktree) == worktree.tree(head):
+            return _NO_WORK
         if not (agent.landed and tip and worktree.is_ancestor(agent.landed, tip)):
             return f"its work is not in {agent.target}."
         if not worktree.is_ancestor(head, tip):
@@ -105,9 +109,10 @@ class _Cleaner:
             with self.plane.read() as tx:
                 record = find(tx, agent.name)
             if record and record.state in LIVE:
-                return f"it is at work.{f' `{command} --drop` gives it up.' * self.named}"
+                return f"it is at work. `{command} --drop` gives it up."
             if reason := self._unlanded(agent, worktree):
-                return f"{reason} Land it, or set it aside with `{command} --drop`."
+                step = "Remove it" if reason == _NO_WORK else "Land it, or set it aside"
+                return f"{reason} {step} with `{command} --drop`."
         if not (agent.started or self.named):
             return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
         if not self.ignored and (data := ignored_data(worktree, agent)):

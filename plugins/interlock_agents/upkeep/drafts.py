@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,12 +30,15 @@ class Drafts:
     def changed(self) -> list[Path]:
         return [path for path, text in self._after.items() if text != _plain(self._before[path])]
 
-    def save(self) -> list[Path]:
+    def save(self, blanks: Mapping[Path, Path] = {}) -> list[Path]:
+        """A file that is left empty is removed, unless `blanks` has a copy of it to put back."""
         for path in (changed := self.changed()):
             before, text = self._before[path], self._after[path]
             if text:
                 text = text.replace("\n", "\r\n") if _is_crlf(before) else text
                 replace_file(path, (_BOM * before.startswith(_BOM) + text).encode(errors="surrogateescape"))
+            elif path in blanks:
+                replace_file(path, blanks[path].read_bytes())
             elif path.is_symlink():
                 replace_file(path, b"{}\n" if path.suffix == ".json" else b"")
             else:
@@ -63,11 +66,17 @@ def _load(path: Path) -> str:
     return raw.decode(errors="surrogateescape")
 
 
+def draft_of(path: Path) -> Path:
+    """Where a file is written first, which a killed process leaves behind."""
+    path = path.resolve()
+    return path.with_name(f".{path.name}.interlock")
+
+
 def replace_file(path: Path, content: bytes, *, executable: bool = False) -> None:
     """Write through any symlink, and keep the file's permissions."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.interlock")
+    draft = draft_of(path)
     draft.unlink(missing_ok=True)
     try:
         draft.touch(0o777 if executable else 0o666)

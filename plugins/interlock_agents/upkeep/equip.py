@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from copy import deepcopy
 from pathlib import Path
 
 from interlock import Plane, operation
 from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.drafts import Drafts, replace_file
 from interlock_agents.upkeep.entries import Entries, executable
 from interlock_git.process import split
 from interlock_git.repo import Repo, open_repo, repo_of
@@ -45,6 +46,10 @@ def _names_us(path: Path) -> bool:
     return path.is_file() and b"interlock-" in path.read_bytes()
 
 
+def exclude_file(repo: Repo) -> Path:
+    return repo.common_dir / "info" / "exclude"
+
+
 def exclude(drafts: Drafts, repo: Repo, *, add: Iterable[str] = (), drop: Iterable[str] = ()) -> None:
     """Keep files out of git in every worktree, so that they never count as an agent's work."""
 
@@ -57,7 +62,7 @@ def exclude(drafts: Drafts, repo: Repo, *, add: Iterable[str] = (), drop: Iterab
             return text.replace(block[0], new)
         return text + "\n" + new if new and text and not text.endswith("\n") else text + new
 
-    drafts.edit(repo.common_dir / "info" / "exclude", change)
+    drafts.edit(exclude_file(repo), change)
 
 
 def remove_entries(drafts: Drafts, root: Path, adapter: Adapter, *, spare: Iterable[str] = ()) -> None:
@@ -68,6 +73,24 @@ def remove_entries(drafts: Drafts, root: Path, adapter: Adapter, *, spare: Itera
                 entries.remove_hooks(name)
             if name == adapter.mcp_file:
                 entries.set_server(None)
+
+
+def blank_copy(repo: Repo, name: str) -> Path:
+    """Where `init` keeps a settings file that had nothing in it, such as `{}`, for `uninstall` to put back."""
+    return repo.state_dir / "blank" / name
+
+
+def keep_blanks(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
+    """Call it once our entries are drafted, before they are saved."""
+    without = deepcopy(drafts)
+    entries = Entries(without, main.root, adapter)
+    entries.remove_hooks(entries.hook_file)
+    entries.set_server(None)
+    for name in files_of(adapter):
+        if (path := main.root / name) in drafts.changed() and not _names_us(path):
+            blank_copy(main, name).unlink(missing_ok=True)
+            if path.exists() and not without.read(path):
+                replace_file(blank_copy(main, name), path.read_bytes())
 
 
 def equip_worktree(worktree: Repo) -> list[Path]:

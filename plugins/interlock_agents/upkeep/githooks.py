@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from interlock.errors import WrongState
-from interlock_agents.upkeep.drafts import replace_file
+from interlock_agents.upkeep.drafts import draft_of, replace_file
 from interlock_agents.upkeep.entries import executable
 from interlock_git.repo import Repo
 
@@ -30,6 +31,7 @@ class GitHook:
         # Husky regenerates the folder that git uses, and runs the scripts above it with `sh`.
         self.husky = folder.name == "_" and (folder / "h").is_file()
         self.path = (folder.parent if self.husky else folder) / name
+        self._wrapper = self.path.with_name(f"{name}.interlock")
         self._record = self.repo.state_dir / f"{name}.hook"
 
     @property
@@ -62,16 +64,24 @@ class GitHook:
 
     def _wrap(self, line: bytes) -> None:
         """Put a script of ours in front of one that cannot take our line. Theirs runs at every moment."""
-        aside, draft = _aside(self.path), self.path.with_name(f"{self.name}.interlock")
-        if not os.path.lexists(aside):
-            os.link(self.path, aside, follow_symlinks=False)
-        elif aside.lstat().st_ino != self.path.lstat().st_ino:
+        aside, draft = _aside(self.path), self._wrapper
+        if os.path.lexists(aside):
             raise WrongState(f"{aside} holds an earlier hook", hint="Move it away, and try again.")
+        os.link(self.path, aside, follow_symlinks=False)
         call = f'kept="${{0%/*}}/{aside.name}"; [ ! -x "$kept" ] || exec "$kept" "$@"'
         replace_file(draft, _SHEBANG + line + call.encode() + _MARK, executable=True)
         draft.replace(self.path)
 
+    def _sweep(self) -> None:
+        """Remove what a killed `install` left."""
+        for litter in (draft_of(self.path), draft_of(self._wrapper), self._wrapper):
+            litter.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            if os.path.samestat(_aside(self.path).lstat(), self.path.lstat()):
+                _aside(self.path).unlink()
+
     def remove(self) -> bool:
+        self._sweep()
         path = self.installed_at
         self._record.unlink(missing_ok=True)
         if path is None or not _has_ours(path):

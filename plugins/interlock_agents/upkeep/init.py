@@ -14,9 +14,9 @@ from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.settings import SETTINGS_FILE
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.drafts import Drafts, draft_of
 from interlock_agents.upkeep.entries import Entries, executable, hook_command, parse_toml
-from interlock_agents.upkeep.equip import equip_worktree, exclude, linked_worktrees, tracked
+from interlock_agents.upkeep.equip import equip_worktree, exclude, keep_blanks, linked_worktrees, tracked
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
@@ -99,18 +99,20 @@ def shown(repo: Repo, paths: Sequence[Path]) -> list[str]:
 
 
 def _draft_hosts(drafts: Drafts, main: Repo, adapters: Sequence[Adapter]) -> list[str]:
-    notes, names = [], set()
+    """The exclusions are drafted first, so that git never sees a file of ours, even if `init` is killed."""
+    names = {
+        name for each in adapters for name in (Entries(drafts, main.root, each).hook_file, each.mcp_file)
+    }
+    notes, shared = [], tracked(main, names)
+    exclude(drafts, main, add=names - shared)
     for adapter in adapters:
         entries, before = Entries(drafts, main.root, adapter), drafts.changed()
         entries.add_hooks(hook_command(adapter))
         entries.set_server(executable("interlock-mcp"))
-        names |= {entries.hook_file, adapter.mcp_file}
         if adapter.first_use and drafts.changed() != before:
             notes.append(f"In {adapter.title}, {adapter.first_use}.")
-    shared = tracked(main, names)
     if stale := [name for name in sorted(shared) if main.root / name in drafts.changed()]:
         notes.append(f"Git tracks {', '.join(stale)}, so worktrees get the change once you commit it.")
-    exclude(drafts, main, add=names - shared)
     return notes
 
 
@@ -167,6 +169,9 @@ def init(
         if test is not None:
             drafts.edit(settings, lambda text: _with_test(text, settings, test))
         notes = _draft_hosts(drafts, main, adapters)
+        for adapter in adapters:
+            keep_blanks(drafts, main, adapter)
+        draft_of(settings).unlink(missing_ok=True)
         changed = drafts.save()
         if adapters:
             _hook_new_worktrees(main, changed, notes)

@@ -9,11 +9,14 @@ from typing import Annotated
 import attrs
 
 from interlock import Param, Plane, operation
+from interlock.settings import SETTINGS_FILE
 from interlock_agents.hosts import HOSTS, adapter_named
-from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.drafts import Drafts, draft_of
 from interlock_agents.upkeep.entries import executable
 from interlock_agents.upkeep.equip import (
+    blank_copy,
     exclude,
+    exclude_file,
     files_of,
     installed_hosts,
     linked_worktrees,
@@ -32,13 +35,16 @@ from interlock_merge.driver import merge_driver
 @attrs.frozen
 class Uninstalled:
     changed: list[str]
+    worktrees: list[str]  # the linked ones that had our entries too
 
 
 def _view(result: Uninstalled) -> str:
-    if not result.changed:
+    if not (result.changed or result.worktrees):
         return "Nothing of Interlock's was installed."
     kept = "The store, .interlock.toml and all worktrees are kept."
-    return "\n".join(["Removed Interlock from:", *(f"  {path}" for path in result.changed), kept])
+    count = len(result.worktrees)
+    places = result.changed + [f"{count} worktree{'s' * (count > 1)}"] * bool(count)
+    return "\n".join(["Removed Interlock from:", *(f"  {place}" for place in places), kept])
 
 
 def stop_server(folder: Path, env: dict[str, str] | None = None) -> None:
@@ -56,16 +62,23 @@ def uninstall(
     names = [name for adapter in adapters for name in files_of(adapter)]
     with file_lock(main.state_dir / "init.lock"):
         drafts = Drafts()
-        for checkout in [main, *linked_worktrees(main)]:
+        linked = linked_worktrees(main)
+        for checkout in [main, *linked]:
             committed = set() if checkout == main else tracked(checkout, names)  # changing those is work
             for adapter in adapters:
                 remove_entries(drafts, checkout.root, adapter, spare=committed)
-        changed = drafts.save()
+        blanks = {main.root / name: copy for name in names if (copy := blank_copy(main, name)).exists()}
+        changed = drafts.save(blanks)
+        for copy in blanks.values():
+            copy.unlink()
+        for file in (exclude_file(main), *(main.root / name for name in (*names, SETTINGS_FILE))):
+            draft_of(file).unlink(missing_ok=True)
         hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
         if not installed_hosts(Drafts(), main.root):
             hooks.append(GitHook(main, POST_CHECKOUT))
         for hook in hooks:
-            if (path := hook.installed_at) and hook.remove():
+            path = hook.installed_at
+            if hook.remove() and path:
                 changed.append(path)
                 names += shown(main, [path])
         exclude(drafts := Drafts(), main, drop=names)
@@ -76,4 +89,6 @@ def uninstall(
         if main.text("config", "--local", f"merge.{DRIVER}.driver", ok=(0, 1)):
             merge_driver(plane, remove=True)
             changed.append(main.common_dir / "config")
-    return Uninstalled(shown(main, changed))
+    homes = {worktree.root / name: str(worktree.root) for worktree in linked for name in names}
+    own = [path for path in changed if path not in homes]
+    return Uninstalled(shown(main, own), sorted({homes[path] for path in changed if path in homes}))
