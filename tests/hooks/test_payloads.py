@@ -117,3 +117,10 @@ def test_any_payload_gives_events_or_a_plain_error(tmp_path):
         except InterlockError as error:
             outcomes.add(error.code)
     assert outcomes == {*Moment, "invalid-input"}
+
+
+def test_a_read_follows_cd_and_an_edit_in_place_is_no_read(tmp_path):
+    write(tmp_path, {"src/a.py": "", "src/b.py": "", "a.py": ""})
+    command = "cd src && sed -Ei s/a/b/ b.py; sed 's/;//' b; cat a.py"
+    read, _ = events("codex", tmp_path, "PostToolUse", "Bash", {"command": command})
+    assert [each.path for each in read.files] == [str(tmp_path / "src/a.py")]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from contextlib import suppress
 
 import attrs
 
@@ -13,7 +14,8 @@ from interlock_agents.hosts.adapter import Adapter, Json, Stage
 from interlock_agents.hosts.files import named_file, text_in
 
 _MOMENTS = {Stage.PROMPT: Moment.PROMPT, Stage.START: Moment.SESSION_START, Stage.STOP: Moment.STOP}
-_READING = re.compile(r"(?:^|[;&|\n])[ \t]*(?:cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
+_COMMANDS = re.compile(r"(?:^|[;&|\n])[ \t]*(cd|cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
+_IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
 _MAX_COMMAND = 4000
 
 
@@ -38,11 +40,15 @@ def _folder(payload: Json, tool_input: Json) -> str | None:
 
 def _shown_by(command: str, cwd: str) -> tuple[Touch, ...]:
     """The files that a command plainly prints. Codex reads in no other way."""
-    try:
-        words = [word for rest in _READING.findall(command[:_MAX_COMMAND]) for word in shlex.split(rest)]
-    except ValueError:
-        return ()
-    paths = dict.fromkeys(os.path.join(cwd, word) for word in words)
+    paths: dict[str, None] = {}
+    for program, rest in _COMMANDS.findall(command[:_MAX_COMMAND]):
+        with suppress(ValueError):  # a quote that we cut in two
+            words = shlex.split(rest)
+            if program == "cd":
+                # Some hosts report the folder that the command ended in.
+                cwd = next((to for word in words if os.path.isdir(to := os.path.join(cwd, word))), cwd)
+            elif not (program == "sed" and any(map(_IN_PLACE.match, words))):
+                paths |= dict.fromkeys(os.path.join(cwd, word) for word in words)
     return tuple(Touch(path) for path in paths if os.path.isfile(path))
 
 
