@@ -1,11 +1,12 @@
 import json
+import subprocess
 
 import pytest
 
 from interlock import InterlockError, Plane
 from interlock_mcp.command import main
 from tests.mcp.clients import piped, request, tool_request
-from tests.support import intent_data
+from tests.support import BIN, intent_data
 
 
 def result(message):
@@ -52,6 +53,42 @@ def test_a_bare_client_is_answered_in_order_whatever_else_it_sends(repo, tmp_pat
     assert replies[8]["result"]["protocolVersion"] == "2024-11-05"
     with Plane.open(tmp_path / "other.db", repo=repo) as plane:
         assert [record.intent_id for record in plane.intents(active=True)] == ["b"]
+
+
+def test_later_calls_keep_their_order_report_progress_and_can_be_cancelled(repo):
+    pipe = subprocess.PIPE
+    with subprocess.Popen([BIN / "interlock-mcp", "--explor"], cwd=repo, stdin=pipe, stdout=pipe) as server:
+
+        def exchange(*lines, replies=1):
+            server.stdin.write("".join(f"{line}\n" for line in lines).encode())
+            server.stdin.flush()
+            return [json.loads(server.stdout.readline()) for _ in range(replies)]
+
+        def admit(number):
+            return tool_request(
+                number, "admit_change_intent", intent=intent_data(f"i{number}", "a.py", base="main")
+            )
+
+        assert result(exchange(admit(1))[0])["allowed"]
+        answers = exchange(admit(2), tool_request(3, "release_intent", intent_id="i1"), admit(4), replies=3)
+        assert {a["id"]: result(a).get("allowed") for a in answers} == {2: False, 3: None, 4: True}
+
+        waiting = request(
+            5, "tools/call", name="wait", arguments={"timeout": 600}, _meta={"progressToken": "p"}
+        )
+        [progress] = exchange(waiting)
+        assert (progress["method"], progress["params"]["progressToken"]) == ("notifications/progress", "p")
+        cancel = json.dumps(
+            {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 5}}
+        )
+        [refused] = exchange(cancel, tool_request(6, "land"))
+        assert refused["id"] == 6 and refused["result"]["isError"]
+        [malformed] = exchange(request(7, "tools/call", name="wait", arguments=[]))
+        assert malformed["error"]["code"] == -32602
+
+        exchange(tool_request(8, "signal", to="mcp_agent", content="go"), tool_request(9, "wait"), replies=0)
+        last = {m["id"]: result(m) for m in map(json.loads, server.communicate()[0].splitlines())}
+    assert last.keys() == {8, 9} and last[9]["reason"] == "signal"
 
 
 def test_the_store_and_plugins_are_chosen_as_for_any_command(repo, tmp_path, monkeypatch):

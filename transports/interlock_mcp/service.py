@@ -1,6 +1,5 @@
 """Carries out a client's calls. It blocks, and knows nothing of the protocol."""
 
-import json
 import logging
 import os
 import threading
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from interlock.codec import dump
+from interlock.codec import dump, encoder
 from interlock.errors import InterlockError, NotFound, as_interlock_error, nearest
 from interlock.notices import NOTICES
 from interlock.operations import Verb
@@ -21,6 +20,7 @@ MAX_COUNTED = 100
 NOTICES_AT_ONCE = 5
 NOTICE_CHARACTERS = 1800
 
+_encode = encoder(ensure_ascii=False)
 log = logging.getLogger(__name__)
 
 
@@ -29,22 +29,21 @@ class Answer(NamedTuple):
     failed: bool
 
 
-def _sendable(text: str) -> str:
+def sendable(text: str) -> str:
     """A file name that is not UTF-8 goes out as escapes."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def _json(data: Any) -> str:
-    return _sendable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return sendable(_encode(data))
 
 
 def _text(verb: Verb[..., Any], result: Any) -> str:
     if isinstance(result, Iterator):
         result = next(result) if verb.traits.get("redraw") else list(result)
-    data = dump(result)
-    if isinstance(data, str):
-        return _sendable(data)
-    return _json({verb.traits["wrap"]: data} if "wrap" in verb.traits else data)
+    if isinstance(result, str | bytes):
+        return sendable(dump(result))
+    return _json({verb.traits["wrap"]: result} if "wrap" in verb.traits else result)
 
 
 def explain(error: Exception) -> str:
@@ -67,7 +66,7 @@ class Service:
         self.verbs = list(plane.host.all_verbs())
         self.tools = {verb.tool: Tool(verb, policy) for verb in self.verbs if policy.serves(verb)}
         self._named: str | None = None  # whom the client last called for
-        self._shown: dict[int, str] = {}  # notices, as one may be replaced under its id
+        self._shown: dict[str, set[tuple[int, str]]] = {}  # by agent; a notice may be replaced under its id
 
     def _read_settings(self) -> bytes:
         return self._settings_file.read_bytes() if self._settings_file.is_file() else b""
@@ -107,9 +106,9 @@ class Service:
             answer = Answer([nothing or _text(tool.verb, result)], False)
         except Exception as error:
             answer = Answer([explain(error)], True)
-        with suppress(InterlockError, OSError):  # news must not cost the client its result
+        with suppress(Exception):  # news must not cost the client its result
             if own and (lines := self._news(plane, own, client)):
-                answer.texts.append(_sendable("\n".join(["Interlock news:", *lines])))
+                answer.texts.append(sendable("\n".join(["Interlock news:", *lines])))
         return answer
 
     def _news(self, plane: Plane, own: str, client: Client) -> list[str]:
@@ -127,11 +126,12 @@ class Service:
     def _notices(self, plane: Plane, agent: str) -> list[str]:
         with plane.read() as tx:
             pending = NOTICES.find(tx, "to", agent, "pending", limit=MAX_COUNTED)
+        shown = self._shown.pop(agent, set()) & {(notice.id, notice.created_at) for notice in pending}
         if not pending:
             return []
-        new = [notice for notice in pending if self._shown.get(notice.id) != notice.created_at]
+        new = [notice for notice in pending if (notice.id, notice.created_at) not in shown]
         new = sorted(new, key=lambda notice: notice.id)[:NOTICES_AT_ONCE]
-        self._shown |= {notice.id: notice.created_at for notice in new}
+        self._shown[agent] = shown | {(notice.id, notice.created_at) for notice in new}
         count = (
             f"{len(pending)}{'+' * (len(pending) == MAX_COUNTED)} pending notice{'s' * (len(pending) > 1)}"
         )

@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import attrs
 
 from interlock.errors import InterlockError, NotFound
 from interlock.operations import Field, Verb
-from interlock.schema import request_schema
+from interlock.schema import request_schema, type_schema
 from interlock.spellings import variable_names
 
 
@@ -70,6 +71,12 @@ class Tool:
         self.callers = [field for field in verb.fields if field.param.caller]
         self.withheld = {field.name for field in verb.fields if self._withholds(field)}
 
+    @cached_property
+    def _guarded(self) -> list[Field]:
+        """The parameters that can run a command or name a variable."""
+        fields = self.verb.fields
+        return [field for field in fields if field.param.trust or "_env'" in repr(type_schema(field.type))]
+
     def _withholds(self, field: Field) -> bool:
         trust = field.param.trust
         return field.name in self.fixed or trust == "operator" or bool(trust and self.policy.agent_only)
@@ -120,7 +127,7 @@ class Tool:
         if self.policy.agent_only:
             given = self._as_own_agent(given, own, intent_id)
         parsed = self.verb.parse({**given, **self.fixed})
-        for field in self.verb.fields:
+        for field in self._guarded:
             value = parsed.get(field.name, field.default)
             if value and field.param.trust == "command":
                 self.policy.check_commands(f"{name} with {field.name}")

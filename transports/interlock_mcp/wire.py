@@ -4,13 +4,14 @@ The SDK's own stdio refuses a client that skips the handshake, drops the request
 input ends, and changes threads three times for each message.
 """
 
+import asyncio
 import json
 import logging
 import os
-import select
-from collections import deque
-from collections.abc import Callable
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 import anyio
 import mcp_types as types
@@ -18,6 +19,7 @@ from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
 
 from interlock.codec import MAX_BYTES
+from interlock.tables import compact
 
 OLDEST_REVISION = "2024-11-05"
 
@@ -31,102 +33,118 @@ _HANDSHAKE = {
 log = logging.getLogger(__name__)
 
 
-def claim_stdio() -> tuple[int, int]:
+def claim_stdio() -> tuple[BinaryIO, BinaryIO]:
     """Private copies of stdin and stdout, so that no child or stray print reads or writes the protocol."""
-    claimed = os.dup(0), os.dup(1)
+    reading, writing = os.dup(0), os.dup(1)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    return claimed
+    for descriptor in (reading, writing):
+        os.set_blocking(descriptor, True)  # a host may hand over a socket that does not block
+    return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
+
+
+def cancelled_id(message: dict[str, Any]) -> str | None:
+    """The request that a message cancels. Clients differ on whether a number is sent back as text."""
+    params = message.get("params")
+    cancels = message.get("method") == "notifications/cancelled" and isinstance(params, dict)
+    return str(message["params"].get("requestId")) if cancels else None
 
 
 class Outgoing(ObjectSendStream[SessionMessage]):
-    def __init__(self, fd: int) -> None:
-        self.fd = fd
-        self.owed: set[object] = set()  # the ids of requests that have no answer yet
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.owed: set[str] = set()  # the ids of the SDK's requests that have no answer yet
+        self._writing = threading.Lock()
 
-    def write(self, message: types.JSONRPCMessage) -> None:
-        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-            self.owed.discard(message.id)
-            if message.id == _OWN_ID:
-                return
+    def write(self, **message: Any) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
-        line = json.dumps(message.model_dump(by_alias=True, exclude_unset=True), separators=(",", ":"))
-        rest = memoryview(line.encode() + b"\n")
-        while rest:
-            select.select([], [self.fd], [])  # a host may hand over a socket that does not block
-            try:
-                rest = rest[os.write(self.fd, rest) :]
-            except BlockingIOError:
-                continue
-            except ConnectionError:  # the client is gone, and its input ends next
-                return
+        line = compact({"jsonrpc": "2.0"} | message) + b"\n"
+        with self._writing, suppress(ConnectionError):  # the client is gone, and its input ends next
+            self.file.write(line)
+            self.file.flush()
 
     def refuse(self, request_id: str | int | None, code: int, why: str) -> None:
-        self.write(
-            types.JSONRPCError(jsonrpc="2.0", id=request_id, error=types.ErrorData(code=code, message=why))
-        )
+        self.write(id=request_id, error={"code": code, "message": why})
 
     async def send(self, item: SessionMessage) -> None:
-        self.write(item.message)
+        message = item.message.model_dump(by_alias=True, exclude_unset=True)
+        if "method" not in message:
+            self.owed.discard(str(message.get("id")))
+        if message.get("id") != _OWN_ID:
+            self.write(**message)
 
     async def aclose(self) -> None:
         pass
 
 
 class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
-    def __init__(self, fd: int, outgoing: Outgoing, on_end: Callable[[], None]) -> None:
-        self.fd, self.outgoing, self.on_end = fd, outgoing, on_end
-        self._partial = bytearray()
-        self._ready: deque[types.JSONRPCMessage] = deque()
-        self._opened = self._ended = False
+    """Reads on a thread of its own. The SDK gets every message that `take` does not deal with."""
+
+    def __init__(
+        self,
+        file: BinaryIO,
+        outgoing: Outgoing,
+        take: Callable[[dict[str, Any]], bool],
+        on_end: Callable[[], None],
+    ) -> None:
+        self.file, self.outgoing, self.take, self.on_end = file, outgoing, take, on_end
+        self._loop = asyncio.get_running_loop()
+        self._ready: asyncio.Queue[types.JSONRPCMessage | None] = asyncio.Queue()
+        self._opened = False
+        threading.Thread(target=self._read, daemon=True).start()
 
     async def receive(self) -> SessionMessage:
-        while not self._ready:
-            if self._ended:
-                await self._drain()
-                raise anyio.EndOfStream
-            # A file is always readable, and cannot be waited for.
-            if not select.select([self.fd], [], [], 0)[0]:
-                await anyio.wait_readable(self.fd)
-            self._take(os.read(self.fd, 2**16))
-        return SessionMessage(self._ready.popleft())
-
-    async def _drain(self) -> None:
+        if message := await self._ready.get():
+            return SessionMessage(message)
         while self.outgoing.owed:
             self.on_end()
             await anyio.sleep(0.01)
+        raise anyio.EndOfStream
 
-    def _take(self, chunk: bytes) -> None:
-        self._ended = not chunk
-        *ends, start = (chunk or b"\n").split(b"\n")
-        for end in ends:
-            line, self._partial = self._partial + end, bytearray()
-            if len(line) > MAX_BYTES:
-                self.outgoing.refuse(None, types.INVALID_REQUEST, f"a message is over {MAX_BYTES >> 20} MiB")
-            elif line.strip():
-                self._decode(line)
-        if len(self._partial) <= MAX_BYTES:
-            self._partial += start
+    def _pass_on(self, message: types.JSONRPCMessage | None) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._ready.put_nowait, message)
 
-    def _decode(self, line: bytearray) -> None:
+    def _lines(self) -> Iterator[bytes]:
+        while line := self.file.readline(MAX_BYTES + 1):
+            if len(line) <= MAX_BYTES or line.endswith(b"\n"):
+                yield line
+                continue
+            while line and not line.endswith(b"\n"):
+                line = self.file.readline(2**16)
+            self.outgoing.refuse(None, types.INVALID_REQUEST, f"a message is over {MAX_BYTES >> 20} MiB")
+
+    def _read(self) -> None:
+        try:
+            with suppress(ConnectionError):
+                for line in self._lines():
+                    if not line.isspace() and (data := self._decode(line)) and not self.take(data):
+                        self._validate(data)
+        finally:
+            self._pass_on(None)
+
+    def _decode(self, line: bytes) -> dict[str, Any] | None:
         try:
             data = json.loads(line)
         except RecursionError:
             self.outgoing.refuse(None, types.PARSE_ERROR, "a message nests too deeply")
-            return
         except ValueError as error:
             log.warning("ignored a line that is not JSON: %s", error)
-            return
-        if not isinstance(data, dict):
+        else:
+            if isinstance(data, dict):
+                return data
             log.warning("ignored a line that is not a JSON object")
-            return
+        return None
+
+    def _validate(self, data: dict[str, Any]) -> None:
         is_request = "method" in data and data.get("id") is not None
         try:
             if is_request:
                 self._request(types.JSONRPCRequest.model_validate({"jsonrpc": "2.0"} | data))
             else:
-                self._other(data)
+                self._pass_on(types.jsonrpc_message_adapter.validate_python(data))
+                self.outgoing.owed -= {cancelled_id(data)}  # it will get no answer
         except ValueError:
             if is_request:
                 known = data["id"] if type(data["id"]) in (int, str) else None
@@ -138,19 +156,12 @@ class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
         if request.method == "initialize":
             request.params = _HANDSHAKE | params
         elif not self._opened and not (isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta):
-            self._ready.append(
+            self._pass_on(
                 types.JSONRPCRequest(jsonrpc="2.0", id=_OWN_ID, method="initialize", params=_HANDSHAKE)
             )
         self._opened = True
-        self.outgoing.owed.add(request.id)
-        self._ready.append(request)
-
-    def _other(self, data: dict[str, Any]) -> None:
-        message = types.jsonrpc_message_adapter.validate_python(data)
-        if isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-            cancelled = str((message.params or {}).get("requestId"))  # it will get no answer
-            self.outgoing.owed -= {owed for owed in self.outgoing.owed if str(owed) == cancelled}
-        self._ready.append(message)
+        self.outgoing.owed.add(str(request.id))
+        self._pass_on(request)
 
     async def aclose(self) -> None:
         pass
