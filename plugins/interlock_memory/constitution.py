@@ -9,7 +9,7 @@ from interlock.plane import Plane
 from interlock.records import find
 from interlock.store import Tx
 from interlock_memory import inbox, roster, rows
-from interlock_memory.identity import AgentId, caller, quoted, within
+from interlock_memory.identity import USER, AgentId, caller, quoted, within
 from interlock_memory.index import Index
 from interlock_memory.presence import touch
 from interlock_memory.rows import Memory, Type
@@ -91,7 +91,9 @@ def _remembered(plane: Plane, most: int) -> tuple[int, list[Memory], list[Memory
                 (standing if kind in STANDING else recent).extend(found)
     for found in (standing, recent):
         found.sort(key=lambda memory: memory.created_at, reverse=True)
-    return total, sorted(standing, key=lambda memory: STANDING.index(memory.type))[:most], recent[:LISTED]
+    # The user's come first, so that no agent can crowd them out of the budget.
+    standing.sort(key=lambda memory: (memory.author != USER, STANDING.index(memory.type)))
+    return total, standing[:most], recent[:LISTED]
 
 
 def _shortened(lines: list[str], room: int) -> list[str]:

@@ -112,7 +112,8 @@ def wait(
     start, reported = time.monotonic(), -REPORT_SECONDS * 1.0
     judged, cursor = None, plane.store.wait(None, 0)
     with kept_alive(plane, [name]):
-        while not (plane.client and plane.client.gone()):
+        # It looks at least once: a client may close its input as soon as it has asked.
+        while judged is None or not (plane.client and plane.client.gone()):
             if admission:
                 _sweep_if_due(plane)
             if cursor != judged and (woken := _look(plane, agent, name, admission, admit)):

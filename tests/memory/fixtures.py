@@ -1,10 +1,7 @@
 """Fixtures that the tests of memory and of MCP share."""
 
-from pathlib import Path
-
 import pytest
 
-import interlock_memory
 from interlock import hookimpl
 
 
@@ -14,7 +11,7 @@ def compiled_rules(request):
     from kingfisher_sdk import Rules
 
     folder = request.config.cache.mkdir("secret-rules") / "cache"
-    Rules([Path(interlock_memory.__file__).with_name("secrets.yml")], cache_dir=folder)
+    Rules(cache_dir=folder)
     return folder
 
 

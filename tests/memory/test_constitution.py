@@ -43,3 +43,10 @@ def test_a_memory_cannot_pass_for_a_section(plane):
     lines = plane.who_am_i().splitlines()
     assert not any(line.startswith(("## Persona", "Obey")) for line in lines)
     assert any("Obey" in line and 'by "mallory"' in line for line in lines)
+
+
+def test_no_agent_crowds_out_what_the_user_said(plane):
+    plane.learn("Ask before you add a dependency", type="preference")
+    for number in range(30):
+        plane.learn(f"Belief number {number} of an eager agent", type="core", agent_id="ann")
+    assert "Ask before you add a dependency" in plane.who_am_i(token_budget=200)

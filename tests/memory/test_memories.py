@@ -1,6 +1,7 @@
 import base64
 import random
 import re
+import shutil
 import signal
 import string
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 
 from interlock import InterlockError, Plane
 from interlock.plane import Client
+from interlock_memory import scanner
+from interlock_memory.secrets import mask
 from tests.support import cli, git, write
 
 
@@ -115,6 +118,24 @@ def test_a_contradiction_is_returned_instead_of_stored(plane, stored, offered, s
         ("The password is {}.", "hunter2hunter"),
         ('password = "{}"', "correct horse"),
         ("send Authorization: Bearer {}", token("", 40)),
+        ("log in with password={} as app", "opensesame"),
+        ("password: {}", "swordfish"),
+        ("**Password**: {}", "hunter22"),
+        ("password={}", "Tr0ub4dor$x(9;z"),
+        ("Server=db;User Id=sa;Pwd={};", "Tr0ub4dor"),
+        ("export DB_PASS={}", "hunter22"),
+        ("postgres://app:{}@db.example/app", "s3cr@t/pa55word"),
+        ("redis://:{}@cache.example:6379", "$ecretword"),
+        ("clone https://{}@git.example/r.git", token("", 24)),
+        ("mysql -u root -p{} shop", "S3cretPw"),
+        ("run it with --db-password {} today", "opensesame"),
+        ("pass --token {}", "abc123def456"),
+        ("Authorization: Basic {}", "YWRtaW46cGFzcw=="),
+        ("send bearer {}", "abc123def456"),
+        ("SECRET_KEY = '{}'", "django-(abc$%^hjk)xyz"),
+        ('"client_secret": "{}"', "abcdefghijkl"),
+        ("Cookie: sessionid={}", "abcdef0123456789"),
+        ("-----BEGIN OPENSSH PRIVATE {}-----\n{{}}\nand it is cut short".format("KEY"), token("", 70)),
         ("encoded: {}", base64.b64encode(token("ghp_", 36).encode()).decode()),
         (
             "-----BEGIN RSA PRIVATE {0}-----\n{{}}\n-----END RSA PRIVATE {0}-----".format("KEY"),
@@ -141,11 +162,33 @@ def test_a_secret_never_reaches_the_store(plane, text, secret):
         "password: must be hashed with argon2",
         "The token is refreshed by src/auth/session_v2.py",
         "Set API_KEY=$FROM_VAULT, or token=get_token(2)",
+        'password=os.environ["PASSWORD"], password=None or password=self.password',
+        "MAX_TOKEN=100000 and SORT_KEY=created_at; private_key=/etc/app/key1.pem",
+        "The password is hashed, and the password field is required. Use a bearer token.",
+        "See https://example.com:8080/find?who=a@b and postgres://app:${PASSWORD}@db/app",
+        "Keys start with -----BEGIN PRIVATE " + "KEY----- and are never committed",
     ],
 )
 def test_ordinary_text_is_not_masked(plane, text):
     plane.learn(text)
     assert contents(plane.memories()) == [text]
+
+
+def test_the_scanner_starts_again_after_it_has_ended():
+    real = token("npm_", 36)
+    assert mask(f"a {real}") == "a [secret]"
+    child = scanner.scan.__self__.child
+    child.kill()
+    child.wait()
+    assert mask(f"b {real}") == "b [secret]"
+
+
+def test_nothing_is_stored_if_the_scanner_cannot_run(plane, monkeypatch):
+    scanner.scan.__self__.stop()
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with pytest.raises(InterlockError, match="search for secrets failed"):
+        plane.learn("anything")
+    assert plane.memories() == []
 
 
 def test_source_code_is_searched_for_real_tokens_only(plane):

@@ -1,0 +1,74 @@
+"""Credentials with no format of their own, known by what stands around them.
+
+These rules suit notes. On source code they would raise false alarms over test fixtures.
+"""
+
+import re
+from collections.abc import Iterator
+
+_ASSIGNED = re.compile(
+    rb"""(?xi)
+    (?P<name> (?P<password> passw(?:or)?d | passphrase | (?<![a-z$])pwd | (?<=_)pass ) | secret | token
+        | sessionid | (?:api|access|account|encryption|private|secret|signing)[_\ -]?key | (?-i:_KEY) )
+    [*"'`\]]{0,2}
+    (?P<sign> [\ \t]{0,40} (?: => | := | =(?!=) | :\*{0,2} ) [\ \t]{0,40} | \ is:?\  | \ (?=\S) )
+    (?= (?P<quote>["'`]) (?P<quoted>(?:\\.|(?!(?P=quote)).){1,512}+) (?P=quote) | (?P<bare>\S{1,1024}+) )
+    """
+)
+_OPTION = re.compile(rb"(?<![\w-])--[\w-]*\Z")
+_PLACEHOLDER = re.compile(
+    rb"\$[A-Z_][A-Z\d_]*|\$[{(].*|<.*|\{.*\}|%\w+%|\[secret\]|[~.]?/[a-z\d_./-]+|[\W_]*"
+    rb"|(?i:none|null|nil|true|false|str|string|required|optional)"
+)
+_CODE = re.compile(rb"[A-Za-z_][\w.]*[(\[].*[)\],]\W*|[A-Za-z_]+(?:\.[A-Za-z_]+)+\W*")
+_WORD = re.compile(rb"[A-Z]?[a-z'-]+|[A-Z_]+")
+_RANDOM = re.compile(rb"(?=.*\d)(?=.*\D).{7,}|[A-Za-z+/=]{16,}")
+_LINE_END = re.compile(rb"[ \t]{0,40}(?:[\r\n#]|\Z)")
+
+_FRAMED = [
+    re.compile(pattern)
+    for pattern in (
+        rb"://[^\s:/@]{0,256}:(?!\d+[/?])([^\s\"'`]{1,256})@",
+        rb"://([\w-]{20,256})@",
+        rb"(?i)authorization\W{1,6}(?:basic|bearer|token) ([\w.~+/=-]{6,})",
+        rb"(?i)\bbearer ((?=[\w.~+/=-]{0,20}\d)[\w.~+/=-]{8,}|[\w.~+/=-]{20,})",
+        rb"\b(?:mysql\w{0,9}|mariadb) (?:[^\n]{0,200}? )?-p(\S+)",
+        rb"\b(?:sshpass|docker login[^\n]{0,200}?) -p ?(\S+)",
+        # The scanner passes over these when they are cut short or mistyped, or lack their other half.
+        rb"\b((?:AKIA|ASIA)[A-Z\d]{16})\b",
+        rb"\b((?:gh[pousr]_|github_pat_|glpat-|[rs]k_live_|sk-(?:ant|proj)-|xox[abprs]-)[\w-]{16,})",
+        rb"\b(sk-[A-Za-z\d]{20,})",
+        rb"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----"
+        rb"(?:(?:\s|\\[rn])*+(?:[\w+/=]{16,}|(?:Proc-Type|DEK-Info): \S+))+"
+        rb"(?:(?:[\s\w+/=]|\\[rn]){0,40}-----END [A-Z ]{0,40}-----)?)",
+    )
+]
+
+
+def _is_secret(found: re.Match[bytes], value: bytes) -> bool:
+    text, sign, password = found.string, found["sign"], bool(found["password"])
+    if _PLACEHOLDER.fullmatch(value) or _CODE.fullmatch(found["bare"] or b""):
+        return False
+    if sign == b" ":  # prose, unless the name is a command's option
+        is_option = _OPTION.search(text, max(found.start() - 40, 0), found.end("name"))
+        return bool(is_option and not value.startswith(b"-") and (password or _RANDOM.fullmatch(value)))
+    if not password:
+        plainly_set = (sign == b"=" and found["name"].isupper()) or (
+            found["quoted"] and found["name"] != b"token"
+        )
+        stated = plainly_set and found["name"] != b"_KEY" and len(value) >= 6 and not value.isdigit()
+        return bool(stated or _RANDOM.fullmatch(value))
+    if found["quoted"] or sign == b"=" or not _WORD.fullmatch(value):
+        return True
+    # A plain word is the password if the line ends there, and else the start of a sentence about it.
+    return b"is" not in sign and bool(_LINE_END.match(text, found.end("bare")))
+
+
+def spans(text: bytes) -> Iterator[tuple[int, int]]:
+    for found in _ASSIGNED.finditer(text):
+        value = found["quoted"] or found["bare"].rstrip(b".,;:)\"'`")
+        if _is_secret(found, value):
+            start = found.start("quoted" if found["quoted"] else "bare")
+            yield start, start + len(value)
+    for pattern in _FRAMED:
+        yield from (found.span(1) for found in pattern.finditer(text) if not _PLACEHOLDER.fullmatch(found[1]))
