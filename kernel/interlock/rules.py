@@ -36,12 +36,14 @@ def _contracts(mine: Operation, theirs: Operation, amending: bool) -> Ruling:
     return Outcome.REQUIRES_STUB, "both change it, and one gives no signature"
 
 
-def _names(mine: Hold, theirs: Hold) -> Ruling:
+def _names(mine: Hold, theirs: Hold, amending: bool) -> Ruling:
     loose = (Access.DOCUMENT, Access.TEST)
     if not any(h.operation.access in loose or h.resource.kind is Kind.CONCEPT for h in (mine, theirs)):
         return Outcome.SERIALIZE, "both change it"
     if set(mine.contracts) & set(theirs.contracts):
         return Outcome.COMPATIBLE_OVERLAP, "both must keep the contract that they share"
+    if amending and mine.contracts and theirs.contracts:  # or neither could ever move first
+        return Outcome.COMPATIBLE_OVERLAP, "it goes stale until it takes up the new contract"
     return Outcome.REQUIRES_STUB, "they share no contract whose subject it is"
 
 
@@ -61,7 +63,7 @@ def _rule(mine: Hold, theirs: Hold, facts: Facts, amending: bool) -> Ruling:
     if not (a.writes and b.writes):
         return Outcome.NOTIFY_ON_CHANGE, "the reader is told if the writer changes its plan"
     if not (a.resource.is_path or b.resource.is_path):
-        return _names(mine, theirs)
+        return _names(mine, theirs, amending)
     if apart(mine, theirs, facts):
         return Outcome.PARALLEL_WITH_CONSTRAINT, "each must stay within its own lines"
     return Outcome.SERIALIZE, "both change it"

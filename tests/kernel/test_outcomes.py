@@ -138,3 +138,22 @@ def test_regions_of_different_bases_are_compared_by_their_code(plane, repo):
     plane.admit(intent("a", lines("1-10"), base=old))
     assert plane.admit(intent("same-code", lines("11-20"), base=new)).kind == "serialize"
     assert plane.admit(intent("same-numbers", lines("1-10"), base=new)).kind == "parallel_with_constraint"
+
+
+@pytest.mark.parametrize(("consumer_access", "kind"), [("read", "contract_dependency"), ("write", "replan")])
+def test_a_producer_can_change_the_contract_that_lets_a_consumer_extend_its_concept(
+    plane, consumer_access, kind
+):
+    def version(name, accesses, signature):
+        contract = op(accesses[1], "contract", "allow", signature=signature, subject_concept_id="Limiter")
+        return intent(name, op(accesses[0], "concept", "Limiter"), contract)
+
+    assert plane.admit(version("core", ("write", "write"), "allow(x)")).allowed
+    assert plane.admit(version("metrics", ("extend", consumer_access), "allow(x)")).allowed
+    decision = plane.amend(version("core", ("write", "write"), "allow(x, y)"))
+    assert decision.kind == kind
+    assert plane.intent("metrics").state == ("stale" if decision.allowed else "admitted")
+    assert (
+        plane.amend(version("metrics", ("extend", consumer_access), "allow(x, y)")).allowed
+        is decision.allowed
+    )
