@@ -110,6 +110,7 @@ def _conclude(job: Job, selection: Selection, works: Mapping[str, Work], folder:
     )
     if candidate.steps and (job.landing or merge.applied):
         verdict = selection.verdict(candidate)
+        assert verdict.good or not clean, "only a tree that passed is ever a result"
         merge = attrs.evolve(
             merge,
             tests=verdict.status.value,
