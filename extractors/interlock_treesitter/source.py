@@ -29,7 +29,8 @@ class Source:
     def name(self, node: "Node | None") -> str:
         """The text without the quotes that a key or a module's name may have."""
         text = self.text(node).strip()
-        return text[1:-1] if len(text) > 1 and text[0] + text[-1] in ('""', "''", "``", "<>") else text
+        quoted = len(text) > 1 and text[0] + text[-1] in ('""', "''", "``", "<>")
+        return text[1:-1] if quoted and text != "<=>" else text  # that one is an operator
 
     def line(self, offset: int) -> int:
         return bisect_left(self._ends, offset + 1) + 1
