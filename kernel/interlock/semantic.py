@@ -11,6 +11,7 @@ class Term:
     id: str
     canonical: str
     deprecated: bool = False
+    successor: str | None = None  # the name to use in place of a deprecated term
 
 
 @attrs.frozen

@@ -23,15 +23,25 @@ class LexiconResolver:
         self._resolver = get_cached_resolver(lexicon)
         self._matcher = get_cached_surface_matcher(lexicon)
 
+    def _term(self, key: str, retired_alias: bool) -> Term:
+        known = self._terms[key]
+        named = known.metadata.get("replacement_term_id") or known.metadata.get("replaced_by")
+        successor = self._terms.get(str(named)) if known.deprecated else None
+        return Term(
+            key,
+            known.canonical,
+            known.deprecated or retired_alias,
+            successor.canonical if successor else None,
+        )
+
     def resolve(self, name: str) -> list[Term]:
         found = self._resolver.resolve(name, include_near_misses=False)
-        return [Term(each.term_id, each.canonical, each.deprecated) for each in found.candidates]
+        return [self._term(each.term_id, each.deprecated) for each in found.candidates]
 
     def scan(self, text: str) -> list[Mention]:
         mentions = []
         for match in self._matcher.match(text, include_deprecated=True, longest_only=True):
-            known = self._terms[match.term_id]
-            term = Term(known.id, known.canonical, known.deprecated or match.deprecated)
+            term = self._term(match.term_id, match.deprecated)
             is_alias = match.kind.value == "alias"
             mentions.append(Mention(term, match.matched_text, is_alias, match.start, match.end))
         return mentions

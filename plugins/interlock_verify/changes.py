@@ -56,6 +56,7 @@ class FileDiff:
     change: FileChange
     old: bytes  # empty unless it is a regular file
     new: bytes
+    renamed: bytes = b""  # what the file held under its old name
 
 
 def outline_of(plane: Plane, path: str, source: bytes) -> Outline:
@@ -186,6 +187,7 @@ def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> Iterato
     sources: dict[str, str | None] = {}
     if any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
         sources = {d.path: d.renamed_from for d in trees.diff(repo, base_commit, tree, renames=True)}
+    removed = {d.path: blobs[d.old.oid] for d in deltas if d.old and d.old.regular and d.new is None}
     for delta in deltas:
         sides = (delta.old, delta.new)
         old, new = (None if side is None else blobs[side.oid] if side.regular else b"" for side in sides)
@@ -194,7 +196,9 @@ def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> Iterato
             change = FileChange(delta.path, base_commit, change.kind, additive=old is None)
         if delta.old and delta.new and delta.old.mode != delta.new.mode:
             change = attrs.evolve(change, mode_changed=True)
-        yield FileDiff(attrs.evolve(change, renamed_from=sources.get(delta.path)), old or b"", new or b"")
+        source = sources.get(delta.path)
+        change = attrs.evolve(change, renamed_from=source)
+        yield FileDiff(change, old or b"", new or b"", removed.get(source or "", b""))
 
 
 def tree_changes(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileChange]:

@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from interlock import ChangeIntent, Plane
-from interlock.errors import NotFound
+from interlock.codec import load, parse_json
+from interlock.errors import InvalidInput, NotFound
 from interlock.intent import name_key
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot, freeze
 from interlock_observe.access import Observed
 from interlock_verify.artifacts import code_artifacts, mentions
-from interlock_verify.changes import tree_diffs
+from interlock_verify.changes import FileDiff, tree_diffs
 from interlock_verify.contracts import inventory, preserved_contracts
 from interlock_verify.model import Artifact, Manifest, regions_of
 from interlock_verify.terms import with_lexicon
+
+_COLLECTOR = "git-diff-unified-0"
 
 
 def pinned_base(repo: Repo, intent: ChangeIntent) -> str:
@@ -35,7 +38,7 @@ def own_work(plane: Plane, repo: Repo, intent: ChangeIntent) -> tuple[Snapshot, 
 
 def _own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
     """The pinned base, or as much of the base branch as the work has since taken in."""
-    base = pinned_base(repo, intent)
+    base = snapshot.head if snapshot.head == intent.base_commit else pinned_base(repo, intent)
     if snapshot.head == base:
         return base
     name = repo.text(
@@ -54,6 +57,16 @@ def _own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
     return shared if shared and shared != snapshot.commit and repo.is_ancestor(base, shared) else base
 
 
+def _is_saved_manifest(repo: Repo, diff: FileDiff) -> bool:
+    if diff.change.kind != "added" or _COLLECTOR.encode() not in diff.new:
+        return False
+    try:
+        manifest = load(parse_json(diff.new, diff.change.path), Manifest)
+    except InvalidInput:
+        return False
+    return manifest.metadata.get("repo_path") == str(repo.root)
+
+
 def collect(
     plane: Plane,
     repo: Repo,
@@ -63,17 +76,24 @@ def collect(
     base: str | None = None,
     accesses: Sequence[Observed] = (),
     metadata: Mapping[str, Any] | None = None,
+    spare_saved: bool = False,
 ) -> Manifest:
-    """What a frozen worktree changes from the commit `base`, by default the intent's pinned one."""
+    """What a frozen worktree changes from the commit `base`, by default the intent's pinned one.
+
+    With `spare_saved`, a manifest that was saved in the worktree is noted, and is not part of the work.
+    """
     plane = with_lexicon(plane, intent)
-    pinned = pinned_base(repo, intent)
+    pinned = base if base and base == intent.base_commit else pinned_base(repo, intent)
     base = base or pinned
     contracts = preserved_contracts(plane, intent)
     declared = {name_key(op.resource.location[1].rpartition(".")[2]) for op in intent.operations}
     preserved = {name_key(contract.name) for contract in contracts}
     artifacts: list[Artifact] = []
-    changes = {}
+    changes, saved = {}, []
     for diff in tree_diffs(plane, repo, base, snapshot.tree):  # one at a time, while its parse is cached
+        if spare_saved and _is_saved_manifest(repo, diff):
+            saved.append(diff.change.path)
+            continue
         changes[diff.change.path] = diff.change
         artifacts += (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
     for contract in contracts:
@@ -87,7 +107,8 @@ def collect(
         "compared_with": base,
         "merge_base": shared,
         "base_is_ancestor": shared == pinned,
-        "collector": "git-diff-unified-0",
+        "collector": _COLLECTOR,
+        **({"saved_manifests": saved} if saved else {}),
     }
     return Manifest(
         intent.intent_id,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import get_close_matches
 
 import attrs
 
@@ -17,6 +18,10 @@ from interlock_verify.changes import outline_of
 from interlock_verify.model import Artifact, Finding, error, warning
 
 _POLICY = re.compile(r"(path[-_]unchanged|contract)\s*:\s*(.*)", re.IGNORECASE | re.DOTALL)
+_PREFIXES = ("path-unchanged", "contract")
+# A name may itself hold the sign, as `operator==` and `<=>` do.
+_SEPARATOR = re.compile(r"=(?![=>])")
+_PROSE = re.compile(r"[^=(:]+\s[^=(:]+")
 _BATCH = 32
 
 
@@ -54,7 +59,7 @@ class Contract:
             return False
         if self.path and not globs.covers(self.path, found.path):
             return False
-        subjects = (self.subject, self.subject.removeprefix("project."), subject_concept or "")
+        subjects = (self.subject, re.sub(r"^(project|crate)\W+", "", self.subject), subject_concept or "")
         outer = (found.qualified_identifier or "").split(".")[:-1]
         theirs = [found.subject_concept_id or "", *(".".join(outer[at:]) for at in range(len(outer)))]
         keys = {name_key(name) for name in theirs if name}
@@ -85,19 +90,39 @@ def declared_contracts(
         if not found and operation.writes and operation.access in (Access.WRITE, Access.EXTEND):
             message = f"The contract {contract} is not among the changed code. Write it, or amend the intent."
             yield (error if operation.required else warning)("contract_missing", message, None, name)
-        elif found and not any(contract.fits(plane, each.path, each.signature) for each in found):
-            message = f"{contract} is declared as {contract.signature}, but written as {found[0].signature}."
-            yield error("contract_mismatch", message, found[0].path, name)
+        elif wrong := _miswritten(plane, contract, found):
+            message = f"{contract} is declared as {contract.signature}, but written as {wrong.signature}."
+            yield error("contract_mismatch", message, wrong.path, name)
+
+
+def _miswritten(plane: Plane, contract: Contract, found: Sequence[Artifact]) -> Artifact | None:
+    """A namesake that fits, such as a test's stand-in, does not excuse a method that was changed wrongly."""
+    fitting = {each.path for each in found if contract.fits(plane, each.path, each.signature)}
+    for each in found:
+        resigned = contract.subject and _previous(each) and each.signature not in _previous(each)
+        if each.path not in fitting and (resigned or not fitting):
+            return each
+    return None
+
+
+def _previous(found: Artifact) -> list[str]:
+    listed = found.metadata.get("previous_signatures")
+    return list(map(str, listed)) if isinstance(listed, list) else []
+
+
+def _policy(text: str) -> re.Match[str] | None:
+    found = _POLICY.fullmatch(text)
+    return None if found and found[1].casefold() == "contract" and _PROSE.fullmatch(found[2]) else found
 
 
 def _policies(intent: ChangeIntent, kind: str) -> Iterator[tuple[str, str]]:
     for text in intent.preserves:
-        if (found := _POLICY.fullmatch(text)) and found[1].casefold().startswith(kind):
+        if (found := _policy(text)) and found[1].casefold().startswith(kind):
             yield text, found[2]
 
 
 def _preserved(plane: Plane, body: str) -> Contract | None:
-    name, _, signature = (part.strip() for part in body.partition("="))
+    name, signature, *_ = (part.strip() for part in (*_SEPARATOR.split(body, maxsplit=1), ""))
     return Contract.of(plane, Resource(Kind.CONTRACT, name, signature)) if name and signature else None
 
 
@@ -139,20 +164,33 @@ def _contract_violation(
         return "it is not of the form contract:SUBJECT::NAME=SIGNATURE", None
     found = contract.among(plane, artifacts)
     holding = {(a.path, a.qualified_identifier) for a in found if contract.fits(plane, a.path, a.signature)}
+
+    def had(each: Artifact) -> bool:
+        return any(contract.fits(plane, each.path, was) for was in _previous(each))
+
+    arrived = {
+        (each.subject_concept_id, each.identifier)
+        for each in found
+        if each.touched and (each.path, each.qualified_identifier) in holding and not had(each)
+    }
+    # A namesake elsewhere does not excuse changing or removing the function that had the signature.
     for each in found:
-        previous = each.metadata.get("previous_signatures")
-        # A namesake elsewhere does not excuse a change to the function that had the signature.
-        had = isinstance(previous, list) and any(
-            contract.fits(plane, each.path, str(was)) for was in previous
-        )
-        if (had or not holding) and (each.path, each.qualified_identifier) not in holding:
-            return f"{each.path} has {each.signature}", each.path
+        if (had(each) or not holding) and (each.path, each.qualified_identifier) not in holding:
+            if each.signature:
+                return f"{each.path} has {each.signature}", each.path
+            if (each.subject_concept_id, each.identifier) not in arrived:
+                return f"it was removed from {each.path}", each.path
     return None if holding else (f"nothing defines {contract}", None)
 
 
 def preserves(
     plane: Plane, intent: ChangeIntent, paths: Sequence[str], artifacts: Sequence[Artifact]
 ) -> Iterator[Finding]:
+    for text in intent.preserves:
+        head, colon, _ = text.partition(":")
+        if colon and not _policy(text) and get_close_matches(head.casefold(), _PREFIXES, cutoff=0.8):
+            forms = "path-unchanged:GLOB or contract:SUBJECT::NAME=SIGNATURE"
+            yield warning("preserve_violation", f"`{text}` is only advice. A policy is {forms}.", None, text)
     for text, body in _policies(intent, "contract"):
         if broken := _contract_violation(plane, body, artifacts):
             yield error("preserve_violation", f"`{text}` does not hold: {broken[0]}.", broken[1], text)

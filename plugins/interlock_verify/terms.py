@@ -42,7 +42,7 @@ def drift(intent: ChangeIntent, artifacts: Sequence[Artifact]) -> Iterator[Findi
         facts, name = each.metadata, each.identifier
         # To edit a function is not to choose its name.
         level = warning if facts.get("existing") else error
-        canonical = facts.get("canonical") or each.concept_id
+        canonical = facts.get("successor") or facts.get("canonical") or each.concept_id
         if facts.get("deprecated"):
             instead = f" The term is {canonical}." if canonical not in (name, None) else ""
             problem = f"{name} is deprecated.{instead}"

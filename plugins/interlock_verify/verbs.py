@@ -1,13 +1,14 @@
 """The operations that collect and verify manifests."""
 
+from contextlib import suppress
 from pathlib import Path
 from textwrap import indent
+from threading import Thread
 from typing import Annotated
 
 import attrs
 
-from interlock.errors import InvalidInput
-from interlock.lifecycle import kept_alive
+from interlock.errors import InterlockError, InvalidInput
 from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
@@ -54,14 +55,24 @@ def _repair_view(repair: Repair) -> str:
     return "\n".join(steps) or f"{repair.report.intent_id}: nothing to repair"
 
 
+def _load_parser(plane: Plane, path: str) -> None:
+    with suppress(InterlockError):  # it is raised again if the parser is really needed
+        if extractor := plane.extractor(path):
+            extractor.outline(b"")
+
+
 def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, int] | None = None) -> Manifest:
     with plane.read() as tx:
         intent = fetch(tx, intent_id, USABLE).payload_json
     repo = open_repo(plane.cwd)
+    if path := next((op.resource.identifier for op in intent.operations if op.writes), None):
+        Thread(target=_load_parser, args=(plane, path)).start()  # while we wait for git
     snapshot, base = own_work(plane, repo, intent)
-    manifest = collect(plane, repo, intent, snapshot, base=base)
+    manifest = collect(plane, repo, intent, snapshot, base=base, spare_saved=True)
     if not (acceptance and intent.acceptance):
         return manifest
+    from interlock.lifecycle import kept_alive  # slow to import, and seldom needed
+
     policy, timeout = acceptance
     with kept_alive(plane, [intent_id]):
         trial = run_commands(plane, intent.acceptance, repo, snapshot.commit, policy=policy, timeout=timeout)

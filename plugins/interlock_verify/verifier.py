@@ -16,7 +16,7 @@ from interlock.staleness import invalidate
 from interlock.store import Tx
 from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
-from interlock_verify.model import Code, Finding, Manifest, Report, error
+from interlock_verify.model import Code, Finding, Manifest, Report, error, warning
 from interlock_verify.observed import undeclared_accesses
 from interlock_verify.scope import check_scope, unfinished
 from interlock_verify.work import Work
@@ -60,6 +60,10 @@ def _alone(work: Work) -> Iterator[Finding]:
             "owner_mismatch", f"The manifest is {manifest.owner}'s, but the intent is {intent.owner}'s."
         )
     yield from _base(work)
+    saved = manifest.metadata.get("saved_manifests")
+    for path in map(str, saved) if isinstance(saved, list) else ():
+        message = f"{path} is a saved manifest, so it was not checked. Move it away before the work lands."
+        yield warning("undeclared_change", message, path)
     yield from check_scope(plane, intent, work.changes, work.holds)
     yield from unfinished(work.scope, work.holds, work.changes)
     yield from undeclared_accesses(work)

@@ -15,10 +15,10 @@ scopes: [{id: billing}, {id: api}]
 terms:
   - id: shop.cart
     canonical: Cart
-    aliases: [basket, {surface: trolley, deprecated: true}]
+    aliases: [basket, {surface: trolley, deprecated: true}, {surface: push basket, deprecated: true}]
   - {id: billing.limit, canonical: CreditLimit, aliases: [{surface: limit, scopes: [billing]}]}
   - {id: api.limit, canonical: RateLimit, aliases: [{surface: limit, scopes: [api]}]}
-  - {id: shop.wish, canonical: WishList, deprecated: true}
+  - {id: shop.wish, canonical: WishList, deprecated: true, metadata: {replaced_by: shop.cart}}
 """
 
 
@@ -48,6 +48,37 @@ def test_two_names_for_one_concept_meet_at_admission(plane):
 def test_an_ambiguous_name_is_rejected_until_its_concept_is_given(plane):
     assert plane.admit(intent("a", op("write", "concept", "limit"))).kind == "reject"
     assert plane.admit(intent("b", op("write", "concept", "limit", concept_id="api.limit"))).allowed
+
+
+def test_a_term_is_found_once_when_it_is_wrapped(plane, repo, base):
+    plane.admit(intent("a", "*", base=base))
+    write(repo, {"new.md": "Take a push\r\n  basket.\r\n\r\nThen push\r\n\r\nbasket.\r\n"})
+    assert findings(plane) == [
+        ("semantic_drift", "error", "push basket"),
+        ("semantic_drift", "warning", "basket"),
+    ]
+
+
+def test_a_finding_names_the_term_that_replaces_a_deprecated_one(plane, repo, base):
+    plane.admit(intent("a", "*", base=base))
+    write(repo, {"new.md": "A WishList.\n", "new.py": "def wish_list(): ...\n"})
+    assert [f.message.endswith("The term is Cart.") for f in plane.verify_git("a").errors] == [True, True]
+
+
+def test_moving_old_text_and_code_does_not_bring_their_terms_in(plane, repo, base):
+    plane.admit(intent("a", "*", op("delete", "file", "*"), base=base))
+    git(repo, "mv", "old.py", "moved.py")
+    write(repo, {"old.md": "A trolley.\r\n"})
+    assert findings(plane) == [("semantic_drift", "warning", "WishList")]
+    git(repo, "checkout", "old.md")
+    git(repo, "mv", "old.md", "moved.md")
+    assert plane.verify_git("a").clean
+
+
+def test_a_configured_lexicon_needs_no_flag_in_any_worktree(base, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", tmp_path / "other")
+    assert cli(repo, "claim", "Cart", "--owner", "a").returncode == 0
+    assert cli(tmp_path / "other", "claim", "basket", "--owner", "b").json()["kind"] == "duplicate"
 
 
 def test_only_written_lines_of_documents_are_scanned(plane, repo, base):

@@ -60,7 +60,7 @@ def test_a_preserved_contract_is_found_in_files_that_did_not_change(bench, name)
     bench.base({"src/shop/cart.py": CART, "src/user.py": "cart.total()\n"})
     bench.admit("**", op("delete", "file", "**"), preserves=[f"contract:{name}=total(tax: int=0)->int"])
     assert bench.errors({"new": "1"}) == []
-    assert bench.errors({"src/shop/cart.py": None}) == [("preserve_violation", None)]
+    assert bench.errors({"src/shop/cart.py": None}) == [("preserve_violation", "src/shop/cart.py")]
 
 
 def test_a_namesake_does_not_excuse_changing_a_preserved_function(bench):
@@ -69,6 +69,57 @@ def test_a_namesake_does_not_excuse_changing_a_preserved_function(bench):
     bench.admit("*.py", preserves=["contract:main=main(argv)"])
     assert bench.errors({"c.py": "def main(x):\n    pass\n"}) == []
     assert bench.errors({"a.py": "def main():\n    pass\n"}) == [("preserve_violation", "a.py")]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [None, "class Cart: ...\n", CART.replace("Cart", "_Cart"), CART + "\n    def total(self): ...\n"],
+    ids=["file deleted", "method removed", "class renamed", "defined again"],
+)
+def test_a_stand_in_does_not_excuse_losing_a_preserved_function(bench, after):
+    bench.base({"cart.py": CART, "tests/fakes.py": CART})
+    policy = "contract:Cart::total=total(tax: int=0)->int"
+    bench.admit("**", op("delete", "file", "**"), preserves=[policy])
+    assert bench.errors({"cart.py": after}) == [("preserve_violation", "cart.py")]
+
+
+def test_a_preserved_function_may_move(bench):
+    bench.base({"cart.py": CART})
+    bench.admit("**", preserves=["contract:Cart::total=total(tax: int=0)->int"])
+    assert bench.errors({"cart.py": "from shop import Cart\n", "shop.py": CART}) == []
+
+
+def test_a_stand_in_does_not_excuse_writing_another_signature(bench):
+    bench.base({"cart.py": CART})
+    bench.admit("**", contract("total(tax: float=0)->int"))
+    right, wrong = (CART.replace("tax: int", f"tax: {kind}") for kind in ("float", "str"))
+    assert bench.errors({"cart.py": wrong, "tests/fakes.py": right}) == [("contract_mismatch", "cart.py")]
+    assert bench.errors({"cart.py": right, "tests/fakes.py": wrong}) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "template", "name", "header"),
+    [
+        ("a.cpp", "struct A {\n  %s { return 1; }\n};\n", "A::operator==", "bool operator==(int other)"),
+        ("a.rb", "class A\n  %s\n  end\nend\n", "A::size=", "def size=(other)"),
+        ("a.rb", "class A\n  %s\n  end\nend\n", "A::<=>", "def <=>(other)"),
+        ("a.rb", "class A\n  %s\n  end\n  def <=>(x) = 0\nend\n", "A::[]=", "def []=(other)"),
+        ("a.cpp", "struct A {\n  %s { return 1; }\n};\n", "A::operator[]", "int operator[](int other)"),
+        ("src/m.rs", "impl A {\n    %s {}\n}\n", "crate::m::A::go", "pub fn go(&self, other: u8)"),
+    ],
+)
+def test_a_preserved_name_is_written_as_its_language_has_it(bench, path, template, name, header):
+    bench.base({path: template % header})
+    bench.admit("**", preserves=[f"contract:{name}={header}"])
+    assert bench.errors({"new": "1"}) == []
+    assert bench.errors({path: template % header.replace("other", "that")}) == [("preserve_violation", path)]
+
+
+def test_text_that_only_resembles_a_policy_is_advice_and_is_said_to_be(bench):
+    near = ["path-unchagned:a.py", "Contract: keep the API as it is"]
+    bench.admit("a.py", preserves=[*near, "note: be brief"])
+    found = bench.report({"a.py": "1"}).findings
+    assert [(f.severity, f.identifier) for f in found] == [("warning", text) for text in near]
 
 
 def test_an_overload_may_be_added_beside_a_preserved_one(bench):
