@@ -77,6 +77,9 @@ class Bubblewrap:
             yield from ("--tmpfs", folder)
         yield from _binds(readable, writable, command.tree)
         yield from _symlinks(_loose_links(readable, writable))
+        keys = key_folder().resolve()
+        if keys.is_dir() and any(keys.is_relative_to(path.resolve()) for path in (*readable, *writable)):
+            yield from ("--tmpfs", str(keys))
         yield from _mounts(command)
         if command.tree:
             flag = "--bind" if command.policy.repository_writable else "--ro-bind"

@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from interlock.errors import InvalidInput
-from interlock.sandbox import Command
+from interlock.sandbox import Command, key_folder
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 # The last rule that matches decides.
@@ -51,6 +51,7 @@ def _profile(command: Command, scratch: Path) -> tuple[str, dict[str, Path]]:
     """Paths travel as parameters, so no file name is ever read as part of the profile."""
     grants = [("allow file-read*", path) for path in command.readable()]
     grants += [("allow file-read* file-write*", path) for path in (scratch, *command.writable())]
+    grants.append(("deny file-read* file-write*", key_folder()))
     if command.tree:
         # Git later runs here outside the sandbox, and would obey a rewritten config or hook.
         grants.append(("deny file-write*", command.tree / ".git"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from interlock.errors import InvalidInput
-from interlock.sandbox import Command, SandboxPolicy, run
+from interlock.sandbox import Command, SandboxPolicy, key_folder, run
 from interlock_seatbelt.profile import Seatbelt
 from tests.sandbox.backends import BUBBLEWRAP, ISOLATING, needs_bubblewrap
 from tests.support import write
@@ -60,7 +60,9 @@ def test_the_home_folder_is_hidden_but_for_listed_paths(plane, repo, backend):
 @pytest.mark.parametrize("backend", ISOLATING)
 def test_the_default_signing_key_is_out_of_reach(plane, repo, tmp_path, monkeypatch, backend):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))  # beside the tree, so `bwrap` shows it
-    assert not run(plane, ["cat", plane.keygen().private_key], repo, policy=backend).passed
+    read = ["cat", plane.keygen().private_key]
+    assert not run(plane, read, repo, policy=backend).passed
+    assert not run(plane, read, repo, policy=strict(backend, readable_paths=("~/.config",))).passed
 
 
 @pytest.mark.parametrize("backend", ISOLATING)
@@ -122,6 +124,8 @@ def test_the_seatbelt_profile_denies_by_default_and_keeps_paths_as_data(tmp_path
         assert writable == [str(Path(confined.env["TMPDIR"]).resolve())]
     assert (program, rules[1]) == ("make", "(deny default)")
     assert str(tree) in paths.values()
+    hidden = [paths[rule.split('"')[1]] for rule in rules if rule.startswith("(deny file-read* ")]
+    assert hidden == [str(key_folder().resolve())]
     assert "allow default" not in profile
     assert ("network*" in profile) == network
     assert profile.count("(") == profile.count(")")
