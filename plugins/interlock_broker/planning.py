@@ -15,7 +15,7 @@ from interlock_broker.guard import is_rule_file
 from interlock_broker.places import Found, find
 from interlock_broker.protocol import BrokerError, Reply, Request
 from interlock_broker.reading import Reader, access, line_count, line_span
-from interlock_broker.rights import WRITES, Grant
+from interlock_broker.rights import WRITES, Grant, OutOfScope
 from interlock_git.trees import Entry
 from interlock_observe.access import Observed
 from interlock_observe.journal import Effect
@@ -120,7 +120,13 @@ class Planner(Reader):
             first, last = line_span(before, start, end)
             return before[:first] + request.content_bytes() + before[last:]
 
-        return self._rewrite(request, edit, WRITES)
+        try:
+            return self._rewrite(request, edit, WRITES)
+        except OutOfScope as refusal:
+            if request.content_bytes()[-1:] in (b"", b"\n"):
+                raise
+            hint = f"`content` has no line end, so it joins the next line, if there is one. {refusal.hint}"
+            raise OutOfScope(refusal.message, hint=hint) from refusal
 
     def _leaving(self, found: Found) -> tuple[bytes | None, os.stat_result | None]:
         """A file that is to go, with no content if it is a link."""

@@ -30,6 +30,11 @@ def test_regions_follow_the_code_as_it_is_edited(site):
     assert site.read("a") == TEN.encode()
 
 
+def test_content_that_joins_the_line_after_a_region_is_told_so(site):
+    site.serve({"a": TEN}, file("write", "a", region="2-3"))
+    assert "no line end" in site.refused("replace_lines", "went beyond", **lines(2, 3, "x"))["hint"]
+
+
 def test_extend_does_not_widen_a_region(site):
     site.serve({"a": TEN}, file("write", "a", region="2-3"), file("extend", "a"))
     site.refused("replace_lines", "went beyond", **lines(6, 6, "line 6\ninserted\n"))
