@@ -1,4 +1,4 @@
-"""The store contract: an ordered map of bytes, with transactions, a clock and a way to wait."""
+"""The store contract: bytes in key order, read and written in transactions, and the time of day."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager

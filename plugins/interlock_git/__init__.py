@@ -1,4 +1,4 @@
-"""The one place that knows git: snapshots, trees, worktrees and refs."""
+"""Every use of git goes through this package."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -61,7 +61,7 @@ def _view(result: RunResult) -> str:
 def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) -> RunResult:
     """Freeze, verify, merge and test several worktrees, and record evidence of the result.
 
-    Success gives one commit on top of the base. No branch moves and no checkout changes.
+    The result is a single commit on the base; your branches and files stay as they are.
     """
     repo = open_repo(plane.cwd / spec.base_repo)
     spec = attrs.evolve(spec, base_commit=_base(repo, spec))

@@ -1,4 +1,4 @@
-"""An edit is admitted when it merges with the target and with all other admitted work."""
+"""Which edits get through, given the target and everyone's unlanded work."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
