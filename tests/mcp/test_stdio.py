@@ -83,6 +83,7 @@ def test_later_calls_keep_their_order_report_progress_and_can_be_cancelled(repo)
         )
         [refused] = exchange(cancel, tool_request(6, "land"))
         assert refused["id"] == 6 and refused["result"]["isError"]
+        assert exchange(request("still", "ping"))[0]["id"] == "still"
         [malformed] = exchange(request(7, "tools/call", name="wait", arguments=[]))
         assert malformed["error"]["code"] == -32602
 

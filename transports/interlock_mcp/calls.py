@@ -1,10 +1,10 @@
-"""Runs one client's tool calls on threads, in the order sent."""
+"""Runs one client's tool calls in the order sent, on whichever threads."""
 
 import itertools
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import attrs
@@ -12,7 +12,6 @@ import attrs
 from interlock.plane import Client
 from interlock_mcp.service import Service, sendable
 
-MAX_CALLS = 64  # at once; more wait their turn
 TURN_SECONDS = 1
 
 
@@ -47,13 +46,12 @@ class Calls:
         self.service = service
         self.greeted: str | None = None  # the client, once the SDK has served it a call after a handshake
         self.ended = False  # the client will send no more
-        self.threads = ThreadPoolExecutor(MAX_CALLS)
         self._last: _Turn | None = None
 
-    def start(self, call: Call) -> "Future[dict[str, Any]]":
-        """The future holds the result as the protocol has it. Only one thread at a time may start calls."""
+    def enqueue(self, call: Call) -> Callable[[], dict[str, Any]]:
+        """Gives the call its place. What is returned must be run, and gives the protocol's result."""
         earlier, self._last = self._last, _Turn()
-        return self.threads.submit(self._run, call, earlier, self._last)
+        return partial(self._run, call, earlier, self._last)
 
     def _run(self, call: Call, earlier: _Turn | None, turn: _Turn) -> dict[str, Any]:
         steps = itertools.count(1)

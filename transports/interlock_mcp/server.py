@@ -4,6 +4,7 @@ import asyncio
 import gc
 import itertools
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import metadata
 from typing import Any
@@ -27,6 +28,7 @@ from interlock_mcp.wire import Incoming, Outgoing, claim_stdio
 
 Context = ServerRequestContext[Any]
 
+MAX_CALLS = 64  # at once; more wait their turn
 MAX_SUBSCRIPTIONS = 1000
 INSTRUCTIONS = (
     "Interlock coordinates the agents that work on this repository. A result may end with news for you."
@@ -50,6 +52,7 @@ class Handlers:
         self.subscribed: dict[str, ServerSession] = {}
         self.watcher = Watcher(self._stores, self._state, self._tell)
         self.calls = Calls(service)
+        self.threads = ThreadPoolExecutor(MAX_CALLS)
         self.turn = asyncio.Lock()  # a call starts after the subscriptions that were asked for before it
 
     def end(self) -> None:
@@ -81,7 +84,7 @@ class Handlers:
         call = Call(params.name, params.arguments or {}, client, report)
         try:
             async with self.turn:
-                running = asyncio.wrap_future(self.calls.start(call))
+                running = loop.run_in_executor(self.threads, self.calls.enqueue(call))
             return types.CallToolResult.model_validate(await asyncio.shield(running))
         finally:
             call.cancelled = True
@@ -188,16 +191,17 @@ class Handlers:
 def serve_stdio(service: Service) -> None:
     reading, writing = claim_stdio()
     handlers, outgoing = Handlers(service), Outgoing(writing)
-    server = handlers.server()
+    server, shortcut = handlers.server(), Shortcut(handlers.calls, outgoing)
     gc.freeze()  # else each full collection walks all of the SDK's models, for tens of milliseconds
 
     async def serve() -> None:
-        incoming = Incoming(reading, outgoing, Shortcut(handlers.calls, outgoing).take, handlers.end)
+        incoming = Incoming(reading, outgoing, shortcut.job_for, handlers.end)
         try:
             await server.run(incoming, outgoing, server.create_initialization_options())
         finally:
             handlers.end()
             # A cancelled landing still runs to its end.
-            await asyncio.to_thread(handlers.calls.threads.shutdown)
+            await asyncio.to_thread(handlers.threads.shutdown)
+            await asyncio.to_thread(shortcut.serving.acquire)
 
     asyncio.run(serve())

@@ -1,15 +1,16 @@
-"""Starts routine tool calls straight from the wire, as the SDK's dispatch costs more than most tools do.
+"""Serves routine tool calls straight from the wire, as the SDK's dispatch costs more than most tools do.
 
 The SDK serves the first call, and so vets the connection. It also gets any call that is malformed, that
-belongs to a revision with no handshake, or that must keep its place behind a request which the SDK has.
+belongs to a revision with no handshake, or that comes while another request is under way.
 """
 
-from concurrent.futures import Future
+import threading
 from typing import Any
 
 import mcp_types as types
 
 from interlock_mcp.calls import Call, Calls
+from interlock_mcp.relay import Job
 from interlock_mcp.wire import Outgoing, cancelled_id
 
 
@@ -32,16 +33,18 @@ def _is_routine(message: dict[str, Any]) -> bool:
 class Shortcut:
     def __init__(self, calls: Calls, outgoing: Outgoing) -> None:
         self.calls, self.outgoing = calls, outgoing
-        self._running: dict[str | None, Call] = {}
+        self.serving = threading.Lock()
+        self._latest: tuple[str, Call] | None = None
 
-    def take(self, message: dict[str, Any]) -> bool:
-        """Whether the message is dealt with."""
-        if abandoned := self._running.get(cancelled_id(message)):
-            abandoned.cancelled = True
-            return True
+    def job_for(self, message: dict[str, Any]) -> Job | None:
+        """What answers the message, unless it is for the SDK."""
         client = self.calls.greeted
+        if self.serving.locked() and self._latest and self._latest[0] == cancelled_id(message):
+            self._latest[1].cancelled = True
         if client is None or self.outgoing.owed or not _is_routine(message):
-            return False
+            return None
+        if not self.serving.acquire(blocking=False):
+            return None
         number, params = message["id"], message["params"]
 
         def report(step: int, text: str) -> None:
@@ -49,13 +52,17 @@ class Shortcut:
                 told = {"progressToken": token, "progress": step, "message": text}
                 self.outgoing.write(method="notifications/progress", params=told)
 
-        def answer(done: "Future[dict[str, Any]]") -> None:
-            self._running.pop(str(number), None)
-            if error := done.exception():
-                self.outgoing.refuse(number, types.INTERNAL_ERROR, repr(error))
-            elif not call.cancelled:
-                self.outgoing.write(id=number, result=done.result())
+        call = Call(params["name"], params.get("arguments", {}), client, report)
+        run, self._latest = self.calls.enqueue(call), (str(number), call)
 
-        self._running[str(number)] = call = Call(params["name"], params.get("arguments", {}), client, report)
-        self.calls.start(call).add_done_callback(answer)
-        return True
+        def answer() -> None:
+            try:
+                result = run()
+                if not call.cancelled:
+                    self.outgoing.write(id=number, result=result)
+            except BaseException as error:  # such as a plugin's SystemExit, which must not end the reading
+                self.outgoing.refuse(number, types.INTERNAL_ERROR, repr(error))
+            finally:
+                self.serving.release()
+
+        return answer

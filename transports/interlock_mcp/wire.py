@@ -20,6 +20,7 @@ from mcp.shared.message import SessionMessage
 
 from interlock.codec import MAX_BYTES
 from interlock.tables import compact
+from interlock_mcp.relay import Job, Relay
 
 OLDEST_REVISION = "2024-11-05"
 
@@ -60,7 +61,7 @@ class Outgoing(ObjectSendStream[SessionMessage]):
     def write(self, **message: Any) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
         line = compact({"jsonrpc": "2.0"} | message) + b"\n"
-        with self._writing, suppress(ConnectionError):  # the client is gone, and its input ends next
+        with self._writing, suppress(OSError):  # the client is gone, and its input ends next
             self.file.write(line)
             self.file.flush()
 
@@ -79,20 +80,20 @@ class Outgoing(ObjectSendStream[SessionMessage]):
 
 
 class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
-    """Reads on a thread of its own. The SDK gets every message that `take` does not deal with."""
+    """Reads on a thread of its own. The SDK gets every message for which `shortcut` has no job."""
 
     def __init__(
         self,
         file: BinaryIO,
         outgoing: Outgoing,
-        take: Callable[[dict[str, Any]], bool],
+        shortcut: Callable[[dict[str, Any]], Job | None],
         on_end: Callable[[], None],
     ) -> None:
-        self.file, self.outgoing, self.take, self.on_end = file, outgoing, take, on_end
+        self.file, self.outgoing, self.shortcut, self.on_end = file, outgoing, shortcut, on_end
         self._loop = asyncio.get_running_loop()
         self._ready: asyncio.Queue[types.JSONRPCMessage | None] = asyncio.Queue()
         self._opened = False
-        threading.Thread(target=self._read, daemon=True).start()
+        Relay(self._read())
 
     async def receive(self) -> SessionMessage:
         if message := await self._ready.get():
@@ -115,11 +116,14 @@ class Incoming(ObjectReceiveStream[SessionMessage | Exception]):
                 line = self.file.readline(2**16)
             self.outgoing.refuse(None, types.INVALID_REQUEST, f"a message is over {MAX_BYTES >> 20} MiB")
 
-    def _read(self) -> None:
+    def _read(self) -> Iterator[Job]:
         try:
             with suppress(ConnectionError):
                 for line in self._lines():
-                    if not line.isspace() and (data := self._decode(line)) and not self.take(data):
+                    data = None if line.isspace() else self._decode(line)
+                    if data and (job := self.shortcut(data)):
+                        yield job
+                    elif data:
                         self._validate(data)
         finally:
             self._pass_on(None)
