@@ -12,6 +12,7 @@ from interlock.audit import log
 from interlock.errors import NotFound, WrongState, nearest
 from interlock.notices import NOTICES, inbox
 from interlock.records import LIVE, find
+from interlock.spellings import NAMELESS_CLIENT
 from interlock.store import Tx
 from interlock_agents.ledger import PREMISES, TOLD, WATCHES, forget
 from interlock_agents.news import clip
@@ -126,7 +127,7 @@ def _hand_over(tx: Tx, old: str, name: str) -> None:
 
 def acting_agent(plane: Plane, name: str | None) -> Agent:
     """The named agent, or else that of the plane's worktree."""
-    if name is not None:
+    if name is not None and name != NAMELESS_CLIENT:
         with plane.read() as tx:
             if agent := AGENTS.get(tx, name):
                 return agent

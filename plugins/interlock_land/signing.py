@@ -80,6 +80,8 @@ def signature_problem(
 
 
 def read(path: Path) -> bytes:
+    if path.is_char_device():  # such as /dev/zero, which has no end
+        raise InvalidInput(f"{path} is a device", hint="Check the path.")
     try:
         return path.read_bytes()
     except OSError as error:

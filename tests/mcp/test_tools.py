@@ -12,7 +12,7 @@ from interlock.notices import notify
 from interlock.testing import TransportSuite
 from tests.mcp.clients import MODES, PATIENCE, Session, reply, server_on
 from tests.memory.fixtures import work_as
-from tests.support import commit, intent, intent_data, write
+from tests.support import commit, git, intent, intent_data, write
 
 # Each of claim-plane's tools: its required arguments, then its optional ones.
 COMPATIBLE = {
@@ -162,6 +162,21 @@ def test_the_agent_is_known_by_its_worktree_and_cannot_be_another(plane, repo):
     commit(repo, {"new.txt": "from main\n"})
     assert session.call("sync", **{"with": []}).error is None and (ann / "new.txt").exists()
     assert session.call("status").error is None
+
+
+def test_an_agent_s_first_call_may_be_sync(plane, repo, tmp_path):
+    assert "main checkout" in Session(plane, agent_only=True).call("sync").error
+    git(repo, "worktree", "add", "-b", "work", tmp_path / "work")
+    commit(repo, {"new.txt": "from main\n"})
+    assert Session(plane.at(tmp_path / "work"), agent_only=True).call("sync").error is None
+    assert (tmp_path / "work" / "new.txt").exists()
+
+
+def test_an_endless_file_is_not_read_as_evidence(plane):
+    assert (
+        "device"
+        in Session(plane).call("verify_evidence_bundle", evidence_path="/dev/null", unsigned=True).error
+    )
 
 
 def test_what_waits_rides_on_every_result_until_it_is_acknowledged(plane):
