@@ -97,7 +97,7 @@ def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
 
 
 @hookspec
-def interlock_work_failed(plane: Plane, intent_id: str, reason: str, output: str) -> None:
+def interlock_work_failed(plane: Plane, intent_id: str, reason: str) -> None:
     """An agent's latest snapshot failed its tests, and did not land. Runs outside any transaction."""
 
 

@@ -57,6 +57,13 @@ def interlock_review_work(plane: "Plane", intent_id: str) -> str | None:
 
 
 @hookimpl
+def interlock_work_failed(plane: "Plane", intent_id: str, reason: str) -> None:
+    from interlock_agents.setbacks import note_failure
+
+    note_failure(plane, intent_id, reason)
+
+
+@hookimpl
 def interlock_work_from_afar(plane: "Plane", intent_id: str) -> tuple[str, str]:
     from interlock_agents.exchange import work_from_afar
 

@@ -1,4 +1,4 @@
-"""The names by which an agent's changes reach other files, and the conflicts that they lead to."""
+"""The names by which an agent's changes reach other files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -7,18 +7,14 @@ import attrs
 
 from interlock.store import Tx
 from interlock.syntax import Definition
+from interlock.tables import Key
 from interlock_agents.bounds import Rewrite, own_rewrites
-from interlock_agents.ledger import FOOTPRINTS, VERSIONS, Footprint, Shift
-from interlock_agents.news import CONFLICT, clip, first_time, tell
-from interlock_agents.rehearsal import rehearse
-from interlock_agents.scene import parties_of
-from interlock_agents.wording import sync_command
+from interlock_agents.ledger import FOOTPRINTS, VERSIONS, Footprint, Shift, traces
 from interlock_agents.work import Work, deltas_between
 from interlock_merge.checks import footprint
 from interlock_verify.changes import outline_of
 
 MOST_FILES = 60  # parsed for one event; a larger change is caught up with over the next ones
-MOST_REHEARSALS = 4
 MAX_NAME = 200
 
 
@@ -90,67 +86,26 @@ def retrace(work: Work) -> tuple[list[tuple[Footprint | None, Footprint]], list[
     ]
 
 
+def counterparts(each: Footprint) -> Iterator[Key]:
+    """The traces of the footprints that this one can conflict with."""
+    yield from (("uses", each.family, name) for name in each.alters)
+    yield from (("alters", each.family, name) for name in each.uses)
+    yield from (("owns", key) for key in each.owns)
+
+
 def suspects(tx: Tx, prints: Sequence[Footprint]) -> list[str]:
     """The agents whose changes to other files name what these do."""
     found: dict[str, None] = {}
     for each in prints:
-        queries = [("uses", each.family, name) for name in each.alters]
-        queries += [("alters", each.family, name) for name in each.uses]
-        hits = FOOTPRINTS.probe(tx, "trace", [*queries, *(("owns", key) for key in each.owns)])
+        hits = FOOTPRINTS.probe(tx, "trace", list(counterparts(each)))
         found |= {str(agent): None for _, (agent, path) in hits if agent != each.agent and path != each.path}
     return list(found)
 
 
 def _meet(one: Footprint, other: Footprint) -> bool:
-    crossed = set(one.alters).intersection(other.uses) or set(one.uses).intersection(other.alters)
-    return bool((one.family == other.family and crossed) or set(one.owns).intersection(other.owns))
+    return not set(counterparts(one)).isdisjoint(traces(other))
 
 
 def meets_target(work: Work, prints: Sequence[Footprint]) -> bool:
     theirs = drift(work) if prints else []
     return theirs is None or any(_meet(a, b) for a in prints for b in theirs if a.path != b.path)
-
-
-def cross_check(work: Work, names: Sequence[str], *, target: bool) -> None:
-    """Rehearse the landing after the target and after each of these agents, and tell whoever must act."""
-    with work.plane.read() as tx:
-        parties, needs = parties_of(tx, work, names)
-        told = {row.path for row in VERSIONS.find(tx, "unsettled", work.name) if row.problem}
-    rivals = [name for name in names if name in parties][:MOST_REHEARSALS]
-    if not (rivals or target):
-        return
-    below = [name for name in needs if name in parties and name not in rivals]
-    known: set[tuple[str, str]] = set()
-    for rival in (None, *rivals):
-        with_it = {*below, *([rival, *parties[rival].needs] if rival else ())}
-        places = rehearse(work, [parties[name] for name in with_it if name in parties], {}) or []
-        found = {(path, place.symbol): place.reason for path, place in places if path not in told}
-        fresh = {spot: reason for spot, reason in found.items() if spot not in known}
-        known.update(() if rival else found)
-        if fresh:
-            yields = rival is not None and work.name in parties[rival].needs and rival not in needs
-            with work.plane.write() as tx:
-                _report(tx, work, rival, fresh, yields=yields)
-
-
-def _report(
-    tx: Tx, work: Work, rival: str | None, found: dict[tuple[str, str], str], *, yields: bool
-) -> None:
-    actor, other = (str(rival), work.name) if yields else (work.name, rival)
-    reasons = [
-        f"  {spot[0]}: {clip(why, 300)}" for spot, why in found.items() if first_time(tx, actor, other, spot)
-    ]
-    if not reasons:
-        return
-    lines = "\n".join(reasons[:4])
-    command = sync_command([other] if other else [])
-    whose = f"the unlanded work of {other}" if other else work.agent.target
-    message = (
-        f"Your work no longer fits with {whose}:\n{lines}\nRun `{command}` and put that right, or undo it."
-    )
-    tell(tx, actor, other or actor, CONFLICT, message, topic=message)
-    if other and not yields:
-        message = (
-            f"The work of {actor} does not fit with yours, and {actor} has been asked to mend it:\n{lines}"
-        )
-        tell(tx, other, actor, "edits_clash", message, topic=message)

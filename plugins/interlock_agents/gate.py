@@ -1,7 +1,6 @@
 """The one decision behind every host's hooks."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,13 +11,13 @@ from interlock.audit import log
 from interlock.paths import fold
 from interlock.records import LIVE, State, find
 from interlock.store import Tx
-from interlock_agents import bounds, exchange, news, premises, presence
+from interlock_agents import bounds, exchange, misfits, news, premises, presence, setbacks
 from interlock_agents.admitting import weigh_intended
 from interlock_agents.enrolment import enrol, is_persons, locate, stranger, worktree_at
 from interlock_agents.events import Event, Moment, Reply, Touch
-from interlock_agents.footprints import cross_check
 from interlock_agents.ledger import VERSIONS
 from interlock_agents.survey import HoldsNothing, Need, attend, persistently, settle, stand_in
+from interlock_agents.wording import sync_command
 from interlock_agents.work import Work, is_live, turn_of
 from interlock_git import quick
 from interlock_git.repo import Repo, discover, repo_of
@@ -128,7 +127,7 @@ def _mind_producers(plane: Plane, agent: Agent) -> None:
     with plane.write() as tx:
         for name, held in agent.holds.items():
             if abandoned(tx, name) and news.first_time(tx, agent.name, "abandoned", name, held):
-                command = shlex.join(["interlock", "sync", "--without", name])
+                command = sync_command([name], flag="--without")
                 message = f"{name} has been abandoned, and you cannot land with its work. Run `{command}`."
                 news.tell(tx, agent.name, name, "producer_released", message)
 
@@ -171,7 +170,7 @@ def _turn(plane: Plane, agent: Agent, event: Event, actor: str, files: Files) ->
     if moment is Moment.READ and work.standing.tip != work.standing.ground:
         premises.hear_target(work, everything=False, paths=list(files))
     if moment is Moment.STOP:
-        cross_check(work, [], target=work.standing.tip != work.standing.ground)
+        misfits.cross_check(work, [], target=work.standing.tip != work.standing.ground)
         exchange.publish(work)
     presence.note(work, event)
     return denial
@@ -271,15 +270,20 @@ def review(plane: Plane, intent_id: str) -> str | None:
         agent = AGENTS.get(tx, intent_id)
     if agent is None:
         return None
+    with plane.write() as tx:
+        setbacks.clear(tx, intent_id)
+    owed = []
     worktree = discover(Path(agent.worktree)) if is_local(repo, agent) else None
     if worktree and str(worktree.root) == agent.worktree:
         at = _plane_at(plane, worktree)
         try:
             with turn_of(repo, intent_id):
-                persistently(lambda: attend(at, worktree, agent, Need.DISK, read=True))
+                work = persistently(lambda: attend(at, worktree, agent, Need.DISK, read=True))
+                owed = misfits.still_owed(work) if work else []
         except HoldsNothing:
             return None  # landing finds the same, and says so
     with plane.read() as tx:
         rows = VERSIONS.find(tx, "unsettled", intent_id)
         found = [row.problem for row in rows if any(is_live(tx, rival) for rival in row.rivals)]
+    found += [misfits.obstacle(each.other, agent.target, each.reason) for each in owed]
     return next(iter(found), None)

@@ -125,7 +125,7 @@ class Footprint:
     owns: tuple[str, ...] = ()  # what nobody else may add, such as a migration's number
 
 
-def _traces(each: Footprint) -> Iterator[Key]:
+def traces(each: Footprint) -> Iterator[Key]:
     yield from (("alters", each.family, name) for name in each.alters)
     yield from (("uses", each.family, name) for name in each.uses)
     yield from (("owns", key) for key in each.owns)
@@ -135,8 +135,35 @@ FOOTPRINTS = Table(
     "agents.footprints",
     Footprint,
     key=lambda each: (each.agent, each.path),
-    indexes={"trace": _traces, "path": lambda each: [(each.path,)] if each.shifts else []},
+    indexes={"trace": traces, "path": lambda each: [(each.path,)] if each.shifts else []},
 )
+
+
+@attrs.frozen
+class Misfit:
+    """Conflicts across files that an agent has been asked to mend."""
+
+    agent: str
+    other: str  # the agent whose work they are with; empty for the target
+    spots: tuple[str, ...]  # as PATH:SYMBOL
+    reason: str  # the first one's
+
+
+MISFITS = Table(
+    "agents.misfits", Misfit, key=lambda m: (m.agent, m.other), indexes={"other": lambda m: [(m.other,)]}
+)
+
+
+@attrs.frozen
+class Setback:
+    """The files that failed their tests when an agent was last to land."""
+
+    agent: str
+    tree: str
+    reason: str
+
+
+SETBACKS = Table("agents.setbacks", Setback, key=lambda setback: (setback.agent,))
 
 
 @attrs.frozen
@@ -205,6 +232,8 @@ def forget(tx: Tx, name: str) -> None:
     PREMISES.delete(tx, *PREMISES.scan(tx, name))
     if not dependants(tx, name):
         LOANS.delete(tx, *LOANS.scan(tx, name))
+    MISFITS.delete(tx, *MISFITS.scan(tx, name), *MISFITS.find(tx, "other", name))
+    SETBACKS.delete(tx, *SETBACKS.scan(tx, name))
     ERRANDS.delete(tx, *ERRANDS.scan(tx, name))
     TOLD.delete(tx, *TOLD.scan(tx, name))
     SEATS.delete(tx, *SEATS.find(tx, "agent", name))

@@ -26,13 +26,21 @@ def tell(
     notify(tx, agent, producer, kind, clip(message, ITEM), key=digest(topic)[:16], from_edits=True, **payload)
 
 
+def _told(agent: str, what: Sequence[object]) -> Told:
+    return Told(agent, digest(what)[:24])
+
+
 def first_time(tx: Tx, agent: str, *what: object) -> bool:
     """Whether this is new to the agent. From now on it is not."""
-    told = Told(agent, digest(what)[:24])
+    told = _told(agent, what)
     if TOLD.get(tx, agent, told.what):
         return False
     TOLD.put(tx, told)
     return True
+
+
+def untell(tx: Tx, agent: str, *what: object) -> None:
+    TOLD.delete(tx, *TOLD.get_many(tx, [TOLD.key(_told(agent, what))]))
 
 
 def withdraw(tx: Tx, agent: str, kind: str, topic: str) -> bool:

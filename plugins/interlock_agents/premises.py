@@ -7,7 +7,8 @@ from interlock.store import Tx
 from interlock_agents import footprints
 from interlock_agents.bounds import Rewrite
 from interlock_agents.ledger import FOOTPRINTS, PREMISES, WATCHES, Footprint, Premise, Shift
-from interlock_agents.news import clip, first_time, tell
+from interlock_agents.misfits import cross_check
+from interlock_agents.news import clip, first_time, tell, untell
 from interlock_agents.work import Work, content_of, is_live
 from interlock_git import quick
 from interlock_git.repo import Repo
@@ -95,6 +96,10 @@ def _broadcast(tx: Tx, work: Work, old: Footprint | None, new: Footprint | None)
     for reader, theirs in concerned.items():
         watch = WATCHES.get(tx, reader)
         if reader != work.name and (watch is None or watch.target == work.agent.target):
+            for shift in theirs:  # the form that it had is news again, should it come back
+                untell(tx, reader, each.path, shift.qualified, shift.old)
+                if earlier := had.get(shift.qualified):
+                    untell(tx, reader, each.path, shift.qualified, earlier.new)
             _tell(tx, reader, work.name, each.path, theirs)
 
 
@@ -130,8 +135,7 @@ def follow_up(work: Work, *, target_moved: bool) -> None:
     with plane.read() as tx:
         has_work = bool(FOOTPRINTS.scan(tx, name, limit=1))
     doubt = behind and has_work and (target_moved or footprints.meets_target(work, fresh))
-    if names or doubt:
-        footprints.cross_check(work, names, target=doubt)
+    cross_check(work, names, target=doubt)
 
 
 def hear_target(

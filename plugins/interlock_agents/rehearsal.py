@@ -31,8 +31,8 @@ def _versions(work: Work, name: str) -> list[Version]:
         return VERSIONS.scan(tx, name)
 
 
-def own_commit(work: Work, edit: Mapping[str, Entry | None]) -> str:
-    files = {version.path: version.seen for version in _versions(work, work.name)} | dict(edit)
+def files_commit(work: Work, files: Mapping[str, Entry | None]) -> str:
+    """An agent's work as a commit, given all the files that differ from its ground."""
     return _commit(work.repo.main, work.standing.ground, work.standing.parents, frozenset(files.items()))
 
 
@@ -82,16 +82,23 @@ def rehearse(
     work: Work, parties: Iterable[Party], edit: Mapping[str, Entry | None], *, pending: bool = False
 ) -> list[tuple[str, Place]] | None:
     """What would stop this work from landing after these parties'; None if that cannot be known here."""
-    repo, ours, label = work.repo.main, work.standing.tip, work.agent.target
+    commits = []
     for party in sorted(parties, key=lambda party: (len(party.needs), party.name)):
         if (theirs := commit_of(work, party, pending=pending)) is None:
             return None
-        merge = _merged(_Step(work.plane, repo, ours, theirs, (label, party.name)))
+        commits.append((party.name, theirs))
+    files = {version.path: version.seen for version in _versions(work, work.name)} | dict(edit)
+    return landing_after(work, commits, files_commit(work, files))
+
+
+def landing_after(work: Work, others: Sequence[tuple[str, str]], commit: str) -> list[tuple[str, Place]]:
+    """What would stop a commit from landing after those of the named others that can."""
+    repo, ours, label = work.repo.main, work.standing.tip, work.agent.target
+    for name, theirs in others:
+        merge = _merged(_Step(work.plane, repo, ours, theirs, (label, name)))
         if not blocking(work.plane, merge):
-            ours, label = _joined(repo, merge.marked_tree, ours, theirs), party.name
-    return blocking(
-        work.plane, _merged(_Step(work.plane, repo, ours, own_commit(work, edit), (label, work.name)))
-    )
+            ours, label = _joined(repo, merge.marked_tree, ours, theirs), name
+    return blocking(work.plane, _merged(_Step(work.plane, repo, ours, commit, (label, work.name))))
 
 
 def conflicts_at(

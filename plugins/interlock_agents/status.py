@@ -12,7 +12,9 @@ from interlock.dependencies import outgoing
 from interlock.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
+from interlock_agents.enrolment import current_intent
 from interlock_agents.overview import overview
+from interlock_agents.status_brief import abridge
 from interlock_agents.status_view import Declared, HookState, Status, render
 from interlock_agents.upkeep.doctor import hook_checks
 from interlock_git.repo import repo_of
@@ -43,33 +45,43 @@ def _hooks(plane: Plane) -> tuple[HookState, ...]:
         return (HookState("hooks", False, f"inactive: {error.message}"),)
 
 
-def _now(plane: Plane) -> Status:
+def _now(plane: Plane, *, brief: bool) -> Status:
     seen = overview(plane)
     agents = {agent.name for agent in seen.agents}
     with plane.read() as tx:
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))
         declared = [_declared(tx, r) for r in (*live(tx), *waiting) if r.intent_id not in agents]
     hooks = _hooks(plane) if plane.repository else ()
-    return Status(seen.agents, seen.overlaps, seen.order, tuple(declared), hooks)
+    whole = Status(seen.agents, seen.overlaps, seen.order, tuple(declared), hooks)
+    return abridge(whole, current_intent(plane)) if brief else whole
 
 
-def _changes(plane: Plane) -> Iterator[Status]:
+def _changes(plane: Plane, *, brief: bool) -> Iterator[Status]:
     shown, cursor = None, plane.store.wait(None, 0)
     with suppress(KeyboardInterrupt):
         while True:
             began = time.monotonic()
-            if (current := (_now(plane), shutil.get_terminal_size())) != shown:
+            if (current := (_now(plane, brief=brief), shutil.get_terminal_size())) != shown:
                 shown = current
                 yield current[0]
             time.sleep(4 * (time.monotonic() - began))  # so that watching takes a fifth of the time at most
             cursor = plane.store.wait(cursor, WATCH_SECONDS)
 
 
-@operation(section="Everyday", read_only=True, for_agents=True, text=True, view=render, redraw=True)
+@operation(
+    section="Everyday",
+    read_only=True,
+    for_agents=True,
+    text=True,
+    view=render,
+    redraw=True,
+    tool_arguments={"brief": True},
+)
 def status(
     plane: Plane,
     *,
     watch: Annotated[bool, Param("Keep it up to date until Ctrl-C.", trust="operator")] = False,
+    brief: Annotated[bool, Param("At most ten agents, this worktree's first. Always so over MCP.")] = False,
 ) -> Status | Iterator[Status]:
     """Show who changes what, where their work meets, who waits for whom, and what can land."""
-    return _changes(plane) if watch else _now(plane)
+    return _changes(plane, brief=brief) if watch else _now(plane, brief=brief)

@@ -6,12 +6,15 @@ import shutil
 import sys
 import textwrap
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import attrs
 
+from interlock.codec import OMIT_DEFAULT
 from interlock.records import State
-from interlock_agents.overview import AgentWork, FileWork, Overlap
+from interlock_agents.overview import Overlap
+from interlock_agents.sighting import AgentWork, FileWork
 from interlock_agents.wording import listing
 from interlock_merge.results import Tier
 
@@ -51,6 +54,7 @@ class Status:
     order: tuple[tuple[str, ...], ...]  # those that can land; several together are a ring
     declared: tuple[Declared, ...]
     hooks: tuple[HookState, ...]
+    left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
 
 
 Span = tuple[str, str]  # text and style
@@ -92,6 +96,23 @@ def _standing(agent: AgentWork) -> Span:
     if agent.obstacle:
         return "cannot land", RED
     return "landed" if agent.state == State.COMPLETED else "no changes", DIM
+
+
+def urgency(overlap: Overlap) -> tuple[int, bool]:
+    return list(_TIERS).index(overlap.tier), not overlap.symbols
+
+
+def _meetings(overlaps: Sequence[Overlap]) -> list[tuple[str, Overlap]]:
+    """Who meets where, the worst first. All who merely share a file get one line for it."""
+    lines, sharing = [], defaultdict(list)
+    for overlap in sorted(overlaps, key=urgency):
+        if overlap.symbols or overlap.tier is not Tier.CERTAIN:
+            lines.append((" + ".join(overlap.agents), overlap))
+        else:
+            sharing[overlap.path].append(overlap)
+    for first, *rest in sharing.values():
+        lines.append((f"{len(rest) + 1} pairs" if rest else " + ".join(first.agents), first))
+    return lines
 
 
 @attrs.frozen
@@ -141,15 +162,15 @@ class _Page:
             yield from self._prose("  ! ", agent.obstacle, RED, 3 if self.detail else 1)
 
     def overlaps(self) -> Iterator[Line]:
-        ranked = sorted(self.status.overlaps, key=lambda o: (list(_TIERS).index(o.tier), not o.symbols))
+        ranked = _meetings(self.status.overlaps)
         shown = ranked[: 2 * self.detail + 2]
-        pairs = _widest([" + ".join(overlap.agents) for overlap in shown], self.width // 3)
-        verdicts = _widest([_TIERS[overlap.tier][0] for overlap in shown], self.width)
-        paths = _widest([overlap.path for overlap in shown], self.width // 3)
-        for overlap in shown:
+        pairs = _widest([who for who, _ in shown], self.width // 3)
+        verdicts = _widest([_TIERS[overlap.tier][0] for _, overlap in shown], self.width)
+        paths = _widest([overlap.path for _, overlap in shown], self.width // 3)
+        for who, overlap in shown:
             verdict, colour = _TIERS[overlap.tier]
             yield [
-                ("  " + _column(" + ".join(overlap.agents), pairs), ""),
+                ("  " + _column(who, pairs), ""),
                 (_column(verdict, verdicts), colour),
                 (_column(overlap.path, paths, keep_end=True), ""),
                 (", ".join(overlap.symbols), CYAN),
@@ -184,7 +205,7 @@ class _Page:
             if not hook.active:
                 yield from self._prose("", f"The {hook.name} hook is {hook.detail}", RED)
         targets = {agent.name: agent.target for agent in self.status.agents}
-        order = [name for group in self.status.order for name in group]
+        order = [name for group in self.status.order for name in group if name in targets]
         for target in dict.fromkeys(targets[name] for name in order):
             words = shlex.join(["interlock", "land", *(name for name in order if targets[name] == target)])
             room = max(self.width - 10, 10)
@@ -194,6 +215,7 @@ class _Page:
                     (" " * 8 if number else "Next:   ", BOLD),
                     (line + " \\" * (number + 1 < len(lines)), ""),
                 ]
+        yield from self._prose("", self.status.left_out, DIM)
         if not targets:
             yield from self._prose("", "No agents yet. Start one with `interlock start NAME`.", "")
 

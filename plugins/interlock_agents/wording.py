@@ -18,8 +18,8 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def sync_command(rivals: Sequence[str], *, markers: bool = False) -> str:
-    words = ["interlock", "sync", *(word for name in rivals for word in ("--with", name))]
+def sync_command(rivals: Sequence[str], *, markers: bool = False, flag: str = "--with") -> str:
+    words = ["interlock", "sync", *(word for name in rivals for word in (flag, name))]
     return shlex.join([*words, *["--markers"] * markers])
 
 

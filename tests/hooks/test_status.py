@@ -1,8 +1,16 @@
+import json
+
+import attrs
 import pytest
 
+from interlock.codec import dump
+from interlock_agents.overview import Overlap
+from interlock_agents.sighting import FileWork
+from interlock_agents.status_brief import abridge
 from interlock_agents.status_view import render
+from interlock_merge.results import Tier
 from tests.hooks.support import BOB, after_shell, rivals, started
-from tests.support import git, intent, write
+from tests.support import commit, git, intent, write
 
 
 @pytest.fixture
@@ -59,3 +67,31 @@ def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch):
     assert next(views).agents[0].files == ()
     write(folder, {"a.py": "x = 1\n"})
     assert [file.path for file in next(views).agents[0].files] == ["a.py"]
+
+
+def test_those_who_only_share_a_file_get_one_line(plane, repo, shown):
+    text = "".join(f"line {number}\n" for number in range(12))
+    commit(repo, {"notes.txt": text})
+    for number in (1, 5, 9):
+        write(started(plane, f"a{number}"), {"notes.txt": text.replace(f"line {number}\n", "new\n")})
+    assert [line for line in shown() if "merges" in line] == ["3 pairs merges notes.txt"]
+
+
+def test_a_brief_status_is_bounded_and_starts_with_the_caller_and_those_it_meets(plane):
+    folder = started(plane, "zed", {f"f{n}.py": "x = 1\n" for n in range(12)})
+    brief = plane.at(folder).status(brief=True)
+    assert len(brief.agents[0].files) == 10 and "2 files" in brief.left_out
+    whole = plane.status()
+    file = FileWork("src/deep/module.py", "modified", tuple(f"symbol_{n}" for n in range(200)), "why " * 500)
+    crowd = [
+        attrs.evolve(whole.agents[0], name=f"a{n}", task="do " * 999, files=(file,) * 500) for n in range(200)
+    ]
+    overlaps = [Overlap((a.name, "a0"), file.path, file.symbols, Tier.CONFLICT) for a in crowd]
+    overlaps.append(Overlap(("a150", "zed"), "f0.py", (), Tier.CERTAIN))
+    order = [(agent.name,) for agent in crowd]
+    brief = abridge(
+        attrs.evolve(whole, agents=(*crowd, *whole.agents), overlaps=overlaps, order=order), "zed"
+    )
+    assert [agent.name for agent in brief.agents[:2]] == ["zed", "a150"] and "191 agents" in brief.left_out
+    assert len(json.dumps(dump(brief))) < 16_000
+    assert plane.host.verb("status").traits["tool_arguments"] == {"brief": True}

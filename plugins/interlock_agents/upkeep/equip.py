@@ -76,7 +76,7 @@ def remove_entries(drafts: Drafts, root: Path, adapter: Adapter, *, spare: Itera
 
 
 def blank_copy(repo: Repo, name: str) -> Path:
-    """Where `init` keeps a settings file that had nothing in it, such as `{}`, for `uninstall` to put back."""
+    """Where `init` keeps a settings file that held nothing, such as `{}`, for `uninstall` to put back."""
     return repo.state_dir / "blank" / name
 
 

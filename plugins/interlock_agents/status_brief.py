@@ -1,0 +1,57 @@
+"""A status of bounded size, for an agent's context: itself first, then those whose work meets its own."""
+
+import attrs
+
+from interlock_agents.news import clip
+from interlock_agents.sighting import AgentWork
+from interlock_agents.status_view import Status, urgency
+
+MOST_AGENTS = 10
+MOST_ITEMS = 10  # overlaps, declared intents, and the caller's own files
+MOST_PARTS = 3  # each other agent's files, and the entries of any shorter list
+
+
+def _shorter(agent: AgentWork, met: set[str], most: int) -> AgentWork:
+    ranked = sorted(agent.files, key=lambda file: (not file.unadmitted, file.path not in met))
+    files = (
+        attrs.evolve(file, symbols=file.symbols[:MOST_PARTS], unadmitted=clip(file.unadmitted, 120))
+        for file in ranked[:most]
+    )
+    return attrs.evolve(
+        agent,
+        task=clip(agent.task.partition("\n")[0], 100),
+        scope=agent.scope[:MOST_PARTS],
+        holds=agent.holds[:MOST_ITEMS],
+        files=tuple(files),
+        obstacle=clip(agent.obstacle, 500),
+    )
+
+
+def abridge(status: Status, caller: str | None) -> Status:
+    overlaps = sorted(status.overlaps, key=lambda overlap: (caller not in overlap.agents, urgency(overlap)))
+    overlaps = overlaps[:MOST_ITEMS]
+    near = {name for overlap in overlaps if caller in overlap.agents for name in overlap.agents}
+    near.update(name for agent in status.agents if agent.name == caller for name in agent.holds)
+    ranked = sorted(status.agents, key=lambda a: (a.name != caller, a.name not in near, not a.files))
+    met = {overlap.path for overlap in overlaps}
+    agents = [_shorter(a, met, MOST_ITEMS if a.name == caller else MOST_PARTS) for a in ranked[:MOST_AGENTS]]
+    declared = [
+        attrs.evolve(each, scope=each.scope[:MOST_PARTS], waits_for=each.waits_for[:MOST_PARTS])
+        for each in sorted(status.declared, key=lambda each: not each.waits_for)[:MOST_ITEMS]
+    ]
+    counts = {
+        "agents": len(ranked) - len(agents),
+        "files": sum(len(agent.files) for agent in ranked) - sum(len(agent.files) for agent in agents),
+        "overlaps": len(status.overlaps) - len(overlaps),
+        "declared intents": len(status.declared) - len(declared),
+    }
+    more = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    names = {agent.name for agent in agents}
+    return Status(
+        tuple(agents),
+        tuple(attrs.evolve(overlap, symbols=overlap.symbols[:MOST_PARTS]) for overlap in overlaps),
+        tuple(group[:MOST_AGENTS] for group in status.order if names.intersection(group)),
+        tuple(declared),
+        status.hooks,
+        more and f"Not listed: {more}. `interlock status --json` has everything.",
+    )
