@@ -3,20 +3,26 @@
     python benchmarks/hook_latency.py [--agents 50] [--files 5000] [--calls 30]
 
 Every call is a new process and a new edit, which is then written to disk, and every answer is checked.
-Setting up checks out agents x files files, which takes minutes on a slow disk.
+Every agent has a full worktree. Those that no timed hook reads are put in /dev/shm if it has room, which
+saves writing a gigabyte; the repository, the store and the other worktrees are on disk.
 """
 
 import argparse
 import json
+import mmap
 import os
+import shutil
 import sys
+import tempfile
 from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 
 from interlock import Plane
-from support import ENV, OUR_BIN, median_ms, repository, run, table
+from support import ENV, OUR_BIN, git, median_ms, repository, run, table
 
 HOOK = OUR_BIN / "interlock-hook"
+MEMORY = Path("/dev/shm")
 TARGETS = {
     "uncontested edit": 3,
     "contested edit, 3,000 lines": 15,
@@ -58,8 +64,20 @@ class Agent:
             assert "systemMessage" not in self.call("after an edit", "PostToolUse", "Edit", **given)
 
 
+@contextmanager
+def bystanders_in_memory(root, agents, files):
+    roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2 * agents * files * mmap.PAGESIZE
+    with tempfile.TemporaryDirectory(prefix="interlock-benchmark-", dir=MEMORY if roomy else None) as scratch:
+        (worktrees := root.with_name(f"{root.name}.worktrees")).mkdir()
+        for name in (f"agent{number}" for number in range(SHARERS, agents - 2)):
+            Path(scratch, name).mkdir()
+            (worktrees / name).symlink_to(Path(scratch, name))
+        yield
+
+
 def start_agents(root, count):
     """Each has changed five files, and a few have changed the shared one."""
+    git(root, "repack", "-adq")  # as in any clone
     with Plane.open(repo=root) as plane:
         agents = [
             Agent(Path(plane.start(f"agent{n}").path), lambda _, __, text: plane.hook("claude", text))
@@ -107,7 +125,8 @@ def main():
     options = parser.parse_args()
     os.environ.update(ENV)
     files = {small(number): module(f"f{number}", 10) for number in range(options.files - 1)}
-    with repository(files | {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}) as root:
+    files |= {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}
+    with repository(files) as root, bystanders_in_memory(root, options.agents, options.files):
         try:
             times = measure(start_agents(root, options.agents), options.calls)
             pid = run([HOOK, "--pid"], root).out.strip()
