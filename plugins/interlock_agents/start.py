@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -201,5 +202,5 @@ def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbo
         provided = tuple(ignored_files(worktree))
         with plane.write() as tx:
             if agent := AGENTS.get(tx, name):
-                AGENTS.put(tx, attrs.evolve(agent, provided=provided))
+                AGENTS.put(tx, attrs.evolve(agent, provided=provided, provided_at=time.time()))
     return copied, outcome

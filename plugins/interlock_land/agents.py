@@ -25,6 +25,7 @@ class Agent:
     task: str = ""
     started: bool = False  # `start` made the worktree; otherwise it was someone's own, and was enrolled
     provided: tuple[str, ...] = ()  # the ignored files and folders that `start` copied or set up
+    provided_at: float = 0  # when that was done, by the clock of the worktree's host
     # Commits whose work is in the files though HEAD may lack it, such as a target taken in by `sync`.
     carried: tuple[str, ...] = ()
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its unlanded work taken in

@@ -56,7 +56,9 @@ class Composer:
             for each in conflicts[:20]:
                 place = each.path + f":{each.line}" * bool(each.line)
                 shown.append(f"{place}: {each.message.removeprefix(f'{place}: ')}\n{each.span}".rstrip())
-            hint = "Settle it in its worktree after `interlock sync --markers`, then land it again."
+            unmerged = any(each.kind in ("text", "tree", "lockfile") for each in conflicts)
+            sync = "interlock sync" + " --markers" * unmerged
+            hint = f"Settle it in its worktree after `{sync}`, then land it again."
             reason = f"it conflicts in {listing(paths)}"
             return Refusal(Result.CONFLICT, reason, hint, "\n".join(shown), tuple(paths), tuple(before))
         if merged.trials and not self.job.tests.commands:

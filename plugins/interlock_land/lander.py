@@ -81,12 +81,16 @@ class Lander:
             self._let_go(idle)
 
     def _carry_on(self, landings: Sequence[Landing]) -> None:
-        """An agent that went on editing during the tests keeps its intent."""
+        """An agent that went on editing during the tests keeps its intent, and one that failed is told."""
         agents = {source.name for source in self.sources if source.agent}
         for landing in landings:
             if landing.landed and landing.name in agents:
                 with suppress(InterlockError):  # the landing stands, and the agent's next call says why
                     self._review(landing.name)
+            elif landing.result is Result.FAILED and landing.name in agents:
+                with suppress(InterlockError):  # the report says so all the same
+                    tell = self.plane.host.hook.interlock_work_failed
+                    tell(plane=self.plane, intent_id=landing.name, reason=landing.reason)
 
     def _let_go(self, names: Sequence[str]) -> None:
         """A plain branch that did not land leaves no intent behind."""

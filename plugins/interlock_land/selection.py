@@ -53,6 +53,7 @@ class Selection:
 
     def verdict(self, candidate: Candidate) -> Verdict:
         label = " + ".join([self.job.target, *candidate.names])
+        label += ", in another order" * any(step.order for step in candidate.steps)
         return self.bench.test(candidate.commit, self.job.tests, label)
 
     def choose(self, groups: Sequence[Group]) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from interlock.errors import InvalidInput, NotFound
+from interlock.notices import inbox
 from tests.support import cli, commit, git, intent, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
@@ -244,3 +245,10 @@ def test_evidence_is_signed_and_old_runs_are_pruned(plane, repo, start, land, co
     signed = Path(result.evidence_path), Path(result.evidence_signature_path)
     assert plane.verify_evidence(*signed, key_env="MY_KEY", repo_path=repo).valid
     assert len(list((repo / ".git/interlock/runs").iterdir())) == 2
+
+
+def test_an_agent_hears_that_its_work_failed(plane, start, land):
+    start("a", {"a": "1"})
+    assert land("a", test="test ! -e a")["a"].result == "failed"
+    with plane.read() as tx:
+        assert [notice.notice_type for notice in inbox(tx, "a")] == ["landing_failed"]
