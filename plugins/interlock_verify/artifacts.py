@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
@@ -89,7 +90,9 @@ def code_artifacts(
     # A hunk that only deletes stands between two lines, and counts for the definitions on either side.
     spans = [(start - (not h.added), start + max(h.added - 1, 0)) for h, start in change.placed()]
     ends = [end for _, end in spans]
-    for found in _in_force(new):
+    current = _in_force(new)
+    namesakes = Counter(found.qualified for found in current)
+    for found in current:
         key, at = name_key(found.name), bisect_left(ends, found.start_line)
         # Overloads share a name, so the lines tell which of them it was.
         touched = found.qualified in changed and at < len(spans) and spans[at][0] <= found.end_line
@@ -101,6 +104,8 @@ def code_artifacts(
         else:
             continue
         if found.signature:
+            if namesakes[found.qualified] > 1:
+                extra["overloaded"] = True
             if key in preserved or key in declared:
                 extra["previous_signatures"] = list(filter(None, before.get(found.qualified, ())))
             yield artifact(plane, Kind.CONTRACT, change.path, found, **extra)

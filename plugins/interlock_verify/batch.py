@@ -72,6 +72,16 @@ def missing_dependencies(works: Sequence[Work]) -> Found:
                     yield work.name, error("observed_dependency_missing", message, path, None, other.name)
 
 
+def on_top(work: Work, producers: Sequence[Work]) -> list[Artifact]:
+    """A consumer's artifacts as they will be once its producers' changes are beneath its own."""
+    place = attrgetter("path", "qualified_identifier")
+    own = {place(each) for each in work.manifest.artifacts if each.touched}
+    theirs = [a for other in producers for a in other.manifest.artifacts if a.touched and place(a) not in own]
+    # An overload stands beside its namesakes, and replaces none of them.
+    replaced = {place(each) for each in theirs if each.signature and not each.metadata.get("overloaded")}
+    return [*(each for each in work.manifest.artifacts if place(each) not in replaced), *theirs]
+
+
 def _same_function(one: tuple[Work, list[Artifact]], other: tuple[Work, list[Artifact]]) -> bool:
     """Namesakes in different modules are unrelated, unless an intent makes their name a contract."""
     mine, theirs = one[1][0], other[1][0]

@@ -42,9 +42,13 @@ def verify(
         raise InvalidInput(f"there are two manifests for {twice[0]!r}", hint="Give one for each intent.")
     with plane.read() as tx:
         records = [fetch(tx, name, states) for name in names]
+        needs = {name: {edge.depends_on_intent_id for edge in outgoing(tx, name)} for name in names}
     works = [Work.of(plane, record, manifest) for record, manifest in zip(records, manifests, strict=True)]
     waived = waive or {}
-    found = {w.name: [f for f in _alone(w) if f.code not in waived.get(w.name, ())] for w in works}
+    found = {}
+    for work in works:
+        own = _own(work, [other for other in works if other.name in needs[work.name]])
+        found[work.name] = [finding for finding in own if finding.code not in waived.get(work.name, ())]
     together = [*batch.missing_dependencies(works), *batch.rival_signatures(works)]
     if not merging:
         together += batch.overlapping_hunks(works)
@@ -53,7 +57,7 @@ def verify(
     return decide(plane, partial(_conclude, works, found))
 
 
-def _alone(work: Work) -> Iterator[Finding]:
+def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
     plane, intent, manifest = work.plane, work.intent, work.manifest
     if manifest.owner.strip() != intent.owner:
         yield error(
@@ -68,7 +72,9 @@ def _alone(work: Work) -> Iterator[Finding]:
     yield from unfinished(work.scope, work.holds, work.changes)
     yield from undeclared_accesses(work)
     yield from contracts.declared_contracts(plane, intent, manifest.artifacts)
-    yield from contracts.preserves(plane, intent, [c.path for c in work.changes], manifest.artifacts)
+    yield from contracts.preserves(
+        plane, intent, [c.path for c in work.changes], batch.on_top(work, producers)
+    )
     yield from terms.unavailable(plane, intent)
     yield from terms.drift(intent, manifest.artifacts)
     yield from acceptance(intent, manifest)

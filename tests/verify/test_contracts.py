@@ -83,6 +83,30 @@ def test_a_stand_in_does_not_excuse_losing_a_preserved_function(bench, after):
     assert bench.errors({"cart.py": after}) == [("preserve_violation", "cart.py")]
 
 
+@pytest.mark.parametrize("before", ["", CART.replace("tax: int = 0", "")], ids=["new", "changed"])
+def test_in_a_batch_a_consumer_preserves_what_its_producer_writes(bench, plane, before):
+    bench.base({"cart.py": before})
+    bench.admit("cart.py", name="producer")
+    policy = "contract:Cart::total=total(tax: int=0)->int"
+    bench.admit("use.py", name="consumer", preserves=[policy], dependencies=["producer"])
+    bench.admit("other.py", name="stranger", preserves=[policy])
+    others = [bench.manifest("consumer", {"use.py": "1"}), bench.manifest("stranger", {"other.py": "1"})]
+    for written, holds in ((CART, True), (CART.replace("tax: int", "tax: str"), False)):
+        reports = plane.verify_batch([bench.manifest("producer", {"cart.py": written}), *others])
+        assert [report.clean for report in reports.values()] == [True, holds, False]
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_producer_may_overload_what_its_consumer_preserves_but_not_replace_it(bench, plane, kept):
+    java, old = "class Cart {\n%s}\n", "  public int total(int tax) { return 1; }\n"
+    bench.base({"Cart.java": java % old})
+    bench.admit("Cart.java", name="producer")
+    bench.admit("use", preserves=["contract:Cart::total=int total(int tax)"], dependencies=["producer"])
+    written = java % (old * kept + "  public int total() { return 0; }\n")
+    manifests = [bench.manifest("producer", {"Cart.java": written}), bench.manifest("a", {"use": "1"})]
+    assert plane.verify_batch(manifests)["a"].clean == kept
+
+
 def test_a_preserved_function_may_move(bench):
     bench.base({"cart.py": CART})
     bench.admit("**", preserves=["contract:Cart::total=total(tax: int=0)->int"])
