@@ -133,6 +133,7 @@ class Rivals:
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.pairs = 0.0
+        self.roles = "wr" if HOLDS.probe(tx, "on", [("r",)], limit=1) else "w"  # often nobody declares a read
 
     def _count(self, pairs: float) -> None:
         self.pairs += pairs
@@ -143,7 +144,7 @@ class Rivals:
             )
 
     def _keys(self, hold: Hold) -> list[Key]:
-        roles = "wr" if hold.operation.writes else "w"
+        roles = self.roles if hold.operation.writes else "w"
         keys = {key for _, key in _probe(self.tx, roles, _name_queries(hold.resource))}
         for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
             hits = _probe(self.tx, roles, _place_queries(self.tx, roles, place.key))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -34,11 +34,18 @@ class _Locator:
         self.plane = plane
         self.commit = commit
         self.own = [op.resource.identifier for op in intent.operations if op.writes and op.resource.is_path]
-        self.source = cache(self._source)
-        self.definitions = cache(self._definitions)
         located = [op.resource.location for op in intent.operations if _names_code(op)]
         self.patterns = {path for path, _ in located if path and globs.is_glob(path)}
         self.sought = {name for path, name in located if path is None or globs.is_glob(path)}
+
+    # Made on demand, as an intent of plain paths needs neither.
+    @cached_property
+    def source(self) -> Callable[[str], bytes | None]:
+        return cache(self._source)
+
+    @cached_property
+    def definitions(self) -> Callable[[str], Sequence[Definition]]:
+        return cache(self._definitions)
 
     def _mentioning(self, words: set[str]) -> list[str]:
         repository = self.plane.repository
