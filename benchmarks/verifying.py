@@ -3,7 +3,7 @@
 Each tool gets its own repository and is timed as a whole process, in turn. The work differs in every round.
 The first round is shown apart, as it includes making the checkout that Interlock reuses afterwards.
 
-    python benchmarks/verifying.py --claim-plane BIN [--files 3000] [--functions 40] [--rounds 2]
+    python benchmarks/verifying.py BIN [--files 3000] [--functions 40] [--rounds 2]
 """
 
 import argparse
@@ -82,7 +82,7 @@ class Subject:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--claim-plane", type=Path, required=True, help="the folder of its executables")
+    parser.add_argument("claim_plane", type=Path, help="the folder of its executables")
     parser.add_argument("--files", type=int, default=3000)
     parser.add_argument("--functions", type=int, default=40, help="in each file, of five lines each")
     parser.add_argument("--rounds", type=int, default=2, help="at least 2")

@@ -12,13 +12,13 @@ HEAD = """\
 
 <!-- Written by scripts/reference.py. Change the operation's docstring, and run that. -->
 
-Each operation is a command, a method of `Plane` (with `_` for `-`) and, unless it is for operators only, an MCP tool.
-`interlock schema VERB` prints the JSON Schemas of its request and result.
+Each operation is a command, a method of `Plane` (with `_` for `-`) and, unless it is for operators only,
+an MCP tool. `interlock schema VERB` prints the JSON Schemas of its request and result.
 
-Exit status 0 is done, 2 refused and 1 an error. The everyday commands print text; the others print JSON when piped.
-`--json` forces JSON, `--out FILE` writes the result there, and `-` in place of a file is standard input. `--db`,
-`--plugin`, `--lexicon`, `--semantic` and `--exploratory` go on either side of the verb. `interlock --install-completion`
-sets up your shell.
+Exit status 0 is done, 2 refused and 1 an error. The everyday commands print text; the others print JSON
+when piped. `--json` forces JSON, `--out FILE` writes the result there, and `-` in place of a file is
+standard input. `--db`, `--plugin`, `--lexicon`, `--semantic` and `--exploratory` go on either side of the
+verb. `interlock --install-completion` sets up your shell.
 """
 
 

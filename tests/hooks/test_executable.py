@@ -78,6 +78,7 @@ def test_cursors_odd_input_gets_the_same_verdict_with_no_server(plane, tmp_path,
     assert not server()
 
 
+@pytest.mark.one_store
 def test_an_uncontested_edit_loads_no_parser_or_server_library(plane):
     bob = started(plane, "bob")
     done = hook(bob, "claude", stdin=payload("claude", bob, bob / "a.py", BOB), INTERLOCK_HOOK_SERVER="off")

@@ -7,6 +7,7 @@ from interlock import InterlockError
 from tests.support import cli
 
 
+@pytest.mark.one_store  # the command does not inherit INTERLOCK_DB
 def test_a_lease_outlasts_its_length_while_the_command_runs(plane, repo):
     plane.start("alice", scope=["a.py"], lease_seconds=2)
     script = (
