@@ -13,6 +13,11 @@ class InterlockError(Exception):
         self.message = message
         self.hint = hint
 
+    @property
+    def explained(self) -> str:
+        """The cause and the next step, as one text."""
+        return f"{self.message}{'' if self.message.endswith(('.', '?')) else '.'} {self.hint}".strip()
+
 
 class InvalidInput(InterlockError):
     code = "invalid-input"
