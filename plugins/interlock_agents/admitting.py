@@ -42,6 +42,7 @@ class Ruling:
     objection: str = ""  # the whole message, if it is not admitted
     meetings: Sequence[Meeting] = ()
     undoes: bool = False  # it takes back all that others' work had changed in the file
+    marked: bool = False  # it had a conflict, and now has markers in its place
     losers: Sequence[
         tuple[Version, str]
     ] = ()  # dependants' versions that it overrules, and what to tell them
@@ -124,7 +125,8 @@ def _store(tx: Tx, work: Work, old: Version | None, ruling: Ruling) -> None:
         )
         log(tx, "edit_unadmitted", name, work.record.owner, {"path": new.path, "rivals": new.rivals})
     elif old and old.problem and not new.problem and not withdraw(tx, name, CONFLICT, new.path):
-        tell(tx, name, name, "edit_admitted", f"{new.path} is admitted again.", topic=new.path)
+        state = "has conflict markers. Resolve them before you land" if ruling.marked else "is admitted again"
+        tell(tx, name, name, "edit_admitted", f"{new.path} {state}.", topic=new.path)
     for loser, message in ruling.losers:
         VERSIONS.put(tx, loser)
         tell(tx, loser.agent, name, CONFLICT, message, topic=loser.path, path=loser.path)
@@ -188,7 +190,9 @@ def weigh_written(
         else:
             losers = [_unadmitted(work, row, lost) for row, lost in overruled(scene, version)]
             fresh = version.seen != draft.seen or bool(draft.problem)
-            rulings.append(Ruling(version, "", meetings_in(scene, version) if fresh else (), losers=losers))
+            meetings = meetings_in(scene, version) if fresh else ()
+            marked = bool(draft.problem) and work.adds_markers(path, version.seen)
+            rulings.append(Ruling(version, "", meetings, marked=marked, losers=losers))
     return Proposal(scene, rulings, limits)
 
 

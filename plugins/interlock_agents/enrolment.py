@@ -14,7 +14,7 @@ from interlock.notices import NOTICES, inbox
 from interlock.records import LIVE, find
 from interlock.spellings import NAMELESS_CLIENT
 from interlock.store import Tx
-from interlock_agents.ledger import PREMISES, TOLD, WATCHES, forget
+from interlock_agents.ledger import ERRANDS, PREMISES, TOLD, WATCHES, forget
 from interlock_agents.news import clip
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, discover, repo_of
@@ -120,6 +120,7 @@ def enrol(plane: Plane, worktree: Repo) -> Agent:
 
 def _hand_over(tx: Tx, old: str, name: str) -> None:
     PREMISES.put(tx, *(attrs.evolve(premise, reader=name) for premise in PREMISES.scan(tx, old)))
+    ERRANDS.put(tx, *(attrs.evolve(errand, agent=name) for errand in ERRANDS.scan(tx, old)))
     TOLD.put(tx, *(attrs.evolve(told, agent=name) for told in TOLD.scan(tx, old)))
     NOTICES.put(tx, *(attrs.evolve(notice, recipient_intent_id=name) for notice in inbox(tx, old)))
     forget(tx, old)

@@ -135,7 +135,7 @@ def publish(work: Work, *, only_history: bool = False) -> None:
     except (HoldsSecret, GitError) as error:
         with work.plane.write() as tx:
             if first_time(tx, work.name, error.message):
-                message = f"Other hosts cannot take in your work: {error.message}. {error.hint}"
+                message = f"Other hosts cannot take in your work: {error.explained}"
                 tell(tx, work.name, work.name, "not_shared", message)
 
 

@@ -1,6 +1,6 @@
 """What would stop each agent from landing, as far as that can be known without running the tests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import attrs
@@ -14,20 +14,11 @@ from interlock_agents.folding import add, fold_of, obstacles
 from interlock_agents.footprints import counterparts, footprint_of, meets_target
 from interlock_agents.ledger import FOOTPRINTS, MISFITS, SETBACKS, WATCHES, Footprint, traces
 from interlock_agents.rehearsal import files_commit, landing_after
-from interlock_agents.sighting import MOST_OUTLINED, Seen
+from interlock_agents.sighting import MOST_OUTLINED, FileWork, Seen
 from interlock_agents.wording import listing, sync_command
 from interlock_agents.work import Unreadable, Work
-from interlock_land.markers import marked_conflicts
 
-MOST_REHEARSALS = 12  # whole trees merged for one overview; beyond that, what the hooks found stands
-
-
-def _marked(work: Work, each: Seen) -> Iterator[str]:
-    for file in each.report.files[:MOST_OUTLINED]:
-        old, new = work.entry(work.standing.foundation, file.path), each.files[file.path]
-        with suppress(Unreadable):
-            if marked_conflicts(work.read(new) or b"") > marked_conflicts(work.read(old) or b""):
-                yield file.path
+MOST_REHEARSALS = 20  # whole trees merged for one overview; beyond that, what the hooks found stands
 
 
 def _footprints(work: Work, each: Seen) -> tuple[list[Footprint], bool]:
@@ -52,7 +43,7 @@ class Forecast:
     landing: dict[str, Seen] = attrs.Factory(dict)
     _prints: dict[str, list[Footprint]] = attrs.Factory(dict)
     _traces: dict[Key, list[tuple[str, str]]] = attrs.Factory(dict)  # agents and paths among `landing`
-    _rehearsals: int = 0
+    _rehearsed: dict[tuple[str, ...], str | None] = attrs.Factory(dict)
 
     def lands(self, name: str) -> None:
         self.landing[name] = self.seen[name]
@@ -65,15 +56,21 @@ class Forecast:
         report, work = each.report, each.work
         if report.obstacle or report.state == State.STALE:
             return report.obstacle or "its intent is stale"
-        if problem := next((file.unadmitted for file in report.files if file.unadmitted), ""):
+        if problem := next((f.unadmitted for f in report.files if self._stands(each, f)), ""):
             return problem
-        if work and (marked := list(_marked(work, each))):
+        paths = (file.path for file in report.files[:MOST_OUTLINED])
+        if work and (marked := [path for path in paths if work.adds_markers(path, each.files[path])]):
             return f"it has conflict markers in {listing(marked)}"
         if waiting := [other for other in report.holds if other not in self.landing and other not in group]:
             return self._waiting(waiting)
         if work is None:
             return ""
         return self._clash(work, each) or self._misfit(work, each) or _setback(work, each)
+
+    def _stands(self, each: Seen, file: FileWork) -> bool:
+        """Whether a file is still unadmitted. Its rivals may have changed theirs since it was judged."""
+        rivals = each.rivals.get(file.path, ())
+        return bool(file.unadmitted) and not (rivals and all(self.rehearse(each, r) == "" for r in rivals))
 
     def _waiting(self, names: Sequence[str]) -> str:
         gone = [n for n in names if n not in self.seen or self.seen[n].report.state == State.RELEASED]
@@ -88,8 +85,12 @@ class Forecast:
             with suppress(Unreadable):
                 sides = [other.side(path) for other in before if path in other.files]
                 fold = add(work, path, fold_of(work, path, sides), each.side(path))
-                if (blocked := obstacles(work.plane, fold.places)) and not fold.whole_tree:
+                if not (blocked := obstacles(work.plane, fold.places)):
+                    continue
+                if not fold.whole_tree:
                     return f"{path}: {blocked[0].reason}"
+                if reason := self.rehearse(each, *(side.name for side in sides)):
+                    return reason
         return ""
 
     def _misfit(self, work: Work, each: Seen) -> str:
@@ -103,22 +104,22 @@ class Forecast:
             hits = (hit for trace in counterparts(mine) for hit in self._traces.get(trace, ()))
             doubts += [n for n, path in hits if path != mine.path and self.seen[n].report.target == target]
         for other in dict.fromkeys([*owed, *doubts]):
-            reason = self._rehearse(work, each, other)
+            reason = self.rehearse(each, *filter(None, [other]))
             if reason := owed.get(other) if reason is None else reason:
                 return misfits.obstacle(other, target, reason)
         return ""
 
-    def _rehearse(self, work: Work, each: Seen, other: str) -> str | None:
-        """Why this work would not land after the other's; None if that was not tried."""
-        self._rehearsals += 1
-        names = dict.fromkeys([*each.report.holds, *filter(None, [other])])
-        before = [self.seen[name] for name in names if name in self.seen]
-        if self._rehearsals <= MOST_REHEARSALS:
+    def rehearse(self, each: Seen, *others: str) -> str | None:
+        """Why this work would not land after the others'. Empty if it would; None if that was not tried."""
+        key, work = (each.report.name, *others), each.work
+        if work and key not in self._rehearsed and len(self._rehearsed) < MOST_REHEARSALS:
+            self._rehearsed[key] = None
+            before = [self.seen[n] for n in dict.fromkeys([*each.report.holds, *others]) if n in self.seen]
             with suppress(InterlockError, Unreadable):  # made on another host, which has the history
                 commits = [(o.report.name, files_commit(o.work, o.files)) for o in before if o.work]
                 places = landing_after(work, commits, files_commit(work, each.files))
-                return next((misfits.reason_at(path, place.reason) for path, place in places), "")
-        return None
+                self._rehearsed[key] = next((misfits.reason_at(path, p.reason) for path, p in places), "")
+        return self._rehearsed.get(key)
 
 
 def _setback(work: Work, each: Seen) -> str:

@@ -102,6 +102,8 @@ def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
     name = agent.name if agent else stranger(repo)
     if event.moment is Moment.READ:
         premises.note_reads(plane, repo, name, list(files))
+    if not (agent and agent.task):
+        presence.note_errand(plane, name, event.prompt)
     denial = None
     if agent:
         _mind_producers(plane, agent)
@@ -157,7 +159,7 @@ def _turn(plane: Plane, agent: Agent, event: Event, actor: str, files: Files) ->
     try:
         work = attend(plane, repo_of(plane), agent, need, actor=actor, written=written, read=read)
     except HoldsNothing as error:
-        message = f"{error.message}. {error.hint}"
+        message = error.explained
         if moment is Moment.BEFORE_EDIT:
             return f"Edit not made: {message}"
         with plane.write() as tx:

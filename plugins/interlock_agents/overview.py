@@ -36,7 +36,7 @@ class Overview:
     order: tuple[tuple[str, ...], ...]  # those that can land, in order; several together are a ring
 
 
-def _overlaps(seen: Mapping[str, Seen]) -> Iterator[Overlap]:
+def _overlaps(seen: Mapping[str, Seen], forecast: Forecast) -> Iterator[Overlap]:
     by_path: dict[tuple[str, str], list[tuple[Seen, FileWork]]] = {}
     for each in (each for each in seen.values() if each.work and each.report.state != State.RELEASED):
         for file in each.report.files:
@@ -48,7 +48,10 @@ def _overlaps(seen: Mapping[str, Seen]) -> Iterator[Overlap]:
         with suppress(Unreadable):
             alone = attrs.evolve(one.work.watch.standing, tip=one.work.standing.ground)
             work = attrs.evolve(one.work, watch=attrs.evolve(one.work.watch, standing=alone))
-            tier = add(work, path, fold_of(work, path, [one.side(path)]), other.side(path)).tier
+            fold = add(work, path, fold_of(work, path, [one.side(path)]), other.side(path))
+            tier = fold.tier
+            if fold.whole_tree and forecast.rehearse(other, one.report.name) == "":  # a rename, say
+                tier = Tier.worst(place.tier for place in fold.places if place.tier is not Tier.CONFLICT)
             shared = tuple(sorted(set(mine.symbols).intersection(theirs.symbols)))
             yield Overlap((one.report.name, other.report.name), path, shared, tier)
 
@@ -73,4 +76,6 @@ def overview(plane: Plane) -> Overview:
             order.append(group)
             for name in group:
                 forecast.lands(name)
-    return Overview(tuple(reports.values()), tuple(_overlaps(seen)), tuple(order))
+                files = tuple(attrs.evolve(file, unadmitted="") for file in reports[name].files)
+                reports[name] = attrs.evolve(reports[name], files=files)
+    return Overview(tuple(reports.values()), tuple(_overlaps(seen, forecast)), tuple(order))

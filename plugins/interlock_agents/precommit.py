@@ -39,4 +39,5 @@ def check_commit(
         if not path.is_symlink() and not path.is_dir()
     )
     event = Event(Moment.BEFORE_EDIT, str(repo.root), files, host="git", can_tell=False)
-    return CommitVerdict(decide(plane, event).denial if files else None)
+    denial = decide(plane, event).denial if files else None
+    return CommitVerdict(denial and denial.replace("Edit not made", "Commit not made", 1))

@@ -58,7 +58,6 @@ def note(work: Work, event: Event) -> None:
     """Renew the lease. It runs long while a command does, so that a slow test run costs nothing."""
     plane, name, actor = work.plane, work.name, work.actor
     seconds = work.record.payload_json.lease_seconds
-    task = clip(next(iter(event.prompt.strip().splitlines()), ""), 72) if not work.agent.task else ""
     if event.moment not in (Moment.BEFORE_SHELL, Moment.AFTER_SHELL, *TURN_ENDS):
         with plane.read() as tx:
             record = find(tx, name)
@@ -78,5 +77,10 @@ def note(work: Work, event: Event) -> None:
         if seat and seat.in_shell and not running and record and record.state in LIVE:
             RECORDS.put(tx, attrs.evolve(record, lease_expires_at=stamp(tx.now() + seconds)))
         extend(tx, name)
-        if task and not ERRANDS.get(tx, name):
-            ERRANDS.put(tx, Errand(name, task))
+
+
+def note_errand(plane: Plane, name: str, prompt: str) -> None:
+    if text := clip(next(iter(prompt.strip().splitlines()), ""), 72):
+        with plane.write() as tx:
+            if not ERRANDS.get(tx, name):
+                ERRANDS.put(tx, Errand(name, text))

@@ -8,7 +8,7 @@ import attrs
 from interlock import Plane
 from interlock_agents import exchange
 from interlock_agents.folding import obstacles
-from interlock_agents.ledger import VERSIONS, Version
+from interlock_agents.ledger import VERSIONS, WATCHES, Version
 from interlock_agents.scene import Party, Scene
 from interlock_agents.work import Work, shared_base
 from interlock_git import quick
@@ -34,6 +34,20 @@ def _versions(work: Work, name: str) -> list[Version]:
 def files_commit(work: Work, files: Mapping[str, Entry | None]) -> str:
     """An agent's work as a commit, given all the files that differ from its ground."""
     return _commit(work.repo.main, work.standing.ground, work.standing.parents, frozenset(files.items()))
+
+
+def last_seen(plane: Plane, repo: Repo, name: str) -> str | None:
+    """An agent's files as they were last judged, as far as git still has them."""
+    with plane.read() as tx:
+        watch, rows = WATCHES.get(tx, name), VERSIONS.scan(tx, name)
+    files = {row.path: row.seen for row in rows if row.seen is None or quick.has_object(repo, row.seen.oid)}
+    if watch is None or not files:
+        return None
+    ground, parents = watch.standing.ground, watch.standing.parents
+    whole = all(quick.has_object(repo, commit) for commit in (ground, *parents))
+    if whole and len(parents) == 1 and edit_tree(repo, ground, files) == repo.tree(parents[0]):
+        return parents[0]
+    return _commit(repo, ground, parents, frozenset(files.items())) if whole else None
 
 
 def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:

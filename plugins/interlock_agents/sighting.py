@@ -53,6 +53,7 @@ class Seen:
     work: Work | None = None
     files: Mapping[str, Entry | None] = attrs.Factory(dict)  # all that differ from its ground
     tree: str | None = None  # of its files, if they are on this host
+    rivals: Mapping[str, Sequence[str]] = attrs.Factory(dict)  # of each unadmitted file
 
     def side(self, path: str) -> Side:
         assert self.work
@@ -108,8 +109,9 @@ def see(plane: Plane, agent: Agent) -> Seen:
     except InterlockError as error:
         return Seen(attrs.evolve(report, obstacle=error.message))
     listed = tuple(_listed(work, files, {row.path: row for row in rows}))
+    rivals = {row.path: row.rivals for row in rows if row.problem}
     behind = bool(work and work.repo.tree(work.standing.tip) != work.repo.tree(work.standing.ground))
-    return Seen(attrs.evolve(report, files=listed, behind=behind), work, files, tree)
+    return Seen(attrs.evolve(report, files=listed, behind=behind), work, files, tree, rivals)
 
 
 def _listed(

@@ -1,7 +1,7 @@
 """An agent's worktree while one event or command is handled."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 
 import attrs
@@ -17,6 +17,7 @@ from interlock_git.refs import component
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff
 from interlock_land.agents import AGENTS, Agent
+from interlock_land.markers import marked_conflicts
 from interlock_merge.commits import common_base
 
 VISITOR = "-"  # the actor when somebody else reads a worktree, which is no sign that its agent lives
@@ -48,6 +49,15 @@ class Work:
 
     def read(self, entry: Entry | None) -> bytes | None:
         return content_of(self.repo, entry)
+
+    def adds_markers(self, path: str, entry: Entry | None) -> bool:
+        """Whether this version of a file has conflict markers that are the agent's own."""
+        with suppress(Unreadable):
+            old, new = (
+                self.read(each) or b"" for each in (self.entry(self.standing.foundation, path), entry)
+            )
+            return marked_conflicts(new) > marked_conflicts(old)
+        return False
 
 
 class Unreadable(Exception):

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -105,3 +106,32 @@ def test_an_agent_that_did_nothing_is_not_said_to_have_unlanded_work(plane, late
     started(plane, "idle")
     later(100_000)
     assert plane.clean().kept[0].reason.startswith("it has not changed anything yet. Remove it with")
+
+
+@pytest.mark.parametrize("name", ["local/rows.db", ".mcp.json"])
+def test_data_that_an_agent_adds_to_what_start_provided_is_kept(plane, repo, name):
+    commit(repo, {".gitignore": "local/\n", ".worktreeinclude": "local/config\n"})
+    write(repo, {"local/config": "x"})
+    plane.init(agent=["claude"])
+    alice, bob = (started(plane, each, {f"{each}.py": "a = 1\n"}) for each in ("alice", "bob"))
+    plane.land(["alice", "bob"])
+    write(alice, {name: '{"mine": 1}'})
+    write(bob, {".claude/settings.local.json": '{"permissions": {"allow": ["Bash(ls)"]}}'})
+    result = plane.clean()
+    assert [each.name for each in result.removed] == ["bob"] and name.split("/")[0] in result.kept[0].reason
+
+
+def test_the_uncommitted_edits_of_a_deleted_worktree_are_saved(plane, repo):
+    shutil.rmtree(started(plane, "alice", {"a.py": "a = 1\n"}))
+    assert git(repo, "show", f"{plane.clean().removed[0].saved_at}:a.py") == "a = 1"
+
+
+def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_name(plane, monkeypatch):
+    started(plane, "alice", {"a.py": "a = 1\n"})
+    started(plane, "bob", {"b.py": "b = 1\n"})
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("interlock_agents.journal.update_files", lambda *_: sys.exit())
+        plane.sync(with_=["alice"], agent="bob")
+    plane.clean(["bob"], drop=True)
+    again = started(plane, "bob", {"c.py": "c = 1\n"})
+    assert [path.name for path in again.glob("*.py")] == ["c.py"]

@@ -179,7 +179,7 @@ def test_the_commit_check_runs_beside_existing_hooks(plane, repo, folder, files)
     assert (repo / "ran").exists()
     git(repo, "add", "held.py")
     refused = subprocess.run(["git", "commit", "-m", "Held"], cwd=repo, capture_output=True, text=True)
-    assert refused.returncode == 1 and "alice" in refused.stderr
+    assert refused.returncode == 1 and "alice" in refused.stderr and "Commit not made" in refused.stderr
 
     git(repo, "config", "core.hooksPath", "elsewhere")
     assert "inactive" in next(c for c in hook_checks(plane.repository) if c.name == "pre-commit").detail

@@ -38,7 +38,7 @@ class Service:
             return wire.ANSWER + str(plane.host.verb("hook")(plane, agent, payload, cwd=cwd)).encode()
         except InterlockError as error:
             self.store_failed |= isinstance(error, StoreError)
-            fault = f"{error.message}. {error.hint}"
+            fault = error.explained
         except Exception as error:
             fault = f"{type(error).__name__}: {error}. Run `interlock doctor`."
         return wire.FAULT + fault.encode(errors="backslashreplace")

@@ -13,7 +13,9 @@ from interlock.audit import log
 from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
+from interlock_agents.journal import MOVES
 from interlock_agents.ledger import forget
+from interlock_agents.rehearsal import last_seen
 from interlock_agents.upkeep.leftovers import ignored_data
 from interlock_agents.work import turn_of
 from interlock_git.process import split
@@ -125,7 +127,8 @@ class _Cleaner:
     def _work(self, agent: Agent, listed: Worktree | None) -> list[str]:
         """Commits that together hold all that can be saved of an agent's work."""
         if listed is None or listed.missing:
-            found = [self.main.resolve(snapshot_ref(agent.name)), listed and listed.head]
+            edits = last_seen(self.plane, self.main, agent.name)
+            found = [edits, self.main.resolve(snapshot_ref(agent.name)), listed and listed.head]
             return [commit for commit in found if commit and self.main.resolve(commit)]
         if not self.drop:
             return []
@@ -173,6 +176,7 @@ class _Cleaner:
         with self.plane.write() as tx:
             AGENTS.delete(tx, *AGENTS.get_many(tx, [(agent.name,)]))
             forget(tx, agent.name)
+            MOVES.delete(tx, *MOVES.scan(tx, agent.name))
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
         for kind in ("snapshots", "loans", "syncing", *(() if saved else ("before-sync",))):
             for ref in list_refs(self.main, own_ref(kind, agent.name)):
@@ -188,7 +192,7 @@ class _Cleaner:
                     reason = reason or self._reason_to_keep(agent)
                 return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
         except InterlockError as error:
-            return Kept(agent.name, agent.worktree, f"{error.message}. {error.hint}".strip())
+            return Kept(agent.name, agent.worktree, error.explained)
 
 
 @operation(section="Everyday", operator=True, text=True, view=_view, refused=lambda result: result.refused)

@@ -66,7 +66,7 @@ def _store(plane: Plane) -> Check:
         with plane.write() as tx:
             holders = len(live(tx))
     except InterlockError as error:
-        return Check("store", "failed", f"{error.message}. {error.hint}")
+        return Check("store", "failed", error.explained)
     return Check("store", "ok", f"read all {count} entries; {holders} live intents")
 
 
@@ -195,5 +195,5 @@ def doctor(plane: Plane) -> Diagnosis:
     try:
         checks.extend(_hosts(repo))
     except InterlockError as error:
-        checks.append(Check("hooks", "failed", f"{error.message}. {error.hint}"))
+        checks.append(Check("hooks", "failed", error.explained))
     return Diagnosis(all(check.result != "failed" for check in checks), checks)

@@ -13,6 +13,7 @@ from interlock_git.worktrees import ignored_files, included_files
 from interlock_land.agents import Agent
 
 _CACHES = frozenset({"__pycache__", "node_modules", ".DS_Store", ".eslintcache", ".coverage"})
+_APPROVALS = "settings.local.json"  # Claude Code adds to it whenever a tool is allowed
 _CACHE_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
@@ -25,13 +26,14 @@ def _only_ours(root: Path) -> set[Path]:
     return {path for path in drafts.changed() if not drafts.read(path)}
 
 
-def _disposable(path: Path, ours: set[Path]) -> bool:
+def _disposable(path: Path, ours: set[Path], provided_at: float) -> bool:
+    """A file is too, if it has not been written since `provided_at`."""
     if path in ours or path.name in _CACHES or path.suffix in (".pyc", ".egg-info") or path.is_symlink():
         return True
     if not path.is_dir():
-        return False
+        return path.stat().st_ctime <= provided_at or (provided_at > 0 and path.name == _APPROVALS)
     is_cache = any((path / sign).exists() for sign in _CACHE_SIGNS)
-    return is_cache or all(_disposable(child, ours) for child in path.iterdir())
+    return is_cache or all(_disposable(child, ours, provided_at) for child in path.iterdir())
 
 
 def ignored_data(worktree: Repo, agent: Agent) -> list[str]:
@@ -39,7 +41,7 @@ def ignored_data(worktree: Repo, agent: Agent) -> list[str]:
     found = [
         name
         for name in ignored_files(worktree)
-        if name not in agent.provided and not _disposable(root / name, ours)
+        if not _disposable(root / name, ours, agent.provided_at if name in agent.provided else 0)
     ]
     if agent.provided:  # a copy that has since been edited is data too
         copies = (name for name in included_files(worktree) if (root / name).is_file())
