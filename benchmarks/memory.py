@@ -10,6 +10,7 @@ import os
 import random
 import re
 import time
+from contextlib import suppress
 from itertools import accumulate, product
 from pathlib import Path
 
@@ -106,13 +107,22 @@ def _cpu_seconds(pid: int) -> float:
     )
 
 
-def resident(clients: dict[str, Connection]) -> None:
-    before = {name: _cpu_seconds(client.pid) for name, client in clients.items()}
+def _scanner_of(pid: int) -> int:
+    """The process that searches for secrets is the server's only child."""
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{pid}\n" in status.read_text():
+                return int(status.parent.name)
+    raise SystemExit("the server has no scanner")
+
+
+def resident(processes: dict[str, int]) -> None:
+    before = {name: _cpu_seconds(pid) for name, pid in processes.items()}
     time.sleep(IDLE_SECONDS)
     found = []
-    for name, client in clients.items():
-        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{client.pid}/status").read_text())[0]
-        found.append([name, (_cpu_seconds(client.pid) - before[name]) / IDLE_SECONDS * 100, int(peak) / 1024])
+    for name, pid in processes.items():
+        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+        found.append([name, (_cpu_seconds(pid) - before[name]) / IDLE_SECONDS * 100, int(peak) / 1024])
     table(["idle server", "% of a core", "peak MB"], found)
 
 
@@ -131,7 +141,13 @@ def main() -> None:
             news = [timed(lambda: plane.host.hook.interlock_news(**edit)) for _ in range(200)][1:]
             found += [row("who_am_i", who), row("news for a hook, with nothing to say", news)]
             table([f"beside {count:,} memories", "median, ms", "worst, ms"], found)
-            resident({"subscribed": listener, "not subscribed, after learning": learner})
+            resident(
+                {
+                    "subscribed": listener.pid,
+                    "not subscribed, after learning": learner.pid,
+                    "its scanner, which ends when idle": _scanner_of(learner.pid),
+                }
+            )
 
 
 if __name__ == "__main__":
