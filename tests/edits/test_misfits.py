@@ -26,6 +26,7 @@ def test_whoever_causes_one_is_the_one_that_cannot_land(plane, ann, bob):
     assert "sync --with bob" in plane.land(["ann"]).results[0].reason
     assert [each.name for each in plane.land(["ann", "bob"]).results if each.landed] == ["bob"]
     assert "does not fit with main" in obstacles(plane)["ann"]
+    assert "no longer fits with main" in ann.news() and "does not fit with main" in obstacles(plane)["ann"]
     ann.sync()
     ann.write({"shelf.py": ann.text("shelf.py").replace("label", "caption")})
     assert obstacles(plane) == {}
