@@ -125,7 +125,7 @@ def test_a_confined_worker_edits_tests_and_lands_under_the_brokered_policy(site,
     joined = cli(site.root, "broker-run", "--socket", child.socket, "ls", "-d", "/usr", "&&", "ls", worktree)
     assert (joined.stdout, joined.returncode) == ("/usr\n", 2)
     called = cli(
-        site.root, "broker-run", "--socket", child.socket, "interlock broker-call stat --path calc.py"
+        site.root, "broker-run", "--socket", child.socket, f"{BIN}/interlock broker-call stat --path calc.py"
     )
     assert called.json()["type"] == "file"
     child.terminate()
