@@ -66,10 +66,17 @@ class MergeRules:
     tuples: tuple[str, ...] = ()  # lists that need a separator after a lone value
     commuting: tuple[str, ...] = ()  # children whose order does not matter
     imports: tuple[str, ...] = ()  # they commute and go first
+    evaluated: tuple[str, ...] = ()  # they commute, but read what stands above them, as a variable does
     final: tuple[str, ...] = ()  # nothing may follow them
     rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
     branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
+
+    # Patterns, matched at the start of a node's text, for what its type does not tell.
+    ordered: str = ""  # would commute, but two of them act in the order written
+    opening: str = ""  # has effect only at the top, as a shebang does
+    closing: str = ""  # governs or hides what follows it, so the other side's additions go first
+    conditions: str = ""  # decides whether the node that it prefixes, or the file, is compiled
 
     # The paths whose text tells a node from its siblings, the name first. A path is field names or
     # node types joined by dots; `a|b` offers two paths, and `path=regex` also tests the text.

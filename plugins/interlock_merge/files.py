@@ -57,7 +57,7 @@ def merge_versions(
         merged = _Attempt(extractor, plain, markers).best(order)
     except (TooDeep, RecursionError):
         return _by_lines(versions, markers)
-    return attrs.evolve(merged, content=encoding.restore(merged.content))
+    return attrs.evolve(merged, content=encoding.restore(merged))
 
 
 def marked_up(versions: Sequence[bytes], markers: Markers) -> FileMerge:
@@ -68,24 +68,30 @@ def marked_up(versions: Sequence[bytes], markers: Markers) -> FileMerge:
 
 @attrs.frozen
 class _Encoding:
-    """A BOM and CRLF are merged on their own, so that the engine sees neither."""
+    """A BOM, CRLF and a missing last line break are merged on their own, so that the engine sees none."""
 
     bom: bool
+    open_ended: bool
     crlf: bool | None  # None if a version mixes line endings; then all stay as they are
 
     @classmethod
     def of(cls, versions: Sequence[bytes]) -> "_Encoding":
         bom = _merge_flag([version.startswith(codecs.BOM_UTF8) if version else None for version in versions])
+        open_ended = _merge_flag([not version.endswith(b"\n") if version else None for version in versions])
         counts = [(version.count(b"\r\n"), version.count(b"\n")) for version in versions]
         if any(0 < crlf < lines for crlf, lines in counts):
-            return cls(bom, None)
-        return cls(bom, _merge_flag([crlf > 0 if lines else None for crlf, lines in counts]))
+            return cls(bom, open_ended, None)
+        return cls(bom, open_ended, _merge_flag([crlf > 0 if lines else None for crlf, lines in counts]))
 
     def strip(self, content: bytes) -> bytes:
         content = content.removeprefix(codecs.BOM_UTF8)
+        content += b"\n" * (content[-1:] not in b"\n")
         return content if self.crlf is None else content.replace(b"\r\n", b"\n")
 
-    def restore(self, content: bytes) -> bytes:
+    def restore(self, merged: FileMerge) -> bytes:
+        content = merged.content
+        if self.open_ended and merged.tier is not Tier.CONFLICT:  # a marker needs its line break
+            content = content[:-2] if content.endswith(b"\r\n") else content.removesuffix(b"\n")
         return codecs.BOM_UTF8 * self.bom + (content.replace(b"\n", b"\r\n") if self.crlf else content)
 
 

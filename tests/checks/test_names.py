@@ -37,6 +37,12 @@ CASES = {
         {"b.py": add("shop.total()\n")},
         "dangling total",
     ),
+    "java import widened to a wildcard": (
+        {"A.java": f"import java.util.List;\n{GAP}class A {{}}\n"},
+        {"A.java": rename("List", "*")},
+        {"A.java": add("class B { List<A> all; }\n")},
+        None,
+    ),
     "py module deleted": ({"a.py": "x = 1\n"}, {"a.py": None}, {"b.py": "import a\n"}, "dangling a"),
     "py submodule moved": (
         {"p/__init__.py": "", "p/a.py": "x = 1\n"},

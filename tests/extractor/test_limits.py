@@ -52,6 +52,7 @@ def test_a_file_past_the_size_limit_is_not_parsed():
         ("a.json", '{"a":' * 5000 + "1" + "}" * 5000),
         ("a.js", "f(" * 5000 + ")" * 5000),
         ("a.py", "".join(" " * n + "def f():\n" for n in range(600)) + " " * 600 + "pass\n"),
+        ("a.py", "".join(" " * n + "if a:\n" for n in range(600)) + " " * 600 + "b = 'text'\n"),
         ("a.py", "def f(a=" + "[" * 3000 + "]" * 3000 + "): pass"),
         ("a.yml", "".join(" " * n + "a:\n" for n in range(600))),
         ("a.yml", "- " * 600 + "a\n"),

@@ -41,6 +41,16 @@ def test_what_merges_is_merged_around_a_conflict():
     assert merged.content.startswith(b"import a\nimport b\nimport c\n<<<<<<< ada\nX = 2\n")
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("open_ended", [(0, 1, 2), (1,), (0,)])
+def test_a_missing_last_line_break_changes_nothing_else(ending, open_ended):
+    template = "package a\ntype I interface {\n\tA()@\n}\n".replace("\n", ending)
+    *texts, both = variants(template, "", ending + "\tB()", ending + "\tC()", f"{ending}\tB(){ending}\tC()")
+    merged = merge("a.go", *(text.rstrip() if n in open_ended else text for n, text in enumerate(texts)))
+    assert merged.tier is Tier.CERTAIN
+    assert merged.content.decode() == (both.rstrip() if 1 in open_ended else both)
+
+
 def test_a_name_stays_text_in_markers_and_reasons():
     versions = [b"X = 1\n", b"X = 2\n", b"X = 3\n"]
     merged = files.merge_versions(extractor_for("a.py"), versions, Markers("{right}", "two\nlines"))

@@ -11,7 +11,8 @@ from interlock_treesitter import extractor_for
 
 # Languages that share one merge.toml.
 FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
-NOT_SELECTORS = ("chains", "repeatable", "joinable")  # these hold operators or names
+PATTERNS = ("ordered", "opening", "closing", "conditions")
+NOT_SELECTORS = ("chains", "repeatable", "joinable", *PATTERNS)  # these hold operators, names or text
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -46,6 +46,10 @@ def _as_written(use: Reference, file: File, candidates: Sequence[Reference], own
     )
 
 
+def _wildcards(file: File) -> set[str]:
+    return {item.module for item in file.outline.imports if item.name == "*"}
+
+
 class _Judge:
     """Holds what `user` wrote against what `changer` did. A use must work alone and fail merged."""
 
@@ -119,6 +123,9 @@ class _Judge:
                     continue
                 before, after = self._before.reference(own, original), self._after.reference(file, use)
                 if not after.found and self._is_gone(file, use, original, before, after):
+                    by_wildcard = after.state == "unsure" and not before.targets and not use.receiver
+                    if by_wildcard and not original.local and _wildcards(file) - _wildcards(own):
+                        continue  # a library's name, which the changer now imports with all the rest
                     if not self._fails_alone(theirs, use):
                         yield self._dangling(file, use.line, use.name, "uses", before)
                 elif use.call and key not in had and (conflict := self._call(file, use, before, after)):

@@ -27,13 +27,20 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         by_kind = not parent.role.listing or (tree.role.joinable and tree.identity is None)
         return tree.kind if by_kind else (tree.kind, *tree.text.split())
 
+    def conditions(run: Run) -> list[bytes]:
+        return [
+            item.core.text for item in run if item.core.starts_like(parent.source.grammar.rules.conditions)
+        ]
+
+    if conditions(left) != conditions(right):
+        yield Doubt("{left} and {right} both add it, under different conditions", parent)
     pairs = diff.match([*map(key, left)], [*map(key, right)])
     pairs = {
         i: j
         for i, j in pairs.items()
         if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
     }
-    return _around(pairs, left, right, parent, order)
+    yield from _around(pairs, left, right, parent, order)
 
 
 def are_lists(left: Tree, right: Tree) -> bool:
@@ -90,7 +97,8 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
     """One run and then the other, except where the language wants a kind of child earlier or later."""
     first, second = [Entry.only(LEFT, item) for item in left], [Entry.only(RIGHT, item) for item in right]
     if left and right and not _commute(left, right):
-        if not parent.role.listing or _both_end(left[-1].core, right[-1].core):
+        fits = parent.role.listing or all(item.core.role.prefix for item in (*left, *right))
+        if not fits or _both_end(left[-1].core, right[-1].core):
             yield Clash(left, right, "{left} and {right} add different code where only one fits", parent)
             return
         yield Doubt("{left} and {right} both add code at one point", parent)
@@ -98,7 +106,7 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
             first, second = second, first
     waiting = second[::-1]
     for entry in first:
-        while waiting and waiting[-1].item.core.role.rank < entry.item.core.role.rank:
+        while waiting and waiting[-1].item.core.rank < entry.item.core.rank:
             yield waiting.pop()
         yield entry
     yield from reversed(waiting)
@@ -108,9 +116,16 @@ def _commute(left: Run, right: Run) -> bool:
     def free(item: Item) -> bool:
         return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
 
-    # A definition commutes with any statement, but a key does not with a spread that may hold it too.
-    enough = all if left[0].parent.role.separator else any
-    return enough(all(map(free, run)) for run in (left, right))
+    def inert(item: Item) -> bool:
+        return free(item) and not item.core.role.evaluated
+
+    runs, ordered = (left, right), left[0].core.source.grammar.rules.ordered
+    if all(any(item.core.starts_like(ordered) for item in run) for run in runs):
+        return False
+    if all(map(free, (*left, *right))):
+        return True
+    # A function commutes with any statement, but a key does not with a spread that may hold it too.
+    return not left[0].parent.role.separator and any(all(map(inert, run)) for run in runs)
 
 
 def _both_end(one: Tree, other: Tree) -> bool:
@@ -122,7 +137,7 @@ def pair_twins(steps: list[Step]) -> list[Step] | None:
     added: dict[Hashable, list[tuple[int, Entry]]] = defaultdict(list)
     for index, step in enumerate(steps):
         if isinstance(step, Entry) and step.side and (key := _twin_key(step.item.core)):
-            added[key].append((index, step))
+            added[key, step.item.conditions].append((index, step))
     replaced: dict[int, Step | None] = {}
     for found in added.values():
         if len(found) == 2:

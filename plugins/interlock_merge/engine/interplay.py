@@ -1,6 +1,6 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import attrs
@@ -8,8 +8,8 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.output import Mark
-from interlock_merge.engine.steps import Change
-from interlock_merge.engine.tree import Tree
+from interlock_merge.engine.steps import OTHER, Change, Entry, Step
+from interlock_merge.engine.tree import SIDES, Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
@@ -72,6 +72,27 @@ def _interact(one: _Touch, other: _Touch) -> bool:
         return False
     nested = one.unit in other.unit.lineage() or other.unit in one.unit.lineage()
     return nested and one.matters and other.matters
+
+
+def used_too_early(steps: Sequence[Step]) -> Tree | None:
+    """A child in which one side newly uses a word from above, which the other side has moved below it."""
+    entries = [step for step in steps if isinstance(step, Entry)]
+    if not any(entry.item.core.role.evaluated for entry in entries):
+        return None
+    for side in SIDES:
+        placed = {word for entry in entries if entry.side == OTHER[side] for word in entry.item.core.words}
+        own = [item for entry in entries if (item := entry[side])]
+        if not placed or not own:
+            continue
+        first_seen = {word: i.index for i in reversed(own[0].parent.items) for word in i.core.words}
+        above: set[bytes] = set()
+        for entry in entries:
+            if (item := entry[side]) and item.core.role.evaluated:
+                new = set(item.core.words).difference(entry.base.core.words if entry.base else ())
+                if any(first_seen.get(w, item.index) < item.index for w in (new & placed) - above):
+                    return item.core
+            above.update(word for version in entry[1:] if version for word in version.core.words)
+    return None
 
 
 def _lines(tree: Tree, start: int, end: int) -> tuple[int, int]:

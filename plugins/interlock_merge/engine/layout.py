@@ -54,6 +54,8 @@ class Layout:
         if previous and previous.side and not _follows(entry[previous.side], previous, previous.side):
             # Space at the end of a line, a carriage return included, belongs to that line.
             item = previous.item
+            if item.core.role.comment and not item.start and (following := item.parent.items[1:2]):
+                return following[0].gap  # a file's header stands as far off as it did
             ending = _LINE_END.match(item.core.source.text, item.end)
             if ending and (own := _LINE_END.match(gap)):
                 return ending[0] + gap[own.end() :]
@@ -116,6 +118,8 @@ class Layout:
             return starts_line[0]
         if entry.item.core.role.imports:
             return b"\n" + self._column
+        if entry.item.core.role.prefix and entry.item.index + 1 < len(entry.item.parent.items):
+            return self._gap(entry.item.parent.items[entry.item.index + 1])
         if not self._role.separator and (following := _next_value(entry.item)):
             return self._gap(following)
         if usual := _either(*(between for _, between in self._styles)):

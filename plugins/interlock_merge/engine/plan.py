@@ -7,6 +7,7 @@ from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import includes, same_item, same_run
 from interlock_merge.engine.homes import Additions
+from interlock_merge.engine.interplay import used_too_early
 from interlock_merge.engine.moves import Moves, Stretch
 from interlock_merge.engine.order import Order
 from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Run, Step
@@ -29,6 +30,9 @@ class Planner:
                     (), (), "together, {left} and {right} put a list in an order that is not allowed", parent
                 )
             )
+        if early := used_too_early(steps):
+            self.lines_mislead = True
+            steps.append(Doubt("one of {left} and {right} moves a name below the other's use of it", early))
         return steps
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:

@@ -15,7 +15,7 @@ LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken t
 FOLD = "(fold)"  # the kind of a run of siblings that nobody touched
 OPENERS = frozenset("([{<")
 CLOSERS = frozenset(")]}>") | {"end"}
-_FIRST, _IMPORTS, _LAST = -100, -10, 100
+_FIRST, OPENING, HEADER, _IMPORTS, _LAST = -100, -50, -40, -10, 100
 
 
 @attrs.frozen
@@ -38,6 +38,7 @@ class Role:
     is_tuple: bool
     commutes: bool
     imports: bool
+    evaluated: bool
     final: bool
     rank: int
     unique: bool
@@ -93,6 +94,7 @@ class Grammar:
             is_tuple=among(rules.tuples),
             commutes=prose or imports or among(rules.commuting),
             imports=imports,
+            evaluated=among(rules.evaluated),
             final=final,
             rank=value(rules.rank, _IMPORTS if imports else _LAST if final else rank),
             field=among(rules.fields),

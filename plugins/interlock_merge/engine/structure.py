@@ -108,7 +108,8 @@ class _Writer:
             right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
             merged = text.merge_text(texts, _style(base), right_first=right_first, indent=indent)
         reformatter = next((side for side in SIDES if same(base, trees[side])), None)
-        if reformatter and not merged.clean:
+        # Lines of code from two depths of indentation must not mix.
+        if reformatter and not (merged.clean and (role.prose or role.string)):
             self.output.write(texts[OTHER[reformatter]])
             return
         if not merged.clean:
@@ -141,6 +142,8 @@ class _Writer:
     def _entry(self, entry: Entry, cursor: "_Cursor") -> None:
         write, is_first = self.output.write, cursor.previous is None
         write(cursor.advance(entry))
+        if reason := _prefix_doubt(entry):
+            self.output.mark(Tier.TRIAL, entry.item.core.symbol, reason)
         self._lead(entry, cursor.indent)
         base, left, right = (item.core if item else None for item in entry)
         start = len(self.output.pieces)
@@ -221,6 +224,20 @@ class _Cursor:
         self.indent = indent_after(gap, self.indent)
         self.previous, self.ends_line = entry, False
         return gap
+
+
+def _prefix_doubt(entry: Entry) -> str | None:
+    """Why one side's decorators or attributes may not be meant for what the other side put under them."""
+    base, left, right = entry
+    if not (left and right and (left.lead or right.lead)):
+        return None
+    if not base:
+        ours, theirs = ([prefix.words for prefix in item.prefixes] for item in (left, right))
+        return None if ours == theirs else "{left} and {right} both add it, with different attributes"
+    for one, other in ((left, right), (right, left)):
+        if one.conditions not in (base.conditions, other.conditions) and not same(base.core, other.core):
+            return "one of {left} and {right} puts a condition on code that the other changes"
+    return None
 
 
 def _separators(layout: Layout, steps: list[Step]) -> dict[Entry, bytes]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from interlock.syntax import Extractor
 from interlock.trees import Node
 from interlock_merge.engine.folds import folded, quiet_ranges
-from interlock_merge.engine.roles import FOLD, LEAD, Grammar, Identity, Role
+from interlock_merge.engine.roles import FOLD, HEADER, LEAD, OPENING, Grammar, Identity, Role
 
 BASE, LEFT, RIGHT = 0, 1, 2
 SIDES = (LEFT, RIGHT)
@@ -103,6 +103,19 @@ class Tree:
 
     def is_named_in(self, globs: Sequence[str]) -> bool:
         return any(fnmatchcase(name, glob.encode()) for name in (self.identity or ())[:1] for glob in globs)
+
+    def starts_like(self, pattern: str) -> bool:
+        return bool(pattern and re.match(pattern.encode(), self.text))
+
+    @property
+    def rank(self) -> int:
+        """Of two additions at one point, the lower goes first."""
+        rules = self.source.grammar.rules
+        if self.starts_like(rules.opening):
+            return OPENING
+        if self.role.comment and not self.start:
+            return HEADER
+        return self.role.rank + self.starts_like(rules.closing)
 
     @property
     def is_joinable(self) -> bool:
@@ -197,10 +210,11 @@ class Tree:
         text = self.source.text
         items: list[Item] = []
         lead: list[Span] = []
+        separators = ",", ";", self.role.separator.decode().strip()
         for index, span in enumerate(spans):
             last = items[-1] if items and not lead else None
             following = spans[index + 1] if index + 1 < len(spans) else None
-            if last and span.kind in ",;" and self.role.listing and last.takes_separator:
+            if last and span.kind in separators and self.role.listing and last.takes_separator:
                 last.separator, last.end = text[last.end : span.end], span.end
             elif last and span.role.comment and self._ends_line_of(last, span, following):
                 last.remark, last.end = text[last.end : span.end], span.end
@@ -222,7 +236,9 @@ class Tree:
             return False
         if not prefix.role.comment:
             return True
-        text = self.source.text
+        text, opening = self.source.text, self.source.grammar.rules.opening
+        if opening and re.match(opening.encode(), text[prefix.start : prefix.end]):
+            return False
         breaks = text.count(b"\n", prefix.end, following.start)
         if breaks == 0:
             return True
@@ -259,6 +275,16 @@ class Item:
     def text(self) -> bytes:
         """All but the separator, which depends on the item's place."""
         return (self.lead.text if self.lead else b"") + self.core.text + self.remark
+
+    @property
+    def prefixes(self) -> list[Tree]:
+        """Its decorators and attributes."""
+        return [item.core for item in self.lead.items if not item.core.role.comment] if self.lead else []
+
+    @property
+    def conditions(self) -> tuple[tuple[bytes, ...], ...]:
+        pattern = self.core.source.grammar.rules.conditions
+        return tuple(prefix.words for prefix in self.prefixes if prefix.starts_like(pattern))
 
     @property
     def is_value(self) -> bool:

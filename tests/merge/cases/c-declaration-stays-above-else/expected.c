@@ -1,0 +1,6 @@
+#ifdef A
+int a;
+int c;
+#else
+int b;
+#endif

@@ -1,0 +1,5 @@
+#ifdef A
+int a;
+#else
+int b;
+#endif

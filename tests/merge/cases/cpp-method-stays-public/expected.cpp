@@ -1,0 +1,7 @@
+class A {
+ public:
+  void a() {}
+  void b() {}
+ private:
+  int x;
+};

@@ -1,0 +1,6 @@
+class A {
+ public:
+  void a() {}
+ private:
+  int x;
+};

@@ -1,0 +1,5 @@
+class A {
+    [Auth]
+    [Cache]
+    public void F() {}
+}

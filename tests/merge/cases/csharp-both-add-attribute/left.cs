@@ -1,0 +1,4 @@
+class A {
+    [Auth]
+    public void F() {}
+}

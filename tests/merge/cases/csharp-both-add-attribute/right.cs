@@ -1,0 +1,4 @@
+class A {
+    [Cache]
+    public void F() {}
+}

@@ -1,0 +1,3 @@
+package a
+
+func init() { use(log) }

@@ -1,0 +1,5 @@
+package a
+
+func init() { use(auth) }
+
+func init() { use(log) }

@@ -1,0 +1,11 @@
+<<<<<<< left
+package a
+=======
+package a_test
+>>>>>>> right
+
+import "testing"
+
+func TestA(t *testing.T) {}
+
+func TestB(t *testing.T) {}

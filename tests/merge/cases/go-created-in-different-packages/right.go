@@ -1,0 +1,5 @@
+package a_test
+
+import "testing"
+
+func TestB(t *testing.T) {}

@@ -1,0 +1,5 @@
+//go:build integration
+
+package a
+
+func A() {}

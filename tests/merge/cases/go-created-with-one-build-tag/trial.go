@@ -1,0 +1,7 @@
+//go:build integration
+
+package a
+
+func A() {}
+
+func B() {}

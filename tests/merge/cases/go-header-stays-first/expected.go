@@ -1,0 +1,4 @@
+// Copyright.
+
+// Package a does.
+package a

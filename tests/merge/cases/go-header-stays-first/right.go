@@ -1,0 +1,2 @@
+// Package a does.
+package a

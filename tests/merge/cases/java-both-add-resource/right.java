@@ -1,0 +1,1 @@
+class A { void f() { try (A a = x(); C c = z()) { } } }

@@ -1,0 +1,1 @@
+class A { void f() { try (A a = x(); B b = y(); C c = z()) { } } }

@@ -1,0 +1,1 @@
+class A { void f() { try { a(); } catch (A | B | C e) { } } }

@@ -1,0 +1,3 @@
+class A implements B {
+    void f() throws X {}
+}

@@ -1,0 +1,3 @@
+class A implements C {
+    void f() throws Y {}
+}

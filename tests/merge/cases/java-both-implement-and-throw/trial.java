@@ -1,0 +1,3 @@
+class A implements B, C {
+    void f() throws X, Y {}
+}

@@ -1,0 +1,3 @@
+import a from 'a';
+import './reset.css';
+run(a);

@@ -1,0 +1,3 @@
+import a from 'a';
+import './theme.css';
+run(a);

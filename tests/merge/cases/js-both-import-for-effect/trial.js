@@ -1,0 +1,4 @@
+import a from 'a';
+import './reset.css';
+import './theme.css';
+run(a);

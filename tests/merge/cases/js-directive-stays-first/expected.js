@@ -1,0 +1,3 @@
+'use client';
+import x from 'x';
+import a from 'a';

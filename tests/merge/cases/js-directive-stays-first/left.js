@@ -1,0 +1,2 @@
+'use client';
+import a from 'a';

@@ -1,0 +1,2 @@
+import x from 'x';
+import a from 'a';

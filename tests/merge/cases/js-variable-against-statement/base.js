@@ -1,0 +1,2 @@
+const app = e();
+app.listen();

@@ -1,0 +1,3 @@
+const app = e();
+const port = process.env.PORT;
+app.listen();

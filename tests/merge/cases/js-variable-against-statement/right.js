@@ -1,0 +1,3 @@
+const app = e();
+dotenv.config();
+app.listen();

@@ -1,0 +1,4 @@
+const app = e();
+const port = process.env.PORT;
+dotenv.config();
+app.listen();

@@ -1,0 +1,2 @@
+const b = a + 2;
+const a = 1;

@@ -1,0 +1,4 @@
+def a(): pass
+
+if __name__ == "__main__":
+    a()

@@ -1,0 +1,4 @@
+#!/usr/bin/env python
+import os
+
+def f(): pass

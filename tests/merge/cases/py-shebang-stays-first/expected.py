@@ -1,0 +1,3 @@
+#!/usr/bin/env python
+"""Doc."""
+import sys

@@ -1,0 +1,9 @@
+class A
+  def a; end
+
+  def api; end
+
+  private
+
+  def helper; end
+end

@@ -1,0 +1,7 @@
+class A
+  def a; end
+
+  private
+
+  def helper; end
+end

@@ -1,0 +1,5 @@
+class A
+  def a; end
+
+  def api; end
+end

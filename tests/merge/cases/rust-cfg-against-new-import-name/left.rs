@@ -1,0 +1,2 @@
+#[cfg(test)]
+use a::{A};

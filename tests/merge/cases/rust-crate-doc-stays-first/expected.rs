@@ -1,0 +1,4 @@
+//! Crate doc.
+
+use b::B;
+use a::A;

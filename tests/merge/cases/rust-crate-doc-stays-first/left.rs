@@ -1,0 +1,3 @@
+//! Crate doc.
+
+use a::A;

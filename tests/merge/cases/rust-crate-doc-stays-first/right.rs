@@ -1,0 +1,2 @@
+use b::B;
+use a::A;

@@ -1,0 +1,8 @@
+struct A;
+#[cfg(test)]
+impl A {
+    fn t() {}
+}
+impl A {
+    fn real() {}
+}

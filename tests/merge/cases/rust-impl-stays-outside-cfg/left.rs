@@ -1,0 +1,5 @@
+struct A;
+#[cfg(test)]
+impl A {
+    fn t() {}
+}

@@ -1,0 +1,5 @@
+fn a() {}
+#[cfg(unix)]
+fn p() {}
+#[cfg(windows)]
+fn p() {}

@@ -1,0 +1,3 @@
+fn a() {}
+#[cfg(unix)]
+fn p() {}

@@ -1,0 +1,3 @@
+struct A;
+#[repr(C)]
+struct B;

@@ -1,0 +1,2 @@
+@Auth()
+export class A {}

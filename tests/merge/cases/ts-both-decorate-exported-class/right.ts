@@ -1,0 +1,2 @@
+@Cache()
+export class A {}

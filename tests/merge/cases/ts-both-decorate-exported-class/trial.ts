@@ -1,0 +1,3 @@
+@Auth()
+@Cache()
+export class A {}
