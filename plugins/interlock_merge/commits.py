@@ -108,6 +108,8 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
 def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
     """Several best ancestors count as their own merge: ours, as git's has markers where ours has none."""
     repo = repo_of(plane)
+    if bases[1:]:  # the result depends on their order, and admission and landing must get the same one
+        bases = repo.text("rev-list", "--no-walk=sorted", *sorted(bases), "--").split()
     merged, *others = bases[::-1]  # the oldest first, as they would have landed
     for other in others:
         start = None if repo.related(merged, other) else repo.text("mktree")

@@ -31,6 +31,9 @@ def merge_alone(
         found = check_file(plane, path, base, left, right, merged.content, names=names)
         places = (Place(Tier.CONFLICT, c.line, c.symbol, c.message) for c in found)
         merged = attrs.evolve(merged, places=(*merged.places, *places))
+        # Without markers the file would look resolved, where git alone would have left some.
+        if found and (by_lines := merge_versions(None, versions, markers)).tier is Tier.CONFLICT:
+            return attrs.evolve(merged, content=by_lines.content)
     if merged.tier is Tier.TRIAL and order is None:
         return attrs.evolve(merged, content=marked_up(versions, markers).content)
     return merged

@@ -51,6 +51,12 @@ def test_a_missing_last_line_break_changes_nothing_else(ending, open_ended):
     assert merged.content.decode() == (both.rstrip() if 1 in open_ended else both)
 
 
+def test_a_long_list_of_like_values_merges():
+    template = "[" + "0, " * 5100 + "@]\n"
+    *texts, both = variants(template, "0", "0, 1", "0, 2", "0, 1, 2")
+    assert merge("a.json", *texts).content.decode() == both
+
+
 def test_a_name_stays_text_in_markers_and_reasons():
     versions = [b"X = 1\n", b"X = 2\n", b"X = 3\n"]
     merged = files.merge_versions(extractor_for("a.py"), versions, Markers("{right}", "two\nlines"))

@@ -65,6 +65,7 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
         candidates = [(i, i) for i in range(len(old))] if len(old) == len(new) else []
     candidates = [(i, j) for i, j in candidates if old[i].core.kind == new[j].core.kind]
     scores = {(i, j): similarity(old[i].core, new[j].core) for i, j in candidates}
+    counts = [Counter(item.core.kind for item in run) for run in (old, new)]
     pairs: diff.Pairs = {}
     for i, j in sorted(
         candidates, key=lambda p: (not _start_alike(old[p[0]].core, new[p[1]].core), -scores[p])
@@ -72,7 +73,8 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
         one, other, score = old[i].core, new[j].core, scores[i, j]
         if len(old) * len(new) <= _MAX_COMPARISONS and any((i - a) * (j - b) <= 0 for a, b in pairs.items()):
             continue
-        if score >= _needed(one, other, old, new) and not _lies_deeper(one, other, score, new):
+        alone = all(count[one.kind] == 1 for count in counts)
+        if score >= _needed(one, other, alone) and not _lies_deeper(one, other, score, new):
             pairs[i] = j
     return pairs
 
@@ -83,9 +85,8 @@ def _start_alike(one: Tree, other: Tree) -> bool:
     return len(first.split()) > 2 and first == other.text.partition(b"\n")[0]
 
 
-def _needed(one: Tree, other: Tree, old: list[Item], new: list[Item]) -> float:
-    """How alike two nodes must be to count as one that was edited."""
-    alone = all(sum(item.core.kind == one.kind for item in run) == 1 for run in (old, new))
+def _needed(one: Tree, other: Tree, alone: bool) -> float:
+    """How alike two nodes must be to count as one that was edited. `alone`: no others are of their kind."""
     if one.identity != other.identity and one.is_keyed:
         if alone and _but_for_name(one) == _but_for_name(other):
             return 0

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import LCSseq, Postfix, Prefix
 
 Pairs = dict[int, int]  # an index in the base -> an index in a side; both only rise
 
@@ -33,11 +33,21 @@ def match(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     a, b = ([codes.setdefault(key, len(codes)) for key in keys] for keys in (old, new))
     pairs = _anchors(a, b)
     for left, right, _ in hunks(pairs, len(a), len(b)):
+        if len(left) * len(right) > _MAX_CELLS:
+            left, right = _pair_ends(a, b, left, right, pairs)
         if 0 < len(left) * len(right) <= _MAX_CELLS:
             edits = LCSseq.editops(a[left.start : left.stop], b[right.start : right.stop])
             for block in edits.as_matching_blocks():
                 pairs.update((left[block.a + k], right[block.b + k]) for k in range(block.size))
     return pairs
+
+
+def _pair_ends(a: list[int], b: list[int], left: range, right: range, pairs: Pairs) -> tuple[range, range]:
+    """Pair what two stretches start and end with, and give what remains of them."""
+    head = Prefix.similarity(a[left.start : left.stop], b[right.start : right.stop])
+    tail = Postfix.similarity(a[left.start + head : left.stop], b[right.start + head : right.stop])
+    pairs.update((left[k], right[k]) for k in range(-tail, head))
+    return left[head : len(left) - tail], right[head : len(right) - tail]
 
 
 def _anchors(a: list[int], b: list[int]) -> Pairs:

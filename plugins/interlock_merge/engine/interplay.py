@@ -1,5 +1,6 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -84,7 +85,12 @@ def used_too_early(steps: Sequence[Step]) -> Tree | None:
         own = [item for entry in entries if (item := entry[side])]
         if not placed or not own:
             continue
-        first_seen = {word: i.index for i in reversed(own[0].parent.items) for word in i.core.words}
+        siblings = own[0].parent.items
+        first_seen = {word: i.index for i in reversed(siblings) for word in i.core.words}
+        # A word that many have, and that names none of them, is a keyword.
+        names = {name for i in siblings for name in i.core.identity or ()}
+        spread = Counter(word for i in siblings for word in set(i.core.words))
+        placed = {word for word in placed if word in names or spread[word] <= 2}
         above: set[bytes] = set()
         for entry in entries:
             if (item := entry[side]) and item.core.role.evaluated:
