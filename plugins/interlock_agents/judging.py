@@ -68,7 +68,7 @@ class _Trial:
         )
         places = self.against(sides, neighbours=neighbours)
         blamed = self._blame(sides, neighbours, everyone=bool(places))
-        if not (places or blamed):
+        if not (places or blamed or (blamed := self._overtaken(sides))):
             return None
         names, own_places = blamed or ([side.name for side in sides] + neighbours, places)
         theirs = self._change_of(next((side for side in sides if side.name in names), None), names)
@@ -95,6 +95,26 @@ class _Trial:
             near = [name] * (name in neighbours)
             if (everyone or name in built_on) and (places := self.against(chosen, neighbours=near)):
                 return [name], places
+        return None
+
+    def _overtaken(self, sides: list[Side]) -> _Blamed | None:
+        """Who would not merge if this landed first, having made a change that it holds and alters again."""
+        scene, work, path = self.scene, self.scene.work, self.version.path
+        first, on_target = scene.before(work.name), work.entry(work.standing.tip, path)
+        for side in sides:
+            if side.name in first or (side.base == on_target and not (first or side.parents)):
+                continue
+            earlier = {*first, *scene.before(side.name)} - {side.name}
+            with suppress(Unreadable):
+                under = fold_of(work, path, [each for each in sides if each.name in earlier])
+                base, theirs = work.read(base_of(work, path, side, under.history)), work.read(side.entry)
+                texts = (base, under.content, theirs)
+                if base == under.content or (all(texts) and spliced(*(text or b"" for text in texts))):
+                    continue
+                ahead = add(work, path, under, self.mine)
+                places = obstacles(work.plane, add(work, path, ahead, side).places)
+                if places and not obstacles(work.plane, add(work, path, under, side).places):
+                    return [side.name], places
         return None
 
     def _is_far(self, side: Side) -> bool:

@@ -1,0 +1,33 @@
+"""Two agents make one change, one lands, and a third builds on it. The other must still be able to land."""
+
+import pytest
+
+from tests.edits.crew import CART, Hand, lands
+
+
+@pytest.mark.parametrize(
+    ("twice", "again"),
+    [
+        ({"cart.py": CART.replace("= 20", "= 21")}, {"cart.py": CART.replace("= 20", "= 22")}),
+        ({"notes.txt": None}, {"notes.txt": "afresh\n"}),
+    ],
+    ids=["edit", "deletion"],
+)
+def test_an_edit_may_not_strand_the_twin_of_a_landed_change(plane, twice, again):
+    first, twin = Hand.start(plane, "first"), Hand.start(plane, "twin")
+    assert not first.write(twice).denial
+    assert not twin.write(twice | {"own.txt": "more\n"}).denial
+    lands(plane, "first")
+    third = Hand.start(plane, "third")
+    assert "interlock sync --with twin" in third.write(again).denial
+    assert third.sync("twin").synced and not third.write(again).denial
+    lands(plane, "third", "twin")
+    ((path, text),) = again.items()
+    assert (plane.cwd / path).read_text() == text
+
+
+def test_an_edit_elsewhere_in_the_file_is_left_alone(plane):
+    for name in ("first", "twin"):
+        assert not Hand.start(plane, name).edit("cart.py", "= 20", "= 21").denial
+    lands(plane, "first")
+    assert not Hand.start(plane, "third").edit("cart.py", "title", "upper").denial
