@@ -1,4 +1,17 @@
-"""Agents at work: their worktrees, their edits, and the hosts that run them."""
+"""Agents at work: their worktrees, their edits, and the hosts that run them.
+
+A host's hook becomes an `events.Event`, and `admission.gate.decide` answers it. Start reading there.
+
+hosts/      each coding agent's hook protocol, to and from events
+admission/  the decision on an edit: catch up with the disk, rule, record, word the answer
+impact/     what follows an admitted edit: changed signatures, conflicts across files, failed tests
+merging/    trial merges with the target and other agents' work, by file or by tree
+state/      the tables, enrolment, leases, queued news, and work on other hosts
+sync/       `interlock sync`
+upkeep/     `init`, `clean`, `doctor` and `uninstall`
+
+The other modules serve `start`, `status`, `hold` and `check-commit`.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -17,7 +30,7 @@ def interlock_operations() -> dict[str, str]:
         "init": "interlock_agents.upkeep.init:init",
         "start": "interlock_agents.start:start",
         "status": "interlock_agents.status:status",
-        "sync": "interlock_agents.sync:sync",
+        "sync": "interlock_agents.sync.verb:sync",
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",
         "doctor": "interlock_agents.upkeep.doctor:doctor",
@@ -30,7 +43,7 @@ def interlock_operations() -> dict[str, str]:
 
 @hookimpl
 def interlock_current_intent(plane: "Plane") -> str | None:
-    from interlock_agents.enrolment import current_intent
+    from interlock_agents.state.enrolment import current_intent
 
     return current_intent(plane)
 
@@ -44,27 +57,27 @@ def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns:
 
 @hookimpl
 def interlock_admit_edit(plane: "Plane", intent_id: str, files: Mapping[str, bytes | None]) -> str | None:
-    from interlock_agents.gate import admit_for
+    from interlock_agents.admission.gate import admit_for
 
     return admit_for(plane, intent_id, files)
 
 
 @hookimpl
 def interlock_review_work(plane: "Plane", intent_id: str) -> str | None:
-    from interlock_agents.gate import review
+    from interlock_agents.admission.gate import review
 
     return review(plane, intent_id)
 
 
 @hookimpl
 def interlock_work_failed(plane: "Plane", intent_id: str, reason: str) -> None:
-    from interlock_agents.setbacks import note_failure
+    from interlock_agents.impact.failed_tests import note_failure
 
     note_failure(plane, intent_id, reason)
 
 
 @hookimpl
 def interlock_work_from_afar(plane: "Plane", intent_id: str) -> tuple[str, str]:
-    from interlock_agents.exchange import work_from_afar
+    from interlock_agents.state.other_hosts import work_from_afar
 
     return work_from_afar(plane, intent_id)

@@ -8,15 +8,15 @@ import attrs
 from interlock import InterlockError
 from interlock.records import State
 from interlock.tables import Key
-from interlock_agents import misfits
-from interlock_agents.bounds import own_rewrites
-from interlock_agents.folding import add, fold_of, obstacles
-from interlock_agents.footprints import counterparts, footprint_of, meets_target
-from interlock_agents.ledger import FOOTPRINTS, MISFITS, SETBACKS, WATCHES, Footprint, traces
-from interlock_agents.rehearsal import files_commit, landing_after
+from interlock_agents.impact import cross_file
+from interlock_agents.impact.footprints import counterparts, footprint_of, meets_target
+from interlock_agents.merging.one_file import add, fold_of, obstacles
+from interlock_agents.merging.rewrites import own_rewrites
+from interlock_agents.merging.whole_tree import files_commit, landing_after
 from interlock_agents.sighting import MOST_OUTLINED, FileWork, Seen
-from interlock_agents.wording import listing, sync_command
-from interlock_agents.work import Unreadable, Work
+from interlock_agents.state.news import listing, sync_command
+from interlock_agents.state.tables import FOOTPRINTS, MISFITS, SETBACKS, WATCHES, Footprint, traces
+from interlock_agents.state.work import Unreadable, Work
 
 MOST_REHEARSALS = 20  # whole trees merged for one overview; beyond that, what the hooks found stands
 
@@ -97,7 +97,7 @@ class Forecast:
         prints, judged = _footprints(work, each)
         self._prints[work.name], target = prints, work.agent.target
         with work.plane.read() as tx:
-            owed = {m.other: m.reason for m in misfits.owed_by(tx, work.name) if m.other in self.seen}
+            owed = {m.other: m.reason for m in cross_file.owed_by(tx, work.name) if m.other in self.seen}
             owed |= {m.other: m.reason for m in MISFITS.get_many(tx, [(work.name, "")])}
         doubts = [""] * (each.report.behind and not judged and meets_target(work, prints))
         for mine in prints:
@@ -106,7 +106,7 @@ class Forecast:
         for other in dict.fromkeys([*owed, *doubts]):
             reason = self.rehearse(each, *filter(None, [other]))
             if reason := owed.get(other) if reason is None else reason:
-                return misfits.obstacle(other, target, reason)
+                return cross_file.obstacle(other, target, reason)
         return ""
 
     def rehearse(self, each: Seen, *others: str) -> str | None:
@@ -118,7 +118,7 @@ class Forecast:
             with suppress(InterlockError, Unreadable):  # made on another host, which has the history
                 commits = [(o.report.name, files_commit(o.work, o.files)) for o in before if o.work]
                 places = landing_after(work, commits, files_commit(work, each.files))
-                self._rehearsed[key] = next((misfits.reason_at(path, p.reason) for path, p in places), "")
+                self._rehearsed[key] = next((cross_file.reason_at(path, p.reason) for path, p in places), "")
         return self._rehearsed.get(key)
 
 

@@ -9,11 +9,11 @@ import attrs
 
 from interlock import Plane
 from interlock.records import State
-from interlock_agents.folding import add, fold_of
 from interlock_agents.forecast import Forecast
+from interlock_agents.merging.one_file import add, fold_of
 from interlock_agents.sighting import AgentWork, FileWork, Seen, see
-from interlock_agents.wording import listing
-from interlock_agents.work import Unreadable
+from interlock_agents.state.news import listing
+from interlock_agents.state.work import Unreadable
 from interlock_land.agents import AGENTS
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.results import Tier

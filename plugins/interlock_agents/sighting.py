@@ -6,12 +6,12 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.records import find
-from interlock_agents import exchange
-from interlock_agents.folding import Side
-from interlock_agents.ledger import VERSIONS, WATCHES, Version, task_of
-from interlock_agents.meetings import symbols_changed
+from interlock_agents.merging.one_file import Side
+from interlock_agents.merging.rewrites import symbols_changed
+from interlock_agents.state import other_hosts
+from interlock_agents.state.tables import VERSIONS, WATCHES, Version, task_of
+from interlock_agents.state.work import Work, is_live
 from interlock_agents.survey import glance
-from interlock_agents.work import Work, is_live
 from interlock_git import quick
 from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree
@@ -69,10 +69,10 @@ def _from_afar(
     repo = repo_of(plane)
     with plane.read() as tx:
         watch, record = WATCHES.get(tx, agent.name), find(tx, agent.name)
-    files = {row.path: exchange.local_entry(plane, repo, row, row.seen) for row in rows}
+    files = {row.path: other_hosts.local_entry(plane, repo, row, row.seen) for row in rows}
     if watch is None or record is None:
         return None, files
-    standing = attrs.evolve(watch.standing, tip=exchange.target_tip(plane, repo, agent.target))
+    standing = attrs.evolve(watch.standing, tip=other_hosts.target_tip(plane, repo, agent.target))
     here = all(quick.has_object(repo, c) for c in (standing.ground, standing.foundation, *standing.parents))
     return Work(plane, repo, agent, record, attrs.evolve(watch, standing=standing)) if here else None, files
 

@@ -12,8 +12,8 @@ from interlock.dependencies import outgoing
 from interlock.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
-from interlock_agents.enrolment import current_intent
 from interlock_agents.overview import overview
+from interlock_agents.state.enrolment import current_intent
 from interlock_agents.status_brief import abridge
 from interlock_agents.status_view import Declared, HookState, Status, render
 from interlock_agents.upkeep.doctor import hook_checks

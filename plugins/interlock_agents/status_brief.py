@@ -2,8 +2,8 @@
 
 import attrs
 
-from interlock_agents.news import clip
 from interlock_agents.sighting import AgentWork
+from interlock_agents.state.news import clip
 from interlock_agents.status_view import Status, urgency
 
 MOST_AGENTS = 10

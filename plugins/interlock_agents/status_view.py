@@ -15,7 +15,7 @@ from interlock.codec import OMIT_DEFAULT
 from interlock.records import State
 from interlock_agents.overview import Overlap
 from interlock_agents.sighting import AgentWork, FileWork
-from interlock_agents.wording import listing
+from interlock_agents.state.news import listing
 from interlock_merge.results import Tier
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"

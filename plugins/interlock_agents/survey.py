@@ -13,13 +13,16 @@ from interlock.admission import resume
 from interlock.edits import record_edits
 from interlock.paths import fold
 from interlock.records import LIVE, Record, State, fetch
-from interlock_agents import exchange, journal, premises
-from interlock_agents.admitting import Proposal, weigh_written
-from interlock_agents.bounds import Rewrite, plain, refusal_of
-from interlock_agents.ledger import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
-from interlock_agents.news import tell
-from interlock_agents.scene import local_worktree
-from interlock_agents.work import VISITOR, Moved, Unreadable, Work, held_paths, shared_base, turn_of
+from interlock_agents.admission.rulings import Proposal, weigh_written
+from interlock_agents.admission.scopes import refusal_of
+from interlock_agents.impact import signatures
+from interlock_agents.merging.rewrites import Rewrite, plain
+from interlock_agents.merging.rivals import local_worktree
+from interlock_agents.state import other_hosts
+from interlock_agents.state.news import tell
+from interlock_agents.state.tables import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
+from interlock_agents.state.work import VISITOR, Moved, Unreadable, Work, held_paths, shared_base, turn_of
+from interlock_agents.sync import journal
 from interlock_git import quick
 from interlock_git.locks import Locked
 from interlock_git.process import split
@@ -54,7 +57,7 @@ def _parents_and_tree(
 ) -> tuple[tuple[str, ...], str]:
     if not known:
         return (head,), worktree_tree(repo, strict=False)
-    exchange.require(plane, repo, agent.target, known)
+    other_hosts.require(plane, repo, agent.target, known)
     snapshot = snapshot_of(plane, agent, strict=False)
     if snapshot.commit in (snapshot.head, *known):
         return (snapshot.commit,), snapshot.tree
@@ -67,7 +70,7 @@ def stand(
     """Where the agent stands now and, if that has changed or `read` asks for it, the tree of its files."""
     with plane.read() as tx:
         known = tuple(inherited(tx, agent))
-    head, tip = quick.head(repo), exchange.target_tip(plane, repo, agent.target)
+    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
     parents, tree = old.parents if old else (), None
     if read or old is None or (old.head, old.inherited) != (head, known):
         parents, tree = _parents_and_tree(plane, repo, agent, head, known)
@@ -152,9 +155,9 @@ def attend(
     if edit or now != watch:
         settle(lambda: weigh_written(work, edit, sources, settled), neighbours=neighbours)
         moved = standing.tip != (watch.standing.tip if watch else standing.ground)
-        premises.follow_up(work, target_moved=moved)
+        signatures.follow_up(work, target_moved=moved)
     if old is None or old.parents != standing.parents:
-        exchange.publish(work, only_history=True)
+        other_hosts.publish(work, only_history=True)
     return work
 
 
@@ -163,8 +166,8 @@ def glance(plane: Plane, repo: Repo, agent: Agent) -> Work:
     with plane.read() as tx:
         agent = AGENTS.get(tx, agent.name) or agent
         record, known = fetch(tx, agent.name), tuple(inherited(tx, agent))
-    exchange.require(plane, repo, agent.target, known)
-    head, tip = quick.head(repo), exchange.target_tip(plane, repo, agent.target)
+    other_hosts.require(plane, repo, agent.target, known)
+    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
     parents = (head, *known)
     ground, foundation = (
         shared_base(plane, repo, [tip, *held], parents) for held in ((), agent.holds.values())
@@ -302,8 +305,8 @@ def _rewrites(
         watch = WATCHES.get(tx, agent.name)
     if watch and watch.clone != clone_id(repo):
         start = watch.standing.foundation
-        exchange.require(plane, repo, agent.target, [start])
-        files = {path: exchange.local_entry(plane, repo, row, row.latest) for path, row in rows.items()}
+        other_hosts.require(plane, repo, agent.target, [start])
+        files = {path: other_hosts.local_entry(plane, repo, row, row.latest) for path, row in rows.items()}
     else:
         worktree = worktree_of(agent)
         start = glance(plane, worktree, agent).standing.foundation

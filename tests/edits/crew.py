@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from interlock_agents.admission.gate import decide
 from interlock_agents.events import Event, Moment, Reply, Touch
-from interlock_agents.gate import decide
 from tests.support import git, write
 
 CART = """\

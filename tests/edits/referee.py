@@ -4,8 +4,8 @@ import re
 from functools import cache
 
 from interlock.records import LIVE, find
-from interlock_agents.ledger import VERSIONS
-from interlock_agents.news import CONFLICT, undelivered
+from interlock_agents.state.news import CONFLICT, undelivered
+from interlock_agents.state.tables import VERSIONS
 from interlock_git import quick
 from interlock_git.repo import discover, repo_of
 from interlock_git.trees import commit_tree

@@ -19,8 +19,8 @@ from unittest import mock
 
 from interlock import Plane
 from interlock.errors import WrongState
-from interlock_agents import journal
 from interlock_agents.events import Moment
+from interlock_agents.sync import journal
 from tests.edits.crew import Hand
 from tests.edits.referee import TOKEN, Referee
 from tests.support import commit, git, write

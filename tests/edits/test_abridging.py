@@ -2,7 +2,7 @@
 
 import pytest
 
-from interlock_agents.abridging import abridged, spliced
+from interlock_agents.merging.large_files import abridged, spliced
 from tests.edits.crew import CART, Hand
 from tests.support import commit
 

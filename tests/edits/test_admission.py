@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import attrs
 
 from interlock_agents.events import Moment, Reply
-from interlock_agents.ledger import VERSIONS
+from interlock_agents.state.tables import VERSIONS
 from interlock_git import library
 from tests.edits.crew import CART, Hand, lands
 from tests.support import commit, git, write

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from interlock import InterlockError
-from interlock_agents import journal
 from interlock_agents.overview import overview
+from interlock_agents.sync import journal
 from tests.edits.crew import CART, Hand, lands
 from tests.support import cli, commit, git, write
 
@@ -177,7 +177,7 @@ def test_mistakes_are_named(plane, ann, bob):
 KILLER = """
 import os, signal, sys
 from interlock import Plane
-from interlock_agents import journal
+from interlock_agents.sync import journal
 setattr(journal, sys.argv[1], lambda *a, **k: os.kill(os.getpid(), signal.SIGKILL))
 Plane.open().sync(with_=["ann"])
 """

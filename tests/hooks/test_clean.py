@@ -130,7 +130,7 @@ def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_na
     started(plane, "alice", {"a.py": "a = 1\n"})
     started(plane, "bob", {"b.py": "b = 1\n"})
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("interlock_agents.journal.update_files", lambda *_: sys.exit())
+        patch.setattr("interlock_agents.sync.journal.update_files", lambda *_: sys.exit())
         plane.sync(with_=["alice"], agent="bob")
     plane.clean(["bob"], drop=True)
     again = started(plane, "bob", {"c.py": "c = 1\n"})

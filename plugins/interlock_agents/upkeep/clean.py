@@ -13,11 +13,11 @@ from interlock.audit import log
 from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
-from interlock_agents.journal import MOVES
-from interlock_agents.ledger import forget
-from interlock_agents.rehearsal import last_seen
+from interlock_agents.merging.whole_tree import last_seen
+from interlock_agents.state.tables import forget
+from interlock_agents.state.work import turn_of
+from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
-from interlock_agents.work import turn_of
 from interlock_git.process import split
 from interlock_git.refs import branch_tip, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of

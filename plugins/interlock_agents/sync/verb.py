@@ -72,7 +72,7 @@ def sync(
 
     The worktree is saved to `refs/interlock/before-sync/NAME` first. --with and --without are repeatable.
     """
-    from interlock_agents.syncing import synchronise
+    from interlock_agents.sync.plan import synchronise
 
     return synchronise(
         plane, agent, list(dict.fromkeys(with_)), list(dict.fromkeys(without)), markers=markers

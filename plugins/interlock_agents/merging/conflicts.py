@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import attrs
 
-from interlock_agents.abridging import spliced
-from interlock_agents.folding import Side, add, base_of, fold_of, obstacles
-from interlock_agents.ledger import Version
-from interlock_agents.rehearsal import conflicts_at
-from interlock_agents.scene import Scene
-from interlock_agents.work import Unreadable
+from interlock_agents.merging.large_files import spliced
+from interlock_agents.merging.one_file import Side, add, base_of, fold_of, obstacles
+from interlock_agents.merging.rivals import Scene
+from interlock_agents.merging.whole_tree import conflicts_at
+from interlock_agents.state.tables import Version
+from interlock_agents.state.work import Unreadable
 from interlock_git import quick
 from interlock_git.trees import Entry
 from interlock_merge.results import Place

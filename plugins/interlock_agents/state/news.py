@@ -1,5 +1,6 @@
 """Telling an agent each thing once, in replies of bounded size."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from interlock import Plane
 from interlock.codec import digest
 from interlock.notices import Notice, acknowledge, inbox, notify
 from interlock.store import Tx
-from interlock_agents.ledger import TOLD, Told
+from interlock_agents.state.tables import TOLD, Told
 
 BUDGET = 2800  # characters of news in one reply; the rest waits for the next
 ITEM = 1800
@@ -17,6 +18,15 @@ _MORE = "More news follows with your next tool call."
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 2] + " …"
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def sync_command(rivals: Sequence[str], *, markers: bool = False, flag: str = "--with") -> str:
+    words = ["interlock", "sync", *(word for name in rivals for word in (flag, name))]
+    return shlex.join([*words, *["--markers"] * markers])
 
 
 def tell(

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from interlock.store import Tx
-from interlock_agents.ledger import MISFITS, VERSIONS, Misfit
-from interlock_agents.news import CONFLICT, clip, tell, withdraw
-from interlock_agents.rehearsal import rehearse
-from interlock_agents.scene import parties_of
-from interlock_agents.wording import sync_command
-from interlock_agents.work import Work, is_live
+from interlock_agents.merging.rivals import parties_of
+from interlock_agents.merging.whole_tree import rehearse
+from interlock_agents.state.news import CONFLICT, clip, sync_command, tell, withdraw
+from interlock_agents.state.tables import MISFITS, VERSIONS, Misfit
+from interlock_agents.state.work import Work, is_live
 
 MOST_REHEARSALS = 4
 MOST_SPOTS = 50

@@ -1,17 +1,16 @@
 """Everyone's versions of some files, read at one moment."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 import attrs
 
 from interlock.store import Tx
 from interlock.tables import Query, starting
-from interlock_agents import exchange
-from interlock_agents.bounds import may_be_claimed
-from interlock_agents.folding import Side
-from interlock_agents.ledger import VERSIONS, WATCHES, Version, Watch
-from interlock_agents.work import Moved, Work, is_live, producers
+from interlock_agents.merging.one_file import Side
+from interlock_agents.state import other_hosts
+from interlock_agents.state.tables import VERSIONS, WATCHES, Version, Watch
+from interlock_agents.state.work import Moved, Work, is_live, producers
 from interlock_git import quick
 from interlock_git.repo import Repo, discover
 from interlock_git.trees import Entry
@@ -40,7 +39,6 @@ class Scene:
     parties: dict[str, Party]
     lapsed: frozenset[str]
     needs: frozenset[str]
-    claimed: bool  # somebody's declaration may cover one of the files
     now: float
 
     def own(self, path: str) -> Version | None:
@@ -74,14 +72,16 @@ class Scene:
     def _side(self, party: Party, path: str, row: Version | None, pending: bool) -> Side | None:
         work, ground = self.work, party.watch.standing.ground
         parents = (
-            () if party.parents == (ground,) else exchange.reachable_parents(work, party.watch, party.parents)
+            ()
+            if party.parents == (ground,)
+            else other_hosts.reachable_parents(work, party.watch, party.parents)
         )
         if row is None:
             if not (parents and quick.has_object(work.repo, ground)):
                 return None
             return Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)
         ends = (row.base, self.entry_of(row, pending=pending))
-        base, entry = (exchange.local_entry(work.plane, work.repo, row, end) for end in ends)
+        base, entry = (other_hosts.local_entry(work.plane, work.repo, row, end) for end in ends)
         if entry and not quick.has_object(work.repo, entry.oid):  # no ref holds it, so git may prune it
             worktree = local_worktree(work, party.watch)
             entry = quick.disk_entry(worktree, path, entry) if worktree else entry
@@ -136,16 +136,15 @@ def parties_of(tx: Tx, work: Work, names: Collection[str]) -> tuple[dict[str, Pa
     return parties, frozenset(reachable(edges, work.name) - {work.name})
 
 
-def look(work: Work, versions: Iterable[Version], keys: Sequence[str]) -> Scene:
+def look(work: Work, versions: Iterable[Version]) -> Scene:
     queries = {version.path: _queries(version) for version in versions}
     with work.plane.read() as tx:
         rows = _rows(tx, queries)
         names = {row.agent for found in rows.values() for row in found} - {work.name}
         parties, needs = parties_of(tx, work, names)
         lapsed = frozenset(name for name in names - parties.keys() if not is_live(tx, name))
-        claimed = may_be_claimed(tx, work.name, keys)
-        scene = Scene(work, queries, rows, parties, lapsed, needs, claimed, tx.now())
+        scene = Scene(work, queries, rows, parties, lapsed, needs, tx.now())
     # Read in this order, work that is landing is either still among the rows or already on the target.
-    if exchange.target_tip(work.plane, work.repo, work.agent.target) != work.standing.tip:
+    if other_hosts.target_tip(work.plane, work.repo, work.agent.target) != work.standing.tip:
         raise Moved
     return scene

@@ -8,13 +8,14 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
-from interlock_agents import exchange, journal
-from interlock_agents.backout import UNMERGED, Backout
-from interlock_agents.enrolment import acting_agent
+from interlock_agents.state import other_hosts
+from interlock_agents.state.enrolment import acting_agent
+from interlock_agents.state.news import sync_command
+from interlock_agents.state.work import VISITOR, Work, producers, turn_of
 from interlock_agents.survey import HoldsNothing, Need, attend, glance, persistently
-from interlock_agents.sync import Spot, Synced
-from interlock_agents.wording import sync_command
-from interlock_agents.work import VISITOR, Work, producers, turn_of
+from interlock_agents.sync import journal
+from interlock_agents.sync.backout import UNMERGED, Backout
+from interlock_agents.sync.verb import Spot, Synced
 from interlock_git import quick
 from interlock_git.refs import component, own_ref, set_ref
 from interlock_git.remote import remote_of
@@ -61,7 +62,7 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
         done = _Sync(glance(plane, repo, agent), take, drop, markers).run()
         with suppress(HoldsNothing):  # the agent's next event says so
             persistently(lambda: attend(plane, repo, agent, Need.DISK, read=True))
-        exchange.publish(glance(plane, repo, agent))
+        other_hosts.publish(glance(plane, repo, agent))
     return done
 
 
@@ -159,7 +160,7 @@ class _Sync:
         if agent.name in self.snapshots:
             return self.snapshots[agent.name]
         if not is_local(repo, agent):
-            commit, _ = exchange.work_from_afar(plane, agent.name)
+            commit, _ = other_hosts.work_from_afar(plane, agent.name)
         else:
             theirs = worktree_of(agent)
             at = plane.at(theirs.root)

@@ -3,8 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Literal
+from functools import partial
 
 import attrs
 
@@ -19,14 +18,14 @@ from interlock.paths import fold
 from interlock.promotion import promote_scope
 from interlock.regions import Region
 from interlock.store import Tx
-from interlock_agents.abridging import abridged
-from interlock_agents.ledger import VERSIONS
-from interlock_agents.work import Moved, Work, content_of, is_live
+from interlock_agents.merging.rewrites import Rewrite, own_rewrites, plain
+from interlock_agents.state.tables import VERSIONS
+from interlock_agents.state.work import Moved, Work, is_live
 from interlock_git import quick
-from interlock_git.repo import Repo, repo_of
+from interlock_git.repo import repo_of
 from interlock_git.trees import FILE, Entry
 from interlock_land.agents import AGENTS
-from interlock_verify.changes import FileChange, file_change
+from interlock_verify.changes import FileChange
 from interlock_verify.scope import Scope, accesses_for, check_scope, holds_of
 
 
@@ -35,53 +34,6 @@ def may_be_claimed(tx: Tx, name: str, keys: Sequence[str]) -> bool:
     if HOLDS.probe(tx, "on", [("w", "name")], limit=1):  # a symbol is held wherever it turns up
         return True
     return any(hold.intent_id != name for key in keys for hold in writers(tx, key, []))
-
-
-@attrs.frozen
-class Rewrite:
-    """One file, from its entry in a commit to another."""
-
-    plane: Plane = attrs.field(eq=False)
-    repo: Repo
-    path: str
-    commit: str
-    old: Entry | None
-    new: Entry | None
-
-    def whole(self) -> FileChange:
-        kind: Literal["added", "deleted", "modified"]
-        kind = "added" if self.old is None else "deleted" if self.new is None else "modified"
-        return FileChange(self.path, self.commit, kind)
-
-    def texts(self) -> tuple[bytes | None, bytes | None]:
-        """Both contents, abridged. None is no file, or one with no text of its own."""
-        old, new = (content_of(self.repo, e) if e and e.regular else None for e in (self.old, self.new))
-        if old and new:
-            old, new = abridged(self.plane, self.path, old, new)
-        return old, new
-
-    @lru_cache(maxsize=512)  # noqa: B019 - the cache is bounded, and keyed by value
-    def exact(self) -> FileChange:
-        if not all(entry.regular for entry in (self.old, self.new) if entry):
-            return self.whole()
-        old, new = (content_of(self.repo, entry) for entry in (self.old, self.new))
-        change = file_change(self.plane, self.path, self.commit, old, new)
-        return attrs.evolve(
-            change, mode_changed=bool(self.old and self.new and self.old.mode != self.new.mode)
-        )
-
-
-def own_rewrites(work: Work, edit: Mapping[str, Entry | None]) -> list[Rewrite]:
-    """The files that differ from what the agent took from the target and its producers."""
-    start = work.standing.foundation
-    rewrites = (
-        Rewrite(work.plane, work.repo.main, p, start, work.entry(start, p), e) for p, e in edit.items()
-    )
-    return [rewrite for rewrite in rewrites if rewrite.old != rewrite.new]
-
-
-def plain(change: FileChange) -> Change:
-    return Change(change.path, change.base_commit, change.kind, change.hunks)
 
 
 def claims_on(plane: Plane, name: str, changes: Sequence[Change]) -> list[Trespass]:
@@ -130,9 +82,10 @@ def limits_on(
     edit: Mapping[str, Entry | None],
     sources: Mapping[str, str | None],
     *,
-    claimed: bool,
     own_scope: bool = True,
 ) -> Limits:
+    with work.plane.read() as tx:
+        claimed = may_be_claimed(tx, work.name, [fold(work.plane, path) for path in edit])
     rewrites = own_rewrites(work, edit)
     changes = {each.path: plain(each.exact() if claimed else each.whole()) for each in rewrites}
     found = claims_on(work.plane, work.name, list(changes.values())) if claimed else []

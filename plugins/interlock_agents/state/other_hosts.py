@@ -10,9 +10,9 @@ from functools import lru_cache
 from interlock import Plane
 from interlock.errors import NotFound, WrongState
 from interlock.records import fetch
-from interlock_agents.ledger import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
-from interlock_agents.news import first_time, tell
-from interlock_agents.work import Work, is_live, shared_base
+from interlock_agents.state.news import first_time, tell
+from interlock_agents.state.tables import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
+from interlock_agents.state.work import Work, is_live, shared_base
 from interlock_git import quick
 from interlock_git.process import GitError
 from interlock_git.remote import HoldsSecret, remote_of, secrets_in

@@ -8,7 +8,7 @@ from interlock import Plane
 from interlock.audit import log
 from interlock.store import Tx
 from interlock.tables import Table
-from interlock_agents.news import CONFLICT, tell
+from interlock_agents.state.news import CONFLICT, tell
 from interlock_git.checkout import InTheWay, update_files
 from interlock_git.process import join
 from interlock_git.refs import own_ref, swap_ref

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from interlock import Plane
 from interlock.store import Tx
-from interlock_agents import footprints
-from interlock_agents.bounds import Rewrite
-from interlock_agents.ledger import FOOTPRINTS, PREMISES, WATCHES, Footprint, Premise, Shift
-from interlock_agents.misfits import cross_check
-from interlock_agents.news import clip, first_time, tell, untell
-from interlock_agents.work import Work, content_of, is_live
+from interlock_agents.impact import footprints
+from interlock_agents.impact.cross_file import cross_check
+from interlock_agents.merging.rewrites import Rewrite
+from interlock_agents.state.news import clip, first_time, tell, untell
+from interlock_agents.state.tables import FOOTPRINTS, PREMISES, WATCHES, Footprint, Premise, Shift
+from interlock_agents.state.work import Work, content_of, is_live
 from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_verify.changes import outline_of

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import attrs
 
 from interlock.errors import WrongState
-from interlock_agents.work import Work, shared_base
+from interlock_agents.state.work import Work, shared_base
 from interlock_git import quick
 from interlock_git.trees import commit_tree
 from interlock_land.agents import LOANS, Loan, dependants

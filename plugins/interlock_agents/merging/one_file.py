@@ -6,8 +6,8 @@ from functools import lru_cache
 import attrs
 
 from interlock import Plane
-from interlock_agents.abridging import abridged, spliced
-from interlock_agents.work import Unreadable, Work, shared_base
+from interlock_agents.merging.large_files import abridged, spliced
+from interlock_agents.state.work import Unreadable, Work, shared_base
 from interlock_git.trees import Entry
 from interlock_merge.checks import check_file, lockfile_command
 from interlock_merge.checks.lockfiles import unregenerated

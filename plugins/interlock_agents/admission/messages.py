@@ -1,26 +1,16 @@
 """What an agent is told of a conflict: where it is, the other side's change, and the command to run."""
 
-import shlex
 from collections.abc import Sequence
 
-from interlock_agents.judging import Clash
-from interlock_agents.ledger import VERSIONS, task_of
-from interlock_agents.news import clip
-from interlock_agents.work import Unreadable, Work
+from interlock_agents.merging.conflicts import Clash
+from interlock_agents.state.news import clip, listing, sync_command
+from interlock_agents.state.tables import VERSIONS, task_of
+from interlock_agents.state.work import Unreadable, Work
 from interlock_git.text import is_binary, line_changes
 from interlock_land.agents import AGENTS
 from interlock_merge.results import Place, Tier
 
 SHOWN_LINES = 24
-
-
-def listing(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def sync_command(rivals: Sequence[str], *, markers: bool = False, flag: str = "--with") -> str:
-    words = ["interlock", "sync", *(word for name in rivals for word in (flag, name))]
-    return shlex.join([*words, *["--markers"] * markers])
 
 
 def _their_change(work: Work, clash: Clash) -> str:

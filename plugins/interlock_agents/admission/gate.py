@@ -11,14 +11,16 @@ from interlock.audit import log
 from interlock.paths import fold
 from interlock.records import LIVE, State, find
 from interlock.store import Tx
-from interlock_agents import bounds, exchange, misfits, news, premises, presence, setbacks
-from interlock_agents.admitting import weigh_intended
-from interlock_agents.enrolment import enrol, is_persons, locate, stranger, worktree_at
+from interlock_agents.admission import scopes
+from interlock_agents.admission.rulings import weigh_intended
 from interlock_agents.events import Event, Moment, Reply, Touch
-from interlock_agents.ledger import VERSIONS
+from interlock_agents.impact import cross_file, failed_tests, signatures
+from interlock_agents.state import news, other_hosts, presence
+from interlock_agents.state.enrolment import enrol, is_persons, locate, stranger, worktree_at
+from interlock_agents.state.news import sync_command
+from interlock_agents.state.tables import VERSIONS
+from interlock_agents.state.work import Work, is_live, turn_of
 from interlock_agents.survey import HoldsNothing, Need, attend, persistently, settle, stand_in
-from interlock_agents.wording import sync_command
-from interlock_agents.work import Work, is_live, turn_of
 from interlock_git import quick
 from interlock_git.repo import Repo, discover, repo_of
 from interlock_git.snapshots import worktree_tree
@@ -101,7 +103,7 @@ def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
         agent = enrol(plane, repo)
     name = agent.name if agent else stranger(repo)
     if event.moment is Moment.READ:
-        premises.note_reads(plane, repo, name, list(files))
+        signatures.note_reads(plane, repo, name, list(files))
     if not (agent and agent.task):
         presence.note_errand(plane, name, event.prompt)
     denial = None
@@ -170,10 +172,10 @@ def _turn(plane: Plane, agent: Agent, event: Event, actor: str, files: Files) ->
         return None
     denial = _admit(work, files, dry=event.host == "git") if moment is Moment.BEFORE_EDIT else None
     if moment is Moment.READ and work.standing.tip != work.standing.ground:
-        premises.hear_target(work, everything=False, paths=list(files))
+        signatures.hear_target(work, everything=False, paths=list(files))
     if moment is Moment.STOP:
-        misfits.cross_check(work, [], target=work.standing.tip != work.standing.ground)
-        exchange.publish(work)
+        cross_file.cross_check(work, [], target=work.standing.tip != work.standing.ground)
+        other_hosts.publish(work)
     presence.note(work, event)
     return denial
 
@@ -193,8 +195,8 @@ def _is_known(touch: Touch) -> bool:
 def _admit(work: Work, files: Files, *, dry: bool = False, certain: bool = False) -> str | None:
     plane = work.plane
     for path in (path for path, touch in files.items() if not _is_known(touch)):
-        claims = (bounds.reserved(plane, claim) for claim in bounds.whole_file_claims(plane, work.name, path))
-        if objection := next(claims, None) or bounds.path_beyond_scope(work, path):
+        claims = (scopes.reserved(plane, claim) for claim in scopes.whole_file_claims(plane, work.name, path))
+        if objection := next(claims, None) or scopes.path_beyond_scope(work, path):
             return f"Edit not made: {objection}"
     ground = work.standing.ground
     edit = {path: _entry(plane, ground, path, touch) for path, touch in files.items() if _is_known(touch)}
@@ -222,14 +224,14 @@ def _in_main_checkout(plane: Plane, files: Files) -> str | None:
     """A person's own agent is not enrolled, and is held only to declared claims."""
     repo = repo_of(plane)
     with plane.read() as tx:
-        if not bounds.may_be_claimed(tx, "", [fold(plane, path) for path in files]):
+        if not scopes.may_be_claimed(tx, "", [fold(plane, path) for path in files]):
             return None
     for path, touch in _unignored(plane, files).items():
         known = _is_known(touch)
         claims = (
-            bounds.claims_on_file(plane, path, touch.content)
+            scopes.claims_on_file(plane, path, touch.content)
             if known
-            else bounds.whole_file_claims(plane, "", path)
+            else scopes.whole_file_claims(plane, "", path)
         )
         for claim in claims:
             with plane.write() as tx:
@@ -238,9 +240,9 @@ def _in_main_checkout(plane: Plane, files: Files) -> str | None:
                 # A claim that belongs to no worktree may be this very person's.
                 unasked = news.first_time(tx, stranger(repo), claim.intent_id, record and record.created_at)
             if holder and holder.worktree != str(repo.root):
-                return f"Edit not made: {bounds.reserved(plane, claim)}"
+                return f"Edit not made: {scopes.reserved(plane, claim)}"
             if unasked and not holder:
-                return f"Edit not made: {bounds.reserved(plane, claim)} If that claim is yours, try again."
+                return f"Edit not made: {scopes.reserved(plane, claim)} If that claim is yours, try again."
     return None
 
 
@@ -273,7 +275,7 @@ def review(plane: Plane, intent_id: str) -> str | None:
     if agent is None:
         return None
     with plane.write() as tx:
-        setbacks.clear(tx, intent_id)
+        failed_tests.clear(tx, intent_id)
     owed = []
     worktree = discover(Path(agent.worktree)) if is_local(repo, agent) else None
     if worktree and str(worktree.root) == agent.worktree:
@@ -281,11 +283,11 @@ def review(plane: Plane, intent_id: str) -> str | None:
         try:
             with turn_of(repo, intent_id):
                 work = persistently(lambda: attend(at, worktree, agent, Need.DISK, read=True))
-                owed = misfits.still_owed(work) if work else []
+                owed = cross_file.still_owed(work) if work else []
         except HoldsNothing:
             return None  # landing finds the same, and says so
     with plane.read() as tx:
         rows = VERSIONS.find(tx, "unsettled", intent_id)
         found = [row.problem for row in rows if any(is_live(tx, rival) for rival in row.rivals)]
-    found += [misfits.obstacle(each.other, agent.target, each.reason) for each in owed]
+    found += [cross_file.obstacle(each.other, agent.target, each.reason) for each in owed]
     return next(iter(found), None)

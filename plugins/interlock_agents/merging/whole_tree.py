@@ -6,11 +6,11 @@ from functools import lru_cache
 import attrs
 
 from interlock import Plane
-from interlock_agents import exchange
-from interlock_agents.folding import obstacles
-from interlock_agents.ledger import VERSIONS, WATCHES, Version
-from interlock_agents.scene import Party, Scene
-from interlock_agents.work import Work, shared_base
+from interlock_agents.merging.one_file import obstacles
+from interlock_agents.merging.rivals import Party, Scene
+from interlock_agents.state import other_hosts
+from interlock_agents.state.tables import VERSIONS, WATCHES, Version
+from interlock_agents.state.work import Work, shared_base
 from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.trees import Entry, commit_tree, edit_tree
@@ -52,7 +52,7 @@ def last_seen(plane: Plane, repo: Repo, name: str) -> str | None:
 
 def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
     """Another agent's admitted work as a commit; None if this clone cannot get its history."""
-    parents = exchange.reachable_parents(work, party.watch, party.parents)
+    parents = other_hosts.reachable_parents(work, party.watch, party.parents)
     if not parents:
         return None
     standing = party.watch.standing
@@ -61,7 +61,7 @@ def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
         ground = shared_base(work.plane, work.repo, [work.standing.tip], parents)
     files = {}
     for row in (row for row in _versions(work, party.name) if not row.problem):
-        entry = exchange.local_entry(work.plane, work.repo, row, row.latest if pending else row.seen)
+        entry = other_hosts.local_entry(work.plane, work.repo, row, row.latest if pending else row.seen)
         if entry is None or quick.has_object(work.repo, entry.oid):
             files[row.path] = entry
     return _commit(work.repo.main, ground, parents, frozenset(files.items()))

@@ -10,9 +10,9 @@ from interlock import Plane
 from interlock.codec import stamp
 from interlock.records import LIVE, RECORDS, extend, find
 from interlock_agents.events import Event, Moment
-from interlock_agents.ledger import ERRANDS, SEATS, Errand, Seat
-from interlock_agents.news import clip
-from interlock_agents.work import Work, is_live
+from interlock_agents.state.news import clip
+from interlock_agents.state.tables import ERRANDS, SEATS, Errand, Seat
+from interlock_agents.state.work import Work, is_live
 from interlock_git.repo import Repo
 from interlock_land.agents import AGENTS, Agent, agent_at, is_local
 

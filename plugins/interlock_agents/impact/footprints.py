@@ -8,9 +8,9 @@ import attrs
 from interlock.store import Tx
 from interlock.syntax import Definition
 from interlock.tables import Key
-from interlock_agents.bounds import Rewrite, own_rewrites
-from interlock_agents.ledger import FOOTPRINTS, VERSIONS, Footprint, Shift, traces
-from interlock_agents.work import Work, deltas_between
+from interlock_agents.merging.rewrites import Rewrite, own_rewrites
+from interlock_agents.state.tables import FOOTPRINTS, VERSIONS, Footprint, Shift, traces
+from interlock_agents.state.work import Work, deltas_between
 from interlock_merge.checks import footprint
 from interlock_verify.changes import outline_of
 

@@ -1,21 +1,15 @@
 """Where two agents' admitted edits share a symbol."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import lru_cache
 
 import attrs
 
 from interlock.store import Tx
-from interlock_agents.bounds import Rewrite
-from interlock_agents.folding import base_of
-from interlock_agents.ledger import Version
-from interlock_agents.news import first_time, tell
-from interlock_agents.scene import Scene
-from interlock_agents.wording import listing
-from interlock_agents.work import Unreadable, Work
-from interlock_git.trees import Entry
-from interlock_verify.changes import file_change
+from interlock_agents.merging.one_file import base_of
+from interlock_agents.merging.rewrites import symbols_changed
+from interlock_agents.merging.rivals import Scene
+from interlock_agents.state.news import first_time, listing, tell
+from interlock_agents.state.tables import Version
 
 
 @attrs.frozen
@@ -23,19 +17,6 @@ class Meeting:
     agents: tuple[str, str]
     path: str
     symbols: tuple[str, ...]
-
-
-@lru_cache(maxsize=512)
-def _symbols(rewrite: Rewrite) -> frozenset[str]:
-    change = file_change(rewrite.plane, rewrite.path, "", *rewrite.texts())
-    return frozenset(name for hunk in change.hunks for name in hunk.symbols if name)
-
-
-def symbols_changed(work: Work, path: str, old: Entry | None, new: Entry | None) -> frozenset[str]:
-    if old != new:
-        with suppress(Unreadable):
-            return _symbols(Rewrite(work.plane, work.repo.main, path, "", old, new))
-    return frozenset()
 
 
 def meetings_in(scene: Scene, version: Version) -> list[Meeting]:

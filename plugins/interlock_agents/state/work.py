@@ -10,7 +10,7 @@ from interlock import Plane
 from interlock.errors import WrongState
 from interlock.records import LIVE, Record, find
 from interlock.store import Tx
-from interlock_agents.ledger import Standing, Watch
+from interlock_agents.state.tables import Standing, Watch
 from interlock_git import quick
 from interlock_git.locks import file_lock
 from interlock_git.refs import component

@@ -8,12 +8,15 @@ from interlock.audit import log
 from interlock.changes import Change
 from interlock.edits import record_edits
 from interlock.facts import Facts, decide
-from interlock.paths import fold
 from interlock.records import LIVE, extend, find
 from interlock.store import Tx
-from interlock_agents import bounds, exchange, wording
-from interlock_agents.judging import Clash, clash_of, overruled
-from interlock_agents.ledger import (
+from interlock_agents.admission import messages, scopes
+from interlock_agents.admission.shared_symbols import Meeting, announce, meetings_in
+from interlock_agents.merging.conflicts import Clash, clash_of, overruled
+from interlock_agents.merging.rivals import Scene, look
+from interlock_agents.state import other_hosts
+from interlock_agents.state.news import CONFLICT, first_time, sync_command, tell, withdraw
+from interlock_agents.state.tables import (
     SEATS,
     TEXTS,
     VERSIONS,
@@ -24,10 +27,7 @@ from interlock_agents.ledger import (
     Version,
     drop_versions,
 )
-from interlock_agents.meetings import Meeting, announce, meetings_in
-from interlock_agents.news import CONFLICT, first_time, tell, withdraw
-from interlock_agents.scene import Scene, look
-from interlock_agents.work import VISITOR, Moved, Work, held_paths
+from interlock_agents.state.work import VISITOR, Moved, Work, held_paths
 from interlock_git.trees import Entry
 from interlock_land.agents import AGENTS, dependants
 
@@ -54,7 +54,7 @@ class Proposal:
 
     scene: Scene
     rulings: list[Ruling]
-    limits: bounds.Limits
+    limits: scopes.Limits
 
     @property
     def refused(self) -> list[Ruling]:
@@ -63,7 +63,7 @@ class Proposal:
     def record(self) -> bool:
         """False if another's edit or claim came first, so that these have to be weighed again."""
         work = self.scene.work
-        texts = exchange.texts_for(work, [r.version for r in self.rulings if r.version != self._old(r)])
+        texts = other_hosts.texts_for(work, [r.version for r in self.rulings if r.version != self._old(r)])
         return decide(work.plane, lambda tx, facts: self._record(tx, facts, texts))
 
     def _old(self, ruling: Ruling) -> Version | None:
@@ -138,7 +138,7 @@ def _store(tx: Tx, work: Work, old: Version | None, ruling: Ruling) -> None:
 def _tell_dependants(tx: Tx, name: str, path: str) -> None:
     for other in dependants(tx, name):
         if first_time(tx, other.name, "changed", name, other.holds[name]):
-            command = wording.sync_command([name])
+            command = sync_command([name])
             message = (
                 f"{name} has changed {path} since you took its work in. `{command}` brings you up to date."
             )
@@ -159,12 +159,12 @@ def _drafts(work: Work, edit: Edit, sources: Mapping[str, str | None]) -> list[V
 
 def _open(work: Work, edit: Edit, sources: Mapping[str, str | None]) -> tuple[Scene, list[Version]]:
     drafts = _drafts(work, edit, sources)
-    return look(work, drafts, [fold(work.plane, path) for path in edit]), drafts
+    return look(work, drafts), drafts
 
 
 def _unadmitted(work: Work, version: Version, clash: Clash) -> tuple[Version, str]:
-    problem = f"{wording.summary(work, clash)} {wording.way_out(clash)}"
-    return attrs.evolve(version, problem=problem, rivals=clash.rivals), wording.warning(work, clash)
+    problem = f"{messages.summary(work, clash)} {messages.way_out(clash)}"
+    return attrs.evolve(version, problem=problem, rivals=clash.rivals), messages.warning(work, clash)
 
 
 def weigh_written(
@@ -172,7 +172,7 @@ def weigh_written(
 ) -> Proposal:
     """Judge files that are already on disk. No edit to the `settled` ones is still under way."""
     scene, drafts = _open(work, edit, sources)
-    limits = bounds.limits_on(work, edit, sources, claimed=scene.claimed)
+    limits = scopes.limits_on(work, edit, sources)
     rulings = []
     for draft in drafts:
         path, pending = draft.path, draft.pending
@@ -206,7 +206,7 @@ def _undoes(work: Work, version: Version) -> bool:
 def weigh_intended(work: Work, edit: Edit, sources: Mapping[str, str | None], *, certain: bool) -> Proposal:
     """Judge an edit before it is made. A `certain` one cannot be declined, and has kept to its own scope."""
     scene, drafts = _open(work, edit, sources)
-    limits = bounds.limits_on(work, edit, sources, claimed=scene.claimed, own_scope=not certain)
+    limits = scopes.limits_on(work, edit, sources, own_scope=not certain)
     rulings = []
     for draft in drafts:
         path = draft.path
@@ -217,7 +217,7 @@ def weigh_intended(work: Work, edit: Edit, sources: Mapping[str, str | None], *,
             if before and clash.count < before.count:  # a step towards resolving it
                 rulings.append(Ruling(draft))
             else:
-                message = wording.denial(work, clash, already=before is not None)
+                message = messages.denial(work, clash, already=before is not None)
                 rulings.append(Ruling(attrs.evolve(draft, rivals=clash.rivals), message))
         elif certain:
             rulings.append(Ruling(attrs.evolve(draft, seen=edit[path], pending=None, problem="", rivals=())))

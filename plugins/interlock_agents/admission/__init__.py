@@ -1,0 +1,1 @@
+"""Ruling on edits, and recording those that are admitted."""

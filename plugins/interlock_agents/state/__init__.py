@@ -1,0 +1,1 @@
+"""Who the agents are, and what the store keeps of their work."""
