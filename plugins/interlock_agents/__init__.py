@@ -50,7 +50,7 @@ def interlock_current_intent(plane: "Plane") -> str | None:
 
 @hookimpl
 def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
-    from interlock_agents.survey import refresh_edits
+    from interlock_agents.admission.open_edits import refresh_edits
 
     refresh_edits(plane, intent_ids, patterns)
 

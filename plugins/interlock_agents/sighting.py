@@ -9,9 +9,9 @@ from interlock.records import find
 from interlock_agents.merging.one_file import Side
 from interlock_agents.merging.rewrites import symbols_changed
 from interlock_agents.state import other_hosts
+from interlock_agents.state.standing import glance
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version, task_of
 from interlock_agents.state.work import Work, is_live
-from interlock_agents.survey import glance
 from interlock_git import quick
 from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree

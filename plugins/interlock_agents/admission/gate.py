@@ -12,6 +12,7 @@ from interlock.paths import fold
 from interlock.records import LIVE, State, find
 from interlock.store import Tx
 from interlock_agents.admission import scopes
+from interlock_agents.admission.catch_up import HoldsNothing, Need, attend, persistently, settle, stand_in
 from interlock_agents.admission.rulings import weigh_intended
 from interlock_agents.events import Event, Moment, Reply, Touch
 from interlock_agents.impact import cross_file, failed_tests, signatures
@@ -20,7 +21,6 @@ from interlock_agents.state.enrolment import enrol, is_persons, locate, stranger
 from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import VERSIONS
 from interlock_agents.state.work import Work, is_live, turn_of
-from interlock_agents.survey import HoldsNothing, Need, attend, persistently, settle, stand_in
 from interlock_git import quick
 from interlock_git.repo import Repo, discover, repo_of
 from interlock_git.snapshots import worktree_tree

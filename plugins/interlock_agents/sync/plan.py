@@ -8,11 +8,12 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
+from interlock_agents.admission.catch_up import HoldsNothing, Need, attend, persistently
 from interlock_agents.state import other_hosts
 from interlock_agents.state.enrolment import acting_agent
 from interlock_agents.state.news import sync_command
+from interlock_agents.state.standing import glance
 from interlock_agents.state.work import VISITOR, Work, producers, turn_of
-from interlock_agents.survey import HoldsNothing, Need, attend, glance, persistently
 from interlock_agents.sync import journal
 from interlock_agents.sync.backout import UNMERGED, Backout
 from interlock_agents.sync.verb import Spot, Synced

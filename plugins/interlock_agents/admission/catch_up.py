@@ -1,35 +1,28 @@
 """Bringing the store up to date with an agent's worktree, its history and its target."""
 
-import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from enum import IntEnum
 from typing import Literal, TypeVar
 
-import attrs
-
-from interlock import InterlockError, Plane, globs
+from interlock import InterlockError, Plane
 from interlock.admission import resume
-from interlock.edits import record_edits
-from interlock.paths import fold
 from interlock.records import LIVE, Record, State, fetch
 from interlock_agents.admission.rulings import Proposal, weigh_written
 from interlock_agents.admission.scopes import refusal_of
 from interlock_agents.impact import signatures
-from interlock_agents.merging.rewrites import Rewrite, plain
 from interlock_agents.merging.rivals import local_worktree
 from interlock_agents.state import other_hosts
 from interlock_agents.state.news import tell
+from interlock_agents.state.standing import stand
 from interlock_agents.state.tables import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
-from interlock_agents.state.work import VISITOR, Moved, Unreadable, Work, held_paths, shared_base, turn_of
+from interlock_agents.state.work import VISITOR, Moved, Work, held_paths, turn_of
 from interlock_agents.sync import journal
 from interlock_git import quick
 from interlock_git.locks import Locked
-from interlock_git.process import split
-from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import worktree_tree
+from interlock_git.repo import Repo
 from interlock_git.trees import Entry, diff
-from interlock_land.agents import AGENTS, Agent, clone_id, inherited, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, Agent, clone_id
 
 T = TypeVar("T")
 
@@ -50,37 +43,6 @@ def persistently(step: Callable[[], T]) -> T:
     while True:
         with suppress(Moved):
             return step()
-
-
-def _parents_and_tree(
-    plane: Plane, repo: Repo, agent: Agent, head: str, known: Sequence[str]
-) -> tuple[tuple[str, ...], str]:
-    if not known:
-        return (head,), worktree_tree(repo, strict=False)
-    other_hosts.require(plane, repo, agent.target, known)
-    snapshot = snapshot_of(plane, agent, strict=False)
-    if snapshot.commit in (snapshot.head, *known):
-        return (snapshot.commit,), snapshot.tree
-    return tuple(repo.text("rev-parse", f"{snapshot.commit}^@").split()), snapshot.tree
-
-
-def stand(
-    plane: Plane, repo: Repo, agent: Agent, old: Standing | None, *, read: bool
-) -> tuple[Standing, str | None]:
-    """Where the agent stands now and, if that has changed or `read` asks for it, the tree of its files."""
-    with plane.read() as tx:
-        known = tuple(inherited(tx, agent))
-    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
-    parents, tree = old.parents if old else (), None
-    if read or old is None or (old.head, old.inherited) != (head, known):
-        parents, tree = _parents_and_tree(plane, repo, agent, head, known)
-    if old and (old.parents, old.inherited, old.tip) == (parents, known, tip):
-        return attrs.evolve(old, head=head), tree
-    ground = shared_base(plane, repo, [tip], parents)
-    foundation = shared_base(plane, repo, [tip, *agent.holds.values()], parents) if agent.holds else ground
-    if tree is None and old and (old.ground, old.foundation) != (ground, foundation):
-        tree = worktree_tree(repo, strict=False)
-    return Standing(head, known, parents, tip, ground, foundation), tree
 
 
 def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need) -> Record | None:
@@ -159,27 +121,6 @@ def attend(
     if old is None or old.parents != standing.parents:
         other_hosts.publish(work, only_history=True)
     return work
-
-
-def glance(plane: Plane, repo: Repo, agent: Agent) -> Work:
-    """An agent as it stands, whatever the state of its intent. Nothing is judged or recorded."""
-    with plane.read() as tx:
-        agent = AGENTS.get(tx, agent.name) or agent
-        record, known = fetch(tx, agent.name), tuple(inherited(tx, agent))
-    other_hosts.require(plane, repo, agent.target, known)
-    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
-    parents = (head, *known)
-    ground, foundation = (
-        shared_base(plane, repo, [tip, *held], parents) for held in ((), agent.holds.values())
-    )
-    standing = Standing(head, known, parents, tip, ground, foundation)
-    return Work(
-        plane,
-        repo,
-        agent,
-        record,
-        Watch(agent.name, agent.worktree, clone_id(repo), agent.target, standing, 0),
-    )
 
 
 def _from_disk(work: Work, paths: Collection[str]) -> dict[str, Entry | None]:
@@ -276,54 +217,3 @@ def stand_in(plane: Plane, repo: Repo, name: str) -> Agent | None:
         return _writer(watch)
     target = repo.main.branch()
     return Agent(name, str(repo.root), None, target, "", clone=clone_id(repo)) if target else None
-
-
-def refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
-    """Give the kernel these agents' changes under some patterns, exact to the line and symbol."""
-    with plane.read() as tx:
-        agents = AGENTS.get_many(tx, [(name,) for name in intent_ids])
-    keys = [fold(plane, pattern) for pattern in patterns]
-
-    def covered(path: str) -> bool:
-        return any(globs.covers(key, fold(plane, path)) for key in keys)
-
-    for agent in agents:
-        with suppress(InterlockError, Unreadable):  # its worktree is gone, or out of reach: the record stands
-            rewrites = _rewrites(plane, agent, patterns, covered)
-            changes = [plain(rewrite.exact()) for rewrite in rewrites if rewrite.old != rewrite.new]
-            with plane.write() as tx:
-                record_edits(plane, tx, agent.name, changes, replacing=covered)
-
-
-def _rewrites(
-    plane: Plane, agent: Agent, patterns: Sequence[str], covered: Callable[[str], bool]
-) -> list[Rewrite]:
-    repo = repo_of(plane)
-    with plane.read() as tx:
-        now = tx.now()
-        rows = {row.path: row for row in VERSIONS.scan(tx, agent.name) if covered(row.path)}
-        watch = WATCHES.get(tx, agent.name)
-    if watch and watch.clone != clone_id(repo):
-        start = watch.standing.foundation
-        other_hosts.require(plane, repo, agent.target, [start])
-        files = {path: other_hosts.local_entry(plane, repo, row, row.latest) for path, row in rows.items()}
-    else:
-        worktree = worktree_of(agent)
-        start = glance(plane, worktree, agent).standing.foundation
-        paths = filter(covered, _touched(worktree, start, patterns))
-        files = {path: quick.disk_entry(worktree, path, quick.entry_at(repo, start, path)) for path in paths}
-        files |= {path: row.latest for path, row in rows.items() if row.pending and row.pending.until > now}
-    return [
-        Rewrite(plane, repo.main, path, start, quick.entry_at(repo, start, path), entry)
-        for path, entry in files.items()
-        if not (path in rows and rows[path].problem)
-    ]
-
-
-def _touched(worktree: Repo, start: str, patterns: Sequence[str]) -> set[str]:
-    """The files that may differ from a commit, looking only in the folders that the patterns can reach."""
-    folders = {os.path.dirname(globs.literal_prefix(pattern)) or "." for pattern in patterns}
-    where = ["--", *(folders if len(folders) < 100 and not worktree.ignore_case else ())]
-    tracked = worktree.run("diff-index", "--name-only", "-z", "--no-renames", start, *where)
-    untracked = worktree.run("ls-files", "-z", "--others", "--exclude-standard", *where)
-    return {path for done in (tracked, untracked) for path in split(done.stdout) if not path.endswith("/")}
