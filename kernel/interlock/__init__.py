@@ -28,6 +28,7 @@ _HOMES = {
     "InterlockError": "errors",
     "Plane": "plane",
 }
+__all__ = ["hookimpl", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

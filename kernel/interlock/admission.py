@@ -63,8 +63,7 @@ def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, r
 
 
 def take(tx: Tx, holds: Sequence[Hold], rewiring: Rewiring) -> None:
-    HOLDS.delete(tx, *HOLDS.scan(tx, rewiring.intent_id))
-    HOLDS.put(tx, *holds)
+    HOLDS.replace(tx, HOLDS.scan(tx, rewiring.intent_id), holds)
     rewiring.apply(tx)
 
 
@@ -133,14 +132,17 @@ def revise(
             hint = "Keep the owner, or release it and admit a new intent."
             raise InvalidInput(f"intent {intent.intent_id!r} belongs to {previous.owner!r}", hint=hint)
         decision, rewiring = judge(tx, facts, intent, holds, replacing=previous.payload_json)
-        event = "intent_amended" if decision.allowed else "intent_amendment_rejected"
-        log(tx, event, intent.intent_id, intent.owner, decision)
-        if decision.allowed:
-            old = previous.payload_json
-            save(tx, previous, decision, State.ADMITTED, revised=True)
-            keys, signatures = changed_keys(old, intent), changed_signatures(old, intent)
-            rewiring.leave_alone(invalidate(tx, intent.intent_id, keys, "producer_amended", signatures))
-            take(tx, holds, rewiring)
+        if not decision.allowed:
+            log(tx, "intent_amendment_rejected", intent.intent_id, intent.owner, decision)
+            return decision
+        old = previous.payload_json
+        save(tx, previous, decision, State.ADMITTED, revised=True)
+        keys, signatures = changed_keys(old, intent), changed_signatures(old, intent)
+        told = invalidate(tx, intent.intent_id, keys, "producer_amended", signatures)
+        rewiring.leave_alone(told)
+        take(tx, holds, rewiring)
+        payload = {"decision": decision, "changed_resources": sorted(keys), "stale_dependents": told}
+        log(tx, "intent_amended", intent.intent_id, intent.owner, payload)
         return decision
 
     return decide(plane, body)

@@ -16,7 +16,7 @@ from interlock.tables import Table
 class Edge:
     intent_id: str
     depends_on_intent_id: str
-    dependency_kind: Literal["explicit", "premise"]
+    dependency_kind: Literal["explicit", "premise", "snapshot"]  # the last is only ever a plugin's
     resource_key: str
     status: Literal["active", "stale", "missing"]
     created_at: str
@@ -99,8 +99,9 @@ class Rewiring:
 
     def leave_alone(self, consumers: Collection[str]) -> None:
         """Keep these consumers' edges as they are stored."""
-        self.added = {key: edge for key, edge in self.added.items() if edge.intent_id not in consumers}
-        self.removed = {key: edge for key, edge in self.removed.items() if edge.intent_id not in consumers}
+        kept = set(consumers)
+        self.added = {key: edge for key, edge in self.added.items() if edge.intent_id not in kept}
+        self.removed = {key: edge for key, edge in self.removed.items() if edge.intent_id not in kept}
 
     def apply(self, tx: Tx) -> None:
         EDGES.delete(tx, *(edge for key, edge in self.removed.items() if key not in self.added))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from interlock.plane import Plane
+from interlock.settings import Assembly
 
 PLANE_FLAGS: dict[str, tuple[Any, str]] = {
     "db": (str | None, "The store: a path or URL. Defaults to INTERLOCK_DB, then the shared store."),
@@ -15,11 +16,12 @@ PLANE_FLAGS: dict[str, tuple[Any, str]] = {
 }
 
 
-def open_plane(flags: Mapping[str, Any]) -> Plane:
-    return Plane.open(
+def open_plane(flags: Mapping[str, Any], assembly: Assembly | None = None) -> Plane:
+    return Plane(
         flags["db"],
         plugins=flags["plugin"] or (),
         lexicon=flags["lexicon"],
         semantic=flags["semantic"],
         governance="exploratory" if flags["exploratory"] else "governed",
+        assembly=assembly,
     )

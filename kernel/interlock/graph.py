@@ -1,6 +1,7 @@
 """The dependency graph, as people and planners read it."""
 
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Annotated
 
 import attrs
@@ -31,7 +32,7 @@ class GraphEdge(Edge):
 @attrs.frozen(kw_only=True)
 class Graph:
     protocol: str = "claim-plane.dependency-graph.v1"
-    acyclic: bool = True  # admission refuses a cycle, and sorting would fail on one
+    acyclic: bool = True  # admission refuses a cycle; a ring of snapshots is a group that lands together
     cycle: tuple[str, ...] = ()
     topological_order: list[str]
     nodes: list[Node]
@@ -46,12 +47,24 @@ def _recent(tx: Tx) -> tuple[list[Record], bool]:
     return [*leased, *idle[0], *idle[1]], RECENT in map(len, idle)
 
 
+def _sorter(nodes: list[Node], edges: list[GraphEdge]) -> TopologicalSorter[str]:
+    """Without one snapshot edge of each ring."""
+    firm = {(e.intent_id, e.depends_on_intent_id) for e in edges if e.dependency_kind != "snapshot"}
+    loose = {(e.intent_id, e.depends_on_intent_id) for e in edges} - firm
+    while True:
+        sorter: TopologicalSorter[str] = TopologicalSorter({node.intent_id: () for node in nodes})
+        for consumer, producer in sorted(firm | loose):
+            sorter.add(consumer, producer)
+        try:
+            sorter.prepare()
+        except CycleError as ring:
+            loose.remove(min(loose.intersection(pairwise(reversed(ring.args[1])))))
+        else:
+            return sorter
+
+
 def _order(nodes: list[Node], edges: list[GraphEdge]) -> list[str]:
-    sorter: TopologicalSorter[str] = TopologicalSorter({node.intent_id: () for node in nodes})
-    for edge in edges:
-        if edge.status == "active":
-            sorter.add(edge.intent_id, edge.depends_on_intent_id)
-    sorter.prepare()
+    sorter = _sorter(nodes, [edge for edge in edges if edge.status == "active"])
     order = sorted(sorter.get_ready())
     for name in order:  # the list is its own queue
         sorter.done(name)
@@ -89,8 +102,11 @@ def graph(
     """Show who depends on whom, producers first."""
     with plane.read() as tx:
         chosen, partial = (RECORDS.scan(tx), False) if everything else _recent(tx)
-        stored = sorted((e for r in chosen for e in outgoing(tx, r.intent_id)), key=EDGES.key)
-        producers = {e.depends_on_intent_id for e in stored} - {r.intent_id for r in chosen}
+        names = [record.intent_id for record in chosen]
+        lists = [outgoing(tx, name) for name in names]
+        lists += plane.host.hook.interlock_dependencies(tx=tx, intent_ids=names)
+        stored = sorted(chain.from_iterable(lists), key=EDGES.key)
+        producers = {e.depends_on_intent_id for e in stored}.difference(names)
         chosen += RECORDS.get_many(tx, [(name,) for name in producers])
         records = sorted((as_of(tx, r) for r in chosen), key=lambda r: (r.created_at, r.intent_id))
     nodes = [Node(r.intent_id, r.state, r.owner, r.version) for r in records]
@@ -102,6 +118,7 @@ def graph(
             producer_state=states[edge.depends_on_intent_id],
         )
         for edge in stored
+        if edge.depends_on_intent_id in states
     ]
     drawn = Graph(topological_order=_order(nodes, edges), nodes=nodes, edges=edges, partial=partial)
     return _mermaid(drawn) if mermaid else drawn

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 from pluggy import HookspecMarker
 
 if TYPE_CHECKING:
+    from interlock.dependencies import Edge
     from interlock.plane import Plane
     from interlock.repository import Repository
     from interlock.sandbox import Sandbox
     from interlock.semantic import SemanticResolver
-    from interlock.store import Store
+    from interlock.settings import Assembly
+    from interlock.store import Store, Tx
     from interlock.syntax import Extractor
 
 API_VERSION = 1
@@ -50,8 +52,11 @@ def interlock_semantic_resolver(lexicon: Path) -> SemanticResolver | None:
 
 
 @hookspec(firstresult=True)
-def interlock_transport(name: str) -> Callable[[Sequence[str]], int] | None:
-    """A function from arguments to an exit status that serves operations; None if `name` is not yours."""
+def interlock_transport(name: str, assembly: Assembly) -> Callable[[Sequence[str]], int] | None:
+    """A function from arguments to an exit status that serves operations; None if `name` is not yours.
+
+    `assembly` is what was loaded to find you. A plane that is given it need not load that again.
+    """
 
 
 @hookspec(firstresult=True)
@@ -62,6 +67,14 @@ def interlock_repository(path: Path) -> Repository | None:
 @hookspec
 def interlock_operations() -> Mapping[str, str] | None:
     """Your verbs, each with the `module:function` that declares it. A module is imported only when used."""
+
+
+@hookspec
+def interlock_dependencies(tx: Tx, intent_ids: Sequence[str]) -> Sequence[Edge] | None:
+    """Edges from these intents that you keep yourself, for `graph` to show. They may form a ring.
+
+    Runs inside a read transaction. They play no part in admission, and make nobody stale.
+    """
 
 
 @hookspec

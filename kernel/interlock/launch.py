@@ -29,9 +29,9 @@ def run(transport: str) -> NoReturn:
 
     argv = sys.argv[1:]
     try:
-        host = assemble(Path.cwd(), plugin_flags(argv))[0]
-        serve = host.require(host.hook.interlock_transport(name=transport), f"the {transport} transport")
-        sys.exit(serve(argv))
+        assembly = assemble(Path.cwd(), plugin_flags(argv))
+        serve = assembly.host.hook.interlock_transport(name=transport, assembly=assembly)
+        sys.exit(assembly.host.require(serve, f"the {transport} transport")(argv))
     except (InterlockError, OSError) as error:
         known = as_interlock_error(error)
         sys.exit(f"error: {known.message}\nhint: {known.hint}")

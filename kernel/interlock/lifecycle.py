@@ -47,7 +47,13 @@ def move(tx: Tx, intent_id: str, states: Sequence[State], to: State) -> Record:
     """Change an intent's state, if it is in one of `states`."""
     sweep(tx)
     record = update(tx, fetch(tx, intent_id, states), state=to)
-    log(tx, "intent_activated" if to is State.ACTIVE else f"intent_{to}", intent_id, record.owner)
+    log(
+        tx,
+        "intent_activated" if to is State.ACTIVE else f"intent_{to}",
+        intent_id,
+        record.owner,
+        {"state": to},
+    )
     if to is State.RELEASED:
         abandon(tx, intent_id)
     return record

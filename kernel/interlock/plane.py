@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from interlock.errors import InterlockError, InvalidInput, StoreError
-from interlock.settings import assemble
+from interlock.settings import Assembly, assemble
 from interlock.store import Store, Tx
 from interlock.tables import FORMAT_KEY, FORMAT_VERSION, stored_format
 
@@ -73,12 +73,15 @@ class Plane(KernelVerbs):
         semantic: bool = False,
         governance: Literal["governed", "exploratory"] = "governed",
         progress: Callable[[str], None] = lambda text: None,
+        assembly: Assembly | None = None,
     ) -> None:
         self.cwd = Path(repo).resolve()
         self.progress = progress
         self.client: Client | None = None
-        self.host, self.repository, settings = assemble(self.cwd, plugins)
-        self.settings = settings
+        if assembly is None or assembly.asked != (self.cwd, list(plugins)):
+            assembly = assemble(self.cwd, plugins)
+        self.host, self.repository = assembly.host, assembly.repository
+        self.settings = settings = assembly.settings
         home = self.repository.main_root if self.repository else self.cwd
         self.exploratory = governance == "exploratory" or settings.exploratory
         self.semantic = semantic or settings.semantic

@@ -1,8 +1,8 @@
 """Turns contingent scope into committed scope, just before it is first changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import attrs
 
@@ -67,7 +67,18 @@ def _promoted(
     return attrs.evolve(intent, operations=tuple(operations))
 
 
-def _commit(seen: Record, intent: ChangeIntent, holds: list[Hold], tx: Tx, facts: Facts) -> Decision | None:
+def _outcome(before: ChangeIntent, decision: Decision) -> dict[str, Any]:
+    """For the audit. With the whole intent in each event, the log would grow as the square of the scope."""
+    kept = set(map(id, before.operations))
+    return {
+        "promoted_operations": [{"committed": op} for op in decision.intent.operations if id(op) not in kept],
+        "decision": attrs.asdict(decision, recurse=False, filter=attrs.filters.exclude("intent")),
+    }
+
+
+def _commit(
+    seen: Record, intent: ChangeIntent, holds: list[Hold], asked: Mapping[str, Any], tx: Tx, facts: Facts
+) -> Decision | None:
     record = fetch(tx, intent.intent_id, LIVE)
     if record.version != seen.version:
         return None
@@ -76,7 +87,7 @@ def _commit(seen: Record, intent: ChangeIntent, holds: list[Hold], tx: Tx, facts
         save(tx, record, decision, record.state, revised=True)
         take(tx, holds, rewiring)
     event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
-    log(tx, event, intent.intent_id, intent.owner, decision)
+    log(tx, event, intent.intent_id, intent.owner, {**asked, **_outcome(seen.payload_json, decision)})
     return decision
 
 
@@ -85,14 +96,15 @@ def expand(
     intent_id: str,
     widen: Callable[[ChangeIntent], ChangeIntent],
     expected_version: int | None = None,
+    **asked: Any,
 ) -> Decision:
-    """Admit a live intent afresh with more of its scope committed. Nobody goes stale."""
+    """Admit a live intent afresh with more of its scope committed. Nobody goes stale. `asked` is logged."""
     while True:
         with plane.read() as tx:
             seen = fetch(tx, intent_id, LIVE, version=expected_version)
         intent = widen(seen.payload_json)
         intent = attrs.evolve(intent, metadata=intent.metadata | {"_scope_expansion": True})
-        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent))):
+        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent), asked)):
             return decision
 
 
@@ -112,4 +124,4 @@ def promote_scope(
         raise InvalidInput(f"{path!r} is a folder", hint="Promote one file at a time.")
     lines = parse_region(region) if region else None
     widen = partial(_promoted, plane, path=spelled, modes=modes, region=lines)
-    return expand(plane, intent_id, widen, expected_version)
+    return expand(plane, intent_id, widen, expected_version, path=spelled, modes=modes, region=region)

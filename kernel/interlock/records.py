@@ -1,13 +1,14 @@
 """Stored intents: their states, versions and leases."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
 import attrs
 
 from interlock.audit import log
-from interlock.codec import stamp
+from interlock.codec import converter, stamp
 from interlock.decision import Decision
 from interlock.errors import NotFound, VersionMismatch, WrongState
 from interlock.holds import let_go
@@ -53,6 +54,18 @@ class Record:
     lease_expires_at: str | None
     version: int
     content_version: int
+
+    @staticmethod
+    def reshape(data: Any) -> Any:
+        """The decision nearly always holds the same intent, so that is built once."""
+        with suppress(KeyError, TypeError):
+            if data["admission_json"]["intent"] == data["payload_json"]:
+                intent = converter.structure(data["payload_json"], ChangeIntent)
+                return data | {
+                    "payload_json": intent,
+                    "admission_json": data["admission_json"] | {"intent": intent},
+                }
+        return data
 
 
 def _live_terms(record: Record) -> Iterator[Key]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
@@ -59,7 +59,16 @@ def read_settings(folder: Path) -> Settings:
     return parse_settings(path.read_bytes(), str(path)) if path.is_file() else Settings()
 
 
-def assemble(folder: Path, flags: Sequence[str]) -> tuple[Host, Repository | None, Settings]:
+class Assembly(NamedTuple):
+    """What a folder and some `--plugin` flags come to."""
+
+    host: Host
+    repository: Repository | None
+    settings: Settings
+    asked: tuple[Path, list[str]]
+
+
+def assemble(folder: Path, flags: Sequence[str]) -> Assembly:
     """The plugins that flags and settings choose. A third party's is imported only if settings allow it."""
     own = [word for word in flags if word.removeprefix("no:") in first_party()]
     host = Host(own)
@@ -68,4 +77,4 @@ def assemble(folder: Path, flags: Sequence[str]) -> tuple[Host, Repository | Non
     if settings.plugins or settings.only_plugins is not None or len(own) < len(flags):
         host = Host([*settings.plugins, *flags], settings.only_plugins)
         repository = host.hook.interlock_repository(path=folder) or repository
-    return host, repository, settings
+    return Assembly(host, repository, settings, (folder, list(flags)))

@@ -93,7 +93,7 @@ def invalidate(
             )
             if record.state in USABLE:
                 update(tx, record, state=State.STALE)
-                log(tx, "intent_stale", name, record.owner, notice.payload_json)
+                log(tx, "intent_stale", name, record.owner, notice.payload_json | {"producer": chain[-1]})
             waiting.append(([producer, *chain[1:][1 - MAX_CHAIN :], name], depth + 1))
     return list(told)
 

@@ -116,21 +116,24 @@ class Table(Generic[T]):
         return [(parts[1 : len(parts) - len(key)], tuple(key)) for parts, key in found]
 
     def put(self, tx: Tx, *rows: T) -> None:
-        latest = {self.key(row): row for row in rows}
-        before = self._entries(self.get_many(tx, latest)) if self.indexes else {}
-        after = self._entries(latest.values())
+        self.replace(tx, self.get_many(tx, dict.fromkeys(map(self.key, rows))) if self.indexes else [], rows)
+
+    def delete(self, tx: Tx, *rows: T) -> None:
+        """Remove rows as they were read in this transaction."""
+        self.replace(tx, rows, [])
+
+    def replace(self, tx: Tx, old: Sequence[T], new: Iterable[T]) -> None:
+        """Swap rows, as read in this transaction, for others. `old` must have each that is overwritten."""
+        latest = {self.key(row): row for row in new}
+        before, after = self._entries(old), self._entries(latest.values())
         writes: dict[bytes, bytes | None] = dict.fromkeys(before.keys() - after.keys())
+        writes |= {pack([self.name, *key]): None for key in map(self.key, old)}
         writes |= {entry: key for entry, key in after.items() if entry not in before}
         for key, row in latest.items():
             writes[pack([self.name, *key])] = compact(narrowed(row, self.row))
         if max(map(len, writes), default=0) > MAX_KEY_BYTES:
             raise InvalidInput(f"a name is too long to store in {self.name}", hint="Use a shorter one.")
         tx.write(writes)
-
-    def delete(self, tx: Tx, *rows: T) -> None:
-        """Remove rows as they were read in this transaction."""
-        keys = [pack([self.name, *self.key(row)]) for row in rows]
-        tx.write(dict.fromkeys([*keys, *self._entries(rows)]))
 
     def next_id(self, tx: Tx) -> int:
         """1, 2, 3 and so on; a number is never given twice."""

@@ -99,7 +99,7 @@ class TestTransport(TransportSuite):
         def caller(verb, arguments):
             monkeypatch.chdir(repo)
             monkeypatch.setattr(sys, "stdin", io.StringIO(json.dumps({"verb": verb, "arguments": arguments})))
-            assert plane.host.hook.interlock_transport(name="lines")([]) == 0
+            assert plane.host.hook.interlock_transport(name="lines", assembly=None)([]) == 0
             return Reply(**json.loads(capsys.readouterr().out))
 
         return caller

@@ -205,3 +205,21 @@ def test_risk_picks_the_tier(plane, extra, score, tiers):
     plane.admit(intent("a", "a.py", **extra))
     route = dump(plane.route("a"))
     assert (route["risk_score"], [route["tier"], route["fallback_tier"]]) == (score, tiers)
+
+
+def test_the_audit_says_what_each_change_was_and_grows_evenly_with_promotions(plane):
+    plane.admit(intent("a", "a.py", maybe("src/**")))
+    plane.admit(intent("reader", op("read", "file", "a.py")))
+    for name in "pqr":
+        plane.promote_scope("a", f"src/{name}.py")
+    plane.amend(intent("a", "b.py"))
+    plane.complete("a")
+    first, _, last, stale, amended, completed = (event.payload_json for event in plane.audit().events[2:])
+    assert (last["path"], last["modes"], last["decision"]["allowed"]) == ("src/r.py", ["write"], True)
+    assert [each["committed"]["resource"]["identifier"] for each in last["promoted_operations"]] == [
+        "src/r.py"
+    ]
+    assert len(str(last)) == len(str(first))
+    assert (stale["producer"], amended["stale_dependents"]) == ("a", ["reader"])
+    assert "apy" in amended["changed_resources"] and amended["decision"]["allowed"]
+    assert completed == {"state": "completed"}

@@ -1,19 +1,24 @@
 """The `interlock` command."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from interlock import hookimpl
+
+if TYPE_CHECKING:
+    from interlock.settings import Assembly
 
 INTERLOCK_API = 1
 
 
 @hookimpl
-def interlock_transport(name: str) -> Callable[[Sequence[str]], int] | None:
+def interlock_transport(name: str, assembly: "Assembly") -> Callable[[Sequence[str]], int] | None:
     if name != "cli":
         return None
     from interlock_cli.app import main
 
-    return main
+    return partial(main, assembly=assembly)
 
 
 @hookimpl

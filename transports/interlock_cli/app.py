@@ -7,7 +7,7 @@ from pathlib import Path
 
 from interlock.errors import InterlockError, as_interlock_error
 from interlock.launch import plugin_flags
-from interlock.settings import assemble
+from interlock.settings import Assembly, assemble
 from interlock_cli.calling import call
 from interlock_cli.output import report
 from interlock_cli.plain import read_plainly
@@ -15,14 +15,14 @@ from interlock_cli.plain import read_plainly
 INTERRUPTED = 130
 
 
-def main(argv: Sequence[str]) -> int:
+def main(argv: Sequence[str], assembly: Assembly | None = None) -> int:
     try:
-        host = assemble(Path.cwd(), plugin_flags(argv))[0]
-        if plain := read_plainly(host, argv):
-            return call(*plain)
+        assembly = assembly or assemble(Path.cwd(), plugin_flags(argv))
+        if plain := read_plainly(assembly.host, argv):
+            return call(*plain, assembly)
         from interlock_cli.group import run_group
 
-        return run_group(host, argv)
+        return run_group(assembly.host, argv)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # the reader has seen enough, as `head` does

@@ -12,6 +12,7 @@ import attrs
 from interlock.codec import load, read_json
 from interlock.flags import PLANE_FLAGS, open_plane
 from interlock.operations import Field, Verb
+from interlock.settings import Assembly
 from interlock_cli.output import emit, show_progress
 
 REFUSED = 2
@@ -66,11 +67,16 @@ def _argument(stack: ExitStack, field: Field, value: Any) -> Any:
     return ([one(word) for word in value or ()] or None) if many else one(value)
 
 
-def call(verb: Verb[..., Any], values: Mapping[str, Any], options: Mapping[str, Any]) -> int:
+def call(
+    verb: Verb[..., Any],
+    values: Mapping[str, Any],
+    options: Mapping[str, Any],
+    assembly: Assembly | None = None,
+) -> int:
     """`values` are by field, and `options` are the global ones and `out`. Returns the exit status."""
     with ExitStack() as stack:
         arguments = verb.parse({f.name: _argument(stack, f, values.get(f.name)) for f in verb.fields})
-        plane = stack.enter_context(open_plane(options).reporting(show_progress))
+        plane = stack.enter_context(open_plane(options, assembly).reporting(show_progress))
         result = verb(plane, **arguments)
         if verb.traits.get("passthrough"):
             return int(result)

@@ -43,11 +43,14 @@ def read_plainly(host: Host, argv: Sequence[str]) -> tuple[Verb[..., Any], Value
     named = [field for field in verb.fields if not field.positional and field.default is not True]
     known = {"--out": (options, "out", str)} | {flag_of(f): (values, f.name, f.type) for f in named} | known
     waiting = [field for field in verb.fields if field.positional]
-    if verb.traits.get("passthrough") or any(shape(field.type)[1] for field in waiting):
+    if verb.traits.get("passthrough") or any(shape(field.type)[1] for field in waiting[:-1]):
         return None
     while words:
         if waiting and (words[0] == "-" or not words[0].startswith("-")):
-            values[waiting.pop(0).name] = words.pop(0)
+            if shape(waiting[0].type)[1]:
+                values.setdefault(waiting[0].name, []).append(words.pop(0))
+            else:
+                values[waiting.pop(0).name] = words.pop(0)
         elif not _take_option(words, known):
             return None
     return None if any(f.required and f.name not in values for f in verb.fields) else (verb, values, options)
