@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import attrs
 
 from interlock.codec import pretty, stamp
+from interlock.errors import InvalidInput
+from interlock.files import write_durably
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
@@ -47,14 +49,19 @@ class Audit:
 
 @operation(section="Upkeep", read_only=True, operator=True)
 def audit(
-    plane: Plane, *, out: Annotated[Path | None, Param("Write the whole audit bundle to this file.")] = None
+    plane: Plane,
+    *,
+    last: Annotated[int | None, Param("Only the latest this many decisions and events.")] = None,
+    out: Annotated[Path | None, Param("Write the whole audit bundle to this file.")] = None,
 ) -> Audit | str:
     """Show every decision and event, oldest first."""
     from interlock.dependencies import EDGES
     from interlock.notices import NOTICES
 
+    if last is not None and not 0 < last < 2**63:
+        raise InvalidInput(f"there cannot be {last} latest events", hint="Give a number from 1 up.")
     with plane.read() as tx:
-        everything = EVENTS.scan(tx)
+        everything = EVENTS.scan(tx, limit=last, reverse=True)[::-1]
         bundle: dict[str, Any] = {"dependencies": EDGES.scan(tx), "notices": NOTICES.scan(tx)} if out else {}
     decided = [event for event in everything if event.event_type == CLAIM_DECIDED]
     claims = [{"id": event.id, "decided_at": event.occurred_at} | event.payload_json for event in decided]
@@ -64,6 +71,5 @@ def audit(
     bundle |= {"claim_decisions": claims, "coordination_events": events} | {s: [] for s in _PLUGIN_SECTIONS}
     for sections in plane.host.hook.interlock_audit(plane=plane):
         bundle |= sections
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(pretty(bundle))
+    write_durably(out, pretty(bundle))
     return f"Wrote audit bundle to {out}"

@@ -2,9 +2,11 @@ import json
 import os
 import pty
 import random
+import resource
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
@@ -248,3 +250,27 @@ def test_a_plain_command_does_without_typer_and_a_closed_pipe_is_no_fault(repo):
     os.close(writing)
     assert "interlock.records" in done.stderr and "typer" not in done.stderr
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())
+
+
+def test_a_failed_write_of_the_result_leaves_the_file_that_was_there(repo):
+    """`pin-intent FILE --out FILE` rewrites the only copy."""
+    request = saved(repo, intent_data("a", "x.py", base="main"))
+    before = request.read_bytes()
+    done = subprocess.run(
+        [BIN / "interlock", "pin-intent", request, "--out", request],
+        cwd=repo,
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+    assert (done.returncode, b"too large" in done.stderr) == (1, True)
+    assert request.read_bytes() == before
+    assert sorted(path.name for path in repo.iterdir()) == [".git", "README.md", "request.json"]
+
+
+def test_the_result_can_go_to_a_device_and_the_audit_can_be_cut_short(run, plane):
+    for name in "abc":
+        plane.admit(intent(name, f"{name}.py"))
+    assert run("intents", "--out", os.devnull).code == 0 and Path(os.devnull).is_char_device()
+    assert [event["intent_id"] for event in run("audit", "--last", 2).json()["events"]] == ["b", "c"]
+    assert "from 1 up" in run("audit", "--last", 0).err

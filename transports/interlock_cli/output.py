@@ -3,10 +3,12 @@
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from interlock.codec import dump, pretty
+from interlock.files import replacing
 from interlock.operations import Verb
 from interlock_cli.views import VIEWS, outline
 
@@ -55,15 +57,11 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) 
     items = result if isinstance(result, Iterator) else [result]
     terminal = out is None and sys.stdout.isatty()
     clear = _CLEAR if terminal and items is result and verb.traits.get("redraw") and not as_json else b""
-    last, pieces = None, []
-    for last in items:
-        data = _render(verb, last, as_json=as_json, for_person=terminal or verb.traits.get("text", False))
-        if out is None:
-            _write(sys.stdout, clear + data)
-        else:
-            pieces.append(data)
-    if out is not None:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(b"".join(pieces))
+    last, for_person = None, terminal or verb.traits.get("text", False)
+    with replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
+        for last in items:
+            file.write(clear + _render(verb, last, as_json=as_json, for_person=for_person))
+            file.flush()
+    if out:
         _write(sys.stdout, _safe(f"Wrote {out}"))
     return last
