@@ -7,10 +7,11 @@ admission/  the decision on an edit: catch up with the disk, rule, record, word 
 impact/     what follows an admitted edit: changed signatures, conflicts across files, failed tests
 merging/    trial merges with the target and other agents' work, by file or by tree
 state/      the tables, enrolment, leases, queued news, and work on other hosts
+status/     `interlock status`
 sync/       `interlock sync`
 upkeep/     `init`, `clean`, `doctor` and `uninstall`
 
-The other modules serve `start`, `status`, `hold` and `check-commit`.
+The other modules serve `start`, `hold` and `check-commit`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -29,7 +30,7 @@ def interlock_operations() -> dict[str, str]:
     return {
         "init": "interlock_agents.upkeep.init:init",
         "start": "interlock_agents.start:start",
-        "status": "interlock_agents.status:status",
+        "status": "interlock_agents.status.verb:status",
         "sync": "interlock_agents.sync.verb:sync",
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",

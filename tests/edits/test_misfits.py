@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from interlock_agents.overview import overview
+from interlock_agents.status.overview import overview
 from tests.edits.crew import Hand, lands
 from tests.support import commit, write
 

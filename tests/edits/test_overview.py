@@ -1,7 +1,7 @@
 """What `status` is told."""
 
 from interlock_agents.events import Moment
-from interlock_agents.overview import overview
+from interlock_agents.status.overview import overview
 from tests.edits.crew import Hand
 from tests.support import git, write
 

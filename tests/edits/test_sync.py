@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.overview import overview
+from interlock_agents.status.overview import overview
 from interlock_agents.sync import journal
 from tests.edits.crew import CART, Hand, lands
 from tests.support import cli, commit, git, write

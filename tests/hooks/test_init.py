@@ -12,8 +12,8 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.hosts import HOSTS
-from interlock_agents.upkeep.doctor import hook_checks
 from interlock_agents.upkeep.init import suggest_test
+from interlock_agents.upkeep.installed import hook_checks
 from interlock_agents.upkeep.jsontext import JsonText
 from tests.support import commit, git, write
 

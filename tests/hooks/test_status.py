@@ -4,10 +4,9 @@ import attrs
 import pytest
 
 from interlock.codec import dump
-from interlock_agents.overview import Overlap
-from interlock_agents.sighting import FileWork
-from interlock_agents.status_brief import abridge
-from interlock_agents.status_view import render
+from interlock_agents.status.brief import abridge
+from interlock_agents.status.report import FileWork, Overlap
+from interlock_agents.status.view import render
 from interlock_merge.results import Tier
 from tests.hooks.support import BOB, after_shell, rivals, started
 from tests.support import commit, git, intent, write
@@ -62,7 +61,7 @@ def test_an_inactive_hook_is_reported(plane, repo, shown):
 
 
 def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch):
-    monkeypatch.setattr("interlock_agents.status.WATCH_SECONDS", 0.05)
+    monkeypatch.setattr("interlock_agents.status.verb.WATCH_SECONDS", 0.05)
     folder, views = started(plane, "alice"), plane.status(watch=True)
     assert next(views).agents[0].files == ()
     write(folder, {"a.py": "x = 1\n"})

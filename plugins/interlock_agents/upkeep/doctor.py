@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 
@@ -21,21 +21,13 @@ from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import Entries
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
-from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_agents.upkeep.installed import AGAIN, Check, hook_checks
 from interlock_agents.upkeep.uninstall import stop_server
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of
 
 OLDEST_GIT = (2, 39)
-_AGAIN = "Run `interlock init` again."
 _FIRST, _SECOND = "LIMIT = 'the first change'\n", "LIMIT = None\n"
-
-
-@attrs.frozen
-class Check:
-    name: str
-    result: Literal["ok", "note", "failed"]
-    detail: str
 
 
 @attrs.frozen
@@ -68,29 +60,6 @@ def _store(plane: Plane) -> Check:
     except InterlockError as error:
         return Check("store", "failed", error.explained)
     return Check("store", "ok", f"read all {count} entries; {holders} live intents")
-
-
-def hook_checks(repo: Repo) -> Iterator[Check]:
-    """Whether each hook that was installed will run, as far as its settings tell."""
-    drafts, main = Drafts(), repo.main
-    for adapter in installed_hosts(drafts, main.root):
-        entries = Entries(drafts, main.root, adapter)
-        handlers = entries.handlers()
-        wanted = {(event, adapter.matcher(stage)) for event, stage in adapter.events.items()}
-        if entries.switched_off():
-            yield Check(adapter.name, "failed", "inactive: its settings switch all hooks off.")
-        elif missing := sorted(event for event, _ in wanted - {(h.event, h.matcher) for h in handlers}):
-            yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {_AGAIN}")
-        elif not shutil.which(handlers[0].program):
-            yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {_AGAIN}")
-        else:
-            yield Check(adapter.name, "ok", "active")
-    for hook in (GitHook(main, PRE_COMMIT), GitHook(main, POST_CHECKOUT)):
-        if hook.active:
-            yield Check(hook.name, "ok", "active")
-        elif path := hook.installed_at:
-            why = f"git now runs {hook.path}" if path != hook.path else f"{path} was changed"
-            yield Check(hook.name, "failed", f"inactive: {why}. {_AGAIN}")
 
 
 @contextmanager
@@ -155,12 +124,10 @@ def _trial(entries: Entries, first: Path, second: Path, env: dict[str, str]) -> 
 def _surroundings(entries: Entries, worktrees: list[Repo]) -> Iterator[Check]:
     adapter, server = entries.adapter, entries.server()
     if not isinstance(server, dict) or not shutil.which(str(server.get("command"))):
-        yield Check(
-            adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {_AGAIN}"
-        )
+        yield Check(adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {AGAIN}")
     bare = [tree.root for tree in worktrees if adapter not in installed_hosts(entries.drafts, tree.root)]
     if bare:
-        cure = f"{_AGAIN} If git tracks {entries.hook_file}, commit it and `interlock sync` there."
+        cure = f"{AGAIN} If git tracks {entries.hook_file}, commit it and `interlock sync` there."
         yield Check(adapter.name, "failed", f"no hooks in {bare[0]} ({len(bare)} in all). {cure}")
 
 

@@ -1,13 +1,12 @@
 """Changes to people's own files: all worked out first, then each written whole or not at all."""
 
-import os
-import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from interlock.codec import MAX_BYTES
 from interlock.errors import InvalidInput
+from interlock.files import write_durably
 
 _BOM = "\ufeff"
 
@@ -36,11 +35,11 @@ class Drafts:
             before, text = self._before[path], self._after[path]
             if text:
                 text = text.replace("\n", "\r\n") if _is_crlf(before) else text
-                replace_file(path, (_BOM * before.startswith(_BOM) + text).encode(errors="surrogateescape"))
+                write_durably(path, (_BOM * before.startswith(_BOM) + text).encode(errors="surrogateescape"))
             elif path in blanks:
-                replace_file(path, blanks[path].read_bytes())
+                write_durably(path, blanks[path].read_bytes())
             elif path.is_symlink():
-                replace_file(path, b"{}\n" if path.suffix == ".json" else b"")
+                write_durably(path, b"{}\n" if path.suffix == ".json" else b"")
             else:
                 path.unlink()
                 with suppress(OSError):  # it holds more than ours
@@ -64,28 +63,3 @@ def _load(path: Path) -> str:
     if b"\0" in (raw := path.read_bytes()):
         raise InvalidInput(f"{path} is not UTF-8 text", hint="Save it as UTF-8. Nothing was changed.")
     return raw.decode(errors="surrogateescape")
-
-
-def draft_of(path: Path) -> Path:
-    """Where a file is written first, which a killed process leaves behind."""
-    path = path.resolve()
-    return path.with_name(f".{path.name}.interlock")
-
-
-def replace_file(path: Path, content: bytes, *, executable: bool = False) -> None:
-    """Write through any symlink, and keep the file's permissions."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path)
-    draft.unlink(missing_ok=True)
-    try:
-        draft.touch(0o777 if executable else 0o666)
-        with draft.open("wb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

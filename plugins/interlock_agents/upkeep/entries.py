@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +26,8 @@ def executable(name: str) -> str:
     """The bare name if any shell will find it; the path if it is in an environment that must be activated."""
     own = Path(sys.executable).with_name(name)
     if not own.exists():  # as after `pip install --user`
+        from importlib import metadata
+
         files = metadata.distribution("interlock").files or []
         own = next((Path(os.path.abspath(str(f.locate()))) for f in files if f.name == name), own)
     found = shutil.which(name)

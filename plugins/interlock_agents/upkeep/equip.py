@@ -6,9 +6,10 @@ from copy import deepcopy
 from pathlib import Path
 
 from interlock import Plane, operation
+from interlock.files import write_durably
 from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.upkeep.drafts import Drafts, replace_file
+from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import Entries, executable
 from interlock_git.process import split
 from interlock_git.repo import Repo, open_repo, repo_of
@@ -90,7 +91,7 @@ def keep_blanks(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
         if (path := main.root / name) in drafts.changed() and not _names_us(path):
             blank_copy(main, name).unlink(missing_ok=True)
             if path.exists() and not without.read(path):
-                replace_file(blank_copy(main, name), path.read_bytes())
+                write_durably(blank_copy(main, name), path.read_bytes())
 
 
 def equip_worktree(worktree: Repo) -> list[Path]:

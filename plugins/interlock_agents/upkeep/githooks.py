@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from interlock.errors import WrongState
-from interlock_agents.upkeep.drafts import draft_of, replace_file
+from interlock.files import draft_of, write_durably
 from interlock_agents.upkeep.entries import executable
 from interlock_git.repo import Repo
 
@@ -58,8 +58,8 @@ class GitHook:
         else:
             at = shebang.end() if shebang else 0  # first, as their script may end in `exec` or `exit`
             script = theirs[:at] + line + theirs[at:] if theirs else _SHEBANG + line
-            replace_file(self.path, script, executable=True)
-        replace_file(self._record, os.fsencode(os.path.relpath(self.path, self.repo.root)))
+            write_durably(self.path, script, executable=True)
+        write_durably(self._record, os.fsencode(os.path.relpath(self.path, self.repo.root)))
         return True
 
     def _wrap(self, line: bytes) -> None:
@@ -69,7 +69,7 @@ class GitHook:
             raise WrongState(f"{aside} holds an earlier hook", hint="Move it away, and try again.")
         os.link(self.path, aside, follow_symlinks=False)
         call = f'kept="${{0%/*}}/{aside.name}"; [ ! -x "$kept" ] || exec "$kept" "$@"'
-        replace_file(draft, _SHEBANG + line + call.encode() + _MARK, executable=True)
+        write_durably(draft, _SHEBANG + line + call.encode() + _MARK, executable=True)
         draft.replace(self.path)
 
     def _sweep(self) -> None:
@@ -88,7 +88,7 @@ class GitHook:
             return False
         rest = b"".join(line for line in path.read_bytes().splitlines(True) if not line.endswith(_MARK))
         if rest != _SHEBANG:
-            replace_file(path, rest)
+            write_durably(path, rest)
         elif os.path.lexists(_aside(path)):
             _aside(path).replace(path)
         else:

@@ -11,10 +11,11 @@ import attrs
 
 from interlock import Param, Plane, operation
 from interlock.errors import InterlockError, InvalidInput, WrongState
+from interlock.files import draft_of
 from interlock.settings import SETTINGS_FILE
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.upkeep.drafts import Drafts, draft_of
+from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import Entries, executable, hook_command, parse_toml
 from interlock_agents.upkeep.equip import equip_worktree, exclude, keep_blanks, linked_worktrees, tracked
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook

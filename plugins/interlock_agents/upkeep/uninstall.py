@@ -9,9 +9,10 @@ from typing import Annotated
 import attrs
 
 from interlock import Param, Plane, operation
+from interlock.files import draft_of
 from interlock.settings import SETTINGS_FILE
 from interlock_agents.hosts import HOSTS, adapter_named
-from interlock_agents.upkeep.drafts import Drafts, draft_of
+from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import executable
 from interlock_agents.upkeep.equip import (
     blank_copy,

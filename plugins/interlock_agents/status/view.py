@@ -1,4 +1,4 @@
-"""What `interlock status` reports, and how that looks in a terminal."""
+"""A status in a terminal."""
 
 import os
 import shlex
@@ -6,16 +6,14 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock.codec import OMIT_DEFAULT
 from interlock.records import State
-from interlock_agents.overview import Overlap
-from interlock_agents.sighting import AgentWork, FileWork
 from interlock_agents.state.news import listing
+from interlock_agents.status.report import AgentWork, Declared, FileWork, Overlap, Status
 from interlock_merge.results import Tier
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
@@ -27,45 +25,19 @@ _TIERS = {
 }
 _DETAIL = (8, 4, 2, 0)  # files for each agent: the first of these that fits the screen
 
-
-@attrs.frozen
-class Declared:
-    """An intent or claim that has no worktree of its own."""
-
-    intent_id: str
-    owner: str
-    state: State
-    claim: bool
-    scope: tuple[str, ...]
-    waits_for: tuple[str, ...]
-
-
-@attrs.frozen
-class HookState:
-    name: str
-    active: bool
-    detail: str
-
-
-@attrs.frozen
-class Status:
-    agents: tuple[AgentWork, ...]
-    overlaps: tuple[Overlap, ...]
-    order: tuple[tuple[str, ...], ...]  # those that can land; several together are a ring
-    declared: tuple[Declared, ...]
-    hooks: tuple[HookState, ...]
-    left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
-
-
 Span = tuple[str, str]  # text and style
 Line = Sequence[Span]
 
 
 def _printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
 def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
 
 
@@ -98,14 +70,10 @@ def _standing(agent: AgentWork) -> Span:
     return "landed" if agent.state == State.COMPLETED else "no changes", DIM
 
 
-def urgency(overlap: Overlap) -> tuple[int, bool]:
-    return list(_TIERS).index(overlap.tier), not overlap.symbols
-
-
 def _meetings(overlaps: Sequence[Overlap]) -> list[tuple[str, Overlap]]:
     """Who meets where, the worst first. All who merely share a file get one line for it."""
     lines, sharing = [], defaultdict(list)
-    for overlap in sorted(overlaps, key=urgency):
+    for overlap in sorted(overlaps, key=lambda overlap: overlap.urgency):
         if overlap.symbols or overlap.tier is not Tier.CERTAIN:
             lines.append((" + ".join(overlap.agents), overlap))
         else:
@@ -120,6 +88,7 @@ class _Page:
     status: Status
     width: int
     detail: int
+    most_agents: int | None = None  # in a crowd, so many of those that cannot land, and no others
 
     def _prose(self, lead: str, text: str, style: str, most: int = 3) -> Iterator[Line]:
         lines = textwrap.wrap(
@@ -139,7 +108,12 @@ class _Page:
             yield [(f"    and {more} more files", DIM)]
 
     def agents(self) -> Iterator[Line]:
-        agents = self.status.agents
+        agents = [agent for agent in self.status.agents if not agent.unread]
+        if self.most_agents is not None:
+            counts = Counter("can land" if agent.can_land else _standing(agent)[0] for agent in agents)
+            totals = ", ".join(f"{count} {state}" for state, count in counts.most_common())
+            yield from self._prose("", f"{totals}. `interlock status | less` lists all.", BOLD)
+            agents = [agent for agent in agents if agent.obstacle][: self.most_agents]
         names = _widest([agent.name for agent in agents], self.width // 4)
         states = _widest([_standing(agent)[0] for agent in agents], self.width // 3)
         paths = _widest([file.path for agent in agents for file in agent.files], self.width // 2)
@@ -160,6 +134,9 @@ class _Page:
             if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
                 yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
             yield from self._prose("  ! ", agent.obstacle, RED, 3 if self.detail else 1)
+        if unread := sum(agent.unread for agent in self.status.agents):
+            ways = "`interlock clean` removes them, and --all reads them"
+            yield from self._prose("", f"{unread} more finished earlier: {ways}.", DIM)
 
     def overlaps(self) -> Iterator[Line]:
         ranked = _meetings(self.status.overlaps)
@@ -175,7 +152,7 @@ class _Page:
                 (_column(overlap.path, paths, keep_end=True), ""),
                 (", ".join(overlap.symbols), CYAN),
             ]
-        if more := len(ranked) - len(shown):
+        if more := len(ranked) - len(shown) + self.status.more_overlaps:
             yield [(f"  and {more} more", DIM)]
 
     def declared(self) -> Iterator[Line]:
@@ -241,8 +218,11 @@ def render(status: Status) -> bytes:
     """Bytes, to keep the colours: all other text is made printable here."""
     terminal = sys.stdout.isatty()
     width, height = shutil.get_terminal_size((120, 50))
-    for detail in _DETAIL:
-        lines = _Page(status, width, detail).lines()
+    pages = [_Page(status, width, detail) for detail in _DETAIL]
+    if len(status.agents) > height // 2:
+        pages += [_Page(status, width, 0, most) for most in (height // 2, height // 4, 3)]
+    for page in pages:
+        lines = page.lines()
         if len(lines) < height or not terminal:
             break
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

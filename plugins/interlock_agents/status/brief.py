@@ -2,9 +2,8 @@
 
 import attrs
 
-from interlock_agents.sighting import AgentWork
 from interlock_agents.state.news import clip
-from interlock_agents.status_view import Status, urgency
+from interlock_agents.status.report import AgentWork, Status
 
 MOST_AGENTS = 10
 MOST_ITEMS = 10  # overlaps, declared intents, and the caller's own files
@@ -28,11 +27,13 @@ def _shorter(agent: AgentWork, met: set[str], most: int) -> AgentWork:
 
 
 def abridge(status: Status, caller: str | None) -> Status:
-    overlaps = sorted(status.overlaps, key=lambda overlap: (caller not in overlap.agents, urgency(overlap)))
+    overlaps = sorted(status.overlaps, key=lambda overlap: (caller not in overlap.agents, overlap.urgency))
     overlaps = overlaps[:MOST_ITEMS]
     near = {name for overlap in overlaps if caller in overlap.agents for name in overlap.agents}
     near.update(name for agent in status.agents if agent.name == caller for name in agent.holds)
-    ranked = sorted(status.agents, key=lambda a: (a.name != caller, a.name not in near, not a.files))
+    ranked = sorted(
+        status.agents, key=lambda a: (a.name != caller, a.name not in near, not a.files, a.unread)
+    )
     met = {overlap.path for overlap in overlaps}
     agents = [_shorter(a, met, MOST_ITEMS if a.name == caller else MOST_PARTS) for a in ranked[:MOST_AGENTS]]
     declared = [
@@ -42,7 +43,7 @@ def abridge(status: Status, caller: str | None) -> Status:
     counts = {
         "agents": len(ranked) - len(agents),
         "files": sum(len(agent.files) for agent in ranked) - sum(len(agent.files) for agent in agents),
-        "overlaps": len(status.overlaps) - len(overlaps),
+        "overlaps": len(status.overlaps) + status.more_overlaps - len(overlaps),
         "declared intents": len(status.declared) - len(declared),
     }
     more = ", ".join(f"{count} {what}" for what, count in counts.items() if count)

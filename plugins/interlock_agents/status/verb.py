@@ -2,9 +2,12 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
+
+import attrs
 
 from interlock import InterlockError, Param, Plane, operation
 from interlock.codec import stamp
@@ -12,15 +15,19 @@ from interlock.dependencies import outgoing
 from interlock.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
-from interlock_agents.overview import overview
 from interlock_agents.state.enrolment import current_intent
-from interlock_agents.status_brief import abridge
-from interlock_agents.status_view import Declared, HookState, Status, render
-from interlock_agents.upkeep.doctor import hook_checks
+from interlock_agents.status.brief import abridge
+from interlock_agents.status.overview import overview
+from interlock_agents.status.report import Declared, HookState, Status
+from interlock_agents.status.roll import scope_of
+from interlock_agents.status.view import render
+from interlock_agents.status.worktrees import Worktrees
+from interlock_agents.upkeep.installed import hook_checks
 from interlock_git.repo import repo_of
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
 WATCH_SECONDS = 2.0  # files can change without the store hearing of it
+SWEEP_SECONDS = 0.3  # of each round, spent on looking for such changes
 
 
 def _declared(tx: Tx, record: Record) -> Declared:
@@ -33,7 +40,7 @@ def _declared(tx: Tx, record: Record) -> Declared:
         record.owner,
         record.state,
         claim="claim_type" in intent.metadata,
-        scope=tuple(dict.fromkeys(op.resource.identifier for op in intent.operations if op.writes)),
+        scope=tuple(dict.fromkeys(scope_of(record))),
         waits_for=tuple(name for name in others if (other := find(tx, name)) and other.state in LIVE),
     )
 
@@ -45,27 +52,29 @@ def _hooks(plane: Plane) -> tuple[HookState, ...]:
         return (HookState("hooks", False, f"inactive: {error.message}"),)
 
 
-def _now(plane: Plane, *, brief: bool) -> Status:
-    seen = overview(plane)
+def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> Status:
+    seen = overview(plane, everyone=everyone, worktrees=worktrees)
     agents = {agent.name for agent in seen.agents}
     with plane.read() as tx:
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))
         declared = [_declared(tx, r) for r in (*live(tx), *waiting) if r.intent_id not in agents]
-    hooks = _hooks(plane) if plane.repository else ()
-    whole = Status(seen.agents, seen.overlaps, seen.order, tuple(declared), hooks)
+    whole = attrs.evolve(seen, declared=tuple(declared), hooks=_hooks(plane) if plane.repository else ())
     return abridge(whole, current_intent(plane)) if brief else whole
 
 
-def _changes(plane: Plane, *, brief: bool) -> Iterator[Status]:
+def _changes(plane: Plane, look: Callable[[], Status]) -> Iterator[Status]:
     shown, cursor = None, plane.store.wait(None, 0)
     with suppress(KeyboardInterrupt):
         while True:
             began = time.monotonic()
-            if (current := (_now(plane, brief=brief), shutil.get_terminal_size())) != shown:
+            current = (look(), shutil.get_terminal_size())
+            # Watching takes a fifth of the time at most. The first round, which reads all, is free.
+            rest = 4 * (time.monotonic() - began) if shown else 0
+            if current != shown:
                 shown = current
                 yield current[0]
-            time.sleep(4 * (time.monotonic() - began))  # so that watching takes a fifth of the time at most
-            cursor = plane.store.wait(cursor, WATCH_SECONDS)
+            time.sleep(rest)
+            cursor = plane.store.wait(cursor, max(0, WATCH_SECONDS - rest))
 
 
 @operation(
@@ -82,6 +91,10 @@ def status(
     *,
     watch: Annotated[bool, Param("Keep it up to date until Ctrl-C.", trust="operator")] = False,
     brief: Annotated[bool, Param("At most ten agents, this worktree's first. Always so over MCP.")] = False,
+    all_: Annotated[
+        bool, Param("Read every finished agent, not just the last ten.", trust="operator")
+    ] = False,
 ) -> Status | Iterator[Status]:
     """Show who changes what, where their work meets, who waits for whom, and what can land."""
-    return _changes(plane, brief=brief) if watch else _now(plane, brief=brief)
+    look = partial(_now, plane, Worktrees(SWEEP_SECONDS), brief=brief, everyone=all_)
+    return _changes(plane, look) if watch else look()

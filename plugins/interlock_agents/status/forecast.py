@@ -1,0 +1,136 @@
+"""What would stop each agent from landing, as far as that can be known without running the tests."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from interlock.records import State
+from interlock.tables import Key
+from interlock_agents.impact import cross_file
+from interlock_agents.impact.footprints import counterparts, footprint_of, meets_target
+from interlock_agents.merging.rewrites import Rewrite
+from interlock_agents.state.news import listing, sync_command
+from interlock_agents.state.tables import Footprint, traces
+from interlock_agents.state.work import Unreadable, Work
+from interlock_agents.status.memo import Memo
+from interlock_agents.status.report import FileWork
+from interlock_agents.status.sighting import MOST_OUTLINED, Seen
+from interlock_agents.status.trials import Pile, Rehearsals
+from interlock_merge.results import Tier
+
+
+class Forecast:
+    """Agents are put to it in the order of landing."""
+
+    def __init__(self, seen: Mapping[str, Seen], memo: Memo) -> None:
+        self.seen, self.memo = seen, memo
+        self._places: dict[str, int] = {}  # of those that land, in the order
+        self._piles: dict[tuple[str, str], Pile] = {}
+        self._tiers: dict[tuple[str, str], tuple[Tier, int]] = {}  # a file's, after so many had landed
+        self._prints: dict[str, list[Footprint]] = {}
+        self._traces: dict[Key, list[tuple[str, str]]] = {}  # agents and paths among those that land
+        self._rehearsals = Rehearsals(memo)
+
+    def lands(self, name: str) -> None:
+        each = self.seen[name]
+        self._places[name] = len(self._places)
+        for path in each.files if each.work else ():
+            self._pile(each, path).put(each.side(path))
+        for footprint in self._prints.get(name, ()):
+            for trace in traces(footprint):
+                self._traces.setdefault(trace, []).append((name, footprint.path))
+
+    def obstacle(self, name: str, group: Sequence[str]) -> str:
+        each = self.seen[name]
+        report, work = each.report, each.work
+        if report.obstacle or report.state == State.STALE:
+            return report.obstacle or "its intent is stale"
+        if problem := next((f.unadmitted for f in report.files if self._stands(each, f)), ""):
+            return problem
+        if each.marked:
+            return f"it has conflict markers in {listing(each.marked)}"
+        if waiting := [other for other in report.holds if other not in self._places and other not in group]:
+            return self._waiting(waiting)
+        if work is None:
+            return ""
+        return self._clash(work, each) or self._misfit(work, each) or _setback(each)
+
+    def surely_merge(self, one: str, other: str, path: str) -> bool:
+        """Whether both land, and the later one's file was certain to merge with all before it."""
+        if not all(name in self._places and (name, path) in self._tiers for name in (one, other)):
+            return False
+        first, last = sorted((one, other), key=self._places.__getitem__)
+        tier, after = self._tiers[last, path]
+        kept = self._tiers[first, path][0] is not Tier.CONFLICT
+        return tier is Tier.CERTAIN and kept and self._places[first] < after
+
+    def rehearse(self, each: Seen, *others: str) -> str | None:
+        names = dict.fromkeys([*each.report.holds, *others])
+        return self._rehearsals.obstacle(each, [self.seen[name] for name in names if name in self.seen])
+
+    def _pile(self, each: Seen, path: str) -> Pile:
+        return self._piles.setdefault((each.report.target, path), Pile(self.memo, path))
+
+    def _stands(self, each: Seen, file: FileWork) -> bool:
+        """Whether a file is still unadmitted. Its rivals may have changed theirs since it was judged."""
+        if not file.unadmitted:
+            return False
+        rivals = next(row.rivals for row in each.ledger.versions if row.path == file.path)
+        return not (rivals and all(self.rehearse(each, rival) == "" for rival in rivals))
+
+    def _waiting(self, names: Sequence[str]) -> str:
+        gone = [n for n in names if n not in self.seen or self.seen[n].report.state == State.RELEASED]
+        if not gone:
+            return f"it waits for {listing(names)}"
+        command = sync_command(gone, flag="--without")
+        return f"it holds the abandoned work of {listing(gone)}. Run `{command}`."
+
+    def _clash(self, work: Work, each: Seen) -> str:
+        for path in each.files:
+            with suppress(Unreadable):
+                pile = self._pile(each, path)
+                outcome = pile.trial(work, each.side(path))
+                self._tiers[each.name, path] = outcome.tier, len(self._places)
+                if outcome.obstacle and not outcome.whole_tree:
+                    return f"{path}: {outcome.obstacle}"
+                if outcome.obstacle and (reason := self.rehearse(each, *(s.name for s in pile.sides))):
+                    return reason
+        return ""
+
+    def _footprints(self, work: Work, each: Seen) -> tuple[list[Footprint], bool]:
+        """Those of the files on disk, and whether the hooks have judged just these against the tip."""
+        known = {(row.path, row.old, row.new): row for row in each.ledger.footprints}
+        changes = [(path, file.old, file.new) for path, file in each.files.items() if file.old != file.new]
+        prints = [known[change] for change in changes if change in known]
+        unknown = [change for change in changes if change not in known]
+        for path, old, new in unknown[:MOST_OUTLINED]:
+            parse = partial(footprint_of, Rewrite(work.plane, work.repo.main, path, "", old, new))
+            with suppress(Unreadable):
+                prints.append(self.memo.recall(Footprint, ("footprint", path, old, new), parse))
+        same = each.ledger.watch is not None and each.ledger.watch.standing.tip == work.standing.tip
+        return prints, same and not unknown and len(prints) == len(known)
+
+    def _meets_target(self, work: Work, prints: Sequence[Footprint]) -> bool:
+        question = ("drift", work.standing.ground, work.standing.tip, prints)
+        return self.memo.recall(bool, question, lambda: meets_target(work, prints))
+
+    def _misfit(self, work: Work, each: Seen) -> str:
+        prints, judged = self._footprints(work, each)
+        self._prints[work.name], target = prints, work.agent.target
+        owed = {m.other: m.reason for m in each.ledger.misfits if not m.other or m.other in self.seen}
+        doubts = [""] * (each.report.behind and not judged and self._meets_target(work, prints))
+        for mine in prints:
+            hits = (hit for trace in counterparts(mine) for hit in self._traces.get(trace, ()))
+            doubts += [n for n, path in hits if path != mine.path and self.seen[n].report.target == target]
+        for other in dict.fromkeys([*owed, *doubts]):
+            reason = self.rehearse(each, *filter(None, [other]))
+            if reason := owed.get(other) if reason is None else reason:
+                return cross_file.obstacle(other, target, reason)
+        return ""
+
+
+def _setback(each: Seen) -> str:
+    setback = each.ledger.setback
+    if setback is None or setback.tree != each.tree:
+        return ""
+    return f"it has not changed since it failed to land: {setback.reason}"

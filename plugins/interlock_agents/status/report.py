@@ -1,0 +1,77 @@
+"""What `interlock status` reports."""
+
+import attrs
+
+from interlock.codec import OMIT_DEFAULT
+from interlock.records import State
+from interlock_merge.results import Tier
+
+
+@attrs.frozen
+class FileWork:
+    path: str
+    kind: str  # added, modified or deleted
+    symbols: tuple[str, ...] = ()
+    unadmitted: str = ""  # why, if it is
+
+
+@attrs.frozen
+class AgentWork:
+    name: str
+    task: str
+    worktree: str
+    branch: str | None
+    target: str
+    state: str  # its intent's
+    lease_expires_at: str | None
+    scope: tuple[str, ...]  # what it has reserved; empty for an open intent
+    local: bool  # False if it works on another host
+    files: tuple[FileWork, ...] = ()  # its own unlanded changes
+    holds: tuple[str, ...] = ()  # the producers that it lands after or with
+    behind: bool = False  # the target has commits that its files lack
+    can_land: bool = False
+    obstacle: str = ""  # why not, if it has work
+    unread: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # finished, and its files were not read
+
+
+@attrs.frozen
+class Overlap:
+    agents: tuple[str, str]
+    path: str
+    symbols: tuple[str, ...]  # those that both change
+    tier: Tier
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
+        """Sorts the worst first."""
+        return (Tier.CONFLICT, Tier.TRIAL, Tier.CERTAIN).index(self.tier), not self.symbols
+
+
+@attrs.frozen
+class Declared:
+    """An intent or claim that has no worktree of its own."""
+
+    intent_id: str
+    owner: str
+    state: State
+    claim: bool
+    scope: tuple[str, ...]
+    waits_for: tuple[str, ...]
+
+
+@attrs.frozen
+class HookState:
+    name: str
+    active: bool
+    detail: str
+
+
+@attrs.frozen
+class Status:
+    agents: tuple[AgentWork, ...]
+    overlaps: tuple[Overlap, ...]
+    order: tuple[tuple[str, ...], ...]  # those that can land, in order; several together are a ring
+    declared: tuple[Declared, ...] = ()
+    hooks: tuple[HookState, ...] = ()
+    left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
+    more_overlaps: int = attrs.field(default=0, metadata=OMIT_DEFAULT)  # beyond the most that are listed

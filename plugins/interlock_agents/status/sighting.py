@@ -1,0 +1,148 @@
+"""One agent's unlanded work: its files and symbols, and where they sit in history."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+
+import attrs
+
+from interlock import InterlockError, Plane
+from interlock_agents.merging.one_file import Side
+from interlock_agents.merging.rewrites import symbols_changed
+from interlock_agents.state import other_hosts
+from interlock_agents.state.tables import Standing, Watch
+from interlock_agents.state.work import Work, shared_base
+from interlock_agents.status.memo import Memo
+from interlock_agents.status.report import AgentWork, FileWork
+from interlock_agents.status.roll import Ledger, Member
+from interlock_agents.status.worktrees import Reading
+from interlock_git import quick
+from interlock_git.repo import repo_of
+from interlock_git.trees import Entry, diff
+from interlock_land.agents import clone_id
+
+MOST_OUTLINED = 50  # files of one agent whose symbols are named
+
+
+@attrs.frozen
+class Versions:
+    """A file as it is in the agent's ground, in its foundation, and now."""
+
+    base: Entry | None
+    old: Entry | None
+    new: Entry | None
+
+
+@attrs.frozen
+class Seen:
+    report: AgentWork
+    ledger: Ledger
+    work: Work | None = None
+    files: Mapping[str, Versions] = attrs.Factory(dict)  # all that differ from its ground or foundation
+    tree: str | None = None  # of its files, if they are on this host
+    marked: Sequence[str] = ()  # the files to which it adds conflict markers
+
+    @property
+    def name(self) -> str:
+        return self.report.name
+
+    def side(self, path: str) -> Side:
+        assert self.work
+        standing, file = self.work.standing, self.files[path]
+        parents = () if standing.parents == (standing.ground,) else standing.parents
+        return Side(self.name, file.base, file.new, parents)
+
+
+@attrs.frozen
+class _Contents:
+    symbols: tuple[str, ...] = ()
+    marked: bool = False
+
+
+class Sighter:
+    def __init__(self, plane: Plane, memo: Memo) -> None:
+        self.plane, self.memo, self.repo = plane, memo, repo_of(plane).main
+        self._tip = cache(partial(other_hosts.target_tip, plane, self.repo))
+
+    def see(self, member: Member, reading: Reading | InterlockError | None) -> Seen:
+        """With no reading, the agent works on another host."""
+        try:
+            if isinstance(reading, InterlockError):
+                raise reading
+            seen = self._here(member, reading) if reading else self._from_afar(member)
+        except InterlockError as error:
+            return Seen(attrs.evolve(member.report, obstacle=error.message), member.ledger)
+        listed = list(self._listed(seen))
+        standing = seen.work and seen.work.standing
+        behind = bool(standing and self.repo.tree(standing.tip) != self.repo.tree(standing.ground))
+        report = attrs.evolve(seen.report, files=tuple(file for file, _ in listed), behind=behind)
+        return attrs.evolve(seen, report=report, marked=[file.path for file, marked in listed if marked])
+
+    def _base(self, ours: Sequence[str], theirs: Sequence[str]) -> str:
+        work_out = partial(shared_base, self.plane, self.repo, ours, theirs)
+        found = self.memo.recall(str, ("base", ours, theirs), work_out)
+        # One that was made by merging several ancestors has no ref, so git may have pruned it.
+        return found if found in (*ours, *theirs) or quick.has_object(self.repo, found) else work_out()
+
+    def _here(self, member: Member, reading: Reading) -> Seen:
+        agent, known, worktree = member.agent, member.ledger.inherited, reading.worktree
+        if member.record is None:
+            raise InterlockError(f"there is no intent {agent.name!r}")
+        other_hosts.require(self.plane, self.repo, agent.target, known)
+        tip, parents = self._tip(agent.target), (reading.head, *known)
+        ground = self._base([tip], parents)
+        foundation = self._base([tip, *agent.holds.values()], parents) if agent.holds else ground
+        standing = Standing(reading.head, known, parents, tip, ground, foundation)
+        watch = Watch(agent.name, agent.worktree, clone_id(self.repo), agent.target, standing, 0)
+        work = Work(self.plane, worktree, agent, member.record, watch)
+        files = self.memo.recall(
+            dict[str, Versions],
+            ("files", ground, foundation, reading.tree),
+            lambda: self._files(ground, foundation, reading.tree),
+        )
+        return Seen(member.report, member.ledger, work, files, reading.tree)
+
+    def _files(self, ground: str, foundation: str, tree: str) -> dict[str, Versions]:
+        since = {start: {d.path: d for d in diff(self.repo, start, tree)} for start in {ground, foundation}}
+        return {
+            path: Versions(
+                *(since[s][path].old if path in since[s] else d.new for s in (ground, foundation)), d.new
+            )
+            for path, d in (since[ground] | since[foundation]).items()
+        }
+
+    def _from_afar(self, member: Member) -> Seen:
+        work, ledger = None, member.ledger
+        if (watch := ledger.watch) and member.record:
+            standing = attrs.evolve(watch.standing, tip=self._tip(member.agent.target))
+            history = (standing.ground, standing.foundation, *standing.parents)
+            if all(quick.has_object(self.repo, commit) for commit in history):
+                watch = attrs.evolve(watch, standing=standing)
+                work = Work(self.plane, self.repo, member.agent, member.record, watch)
+        files = {
+            row.path: Versions(
+                work.entry(work.standing.ground, row.path) if work else row.base,
+                work.entry(work.standing.foundation, row.path) if work else row.base,
+                other_hosts.local_entry(self.plane, self.repo, row, row.seen),
+            )
+            for row in ledger.versions
+        }
+        return Seen(member.report, ledger, work, files)
+
+    def _contents(self, work: Work, path: str, file: Versions) -> _Contents:
+        def read() -> _Contents:
+            symbols = tuple(sorted(symbols_changed(work, path, file.old, file.new)))
+            return _Contents(symbols, work.adds_markers(path, file.new))
+
+        return self.memo.recall(_Contents, ("contents", path, file.old, file.new), read)
+
+    def _listed(self, seen: Seen) -> Iterator[tuple[FileWork, bool]]:
+        """Its own changes, and whether each adds markers."""
+        problems = {(row.path, row.seen): row.problem for row in seen.ledger.versions}
+        own = sorted(path for path, file in seen.files.items() if file.old != file.new)
+        for number, path in enumerate(own):
+            file = seen.files[path]
+            read = (
+                self._contents(seen.work, path, file) if seen.work and number < MOST_OUTLINED else _Contents()
+            )
+            kind = "added" if file.old is None else "deleted" if file.new is None else "modified"
+            yield FileWork(path, kind, read.symbols, problems.get((path, file.new), "")), read.marked

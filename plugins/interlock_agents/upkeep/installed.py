@@ -1,0 +1,45 @@
+"""Whether the hooks that were installed will run."""
+
+import shutil
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+
+from interlock_agents.upkeep.drafts import Drafts
+from interlock_agents.upkeep.entries import Entries
+from interlock_agents.upkeep.equip import installed_hosts
+from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_git.repo import Repo
+
+AGAIN = "Run `interlock init` again."
+
+
+@attrs.frozen
+class Check:
+    name: str
+    result: Literal["ok", "note", "failed"]
+    detail: str
+
+
+def hook_checks(repo: Repo) -> Iterator[Check]:
+    """As far as their settings tell."""
+    drafts, main = Drafts(), repo.main
+    for adapter in installed_hosts(drafts, main.root):
+        entries = Entries(drafts, main.root, adapter)
+        handlers = entries.handlers()
+        wanted = {(event, adapter.matcher(stage)) for event, stage in adapter.events.items()}
+        if entries.switched_off():
+            yield Check(adapter.name, "failed", "inactive: its settings switch all hooks off.")
+        elif missing := sorted(event for event, _ in wanted - {(h.event, h.matcher) for h in handlers}):
+            yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {AGAIN}")
+        elif not shutil.which(handlers[0].program):
+            yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {AGAIN}")
+        else:
+            yield Check(adapter.name, "ok", "active")
+    for hook in (GitHook(main, PRE_COMMIT), GitHook(main, POST_CHECKOUT)):
+        if hook.active:
+            yield Check(hook.name, "ok", "active")
+        elif path := hook.installed_at:
+            why = f"git now runs {hook.path}" if path != hook.path else f"{path} was changed"
+            yield Check(hook.name, "failed", f"inactive: {why}. {AGAIN}")
