@@ -11,7 +11,7 @@ from interlock.errors import InterlockError
 from interlock.plane import Plane
 from interlock.records import fetch
 from interlock_git.repo import open_repo
-from interlock_observe.access import Observed, read_trace
+from interlock_observe.access import Observed
 from interlock_observe.journal import Run, journal_errors, lineage
 from interlock_observe.keys import BROKER_KEY, OBSERVATION_KEY, Key
 from interlock_observe.sessions import (
@@ -24,6 +24,7 @@ from interlock_observe.sessions import (
     fetch_session,
     verify,
 )
+from interlock_observe.traces import read_trace
 
 
 class PolicyViolation(InterlockError):

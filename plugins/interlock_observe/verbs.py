@@ -6,14 +6,17 @@ from typing import Annotated
 
 import attrs
 
+from interlock.canonical import MAX_IDENTIFIER_BYTES, clean_name
 from interlock.errors import InvalidInput, WrongState
-from interlock.intent import Access, Kind
+from interlock.intent import Access, Kind, Resource
 from interlock.operations import Param, operation
+from interlock.paths import spell
 from interlock.plane import Plane
 from interlock_observe import sessions
-from interlock_observe.access import Observed, append_trace, observed
+from interlock_observe.access import Observed
 from interlock_observe.keys import Key
 from interlock_observe.sessions import Coverage, Session, Verified
+from interlock_observe.traces import append_trace
 
 _TRACE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log", ".trace")
 
@@ -27,6 +30,17 @@ RequiredTools = Annotated[
     Sequence[str], Param("A tool that must appear for the session to be valid.", "--required-tool")
 ]
 KeyId = Annotated[str, Param("A label for the key.")]
+
+
+def _observed(plane: Plane, mode: Access, kind: Kind, identifier: str, tool: str | None) -> Observed:
+    """An access as a monitor reports it. A path in the repository gets the spelling that claims use."""
+    resource = Resource(kind, clean_name(identifier, "the identifier", MAX_IDENTIFIER_BYTES))
+    if resource.is_path:
+        try:
+            resource = Resource(kind, spell(plane, resource.identifier).removesuffix("/**"))
+        except InvalidInput:
+            resource = Resource(kind, resource.identifier)  # an access outside is worth recording too
+    return Observed(mode, resource, clean_name(tool, "the tool") if tool else None)
 
 
 @operation(section="Observing", tool="record_observed_access")
@@ -45,7 +59,7 @@ def record_access(
     if plane.client and path.suffix.lower() not in _TRACE_SUFFIXES:
         hint = f"Give a name that ends in one of {', '.join(_TRACE_SUFFIXES)}."
         raise InvalidInput(f"{path} is not named as a trace is", hint=hint)
-    return append_trace(path, observed(plane, mode, kind, identifier, tool))
+    return append_trace(path, _observed(plane, mode, kind, identifier, tool))
 
 
 @operation(section="Observing", tool="start_observation_session")
@@ -93,7 +107,7 @@ def observe_record(
     tool: Tool = None,
 ) -> Recorded:
     """Add an access to an open session's hash chain."""
-    key, access = Key.from_env(key_env), observed(plane, mode, kind, identifier, tool)
+    key, access = Key.from_env(key_env), _observed(plane, mode, kind, identifier, tool)
     with plane.write() as tx:
         session = sessions.require_open(tx, session_id, key)
         if session.coverage is Coverage.BROKERED_PROXY:

@@ -13,9 +13,10 @@ INTERLOCK_API = 1
 
 @hookimpl
 def interlock_operations() -> dict[str, str]:
-    verbs = ("collect-git", "verify-git", "verify-manifest", "verify-batch", "repair-manifest")
+    verbs = ("collect-git", "verify-git", "verify-manifest", "verify-batch")
     return {
         **{verb: f"interlock_verify.verbs:{verb.replace('-', '_')}" for verb in verbs},
+        "repair-manifest": "interlock_verify.repair:repair_manifest",
         "verify-merge": "interlock_verify.names:verify_merge",
     }
 

@@ -1,13 +1,12 @@
 """Commands that must pass and leave the tree as they found it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import attrs
 
 from interlock import ChangeIntent, Plane
 from interlock.sandbox import TIMED_OUT, Outcome, SandboxPolicy, run
 from interlock_git.repo import Repo
-from interlock_git.scratch import mutations
 from interlock_verify.model import Finding, Manifest, error, warning
 
 
@@ -28,38 +27,31 @@ class Trial:
 
 
 def run_commands(
-    plane: Plane,
-    commands: Iterable[str],
-    checkout: Repo,
-    commit: str,
-    *,
-    policy: SandboxPolicy | str = "tree",
-    timeout: float | None = None,
-    trusted: bool = False,
-    secrets: Sequence[str | None] = (),
+    plane: Plane, intent: ChangeIntent, checkout: Repo, commit: str, policy: SandboxPolicy, timeout: float
 ) -> Trial:
-    """Run commands in a checkout that holds `commit`, up to the first that fails."""
+    """Run an intent's commands in a checkout that holds `commit`, up to the first that fails."""
+    from interlock.lifecycle import kept_alive  # slow to import, and seldom needed
+    from interlock_git.scratch import mutations
+
     results = []
-    for command in commands:
-        plane.progress(f"Running {command}")
-        outcome = run(
-            plane, command, checkout.root, policy=policy, timeout=timeout, trusted=trusted, secrets=secrets
-        )
-        results.append(outcome)
-        if not outcome.passed:
-            break
-    tree, changed = mutations(checkout, commit) if results else (checkout.tree(commit), [])
+    with kept_alive(plane, [intent.intent_id]):
+        for command in intent.acceptance:
+            plane.progress(f"Running {command}")
+            results.append(run(plane, command, checkout.root, policy=policy, timeout=timeout))
+            if not results[-1].passed:
+                break
+    tree, changed = mutations(checkout, commit)
     return Trial(tuple(results), tree, tuple(changed))
 
 
-def failure(outcome: Outcome) -> Finding:
+def _failure(outcome: Outcome) -> Finding:
     how = "timed out" if outcome.returncode == TIMED_OUT else f"failed with status {outcome.returncode}"
     message = f"`{outcome.command}` {how}."
     return Finding("acceptance_failed", "error", message, identifier=outcome.command, output=outcome.output)
 
 
 def acceptance(intent: ChangeIntent, manifest: Manifest) -> Iterator[Finding]:
-    yield from (failure(outcome) for outcome in manifest.acceptance_results if not outcome.passed)
+    yield from (_failure(outcome) for outcome in manifest.acceptance_results if not outcome.passed)
     ran = {outcome.command for outcome in manifest.acceptance_results}
     for command in intent.acceptance:
         if command not in ran:

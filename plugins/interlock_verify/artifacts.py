@@ -1,20 +1,25 @@
 """The definitions and terms that a change touches."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from interlock import Plane
 from interlock.intent import Kind, name_key
-from interlock.semantic import Mention, SemanticResolver, Term
 from interlock.syntax import Definition
-from interlock_verify.changes import FileDiff, outline_of
+from interlock_verify.changes import outline_of
+from interlock_verify.diffs import FileDiff
 from interlock_verify.model import Artifact
+
+if TYPE_CHECKING:
+    from interlock.semantic import Mention, SemanticResolver, Term
 
 _DOCUMENTS = (".md", ".markdown", ".mdx", ".rst", ".txt")
 

@@ -1,4 +1,4 @@
-"""From bytes and trees to changes: which lines, and inside which definitions."""
+"""From two versions of a file to its change: which lines, and inside which definitions."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -10,9 +10,6 @@ from interlock.changes import Change, Hunk
 from interlock.codec import OMIT_DEFAULT
 from interlock.symbols import within
 from interlock.syntax import Outline
-from interlock_git import trees
-from interlock_git.process import GitError
-from interlock_git.repo import Repo
 from interlock_git.text import LineChange, is_binary, line_changes
 
 _MAX_SLIDE = 64
@@ -40,6 +37,7 @@ class FileChange(Change):
     mode_changed: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
     renamed_from: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
     removed_symbols: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)
+    has_errors: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # the new version does not parse
     # From a manifest that lists only paths and lines, so `kind` is a guess.
     inferred: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
 
@@ -51,17 +49,9 @@ class FileChange(Change):
             shift += hunk.added - hunk.removed
 
 
-@attrs.frozen
-class FileDiff:
-    change: FileChange
-    old: bytes  # empty unless it is a regular file
-    new: bytes
-    renamed: bytes = b""  # what the file held under its old name
-
-
 def outline_of(plane: Plane, path: str, source: bytes) -> Outline:
-    extractor = plane.extractor(path)
-    return extractor.outline(source) if extractor and source and not is_binary(source) else Outline()
+    extractor = plane.extractor(path) if source and not is_binary(source) else None
+    return extractor.outline(source) if extractor else Outline()
 
 
 class _Side:
@@ -169,37 +159,8 @@ def file_change(
         lines = line_changes(old + end, new + end * bool(after.lines[-1])) or lines
     hunks = _hunks(before, after, lines)
     additive = appended or (kind == "modified" and not any(hunk.removed for hunk in hunks))
-    gone = () if after.outline.has_errors else tuple(sorted(before.names() - after.names()))
-    return FileChange(path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone)
-
-
-def tree_diffs(plane: Plane, repo: Repo, base_commit: str, tree: str) -> Iterator[FileDiff]:
-    """Every file that differs in a tree or commit. A rename is a deletion and an addition."""
-    deltas = trees.diff(repo, base_commit, tree)
-    lines = trees.hunks(repo, base_commit, tree, deltas) if any(d.old and d.new for d in deltas) else {}
-    blobs = repo.blobs(
-        side.oid for delta in deltas for side in (delta.old, delta.new) if side and side.regular
+    broken = after.outline.has_errors
+    gone = () if broken else tuple(sorted(before.names() - after.names()))
+    return FileChange(
+        path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone, has_errors=broken
     )
-    for delta in deltas:
-        if any(side and side.regular and side.oid not in blobs for side in (delta.old, delta.new)):
-            hint = "Fetch it if this is a partial clone, or else run `git fsck`."
-            raise GitError(f"the repository lacks a version of {delta.path}", hint=hint)
-    sources: dict[str, str | None] = {}
-    if any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
-        sources = {d.path: d.renamed_from for d in trees.diff(repo, base_commit, tree, renames=True)}
-    removed = {d.path: blobs[d.old.oid] for d in deltas if d.old and d.old.regular and d.new is None}
-    for delta in deltas:
-        sides = (delta.old, delta.new)
-        old, new = (None if side is None else blobs[side.oid] if side.regular else b"" for side in sides)
-        change = file_change(plane, delta.path, base_commit, old, new, lines.get(delta.path))
-        if not all(side.regular for side in sides if side):
-            change = FileChange(delta.path, base_commit, change.kind, additive=old is None)
-        if delta.old and delta.new and delta.old.mode != delta.new.mode:
-            change = attrs.evolve(change, mode_changed=True)
-        source = sources.get(delta.path)
-        change = attrs.evolve(change, renamed_from=source)
-        yield FileDiff(change, old or b"", new or b"", removed.get(source or "", b""))
-
-
-def tree_changes(plane: Plane, repo: Repo, base_commit: str, tree: str) -> list[FileChange]:
-    return [diff.change for diff in tree_diffs(plane, repo, base_commit, tree)]

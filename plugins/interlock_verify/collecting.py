@@ -11,8 +11,8 @@ from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot, freeze
 from interlock_observe.access import Observed
 from interlock_verify.artifacts import code_artifacts, mentions
-from interlock_verify.changes import FileDiff, tree_diffs
-from interlock_verify.contracts import inventory, preserved_contracts
+from interlock_verify.contracts import preserved_contracts
+from interlock_verify.diffs import FileDiff, tree_diffs
 from interlock_verify.model import Artifact, Manifest, regions_of
 from interlock_verify.terms import with_lexicon
 
@@ -97,8 +97,9 @@ def collect(
         changes[diff.change.path] = diff.change
         artifacts += (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
     for contract in contracts:
-        if not any(contract.fits(plane, a.path, a.signature) for a in contract.among(plane, artifacts)):
-            artifacts += inventory(plane, repo, snapshot.commit, contract, changes)
+        from interlock_verify.inventory import inventory
+
+        artifacts += inventory(plane, repo, snapshot.commit, contract, changes, artifacts)
     shared = pinned if snapshot.head == pinned else repo.merge_base(pinned, snapshot.commit)
     facts = {
         "repo_path": str(repo.root),

@@ -1,8 +1,9 @@
 """Declared and preserved signatures against the code's."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
 import attrs
 
@@ -12,9 +13,7 @@ from interlock.intent import Access, ChangeIntent, Kind, Resource, name_key
 from interlock.paths import fold, spell
 from interlock.plane import Plane
 from interlock.symbols import signature_key
-from interlock_git.repo import Repo
-from interlock_verify.artifacts import artifact, concept_of, is_code, module_of
-from interlock_verify.changes import outline_of
+from interlock_verify.artifacts import concept_of
 from interlock_verify.model import Artifact, Finding, error, warning
 
 _POLICY = re.compile(r"(path[-_]unchanged|contract)\s*:\s*(.*)", re.IGNORECASE | re.DOTALL)
@@ -22,7 +21,6 @@ _PREFIXES = ("path-unchanged", "contract")
 # A name may itself hold the sign, as `operator==` and `<=>` do.
 _SEPARATOR = re.compile(r"=(?![=>])")
 _PROSE = re.compile(r"[^=(:]+\s[^=(:]+")
-_BATCH = 32
 
 
 @attrs.frozen
@@ -77,6 +75,9 @@ class Contract:
             wanted, signature = map(extractor.normalize_signature, (wanted, signature))
         return signature_key(wanted) == signature_key(signature)
 
+    def was_met_by(self, plane: Plane, found: Artifact) -> bool:
+        return any(self.fits(plane, found.path, was) for was in _previous(found))
+
 
 def declared_contracts(
     plane: Plane, intent: ChangeIntent, artifacts: Sequence[Artifact]
@@ -115,6 +116,13 @@ def _policy(text: str) -> re.Match[str] | None:
     return None if found and found[1].casefold() == "contract" and _PROSE.fullmatch(found[2]) else found
 
 
+def _resembles_a_policy(text: str) -> bool:
+    from difflib import get_close_matches  # most intents have no advice
+
+    head, colon, _ = text.partition(":")
+    return bool(colon and get_close_matches(head.casefold(), _PREFIXES, cutoff=0.8))
+
+
 def _policies(intent: ChangeIntent, kind: str) -> Iterator[tuple[str, str]]:
     for text in intent.preserves:
         if (found := _policy(text)) and found[1].casefold().startswith(kind):
@@ -130,33 +138,6 @@ def preserved_contracts(plane: Plane, intent: ChangeIntent) -> list[Contract]:
     return [found for _, body in _policies(intent, "contract") if (found := _preserved(plane, body))]
 
 
-def inventory(
-    plane: Plane, repo: Repo, commit: str, contract: Contract, changed: Collection[str]
-) -> list[Artifact]:
-    """Definitions of a contract in unchanged files. The likeliest are read first, and only until one fits."""
-    paths = [path for path in repo.mentioning(commit, [contract.name]) if path not in changed]
-    hint = contract.subject.rpartition(".")[2]
-    paths.sort(key=lambda path: name_key(hint) not in name_key(module_of(path)))
-    if hint and len(paths) > _BATCH:
-        likely = set(repo.mentioning(commit, [hint]))
-        paths.sort(key=lambda path: path not in likely)
-    paths = [p for p in paths if is_code(plane, p) and (not contract.path or globs.covers(contract.path, p))]
-    misfits: list[Artifact] = []
-    for at in range(0, len(paths), _BATCH):
-        sources = repo.blobs(f"{commit}:{path}" for path in paths[at : at + _BATCH])
-        for path in paths[at : at + _BATCH]:
-            named = [
-                artifact(plane, Kind.CONTRACT, path, found, inventory_only=True)
-                for found in outline_of(plane, path, sources.get(f"{commit}:{path}", b"")).definitions
-                if found.name == contract.name and found.signature
-            ]
-            for found in contract.among(plane, named):
-                if contract.fits(plane, path, found.signature):
-                    return [found]
-                misfits.append(found)
-    return misfits[:5]
-
-
 def _contract_violation(
     plane: Plane, body: str, artifacts: Sequence[Artifact]
 ) -> tuple[str, str | None] | None:
@@ -164,18 +145,15 @@ def _contract_violation(
         return "it is not of the form contract:SUBJECT::NAME=SIGNATURE", None
     found = contract.among(plane, artifacts)
     holding = {(a.path, a.qualified_identifier) for a in found if contract.fits(plane, a.path, a.signature)}
-
-    def had(each: Artifact) -> bool:
-        return any(contract.fits(plane, each.path, was) for was in _previous(each))
-
+    had = partial(contract.was_met_by, plane)
     arrived = {
         (each.subject_concept_id, each.identifier)
         for each in found
         if each.touched and (each.path, each.qualified_identifier) in holding and not had(each)
     }
     # A namesake elsewhere does not excuse changing or removing the function that had the signature.
-    for each in found:
-        if (had(each) or not holding) and (each.path, each.qualified_identifier) not in holding:
+    for each in chain(filter(had, found), () if holding else found):
+        if (each.path, each.qualified_identifier) not in holding:
             if each.signature:
                 return f"{each.path} has {each.signature}", each.path
             if (each.subject_concept_id, each.identifier) not in arrived:
@@ -187,8 +165,7 @@ def preserves(
     plane: Plane, intent: ChangeIntent, paths: Sequence[str], artifacts: Sequence[Artifact]
 ) -> Iterator[Finding]:
     for text in intent.preserves:
-        head, colon, _ = text.partition(":")
-        if colon and not _policy(text) and get_close_matches(head.casefold(), _PREFIXES, cutoff=0.8):
+        if not _policy(text) and _resembles_a_policy(text):
             forms = "path-unchanged:GLOB or contract:SUBJECT::NAME=SIGNATURE"
             yield warning("preserve_violation", f"`{text}` is only advice. A policy is {forms}.", None, text)
     for text, body in _policies(intent, "contract"):

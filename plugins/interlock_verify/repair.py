@@ -1,11 +1,15 @@
 """From findings to the steps that would clear them. The same findings always give the same plan."""
 
 from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import attrs
 
 from interlock.codec import OMIT_DEFAULT
-from interlock_verify.model import Code, Finding, Report
+from interlock.operations import Param, operation
+from interlock.plane import Plane
+from interlock_verify.model import Code, Finding, Manifest, Report
+from interlock_verify.verifier import verify
 
 VERIFY, INTEGRATE = "interlock verify-git", "interlock integrate <spec.json>"
 _MAX_LISTED = 20
@@ -111,3 +115,27 @@ def plan_after_merge(
         kind, instruction, _distinct(paths), _distinct(commands), _distinct(related), 1, output or None
     )
     return _plan(intent_id, [action], check)
+
+
+@attrs.frozen
+class Repair:
+    report: Report
+    repair_plan: RepairPlan
+
+
+def _repair_view(repair: Repair) -> str:
+    steps = [
+        f"{number}. {action.kind}: "
+        + "\n".join(filter(None, (action.instruction, action.output))).replace("\n", "\n   ")
+        for number, action in enumerate(repair.repair_plan.actions, 1)
+    ]
+    return "\n".join(steps) or f"{repair.report.intent_id}: nothing to repair"
+
+
+@operation(
+    section="Verifying", tool="plan_targeted_repair", refused=lambda r: not r.report.clean, view=_repair_view
+)
+def repair_manifest(plane: Plane, manifest: Annotated[Manifest, Param("The manifest.")]) -> Repair:
+    """Check a manifest, and list the steps that would make it clean, most pressing first."""
+    report = verify(plane, [manifest])[manifest.intent_id]
+    return Repair(report, plan_repair(report))

@@ -1,12 +1,10 @@
-"""Changes against their own intent: is each one permitted, and was each required one made?"""
+"""Changes against their own intent: is each one permitted?"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
-
-import attrs
 
 from interlock import globs
 from interlock.changes import Change
@@ -15,7 +13,6 @@ from interlock.holds import HOLDS, Hold
 from interlock.intent import Access, ChangeIntent, Kind, Operation
 from interlock.overlap import touches
 from interlock.paths import fold
-from interlock.placement import holds_for
 from interlock.plane import Plane
 from interlock.regions import Region, parse_region
 from interlock.rules import describe
@@ -23,7 +20,7 @@ from interlock.symbols import within
 from interlock_verify.changes import FileChange, FileHunk
 from interlock_verify.model import Finding, error
 
-_WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
+WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
 _START, _END = attrgetter("start"), attrgetter("end")
 _AMEND = "Undo it, or amend the intent."
 
@@ -32,21 +29,23 @@ def holds_of(plane: Plane, intent: ChangeIntent) -> list[Hold]:
     """An intent's operations with their places: as admitted while it is live, and else found afresh."""
     with plane.read() as tx:
         stored = HOLDS.scan(tx, intent.intent_id)
-    return (
-        stored if tuple(hold.operation for hold in stored) == intent.operations else holds_for(plane, intent)
-    )
+    if tuple(hold.operation for hold in stored) == intent.operations:
+        return stored
+    from interlock.placement import holds_for
+
+    return holds_for(plane, intent)
 
 
 def accesses_for(change: FileChange) -> tuple[Access, ...]:
     """The accesses that permit a change, the narrowest first. A rename is judged apart."""
     if change.inferred:
-        return (*_WRITES, Access.EXTEND, Access.DELETE)
+        return (*WRITES, Access.EXTEND, Access.DELETE)
     if change.kind == "deleted":
         return (Access.DELETE,)
-    return (Access.EXTEND, *_WRITES) if change.additive and not change.mode_changed else _WRITES
+    return (Access.EXTEND, *WRITES) if change.additive and not change.mode_changed else WRITES
 
 
-def _changes_code(hold: Hold) -> bool:
+def changes_code(hold: Hold) -> bool:
     elsewhere = hold.operation.access in (Access.DOCUMENT, Access.TEST)
     return hold.resource.kind is Kind.SYMBOL and hold.operation.writes and not elsewhere
 
@@ -55,23 +54,24 @@ def _last(name: str) -> str:
     return name.replace("::", ".").rpartition(".")[2]
 
 
+def last_names(hold: Hold) -> set[str]:
+    """What a symbol is called, less all that encloses it: as declared, as found, and once renamed."""
+    names = (hold.resource.location[1], hold.operation.destination, *(place.symbol for place in hold.places))
+    return {_last(str(name)) for name in names if name}
+
+
 class Scope:
     """What an intent's holds say of each path."""
 
     def __init__(self, plane: Plane, holds: Sequence[Hold]) -> None:
         self.plane = plane
-        self._named: dict[str, list[Hold]] = {}
+        self._named: dict[str, dict[int, Hold]] = {}
         self._exact: dict[str, list[Hold]] = {}
         self._patterns: list[tuple[str, Hold]] = []
         for hold in holds:
-            if _changes_code(hold):
-                names = (
-                    hold.resource.location[1],
-                    hold.operation.destination,
-                    *(p.symbol for p in hold.places),
-                )
-                for last in {_last(str(name)) for name in names if name}:
-                    self._named.setdefault(last, []).append(hold)
+            if changes_code(hold):
+                for last in last_names(hold):
+                    self._named.setdefault(last, {})[hold.number] = hold
             for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
                 if globs.is_glob(place.key):
                     self._patterns.append((place.key, hold))
@@ -86,9 +86,13 @@ class Scope:
         ]
         return exact + [hold for pattern, hold in self._patterns if globs.covers(pattern, key)]
 
-    def naming(self, symbol: str) -> list[Hold]:
-        """The symbol holds that may concern a definition, or one around it."""
-        return [hold for part in symbol.split(".") for hold in self._named.get(part, ())]
+    def naming(self, symbol: str, path: str) -> Iterator[Hold]:
+        """The symbol holds that may concern a definition, or one around it. Those on its file come first."""
+        parts = symbol.split(".")
+        here = {hold.number for hold in self.on(path)}
+        named = [self._named.get(part, {}) for part in parts]
+        yield from (holds[number] for holds in named for number in here if number in holds)
+        yield from (hold for holds in named for number, hold in holds.items() if number not in here)
 
     def covers(self, pattern: str | None, path: str | None) -> bool:
         return bool(pattern and path and globs.covers(fold(self.plane, pattern), fold(self.plane, path)))
@@ -128,11 +132,15 @@ def _fits(hunk: FileHunk, regions: Sequence[Region]) -> bool:
     return any(max(first, region.start) <= min(last, region.end + 1 - hunk.removed) for region in near)
 
 
-@attrs.frozen
-class _Check:
-    scope: Scope
-    changes: Sequence[FileChange]
-    facts: Facts
+class Check:
+    """A scope against one set of changes."""
+
+    def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Facts) -> None:
+        self.scope, self.facts = scope, facts
+        self._left: dict[str | None, list[str]] = {}  # the files that each symbol was removed from
+        for change in changes:
+            for symbol in change.removed_symbols:
+                self._left.setdefault(symbol, []).append(change.path)
 
     def finding(self, change: FileChange) -> Finding | None:
         here = self.scope.on(change.path)
@@ -152,7 +160,7 @@ class _Check:
             return None
         if any(self.scope.permits(hold.operation, change) and change.kind == "deleted" for hold in bounded):
             return None if not stray else _beyond(change, stray, bounded)
-        named = filter(_changes_code, here)
+        named = filter(changes_code, here)
         limits = [*(hold for hold in bounded if self.scope.permits(hold.operation, change)), *named]
         if limits and change.kind != "deleted":
             return _beyond(change, stray, limits)
@@ -160,7 +168,7 @@ class _Check:
 
     def _stray(self, change: FileChange, bounded: Sequence[Hold]) -> Iterator[FileHunk]:
         def regions(*also: Access) -> list[Region]:
-            accesses = {*_WRITES, *accesses_for(change), *also}
+            accesses = {*WRITES, *accesses_for(change), *also}
             found = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
             return _joined([region for region in found if region])
 
@@ -174,10 +182,9 @@ class _Check:
                 yield hunk
 
     def _declared(self, name: str, hunk: FileHunk, change: FileChange) -> bool:
-        holds = (
-            h for h in self.scope.naming(name) if h.operation.access is not Access.EXTEND or not hunk.removed
-        )
-        return any(self._holds(hold, name, change) for hold in holds)
+        naming = self.scope.naming(name, change.path)
+        holds = (h for h in naming if h.operation.access is not Access.EXTEND or not hunk.removed)
+        return any(self.concerns(hold, name, change) for hold in holds)
 
     def _region(self, hold: Hold, change: FileChange) -> Region | None:
         region = parse_region(str(hold.resource.region))
@@ -185,7 +192,7 @@ class _Check:
             return region
         return self.facts.moved(change.path, region, hold.commit, change.base_commit)
 
-    def _holds(self, hold: Hold, name: str, change: FileChange) -> bool:
+    def concerns(self, hold: Hold, name: str, change: FileChange) -> bool:
         """A hold permits just the code that it keeps others out of, and that code's new home."""
         access, key = hold.operation.access, fold(self.scope.plane, change.path)
         probe = Change(change.path, change.base_commit, hunks=(FileHunk(1, 0, 0, (name,)),))
@@ -195,16 +202,15 @@ class _Check:
         left = [
             place
             for place in hold.places
-            for other in self.changes
-            if place.symbol in other.removed_symbols and self.scope.covers(place.path, other.path)
+            if any(self.scope.covers(place.path, path) for path in self._left.get(place.symbol, ()))
         ]
         if access is Access.RENAME and (wanted := hold.operation.destination):
-            renamed = (p for p in left if self.scope.covers(p.path, change.path))
-            return any(within(name, _renamed(str(place.symbol), str(wanted))) for place in renamed)
+            here = (p for p in left if self.scope.covers(p.path, change.path))
+            return any(within(name, renamed(str(place.symbol), str(wanted))) for place in here)
         return access is not Access.DELETE and any(within(name, str(place.symbol)) for place in left)
 
 
-def _renamed(symbol: str, wanted: str) -> str:
+def renamed(symbol: str, wanted: str) -> str:
     return ".".join([*symbol.split(".")[:-1], _last(wanted)])
 
 
@@ -247,7 +253,7 @@ def _undeclared(change: FileChange, here: Sequence[Hold]) -> Finding:
 
 def outside(facts: Facts, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
     """For use inside `facts.decide` or `facts.informed`; `check_scope` is the same on its own."""
-    check = _Check(scope, [change for change in changes if change.removed_symbols], facts)
+    check = Check(scope, changes, facts)
     return [found for change in changes if (found := check.finding(change))]
 
 
@@ -259,34 +265,3 @@ def check_scope(
         return []
     scope = Scope(plane, holds_of(plane, intent) if holds is None else holds)
     return informed(plane, partial(outside, scope=scope, changes=changes))
-
-
-def unfinished(scope: Scope, holds: Sequence[Hold], changes: Sequence[FileChange]) -> Iterator[Finding]:
-    """The required changes that were not made, and renames that were made only in part."""
-    made: dict[int, list[FileChange]] = {}
-    for change in changes:
-        for hold in scope.on(change.path):
-            made.setdefault(hold.number, []).append(change)
-    for hold in holds:
-        operation, path = hold.operation, hold.resource.identifier
-        if not (operation.writes and hold.resource.is_path):
-            continue
-        touched = made.get(hold.number, [])
-        done = [change for change in touched if scope.permits(operation, change)]
-        if operation.access is Access.RENAME and operation.destination and not any(c.inferred for c in done):
-            whole = {"added", "deleted"} <= {change.kind for change in done}
-            alone = [c for c in done if not whole and not _otherwise_permitted(scope, c)]
-            if alone or (operation.required and not whole and not globs.is_glob(path)):
-                yield error(
-                    "missing_declared_change", f"{path} was not renamed to {operation.destination}.", path
-                )
-        elif operation.required and not globs.is_glob(path):
-            removes = operation.access in (Access.DELETE, Access.RENAME)
-            if not (done if removes else touched):
-                advice = "Make the change, or amend the intent."
-                yield error("missing_declared_change", f"{describe(operation)} is required. {advice}", path)
-
-
-def _otherwise_permitted(scope: Scope, change: FileChange) -> bool:
-    others = (hold.operation for hold in scope.on(change.path) if hold.resource.is_path)
-    return any(op.writes and op.access is not Access.RENAME and scope.permits(op, change) for op in others)

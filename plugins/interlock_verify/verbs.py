@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from textwrap import indent
 from threading import Thread
 from typing import Annotated
 
@@ -17,22 +16,14 @@ from interlock_git.repo import open_repo
 from interlock_verify.acceptance import run_commands
 from interlock_verify.collecting import collect, own_work
 from interlock_verify.model import Manifest, Report
-from interlock_verify.repair import RepairPlan, plan_repair
 from interlock_verify.verifier import verify
 
 Worktree = Annotated[Path, Param("The worktree that holds the work.", "--repo")]
-GivenManifest = Annotated[Manifest, Param("The manifest.")]
 
 
 @attrs.frozen
 class VerifySettings:
     sandbox: SandboxPolicy = attrs.Factory(SandboxPolicy)
-
-
-@attrs.frozen
-class Repair:
-    report: Report
-    repair_plan: RepairPlan
 
 
 def _report_view(report: Report) -> str:
@@ -42,17 +33,8 @@ def _report_view(report: Report) -> str:
     for finding in sorted(report.findings, key=lambda finding: finding.severity != "error"):
         lines.append(f"  {finding.severity} {finding.code}: {finding.message}")
         if finding.output:
-            lines.append(indent(finding.output, "    | "))
+            lines += [f"    | {line}" for line in finding.output.split("\n")]
     return "\n".join(lines)
-
-
-def _repair_view(repair: Repair) -> str:
-    steps = [
-        f"{number}. {action.kind}: "
-        + "\n".join(filter(None, (action.instruction, action.output))).replace("\n", "\n   ")
-        for number, action in enumerate(repair.repair_plan.actions, 1)
-    ]
-    return "\n".join(steps) or f"{repair.report.intent_id}: nothing to repair"
 
 
 def _load_parser(plane: Plane, path: str) -> None:
@@ -71,12 +53,7 @@ def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, in
     manifest = collect(plane, repo, intent, snapshot, base=base, spare_saved=True)
     if not (acceptance and intent.acceptance):
         return manifest
-    from interlock.lifecycle import kept_alive  # slow to import, and seldom needed
-
-    policy, timeout = acceptance
-    with kept_alive(plane, [intent_id]):
-        trial = run_commands(plane, intent.acceptance, repo, snapshot.commit, policy=policy, timeout=timeout)
-    return trial.recorded_in(manifest)
+    return run_commands(plane, intent, repo, snapshot.commit, *acceptance).recorded_in(manifest)
 
 
 @operation(section="Verifying", read_only=True)
@@ -114,7 +91,7 @@ def verify_git(
 @operation(
     section="Verifying", tool="verify_change_manifest", refused=lambda r: not r.clean, view=_report_view
 )
-def verify_manifest(plane: Plane, manifest: GivenManifest) -> Report:
+def verify_manifest(plane: Plane, manifest: Annotated[Manifest, Param("The manifest.")]) -> Report:
     """Check a manifest against its intent."""
     return verify(plane, [manifest])[manifest.intent_id]
 
@@ -129,12 +106,3 @@ def verify_batch(
 ) -> dict[str, Report]:
     """Check manifests against their intents and each other: shared lines, signatures and reads."""
     return verify(plane, manifests, states=tuple(State))
-
-
-@operation(
-    section="Verifying", tool="plan_targeted_repair", refused=lambda r: not r.report.clean, view=_repair_view
-)
-def repair_manifest(plane: Plane, manifest: GivenManifest) -> Repair:
-    """Check a manifest, and list the steps that would make it clean, most pressing first."""
-    report = verify_manifest(plane, manifest)
-    return Repair(report, plan_repair(report))

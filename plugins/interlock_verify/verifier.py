@@ -9,16 +9,16 @@ from interlock.audit import EVENTS, log
 from interlock.dependencies import outgoing
 from interlock.edits import trespasses
 from interlock.errors import InvalidInput
-from interlock.facts import Facts, decide
+from interlock.facts import Facts, decide, informed
 from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
-from interlock.staleness import invalidate
 from interlock.store import Tx
 from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
 from interlock_verify.model import Code, Finding, Manifest, Report, error, warning
 from interlock_verify.observed import undeclared_accesses
-from interlock_verify.scope import check_scope, unfinished
+from interlock_verify.required import missing_paths, missing_symbols
+from interlock_verify.scope import outside
 from interlock_verify.work import Work
 
 _EVENT = "verification_completed"
@@ -68,8 +68,7 @@ def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
     for path in map(str, saved) if isinstance(saved, list) else ():
         message = f"{path} is a saved manifest, so it was not checked. Move it away before the work lands."
         yield warning("undeclared_change", message, path)
-    yield from check_scope(plane, intent, work.changes, work.holds)
-    yield from unfinished(work.scope, work.holds, work.changes)
+    yield from informed(plane, partial(_scope, work))
     yield from undeclared_accesses(work)
     yield from contracts.declared_contracts(plane, intent, manifest.artifacts)
     yield from contracts.preserves(
@@ -78,6 +77,14 @@ def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
     yield from terms.unavailable(plane, intent)
     yield from terms.drift(intent, manifest.artifacts)
     yield from acceptance(intent, manifest)
+
+
+def _scope(work: Work, facts: Facts) -> list[Finding]:
+    return [
+        *(() if work.intent.open else outside(facts, work.scope, work.changes)),
+        *missing_paths(work.scope, work.holds, work.changes),
+        *missing_symbols(facts, work.scope, work.holds, work.changes),
+    ]
 
 
 def _base(work: Work) -> Iterator[Finding]:
@@ -126,15 +133,19 @@ def _conclude(
         log(tx, _EVENT, work.name, work.intent.owner, report)
         # Unfinished work may break its contract for now; work that is called complete may not.
         if work.record.state is State.COMPLETED:
-            broken = {
-                f.identifier
-                for f in report.errors
-                if f.code.startswith("contract") and not f.related_intent_id
-            }
-            resources = (op.resource for op in work.intent.operations if op.writes)
-            keys = {each.premise_key for each in resources if each.identifier in broken}
-            invalidate(tx, work.name, keys, "verification_contract_failure")
+            _tell_consumers(tx, work, report)
     return reports
+
+
+def _tell_consumers(tx: Tx, work: Work, report: Report) -> None:
+    from interlock.staleness import invalidate
+
+    broken = {
+        f.identifier for f in report.errors if f.code.startswith("contract") and not f.related_intent_id
+    }
+    resources = (op.resource for op in work.intent.operations if op.writes)
+    keys = {each.premise_key for each in resources if each.identifier in broken}
+    invalidate(tx, work.name, keys, "verification_contract_failure")
 
 
 def _report(work: Work, found: Sequence[Finding]) -> Report:

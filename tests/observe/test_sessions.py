@@ -9,9 +9,9 @@ import pytest
 
 from interlock import InterlockError, dump, load
 from interlock.plane import Client
-from interlock_observe.access import read_trace
 from interlock_observe.policy import ObservationPolicy, PolicyViolation, observe_worker
 from interlock_observe.sessions import EVENTS, SESSIONS
+from interlock_observe.traces import read_trace
 from tests.support import cli, commit, intent, write
 
 KEY = {"key_env": "OUR_KEY"}

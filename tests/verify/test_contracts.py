@@ -2,6 +2,7 @@
 
 import pytest
 
+from interlock_git.repo import Repo
 from tests.support import op
 
 CART = "class Cart:\n    def total(self, tax: int = 0) -> int:\n        return 1\n"
@@ -172,3 +173,25 @@ def test_only_a_completed_producers_broken_contract_makes_consumers_stale(bench,
     assert bench.errors() == [("contract_mismatch", "a.py")]
     assert plane.intent("consumer").state == "stale"
     assert plane.notices("consumer")[0].payload_json["reason"] == "verification_contract_failure"
+
+
+def test_a_preserved_contract_is_searched_for_once_and_again_when_it_has_moved(bench, monkeypatch):
+    searches, search = [], Repo.mentioning
+    monkeypatch.setattr(Repo, "mentioning", lambda *args: searches.append(args) or search(*args))
+    policy = ["contract:Cart::total=total(tax: int=0)->int"]
+    bench.base({"cart.py": CART})
+    bench.admit("**", preserves=policy)
+    assert bench.errors({"new": "1"}) == bench.errors({"new": "2"}) == []
+    assert bench.errors({"cart.py": CART.replace("tax", "rate")}) == [("preserve_violation", "cart.py")]
+    assert len(searches) == 1
+    bench.plane.release_intent("a")
+    bench.base({"cart.py": "", "shop.py": CART})
+    bench.admit("**", name="b", preserves=policy)
+    assert bench.errors({"new": "3"}, name="b") == []
+
+
+def test_a_bare_name_means_the_function_though_a_method_of_that_name_changes(bench):
+    method = "class Job:\n    def main(self, argv):\n        pass\n"
+    bench.base({"job.py": method, "cli.py": "def main(argv):\n    pass\n"})
+    bench.admit("job.py", preserves=["contract:main=main(argv)"])
+    assert bench.errors({"job.py": method.replace("argv", "args")}) == []
