@@ -49,6 +49,12 @@ def _scalar(value: Any, kind: Any) -> Any:
     raise _mismatch(_WORDS[kind], value)
 
 
+def _path(value: Any, _: Any) -> Path:
+    if not isinstance(value, str | PurePath) or "\0" in str(value):
+        raise _mismatch("a path", value)
+    return Path(value)
+
+
 @cache
 def _choice(kind: Any) -> Hook:
     options = {v: v for v in get_args(kind)} or {member.value: member for member in kind}
@@ -130,6 +136,7 @@ def _converter(*, detailed: bool) -> cattrs.Converter:
     configure_union_passthrough(str | int | float | bool, made)
     for kind in _WORDS:
         made.register_structure_hook(kind, _scalar)
+    made.register_structure_hook(Path, _path)
     made.register_structure_hook_factory(_is_choice, _choice)
     made.register_structure_hook_factory(_is_sequence, _sequence)
     made.register_structure_hook_factory(attrs.has, _model)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
+from interlock.codec import load
 from interlock.errors import InterlockError, InvalidInput, StoreError
 from interlock.settings import Assembly, assemble
 from interlock.store import Store, Tx
@@ -156,7 +157,7 @@ class Plane(KernelVerbs):
     def at(self, folder: str | Path) -> Self:
         """The same store and settings, seen from another folder or worktree."""
         other = copy.copy(self)
-        other.cwd = (self.cwd / folder).resolve()
+        other.cwd = (self.cwd / load(folder, Path, source="the folder")).resolve()
         other.repository = self.host.hook.interlock_repository(path=other.cwd)
         return other
 
