@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from support import ENV, OUR_BIN, git, median_ms, modules, p99_ms, repository, table, timed
+from support import ENV, OUR_BIN, git, median_ms, modules, p99_ms, peak_mb, repository, table, timed
 
 SAMPLES = 60
 CLIENTS, FILES, ROUNDS = 8, 100, 3
@@ -96,8 +96,10 @@ def latency(servers: dict[str, Path], folder: Path, base: str, sizes: list[int])
                     assert client.admit(f"held-{n}", f"src/held/pkg{n % 100}/mod{n}.py", base)
             turns = [[_sample(c, size, n, base) for c in clients.values()] for n in range(SAMPLES)]
             ours, *theirs = (median_ms(seconds) for seconds in zip(*turns, strict=True))
-            rows.append([f"{size:,}", ours, *([theirs[0], theirs[0] / ours] if theirs else ["", ""])])
-    table(["active intents", "Interlock, ms", "claim-plane, ms", "ratio"], rows)
+            peak, *their_peak = (peak_mb(client.pid) for client in clients.values())
+            beside = [theirs[0], *their_peak, theirs[0] / ours] if theirs else [""] * 3
+            rows.append([f"{size:,}", ours, peak, *beside])
+    table(["active intents", "Interlock, ms", "MB", "claim-plane, ms", "MB", "ratio"], rows)
 
 
 def _compete(client: Connection, who: int, turn: int, base: str) -> list[tuple[str, str, bool, float]]:
@@ -131,11 +133,15 @@ def race(servers: dict[str, Path], folder: Path, base: str) -> None:
             for name, path in servers.items()
         }
         turns = [[_race(clients, turn, base) for clients in groups.values()] for turn in range(ROUNDS)]
+        peaks = {name: max(peak_mb(client.pid) for client in clients) for name, clients in groups.items()}
     middle = [sorted(results)[ROUNDS // 2] for results in zip(*turns, strict=True)]
     rows = [
-        [name, rate, p99, rate / middle[-1][0]] for name, (rate, p99) in zip(servers, middle, strict=True)
+        [name, rate, p99, peaks[name], rate / middle[-1][0]]
+        for name, (rate, p99) in zip(servers, middle, strict=True)
     ]
-    table([f"{CLIENTS} clients, {FILES} files", "decisions a second", "p99, ms", "ratio"], rows)
+    table(
+        [f"{CLIENTS} clients, {FILES} files", "decisions a second", "p99, ms", "MB a server", "ratio"], rows
+    )
 
 
 def main() -> None:

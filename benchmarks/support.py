@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,38 +19,58 @@ ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTW
 }
 
 
+# Linux counts the starter's memory in a command's peak, so a small process starts it and reports on it.
+_METER = """
+import os, sys, time
+report = int(sys.argv[1])
+os.set_inheritable(report, False)
+started = time.perf_counter()
+_, status, used = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ, setsigdef=[13, 25]), 0)
+cost = time.perf_counter() - started, used.ru_maxrss, used.ru_utime + used.ru_stime
+os.write(report, b"%d %f %d %f" % (os.waitstatus_to_exitcode(status), *cost))
+"""
+
+
 class Run(NamedTuple):
     code: int
     out: str
     seconds: float
-    peak_mb: float
+    peak_mb: float  # of the largest one process, be it the command or a child that it waited for
+    cpu_seconds: float
 
 
-def run(command: Sequence[object], cwd: Path, *, stdin: str = "", ok: Sequence[int] = (0,)) -> Run:
-    """A whole process: its wall time and peak memory. Any other status than `ok` ends the benchmark."""
-    with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as out:
-        given.write(stdin)
-        given.seek(0)
-        with tempfile.TemporaryFile("w+") as err:
-            started = time.perf_counter()
-            child = subprocess.Popen(
-                list(map(str, command)), cwd=cwd, env=ENV, stdin=given, stdout=out, stderr=err
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - started
-            child.returncode = os.waitstatus_to_exitcode(status)
-            out.seek(0)
-            err.seek(0)
-            if child.returncode not in ok:
-                raise SystemExit(
-                    f"{command} exited {child.returncode}:\n{out.read()[-2000:]}{err.read()[-2000:]}"
-                )
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        return Run(child.returncode, out.read(), seconds, usage.ru_maxrss / unit)
+def run(
+    command: Sequence[object],
+    cwd: Path,
+    *,
+    stdin: str = "",
+    ok: Sequence[int] = (0,),
+    env: Mapping[str, str] = ENV,
+) -> Run:
+    """A whole process, and what it cost. Any other status than `ok` ends the benchmark."""
+    with ExitStack() as stack:
+        out, err, report = files = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
+        meter = [sys.executable, "-IS", "-c", _METER, *map(str, (report.fileno(), *command))]
+        streams = {"input": stdin.encode(), "stdout": out, "stderr": err, "pass_fds": [report.fileno()]}
+        subprocess.run(meter, cwd=cwd, env=env, **streams)
+        for file in files:
+            file.seek(0)
+        code, seconds, peak, cpu = map(float, report.read().split() or [127, 0, 0, 0])
+        if code not in ok:
+            raise SystemExit(f"{command} exited {code:.0f}:\n{out.read()[-2000:]}{err.read()[-2000:]}")
+        return Run(int(code), out.read(), seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu)
+
+
+def peak_mb(pid: int) -> float:
+    """The most memory that a running process has held. Needs Linux."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def git(folder: Path, *args: object) -> str:
-    return run(["git", *args], folder).out.strip()
+    done = subprocess.run(["git", *map(str, args)], cwd=folder, env=ENV, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"git {args} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout.strip()
 
 
 def write(folder: Path, files: Mapping[str, str]) -> None:
