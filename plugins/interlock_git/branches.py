@@ -4,18 +4,21 @@ import json
 import os
 import subprocess
 import tempfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from interlock.errors import InterlockError, WrongState, as_interlock_error
+from interlock.files import write_durably
 from interlock_git.checkout import finish_checkout, prepare
 from interlock_git.index import Index
-from interlock_git.locks import file_lock, write_durably
+from interlock_git.locks import file_lock
 from interlock_git.process import GitError, environment
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, open_repo
 from interlock_git.worktrees import list_worktrees
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", "rebase-apply")
+_PICKS = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # refs, which need not be files
+_UNDER_WAY = ("MERGE_HEAD", *_PICKS, "sequencer", "rebase-apply")
 # One process takes both steps, and outlives us if we are killed. Its input is the lock, which it thus holds.
 # The branch goes back only if git refused before it wrote a file. Otherwise the note stays, to go on from.
 _BOTH_STEPS = """
@@ -63,7 +66,8 @@ def checkout_of(repo: Repo, branch: str) -> Repo | None:
 
 def _is_busy(checkout: Repo, branch: str, *, checked_out: bool) -> bool:
     if checked_out:
-        return any((checkout.git_dir / name).exists() for name in _UNDER_WAY)
+        picking = checkout.reftable and any(checkout.objects(_PICKS, contents=False))
+        return picking or any((checkout.git_dir / name).exists() for name in _UNDER_WAY)
     names = checkout.git_dir.glob("rebase-*/head-name")
     return any(os.fsdecode(name.read_bytes()).strip() == f"refs/heads/{branch}" for name in names)
 
@@ -72,10 +76,15 @@ def _note(repo: Repo) -> Path:
     return repo.state_dir / "moving.json"
 
 
+def moving_lock(repo: Repo) -> AbstractContextManager[int]:
+    """Held by the process that moves a branch, here or on a remote, which may outlive its caller."""
+    return file_lock(_note(repo).with_suffix(".lock"))
+
+
 def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) -> bool:
     """Move a branch from `old` to `new`, with its checkout. False if it is no longer at `old`."""
     ref, note = f"refs/heads/{branch}", _note(repo)
-    with file_lock(note.with_suffix(".lock")) as lock, tempfile.TemporaryFile() as log:
+    with moving_lock(repo) as lock, tempfile.TemporaryFile() as log:
         checkout = checkout_of(repo, branch)
         if branch_tip(repo, branch) != old:
             return False
@@ -103,7 +112,7 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
 def finish_advance(repo: Repo) -> None:
     """Wait for a move that is under way, and bring a checkout up to a branch that moved without it."""
     note = _note(repo)
-    with file_lock(note.with_suffix(".lock")):
+    with moving_lock(repo):
         if not note.exists():
             return
         branch, old, new = json.loads(note.read_bytes())

@@ -1,14 +1,16 @@
 """Moving a checkout from one tree to another without losing a byte of the work in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import attrs
 
 from interlock.errors import InterlockError
 from interlock_git.index import Index
-from interlock_git.process import join, listing
+from interlock_git.process import join, listing, split
+from interlock_git.quick import is_on_disk
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree, entries
 
@@ -48,10 +50,13 @@ class _State:
     already_new: dict[str, Entry | None]
 
 
-def _ready(index: Index, deltas: list[Delta]) -> _State:
-    """Raise InTheWay unless every changing file is in its old or its new state."""
+def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) -> _State:
+    """Raise InTheWay unless every changing file, but for those `cleared`, is in its old or its new state."""
     root = index.repo.root
     files = [d for d in deltas if any(side and side.mode != SUBMODULE for side in (d.old, d.new))]
+    leaving = {delta.path for delta in files if delta.new is None}
+    if not (files := [delta for delta in files if delta not in cleared]):
+        return _State([], [], {})
     staged = index.entries(delta.path for delta in files)
     with index.private() as probe:
         _, sparse = probe.reveal()
@@ -59,7 +64,6 @@ def _ready(index: Index, deltas: list[Delta]) -> _State:
         absent = sorted(staged.keys() - present - sparse)
         probe.stage(present=present, absent=absent)
         on_disk = probe.entries(staged)
-    leaving = {delta.path for delta in files if delta.new is None}
     blocked = set()
     for delta in files:
         path = delta.path
@@ -82,9 +86,33 @@ def prepare(index: Index, old: str, new: str) -> list[str]:
     return ["read-tree", "-m", "-u", "--no-recurse-submodules", "--end-of-options", old, new]
 
 
-def check_checkout(repo: Repo, old: str, new: str) -> None:
-    """Raise InTheWay if `update_checkout` would. Changes nothing."""
-    _ready(Index(repo), diff(repo, old, new))
+@attrs.define
+class Room:
+    """An early look at whether a checkout could leave the commit `old`. The move itself looks again."""
+
+    repo: Repo
+    old: str
+    _cleared: set[Delta] = attrs.Factory(set)
+
+    def check(self, new: str) -> None:
+        """Raise InTheWay if `update_checkout` would. Changes nothing."""
+        deltas = diff(self.repo, self.old, new)
+        self._cleared.update([d for d in deltas if d not in self._cleared and self._untouched(d)])
+        _ready(Index(self.repo), deltas, self._cleared)
+
+    @cached_property
+    def _staged(self) -> set[str]:
+        options = ("--cached", "--name-only", "-z", "--no-renames", "--end-of-options")
+        return set(split(self.repo.run("diff-index", *options, self.old, "--").stdout))
+
+    def _untouched(self, delta: Delta) -> bool:
+        """Where that is plain without git's filters, as it mostly is."""
+        root, path = self.repo.root, delta.path
+        if path in self._staged:
+            return False
+        if delta.old is None:
+            return not (os.path.lexists(root / path) or any(_obstacles(root, path)))
+        return _is_file(root, path) and is_on_disk(self.repo, path, delta.old)
 
 
 def update_checkout(repo: Repo, old: str, new: str) -> None:
@@ -101,7 +129,7 @@ def finish_checkout(repo: Repo, old: str, new: str) -> None:
         update_checkout(repo, old, new)
     except InTheWay as error:
         wanted = entries(repo, new, error.paths)
-        if not all(path in wanted and _cut_short(repo, path, wanted[path]) for path in error.paths):
+        if not all(path in wanted and is_cut_short(repo, path, wanted[path]) for path in error.paths):
             raise
         with Index(repo).private() as index:
             index.run("read-tree", "--reset", "--end-of-options", new)
@@ -109,7 +137,8 @@ def finish_checkout(repo: Repo, old: str, new: str) -> None:
         update_checkout(repo, old, new)
 
 
-def _cut_short(repo: Repo, path: str, entry: Entry) -> bool:
+def is_cut_short(repo: Repo, path: str, entry: Entry) -> bool:
+    """Whether a file is missing, or holds only a beginning of what git would write for an entry."""
     if not _is_file(repo.root, path) or (repo.root / path).is_symlink():
         return not os.path.lexists(repo.root / path)
     whole = repo.run("cat-file", "--filters", f"--path={path}", entry.oid).stdout

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import attrs
@@ -14,6 +15,9 @@ from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
 _REFRESHED = "interlock-index-"
+_PLAIN = "interlock-plain"  # holds a version of the index in which no file is hidden
+_MARKED = re.compile(rb"\0([^H\0]) ([^\0]+)")
+_DETAILED = re.compile(rb"(\d+) (\w+) (\d)\t([^\0]+)\0  ctime: .*\n  mtime: (\d+):(\d+)")
 
 
 def _version(path: str | Path) -> str:
@@ -28,8 +32,14 @@ def _version(path: str | Path) -> str:
 class Index:
     repo: Repo
     copy: str | None = None  # None is the worktree's real index
-    keep_at: Path | None = None  # where a refreshed copy can stand in for this version of the real index
+    origin: str = ""  # the version of the real index that it is a copy of, if that is known
     pristine: str = ""  # the copy's version before any change to it
+
+    def version(self) -> str:
+        """Which version of the real index this has the entries of. Empty if none, or if that is not known."""
+        if self.copy is None:
+            return _version(self.repo.git_dir / "index")
+        return self.origin if _version(self.copy) == self.pristine else ""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         if self.copy is None:
@@ -44,10 +54,10 @@ class Index:
         # The permission would reach the real indexes of submodules too.
         may_save = not (self.repo.root / ".gitmodules").exists()
         env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
-        before = _version(self.copy)
+        version = self.version()
         lines = split(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
-        if self.keep_at and before == self.pristine and _version(self.copy) != before:
-            self._keep(self.copy, self.keep_at)
+        if version and not self.version():
+            self._keep(self.copy, self.repo.git_dir / f"{_REFRESHED}{version}")
         return lines
 
     @staticmethod
@@ -79,19 +89,20 @@ class Index:
                 found[path] = Entry(mode, oid if stage == "0" else "unmerged")
         return found
 
-    def last_matched(self, paths: Iterable[str]) -> Iterator[float]:
-        """The modification time that each file had when git last saw it equal to what is staged."""
-        for batch in batches(paths):
-            listed = self.run("ls-files", "-z", "--debug", "--", *batch)
-            for seconds, nanoseconds in re.findall(rb"\0  ctime: .*\n  mtime: (\d+):(\d+)", listed):
-                yield int(seconds) + int(nanoseconds) / 1e9
-
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""
-        marked = [line for line in split(self.run("ls-files", "-z", "-v")) if line[0] != "H"]
-        return [line[2:] for line in marked if line[0].islower()], [
-            line[2:] for line in marked if line[0] in "Ss"
-        ]
+        if (version := self.version()) and recall(self.repo, _PLAIN) == version:
+            return [], []
+        marked = _MARKED.findall(b"\0" + self.run("ls-files", "-z", "-v"))
+        if not marked and version == self.version():
+            self.hides_nothing()
+        assumed = [os.fsdecode(path) for mark, path in marked if mark.islower()]
+        return assumed, [os.fsdecode(path) for mark, path in marked if mark in b"Ss"]
+
+    def hides_nothing(self) -> None:
+        """Spare `hidden` its reading of this version."""
+        if version := self.version():
+            jot(self.repo, _PLAIN, version)
 
     def reveal(self) -> tuple[list[str], set[str]]:
         """Make git look at hidden files. Returns the skip-worktree paths that are on disk, and the rest."""
@@ -116,7 +127,37 @@ class Index:
                 with suppress(FileNotFoundError):
                     _copy_with_time(origin, copy)
                     break
-            yield Index(self.repo, copy, refreshed if version == _version(source) else None, _version(copy))
+            known = self.copy is None and version == _version(source)
+            yield Index(self.repo, copy, version if known else "", _version(copy))
+
+
+def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, float]]:
+    """What is staged at each path, and the file's modification time when git last saw the two equal."""
+    return _last_matched(repo, tuple(paths), Index(repo).version())
+
+
+@lru_cache(maxsize=256)
+def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str, tuple[Entry, float]]:
+    found = {}
+    for batch in batches(paths):
+        listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *batch).stdout
+        for mode, oid, stage, path, seconds, nanoseconds in _DETAILED.findall(listed):
+            entry = Entry(mode.decode(), oid.decode() if stage == b"0" else "unmerged")
+            found[os.fsdecode(path)] = entry, int(seconds) + int(nanoseconds) / 1e9
+    return found
+
+
+def jot(repo: Repo, name: str, line: str) -> None:
+    """Keep one line beside a worktree's index. It only saves time, so it may be lost."""
+    with suppress(OSError):
+        (repo.git_dir / name).write_text(f"{line}\n")
+
+
+def recall(repo: Repo, name: str) -> str | None:
+    with suppress(OSError):
+        line, whole, _ = (repo.git_dir / name).read_text(errors="replace").partition("\n")
+        return line if whole else None
+    return None
 
 
 def _copy_with_time(source: str | Path, copy: str | Path) -> None:

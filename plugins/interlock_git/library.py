@@ -1,4 +1,4 @@
-"""libgit2, for processes that read enough to repay its import."""
+"""libgit2, for processes that store and compare enough texts to repay its import."""
 
 import itertools
 import threading
@@ -18,10 +18,15 @@ def worthwhile() -> bool:
     return next(_asked) >= _BREAK_EVEN
 
 
-def _open(common_dir: Path) -> "pygit2.Repository | None":
+def repository(common_dir: Path) -> "pygit2.Repository | None":
+    """None until it is worth the import, and for a format that libgit2 cannot open."""
+    if not worthwhile():
+        return None
     import pygit2
 
     if getattr(_local, "path", None) != common_dir:
+        # By default it maps whole packs, which count as this process's memory.
+        pygit2.settings.mwindow_size, pygit2.settings.mwindow_mapped_limit = 1 << 20, 1 << 23
         try:
             _local.repository = pygit2.Repository(str(common_dir))
         except (pygit2.GitError, ValueError):  # SHA-256 or reftable
@@ -29,23 +34,6 @@ def _open(common_dir: Path) -> "pygit2.Repository | None":
         _local.path = common_dir
     opened: pygit2.Repository | None = _local.repository
     return opened
-
-
-def read_blobs(common_dir: Path, names: list[str]) -> dict[str, bytes]:
-    """The blobs that libgit2 can find. The caller asks git for the rest, as in a partial clone."""
-    import pygit2
-
-    found: dict[str, bytes] = {}
-    if (repository := _open(common_dir)) is None:
-        return found
-    for name in names:
-        try:
-            item = repository.revparse_single(name)
-        except (KeyError, ValueError, pygit2.GitError):
-            continue
-        if isinstance(item, pygit2.Blob):
-            found[name] = item.data
-    return found
 
 
 def patch(old: bytes, new: bytes) -> bytes:

@@ -53,6 +53,34 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     )
 
 
+def start(
+    cwd: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    config: Sequence[str] = (),
+    stderr: int = PIPE,
+    holding: int | None = None,
+) -> subprocess.Popen[bytes]:
+    """Start git in `cwd`. In place of any input, it may be `holding` a `file_lock` until it ends."""
+    command = ["git", *(word for setting in config for word in ("-c", setting)), *args]
+    if holding is not None:  # in a shell, as the daemons that git may start would hold it for ever
+        command = ["/bin/sh", "-c", '"$@" </dev/null; exit', "interlock", *command]
+    try:
+        # Git is never killed with us, by Ctrl-C or otherwise, so it leaves no lock file behind.
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environment(env),
+            stdin=PIPE if holding is None else holding,
+            stdout=PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        hint = "Check that git 2.39 or later is on PATH and that the folder exists."
+        raise GitError(f"cannot run git in {cwd}: {error}", hint=hint) from error
+
+
 def run(
     cwd: Path,
     *args: str,
@@ -60,29 +88,15 @@ def run(
     env: Mapping[str, str] | None = None,
     config: Sequence[str] = (),
     ok: Container[int] = (0,),
+    holding: int | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `cwd`, and raise GitError unless its exit status is in `ok`.
 
     Put a user's text on stdin, or after `--end-of-options` or `--`. Paths are literal, never patterns.
     """
-    command = ["git", *(word for setting in config for word in ("-c", setting)), *args]
-    try:
-        # Git is never killed with us, by Ctrl-C or otherwise, so it leaves no lock file behind.
-        child = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=environment(env),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        hint = "Check that git 2.39 or later is on PATH and that the folder exists."
-        raise GitError(f"cannot run git in {cwd}: {error}", hint=hint) from error
-    with child:
+    with start(cwd, *args, env=env, config=config, holding=holding) as child:
         out, err = child.communicate(stdin)
-    done = subprocess.CompletedProcess(command, child.returncode, out, err)
+    done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
     if done.returncode not in ok:
         raise GitError(f"git {args[0]} failed in {cwd}: {complaint(done)}")
     return done

@@ -1,5 +1,6 @@
 """Naming, listing and moving refs."""
 
+import hashlib
 import os
 from urllib.parse import quote
 
@@ -9,11 +10,15 @@ from interlock_git.process import GitError, complaint, join
 from interlock_git.repo import Repo
 
 NAMESPACE = REF_PREFIXES[0]
+_MAX_NAME = 255 - len(".lock")
 
 
 def component(name: str) -> str:
     """Any text as one part of a ref or one file name. Different texts stay different."""
-    return quote(os.fsencode(name), safe="").replace(".", "%2E").replace("~", "%7E")
+    text = quote(os.fsencode(name), safe="").replace(".", "%2E").replace("~", "%7E")
+    return (
+        text if len(text) <= _MAX_NAME else f"{text[:160]}+{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+    )
 
 
 def own_ref(kind: str, name: str) -> str:
@@ -52,10 +57,10 @@ def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
     repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
 
 
-def fetch_ref(repo: Repo, source: Repo, ref: str, commit: str) -> None:
-    """Copy a commit and its history from another repository on this machine, and point a ref at it."""
+def fetch_commit(repo: Repo, source: Repo, commit: str) -> None:
+    """Copy a commit and its history from another repository on this machine."""
     quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-    repo.run("fetch", *quiet, "--", str(source.common_dir), f"+{commit}:{ref}", config=["protocol.version=2"])
+    repo.run("fetch", *quiet, "--", str(source.common_dir), commit, config=["protocol.version=2"])
 
 
 def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: str = "interlock") -> bool:

@@ -6,7 +6,8 @@ import attrs
 
 from interlock import Plane, globs
 from interlock.errors import InterlockError, InvalidInput, PluginError, nearest
-from interlock_git.process import GitError, complaint
+from interlock_git.branches import moving_lock
+from interlock_git.process import GitError, complaint, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
@@ -58,14 +59,16 @@ class Remote:
     repo: Repo
     name: str
 
-    def _run(self, command: str, options: Sequence[str], refspecs: Sequence[str]) -> str | None:
+    def _run(
+        self, command: str, options: Sequence[str], refspecs: Sequence[str], lock: int | None = None
+    ) -> str | None:
         """None, or else git's complaint."""
         known = self.repo.text("remote").split("\n")
         if self.name not in known:  # a URL from a committed file must not decide where work is sent
             hint = nearest(self.name, known) if any(known) else "Add it with `git remote add`."
             raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
         words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
-        done = self.repo.main.run(*words, *refspecs, config=_STALLED, ok=(0, 1, 128))
+        done = run(self.repo.main_root, *words, *refspecs, config=_STALLED, ok=(0, 1, 128), holding=lock)
         return complaint(done) if done.returncode else None
 
     def tracking(self, branch: str) -> str:
@@ -125,7 +128,7 @@ class Remote:
         """Delete a shared ref, or those under it. One built on commits that `landed` lacks stays."""
         for mirror, commit in list_refs(self.repo, self.mirror(ref)).items():
             theirs = NAMESPACE + mirror.removeprefix(MIRROR)
-            parents = self.repo.text("rev-parse", f"{commit}^@").split()
+            parents = self.repo.parents(commit)
             if all(self.repo.is_ancestor(parent, landed) for parent in parents):
                 self._run("push", ("--no-verify", f"--force-with-lease={theirs}:{commit}"), [f":{theirs}"])
                 set_ref(self.repo, mirror, None)
@@ -134,7 +137,9 @@ class Remote:
         """Move the remote's branch only if it is still at `old`, and say whether it now holds `new`."""
         self.check(new, "this work")
         options = (f"--force-with-lease=refs/heads/{branch}:{old or ''}", "--no-follow-tags")
-        if not (problem := self._run("push", options, [f"{new}:refs/heads/{branch}"])):
+        with moving_lock(self.repo) as lock:
+            problem = self._run("push", options, [f"{new}:refs/heads/{branch}"], lock)
+        if not problem:
             set_ref(self.repo, self.tracking(branch), new)
             return True
         self.fetch(branch)  # the push may have got through, and only its answer been lost

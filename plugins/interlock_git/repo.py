@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import attrs
 
 from interlock.errors import InterlockError, NotFound
-from interlock_git import library
+from interlock_git import objects
+from interlock_git.objects import Object
 from interlock_git.process import GitError, join, run, split
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
+# Names that mean the same in every worktree, and that no revision syntax can hide in.
+_SHARED = re.compile(rf"(?:{OBJECT_ID.pattern})(?::[^\0]*)?|refs/(?:heads|remotes|interlock)/[^\0:@^~]+")
+_PARENT = re.compile(rb"^parent (\w+)$", re.MULTILINE)
 _IGNORE_CASE = re.compile(rb"^\s*ignorecase\s*=\s*(true|yes|on|1)\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -53,13 +57,40 @@ class Repo:
         """Git's output, less the final newline."""
         return os.fsdecode(self.run(*args, ok=ok).stdout).removesuffix("\n")
 
-    def ask(self, query: Sequence[str], objects: Sequence[str], *, ok: tuple[int, ...] = (0,)) -> str:
-        """`text` for a question about objects. An answer about full ids never changes, so it is kept."""
-        args = (*query, "--end-of-options", *objects)
-        fixed = (
-            all(OBJECT_ID.fullmatch(name.removesuffix("^{tree}")) for name in objects) and not self.shallow
-        )
-        return _remembered(self.main, args, ok) if fixed else self.text(*args, ok=ok)
+    def _history(
+        self, query: Sequence[str], commits: Sequence[str], *, ok: tuple[int, ...] = (0,)
+    ) -> list[str]:
+        """The commits that git names in answer. An answer about full ids never changes, so it is kept."""
+        args = (*query, "--end-of-options", *commits)
+        fixed = all(OBJECT_ID.fullmatch(name) for name in commits) and not self.shallow
+        return (_remembered(self.main, args, ok) if fixed else self.text(*args, ok=ok)).split()
+
+    def _shared(self, name: str) -> str | None:
+        """What the main checkout calls the same thing, if that is plain."""
+        if name != "HEAD":
+            return name if _SHARED.fullmatch(name) and ":" not in name else None
+        if self.git_dir.parent == self.common_dir / "worktrees":
+            return f"worktrees/{self.git_dir.name}/HEAD"
+        return name if self.git_dir == self.common_dir else None
+
+    def _read(self, shared: Sequence[str], *, contents: bool) -> list[Object | None]:
+        return objects.read(self.main_root, self.common_dir, shared, contents=contents)
+
+    def objects(self, names: Sequence[str], *, contents: bool = True) -> list[Object | None]:
+        """What each name stands for, if anything. No process is started for an id or `ID:PATH`."""
+        if all(map(_SHARED.fullmatch, names)):
+            return self._read(names, contents=contents) if names else []
+        return objects.read_afresh(self.root, names, contents=contents)
+
+    def _peel(self, revision: str, kind: str) -> str | None:
+        if "\0" in revision:
+            return None
+        if shared := self._shared(revision):
+            (item,) = self._read([f"{shared}^{{{kind}}}"], contents=False)
+            return item.oid if item and item.kind == kind else None
+        query = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")
+        found = self.text(*query, ok=(0, 1, 128) if "@{" in revision else (0, 1))
+        return found if OBJECT_ID.fullmatch(found) else None
 
     @cached_property
     def main_root(self) -> Path:
@@ -108,12 +139,13 @@ class Repo:
     def shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
 
+    @property
+    def reftable(self) -> bool:
+        """Whether refs and their logs are kept in tables, and not in a file each."""
+        return (self.common_dir / "reftable").exists()
+
     def resolve(self, revision: str) -> str | None:
-        if "\0" in revision:
-            return None
-        query = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-        found = self.text(*query, ok=(0, 1, 128) if "@{" in revision else (0, 1))
-        return found if OBJECT_ID.fullmatch(found) else None
+        return self._peel(revision, "commit")
 
     def commit(self, revision: str) -> str:
         """Like `resolve`, but a missing commit is an error."""
@@ -123,7 +155,18 @@ class Repo:
         raise NotFound(f"{revision!r} is not a commit in {self.root}", hint=hint)
 
     def tree(self, commit: str) -> str:
-        return self.ask(("rev-parse", "--verify"), [f"{commit}^{{tree}}"])
+        if found := self._peel(commit, "tree"):
+            return found
+        raise GitError(f"{self.root} has no commit or tree {commit}", hint="Fetch it, or run `git fsck`.")
+
+    def parents(self, commit: str) -> list[str]:
+        """As they are recorded in a commit that is given by its id. A shallow clone may lack them."""
+        (found,) = self.objects([commit])
+        header = found.content.partition(b"\n\n")[0] if found and found.kind == "commit" else b""
+        return [parent.decode() for parent in _PARENT.findall(header)]
+
+    def _parents_at_hand(self, commit: str) -> list[str]:
+        return self.parents(commit) if OBJECT_ID.fullmatch(commit) and not self.shallow else []
 
     def branch(self) -> str | None:
         """The branch checked out here, or None if HEAD is detached."""
@@ -131,7 +174,11 @@ class Repo:
 
     def merge_bases(self, one: str, *others: str) -> list[str]:
         """The best common ancestors of `one` and a merge of all the `others`."""
-        return self.ask(("merge-base", "--all"), [one, *others], ok=(0, 1)).split()
+        if len(others) == 1:  # work is mostly one step from its base
+            for older, newer in ((one, others[0]), (others[0], one)):
+                if older in self._parents_at_hand(newer):
+                    return [older]
+        return self._history(("merge-base", "--all"), [one, *others], ok=(0, 1))
 
     def merge_base(self, one: str, *others: str) -> str | None:
         return next(iter(self.merge_bases(one, *others)), None)
@@ -145,14 +192,16 @@ class Repo:
 
     def commits_since(self, base: str, tip: str) -> list[str]:
         """The commits that `tip` has and `base` lacks, newest first."""
+        if self._parents_at_hand(tip) == [base]:
+            return [tip]
         return self.text("rev-list", "--end-of-options", tip, f"^{base}", "--").split()
 
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""
-        distinct = list(dict.fromkeys(commits))
-        if len(distinct) < 2:
-            return distinct
-        tips = self.text("merge-base", "--independent", "--end-of-options", *distinct).split()
+        given = list(dict.fromkeys(commits))
+        below = {parent for commit in given for parent in self._parents_at_hand(commit)} if given[1:] else ()
+        distinct = [commit for commit in given if commit not in below]
+        tips = self._history(("merge-base", "--independent"), distinct) if distinct[1:] else distinct
         return [commit for commit in distinct if commit in tips]
 
     def related(self, one: str, other: str) -> bool:
@@ -165,25 +214,30 @@ class Repo:
     def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
         """Contents by name, in one call. A name is a blob id or `COMMIT:PATH`; missing ones are left out."""
         wanted = [name for name in dict.fromkeys(names) if "\0" not in name]
-        # libgit2 opens the shared directory, where HEAD would mean another worktree's.
-        fixed = [name for name in wanted if OBJECT_ID.match(name)]
-        found = library.read_blobs(self.common_dir, fixed) if fixed and library.worthwhile() else {}
-        if rest := [name for name in wanted if name not in found]:
-            found |= _parse_batch(rest, self.run("cat-file", "--batch", "-z", stdin=join(rest)).stdout)
-        return found
+        found = zip(wanted, self.objects(wanted), strict=True)
+        return {name: item.content for name, item in found if item and item.kind == "blob"}
 
-    def mentioning(self, commit: str, words: Sequence[str]) -> list[str]:
+    def mentioning(self, commit: str | None, words: Sequence[str]) -> list[str]:
+        """The files of a commit that have one of the words; for None, the tracked files on disk."""
         patterns = [word for word in words if word and "\n" not in word]
-        if not patterns or not (found := self.resolve(commit)):
+        found = None if commit is None else self.resolve(commit)
+        if not patterns or not (found or (commit is None and self.root != self.git_dir)):
             return []
         search = ("grep", "-I", "-l", "-z", "-w", "-F", "--no-color", "--no-recurse-submodules", "-f", "-")
-        done = self.run(*search, found, "--", stdin=os.fsencode("\n".join(patterns)), ok=(0, 1))
-        return [name.removeprefix(f"{found}:") for name in split(done.stdout)]
+        done = self.run(
+            *search, *filter(None, [found]), "--", stdin=os.fsencode("\n".join(patterns)), ok=(0, 1)
+        )
+        return [name.removeprefix(f"{found}:" if found else "") for name in split(done.stdout)]
 
     def line_changes(self, old: bytes, new: bytes) -> list[tuple[int, int, int, int]]:
         from interlock_git.text import line_changes
 
         return line_changes(old, new)
+
+    def tidy(self) -> None:
+        """Let git pack its loose objects if that is due, as it does after a merge of its own."""
+        if self.text("config", "--type=bool", "--default=true", "maintenance.auto") == "true":
+            self.run("gc", "--auto", "--quiet")
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of `paths` that git ignores. They need not exist; a tracked file is never ignored."""
@@ -199,23 +253,6 @@ class Repo:
 @lru_cache(maxsize=256)
 def _remembered(repo: Repo, args: tuple[str, ...], ok: tuple[int, ...]) -> str:
     return repo.text(*args, ok=ok)
-
-
-def _parse_batch(names: list[str], output: bytes) -> dict[str, bytes]:
-    found, at = {}, 0
-    for name in names:
-        missing = os.fsencode(name) + b" missing\n"
-        if output.startswith(missing, at):
-            at += len(missing)
-            continue
-        end = output.index(b"\n", at)
-        header, at = output[at:end].split(), end + 1
-        if header[-1].isdigit():
-            size = int(header[-1])
-            if header[1] == b"blob":
-                found[name] = output[at : at + size]
-            at += size + 1
-    return found
 
 
 def _pointer(file: Path) -> Path:

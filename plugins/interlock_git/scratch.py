@@ -47,7 +47,7 @@ def _attach(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
     """A worktree that git does not list, so a crash leaves nothing in the repository."""
     for folder in (root, git_dir):
         folder.mkdir(parents=True, exist_ok=True)
-    if (repo.common_dir / "reftable").exists():
+    if repo.reftable:
         (git_dir / "reftable").mkdir(exist_ok=True)
     (git_dir / "commondir").write_bytes(bytes(repo.common_dir) + b"\n")
     (git_dir / "HEAD").write_text(f"{commit}\n")
@@ -61,10 +61,12 @@ def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
     _require_scratch(checkout)
     commit = commit if OBJECT_ID.fullmatch(commit) else checkout.commit(commit)
     # Filters apply only as a file is written, so after a change of attributes every file is written again.
-    if (checkout.git_dir / "index").exists() and _attributes_differ(checkout, commit):
+    index = Index(checkout)
+    if index.version() and (any(index.hidden()) or _attributes_differ(checkout, commit)):
         (checkout.git_dir / "index").unlink()
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_WHOLE)
-    if (checkout.git_dir / "reftable").exists():
+    index.hides_nothing()
+    if checkout.reftable:
         checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_WHOLE)
     else:
         (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
@@ -175,8 +177,6 @@ def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = ""
         (slot / "busy").touch()
         (slot / "owner").write_bytes(bytes(repo.common_dir))
         checkout = _attach(repo, slot / "tree" / repo.main_root.name, slot / "git", commit)
-        if (checkout.git_dir / "index").exists() and any(Index(checkout).hidden()):
-            (checkout.git_dir / "index").unlink()
         empty = os.listdir(checkout.root) == [".git"]
         switch(checkout, commit, keep=keep)
         if empty:
@@ -185,14 +185,15 @@ def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = ""
         (slot / "busy").unlink()
 
 
-def drop_scratch(repo: Repo) -> int:
+def drop_scratch(repo: Repo, *, abandoned_only: bool = False) -> int:
     """Delete this repository's idle scratch checkouts, and say how many there were."""
     cache, count = _cache(repo), 0
     with file_lock(cache / "lock"):
         for slot, held in _free_slots(cache, _prefix(repo)):
             with held:
-                _remove(slot)
-                count += 1
+                if not abandoned_only or _abandoned(slot):
+                    _remove(slot)
+                    count += 1
     return count
 
 

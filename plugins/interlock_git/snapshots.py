@@ -1,14 +1,18 @@
 """Freezing a worktree: its commits, edits and untracked files, without touching its index or files."""
 
+import hashlib
+import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import attrs
 
 from interlock.errors import InterlockError
-from interlock_git.index import Index
-from interlock_git.quick import blob_id
+from interlock_git.index import Index, jot, recall
+from interlock_git.quick import has_object, is_on_disk
 from interlock_git.refs import own_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, discover
 from interlock_git.trees import SUBMODULE, Entry, commit_tree
@@ -22,7 +26,7 @@ _STATUS = (
     "--ignore-submodules=none",
 )
 _BYTECODE = re.compile(r"\? (.*/)?__pycache__/[^/]+\.pyc")  # other caches ignore themselves
-_MAX_COMPARED = 1 << 26  # bytes
+_LAST_TREE = "interlock-tree"  # a fingerprint of the last reading, and the tree that it gave
 # During these, HEAD holds only part of the work.
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
@@ -38,6 +42,31 @@ class Snapshot:
     head: str
 
 
+@attrs.frozen
+class _Reading:
+    head: str  # as it was when the files were read
+    tree: str
+    index: str = ""  # its version
+    obstacle: tuple[str, str] | None = None  # work that the tree leaves out, and the way forward
+
+
+_once: ContextVar[dict[Repo, _Reading | None]] = ContextVar("once")
+
+
+@contextmanager
+def read_once(repo: Repo) -> Iterator[Callable[[], None]]:
+    """In this block and thread, a worktree is read again only if its HEAD or index has changed.
+
+    Yields a function that has it read again all the same.
+    """
+    once: dict[Repo, _Reading | None] = {repo: None}
+    token = _once.set(once)
+    try:
+        yield lambda: once.update({repo: None})
+    finally:
+        _once.reset(token)
+
+
 def snapshot_ref(name: str) -> str:
     return own_ref("snapshots", name)
 
@@ -47,23 +76,12 @@ def _is_own_worktree(repo: Repo, path: str) -> bool:
     return nested is not None and nested.root != repo.root and nested.common_dir == repo.common_dir
 
 
-def _as_stored(repo: Repo, path: str, staged: Entry) -> bool:
-    """Git calls a file modified, untouched, if it was committed before a filter or line ending was set."""
-    with suppress(OSError):
-        if staged.regular and (file := repo.root / path).stat().st_size <= _MAX_COMPARED:
-            return blob_id(file.read_bytes(), staged.oid) == staged.oid
-    return False
-
-
-def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[str], list[str]]:
+def _differences(
+    repo: Repo, status: list[str], refuse: Callable[[str, str], object]
+) -> tuple[list[str], list[str]]:
     """The paths to read from disk, and those to drop, for the index to match the files."""
     present: list[str] = []
     absent: list[str] = []
-
-    def refuse(problem: str, hint: str) -> None:
-        if strict:
-            raise CannotFreeze(f"in {repo.root}, {problem}", hint=hint)
-
     for line in status:
         if line[0] == "u":
             present.append(path := line.split(" ", 10)[10])
@@ -82,8 +100,9 @@ def _differences(repo: Repo, status: list[str], *, strict: bool) -> tuple[list[s
                 refuse(f"the submodule {path} has uncommitted changes", "Commit them inside the submodule.")
             if state[1] == "D" or (mode == SUBMODULE and _is_own_worktree(repo, path)):
                 absent.append(path)
+            # Git calls an untouched file modified if it predates a filter or a rule on line ends.
             elif state[1] != "." and not (
-                mode == staged_mode and _as_stored(repo, path, Entry(mode, staged))
+                mode == staged_mode and is_on_disk(repo, path, Entry(mode, staged), any_mode=True)
             ):
                 present.append(path)
     return present, absent
@@ -95,28 +114,70 @@ def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
     With `strict`, work that a tree cannot hold raises CannotFreeze. Without it, such work is left out, and a
     conflicted file is taken with its markers.
     """
-    return _read(repo, strict=strict)[1]
+    return _reading(repo, strict=strict).tree
 
 
-def _read(repo: Repo, *, strict: bool) -> tuple[str, str]:
-    """HEAD as it was when the files were read, and their tree."""
+def _reading(repo: Repo, *, strict: bool) -> _Reading:
+    once = _once.get({})
+    reading = once.get(repo)
+    if reading is None or (reading.head, reading.index) != (repo.resolve("HEAD"), Index(repo).version()):
+        reading = _read(repo)
+        if repo in once:
+            once[repo] = reading
+    if strict and reading.obstacle:
+        problem, hint = reading.obstacle
+        raise CannotFreeze(f"in {repo.root}, {problem}", hint=hint)
+    return reading
+
+
+def _read(repo: Repo) -> _Reading:
+    obstacles: list[tuple[str, str]] = []
     with Index(repo).private() as index:
         skipped, _ = index.reveal()
         status = [line for line in index.status(*_STATUS) if not _BYTECODE.fullmatch(line)]
         head = status[0].removeprefix("# branch.oid ")
         if OBJECT_ID.fullmatch(head) and all(line[0] == "#" for line in status):
-            return head, repo.tree(head)
-        present, absent = _differences(repo, status, strict=strict)
+            return _Reading(head, repo.tree(head), index.origin)
+        present, absent = _differences(repo, status, lambda *obstacle: obstacles.append(obstacle))
         # People mark a file skip-worktree to keep local values, often secrets, out of commits.
-        if private := sorted(set(skipped).intersection(present)):
-            if strict:
-                raise CannotFreeze(
-                    f"in {repo.root}, {private[0]} is edited but marked skip-worktree",
-                    hint="Undo the edit, or include it with `git update-index --no-skip-worktree FILE`.",
-                )
-            present = [path for path in present if path not in private]
-        index.stage(present=present, absent=absent)
-        return head, index.write_tree()
+        if private := set(skipped).intersection(present):
+            hint = "Undo the edit, or include it with `git update-index --no-skip-worktree FILE`."
+            obstacles.append((f"{min(private)} is edited but marked skip-worktree", hint))
+        tree = _tree_with(index, [path for path in present if path not in private], absent)
+        return _Reading(head, tree, index.origin, next(iter(obstacles), None))
+
+
+def _tree_with(index: Index, present: list[str], absent: list[str]) -> str:
+    """Staging costs as much as the index is large, so it is not done again for the same changes."""
+    repo, fingerprint = index.repo, _fingerprint(index, present, absent)
+    known, _, tree = (recall(repo, _LAST_TREE) or "").partition(" ")
+    if known == fingerprint and OBJECT_ID.fullmatch(tree) and has_object(repo, tree):
+        return tree
+    index.stage(present=present, absent=absent)
+    tree = index.write_tree()
+    if fingerprint and fingerprint == _fingerprint(index, present, absent):
+        jot(repo, _LAST_TREE, f"{fingerprint} {tree}")
+    return tree
+
+
+def _fingerprint(index: Index, present: list[str], absent: list[str]) -> str | None:
+    """Of all that a tree is made from. Contents count, as time stamps can miss a quick edit."""
+    repo = index.repo
+    rules = (repo.common_dir / "config", repo.common_dir / "info/attributes")
+    facts: list[object] = [index.origin, present, absent]
+    try:
+        for path in (*(repo.root / path for path in present), *filter(os.path.exists, rules)):
+            status = path.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                facts.append(os.readlink(path))
+            elif stat.S_ISREG(status.st_mode):
+                with path.open("rb", buffering=0) as file:
+                    facts += status.st_mode, status.st_ctime_ns, hashlib.file_digest(file, "sha256").digest()
+            else:  # a submodule
+                return None
+    except OSError:
+        return None
+    return hashlib.sha256(ascii(facts).encode()).hexdigest() if index.origin else None
 
 
 def freeze(
@@ -136,25 +197,22 @@ def freeze(
         if strict and (repo.git_dir / marker).exists():
             raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
     while True:
-        head, tree = _read(repo, strict=strict)
+        reading = _reading(repo, strict=strict)
+        head, tree = reading.head, reading.tree
         if not OBJECT_ID.fullmatch(head):
             raise CannotFreeze(f"{repo.root} has no commit yet", hint="Make a first commit.")
-        now, head_tree = repo.text("rev-parse", "HEAD", "HEAD^{tree}", "--").split()[:2]
-        if now == head:  # otherwise the agent committed or pulled while we read
+        if repo.commit("HEAD") == head:  # otherwise the agent committed or pulled while we read
             break
     merging = repo.git_dir / "MERGE_HEAD"
     further = parents(head, tree) if callable(parents) else parents
     tips = repo.independent([head, *(merging.read_text().split() if merging.exists() else ()), *further])
-    if len(tips) == 1 and tree == (head_tree if tips == [head] else repo.tree(tips[0])):
+    last = repo.resolve(snapshot_ref(name)) if name else None
+    if len(tips) == 1 and tree == repo.tree(tips[0]):
         commit = tips[0]
+    elif last and (repo.tree(last), repo.parents(last)) == (tree, tips):
+        commit = last  # so whoever holds the last snapshot still holds the latest
     else:
-        commit = (name and _same_as_last(repo, name, tree, tips)) or commit_tree(repo, tree, tips, message)
-    if name:
+        commit = commit_tree(repo, tree, tips, message)
+    if name and commit != last:
         set_ref(repo, snapshot_ref(name), commit)
     return Snapshot(commit, tree, head)
-
-
-def _same_as_last(repo: Repo, name: str, tree: str, parents: list[str]) -> str | None:
-    """Unchanged work keeps its id, so that whoever holds the last snapshot still holds the latest."""
-    last = repo.text("for-each-ref", "--format=%(objectname) %(tree) %(parent)", snapshot_ref(name)).split()
-    return last[0] if last[1:] == [tree, *parents] else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from interlock.errors import WrongState
-from interlock_git.refs import fetch_ref, own_ref
+from interlock_git.refs import NAMESPACE, fetch_commit, list_refs, own_ref, set_ref
 from interlock_git.repo import Repo, discover
 from interlock_git.worktrees import list_worktrees
 
@@ -24,9 +24,18 @@ def keep_commit(repo: Repo, path: str, commit: str) -> None:
         raise WrongState(f"no copy of the submodule {path} has its commit {commit[:12]}", hint=hint)
     if found[0].root == repo.main_root / path:
         if holder != found[0]:
-            fetch_ref(found[0], holder, own_ref("landed", commit), commit)
+            _adopt(found[0], holder, commit)
     elif holder.text("rev-list", "-1", commit, "--not", "--remotes", "--tags"):
         hint = f"Push it from there, or check the submodule out in {repo.main_root}."
         raise WrongState(
             f"the commit {commit[:12]} of the submodule {path} is only in {holder.root}", hint=hint
         )
+
+
+def _adopt(copy: Repo, holder: Repo, commit: str) -> None:
+    """One ref holds the commit, in place of those for its ancestors."""
+    fetch_commit(copy, holder, commit)
+    set_ref(copy, own_ref("landed", commit), commit)
+    for ref, earlier in list_refs(copy, f"{NAMESPACE}landed/").items():
+        if earlier != commit and copy.is_ancestor(earlier, commit):
+            set_ref(copy, ref, None)

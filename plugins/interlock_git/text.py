@@ -24,6 +24,8 @@ HUNK_OPTIONS = (
     "--no-ext-diff",
     "--no-textconv",
 )
+_OPENING = re.compile(rb"^<{7} ", re.MULTILINE)
+_CLOSING = re.compile(rb"^>{7} ", re.MULTILINE)
 _HEADER = re.compile(rb"@@ -(\d+)(,0)?\S* \+(\d+)(,0)?")
 
 
@@ -44,6 +46,10 @@ def _files(**contents: bytes) -> Iterator[Path]:
 def is_binary(content: bytes) -> bool:
     """Git's own test."""
     return b"\0" in content[:8000]
+
+
+def marked_conflicts(content: bytes) -> int:
+    return min(len(_OPENING.findall(content)), len(_CLOSING.findall(content)))
 
 
 def merge_lines(

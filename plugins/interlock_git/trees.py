@@ -2,20 +2,25 @@
 
 import os
 import re
+import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import attrs
 
+from interlock_git.objects import Object
 from interlock_git.process import GitError, batches, complaint, join, split
 from interlock_git.repo import Repo
 from interlock_git.text import HUNK_OPTIONS, LineChange, parse_hunks
 
-FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
 # A private index must not write shared index files or trust a watcher that belongs to the real one.
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
+_KINDS = {FOLDER: "tree", SUBMODULE: "commit"}
 _STAND_IN = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")  # `git log` would pass these to the terminal
 _BLOB_IDS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
@@ -58,16 +63,92 @@ def entries(repo: Repo, tree: str, paths: Iterable[str] | None = None) -> dict[s
     return found
 
 
+_Record = tuple[bytes, bytes, bytes]  # one line of a tree: mode, name and id
+
+
+def _read_trees(repo: Repo, ids: Iterable[str]) -> dict[str, Object]:
+    found = {}
+    for oid, tree in zip(wanted := list(set(ids)), repo.objects(wanted), strict=True):
+        if tree is None:
+            raise GitError(f"{repo.root} lacks the tree {oid}", hint="Fetch it, or run `git fsck`.")
+        found[oid] = tree
+    return found
+
+
+def _records(tree: Object) -> list[_Record]:
+    return re.findall(rb"(?s)([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree.oid) // 2), tree.content)
+
+
+def _named(records: Iterable[_Record]) -> dict[str, Entry]:
+    return {os.fsdecode(name): Entry(_mode(mode), oid.hex()) for mode, name, oid in records}
+
+
+@cache
+def _mode(stored: bytes) -> str:
+    """As git reads it: old trees have such modes as 100664 and 040000."""
+    bits = int(stored, 8)
+    if stat.S_ISREG(bits):
+        return EXECUTABLE if bits & stat.S_IXUSR else FILE
+    return f"{stat.S_IFMT(bits):o}"
+
+
+def _find(records: Iterable[_Record], name: str) -> Entry | None:
+    wanted = os.fsencode(name)
+    return _named(record for record in records if record[1] == wanted).get(name)
+
+
+def _inner(entry: Entry | None) -> str | None:
+    """The tree of an entry that is a folder."""
+    return entry.oid if entry and entry.mode == FOLDER else None
+
+
+def file_at(repo: Repo, tree: str, path: str) -> Entry | None:
+    entry: Entry | None = Entry(FOLDER, repo.tree(tree))
+    for name in path.split("/"):
+        entry = _find(_records(_read_trees(repo, [oid])[oid]), name) if (oid := _inner(entry)) else None
+    return None if _inner(entry) else entry
+
+
+def _folders(repo: Repo, tree: str, files: Iterable[str]) -> dict[str, dict[str, Entry]]:
+    """What each folder on the way to some files holds. The root is "", and a missing folder is empty."""
+    held: dict[str, dict[str, Entry]] = {}
+    above = {path[:at] for path in files for at, character in enumerate(path) if character == "/"}
+    for path in sorted({"", *above}):
+        parent, _, name = path.rpartition("/")
+        oid = _inner(held[parent].get(name)) if path else repo.tree(tree)
+        held[path] = _named(_records(_read_trees(repo, [oid])[oid])) if oid else {}
+    return held
+
+
 def diff(repo: Repo, old: str, new: str, *, renames: bool = False) -> list[Delta]:
     """What changed between two trees or commits. Without `renames`, a rename is two changes."""
-    options = (
-        "-r",
-        "-z",
-        "--raw",
-        "--no-abbrev",
-        "--ignore-submodules=none",
-        "-M" if renames else "--no-renames",
-    )
+    deltas = sorted(_changes(repo, repo.tree(old), repo.tree(new)), key=lambda each: os.fsencode(each.path))
+    if renames and any(delta.old is None for delta in deltas) and any(delta.new is None for delta in deltas):
+        return _with_renames(repo, old, new)
+    return deltas
+
+
+def _changes(repo: Repo, old: str, new: str) -> Iterator[Delta]:
+    """Level by level, through the folders that differ. `git diff-tree` would first read the whole index."""
+    level: list[tuple[str, str | None, str | None]] = [("", old, new)] if old != new else []
+    while level:
+        stored = _read_trees(repo, (oid for _, *sides in level for oid in sides if oid))
+        above, level = level, []
+        for prefix, *sides in above:
+            one, other = (set(_records(stored[oid]) if oid else ()) for oid in sides)
+            before, after = _named(one - other), _named(other - one)
+            for name in before.keys() | after.keys():
+                pair = before.get(name), after.get(name)
+                was, now = (None if _inner(side) else side for side in pair)
+                if was != now:
+                    yield Delta(prefix + name, was, now)
+                left, right = map(_inner, pair)
+                if left != right:
+                    level.append((f"{prefix}{name}/", left, right))
+
+
+def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none", "-M")
     fields = iter(split(repo.run("diff-tree", *options, "--end-of-options", old, new, "--").stdout))
     deltas = []
     for header in fields:
@@ -114,41 +195,66 @@ def cleaned(repo: Repo, path: str, content: bytes) -> bytes:
 
 
 @contextmanager
-def _index_of(repo: Repo, tree: str) -> Iterator["_Composer"]:
-    with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
-        index = _Composer(repo, {"GIT_INDEX_FILE": f"{folder}/index"})
-        index.run("read-tree", "--end-of-options", tree)
-        yield index
+def _empty_index(repo: Repo) -> Iterator[Callable[..., str]]:
+    """A way to run git on an index that belongs to no worktree."""
+    config = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreCase=false")
 
-
-@attrs.frozen
-class _Composer:
-    repo: Repo
-    env: dict[str, str]
-
-    def run(self, *args: str, stdin: bytes = b"") -> str:
-        config = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreCase=false")
-        done = self.repo.run(*args, stdin=stdin, env=self.env, config=config)
+    def run(*args: str, stdin: bytes = b"") -> str:
+        done = repo.run(*args, stdin=stdin, env={"GIT_INDEX_FILE": f"{folder}/index"}, config=config)
         if b"Ignoring path" in done.stderr:
             raise GitError(f"git will not store that name: {complaint(done)}")
         return done.stdout.decode().strip()
 
+    with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
+        yield run
+
 
 def edit_tree(repo: Repo, tree: str, edits: Mapping[str, Entry | bytes | None]) -> str:
     """A tree or commit's tree with files replaced, or deleted by None. Bytes keep a file's mode."""
+    if not edits:
+        return repo.tree(tree)
+    held = _folders(repo, tree, edits)
     contents = {path: edit for path, edit in edits.items() if isinstance(edit, bytes)}
-    before = entries(repo, tree, contents)
-    final = {path: edit for path, edit in edits.items() if isinstance(edit, Entry)}
-    for path, oid in zip(contents, write_blobs(repo, list(contents.values())), strict=True):
-        final[path] = Entry(before[path].mode if path in before else FILE, oid)
-    nothing = "0" * len(tree := repo.tree(tree))
-    lines = [f"0 {nothing}\t{path}" for path, edit in edits.items() if edit is None]
-    lines += [f"{entry.mode} {entry.oid}\t{path}" for path, entry in final.items()]
-    if not lines:
-        return tree
-    with _index_of(repo, tree) as index:
-        index.run("update-index", "-z", "--index-info", stdin=join(lines))
-        return index.run("write-tree", "--missing-ok")
+    stored = dict(zip(contents, write_blobs(repo, list(contents.values())), strict=True))
+    novel = []
+    for path, edit in edits.items():
+        folder, _, name = path.rpartition("/")
+        old = held[folder].get(name)
+        mode = old.mode if old and old.mode != FOLDER else None
+        if new := Entry(mode or FILE, stored[path]) if isinstance(edit, bytes) else edit:
+            held[folder][name] = new
+            novel += [f"{new.mode} {new.oid}\t{path}"] if new.mode != mode else []
+        elif mode:
+            del held[folder][name]
+    if novel:  # only an index checks for names such as `.git`
+        with _empty_index(repo) as run:
+            run("update-index", "-z", "--index-info", stdin=join(novel))
+    return _write_folders(repo, held, files={path for path, edit in edits.items() if edit is not None})
+
+
+def _write_folders(repo: Repo, held: Mapping[str, dict[str, Entry]], files: Container[str]) -> str:
+    """The deepest first. A folder goes once it is empty, or when one of `files` has taken its place."""
+    inner = sorted((path for path in held if path and path not in files), key=lambda path: -path.count("/"))
+    for _, group in groupby(inner, lambda path: path.count("/")):
+        level = list(group)
+        filled = [path for path in level if held[path]]
+        made = dict(zip(filled, _make_trees(repo, [held[path] for path in filled]), strict=True))
+        for path in level:
+            parent, _, name = path.rpartition("/")
+            if path in made:
+                held[parent][name] = Entry(FOLDER, made[path])
+            elif _inner(held[parent].get(name)):
+                del held[parent][name]
+    return _make_trees(repo, [held[""]])[0]
+
+
+def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str]:
+    lines = []
+    for listing in listings:
+        lines += [f"{e.mode} {_KINDS.get(e.mode, 'blob')} {e.oid}\t{name}" for name, e in listing.items()]
+        lines.append("")
+    make = ("mktree", "-z", "--missing", "--batch")
+    return repo.run(*make, stdin=join(lines)).stdout.decode().split() if lines else []
 
 
 def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
@@ -174,7 +280,14 @@ def patch(repo: Repo, old: str, new: str) -> bytes:
 
 def apply_patch(repo: Repo, tree: str, content: bytes) -> str:
     """The tree that a patch gives; GitError if it does not apply."""
-    with _index_of(repo, tree) as index:
-        exact = ("--whitespace=nowarn", "--no-ignore-whitespace")
-        index.run("apply", "--cached", "--allow-empty", *exact, stdin=content)
-        return index.run("write-tree", "--missing-ok")
+    with _empty_index(repo) as run:
+        run("read-tree", "--end-of-options", tree)
+        run(
+            "apply",
+            "--cached",
+            "--allow-empty",
+            "--whitespace=nowarn",
+            "--no-ignore-whitespace",
+            stdin=content,
+        )
+        return run("write-tree", "--missing-ok")

@@ -23,7 +23,7 @@ def either(request, monkeypatch):
 
 def test_discovery_starts_no_process(repo, tmp_path, monkeypatch):
     git(repo, "worktree", "add", "-q", "../linked")
-    monkeypatch.setattr(subprocess, "run", None)
+    monkeypatch.setattr(subprocess, "Popen", None)
     linked = discover(tmp_path / "linked/not/yet.py")
     assert (linked.root, linked.main_root) == (tmp_path / "linked", repo)
     assert linked.state_dir == discover(repo / ".git/refs").state_dir == repo / ".git/interlock"
@@ -51,13 +51,14 @@ def test_text_is_never_an_option_and_inherited_variables_are_ignored(repo, monke
     assert refs.branch_tip(found, "main~0") is None
 
 
-def test_odd_names_are_read_searched_patched_and_rebuilt(repo, either):
+def test_odd_names_are_read_searched_patched_and_rebuilt(repo):
     found = open_repo(repo)
     base = found.commit("HEAD")
     tip = commit(repo, dict.fromkeys(ODD, b"needle \xe9\n") | {"bin": b"\0needle"})
     assert [found.read(tip, name) for name in ODD] == [b"needle \xe9\n"] * len(ODD)
     assert [found.read(tip, "no\nsuch"), found.read(tip, ".github"), found.read("f" * 40, "a")] == [None] * 3
     assert sorted(found.mentioning(tip, ["needle", "-x"])) == sorted(ODD)
+    assert sorted(found.mentioning(None, ["needle"])) == sorted(ODD)
     assert found.mentioning(tip, ["needl"]) == []
     deltas = trees.diff(found, base, tip)
     assert trees.hunks(found, base, tip, deltas) == {name: [(1, 0, 1, 1)] for name in ODD} | {"bin": []}
@@ -152,3 +153,10 @@ def test_pinning_replaces_an_earlier_pin(plane, repo):
 def test_a_repository_needs_no_config_file(repo):
     (repo / ".git/config").unlink()
     assert open_repo(repo).ignore_case == (repo / ".GIT").exists()
+
+
+def test_a_name_of_any_length_makes_a_ref_of_its_own(repo):
+    found, head = open_repo(repo), git(repo, "rev-parse", "HEAD")
+    for last in "一二":
+        refs.set_ref(found, refs.own_ref("test", "長" * 90 + last), head)
+    assert len(refs.list_refs(found, "refs/interlock/")) == 2

@@ -1,0 +1,121 @@
+"""Reading objects and refs through a resident `git cat-file`: starting git costs more than most answers."""
+
+import atexit
+import io
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL
+from typing import IO, NamedTuple
+
+from interlock_git.process import join, run, start
+
+_COMMAND = ("cat-file", "--batch-command", "-z")
+_LEAN = ("core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=4m")
+_MAX_REQUEST = 8192  # bytes. A pipe holds that much, so we never wait to write while git does too.
+_MAX_AGE = 60  # seconds. Git keeps all that it parses, and the packs that it opened.
+_MAX_READERS = 4
+
+
+class Object(NamedTuple):
+    oid: str
+    kind: str
+    content: bytes  # empty unless it was asked for
+
+
+def _answers(output: IO[bytes], names: Sequence[str], *, contents: bool) -> Iterator[Object | None]:
+    for name in names:
+        line, missing = output.readline(), os.fsencode(name) + b" missing\n"
+        if not line.endswith(b"\n"):
+            raise EOFError
+        if missing.startswith(line):  # a name may have several lines
+            output.read(len(missing) - len(line))
+            yield None
+        elif (header := line.split())[-1].isdigit():
+            content = output.read(int(header[2])) if contents else b""
+            if contents and output.read(1) != b"\n":
+                raise EOFError
+            yield Object(header[0].decode(), header[1].decode(), content)
+        else:  # ambiguous, or a submodule
+            yield None
+
+
+def _request(names: Sequence[str], contents: bool) -> bytes:
+    return join(f"{'contents' if contents else 'info'} {name}" for name in names)
+
+
+def read_afresh(root: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:
+    """What each name stands for in the worktree at `root`, from a git of its own."""
+    output = run(root, *_COMMAND, stdin=_request(names, contents)).stdout
+    return list(_answers(io.BytesIO(output), names, contents=contents))
+
+
+class _Reader:
+    def __init__(self, root: Path) -> None:
+        self.child = start(root, *_COMMAND, config=_LEAN, stderr=DEVNULL)
+        self.until = time.monotonic() + _MAX_AGE
+
+    def ask(self, request: bytes, names: Sequence[str], contents: bool) -> list[Object | None]:
+        assert self.child.stdin and self.child.stdout
+        os.write(self.child.stdin.fileno(), request)
+        return list(_answers(self.child.stdout, names, contents=contents))
+
+    def close(self) -> None:
+        with self.child:  # a forked process may still have its input open
+            self.child.kill()
+
+
+_idle: list[tuple[object, _Reader]] = []  # the last used is last
+_lock = threading.Lock()
+
+
+def _take(key: object) -> _Reader | None:
+    with _lock:
+        at = next((at for at, (other, _) in enumerate(_idle) if other == key), None)
+        reader = None if at is None else _idle.pop(at)[1]
+    if reader and reader.until < time.monotonic():
+        reader.close()
+        return None
+    return reader
+
+
+def _put_back(key: object, reader: _Reader) -> None:
+    with _lock:
+        _idle.append((key, reader))
+        spare = _idle.pop(0)[1] if len(_idle) > _MAX_READERS else None
+    if spare:
+        spare.close()
+
+
+def read(root: Path, common_dir: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:
+    """`read_afresh` without a new process. Git looks at the disk again for each ref and missing object."""
+    if len(request := _request(names, contents)) <= _MAX_REQUEST:
+        with suppress(OSError, EOFError):  # a new git has the answer, or says what is wrong
+            key = (root, root.stat().st_ino, common_dir.stat().st_ino)  # not one made anew at that path
+            reader = _take(key) or _Reader(root)
+            try:
+                found = reader.ask(request, names, contents)
+            except BaseException:
+                reader.close()
+                raise
+            _put_back(key, reader)
+            return found
+    return read_afresh(root, names, contents=contents)
+
+
+@atexit.register
+def _close_all() -> None:
+    while _idle:
+        _idle.pop()[1].close()
+
+
+def _leave_to_parent() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _close_all()  # Popen finds that they are not its children, and sends no signal
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)
