@@ -1,15 +1,18 @@
 """Who works where, towards which branch, and on top of whose work."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import attrs
 
 from interlock import Plane
 from interlock.errors import NotFound
+from interlock.files import write_durably
 from interlock.store import Tx
 from interlock.tables import Table
-from interlock_git.locks import file_lock, write_durably
+from interlock_git.locks import file_lock
+from interlock_git.refs import component
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import Snapshot, freeze
 from interlock_land.discards import Fate, carried_is_gone, fate_of_landed
@@ -77,6 +80,11 @@ def agent_at(tx: Tx, worktree: Path) -> Agent | None:
     found = AGENTS.find(tx, "worktree", str(worktree))
     repo = discover(worktree) if found else None
     return next((agent for agent in found if repo and is_local(repo, agent)), None)
+
+
+def turn_of(repo: Repo, name: str, *, wait: bool = True) -> AbstractContextManager[int]:
+    """One at a time may read an agent's worktree into the store, or change it."""
+    return file_lock(repo.state_dir / "turns" / component(name), wait=wait)
 
 
 def dependants(tx: Tx, name: str) -> list[Agent]:

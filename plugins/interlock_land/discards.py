@@ -1,19 +1,21 @@
 """Telling a worktree that was tidied from one whose agent means to undo something.
 
-Work that is in the files but not in HEAD is a parent of each snapshot. After `git stash`, `git restore .` or
-a change of branch it is no longer in the files, and such a snapshot would take it off the target too.
+Work that is in the files but not in HEAD is a parent of each snapshot. After `git stash`, `git restore .`,
+`git clean` or a change of branch it is no longer in the files, and such a snapshot would undo it.
 """
 
 import os
-from collections.abc import Container, Sequence
+import posixpath
+from collections.abc import Container, Mapping, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
-from interlock_git.index import Index
+from interlock_git.index import last_matched
+from interlock_git.process import split
 from interlock_git.reflog import HeadMove, moves_since
 from interlock_git.repo import Repo
 from interlock_git.text import LineChange
-from interlock_git.trees import diff, hunks
+from interlock_git.trees import Delta, Entry, diff, hunks
 
 if TYPE_CHECKING:
     from interlock_land.agents import Agent
@@ -24,15 +26,17 @@ class Fate(Enum):
 
     KEPT = auto()  # the files go on from it, so whatever they now lack was taken back on purpose
     TIDIED = auto()  # git's log shows that git took it away
-    UNCLEAR = auto()  # all of it is gone, as after `git restore .`, or edits that git has since looked at
+    UNCLEAR = auto()  # it is gone as after `git restore .` or `git clean`, which edits can look like
 
 
 def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: Container[str]) -> bool:
-    """Whether every file that other people's `commit` changed is back as it was, and not all by edits."""
+    """Whether all that other people's `commit` changed, or all that it added, is gone, and not by edits."""
     fork = worktree.merge_base(head, commit)
     if fork is None or fork == commit:
         return fork is None
     theirs = diff(worktree, fork, commit)
+    if any(f"{commit}:{path}" not in undone for path in _swept(worktree, fork, theirs, commit, head, tree)):
+        return True
     # Tidying leaves new files behind unless it is asked not to.
     telling = {delta.path for delta in theirs if delta.old} or {delta.path for delta in theirs}
     meant = all(f"{commit}:{path}" in undone for path in telling)
@@ -48,20 +52,50 @@ def fate_of_landed(worktree: Repo, agent: "Agent", head: str, tree: str) -> Fate
         return Fate.TIDIED
     reset = any(move.command == "reset" for move in moves)
     uncommitted = diff(worktree, old_head, landed)
-    if not (tracked := {delta.path: delta.old for delta in uncommitted if delta.old}):
-        swept = uncommitted and not any(os.path.lexists(worktree.root / each.path) for each in uncommitted)
-        return Fate.TIDIED if reset and swept else Fate.KEPT
-    index = Index(worktree)
-    unstaged = index.entries(tracked) == tracked
-    restored = unstaged and min(index.last_matched(tracked)) > agent.landed_at
+    tracked = {delta.path: delta.old for delta in uncommitted if delta.old}
+    swept = _swept(worktree, old_head, uncommitted, landed, head, tree)
+    if _is_put_back(worktree, agent, tracked, head, tree, reset=reset) if tracked else swept:
+        return Fate.TIDIED if reset else Fate.UNCLEAR
+    return Fate.UNCLEAR if swept else Fate.KEPT
+
+
+def _swept(worktree: Repo, start: str, work: Sequence[Delta], end: str, head: str, tree: str) -> set[str]:
+    """The untracked files that `work`, from `start` to `end`, added, if they are gone as by `git clean`."""
+    added = {delta.path for delta in work if delta.old is None}
+    if not (gone := {path for path in added if not os.path.lexists(worktree.root / path)}):
+        return set()
+    since = (
+        "log",
+        "--format=",
+        "--name-only",
+        "-z",
+        "--no-renames",
+        "--no-show-signature",
+        f"{start}..{head}",
+    )
+    loose = added.difference(split(worktree.run(*since, "--").stdout), last_matched(worktree, sorted(added)))
+    gone = (gone & loose).difference(delta.renamed_from for delta in diff(worktree, end, tree, renames=True))
+    # Without -d, it spares the folders that git does not know.
+    folders = sorted({posixpath.dirname(path) for path in loose})
+    found = worktree.objects([f"{head}:{folder and folder + '/'}" for folder in folders], contents=False)
+    known = {folder for folder, item in zip(folders, found, strict=True) if item}
+    return gone if gone in (loose, {path for path in loose if posixpath.dirname(path) in known}) else set()
+
+
+def _is_put_back(
+    worktree: Repo, agent: "Agent", tracked: Mapping[str, Entry], head: str, tree: str, *, reset: bool
+) -> bool:
+    """Whether git may have undone the landed edits to these files, which had those entries before."""
+    landed, old_head = str(agent.landed), str(agent.landed_head)
+    staged = last_matched(worktree, tracked)
+    unstaged = {path: entry for path, (entry, _) in staged.items()} == tracked
+    restored = unstaged and all(matched > agent.landed_at for _, matched in staged.values())
     if unstaged and not (restored or reset):
-        return Fate.KEPT
+        return False
     # Where git may have put the files back, a new line in the place of a landed one need not be its heir.
     lacks = _nearer_the_start if restored or reset else _leaves_all_alone
     committed = worktree.commits_since(old_head, head)
-    if not all(lacks(worktree, old_head, landed, state, tracked) for state in (tree, *committed[::-1])):
-        return Fate.KEPT
-    return Fate.TIDIED if reset else Fate.UNCLEAR
+    return all(lacks(worktree, old_head, landed, state, tracked) for state in (tree, *committed[::-1]))
 
 
 def _only_rewritten(worktree: Repo, moves: Sequence[HeadMove], *before: str) -> bool:

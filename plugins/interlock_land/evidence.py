@@ -1,22 +1,16 @@
 """Writing a run's files, each with its digest."""
 
 import re
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from interlock.codec import canonical, digest, dump, pretty
-from interlock.errors import InvalidInput
-from interlock_git.locks import Locked, file_lock
 from interlock_git.refs import component
 from interlock_land.job import Job
 from interlock_land.model import Evidence
 from interlock_land.provenance import provenance
 from interlock_land.signing import sha256
-
-_OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
 
 
 @attrs.frozen
@@ -29,40 +23,8 @@ class Written:
 
 def file_name(name: str) -> str:
     """An id as a file name: itself, where that is safe."""
-    safe = re.fullmatch(r"\w[\w.-]*", name)
+    safe = re.fullmatch(r"\w[\w.-]*", name) and len(name.encode()) <= 200
     return name if safe else component(name)[:100] + "-" + digest(name)[:8]
-
-
-def _is_run(folder: Path) -> bool:
-    return not folder.is_file() and all(_OWN_FILE.fullmatch(each.name) for each in folder.glob("*"))
-
-
-def check_run_folder(folder: Path) -> None:
-    """A run may take over an empty folder or an earlier run's, and no other."""
-    if not _is_run(folder):
-        raise InvalidInput(f"{folder} holds other files", hint="Choose another run_id or artifact_dir.")
-
-
-def open_run_folder(folder: Path) -> None:
-    """Empty of any earlier run's files, and invisible to git wherever it is."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")
-    (folder / "result.json").unlink(missing_ok=True)
-    for attempt in folder.glob("attempt-[0-9]*"):
-        shutil.rmtree(attempt)
-
-
-def prune_runs(latest: Path, keep: int) -> None:
-    """Delete the oldest runs beside `latest`, unless they are running or hold anything but their records."""
-    began = {}
-    for mark in latest.parent.glob("*/.gitignore"):
-        with suppress(FileNotFoundError):  # another run is pruning too
-            began[mark.parent] = mark.stat().st_mtime_ns
-    began.pop(latest, None)
-    for old in sorted(began, key=lambda run: (began[run], run), reverse=True)[keep - 1 :]:
-        if _is_run(old) and not any(old.glob("attempt-*/integration")):
-            with suppress(Locked, FileNotFoundError), file_lock(old / ".lock", wait=False):
-                shutil.rmtree(old)
 
 
 def _write_digest(path: Path, value: str, label: str) -> None:

@@ -25,6 +25,7 @@ class _Frozen:
     worker: Worker
     snapshot: Snapshot
     unlanded: frozenset[str]  # its commits that the target lacks
+    objection: Refusal | None
 
     @property
     def name(self) -> str:
@@ -47,14 +48,14 @@ def nothing_to_land(job: Job) -> Refusal:
 
 def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, Refusal]]:
     """The groups in merging order, and the workers that cannot take part."""
-    objections = {worker.name: or_refusal(job, worker.review) for worker in workers if worker.review}
-    # These cannot land, but they merge last all the same: that shows both sides of a conflict in the batch.
-    workers = sorted(workers, key=lambda worker: objections.get(worker.name) is not None)
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda worker: or_refusal(job, _freeze, job, worker), workers)
+        each_of = map if any(worker.reviewed for worker in workers) else pool.map
+        results = each_of(lambda worker: or_refusal(job, _freeze, job, worker), workers)
         outcomes = {worker.name: result for worker, result in zip(workers, results, strict=True)}
     refusals = {name: each for name, each in outcomes.items() if isinstance(each, Refusal)}
-    batch = {name: each for name, each in outcomes.items() if isinstance(each, _Frozen)}
+    # Those with an objection cannot land, but they merge last all the same, to show both sides of a conflict.
+    taking_part = (each for each in outcomes.values() if isinstance(each, _Frozen))
+    batch = {each.name: each for each in sorted(taking_part, key=lambda each: each.objection is not None)}
     needs, follows = {}, {}
     for name, frozen in batch.items():
         if isinstance(refusal := or_refusal(job, frozen.worker.admit), Refusal):
@@ -72,18 +73,20 @@ def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, 
             base = _own_base(job, snapshot.commit, below)
             if stages:
                 base = _with_others_files(job, base, snapshot, _own_paths(job, name, stages, below))
-            group.append(Work(worker, snapshot, base, needs[name], follows[name], objections.get(name)))
+            group.append(Work(worker, snapshot, base, needs[name], follows[name], batch[name].objection))
         groups.append(tuple(group))
     return groups, refusals
 
 
 def _freeze(job: Job, worker: Worker) -> _Frozen | Refusal:
-    repo, snapshot = job.repo, worker.freeze()
+    repo, (snapshot, objection) = job.repo, worker.freeze()
     if not repo.merge_bases(snapshot.commit, job.tip):
         hint = "Run `git fetch --unshallow`." if repo.shallow else f"Start the work from {job.target}."
         raise WrongState(f"{worker.name} shares no history with {job.target}", hint=hint)
     unlanded = frozenset(repo.commits_since(job.tip, snapshot.commit))
-    return _Frozen(worker, snapshot, unlanded) if unlanded or not job.landing else nothing_to_land(job)
+    if job.landing and not unlanded:
+        return nothing_to_land(job)
+    return _Frozen(worker, snapshot, unlanded, objection)
 
 
 def _producers(job: Job, frozen: _Frozen, batch: Mapping[str, _Frozen]) -> tuple[set[str], frozenset[str]]:

@@ -13,17 +13,18 @@ from interlock.errors import InvalidInput, WrongState
 from interlock.lifecycle import move
 from interlock.records import LIVE, USABLE, State, fetch
 from interlock_git.locks import file_lock
-from interlock_git.refs import fetch_ref, require_own_ref
+from interlock_git.refs import fetch_commit, require_own_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo
-from interlock_git.snapshots import Snapshot, freeze, snapshot_ref
-from interlock_land import evidence, pipeline
-from interlock_land.agents import agent_at, snapshot_of
+from interlock_git.snapshots import Snapshot
+from interlock_land import evidence, pipeline, runs
+from interlock_land.agents import agent_at
 from interlock_land.bench import Suite
 from interlock_land.job import Job, Worker
 from interlock_land.model import Attempt, StoppedReason
 from interlock_land.repairing import expand
 from interlock_land.settings import land_settings
 from interlock_land.signing import Signer
+from interlock_land.sources import Source
 from interlock_land.spec import DEFAULT_RUNS, RunSpec, WorkerSpec
 
 
@@ -71,11 +72,11 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
     workers = [_worker(job, each, plane.cwd) for each in sorted(spec.workers, key=lambda w: w.intent_id)]
     for worker in workers:
         worker.admit()
-    evidence.check_run_folder(job.folder)
+    runs.check_run_folder(job.folder)
     with file_lock(job.folder / ".lock", on_wait=lambda: plane.progress(f"Waiting for run {spec.run_id}")):
-        evidence.open_run_folder(job.folder)
+        runs.open_run_folder(job.folder)
         if spec.artifact_dir == DEFAULT_RUNS:  # a folder that the spec names is its writer's to tidy
-            evidence.prune_runs(job.folder, land_settings(job.plane).keep_runs)
+            runs.prune_runs(job.folder.parent, land_settings(job.plane).keep_runs)
         (job.folder / "spec.json").write_bytes(pretty(spec))
         tries, stopped = pipeline.run(job, workers)
         result = _result(job, tries, stopped)
@@ -105,14 +106,14 @@ def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
         spec.evidence_signing_method,
         spec.integration_timeout,
     )
-    runs = plane.cwd / spec.base_repo / spec.artifact_dir
+    home = plane.cwd / spec.base_repo / spec.artifact_dir
     commands = tuple(filter(str.strip, spec.integration_commands))
     acceptance = Suite((), spec.worker_sandbox, timeout, must_leave_tree=spec.require_clean_worker_acceptance)
     return Job(
         plane=plane.at(repo.root),
         repo=repo,
         run_id=spec.run_id,
-        folder=runs.resolve() / evidence.file_name(clean_name(spec.run_id, "run_id")),
+        folder=home.resolve() / evidence.file_name(clean_name(spec.run_id, "run_id")),
         target=spec.base_revision,
         tip=spec.base_commit,
         landing=False,
@@ -149,16 +150,14 @@ def _worker(job: Job, spec: WorkerSpec, cwd: Path) -> Worker:
             hint = "Amend it onto the run's base, or use `interlock land`, which takes work on any base."
             raise WrongState(f"intent {name!r} is pinned to {pinned or 'nothing'}, not {job.tip}", hint=hint)
 
-    def frozen() -> Snapshot:
+    def frozen() -> tuple[Snapshot, None]:
         with plane.read() as tx:
             agent = agent_at(tx, worktree.root)
-        if agent and agent.name == name:
-            snapshot = snapshot_of(plane, agent)
-        else:
-            snapshot = freeze(worktree, name, message=f"Work of {name}")
+        source = Source(name, worktree, agent=agent if agent and agent.name == name else None)
+        snapshot = source.freeze(plane, worktree)
         if worktree.common_dir != job.repo.common_dir:
-            fetch_ref(job.repo, worktree, snapshot_ref(name), snapshot.commit)
-        return snapshot
+            fetch_commit(job.repo, worktree, snapshot.commit)
+        return snapshot, None
 
     trace = cwd / spec.observation_trace if spec.observation_trace else None
     return Worker(name, worktree, frozen, admit, spec.repair_command, trace, spec.observation_session_id)

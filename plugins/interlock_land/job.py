@@ -19,12 +19,12 @@ from interlock_observe.policy import ObservationPolicy
 class Worker:
     name: str  # the id of its intent
     worktree: Repo | None  # None for a branch that is not checked out
-    freeze: Callable[[], Snapshot]
+    freeze: "Callable[[], tuple[Snapshot, Refusal | None]]"  # with any objection from its review
     admit: Callable[[], object]  # raises unless its intent may go ahead
     repair_command: str | None = None
     observation_trace: Path | None = None
     observation_session_id: str | None = None
-    review: "Callable[[], Refusal | None] | None" = None  # asked just before it is frozen
+    reviewed: bool = False  # its edits are admitted as it is frozen, so it matters who goes first
 
 
 @attrs.frozen(kw_only=True)
@@ -92,6 +92,11 @@ class Refusal:
     paths: tuple[str, ...] = ()
     related: tuple[str, ...] = ()
     tests: Status = Status.NOT_RUN
+    singled_out: bool = True  # False if the whole batch shares it, as no culprit is known
+
+    @property
+    def tested(self) -> bool:
+        return self.tests is not Status.NOT_RUN
 
     @classmethod
     def of(cls, error: InterlockError) -> "Refusal":

@@ -1,6 +1,7 @@
 """The `land` operation."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import attrs
@@ -10,6 +11,7 @@ from interlock.codec import dump
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy
 from interlock_git.locks import file_lock
+from interlock_git.process import GitError
 from interlock_git.repo import Repo, repo_of
 from interlock_land.job import Result
 from interlock_land.lander import Lander, trusted_settings
@@ -63,11 +65,13 @@ def land(
         "signing_key_env": signing_key_env,
         "signing_method": signing_method,
     }
-    _by_target(plane, repo, names, into)  # a mistyped name should not have to queue
+
+    def queue() -> None:
+        _by_target(plane, repo, names, into)  # a mistyped name should not have to wait
+        plane.progress("Waiting for another landing")
+
     results: list[Landing] = []
-    with file_lock(
-        repo.state_dir / "land.lock", on_wait=lambda: plane.progress("Waiting for another landing")
-    ):
+    with file_lock(repo.state_dir / "land.lock", on_wait=queue):
         recovered = {landing.name: landing for landing in settle(plane, repo)}
         for target, sources in _by_target(plane, repo, names, into).items():
             judging = plane.at(".")
@@ -77,6 +81,9 @@ def land(
             results += Lander(
                 judging, repo, target, sources, command, _settings(judging, flags, sandbox), push
             ).land()
+    if any(result.landed for result in results):
+        with suppress(GitError):  # the landing stands
+            repo.tidy()
     # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
     results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]
     return LandReport(

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 
 import attrs
 
@@ -17,16 +16,18 @@ from interlock.lifecycle import release_intent
 from interlock.records import LIVE, find
 from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.branches import checkout_of
-from interlock_git.checkout import InTheWay, check_checkout
+from interlock_git.checkout import InTheWay, Room
+from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.reflog import bookmark
-from interlock_git.remote import HoldsSecret
+from interlock_git.remote import HoldsSecret, Remote
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
-from interlock_land import evidence, pipeline
+from interlock_land import pipeline, runs
 from interlock_land.agents import AGENTS, Agent, clone_id, is_local
 from interlock_land.bench import Suite
 from interlock_land.enrolling import admit_open, require_allowed
+from interlock_land.gathering import or_refusal
 from interlock_land.job import Job, Refusal, Result, Worker
 from interlock_land.pushing import catch_up, remote_for
 from interlock_land.repairing import expand
@@ -122,15 +123,19 @@ class Lander:
             job = self._job(tip_of(self.repo, self.target), checkout_of(self.repo, self.target))
         except (InTheWay, WrongState) as error:
             return self._all_refused(Refusal.of(error))
-        evidence.open_run_folder(job.folder)
-        evidence.prune_runs(job.folder, self.settings.keep_runs)
+        with file_lock(job.folder / ".lock"):
+            runs.open_run_folder(job.folder)
+            runs.prune_runs(job.folder.parent, self.settings.keep_runs)
+            return self._run(job, remote if self.push else None, remote_tip)
+
+    def _run(self, job: Job, remote: Remote | None, remote_tip: str | None) -> list[Landing] | None:
         tried = pipeline.run(job, [self._worker(job, source) for source in self.sources])[0][-1]
         landings = self._landings(tried)
         if arriving := [landing for landing in landings if landing.landed]:
             if not all(self._still_admitted(tried, landing.name) for landing in arriving):
                 return None
             arrivals = tuple(self._arrival(tried, landing) for landing in arriving)
-            onto = remote.name if remote and self.push else None
+            onto = remote.name if remote else None
             journal = Journal(self.target, job.tip, str(arriving[0].commit), arrivals, onto, remote_tip)
             try:
                 if not move_target(self.plane, self.repo, journal):
@@ -165,25 +170,29 @@ class Lander:
             signer=Signer.from_env(key, settings.signing_method, settings.key_id) if key else None,
             signing_method=settings.signing_method,
             secrets=(key,),
-            check_room=partial(check_checkout, checkout, tip) if checkout else None,
+            check_room=Room(checkout, tip).check if checkout else None,
         )
 
     def _worker(self, job: Job, source: Source) -> Worker:
-        def frozen() -> Snapshot:
+        def frozen() -> tuple[Snapshot, Refusal | None]:
             self._frozen_at[source.name] = time.time(), bookmark(source.worktree) if source.worktree else None
             if source.agent and not (self.push or is_local(self.repo, source.agent)):
                 raise WrongState(
                     "it works on another host", hint="Land it with --push, so that it learns of it."
                 )
-            snapshot = source.freeze(self.plane, self.repo)
+            objections: list[Refusal | None] = []
+            snapshot = source.freeze(
+                self.plane, self.repo, lambda: objections.append(or_refusal(job, self._review, source.name))
+            )
             self._notes[source.name] = source.left_behind(snapshot, self.target)
-            return snapshot
+            return snapshot, next(iter(objections), None)
 
         def admit() -> None:
             require_allowed(admit_open(self.plane, source.name, self.target, job.tip))
 
-        review = partial(self._review, source.name) if source.agent else None
-        return Worker(source.name, source.worktree, frozen, admit, self.settings.repair, review=review)
+        return Worker(
+            source.name, source.worktree, frozen, admit, self.settings.repair, reviewed=bool(source.agent)
+        )
 
     def _review(self, name: str) -> Refusal | None:
         """Have the edits on disk admitted, as the hooks may not have seen them all."""

@@ -1,18 +1,10 @@
 """Conflict markers that a merge left behind and nobody settled."""
 
-import re
-
 from interlock_git.process import listing
 from interlock_git.repo import Repo
+from interlock_git.text import marked_conflicts
 from interlock_git.trees import diff
 from interlock_land.job import Refusal, Result, Work
-
-_OPENING = re.compile(rb"^<{7} ", re.MULTILINE)
-_CLOSING = re.compile(rb"^>{7} ", re.MULTILINE)
-
-
-def marked_conflicts(content: bytes) -> int:
-    return min(len(_OPENING.findall(content)), len(_CLOSING.findall(content)))
 
 
 def unsettled(repo: Repo, work: Work, patch: bytes) -> Refusal | None:

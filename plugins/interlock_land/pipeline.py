@@ -124,7 +124,10 @@ def _conclude(job: Job, selection: Selection, works: Mapping[str, Work], folder:
         merge = _with_result(job, merge, candidate, folder)
     else:
         name, refusal = min(refusals.items(), key=lambda item: item[1].result is Result.WAITING)
-        merge = attrs.evolve(merge, failed_worker=name, error=f"{name}: {refusal.reason}")
+        culprit, error = (
+            (name, f"{name}: {refusal.reason}") if refusal.singled_out else (None, refusal.reason)
+        )
+        merge = attrs.evolve(merge, failed_worker=culprit, error=error)
     if job.keep_worktree:
         kept = lasting_checkout(job.repo, merge.result_commit or candidate.commit, folder / "integration")
         merge = attrs.evolve(merge, worktree_path=str(kept.root), worktree_kept=True)

@@ -8,10 +8,11 @@ from interlock import Plane, load
 from interlock.audit import log
 from interlock.codec import pretty, read_json
 from interlock.errors import StoreError
+from interlock.files import write_durably
 from interlock.lifecycle import move
 from interlock.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
-from interlock_git.locks import write_durably
+from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
 from interlock_git.remote import Remote
 from interlock_git.repo import Repo
@@ -47,12 +48,19 @@ def _path(repo: Repo) -> Path:
 def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     """Whether the target, read again, now holds the verified commit. The caller holds the landing lock."""
     write_durably(_path(repo), pretty(journal))
-    names = ", ".join(arrival.landing.name for arrival in journal.arrivals)
     if journal.remote:
-        Remote(plane, repo, journal.remote).swap_branch(journal.target, journal.remote_tip, journal.new)
+        remote = Remote(plane, repo, journal.remote)
+        moved = remote.swap_branch(journal.target, journal.remote_tip, journal.new)
     else:
-        advance_branch(repo, journal.target, journal.old, journal.new, reason=f"interlock land {names}")
-    return bool(settle(plane, repo))
+        reason = f"interlock land {', '.join(arrival.landing.name for arrival in journal.arrivals)}"
+        moved = advance_branch(repo, journal.target, journal.old, journal.new, reason=reason)
+    try:
+        return bool(settle(plane, repo))
+    except GitError as error:
+        if not moved:
+            raise
+        branch = "/".join(filter(None, [journal.remote, journal.target]))
+        raise HalfDone(branch, journal.new, "the landing is not recorded", error) from error
 
 
 def settle(plane: Plane, repo: Repo) -> list[Landing]:
@@ -87,6 +95,8 @@ def _record(plane: Plane, repo: Repo, journal: Journal, arrival: Arrival) -> Non
         known = AGENTS.get(tx, name)
         taken_in = [*known.carried, *known.holds.values()] if known else []
         lent = [other.holds[name] for other in dependants(tx, name)]
+    if known and (known.landed, known.landed_at) == (arrival.snapshot, arrival.frozen_at):
+        return  # by a landing that was then killed
     # An agent may have synced while its tests ran; what it took in then is not part of this landing.
     within = {c for c in (*taken_in, *lent) if repo.resolve(c) and repo.is_ancestor(c, arrival.snapshot)}
     with plane.write() as tx:

@@ -1,6 +1,7 @@
 """What a NAME given to `land` stands for: an agent, a worktree or a branch."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import attrs
@@ -10,10 +11,10 @@ from interlock.errors import NotFound, WrongState, nearest
 from interlock_git.process import listing
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, discover, open_repo
-from interlock_git.snapshots import Snapshot, freeze
+from interlock_git.snapshots import Snapshot, freeze, read_once
 from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
-from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of
+from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of, turn_of, worktree_of
 from interlock_land.discards import Fate, fate_of_landed
 from interlock_land.targets import branches, tip_of
 
@@ -43,19 +44,33 @@ class Source:
         how = "To take it back, run `interlock sync`, then undo it."
         return paths and f"Its worktree lacks earlier work in {paths}, which stays on {target}. {how}"
 
-    def freeze(self, plane: Plane, repo: Repo) -> Snapshot:
+    def freeze(self, plane: Plane, repo: Repo, review: Callable[[], object] = lambda: None) -> Snapshot:
+        """An agent's `review` comes first, and one reading of the files serves both."""
         if self.agent:
-            with plane.read() as tx:  # a repair may have synced since
-                agent = AGENTS.get(tx, self.name) or self.agent
-            if is_local(repo, agent):
-                return snapshot_of(plane, agent)
-            found = plane.host.hook.interlock_work_from_afar(plane=plane, intent_id=self.name)
-            commit, head = plane.host.require(found, "a way to reach another host's work")
-            return Snapshot(commit, repo.tree(commit), head)
+            return _freeze_agent(plane, repo, self.agent, review)
         if self.worktree:
-            return freeze(self.worktree, self.name, message=f"Work of {self.name}")
+            return freeze(self.worktree, message=f"Work of {self.name}")
         commit = repo.commit(str(self.revision))
         return Snapshot(commit, repo.tree(commit), commit)
+
+
+def _freeze_agent(plane: Plane, repo: Repo, agent: Agent, review: Callable[[], object]) -> Snapshot:
+    def latest() -> Agent:  # a repair may have synced since
+        with plane.read() as tx:
+            return AGENTS.get(tx, agent.name) or agent
+
+    if not is_local(repo, before := latest()):
+        review()
+        found = plane.host.hook.interlock_work_from_afar(plane=plane, intent_id=agent.name)
+        commit, head = plane.host.require(found, "a way to reach another host's work")
+        return Snapshot(commit, repo.tree(commit), head)
+    with read_once(worktree_of(before)) as forget:
+        review()
+        # Between the halves of a sync, its files would hold work that its record does not name.
+        with turn_of(repo, agent.name):
+            if (now := latest()) != before:
+                forget()
+            return snapshot_of(plane, now)
 
 
 def find_source(plane: Plane, repo: Repo, name: str) -> Source:

@@ -144,6 +144,48 @@ def test_a_stash_that_was_popped_is_not_tidying(repo, start, land):
     assert land("a")["a"].landed
 
 
+@pytest.mark.parametrize(
+    ("work", "options"),
+    [({}, "-fd"), ({"README.md": "# Landed\n"}, "-fd"), ({"dir/spared": "1"}, "-f")],
+    ids=["only new files", "beside an edit", "beside a new folder"],
+)
+def test_git_clean_never_deletes_landed_files_from_the_target(plane, repo, start, land, work, options):
+    path = start("a", {"new": "1"} | work)
+    landed = land("a")["a"].commit
+    git(path, "clean", options)
+    write(path, {"next": "2"})
+    landing = land("a")["a"]
+    assert (landing.result, git(repo, "rev-parse", "main")) == ("refused", landed)
+    assert "landed in new is gone" in landing.reason and "interlock sync" in landing.hint
+    assert plane.at(path).sync().synced and (path / "new").read_text() == "1"
+    write(path, {"new": None})
+    assert land("a")["a"].landed
+    assert git(repo, "diff", "--name-status", landed, "main").split() == ["D", "new", "A", "next"]
+
+
+@pytest.mark.parametrize("how", ["renamed", "committed first"])
+def test_a_new_file_that_went_on_purpose_goes_from_the_target(repo, start, land, how):
+    path = start("a", {"new": "some text\n"})
+    land("a")
+    if how == "renamed":
+        (path / "new").rename(path / "newer")
+    else:
+        commit(path, {})
+        commit(path, {"new": None, "newer": "other"})
+    assert land("a")["a"].landed
+    assert git(repo, "ls-files").split() == ["README.md", "newer"]
+
+
+def test_git_clean_never_deletes_a_producers_new_files(plane, repo, start, land):
+    start("producer", {"README.md": "# Theirs\n", "new": "1"})
+    path = start("consumer")
+    assert plane.at(path).sync(with_=["producer"]).synced
+    git(path, "clean", "-fd")
+    write(path, {"c": "2"})
+    assert all(each.landed for each in land("producer", "consumer").values())
+    assert git(repo, "ls-files").split() == ["README.md", "c", "new"]
+
+
 def test_tidying_never_takes_back_what_was_synced(repo, start, land, take):
     path = start("a")
     commit(repo, {"README.md": "# Theirs\n"})

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from interlock import load
+from interlock.codec import dump
 from interlock.errors import InterlockError, InvalidInput
 from interlock_land.repairing import expand
 from interlock_land.spec import RunSpec
@@ -102,6 +103,21 @@ def test_the_plan_names_the_culprit_and_a_repair_mends_it(worker, integrate, mon
     assert [each.intent_id for each in failed.repair_executions] == ["b"]
     assert "+1 b" in Path(result.result_patch_path).read_text()
     assert Path(result.artifact_dir, "attempt-01/evidence.sig.json").exists()
+
+
+def test_a_command_that_needs_the_others_work_blames_only_the_culprit(worker, integrate):
+    workers = [worker(name, {f"{name}.txt": "BAD" if name == "b" else "1"}) for name in "abc"]
+    (attempt,) = integrate(*workers, integration_commands=["cat a.txt c.txt", NO_BAD]).attempts
+    assert (attempt.merge.failed_worker, list(attempt.repair_plans)) == ("b", ["b"])
+    assert "b.txt:BAD" in json.dumps(dump(attempt.repair_plans["b"]))
+
+
+def test_a_command_that_needs_all_the_work_singles_nobody_out(worker, integrate):
+    workers = [worker(name, {f"{name}.txt": "BAD" if name == "b" else "1"}) for name in "abc"]
+    (attempt,) = integrate(*workers, integration_commands=["cat a.txt b.txt c.txt", NO_BAD]).attempts
+    assert attempt.merge.failed_worker is None and "no culprit is known" in attempt.merge.error
+    plans = [json.dumps(dump(attempt.repair_plans[name])) for name in "abc"]
+    assert all("no culprit is known" in plan and "b.txt:BAD" in plan for plan in plans)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import pytest
 
 from interlock.errors import InvalidInput, NotFound
 from interlock.notices import inbox
+from interlock_git import snapshots
+from interlock_land.lander import Lander
 from tests.support import cli, commit, git, intent, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
@@ -99,12 +101,23 @@ def test_each_culprit_is_found_and_the_rest_lands(repo, start, land):
     assert [results[name].details for name in "bd"] == ["./b.txt:BAD", "./d.txt:BAD"]
 
 
+@pytest.mark.parametrize(
+    "needs", ["! -e a -o -e c", "-e a -a -e c -o ! -e a -a ! -e c"], ids=["one way", "both ways"]
+)
+def test_work_that_needs_later_work_is_not_blamed_along_with_a_culprit(repo, start, land, needs):
+    for name, file in zip("abc", ["a", "b.txt", "c"], strict=True):
+        start(name, {file: "BAD"})
+    results = land(*"abc", test=f"test {needs} && {NO_BAD}")
+    assert (files(repo), results["b"].details) == (["README.md", "a", "c"], "./b.txt:BAD")
+
+
 def test_work_that_conflicts_only_with_a_culprit_lands(repo, land):
     for name, text in [("bad", "BAD"), ("good", "fine")]:
         git(repo, "checkout", "-qb", name)
         commit(repo, {"a.txt": text})
         git(repo, "checkout", "-q", "main")
-    assert land("bad", "good", test=NO_BAD)["good"].landed
+    results = land("bad", "good", test=NO_BAD)
+    assert (results["good"].landed, results["bad"].result) == (True, "failed")
 
 
 def test_a_failing_target_is_named_and_can_be_mended(repo, start, land):
@@ -245,6 +258,43 @@ def test_evidence_is_signed_and_old_runs_are_pruned(plane, repo, start, land, co
     signed = Path(result.evidence_path), Path(result.evidence_signature_path)
     assert plane.verify_evidence(*signed, key_env="MY_KEY", repo_path=repo).valid
     assert len(list((repo / ".git/interlock/runs").iterdir())) == 2
+
+
+def test_a_landing_reads_each_worktree_twice_and_leaves_no_ref_for_a_plain_one(
+    repo, start, land, monkeypatch
+):
+    agent, plain = start("a", {"a": "1"}), repo.with_name("plain")
+    land("a")
+    git(repo, "worktree", "add", "-q", plain)
+    write(agent, {"a": "2"})
+    write(plain, {"b": "1"})
+    reads, read = [], snapshots._read
+    monkeypatch.setattr(snapshots, "_read", lambda worktree: reads.append(worktree.root) or read(worktree))
+    assert all(each.landed for each in land("a", "plain").values())
+    assert reads == [agent, plain, agent]  # the last is for edits made during the tests
+    assert git(repo, "for-each-ref", "--format=%(refname)", "refs/interlock") == "refs/interlock/snapshots/a"
+
+
+def test_a_sync_between_the_review_and_the_freeze_is_seen(plane, start, land, monkeypatch):
+    start("producer", {"p": "1"})
+    path, review = start("consumer", {"c": "1"}), Lander._review
+    monkeypatch.setattr(
+        Lander, "_review", lambda *args: [review(*args), plane.at(path).sync(with_=["producer"])][0]
+    )
+    assert land("consumer")["consumer"].result == "waiting"
+    assert git(path, "show", "refs/interlock/snapshots/consumer:p") == "1"
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_git_packs_what_landings_leave_unless_it_is_told_not_to(repo, start, land, wanted):
+    for name, value in {"gc.autoPackLimit": 1, "gc.autoDetach": False, "maintenance.auto": wanted}.items():
+        git(repo, "config", name, str(value))
+    path = start("a", {"a": "1"})
+    git(repo, "repack", "-q")
+    git(repo, "update-ref", "refs/heads/side", git(repo, "commit-tree", "-m", "Side", "main^{tree}"))
+    git(repo, "repack", "-q")
+    assert land("a")["a"].landed and (path / "a").exists()
+    assert ("packs: 2" in git(repo, "count-objects", "-v")) != wanted
 
 
 def test_an_agent_hears_that_its_work_failed(plane, start, land):

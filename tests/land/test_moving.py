@@ -1,13 +1,9 @@
-"""Moving the target: beside people's work, other landings, and crashes."""
+"""Moving the target: beside people's work and other landings."""
 
-import os
-import shutil
 import subprocess
 
 import pytest
 
-from interlock_git.branches import HalfDone
-from interlock_git.scratch import drop_scratch
 from tests.support import BIN, commit, git, write
 
 
@@ -94,68 +90,6 @@ def test_concurrent_landings_queue(repo, start, tmp_path):
     running = [subprocess.Popen(command, cwd=repo, stdout=subprocess.DEVNULL) for command in commands]
     assert [process.wait() for process in running] == [0, 0, 0]
     assert git(repo, "ls-files").split() == ["README.md", "a", "b", "c"]
-
-
-# Stands in for git. At the chosen call it kills the landing and, if asked, the shell that moves the branch.
-KILLER = """#!/bin/sh
-case "$*" in {call}) kill -9 $(cat {pid}) {also}; [ -z "{also}" ] || exit 1;; esac
-exec {git} "$@"
-"""
-
-
-@pytest.mark.one_store
-@pytest.mark.parametrize(
-    ("call", "also"),
-    [
-        ("*write-tree*", ""),
-        ("*clean*", ""),
-        ("update-ref?-m*", ""),
-        ("update-ref?-m*", "$PPID"),
-        ("read-tree?-m*", "$PPID"),
-    ],
-)
-def test_a_killed_landing_loses_nothing_and_the_next_recovers(plane, repo, start, land, tmp_path, call, also):
-    path = start("a", {"README.md": "# One\n"})
-    script = KILLER.format(call=call, also=also, pid=tmp_path / "pid", git=shutil.which("git"))
-    write(tmp_path, {"bin/git": script})
-    (tmp_path / "bin/git").chmod(0o755)
-    env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
-    command = f"echo $$ > {tmp_path}/pid; exec {BIN}/interlock land a --test true"
-    assert subprocess.run(["sh", "-c", command], cwd=repo, env=env, capture_output=True).returncode == -9
-    assert land("a", test="true")["a"].landed
-    assert ((repo / "README.md").read_text(), git(repo, "status", "--porcelain")) == ("# One\n", "")
-    write(path, {"README.md": "# Two\n"})
-    assert land("a", test="true")["a"].landed
-    assert len(git(repo, "worktree", "list").splitlines()) == 2
-    assert drop_scratch(plane.repository) == 1
-
-
-# Stands in for git on a disk that fills while the checkout is being written.
-FILLER = """#!/bin/sh
-case "$*" in
-  read-tree?-m*) rm README.md; printf who > new; echo "No space left on device" >&2; exit 128;;
-  *checkout-index*) echo "No space left on device" >&2; exit 128;;
-esac
-exec {git} "$@"
-"""
-
-
-@pytest.mark.parametrize("edited", [False, True])
-def test_a_checkout_that_broke_off_is_reported_and_then_finished(repo, start, land, tmp_path, edited):
-    start("a", {"README.md": "# One\n", "new": "whole\n", "unreached": "1"})
-    write(tmp_path, {"bin/git": FILLER.format(git=shutil.which("git"))})
-    (tmp_path / "bin/git").chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(HalfDone, match=r"main is now at .* No space"):
-        patch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-        land("a")
-    if edited:
-        write(repo, {"new": "mine\n"})
-        with pytest.raises(HalfDone, match="would be overwritten"):
-            land("a")
-        assert (repo / "new").read_text() == "mine\n"
-        (repo / "new").unlink()
-    assert land("a")["a"].landed
-    assert ((repo / "new").read_text(), git(repo, "status", "--porcelain")) == ("whole\n", "")
 
 
 @pytest.mark.parametrize("command", ["cherry-pick side", "stash pop"])

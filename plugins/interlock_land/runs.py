@@ -1,0 +1,44 @@
+"""The folders that hold each run's files: making one, and pruning the old."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from interlock.errors import InvalidInput
+from interlock_git.locks import Locked, file_lock
+
+_OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
+
+
+def _is_run(folder: Path) -> bool:
+    return not folder.is_file() and all(_OWN_FILE.fullmatch(each.name) for each in folder.glob("*"))
+
+
+def check_run_folder(folder: Path) -> None:
+    """A run may take over an empty folder or an earlier run's, and no other."""
+    if not _is_run(folder):
+        raise InvalidInput(f"{folder} holds other files", hint="Choose another run_id or artifact_dir.")
+
+
+def open_run_folder(folder: Path) -> None:
+    """Empty of any earlier run's files, and invisible to git wherever it is."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    (folder / "result.json").unlink(missing_ok=True)
+    for attempt in folder.glob("attempt-[0-9]*"):
+        shutil.rmtree(attempt)
+
+
+def prune_runs(runs: Path, keep: int) -> int:
+    """Delete and count all but the newest runs, unless they are running or hold more than their records."""
+    began, count = {}, 0
+    for mark in runs.glob("*/.gitignore"):
+        with suppress(FileNotFoundError):  # another run is pruning too
+            began[mark.parent] = mark.stat().st_mtime_ns
+    for old in sorted(began, key=lambda run: (began[run], run), reverse=True)[keep:]:
+        if _is_run(old) and not any(old.glob("attempt-*/integration")):
+            with suppress(Locked, FileNotFoundError), file_lock(old / ".lock", wait=False):
+                shutil.rmtree(old)
+                count += 1
+    return count
