@@ -11,6 +11,7 @@ import argparse
 import json
 import mmap
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from interlock import Plane
-from support import ENV, OUR_BIN, git, median_ms, repository, run, table
+from support import ENV, OUR_BIN, git, median_ms, repository, run, table, write
 
 HOOK = OUR_BIN / "interlock-hook"
 MEMORY = Path("/dev/shm")
@@ -50,18 +51,27 @@ class Agent:
         payload = {"hook_event_name": event, "session_id": self.folder.name, "cwd": str(self.folder)}
         return self.send(label, self.folder, json.dumps(payload | {"tool_name": tool, "tool_input": given}))
 
-    def edit(self, label, name, step, new, *, denied=False):
-        self.replace(label, name, f"len(kept) + {step}\n", f"len(kept) + {new}\n", denied=denied)
+    def create(self, label, name, text):
+        given = {"file_path": str(self.folder / name), "content": text}
+        self._change(label, name, text, "Write", given)
+
+    def edit(self, label, name, step, factor, *, denied=False):
+        """Changes what one function returns."""
+        old = re.search(rf"len\(kept\) \+ {step}\b.*\n", (self.folder / name).read_text())[0]
+        self.replace(label, name, old, f"len(kept) + {step} * {factor}\n", denied=denied)
 
     def replace(self, label, name, old, new, *, denied=False):
         path = self.folder / name
         given = {"file_path": str(path), "old_string": old, "new_string": new}
         assert path.read_text().count(old) == 1
-        reply = self.call(label, "PreToolUse", "Edit", **given)
+        self._change(label, name, path.read_text().replace(old, new), "Edit", given, denied=denied)
+
+    def _change(self, label, name, text, tool, given, *, denied=False):
+        reply = self.call(label, "PreToolUse", tool, **given)
         assert ('"deny"' in reply) == denied and "systemMessage" not in reply, reply
         if not denied:
-            path.write_text(path.read_text().replace(old, new))
-            assert "systemMessage" not in self.call("after an edit", "PostToolUse", "Edit", **given)
+            write(self.folder, {name: text})
+            assert "systemMessage" not in self.call("after an edit", "PostToolUse", tool, **given)
 
 
 @contextmanager
