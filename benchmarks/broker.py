@@ -4,7 +4,8 @@
 
 Each figure is the median time from connecting to having the reply. Every write goes to a file that was not
 touched before, and the brokers take turns, so that a busy machine slows them alike. After three rounds, a
-broker that has spent over 20 s on requests sits the others out.
+broker that has spent over 20 s on requests sits the others out. Memory is the broker's own, without its git
+children, and needs Linux.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from support import ENV, OUR_BIN, git, median_ms, module, modules, repository, run, table, write
+from support import ENV, OUR_BIN, git, median_ms, module, modules, peak_mb, repository, run, table, write
 
 SECRETS = {
     prefix + name: name.lower()
@@ -30,8 +31,8 @@ LEAST_ROUNDS, MOST_SECONDS = 3, 20
 
 
 class Served:
-    def __init__(self, root: Path, place: Path, start: float) -> None:
-        self.root, self.place, self.start = root, place, start
+    def __init__(self, root: Path, place: Path, start: float, pid: int) -> None:
+        self.root, self.place, self.start, self.pid = root, place, start, pid
         self.seconds: dict[str, list[float]] = {kind: [] for kind in KINDS}
 
     def call(self, op: str, **arguments: object) -> dict[str, Any]:
@@ -83,7 +84,7 @@ def served(program: Path, root: Path, *flags: str) -> Iterator[Served]:
     with subprocess.Popen(words, cwd=root, env=ENV | SECRETS, stdout=subprocess.PIPE, text=True) as child:
         try:
             assert child.stdout and "}\n" in iter(child.stdout.readline, ""), f"{program} did not start"
-            yield Served(root, place, time.perf_counter() - began)
+            yield Served(root, place, time.perf_counter() - began, child.pid)
         finally:
             child.terminate()  # a shell's background job ignores SIGINT
 
@@ -116,6 +117,7 @@ def compare(theirs: Path, count: int, requests: int) -> None:
 def report(count: int, brokers: list[Served]) -> None:
     times = {kind: [median_ms(broker.seconds[kind]) for broker in brokers] for kind in KINDS}
     times["start"] = [broker.start * 1000 for broker in brokers]
+    times["peak memory, MB"] = [peak_mb(broker.pid) for broker in brokers]
     head = [f"{count:,} files", "claim-plane ms", "Interlock ms", "ratio", "`--watch sweep` ms", "ratio"]
     print("Rounds, by column:", *(len(broker.seconds["read_file"]) for broker in brokers))
     table(head, [[kind, a, b, a / b, c, a / c] for kind, (a, b, c) in times.items()])

@@ -1,7 +1,8 @@
 """`integrate` of four workers and `verify-git` with a `contract:` preserve, beside claim-plane.
 
 Each tool gets its own repository and is timed as a whole process, in turn. The work differs in every round.
-The first round is shown apart, as it includes making the checkout that Interlock reuses afterwards.
+The first round is shown apart: Interlock then makes the checkout, and finds the contract, for later ones.
+Memory is the peak of the largest one process.
 
     python benchmarks/verifying.py BIN [--files 3000] [--functions 40] [--rounds 2]
 """
@@ -11,7 +12,7 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-from support import ENV, OUR_BIN, git, median_ms, module, repository, run, table, write
+from support import ENV, OUR_BIN, Run, git, median_ms, module, repository, run, table, write
 
 WORKERS = range(4)
 LIBRARY = "src/library.py"
@@ -33,9 +34,9 @@ class Subject:
             self.admit(worker, acceptance=[f"grep -q edited {path(worker)}"])
         self.admit(4, preserves=[PRESERVE])
 
-    def call(self, *args: object, ok: tuple[int, ...] = (0,)) -> tuple[dict, float]:
+    def call(self, *args: object, ok: tuple[int, ...] = (0,)) -> tuple[dict, Run]:
         done = run([self.program, "--db", self.repo.parent / "plane.db", *args], self.repo, ok=ok)
-        return json.loads(done.out), done.seconds
+        return json.loads(done.out), done
 
     def document(self, data: dict) -> Path:
         (file := self.repo.parent / "input.json").write_text(json.dumps(data))
@@ -52,7 +53,7 @@ class Subject:
         write(self.repo.parent / f"w{worker}", {path(worker): text})
         return text
 
-    def integrate(self, turn: int) -> float:
+    def integrate(self, turn: int) -> Run:
         texts = {path(worker): self.edit(worker, turn) for worker in WORKERS}
         spec = {
             "run_id": f"round{turn}",
@@ -61,23 +62,29 @@ class Subject:
             "workers": [{"intent_id": f"w{n}", "repo_path": f"../w{n}"} for n in WORKERS],
             "integration_commands": [f"test $(cat {' '.join(texts)} | grep -c edited) = 4"],
         }
-        result, seconds = self.call("integrate", self.document(spec))
+        result, done = self.call("integrate", self.document(spec))
         commit = result["result_commit"]
         assert git(self.repo, "diff", "--name-only", self.base, commit).split() == list(texts)
         assert all(git(self.repo, "show", f"{commit}:{name}") == text.strip() for name, text in texts.items())
-        return seconds
+        return done
 
-    def verify(self, turn: int) -> float:
+    def verify(self, turn: int) -> Run:
         self.edit(4, turn)
-        report, seconds = self.call("verify-git", "w4", "--repo", "../w4")
+        report, done = self.call("verify-git", "w4", "--repo", "../w4")
         assert report["clean"] and report["metrics"]["changed_files"] == 1
-        return seconds
+        return done
 
-    def verify_broken(self, turn: int) -> float:
+    def verify_broken(self, turn: int) -> Run:
         write(self.repo.parent / "w4", {LIBRARY: LIMITER.replace("= 1", f"= {turn + 2}")})
-        report, seconds = self.call("verify-git", "w4", "--repo", "../w4", ok=(2,))
+        report, done = self.call("verify-git", "w4", "--repo", "../w4", ok=(2,))
         assert "preserve_violation" in [finding["code"] for finding in report["findings"]]
-        return seconds
+        return done
+
+
+def figures(pairs: list[list[Run]]) -> tuple[float, ...]:
+    sides = list(zip(*pairs, strict=True))
+    ours, theirs = (median_ms([done.seconds for done in side]) for side in sides)
+    return ours, theirs, theirs / ours, *(max(done.peak_mb for done in side) for side in sides)
 
 
 def main() -> None:
@@ -94,23 +101,17 @@ def main() -> None:
         ENV["XDG_CACHE_HOME"] = str(subjects[0].repo.parent / "cache")
         turns = range(options.rounds)
         merged = [[subject.integrate(turn) for subject in subjects] for turn in turns]
+        verified = [[subject.verify(turn) for subject in subjects] for turn in turns]
         cases = {
             "integrate, first run": merged[:1],
             "integrate, later runs": merged[1:],
-            "verify-git, preserve holds": [[subject.verify(turn) for subject in subjects] for turn in turns],
-            "verify-git, preserve broken": [[subject.verify_broken(0) for subject in subjects]],
+            "verify-git, preserve holds, first run": verified[:1],
+            "verify-git, preserve holds, later runs": verified[1:],
+            "verify-git, preserve broken": [[s.verify_broken(turn) for s in subjects] for turn in turns],
         }
-    medians = {name: [median_ms(side) for side in zip(*pairs, strict=True)] for name, pairs in cases.items()}
-    rows = [(name, ours, theirs, theirs / ours) for name, (ours, theirs) in medians.items()]
-    table(
-        (
-            f"{options.files:,} files of {options.functions} functions",
-            "Interlock, ms",
-            "claim-plane, ms",
-            "ratio",
-        ),
-        rows,
-    )
+    head = ("Interlock, ms", "claim-plane, ms", "ratio", "Interlock, MB", "claim-plane, MB")
+    title = f"{options.files:,} files of {options.functions} functions"
+    table((title, *head), [(name, *figures(pairs)) for name, pairs in cases.items()])
 
 
 if __name__ == "__main__":

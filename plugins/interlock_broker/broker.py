@@ -1,7 +1,8 @@
 """One run of the broker: each request is checked afresh, carried out and recorded."""
 
+import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
@@ -26,12 +27,16 @@ from interlock_git.repo import repo_of
 from interlock_observe.access import Observed
 
 MAX_COMMANDS = 4
-_KEPT_REPLIES = 32
+_KEPT_REPLIES, _KEPT_BYTES = 32, 16 * 2**20
 _TRIES = 8
 
 
 class Conflicting(BrokerError):
     code = "edit-conflict"
+
+
+def _quoted(replies: Iterable[Reply]) -> int:
+    return sum(sys.getsizeof(reply.get("content")) for reply in replies)
 
 
 class Broker:
@@ -59,7 +64,7 @@ class Broker:
 
     def _intent(self) -> Record:
         with self.plane.read() as tx:
-            return self.ledger.check(tx)
+            return self.ledger.check(tx).record
 
     def _settle(self) -> None:
         self._mutator.settle()
@@ -75,8 +80,7 @@ class Broker:
             lifecycle.revive(self.plane, self.options.intent_id, [State.EXPIRED, State.BLOCKED])
             record = self._intent()
         self.guard.check()
-        known = self._rights and self._rights.record
-        if not (self._rights and known and known.payload_json == record.payload_json):
+        if self._rights is None or self._rights.record.payload_json != record.payload_json:
             self._rights = Rights(self.plane, record)
         self._rights.record = record
         return self._rights
@@ -126,7 +130,7 @@ class Broker:
 
     def _health(self) -> Reply:
         with self.plane.write() as tx:
-            self.ledger.renew(tx)
+            self.ledger.renew(tx, self.ledger.check(tx))
         return {
             "protocol": PROTOCOL,
             "intent_id": self.options.intent_id,
@@ -147,7 +151,7 @@ class Broker:
         reply, accesses = answer
         self._record(request, accesses, state="committed")
         self._replies[request.request_id] = reply
-        if len(self._replies) > _KEPT_REPLIES:
+        while len(self._replies) > _KEPT_REPLIES or _quoted(self._replies.values()) > _KEPT_BYTES:
             del self._replies[next(iter(self._replies))]
         return reply
 

@@ -5,8 +5,9 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 from interlock_broker.protocol import BrokerError
@@ -15,6 +16,7 @@ from interlock_observe.journal import Effect
 NEW_FILE_MODE = 0o644
 MAX_FILE_BYTES = 256 * 2**20
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 Signature = tuple[int, ...]
 
@@ -30,6 +32,20 @@ def signature(found: os.stat_result | None) -> Signature:
 
 def _just_changed(path: str | None) -> BrokerError:
     return BrokerError(f"{path} was just changed outside the broker", hint="Undo that change, and try again.")
+
+
+def _skimmed(name: str, folder: int, limit: int) -> bytes | None:
+    try:
+        opened = os.open(name, _FILE, dir_fd=folder)
+    except FileNotFoundError:
+        return None
+    try:
+        found = os.fstat(opened)
+        return (
+            os.read(opened, found.st_size) if stat.S_ISREG(found.st_mode) and found.st_size <= limit else None
+        )
+    finally:
+        os.close(opened)
 
 
 def _staging_for(root: Path, home: Path) -> Path:
@@ -85,7 +101,7 @@ class Disk:
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> tuple[bytes, os.stat_result]:
         with self._parent(path) as (folder, name):
-            opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            opened = os.open(name, _FILE, dir_fd=folder)
         try:
             found = os.fstat(opened)
             if not stat.S_ISREG(found.st_mode):
@@ -97,6 +113,14 @@ class Disk:
                 return file.readall(), os.fstat(opened)
         finally:
             os.close(opened)
+
+    def skim(self, paths: Iterable[str], limit: int) -> Generator[tuple[str, bytes], None, None]:
+        """What sorted paths seem to hold, less any that are gone or too large. Unchecked, so never served."""
+        for above, inside in groupby(paths, lambda path: path[: path.rfind("/") + 1]):
+            with suppress(FileNotFoundError, NotADirectoryError), self._parent(above) as (folder, _):
+                for path in inside:
+                    if content := _skimmed(path[len(above) :], folder, limit):
+                        yield path, content
 
     def stage(self, effect: Effect, name: str, content: bytes, old: os.stat_result | None) -> None:
         """Make the new file, durably, where nothing sees it."""

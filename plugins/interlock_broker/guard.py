@@ -7,20 +7,22 @@ import threading
 import time
 import unicodedata
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from interlock_broker.disk import Disk, Signature, TooLarge, signature
 from interlock_broker.inotify import Inotify
 from interlock_broker.protocol import BrokerError
 from interlock_git.hashing import Conversions, MemoryTree
+from interlock_git.process import listing
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
-from interlock_git.trees import SUBMODULE, SYMLINK, Entry, entries
+from interlock_git.trees import SUBMODULE, SYMLINK, Entry, diff, entries
 
 # inotify cannot see a write through a link elsewhere or from another host, so a thread sweeps beside it.
 SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.005  # the shortest pause, and the most of one core
+_BATCH = 4096  # paths that are examined at once
 
 
 class Drift(BrokerError):
@@ -28,8 +30,7 @@ class Drift(BrokerError):
 
 
 def listed(paths: Iterable[str]) -> str:
-    names = sorted(paths)
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return listing(sorted(paths))
 
 
 def is_rule_file(path: str) -> bool:
@@ -78,20 +79,24 @@ class Guard:
         self._ignored: dict[tuple[str, bool], bool] = {}
         self._swept: set[str] = set()
         self._closed = threading.Event()
-        self.blob = lru_cache(maxsize=16)(lambda oid: repo.blobs([oid])[oid])
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(worktree_tree, repo)
+            self.base_files = entries(repo, base)
+            self.tree = MemoryTree(self.base_files, like=base)
         if notify:
             with suppress(OSError):
                 self._inotify = Inotify(str(repo.root))
-        self.adopt(base, worktree_tree(repo))
+        self.adopt(base, found.result())
         if self._inotify:
             threading.Thread(target=self._patrol, daemon=True).start()
 
     def adopt(self, base: str, tree: str) -> None:
         """Expect this HEAD and this tree from now on."""
-        self.base, self._head, self._seen, self._ignored, self._sound = base, None, {}, {}, False
-        self.base_files = entries(self.repo, base)
-        same = tree == self.repo.tree(base)
-        self.tree = MemoryTree(self.base_files if same else entries(self.repo, tree), like=base)
+        self._head, self._seen, self._ignored, self._sound = None, {}, {}, False
+        self.base_files, self.base = self.files_of(base), base
+        if tree != self.tree.id:
+            files = self.files_of(tree)
+            self.tree.apply({path: files.get(path) for path in self.differences(files)})
         self._rules = self._read_rules()
         # Git vouches for the files, if it finds that tree once they are being watched.
         self._examine([""], trusting=True)
@@ -130,7 +135,7 @@ class Guard:
         """Raise unless a tree that git has just made of the files is ours."""
         if tree != self.tree.id:
             self._sound = False
-            raise _drift(self.differences(entries(self.repo, tree)))
+            raise _drift(self.differences(self.files_of(tree)))
 
     def survey(self) -> set[str]:
         """The paths that differ, by our own look at every folder and by git's."""
@@ -139,9 +144,19 @@ class Guard:
         self._ignored.clear()
         found = self._examine(self._sweep(relist=True))
         if not found and (actual := worktree_tree(self.repo)) != self.tree.id:
-            found = self.differences(entries(self.repo, actual))
+            found = self.differences(self.files_of(actual))
         self._sound = not found
         return found
+
+    def files_of(self, tree: str) -> dict[str, Entry]:
+        """Made from the base's, so that what they share is neither read nor held twice."""
+        files = self.base_files.copy()
+        for delta in diff(self.repo, self.base, tree) if tree != self.base else ():
+            if delta.new:
+                files[delta.path] = delta.new
+            else:
+                del files[delta.path]
+        return files
 
     def differences(self, files: Mapping[str, Entry]) -> set[str]:
         return {path for path, _ in self.tree.files.items() ^ files.items()}
@@ -203,12 +218,12 @@ class Guard:
 
     def _examine(self, paths: Iterable[str], *, trusting: bool = False) -> set[str]:
         """Which of these paths, or of those in a changed folder among them, differ from the tree."""
-        differing, level = set(), set(paths)
-        while level:
-            found = {path: _lstat(path, self.disk.root) for path in level}
+        differing, waiting = set(), list(paths)
+        while waiting:
+            found = {path: _lstat(path, self.disk.root) for path in waiting[-_BATCH:]}
+            del waiting[-_BATCH:]
             found = {path: each for path, each in found.items() if signature(each) != self._seen.get(path)}
             self._learn_ignored(found)
-            level = set()
             for path, each in found.items():
                 settled = _settled(each)  # before looking, so that a change meanwhile shows later
                 if path in self.tree.files:
@@ -217,7 +232,7 @@ class Guard:
                         self._linked.add(path)
                 elif each and stat.S_ISDIR(each.st_mode) and not self._ignored.get((path, True)):
                     fine = True
-                    level.update(self._children(path))
+                    waiting += self._children(path)
                 elif path in self.tree.folders:
                     fine = trusting or (each is None and path in self.absent)
                 else:
@@ -262,7 +277,8 @@ class Guard:
             if nested and nested.common_dir == self.repo.common_dir:
                 return []  # another worktree of ours
         names.discard(".git")
-        return [posixpath.join(folder, name) for name in names.union(self.tree.names(folder))]
+        above = folder and f"{folder}/"
+        return [above + name for name in names.union(self.tree.names(folder))]
 
     def _file_is_fine(self, path: str, found: os.stat_result | None) -> bool:
         entry = self.tree.files[path]

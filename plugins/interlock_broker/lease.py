@@ -10,6 +10,7 @@ import attrs
 
 from interlock.codec import digest, stamp
 from interlock.errors import StoreError
+from interlock.files import write_durably
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.tables import Table
@@ -60,8 +61,8 @@ class Lease:
             )
         return writer
 
-    def renew(self, tx: Tx) -> None:
-        WRITERS.put(tx, attrs.evolve(self.check(tx), expires_at=stamp(tx.now() + self.seconds)))
+    def renew(self, tx: Tx, checked: Writer) -> None:
+        WRITERS.put(tx, attrs.evolve(checked, expires_at=stamp(tx.now() + self.seconds)))
 
     def register(self, tx: Tx, instance_id: str) -> None:
         WRITERS.put(tx, attrs.evolve(self.check(tx), instance_id=instance_id))
@@ -71,9 +72,7 @@ def _identity(repo: Repo) -> str:
     """Hosts that share a store may each have a worktree at one path."""
     saved = home(repo) / "id"
     if not (saved.exists() and saved.read_text()):
-        with saved.open("w") as file:
-            print(secrets.token_hex(16), file=file, flush=True)
-            os.fsync(file.fileno())
+        write_durably(saved, secrets.token_hex(16).encode())
     return digest([saved.read_text(), str(repo.root)])
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -10,7 +10,7 @@ from interlock.codec import digest, stamp
 from interlock.records import LIVE, Record, extend, fetch
 from interlock.store import Tx
 from interlock.tables import Table
-from interlock_broker.lease import Lease
+from interlock_broker.lease import Lease, Writer
 from interlock_broker.options import Secrets
 from interlock_broker.protocol import BrokerError, Request
 from interlock_observe import sessions
@@ -37,6 +37,14 @@ class Answered:
 
 
 ANSWERED = Table("broker.requests", Answered, key=lambda row: (row.scope, row.request_id))
+
+
+class Standing(NamedTuple):
+    """What lets a run go on, as one transaction found it."""
+
+    writer: Writer
+    record: Record
+    session: sessions.Session
 
 
 def close_entry(tx: Tx, instance: Instance, entry: Entry, key: Key, **outcome: Any) -> Entry:
@@ -69,18 +77,18 @@ class Ledger:
         self._reached = found.operation_count
         return found
 
-    def check(self, tx: Tx) -> Record:
-        """The intent, if the lease, the intent and the session all still allow work."""
-        self.lease.check(tx)
+    def check(self, tx: Tx) -> Standing:
+        """Raises unless the lease, the intent and the session all still allow work."""
+        writer = self.lease.check(tx)
         record = fetch(tx, self.attested.intent_id, LIVE)
         if record.payload_json.base_commit != self.attested.base_commit:
             hint = "Start a broker on a clean worktree of the new base."
             raise BrokerError(f"the base of intent {record.intent_id!r} has changed", hint=hint)
-        sessions.require_open(tx, self.attested.session_id, self.keys.observation_key)
-        return record
+        session = sessions.require_open(tx, self.attested.session_id, self.keys.observation_key)
+        return Standing(writer, record, session)
 
-    def renew(self, tx: Tx) -> None:
-        self.lease.renew(tx)
+    def renew(self, tx: Tx, standing: Standing) -> None:
+        self.lease.renew(tx, standing.writer)
         extend(tx, self.attested.intent_id)
 
     def _scopes(self) -> tuple[str, str]:
@@ -101,9 +109,7 @@ class Ledger:
             return entry
         return None
 
-    def begin(self, tx: Tx, request: Request, **change: Any) -> tuple[Instance, Entry]:
-        """The next entry, prepared. `change` holds the fields that describe a change on disk."""
-        record, instance = self.check(tx), self.instance(tx)
+    def _next(self, tx: Tx, record: Record, instance: Instance, request: Request, **change: Any) -> Entry:
         entry = Entry(
             operation_id=operation_id(),
             instance_id=instance.instance_id,
@@ -119,15 +125,37 @@ class Ledger:
             prepared_at=stamp(tx.now()),
             prev_hmac=instance.head_hmac,
         )
-        return instance, attrs.evolve(entry, **change).prepared(self.keys.broker_key)
+        return attrs.evolve(entry, **change).prepared(self.keys.broker_key)
 
-    def finish(
-        self, tx: Tx, instance: Instance, entry: Entry, accesses: Sequence[Observed], **outcome: Any
+    def prepare(self, tx: Tx, standing: Standing, request: Request, **change: Any) -> Entry:
+        """Store the next entry ahead of a change on disk, which the fields in `change` describe."""
+        entry = self._next(tx, standing.record, self.instance(tx), request, **change)
+        OPERATIONS.put(tx, entry)
+        return entry
+
+    def finish(self, tx: Tx, entry: Entry, accesses: Sequence[Observed], **outcome: Any) -> None:
+        """End a prepared entry."""
+        self._close(tx, self.check(tx), self.instance(tx), entry, accesses, **outcome)
+
+    def record(self, tx: Tx, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
+        """An operation that leaves the disk alone, in one step."""
+        standing, instance = self.check(tx), self.instance(tx)
+        self._close(
+            tx, standing, instance, self._next(tx, standing.record, instance, request), accesses, **outcome
+        )
+
+    def _close(
+        self,
+        tx: Tx,
+        standing: Standing,
+        instance: Instance,
+        entry: Entry,
+        accesses: Sequence[Observed],
+        **outcome: Any,
     ) -> None:
         """Record an operation's end along with its accesses, so that neither exists without the other."""
         if (instance.head_hmac, instance.expected_tree_hash) != (entry.prev_hmac, entry.pre_tree_hash):
             raise Tampered
-        key = self.keys.observation_key
         origin = {
             "broker_instance_id": entry.instance_id,
             "broker_operation_id": entry.operation_id,
@@ -139,13 +167,9 @@ class Ledger:
             attrs.evolve(access, tool=f"broker.{entry.operation}", metadata=access.metadata | origin)
             for access in accesses
         ]
-        events = sessions.append(tx, sessions.require_open(tx, self.attested.session_id, key), key, marked)
+        events = sessions.append(tx, standing.session, self.keys.observation_key, marked)
         hashes = tuple(event.event_hash for event in events)
         close_entry(tx, instance, entry, self.keys.broker_key, event_hashes=hashes, **outcome)
         scope = self._scopes()[entry.effect is None]
         ANSWERED.put(tx, Answered(scope, entry.request_id, entry.instance_id, entry.seq))
-        self.renew(tx)
-
-    def record(self, tx: Tx, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
-        """An operation that leaves the disk alone, in one step."""
-        self.finish(tx, *self.begin(tx, request), accesses, **outcome)
+        self.renew(tx, standing)

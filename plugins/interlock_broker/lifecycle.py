@@ -20,7 +20,6 @@ from interlock_broker.lease import Lease
 from interlock_broker.ledger import Ledger, Tampered, close_entry
 from interlock_broker.options import Options, Secrets
 from interlock_broker.syncing import got_through
-from interlock_git import trees
 from interlock_git.repo import Repo
 from interlock_observe import sessions
 from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, lineage
@@ -82,8 +81,10 @@ def _binary_digest() -> str:
     """Of the source that enforces the boundary and keeps its records."""
     total = hashlib.sha256()
     for package in ("interlock", *(f"interlock_{name}" for name in ("git", "observe", "verify", "broker"))):
-        for file in sorted(Path(import_module(package).__path__[0]).glob("*.py")):
-            total.update(f"{package}/{file.name}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
+        folder = Path(import_module(package).__path__[0])
+        for file in sorted(folder.rglob("*.py")):
+            name = f"{package}/{file.relative_to(folder)}\0"
+            total.update(name.encode() + hashlib.sha256(file.read_bytes()).digest())
     return total.hexdigest()
 
 
@@ -94,7 +95,7 @@ def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) 
     entries = [entry for entry in entries if entry.state == "committed"]
     if syncs := [entry for entry in entries if entry.post_head]:  # git has the whole tree that a sync made
         entries = entries[entries.index(syncs[-1]) :]
-        changed = guard.differences(trees.entries(guard.repo, syncs[-1].post_tree_hash))
+        changed = guard.differences(guard.files_of(syncs[-1].post_tree_hash))
     written: dict[str, str | None] = {}  # a digest, None for a file that went, or "" for one that was moved
     for effect in (entry.effect for entry in entries if entry.effect):
         if effect.target_path:

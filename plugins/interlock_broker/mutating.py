@@ -55,7 +55,8 @@ class Mutator:
         changes: list[Change] = []
 
         def prepare(tx: Tx, facts: Facts) -> Entry | None:
-            if self.ledger.check(tx).content_version != record.content_version:
+            standing = self.ledger.check(tx)
+            if standing.record.content_version != record.content_version:
                 raise Amended
             if not changes and _may_trespass(self.plane, tx, record.intent_id, plan):
                 return None
@@ -63,10 +64,11 @@ class Mutator:
                 raise OutOfScope(
                     str(found[0]), hint="Wait for it to land, or agree another split of the work."
                 )
-            _, entry = self.ledger.begin(tx, request, operation_id=name, effect=effect, post_tree_hash=post)
+            entry = self.ledger.prepare(
+                tx, standing, request, operation_id=name, effect=effect, post_tree_hash=post
+            )
             if entry.pre_tree_hash != pre:
                 raise BrokerError("the journal has lost track of the tree", hint="Start the broker again.")
-            OPERATIONS.put(tx, entry)
             work.seq = entry.seq
             return entry
 
@@ -80,11 +82,7 @@ class Mutator:
             guard.expect(plan.edits)
             self._check_rules(plan)
             with self.plane.write() as tx:
-                self.ledger.check(tx)
-                instance = self.ledger.instance(tx)
-                self.ledger.finish(
-                    tx, instance, entry, [plan.access], state="committed", response_json=plan.reply
-                )
+                self.ledger.finish(tx, entry, [plan.access], state="committed", response_json=plan.reply)
         finally:
             self.settle()
 

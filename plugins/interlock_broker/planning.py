@@ -15,11 +15,12 @@ from interlock_broker.guard import is_rule_file
 from interlock_broker.places import Found, find
 from interlock_broker.protocol import BrokerError, Reply, Request
 from interlock_broker.reading import Reader, access, line_count, line_span
-from interlock_broker.rights import WRITES, Grant, OutOfScope
+from interlock_broker.rights import Grant, OutOfScope
 from interlock_git.trees import Entry
 from interlock_observe.access import Observed
 from interlock_observe.journal import Effect
 from interlock_verify.changes import FileChange, file_change
+from interlock_verify.scope import WRITES
 
 
 @attrs.frozen
@@ -58,7 +59,9 @@ class Planner(Reader):
 
     def _base(self, path: str) -> bytes | None:
         entry = self.guard.base_files.get(path)
-        return None if entry is None else self.guard.blob(entry.oid) if entry.regular else b""
+        return (
+            None if entry is None else self.guard.repo.blobs([entry.oid])[entry.oid] if entry.regular else b""
+        )
 
     def _change(self, path: str, stored: bytes | None) -> Callable[[], FileChange]:
         def change() -> FileChange:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -111,16 +112,11 @@ class Reader:
     def scan(self, request: Request, files: Mapping[str, Entry]) -> list[str]:
         """The files that seem to match a search. Other requests may run meanwhile, so nothing is served."""
         query, most = _query(request)
-
-        def holds_query(path: str) -> bool:
-            try:
-                content, _ = self.guard.disk.read(path, self.options.max_read_bytes)
-            except (FileNotFoundError, NotADirectoryError, BrokerError):
-                return False
-            return query in content and not is_binary(content)
-
         paths = (path for path in sorted(files) if files[path].regular and self.rights.may_read(path))
-        return list(islice(filter(holds_query, paths), most))
+        contents = self.guard.disk.skim(paths, self.options.max_read_bytes)
+        with closing(contents):
+            found = (path for path, content in contents if query in content and not is_binary(content))
+            return list(islice(found, most))
 
     def search_text(self, request: Request, paths: Iterable[str]) -> Answer:
         """The matches in the files that `scan` found, as they are now."""

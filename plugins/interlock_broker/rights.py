@@ -9,7 +9,6 @@ from interlock import globs
 from interlock.facts import informed
 from interlock.holds import Hold
 from interlock.intent import Access, ChangeIntent, Commitment, Kind, Operation, Resource
-from interlock.paths import fold
 from interlock.plane import Plane
 from interlock.promotion import expand, promote_scope
 from interlock.records import Record
@@ -17,9 +16,8 @@ from interlock.regions import Region
 from interlock_broker.places import Found
 from interlock_broker.protocol import BrokerError
 from interlock_verify.changes import FileChange
-from interlock_verify.scope import Scope, holds_of, outside
+from interlock_verify.scope import WRITES, Scope, holds_of, outside
 
-WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
 _AMEND = "Amend the intent to add it; the broker carries on."
 
 
@@ -58,18 +56,13 @@ class Rights:
         self.open = record.payload_json.open
         self.holds = [_as_written(hold) for hold in holds_of(plane, record.payload_json)]
         self.scope = Scope(plane, self.holds)
-        self._keys = {p.key for h in self.holds if h.resource.kind is not Kind.CONTRACT for p in h.places}
-        self._folders: dict[str, bool] = {"": True}
 
     def may_read(self, path: str) -> bool:
         return self.open or bool(self.scope.on(path))
 
     def may_enter(self, folder: str) -> bool:
         """Whether a folder leads to something declared."""
-        if folder not in self._folders:
-            beneath = globs.escape(fold(self.plane, folder)) + "/*"
-            self._folders[folder] = self.open or any(globs.overlap(beneath, key) for key in self._keys)
-        return self._folders[folder]
+        return self.open or not folder or self.scope.reaches_into(folder)
 
     def require_reading(self, found: Found) -> None:
         if not all(map(self.may_read, (*found.links, found.path))):

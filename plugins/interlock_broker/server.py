@@ -15,6 +15,7 @@ from interlock_broker.protocol import MAX_REQUEST_BYTES, BrokerError, Reply, Req
 
 PATIENCE_SECONDS = 10.0
 MAX_WAITING = 128
+MAX_HELD_BYTES = 16 * 2**20  # of large requests and replies, for all clients together
 _QUICK_BYTES = 1 << 16
 
 Handler = Callable[[Request, bool], Reply]  # the flag tells whether the client is confined
@@ -45,7 +46,28 @@ class _Server:
         self.handle = handle
         self.worker, self.searcher = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.waiting: dict[asyncio.Timeout, None] = {}  # for a client's bytes, oldest first
+        self.held: dict[asyncio.StreamReader, int] = {}
         self.stop: Future[None] = Future()
+
+    def _hold(self, client: asyncio.StreamReader, size: int) -> None:
+        self.held.pop(client, None)
+        if size > _QUICK_BYTES:
+            if sum(self.held.values()) > MAX_HELD_BYTES:
+                hint = "Send fewer at once, and repeat this one."
+                raise BrokerError("too many large requests and replies are under way", hint=hint)
+            self.held[client] = size
+
+    async def _line(self, reader: asyncio.StreamReader) -> bytes:
+        line = bytearray()
+        while True:
+            piece, end, _ = (await reader.read(_QUICK_BYTES)).partition(b"\n")
+            line += piece
+            if len(line) > MAX_REQUEST_BYTES:
+                hint = "Send only the lines that change, with replace_lines."
+                raise BrokerError(f"the request is larger than {MAX_REQUEST_BYTES} bytes", hint=hint)
+            self._hold(reader, len(line))
+            if end or not piece:
+                return bytes(line)
 
     async def _receive(self, reader: asyncio.StreamReader) -> bytes:
         if len(self.waiting) >= MAX_WAITING:
@@ -56,42 +78,47 @@ class _Server:
             async with asyncio.timeout(PATIENCE_SECONDS) as limit:
                 self.waiting[limit] = None
                 try:
-                    return await reader.readline()
+                    return await self._line(reader)
                 finally:
                     self.waiting.pop(limit, None)
         except TimeoutError:
             raise BrokerError("the request came too slowly", hint="Send one whole line at once.") from None
-        except ValueError:
-            hint = "Send only the lines that change, with replace_lines."
-            raise BrokerError(f"the request is larger than {MAX_REQUEST_BYTES} bytes", hint=hint) from None
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Reply:
-        try:
-            reading = partial(parse, line := await self._receive(reader), self.token)
-            request = reading() if len(line) < _QUICK_BYTES else await asyncio.to_thread(reading)
-        except Exception as error:
-            return failure(error)
+        reading = partial(parse, line := await self._receive(reader), self.token)
+        request = reading() if len(line) < _QUICK_BYTES else await asyncio.to_thread(reading)
         if request.op == "run_command":
             confined = _confined(writer.get_extra_info("socket"))
             return await asyncio.wrap_future(_detached(partial(self.handle, request, confined)))
         queue = self.searcher if request.op == "search_text" else self.worker
         return await asyncio.wrap_future(queue.submit(self.handle, request, False))
 
+    async def _reply(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
+        try:
+            line = to_line(await self._answer(reader, writer))
+            self._hold(reader, len(line))
+        except Exception as error:
+            self._hold(reader, 0)
+            return to_line(failure(error))
+        return line
+
     async def _client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.transport.set_write_buffer_limits(0)
         with suppress(OSError, asyncio.CancelledError):
-            writer.write(to_line(await self._answer(reader, writer)))
+            writer.write(await self._reply(reader, writer))
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await writer.drain()
+            self._hold(reader, 0)
             writer.write_eof()
             # A client that is still sending gets to read its refusal only if we take the rest.
             async with asyncio.timeout(1):
-                while await reader.read(1 << 16):
+                while await reader.read(_QUICK_BYTES):
                     pass
+        self._hold(reader, 0)
         writer.transport.abort()
 
     async def run(self, listener: socket.socket) -> None:
-        server = await asyncio.start_unix_server(self._client, sock=listener.dup(), limit=MAX_REQUEST_BYTES)
+        server = await asyncio.start_unix_server(self._client, sock=listener.dup())
         await asyncio.wrap_future(self.stop)
         server.close()
         # Requests that were taken get their replies.

@@ -14,7 +14,7 @@ from interlock_broker.protocol import BrokerError, Reply, Request, failure
 from interlock_broker.rights import Rights
 from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree
-from interlock_observe.journal import OPERATIONS, Entry
+from interlock_observe.journal import Entry
 from interlock_observe.policy import ObservationPolicy
 
 _PREPARE: ContextVar[Callable[[str, str, str], None] | None] = ContextVar("prepare", default=None)
@@ -77,8 +77,8 @@ class Syncer:
     def _prepare(self, request: Request, before: str, after: str, head: str) -> None:
         self.guard.require(before)
         with self.plane.write() as tx:
-            _, self._entry = self.ledger.begin(tx, request, post_tree_hash=after, post_head=head)
-            OPERATIONS.put(tx, self._entry)
+            standing = self.ledger.check(tx)
+            self._entry = self.ledger.prepare(tx, standing, request, post_tree_hash=after, post_head=head)
 
     def settle(self) -> None:
         """Bring the journal and the guard up to date with a sync that failed part of the way."""

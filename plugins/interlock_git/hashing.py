@@ -2,13 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 
 from interlock_git.process import join, split
 from interlock_git.repo import Repo
 from interlock_git.trees import EXECUTABLE, FILE, Entry, cleaned
 
+_SETTINGS = r"^core\.(autocrlf|filemode|precomposeunicode)$"
+_NO_ATTRIBUTES: Mapping[str, str] = {}
 _REWRITING = ("filter", "ident", "working-tree-encoding")
 
 
@@ -70,23 +74,24 @@ class MemoryTree:
 class Conversions:
     """What `git add` makes of a file. It starts git only for a new path, or to apply a real filter."""
 
-    def __init__(self, repo: Repo, paths: Iterable[str]) -> None:
-        self.repo = repo
-        self._attributes: dict[str, dict[str, str]] = {}
-        self._learn(list(paths))
-        self._autocrlf = self._setting("core.autocrlf", "false") != "false"
-        self._file_mode = self._setting("core.fileMode", "true") != "false"
-        self.precomposes = self._setting("core.precomposeUnicode", "false") != "false"
+    def __init__(self, repo: Repo, paths: Collection[str]) -> None:
+        """The attributes of all `paths` are read together, when the first is needed."""
+        self.repo, self._paths = repo, paths
+        self._attributes: dict[str, Mapping[str, str]] = {}
+        query = ("config", "-z", "--type=bool-or-str", "--get-regexp", _SETTINGS)
+        core = dict(each.split("\n", 1) for each in split(repo.run(*query, ok=(0, 1)).stdout))
+        self._autocrlf = core.get("core.autocrlf", "false") != "false"
+        self._file_mode = core.get("core.filemode") != "false"
+        self.precomposes = core.get("core.precomposeunicode", "false") != "false"
         self._filtered = lru_cache(maxsize=4)(self._filter)
-
-    def _setting(self, name: str, default: str) -> str:
-        return self.repo.text("config", "--type=bool-or-str", f"--default={default}", name)
 
     def _learn(self, paths: list[str]) -> None:
         fields = split(self.repo.run("check-attr", "-z", "--all", "--stdin", stdin=join(paths)).stdout)
-        self._attributes.update({path: {} for path in paths})
-        for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-            self._attributes[path][name] = value
+        self._attributes.update(dict.fromkeys(paths, _NO_ATTRIBUTES))
+        kinds: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}  # most files share one set
+        for path, lines in groupby(zip(fields[::3], fields[1::3], fields[2::3], strict=True), itemgetter(0)):
+            given = tuple(line[1:] for line in lines)
+            self._attributes[path] = kinds.setdefault(given, dict(given))
 
     def _filter(self, path: str, content: bytes, automatic: bool) -> bytes:
         # Where git itself decides what is text, it leaves alone a file that was committed with CRLF.
@@ -96,7 +101,7 @@ class Conversions:
 
     def stored(self, path: str, content: bytes) -> bytes:
         if path not in self._attributes:
-            self._learn([path])
+            self._learn([path] if self._attributes else list({path, *self._paths}))
         attributes = self._attributes[path]
         if any(attributes.get(name, "unset") != "unset" for name in _REWRITING):
             return self._filtered(path, content, False)

@@ -4,10 +4,11 @@ import hmac
 import os
 import re
 from collections.abc import Collection
+from typing import Any
 
 import attrs
 
-from interlock.codec import canonical, dump
+from interlock.codec import canonical
 from interlock.errors import InvalidInput
 from interlock.spellings import getenv
 
@@ -40,6 +41,7 @@ class Key:
     def mac(self, message: bytes) -> str:
         return hmac.digest(self._bytes, message, "sha256").hex()
 
-    def sign(self, value: object, without: Collection[str] = ()) -> str:
+    def sign(self, value: Any, without: Collection[str] = ()) -> str:
         """The HMAC of an object's canonical JSON, less the fields that will hold it."""
-        return self.mac(canonical({name: item for name, item in dump(value).items() if name not in without}))
+        fields = value if isinstance(value, dict) else attrs.asdict(value, recurse=False)
+        return self.mac(canonical({name: item for name, item in fields.items() if name not in without}))

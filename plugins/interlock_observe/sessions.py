@@ -129,14 +129,15 @@ def require_open(tx: Tx, session_id: str, key: Key) -> Session:
 
 
 def save(tx: Tx, session: Session, key: Key, **changes: Any) -> Session:
-    session = attrs.evolve(session, **changes)
-    session = attrs.evolve(session, session_hmac=key.sign(session, ["session_hmac"]))
-    SESSIONS.put(tx, session)
-    return session
+    """Sign and store a change to a session that was read in this transaction."""
+    changed = attrs.evolve(session, **changes)
+    changed = attrs.evolve(changed, session_hmac=key.sign(changed, ["session_hmac"]))
+    SESSIONS.replace(tx, [session], [changed])
+    return changed
 
 
 def append(tx: Tx, session: Session, key: Key, accesses: Sequence[Observed]) -> list[Event]:
-    """Add accesses to a session that `require_open` gave."""
+    """Add accesses to a session that `require_open` gave in this transaction."""
     events, head, now = [], session.head_hash, stamp(tx.now())
     for seq, access in enumerate(accesses, session.event_count + 1):
         event = Event(session.session_id, seq, now, access, head)

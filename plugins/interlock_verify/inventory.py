@@ -50,7 +50,7 @@ def _mentioning(repo: Repo, commit: str | None, contract: Contract) -> list[str]
 def _guesses(repo: Repo, commit: str, contract: Contract, home: Home | None) -> Iterator[list[str]]:
     """Ever dearer lists of files. The disk is searched faster than a commit, but only that is complete."""
     yield [path for path in (home and home.path, contract.path) if path]
-    yield _mentioning(repo, commit, contract)
+    yield _mentioning(repo, None, contract)
     yield _mentioning(repo, commit, contract)
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from operator import attrgetter
 
@@ -54,6 +54,11 @@ def _last(name: str) -> str:
     return name.replace("::", ".").rpartition(".")[2]
 
 
+def _chain(path: str) -> Iterator[str]:
+    """The folders above a path, and itself."""
+    return accumulate(path.split("/"), "{}/{}".format)
+
+
 def last_names(hold: Hold) -> set[str]:
     """What a symbol is called, less all that encloses it: as declared, as found, and once renamed."""
     names = (hold.resource.location[1], hold.operation.destination, *(place.symbol for place in hold.places))
@@ -81,10 +86,19 @@ class Scope:
     def on(self, path: str) -> list[Hold]:
         """The holds with a place that covers a file, whatever their access."""
         key = fold(self.plane, path)
-        exact = [
-            h for above in accumulate(key.split("/"), "{}/{}".format) for h in self._exact.get(above, ())
-        ]
+        exact = [h for above in _chain(key) for h in self._exact.get(above, ())] if self._exact else []
         return exact + [hold for pattern, hold in self._patterns if globs.covers(pattern, key)]
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {above for key in self._exact for above in _chain(key)}
+
+    def reaches_into(self, folder: str) -> bool:
+        """Whether some hold covers a file beneath a folder."""
+        key = fold(self.plane, folder)
+        if key in self._folders or not self._exact.keys().isdisjoint(_chain(key)):
+            return True
+        return any(globs.overlap(f"{globs.escape(key)}/*", pattern) for pattern, _ in self._patterns)
 
     def naming(self, symbol: str, path: str) -> Iterator[Hold]:
         """The symbol holds that may concern a definition, or one around it. Those on its file come first."""

@@ -185,6 +185,33 @@ def test_a_repeated_request_happens_once(site):
     assert site.read("log") == b"x"
 
 
+def test_a_request_reads_no_more_rows_as_the_journal_grows(site, monkeypatch):
+    site.serve({"a": ""}, file("write", "a"))
+    with site.plane.read() as tx:
+        read, rows = type(tx).read, []
+    monkeypatch.setattr(type(tx), "read", lambda *a, **k: rows.extend(found := read(*a, **k)) or found)
+    counts = []
+    for n in range(12):
+        rows.clear()
+        site.ok("write_file", path="a", content=str(n))
+        site.ok("read_file", path="a")
+        counts.append(len(rows))
+    assert counts[-1] == counts[2]
+
+
+def test_the_replies_kept_for_replay_are_bounded_in_bytes(site, monkeypatch):
+    monkeypatch.setattr("interlock_broker.broker._KEPT_BYTES", 2500)
+    site.serve({"a": "x" * 1000}, file("write", "a"))
+    for name in "123":
+        site.ok("read_file", path="a", request_id=name)
+    site.ok("write_file", path="a", content="new")
+    assert [len(site.ok("read_file", path="a", request_id=name)["content"]) for name in "321"] == [
+        1000,
+        1000,
+        3,
+    ]
+
+
 def shell(line, **more):
     return Command(("/bin/sh", "-c", line), **more)
 

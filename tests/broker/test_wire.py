@@ -84,6 +84,19 @@ def test_slow_clients_hold_up_nobody_and_are_sent_away(wire, monkeypatch):
         assert "too slowly" in reply_to(connect(wire))["error"]
 
 
+def test_large_requests_share_a_budget_that_small_ones_do_not_need(wire, monkeypatch):
+    monkeypatch.setattr(server, "MAX_HELD_BYTES", 100_000)
+    large = {"path": "a", "content": "x" * 200_000}
+    assert ask(wire, "write_file", **large)["ok"]
+    with connect(wire, b" " * 3_000_000) as stalled:
+        assert "too many large" in ask(wire, "write_file", **large)["error"]
+        assert "too many large" in ask(wire, "read_file", path="a")["error"]
+        assert ask(wire, "append_file", path="log", content="x")["ok"]
+        stalled.sendall(b"\n")
+        assert "not valid JSON" in reply_to(stalled)["error"]
+    assert ask(wire, "read_file", path="a")["content"] == large["content"]
+
+
 def test_a_running_command_holds_up_nobody(wire, monkeypatch):
     started, finish, run = threading.Event(), threading.Event(), sandbox.run
     monkeypatch.setattr(sandbox, "run", lambda *a, **k: (started.set(), finish.wait(30), run(*a, **k))[2])

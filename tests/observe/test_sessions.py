@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import os
 
 import attrs
 import pytest
@@ -124,6 +125,17 @@ def test_recording_leaves_any_other_file_alone(plane, repo):
     with pytest.raises(InterlockError, match="not a JSON Lines trace"):
         plane.record_access(repo / "README.md", identifier="a", **READ)
     assert (repo / "README.md").read_text() == "# Sample\n"
+
+
+def test_a_full_trace_or_disk_leaves_the_trace_readable(plane, tmp_path, monkeypatch):
+    first = plane.record_access(path := tmp_path / "trace", identifier="a", **READ)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "write", lambda descriptor, data, write=os.write: write(descriptor, data[:9]))
+        plane.record_access(path, identifier="b", **READ)
+    monkeypatch.setattr("interlock_observe.traces.MAX_TRACE_BYTES", path.stat().st_size + 9)
+    with pytest.raises(InterlockError, match="too large"):
+        plane.record_access(path, identifier="b", **READ)
+    assert read_trace(path)[0] == [first]
 
 
 def test_a_servers_client_can_make_no_file_but_a_trace(plane, tmp_path):
