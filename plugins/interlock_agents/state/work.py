@@ -15,9 +15,9 @@ from interlock_git import quick
 from interlock_git.locks import file_lock
 from interlock_git.refs import component
 from interlock_git.repo import Repo
+from interlock_git.text import marked_conflicts
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff
 from interlock_land.agents import AGENTS, Agent
-from interlock_land.markers import marked_conflicts
 from interlock_merge.commits import common_base
 
 VISITOR = "-"  # the actor when somebody else reads a worktree, which is no sign that its agent lives

@@ -1,20 +1,23 @@
 """Carrying out a sync so that, killed at any point, the agent's next event finishes it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import attrs
 
 from interlock import Plane
 from interlock.audit import log
+from interlock.errors import InterlockError, as_interlock_error
 from interlock.store import Tx
 from interlock.tables import Table
 from interlock_agents.state.news import CONFLICT, tell
-from interlock_git.checkout import InTheWay, update_files
+from interlock_agents.sync import unwritten
+from interlock_git.checkout import InTheWay, is_cut_short, update_files
 from interlock_git.process import join
 from interlock_git.refs import own_ref, swap_ref
 from interlock_git.repo import Repo
 from interlock_git.snapshots import freeze
-from interlock_git.trees import Entry, diff, edit_tree
+from interlock_git.trees import diff, edit_tree
 from interlock_land.agents import AGENTS, LOANS, Loan
 from interlock_merge.commits import merge_commits
 
@@ -31,9 +34,14 @@ class Move:
     ground: tuple[str, ...]  # the target's commits that `after` holds
     holds: dict[str, str | None]  # by producer; None for work that is backed out
     loans: dict[str, str]  # by dependant, what it holds of this agent from now on
+    written: bool = False  # the files are done, so whatever differs in them since is the agent's own
 
 
 MOVES = Table("agents.moves", Move, key=lambda move: (move.agent,))
+
+
+class HalfSynced(InterlockError):
+    code = "half-synced"
 
 
 def backup_ref(name: str) -> str:
@@ -45,16 +53,33 @@ def back_up(repo: Repo, name: str, commit: str) -> None:
     repo.run("update-ref", "--create-reflog", "-m", "interlock sync", backup_ref(name), commit)
 
 
+@contextmanager
+def _resumable(move: Move) -> Iterator[None]:
+    try:
+        yield
+    except InTheWay:
+        raise
+    except (InterlockError, OSError) as error:
+        message = f"the sync of {move.agent} stopped halfway: {as_interlock_error(error).message}"
+        hint = (
+            "Put that right, and run `interlock sync` to finish it."
+            f" The files as they were are at {backup_ref(move.agent)}."
+        )
+        raise HalfSynced(message, hint=hint) from error
+
+
 def carry_out(plane: Plane, repo: Repo, move: Move) -> None:
+    unwritten.fetch_submodules(repo, diff(repo, move.before, move.after))
     with plane.write() as tx:
         MOVES.put(tx, move)
-    try:
-        update_files(repo, move.before, move.after)
-    except InTheWay:  # nothing was changed
-        with plane.write() as tx:
-            MOVES.delete(tx, move)
-        raise
-    _conclude(plane, repo, move)
+    with _resumable(move):
+        try:
+            _write(repo, move)
+        except InTheWay:  # nothing was changed
+            with plane.write() as tx:
+                MOVES.delete(tx, move)
+            raise
+        _conclude(plane, repo, move)
 
 
 def finish(plane: Plane, repo: Repo, name: str) -> None:
@@ -63,25 +88,29 @@ def finish(plane: Plane, repo: Repo, name: str) -> None:
         move = MOVES.get(tx, name)
     if move is None:
         return
-    try:
+    with _resumable(move):
+        try:
+            _write(repo, move)
+        except InTheWay:
+            _salvage(plane, repo, move)
+        _conclude(plane, repo, move)
+
+
+def _write(repo: Repo, move: Move) -> None:
+    if not move.written and repo.tree(move.before) != repo.tree(move.after):
         update_files(repo, move.before, move.after)
-    except InTheWay:
-        _salvage(plane, repo, move)
-    _conclude(plane, repo, move)
 
 
 def _salvage(plane: Plane, repo: Repo, move: Move) -> None:
     """Some files are in neither state: cut off while being written, or edited since."""
     now = freeze(repo, strict=False).commit
     back_up(repo, move.agent, now)
-    found = {delta.path: delta.new for delta in diff(repo, move.before, now)}
-    torn: dict[str, Entry | None] = {}
-    for delta in diff(repo, move.before, move.after):
-        if delta.new and delta.path in found:
-            entry = found[delta.path]
-            blobs = repo.blobs([delta.new.oid, *([entry.oid] if entry else [])])
-            if entry is None or blobs.get(delta.new.oid, b"").startswith(blobs.get(entry.oid, b"\0")):
-                torn[delta.path] = delta.new
+    touched = {delta.path for delta in diff(repo, move.before, now)}
+    torn = {
+        delta.path: delta.new
+        for delta in diff(repo, move.before, move.after)
+        if delta.new and delta.path in touched and is_cut_short(repo, delta.path, delta.new)
+    }
     whole = edit_tree(repo, now, torn)
     merged = merge_commits(plane, whole, move.after, names=(move.agent, "sync"), base=move.before)
     with suppress(InTheWay):  # an ignored file: the agent keeps it, and sees the difference in its diff
@@ -93,11 +122,16 @@ def _salvage(plane: Plane, repo: Repo, move: Move) -> None:
 
 
 def _conclude(plane: Plane, repo: Repo, move: Move) -> None:
+    with plane.write() as tx:
+        MOVES.put(tx, attrs.evolve(move, written=True))
+    deltas = diff(repo, move.before, move.after)
+    unwritten.move_submodules(repo, deltas)
     if move.new_head != move.head:
         swap_ref(repo, "HEAD", move.new_head, move.head, reason="interlock sync")
     head = repo.commit("HEAD")
     if head == move.new_head and (paths := [delta.path for delta in diff(repo, move.head, head)]):
         repo.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", head, stdin=join(paths))
+    unwritten.stage_the_rest(repo, deltas, move.after)
     with plane.read() as tx:
         agent = AGENTS.get(tx, move.agent)
     known = agent.carried if agent else ()

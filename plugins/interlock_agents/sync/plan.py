@@ -17,12 +17,11 @@ from interlock_agents.state.work import VISITOR, Work, producers, turn_of
 from interlock_agents.sync import journal
 from interlock_agents.sync.backout import UNMERGED, Backout
 from interlock_agents.sync.verb import Spot, Synced
-from interlock_git import quick
 from interlock_git.refs import component, own_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
-from interlock_land.agents import AGENTS, LOANS, Agent, is_local, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
 from interlock_land.ordering import reachable
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits
@@ -63,7 +62,8 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
         done = _Sync(glance(plane, repo, agent), take, drop, markers).run()
         with suppress(HoldsNothing):  # the agent's next event says so
             persistently(lambda: attend(plane, repo, agent, Need.DISK, read=True))
-        other_hosts.publish(glance(plane, repo, agent))
+        if remote:
+            other_hosts.publish(glance(plane, repo, agent))
     return done
 
 
@@ -196,23 +196,24 @@ class _Sync:
         for name, commit in rest:
             if blend.conflicts:
                 break
+            took.append(name)
+            if repo.is_ancestor(commit, blend.commit):
+                continue
             merged = merge_commits(plane, blend.commit, commit, names=(label, name))
             check = [Spot(trial.path, trial.line, trial.reason) for trial in merged.trials]
             check += [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
-            parents = list(dict.fromkeys([blend.commit, commit]))
+            parents = [blend.commit, commit]
             blend = blend.noting(
                 commit_tree(repo, merged.marked_tree, parents, "Sync"), merged.conflicts, check
             )
-            took.append(name)
         return attrs.evolve(blend, took=[name for name in took if name != self.work.name])
 
     def _holds(self, blend: Blend) -> dict[str, str | None]:
         """The newest snapshot of each producer that is now in the files, directly or through another."""
         work, repo = self.work, self.work.repo
-        history = repo.commits_since(work.standing.tip, blend.commit)
+        history = set(repo.commits_since(work.standing.tip, blend.commit))
         with work.plane.read() as tx:
             involved = list(producers(tx, [work.name, *self.take]))
-            loans = [loan for agent in involved for loan in LOANS.scan(tx, agent.name)]
         offered = [pair for agent in involved for pair in agent.holds.items()]
         # The snapshot of an agent that has added nothing to what it holds is its producer's, not its own.
         held = {commit for _, commit in offered}
@@ -222,10 +223,6 @@ class _Sync:
             best = holds.get(name)
             if commit in history and name != work.name and (best is None or repo.is_ancestor(best, commit)):
                 holds[name] = commit
-        tip = work.standing.tip
-        landed = [n for n in loans if quick.has_object(repo, n.commit) and repo.is_ancestor(n.commit, tip)]
-        with work.plane.write() as tx:
-            LOANS.delete(tx, *landed)
         return holds
 
     def _move(self, before: Snapshot, blend: Blend, loans: dict[str, str]) -> journal.Move:
