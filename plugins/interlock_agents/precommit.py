@@ -1,11 +1,13 @@
 """The check that git runs before a commit, for people and for agents without hooks."""
 
+from pathlib import Path
 from typing import Annotated
 
 import attrs
 
 from interlock import Param, Plane, operation
 from interlock_agents.events import Event, Moment, Touch
+from interlock_agents.hosts.files import MAX_FILE_BYTES
 from interlock_git.process import split
 from interlock_git.repo import repo_of
 
@@ -17,6 +19,12 @@ class CommitVerdict:
 
 def _view(verdict: CommitVerdict) -> str:
     return f"{verdict.denial}\nTo commit all the same: git commit --no-verify" if verdict.denial else ""
+
+
+def _as_on_disk(path: Path) -> Touch:
+    if not path.exists():
+        return Touch(str(path), deleted=True)
+    return Touch(str(path), path.read_bytes() if path.stat().st_size <= MAX_FILE_BYTES else None)
 
 
 @operation(section="Upkeep", operator=True, text=True, view=_view, refused=lambda v: v.denial is not None)
@@ -33,11 +41,8 @@ def check_commit(
     query = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules")
     staged = set.intersection(*(set(split(repo.run(*query, *p, "--", env=env).stdout)) for p in parents))
     # The disk is what lands, whatever part of a file is staged.
-    files = tuple(
-        Touch(str(path), path.read_bytes() if path.exists() else None, deleted=not path.exists())
-        for path in (repo.root / name for name in sorted(staged))
-        if not path.is_symlink() and not path.is_dir()
-    )
+    paths = (repo.root / name for name in sorted(staged))
+    files = tuple(_as_on_disk(path) for path in paths if not path.is_symlink() and not path.is_dir())
     event = Event(Moment.BEFORE_EDIT, str(repo.root), files, host="git", can_tell=False)
     denial = decide(plane, event).denial if files else None
     return CommitVerdict(denial and denial.replace("Edit not made", "Commit not made", 1))

@@ -5,6 +5,7 @@ import re
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,20 +15,29 @@ from interlock import Access, ChangeIntent, Kind, Operation, Param, Plane, Resou
 from interlock.admission import admit, resume, revise
 from interlock.audit import log
 from interlock.decision import Decision
-from interlock.errors import InvalidInput, WrongState
+from interlock.errors import InterlockError, InvalidInput, WrongState
+from interlock.files import draft_of, write_durably
 from interlock.intent import DEFAULT_LEASE
 from interlock.lifecycle import kept_alive, release_intent
 from interlock.records import State, find
 from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
 from interlock_git.refs import branch_tip, swap_ref, valid_ref
-from interlock_git.repo import Repo, open_repo, repo_of
-from interlock_git.worktrees import add_worktree, copy_included, ignored_files, list_worktrees
-from interlock_land.agents import AGENTS, Agent, clone_id
+from interlock_git.repo import Repo, discover, open_repo, repo_of
+from interlock_git.worktrees import (
+    Worktree,
+    add_worktree,
+    copy_included,
+    ignored_files,
+    list_worktrees,
+    remove_worktree,
+)
+from interlock_land.agents import AGENTS, Agent, clone_id, is_local, worktree_of
 from interlock_land.settings import land_settings
 from interlock_land.targets import default_target, tip_of
 
 BRANCH_PREFIX = "interlock/"
+_UNREADY = "interlock-unready"  # in a worktree's git directory, until it has its copies and set-up
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -108,23 +118,31 @@ def start(
         metadata={"started": True, "task": task},
         open=not scope,
     )
-    with file_lock(repo.state_dir / "start.lock"):
-        path = _vacant_path(plane, repo, name, tip)
-        decision = _admit(plane, intent)
-        if not decision.allowed:
-            return Started(name, False, None, None, target, tip, decision)
-        try:
-            worktree = _check_out(repo, path, branch, tip)
-        except BaseException:
-            if decision.intent.metadata.get("started"):
-                release_intent(plane, name)
-            raise
-        agent = Agent(name, str(worktree.root), branch, target, tip, task, started=True, clone=clone_id(repo))
-        with plane.write() as tx:
-            AGENTS.put(tx, agent)
-            log(tx, "agent_started", name, decision.intent.owner, agent)
-    copied, setup = _provide(plane, worktree, name)
-    return Started(name, True, agent.worktree, branch, target, tip, decision, tuple(copied), setup)
+    with ExitStack() as unready:
+        with file_lock(repo.state_dir / "start.lock"):
+            known = _cut_short(plane, name, target)
+            path = Path(known.worktree) if known else _vacant_path(plane, repo, name, tip)
+            decision = _admit(plane, intent)
+            if not decision.allowed:
+                return Started(name, False, None, None, target, tip, decision)
+            try:
+                worktree = _check_out(repo, path, branch, tip)
+                unready.enter_context(file_lock(worktree.git_dir / _UNREADY))
+            except BaseException:
+                if decision.intent.metadata.get("started") and not known:
+                    release_intent(plane, name)
+                raise
+            base = known.base if known else worktree.commit("HEAD")
+            agent = Agent(
+                name, str(worktree.root), branch, target, base, task, started=True, clone=clone_id(repo)
+            )
+            if not known:
+                with plane.write() as tx:
+                    AGENTS.put(tx, agent)
+                    log(tx, "agent_started", name, decision.intent.owner, agent)
+        copied, setup = _provide(plane, worktree, name)
+        (worktree.git_dir / _UNREADY).unlink()
+    return Started(name, True, agent.worktree, branch, target, base, decision, tuple(copied), setup)
 
 
 def _reserving(pattern: str) -> Operation:
@@ -140,27 +158,48 @@ def _folder(plane: Plane, repo: Repo) -> Path:
     return beside if os.access(beside.parent, os.W_OK) else repo.state_dir / "worktrees"
 
 
-def _vacant_path(plane: Plane, repo: Repo, name: str, tip: str) -> Path:
-    """Where the worktree goes. Raises if the name, its branch or its folder holds someone's work."""
+def _cut_short(plane: Plane, name: str, target: str) -> Agent | None:
+    """The agent of this name, if its start was killed. Raises if the name is taken in any other way."""
     with plane.read() as tx:
         known = AGENTS.get(tx, name)
-    if known:
-        gone = not os.path.exists(known.worktree)
-        hint = (
-            "Its worktree is gone; `interlock clean` forgets it."
-            if gone
-            else "Work there, or pick a new name."
-        )
-        raise WrongState(f"{name} is already started, in {known.worktree}", hint=hint)
+    if known is None:
+        return None
+    with suppress(InterlockError):
+        if (mark := worktree_of(known).git_dir / _UNREADY).exists() and known.target == target:
+            with file_lock(mark, wait=False):
+                return known
+    gone = is_local(repo_of(plane), known) and not os.path.exists(known.worktree)
+    hint = (
+        "Its worktree is gone; `interlock clean` forgets it." if gone else "Work there, or pick a new name."
+    )
+    raise WrongState(f"{name} is already started, in {known.worktree}", hint=hint)
+
+
+def _require_whole(tree: Worktree) -> None:
+    """Git locks a worktree while it fills it. In one that is half filled, the rest would count as deleted."""
+    found = None if tree.missing else discover(tree.path)
+    if tree.locked and not (found and (found.git_dir / "index").exists()):
+        remove = shlex.join(["git", "worktree", "remove", "--force", "--force", str(tree.path)])
+        hint = f"Git may still be at it, so try again shortly. If it was killed, first run `{remove}`."
+        raise WrongState(f"{tree.path} is only partly checked out", hint=hint)
+
+
+def _vacant_path(plane: Plane, repo: Repo, name: str, tip: str) -> Path:
+    """Where the worktree goes. Raises if the name's branch or folder holds someone's work."""
     branch, path = BRANCH_PREFIX + name, (_folder(plane, repo) / name).resolve()
     if (left := branch_tip(repo, branch)) and not repo.is_ancestor(left, tip):
         hint = f"Land it with `interlock land {branch}`, or pick a new name."
         raise WrongState(f"the branch {branch} exists and holds unlanded commits", hint=hint)
-    holder = next((tree.path for tree in list_worktrees(repo) if tree.branch == branch), None)
+    worktrees = list_worktrees(repo)
+    if left_over := next((tree for tree in worktrees if tree.path == path), None):
+        _require_whole(left_over)
+    holder = next((tree.path for tree in worktrees if tree.branch == branch), None)
     if holder not in (None, path):
         raise WrongState(f"the branch {branch} is checked out in {holder}", hint="Pick a new name.")
     if holder is None and path.exists() and (path.is_file() or any(path.iterdir())):
         raise WrongState(f"{path} already exists", hint="Move it away, or pick a new name.")
+    if holder and not path.exists():  # git refuses the path for as long as it remembers it
+        remove_worktree(repo, path)
     return path
 
 
@@ -183,9 +222,9 @@ def _check_out(repo: Repo, path: Path, branch: str, tip: str) -> Repo:
     if (path / ".git").exists():  # a start that was killed got this far
         return open_repo(path)
     swap_ref(repo, f"refs/heads/{branch}", tip, branch_tip(repo, branch), reason="interlock start")
-    if not path.parent.exists():
-        path.parent.mkdir(parents=True)
-        (path.parent / ".gitignore").write_text("*\n")  # in case the folder is inside a checkout
+    ignore = path.parent / ".gitignore"  # in case the folder is inside a checkout
+    if not path.parent.exists() or all(each == draft_of(ignore) for each in path.parent.iterdir()):
+        write_durably(ignore, b"*\n")
     return add_worktree(repo.main, path, branch)
 
 

@@ -38,3 +38,8 @@ def rivals(plane, name="shop.py"):
     """The worktrees of alice, who has changed a function, and of bob, who is about to."""
     commit(plane.cwd, {name: BASE})
     return started(plane, "alice", {name: ALICE}), started(plane, "bob")
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and ".git/interlock/" not in str(path))
+    return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode) for path in files}

@@ -1,9 +1,12 @@
+import json
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
-from interlock import InterlockError
+from interlock import InterlockError, Plane
 from tests.hooks.support import after_shell, started
 from tests.support import commit, git, write
 
@@ -135,3 +138,23 @@ def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_na
     plane.clean(["bob"], drop=True)
     again = started(plane, "bob", {"c.py": "c = 1\n"})
     assert [path.name for path in again.glob("*.py")] == ["c.py"]
+
+
+def test_it_prunes_what_belongs_to_no_agent_unless_that_is_unlanded_work(plane, repo, tmp_path):
+    for name in ("done", "undone", "reader"):
+        git(repo, "worktree", "add", "-q", tmp_path / name)
+        git(repo, "update-ref", f"refs/interlock/snapshots/{name}", commit(tmp_path / name, {name: "x"}))
+    plane.land(["done"], test="true")
+    plane.land(["reader"])
+    (owner,) = Path.home().glob(".cache/interlock/checkouts/*/owner")
+    prompt = {"hook_event_name": "UserPromptSubmit", "cwd": str(tmp_path / "reader"), "prompt": "Look around"}
+    plane.hook("claude", json.dumps(prompt))
+    assert plane.clean(dry_run=True).pruned == {} and plane.clean().pruned == {"snapshot": 2}
+    assert git(repo, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/interlock/snapshots") == "undone"
+
+    shutil.rmtree(tmp_path / "reader")
+    os.utime(owner, (0, 0))
+    write(repo, {".interlock.toml": "[land]\nkeep_runs = 1"})
+    with Plane.open(repo=repo) as plane:
+        assert plane.clean().pruned == {"run": 1, "test checkout": 1, "worktree record": 1}
+        assert plane.clean().pruned == {} and not owner.parent.exists()

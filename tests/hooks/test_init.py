@@ -1,12 +1,8 @@
-import itertools
 import json
 import os
 import random
-import signal
 import subprocess
-import sys
 import tomllib
-from functools import partial
 
 import pytest
 
@@ -15,6 +11,7 @@ from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.init import suggest_test
 from interlock_agents.upkeep.installed import hook_checks
 from interlock_agents.upkeep.jsontext import JsonText
+from tests.hooks.support import contents
 from tests.support import commit, git, write
 
 THEIRS = {
@@ -27,11 +24,6 @@ THEIRS = {
     ".gemini/settings.json": '// Mine\n{\n    "url": "http://x", /* y */\n    "théme": "dark" // last\n}\n',
     ".git/hooks/post-checkout": "#!/bin/sh\nexit 0\n",
 }
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and ".git/interlock/" not in str(path))
-    return {str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode) for path in files}
 
 
 @pytest.mark.parametrize("theirs", [{}, THEIRS])
@@ -221,46 +213,6 @@ def test_a_settings_file_with_nothing_in_it_comes_back_as_it_was(plane, repo, bl
     plane.init(agent=["claude"])
     plane.uninstall()
     assert not (repo / ".mcp.json").exists()
-
-
-def killed_at(step, action):
-    """Whether a child process died by SIGKILL just before its `step`th rename or link."""
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] == signal.SIGKILL
-    steps = itertools.count()
-    fatal = ("os.rename", "os.link")
-    sys.addaudithook(
-        lambda event, _: event in fatal and next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)
-    )
-    try:
-        action()
-    finally:
-        os._exit(0)
-
-
-@pytest.mark.one_store
-def test_init_killed_at_any_step_loses_nothing_and_is_finished_or_undone(plane, repo):
-    script = repo / ".git/hooks/pre-commit"
-    write(repo, {".mcp.json": "{}", ".gemini/settings.json": THEIRS[".gemini/settings.json"]})
-    write(repo, {script: "#!/usr/bin/env python3\n"})
-    script.chmod(0o755)
-    init = partial(plane.init, agent=["claude", "gemini"], pre_commit=True)
-    before = contents(repo)
-    init()
-    installed = contents(repo)
-    plane.uninstall()
-    for step in itertools.count():
-        if not killed_at(step, init):
-            break
-        assert "settings.local.json\n" not in git(repo, "status", "--porcelain", "-uall") + "\n"
-        assert os.access(script, os.X_OK)
-        init()
-        assert contents(repo) == installed
-        plane.uninstall()
-        assert killed_at(step, init)
-        plane.uninstall()
-        assert contents(repo) == before
-    assert step >= 10
 
 
 def test_uninstall_counts_worktrees_rather_than_listing_their_files(plane):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from interlock_agents.hosts import HOSTS
+from interlock_agents.hosts.files import Disk
 from interlock_agents.hosts.patches import parse, patched
 from tests.support import write
 
@@ -10,7 +11,7 @@ SOURCE = "def a():\n    return 1\n\ndef b():\n    return 1\n"
 
 
 def files_after(folder, body, *, wrap="*** Begin Patch\n{}\n*** End Patch\n"):
-    touches = HOSTS["codex"].editors["apply_patch"]({"command": wrap.format(body)}, str(folder))
+    touches = HOSTS["codex"].editors["apply_patch"]({"command": wrap.format(body)}, str(folder), Disk())
     return {t.path.removeprefix(f"{folder}/"): "deleted" if t.deleted else t.content for t in touches}
 
 

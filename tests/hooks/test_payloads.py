@@ -4,8 +4,9 @@ import random
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.events import Moment
+from interlock_agents.events import Moment, Touch
 from interlock_agents.hosts import HOSTS
+from interlock_agents.hosts.files import Disk
 from interlock_agents.hosts.payloads import events_of, parse_payload
 from tests.support import write
 
@@ -124,3 +125,20 @@ def test_a_read_follows_cd_and_an_edit_in_place_is_no_read(tmp_path):
     command = "cd src && sed -Ei s/a/b/ b.py; sed 's/;//' b; cat a.py"
     read, _ = events("codex", tmp_path, "PostToolUse", "Bash", {"command": command})
     assert [each.path for each in read.files] == [str(tmp_path / "src/a.py")]
+
+
+def test_an_edit_that_would_cost_too_much_to_work_out_is_judged_afterwards(tmp_path):
+    text = "".join(f"line {number}\n" for number in range(100_000))
+    write(tmp_path, {"f": text})
+    hunks = "@@\n+x\n" * 2000
+    calls = [
+        ("claude", "Edit", swap("line", "x" * 200, replace_all=True)),
+        ("claude", "MultiEdit", {"edits": [swap("line 99999", "line 99999")] * 1000}),
+        ("claude", "Write", {"content": text * 16}),
+        ("codex", "apply_patch", {"command": f"*** Update File: f\n{hunks}"}),
+    ]
+    for host, tool, given in calls:
+        (event,) = events(host, tmp_path, "PreToolUse", tool, {"file_path": "f", **given})
+        assert event.files == (Touch(str(tmp_path / "f")),), tool
+    disk = Disk(room=len(text) + 1)
+    assert [disk.read(str(tmp_path / "f")) for _ in range(3)] == [text, text, None]

@@ -1,12 +1,16 @@
 import json
+from importlib import import_module
 
 import attrs
 import pytest
 
+from interlock import Plane
 from interlock.codec import dump
 from interlock_agents.status.brief import abridge
+from interlock_agents.status.overview import overview
 from interlock_agents.status.report import FileWork, Overlap
 from interlock_agents.status.view import render
+from interlock_agents.status.worktrees import Worktrees
 from interlock_merge.results import Tier
 from tests.hooks.support import BOB, after_shell, rivals, started
 from tests.support import commit, git, intent, write
@@ -94,3 +98,106 @@ def test_a_brief_status_is_bounded_and_starts_with_the_caller_and_those_it_meets
     assert [agent.name for agent in brief.agents[:2]] == ["zed", "a150"] and "191 agents" in brief.left_out
     assert len(json.dumps(dump(brief))) < 16_000
     assert plane.host.verb("status").traits["tool_arguments"] == {"brief": True}
+
+
+def spy(monkeypatch, name):
+    """The arguments of each call to a function in a module of status, such as "trials.add"."""
+    module, function = f"interlock_agents.status.{name}".rsplit(".", 1)
+    calls, real = [], getattr(import_module(module), function)
+    monkeypatch.setattr(f"{module}.{function}", lambda *a, **k: calls.append(a) or real(*a, **k))
+    return calls
+
+
+def crowd_in_one_file(plane, count):
+    text = "".join(f"def f{number}():\n    return {number}\n\n\n" for number in range(count))
+    commit(plane.cwd, {"shared.py": text})
+    folders = [started(plane, f"a{number}") for number in range(count)]
+    for number, folder in enumerate(folders):
+        write(folder, {"shared.py": text.replace(f"return {number}", "return None")})
+    return text, folders
+
+
+def test_only_what_has_changed_is_parsed_and_merged_again(plane, repo, monkeypatch):
+    text, folders = crowd_in_one_file(plane, 4)
+    merges, parses = spy(monkeypatch, "trials.add"), spy(monkeypatch, "sighting.symbols_changed")
+    first = plane.status()
+    assert (len(first.order), len(first.overlaps), len(merges), len(parses)) == (4, 6, 3, 4)
+    assert plane.status() == first
+    commit(repo, {"elsewhere.txt": "x"})
+    assert plane.status().order == first.order and (len(merges), len(parses)) == (3, 4)
+
+    write(folders[3], {"shared.py": text.replace("return 0", "return True")})
+    after = plane.status()
+    assert [(o.agents, o.symbols) for o in after.overlaps if o.tier == "conflict"] == [
+        (("a0", "a3"), ("f0",))
+    ]
+    assert after.order == first.order[:3] and len(parses) == 5
+    commit(repo, {"shared.py": text.replace("return 1", "return False")})
+    assert plane.status().order == (("a0",), ("a2",))
+
+
+def test_what_is_remembered_follows_the_settings_and_may_be_damaged(plane, repo):
+    commit(repo, {"a.py": "def f(a):\n    pass\n"})
+    for name in ("x", "y"):
+        write(started(plane, name), {"a.py": f"def f(a, {name}=0):\n    pass\n"})
+    right, file = plane.status(), repo / ".git/interlock/status.memo"
+    assert right.order == (("x",),)
+    for damage in ("", file.read_text()[:-9], file.read_text().replace('"f"', '"g"')):
+        file.write_text(damage)
+        assert plane.status() == right
+    write(repo, {".interlock.toml": 'test = "true"'})
+    with Plane.open(repo=repo) as tested:
+        assert tested.status().order == (("x",), ("y",))
+
+
+def test_a_watch_rereads_at_once_what_a_hook_saw_and_the_rest_in_turn(plane, monkeypatch):
+    folders, worktrees = [started(plane, name) for name in "abc"], Worktrees(seconds=0)
+
+    def busy():
+        return [agent.name for agent in overview(plane, worktrees=worktrees).agents if agent.files]
+
+    assert busy() == []
+    reads = spy(monkeypatch, "worktrees.worktree_tree")
+    for folder in folders:
+        write(folder, {f"{folder.name}.txt": "x"})
+    after_shell(plane, folders[2])
+    assert "c" in busy() and len(reads) <= 2
+    assert [busy(), busy()][-1] == ["a", "b", "c"] and len(reads) <= 4
+
+
+def test_finished_agents_are_not_read_as_they_pile_up(plane, monkeypatch, shown):
+    monkeypatch.setattr("interlock_agents.status.roll.MOST_FINISHED", 1)
+    folders = [started(plane, name, {f"{name}.txt": "x"}) for name in "abc"]
+    for name in "abc":
+        plane.land([name])
+    reads = spy(monkeypatch, "worktrees.worktree_tree")
+    assert shown()[0] == "c landed" and shown()[1].startswith("2 more finished earlier") and len(reads) == 2
+    write(folders[0], {"a.txt": "more"})
+    assert plane.status(all_=True).order == plane.at(folders[0]).status().order == (("a",),)
+    git(folders[0], "add", "a.txt")
+    assert plane.status().order == (("a",),)
+
+
+def test_a_crowd_fits_the_terminal_and_overlaps_left_out_are_counted(plane, monkeypatch):
+    monkeypatch.setattr("interlock_agents.status.overview.MOST_OVERLAPS", 1)
+    _, folders = crowd_in_one_file(plane, 3)
+    status = plane.at(folders[2]).status()
+    assert [overlap.agents for overlap in status.overlaps] == [("a0", "a2")] and status.more_overlaps == 2
+    crowd = [attrs.evolve(status.agents[0], name=f"n{number}") for number in range(200)]
+    crowd[150] = attrs.evolve(crowd[150], can_land=False, obstacle="it waits")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("LINES", "24")
+    text = render(attrs.evolve(status, agents=(*crowd, *status.agents))).decode()
+    assert text.count("\n") < 24 and all(part in text for part in ("202 can land", "n150", "and 2 more"))
+
+
+def test_in_a_crowd_a_brief_status_reads_those_that_it_names_or_that_have_no_hooks(plane, monkeypatch):
+    monkeypatch.setattr("interlock_agents.status.overview.CROWD", 2)
+    monkeypatch.setattr("interlock_agents.status.brief.MOST_AGENTS", 2)
+    folders = {name: started(plane, name, {file: "x\n"}) for name, file in zip("abcd", "12ss", strict=True)}
+    write(started(plane, "hookless"), {"3": "x\n"})
+    write(folders["c"], {"s": "unseen by any hook\n"})
+    reads = spy(monkeypatch, "worktrees.worktree_tree")
+    brief = plane.at(folders["d"]).status(brief=True)
+    assert sorted(repo.root.name for repo, *_ in reads) == ["c", "d", "hookless"]
+    assert brief == abridge(plane.status(), "d") and brief.overlaps[0].tier == "conflict"

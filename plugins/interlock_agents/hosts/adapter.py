@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any
 
 import attrs
 
 from interlock_agents.events import Touch
+from interlock_agents.hosts.files import Disk, Json
 
-Json = dict[str, Any]
 # From a tool's input and the folder of the call, the files as the call would leave them.
-Editor = Callable[[Json, str], Sequence[Touch]]
+Editor = Callable[[Json, str, Disk], Sequence[Touch]]
 
 
 class Stage(Enum):

@@ -3,8 +3,19 @@
 from typing import Any
 
 from interlock_agents.events import Touch
-from interlock_agents.hosts.adapter import Adapter, Json, Stage, additional_context
-from interlock_agents.hosts.files import edited, named_file, opaque, replaced, text_in, unix, write
+from interlock_agents.hosts.adapter import Adapter, Stage, additional_context
+from interlock_agents.hosts.files import (
+    MAX_SEARCHED,
+    Disk,
+    Json,
+    edited,
+    named_file,
+    opaque,
+    replaced,
+    text_in,
+    unix,
+    write,
+)
 
 
 def _replace(text: str, edit: Any) -> str | None:
@@ -17,16 +28,17 @@ def _replace(text: str, edit: Any) -> str | None:
     return replaced(text, old, unix(new), every=edit.get("replace_all") is True)
 
 
-def _edit(tool_input: Json, cwd: str) -> list[Touch]:
-    edits = tool_input.get("edits")
+def _edit(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
+    edits = listed if isinstance(listed := tool_input.get("edits"), list) else [tool_input]
 
     def change(text: str) -> str | None:
-        result: str | None = text
-        for edit in edits if isinstance(edits, list) else [tool_input]:
-            result = None if result is None else _replace(result, edit)
-        return result
+        for edit in edits:
+            if len(edits) * len(text) > MAX_SEARCHED or (changed := _replace(text, edit)) is None:
+                return None
+            text = changed
+        return text
 
-    return [edited(named_file(tool_input, cwd), change)]
+    return [edited(disk, named_file(tool_input, cwd), change)]
 
 
 def deny(reason: str) -> Json:

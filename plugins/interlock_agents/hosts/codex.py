@@ -2,20 +2,19 @@
 
 from interlock_agents.events import Touch
 from interlock_agents.hosts import claude
-from interlock_agents.hosts.adapter import Adapter, Json, additional_context
-from interlock_agents.hosts.files import locate, read_text, text_in, touch
+from interlock_agents.hosts.adapter import Adapter, additional_context
+from interlock_agents.hosts.files import Disk, Json, locate, text_in, touch
 from interlock_agents.hosts.patches import parse, patched
 
 
-def _apply_patch(tool_input: Json, cwd: str) -> list[Touch]:
+def _apply_patch(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
     command = tool_input.get("command")
     words = command if isinstance(command, list) else [command, text_in(tool_input, "input")]
-    texts: dict[str, str | None] = {}  # a later section sees what an earlier one left
-    deleted = set()
+    texts, deleted = disk.written, set()
     for section in parse("\n".join(word for word in words if isinstance(word, str))):
         source, target = locate(cwd, section.path), locate(cwd, section.move_to or section.path)
         if section.action == "Update":
-            before = texts[source] if source in texts else read_text(source)
+            before = disk.read(source)
             after = None if before is None else patched(before, section.lines)
         else:
             after = "".join(f"{line[1:]}\n" for line in section.lines if line.startswith("+"))

@@ -17,7 +17,7 @@ CURSOR = Adapter(
         "sessionStart": Stage.START,
         "stop": Stage.STOP,
     },
-    editors={"Write": write, "Delete": lambda given, cwd: [Touch(named_file(given, cwd), deleted=True)]},
+    editors={"Write": write, "Delete": lambda given, cwd, _: [Touch(named_file(given, cwd), deleted=True)]},
     shells=("Shell",),
     readers=("Read",),
     mcp_prefix="MCP:",

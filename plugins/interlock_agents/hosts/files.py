@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeGuard
 
 from interlock.errors import InvalidInput
 from interlock_agents.events import Touch
-from interlock_agents.hosts.adapter import Json
+
+Json = dict[str, Any]
 
 MAX_FILE_BYTES = 16 << 20
+MAX_SEARCHED = 1 << 30  # the edits or hunks of one file, times its size
 
 
 def text_in(data: Any, key: str) -> str | None:
@@ -16,8 +19,15 @@ def text_in(data: Any, key: str) -> str | None:
     return found if isinstance(found, str) else None
 
 
+def is_path(text: object) -> TypeGuard[str]:
+    """Whether the system could be asked about it."""
+    with suppress(UnicodeEncodeError):
+        return isinstance(text, str) and b"\0" not in (raw := os.fsencode(text)) and 0 < len(raw) < 4096
+    return False
+
+
 def locate(cwd: str, path: str | None) -> str:
-    if not path or "\0" in path:
+    if not is_path(path):
         raise InvalidInput("the tool call names no file", hint="If the host has changed, upgrade Interlock.")
     return os.path.join(cwd, os.path.expanduser(path) if path.startswith("~/") else path)
 
@@ -26,8 +36,23 @@ def named_file(tool_input: Json, cwd: str) -> str:
     return locate(cwd, text_in(tool_input, "file_path") or text_in(tool_input, "notebook_path"))
 
 
-def read_text(path: str) -> str | None:
-    """Empty if there is no such file yet; None if it is too large, or no ordinary file."""
+class Disk:
+    """The files of one tool call. Once it has given `room` bytes, it gives no more."""
+
+    def __init__(self, room: int = 2 * MAX_FILE_BYTES) -> None:
+        self._room = room
+        self.written: dict[str, str | None] = {}  # a later step of the call sees what an earlier one left
+
+    def read(self, path: str) -> str | None:
+        """Empty if there is no such file yet; None if it is too large, or no ordinary file."""
+        if self._room <= 0:
+            return None
+        text = self.written[path] if path in self.written else _read_text(path)
+        self._room -= len(text or "")
+        return text
+
+
+def _read_text(path: str) -> str | None:
     if not os.path.lexists(path):
         return ""
     if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES or not os.access(path, os.R_OK):
@@ -37,19 +62,19 @@ def read_text(path: str) -> str | None:
 
 
 def touch(path: str, text: str | None) -> Touch:
-    try:
-        return Touch(path, None if text is None else text.encode(errors="surrogateescape"))
-    except UnicodeEncodeError:  # half a surrogate pair, which each host writes in its own way
-        return Touch(path)
+    with suppress(UnicodeEncodeError):  # half a surrogate pair, which each host writes in its own way
+        if text is not None and len(content := text.encode(errors="surrogateescape")) <= MAX_FILE_BYTES:
+            return Touch(path, content)
+    return Touch(path)
 
 
 def unix(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-def edited(path: str, change: Callable[[str], str | None]) -> Touch:
+def edited(disk: Disk, path: str, change: Callable[[str], str | None]) -> Touch:
     """Hosts match text with LF line ends, and give a CRLF file its own back."""
-    before = read_text(path)
+    before = disk.read(path)
     after = None if before is None else change(unix(before))
     return touch(path, after and (unix(after).replace("\n", "\r\n") if "\r\n" in str(before) else after))
 
@@ -58,12 +83,13 @@ def replaced(text: str, old: str, new: str, *, every: bool) -> str | None:
     if not old:
         return None if text.strip() else new
     count = text.count(old)
-    return text.replace(old, new) if count == 1 or (count and every) else None
+    fits = len(text) + count * (len(new) - len(old)) <= MAX_FILE_BYTES
+    return text.replace(old, new) if fits and (count == 1 or (count and every)) else None
 
 
-def write(tool_input: Json, cwd: str) -> list[Touch]:
+def write(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
     return [touch(named_file(tool_input, cwd), text_in(tool_input, "content"))]
 
 
-def opaque(tool_input: Json, cwd: str) -> list[Touch]:
+def opaque(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
     return [Touch(named_file(tool_input, cwd))]

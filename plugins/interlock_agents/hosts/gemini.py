@@ -1,8 +1,8 @@
 """Gemini CLI."""
 
 from interlock_agents.events import Touch
-from interlock_agents.hosts.adapter import Adapter, Json, Stage, additional_context
-from interlock_agents.hosts.files import edited, named_file, replaced, text_in, unix
+from interlock_agents.hosts.adapter import Adapter, Stage, additional_context
+from interlock_agents.hosts.files import Disk, Json, edited, named_file, replaced, text_in, unix
 
 
 def _indent(line: str) -> str:
@@ -24,7 +24,7 @@ def _loosely(text: str, old: str, new: str) -> str | None:
     return "\n".join(lines)
 
 
-def _replace(tool_input: Json, cwd: str) -> list[Touch]:
+def _replace(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
     old, new = text_in(tool_input, "old_string"), text_in(tool_input, "new_string")
 
     def change(text: str) -> str | None:
@@ -37,11 +37,11 @@ def _replace(tool_input: Json, cwd: str) -> list[Touch]:
             return result
         return result.removesuffix("\n") + "\n" * text.endswith("\n")  # the file ends as it did
 
-    return [edited(named_file(tool_input, cwd), change)]
+    return [edited(disk, named_file(tool_input, cwd), change)]
 
 
-def _write_file(tool_input: Json, cwd: str) -> list[Touch]:
-    return [edited(named_file(tool_input, cwd), lambda _: text_in(tool_input, "content"))]
+def _write_file(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
+    return [edited(disk, named_file(tool_input, cwd), lambda _: text_in(tool_input, "content"))]
 
 
 def _switched_off(settings: Json) -> bool:

@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
+from interlock_agents.hosts.files import MAX_SEARCHED
+
 _HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
 _MOVE, _END_OF_FILE, _END = "*** Move to: ", "*** End of File", "*** End Patch"
+_CODE = 8  # characters that stand for one line
 
 _TYPOGRAPHY = {
     "-": [*range(0x2010, 0x2016), 0x2212],
@@ -87,8 +90,8 @@ class _Finder:
                 coded = [codes.setdefault(lens(line), f"{len(codes):07x},") for line in self.lines]
                 self.views.append((codes, "".join(coded)))
             codes, text = self.views[number]
-            if (at := text.find("".join(codes.get(lens(line), "?") for line in wanted), 8 * start)) >= 0:
-                return at // 8
+            if (at := text.find("".join(codes.get(lens(line), "?") for line in wanted), _CODE * start)) >= 0:
+                return at // _CODE
         return -1
 
 
@@ -103,14 +106,17 @@ def _place(finder: _Finder, hunk: _Hunk, start: int) -> tuple[int, list[str]]:
 
 
 def patched(text: str, body: Sequence[str]) -> str | None:
-    """The file after an Update section, or None if the section does not apply."""
+    """The file after an Update section, or None if that does not apply or is too costly to place."""
     ending = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
     source = (text if text.endswith("\n") else text + ending).split("\n")[:-1] if text else []
     finder = _Finder([line.removesuffix("\r") for line in source])
     result: list[str] = []
     appended: list[str] = []
     copied = start = 0
-    for hunk in _hunks(body):
+    hunks = list(_hunks(body))
+    if len(hunks) * _CODE * len(source) > MAX_SEARCHED:
+        return None
+    for hunk in hunks:
         if hunk.anchor and not (start := finder.find([hunk.anchor], start) + 1):
             return None
         if any(line[0] not in " +-" for line in hunk.lines):

@@ -10,8 +10,8 @@ import attrs
 
 from interlock.errors import InvalidInput
 from interlock_agents.events import Event, Moment, Touch
-from interlock_agents.hosts.adapter import Adapter, Json, Stage
-from interlock_agents.hosts.files import named_file, text_in
+from interlock_agents.hosts.adapter import Adapter, Stage
+from interlock_agents.hosts.files import Disk, Json, is_path, named_file, text_in
 
 _MOMENTS = {Stage.PROMPT: Moment.PROMPT, Stage.START: Moment.SESSION_START, Stage.STOP: Moment.STOP}
 _COMMANDS = re.compile(r"(?:^|[;&|\n])[ \t]*(cd|cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
@@ -35,7 +35,7 @@ def _folder(payload: Json, tool_input: Json) -> str | None:
     named = text_in(tool_input, "file_path")
     places = [tool_input.get("cwd"), payload.get("cwd"), *(roots if isinstance(roots, list) else ())]
     places.append(named and os.path.dirname(named))
-    return next((p for p in places if isinstance(p, str) and os.path.isabs(p) and "\0" not in p), None)
+    return next((p for p in places if is_path(p) and os.path.isabs(p)), None)
 
 
 def _shown_by(command: str, cwd: str) -> tuple[Touch, ...]:
@@ -54,7 +54,7 @@ def _shown_by(command: str, cwd: str) -> tuple[Touch, ...]:
 
 def _of_tool(adapter: Adapter, tool: str, tool_input: Json, event: Event, *, before: bool) -> list[Event]:
     if tool in adapter.editors:
-        files = tuple(adapter.editors[tool](tool_input, event.cwd))
+        files = tuple(adapter.editors[tool](tool_input, event.cwd, Disk() if before else Disk(room=0)))
         if before:
             return [attrs.evolve(event, moment=Moment.BEFORE_EDIT, files=files)]
         return [attrs.evolve(event, moment=Moment.AFTER_EDIT, files=tuple(Touch(f.path) for f in files))]

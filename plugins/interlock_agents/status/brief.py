@@ -56,3 +56,8 @@ def abridge(status: Status, caller: str | None) -> Status:
         status.hooks,
         more and f"Not listed: {more}. `interlock status --json` has everything.",
     )
+
+
+def named_in_brief(status: Status, caller: str | None) -> set[str]:
+    brief = abridge(status, caller)
+    return {agent.name for agent in brief.agents}.union(*(overlap.agents for overlap in brief.overlaps))

@@ -1,7 +1,7 @@
 """All agents together: who can land in which order, and where their work meets."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import combinations
 from math import comb
@@ -13,10 +13,11 @@ from interlock.records import State
 from interlock_agents.state.enrolment import current_intent
 from interlock_agents.state.news import listing
 from interlock_agents.state.work import Unreadable
+from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.forecast import Forecast
 from interlock_agents.status.memo import Memo
 from interlock_agents.status.report import AgentWork, Overlap, Status
-from interlock_agents.status.roll import Member, call_roll
+from interlock_agents.status.roll import call_roll
 from interlock_agents.status.sighting import Seen, Sighter
 from interlock_agents.status.trials import between
 from interlock_agents.status.worktrees import Worktrees
@@ -24,16 +25,9 @@ from interlock_land.ordering import in_order, reachable
 from interlock_merge.results import Tier
 
 MOST_OVERLAPS = 200
+CROWD = 12  # agents
 
 Group = tuple[str, ...]
-
-
-def _see(plane: Plane, memo: Memo, members: Sequence[Member], worktrees: Worktrees) -> dict[str, Seen]:
-    sighter, wanted = Sighter(plane, memo), [member for member in members if not member.report.unread]
-    seen = {member.agent.name: Seen(member.report, member.ledger) for member in members}
-    for member, reading in worktrees.read([member for member in wanted if member.report.local]):
-        seen[member.agent.name] = sighter.see(member, reading)
-    return seen | {m.agent.name: sighter.see(m, None) for m in wanted if not m.report.local}
 
 
 def _line_up(seen: Mapping[str, Seen], forecast: Forecast) -> tuple[tuple[AgentWork, ...], tuple[Group, ...]]:
@@ -89,13 +83,31 @@ def _tier(forecast: Forecast, one: str, other: str, path: str) -> Tier:
     return outcome.otherwise if explained else outcome.tier
 
 
-def overview(plane: Plane, *, everyone: bool = False, worktrees: Worktrees | None = None) -> Status:
+def _conclude(seen: Mapping[str, Seen], memo: Memo, caller: str | None) -> Status:
+    forecast = Forecast(seen, memo)
+    agents, order = _line_up(seen, forecast)
+    overlaps, more = _overlaps(forecast, caller)
+    return Status(agents, overlaps, order, more_overlaps=more)
+
+
+def overview(
+    plane: Plane, *, everyone: bool = False, brief: bool = False, worktrees: Worktrees | None = None
+) -> Status:
+    """In a crowd, one that is to be `brief` goes by the hooks' record for the agents that it won't name."""
     caller = current_intent(plane)
     if plane.repository is None or not (members := call_roll(plane, caller, everyone=everyone)):
         return Status((), (), ())
-    memo = Memo(plane)
-    forecast = Forecast(seen := _see(plane, memo, members, worktrees or Worktrees()), memo)
-    agents, order = _line_up(seen, forecast)
-    overlaps, more = _overlaps(forecast, caller)
-    memo.save()
-    return Status(agents, overlaps, order, more_overlaps=more)
+    sighter, worktrees = Sighter(plane, memo := Memo(plane)), worktrees or Worktrees()
+    seen = {member.agent.name: Seen(member.report, member.ledger) for member in members}
+    wanted = {member.agent.name: member for member in members if not member.report.unread}
+    unseen = {name for name, member in wanted.items() if member.report.local}
+    crowded = brief and len(unseen) > CROWD
+    due = {name for name in unseen if not (crowded and wanted[name].on_record) or name == caller}
+    seen |= {name: sighter.see(member, None) for name, member in wanted.items() if name not in due}
+    while True:
+        for member, reading in worktrees.read([wanted[name] for name in sorted(due)]):
+            seen[member.agent.name] = sighter.see(member, reading)
+        status, unseen = _conclude(seen, memo, caller), unseen - due
+        if not (due := unseen and unseen & named_in_brief(status, caller)):
+            memo.save()
+            return status

@@ -8,7 +8,7 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.codec import stamp
-from interlock.records import Record, State, find
+from interlock.records import LIVE, Record, State, find
 from interlock.store import Tx
 from interlock_agents.impact.cross_file import owed_by
 from interlock_agents.state.tables import (
@@ -50,6 +50,15 @@ class Member:
     record: Record | None
     report: AgentWork  # as far as the store can tell
     ledger: Ledger = Ledger()
+
+    @property
+    def on_record(self) -> bool:
+        """Whether the hooks follow its work, and nothing is known to have happened since they last looked."""
+        ledger, record = self.ledger, self.record
+        if not (ledger.watch and record and record.state in LIVE) or ledger.setback:
+            return False
+        current = (ledger.watch.epoch, ledger.watch.standing.inherited) == (record.version, ledger.inherited)
+        return current and not any(row.pending for row in ledger.versions)
 
 
 def scope_of(record: Record) -> Iterator[str]:

@@ -38,7 +38,7 @@ class Seen:
     ledger: Ledger
     work: Work | None = None
     files: Mapping[str, Versions] = attrs.Factory(dict)  # all that differ from its ground or foundation
-    tree: str | None = None  # of its files, if they are on this host
+    tree: str | None = None  # of its files, if they were read
     marked: Sequence[str] = ()  # the files to which it adds conflict markers
 
     @property
@@ -62,18 +62,20 @@ class Sighter:
     def __init__(self, plane: Plane, memo: Memo) -> None:
         self.plane, self.memo, self.repo = plane, memo, repo_of(plane).main
         self._tip = cache(partial(other_hosts.target_tip, plane, self.repo))
+        self._has = cache(partial(quick.has_object, self.repo))
+        self._tree = cache(self.repo.tree)
 
     def see(self, member: Member, reading: Reading | InterlockError | None) -> Seen:
-        """With no reading, the agent works on another host."""
+        """With no reading, its files are taken to be as the hooks last saw them."""
         try:
             if isinstance(reading, InterlockError):
                 raise reading
-            seen = self._here(member, reading) if reading else self._from_afar(member)
+            seen = self._here(member, reading) if reading else self._from_record(member)
         except InterlockError as error:
             return Seen(attrs.evolve(member.report, obstacle=error.message), member.ledger)
         listed = list(self._listed(seen))
         standing = seen.work and seen.work.standing
-        behind = bool(standing and self.repo.tree(standing.tip) != self.repo.tree(standing.ground))
+        behind = bool(standing and self._tree(standing.tip) != self._tree(standing.ground))
         report = attrs.evolve(seen.report, files=tuple(file for file, _ in listed), behind=behind)
         return attrs.evolve(seen, report=report, marked=[file.path for file, marked in listed if marked])
 
@@ -81,7 +83,7 @@ class Sighter:
         work_out = partial(shared_base, self.plane, self.repo, ours, theirs)
         found = self.memo.recall(str, ("base", ours, theirs), work_out)
         # One that was made by merging several ancestors has no ref, so git may have pruned it.
-        return found if found in (*ours, *theirs) or quick.has_object(self.repo, found) else work_out()
+        return found if found in (*ours, *theirs) or self._has(found) else work_out()
 
     def _here(self, member: Member, reading: Reading) -> Seen:
         agent, known, worktree = member.agent, member.ledger.inherited, reading.worktree
@@ -102,27 +104,31 @@ class Sighter:
         return Seen(member.report, member.ledger, work, files, reading.tree)
 
     def _files(self, ground: str, foundation: str, tree: str) -> dict[str, Versions]:
-        since = {start: {d.path: d for d in diff(self.repo, start, tree)} for start in {ground, foundation}}
+        taken, own = (
+            {delta.path: delta for delta in diff(self.repo, start, tree)} for start in (ground, foundation)
+        )
         return {
             path: Versions(
-                *(since[s][path].old if path in since[s] else d.new for s in (ground, foundation)), d.new
+                taken[path].old if path in taken else delta.new,
+                own[path].old if path in own else delta.new,
+                delta.new,
             )
-            for path, d in (since[ground] | since[foundation]).items()
+            for path, delta in (taken | own).items()
         }
 
-    def _from_afar(self, member: Member) -> Seen:
-        work, ledger = None, member.ledger
+    def _from_record(self, member: Member) -> Seen:
+        work, ledger, local = None, member.ledger, member.report.local
         if (watch := ledger.watch) and member.record:
             standing = attrs.evolve(watch.standing, tip=self._tip(member.agent.target))
-            history = (standing.ground, standing.foundation, *standing.parents)
-            if all(quick.has_object(self.repo, commit) for commit in history):
-                watch = attrs.evolve(watch, standing=standing)
-                work = Work(self.plane, self.repo, member.agent, member.record, watch)
+            if all(map(self._has, {standing.ground, standing.foundation, *standing.parents})):
+                work = Work(
+                    self.plane, self.repo, member.agent, member.record, attrs.evolve(watch, standing=standing)
+                )
         files = {
             row.path: Versions(
-                work.entry(work.standing.ground, row.path) if work else row.base,
-                work.entry(work.standing.foundation, row.path) if work else row.base,
-                other_hosts.local_entry(self.plane, self.repo, row, row.seen),
+                row.base,
+                work.entry(work.standing.foundation, row.path) if work and work.agent.holds else row.base,
+                row.seen if local else other_hosts.local_entry(self.plane, self.repo, row, row.seen),
             )
             for row in ledger.versions
         }

@@ -53,7 +53,7 @@ def _hooks(plane: Plane) -> tuple[HookState, ...]:
 
 
 def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> Status:
-    seen = overview(plane, everyone=everyone, worktrees=worktrees)
+    seen = overview(plane, everyone=everyone, brief=brief, worktrees=worktrees)
     agents = {agent.name for agent in seen.agents}
     with plane.read() as tx:
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))

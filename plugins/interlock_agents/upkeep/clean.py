@@ -2,15 +2,14 @@
 
 import itertools
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import attrs
 
 from interlock import Param, Plane, operation
 from interlock.audit import log
-from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
+from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
 from interlock_agents.merging.whole_tree import last_seen
@@ -18,7 +17,8 @@ from interlock_agents.state.tables import forget
 from interlock_agents.state.work import turn_of
 from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
-from interlock_git.process import split
+from interlock_agents.upkeep.pruning import delete_refs, prune
+from interlock_git.process import listing, split
 from interlock_git.refs import branch_tip, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
@@ -49,6 +49,7 @@ class Cleaned:
     kept: list[Kept]
     dry_run: bool
     refused: bool  # an agent that was asked for by name is kept
+    pruned: dict[str, int] = attrs.Factory(dict)  # how many of each kind of leftover
 
 
 def _view(result: Cleaned) -> str:
@@ -58,6 +59,8 @@ def _view(result: Cleaned) -> str:
         if gone.saved_at:
             lines.append(f"  Its work is kept. To take it up again: git branch NEW {gone.saved_at}")
     lines += [f"Kept {kept.name}: {kept.reason}" for kept in result.kept]
+    if pruned := [f"{count} old {kind}{'s' * (count > 1)}" for kind, count in result.pruned.items()]:
+        lines.append(f"Pruned {', '.join(pruned)}.")
     return "\n".join(lines) or "Nothing to clean."
 
 
@@ -71,7 +74,7 @@ def _staged_only(worktree: Repo) -> bool:
 class _Cleaner:
     plane: Plane
     main: Repo
-    worktrees: list[Worktree]
+    worktrees: Mapping[str, Worktree]  # by path
     named: bool
     drop: bool
     ignored: bool
@@ -88,7 +91,8 @@ class _Cleaner:
             return "its worktree is locked."
         if self.plane.cwd.is_relative_to(path):
             return "you are in its worktree."
-        inner = [t.path for t in self.worktrees if path in t.path.parents and not t.missing]
+        below = f"{path}/"
+        inner = [name for name, tree in self.worktrees.items() if name.startswith(below) and not tree.missing]
         return f"the worktree {inner[0]} is inside it." if inner else None
 
     def _unlanded(self, agent: Agent, worktree: Repo) -> str | None:
@@ -118,10 +122,8 @@ class _Cleaner:
         if not (agent.started or self.named):
             return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
         if not self.ignored and (data := ignored_data(worktree, agent)):
-            listed = ", ".join(data[:5]) + f" and {len(data) - 5} more" * (len(data) > 5)
-            return (
-                f"it holds ignored data: {listed}. `{command}{' --drop' * self.drop} --ignored` deletes it."
-            )
+            again = f"{command}{' --drop' * self.drop} --ignored"
+            return f"it holds ignored data: {listing(data)}. `{again}` deletes it."
         return None
 
     def _work(self, agent: Agent, listed: Worktree | None) -> list[str]:
@@ -156,7 +158,7 @@ class _Cleaner:
     def _delete_branch(self, agent: Agent, saved: str | None) -> None:
         """Only the one that `start` made, and only if its commits live on."""
         branch, main = agent.branch, self.main
-        in_use = {agent.target, *(t.branch for t in self.worktrees if str(t.path) != agent.worktree)}
+        in_use = {agent.target, *(t.branch for path, t in self.worktrees.items() if path != agent.worktree)}
         if agent.started and branch and branch not in in_use and (tip := branch_tip(main, branch)):
             homes = filter(None, [branch_tip(main, agent.target), saved])
             if any(main.is_ancestor(tip, home) for home in homes):
@@ -165,10 +167,14 @@ class _Cleaner:
     def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
         if self.dry_run:
             return Removed(agent.name, agent.worktree)
+        # The agent's row goes last, so the next `clean` finishes whatever a killed one began.
         saved = self._save(agent, self._work(agent, listed))
         if listed:
             remove_worktree(self.main, listed.path, force=True)  # what landed may never have been committed
         self._delete_branch(agent, saved)
+        kinds = ("snapshots", "syncing", *(() if saved else ("before-sync",)))
+        loans = list_refs(self.main, own_ref("loans", agent.name))
+        delete_refs(self.main, [*loans, *(own_ref(kind, agent.name) for kind in kinds)])
         with self.plane.read() as tx:
             record = find(tx, agent.name)
         if record and record.state is not State.RELEASED:
@@ -178,21 +184,18 @@ class _Cleaner:
             forget(tx, agent.name)
             MOVES.delete(tx, *MOVES.scan(tx, agent.name))
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
-        for kind in ("snapshots", "loans", "syncing", *(() if saved else ("before-sync",))):
-            for ref in list_refs(self.main, own_ref(kind, agent.name)):
-                set_ref(self.main, ref, None)
         return Removed(agent.name, agent.worktree, saved)
 
     def clean(self, agent: Agent) -> Removed | Kept:
-        listed = next((tree for tree in self.worktrees if tree.path == Path(agent.worktree)), None)
+        listed = self.worktrees.get(agent.worktree)
         try:
             with turn_of(self.main, agent.name):  # its hooks wait, so it cannot go back to work meanwhile
                 reason = listed and self._protected(agent, listed)
                 if listed and not listed.missing:
                     reason = reason or self._reason_to_keep(agent)
                 return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
-        except InterlockError as error:
-            return Kept(agent.name, agent.worktree, error.explained)
+        except (InterlockError, OSError) as error:
+            return Kept(agent.name, agent.worktree, as_interlock_error(error).explained)
 
 
 @operation(section="Everyday", operator=True, text=True, view=_view, refused=lambda result: result.refused)
@@ -214,8 +217,10 @@ def clean(
     if unknown := [name for name in names if name not in agents]:
         hint = nearest(unknown[0], agents) if agents else "None has been started."
         raise NotFound(f"there is no agent {unknown[0]!r}", hint=hint)
-    cleaner = _Cleaner(plane, main, list_worktrees(main), bool(names), drop, ignored, dry_run)
+    worktrees = {str(tree.path): tree for tree in list_worktrees(main)}
+    cleaner = _Cleaner(plane, main, worktrees, bool(names), drop, ignored, dry_run)
     results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
     kept = [result for result in results if isinstance(result, Kept)]
     removed = [result for result in results if isinstance(result, Removed)]
-    return Cleaned(removed, kept, dry_run, refused=bool(names and kept))
+    pruned = {} if names or dry_run else prune(plane, main)
+    return Cleaned(removed, kept, dry_run, bool(names and kept), pruned)

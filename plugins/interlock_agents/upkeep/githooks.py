@@ -74,7 +74,7 @@ class GitHook:
 
     def _sweep(self) -> None:
         """Remove what a killed `install` left."""
-        for litter in (draft_of(self.path), draft_of(self._wrapper), self._wrapper):
+        for litter in (draft_of(self.path), draft_of(self._wrapper), draft_of(self._record), self._wrapper):
             litter.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             if os.path.samestat(_aside(self.path).lstat(), self.path.lstat()):
@@ -83,17 +83,21 @@ class GitHook:
     def remove(self) -> bool:
         self._sweep()
         path = self.installed_at
+        found = path is not None and _has_ours(path)
+        if path and found:
+            _take_out(path)
         self._record.unlink(missing_ok=True)
-        if path is None or not _has_ours(path):
-            return False
-        rest = b"".join(line for line in path.read_bytes().splitlines(True) if not line.endswith(_MARK))
-        if rest != _SHEBANG:
-            write_durably(path, rest)
-        elif os.path.lexists(_aside(path)):
-            _aside(path).replace(path)
-        else:
-            path.unlink()
-        return True
+        return found
+
+
+def _take_out(path: Path) -> None:
+    rest = b"".join(line for line in path.read_bytes().splitlines(True) if not line.endswith(_MARK))
+    if rest != _SHEBANG:
+        write_durably(path, rest)
+    elif os.path.lexists(_aside(path)):
+        _aside(path).replace(path)
+    else:
+        path.unlink()
 
 
 def _aside(path: Path) -> Path:

@@ -72,16 +72,16 @@ def uninstall(
         changed = drafts.save(blanks)
         for copy in blanks.values():
             copy.unlink()
-        for file in (exclude_file(main), *(main.root / name for name in (*names, SETTINGS_FILE))):
+        files = (checkout.root / name for checkout in [main, *linked] for name in (*names, SETTINGS_FILE))
+        for file in (exclude_file(main), *files):
             draft_of(file).unlink(missing_ok=True)
         hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
         if not installed_hosts(Drafts(), main.root):
             hooks.append(GitHook(main, POST_CHECKOUT))
         for hook in hooks:
-            path = hook.installed_at
-            if hook.remove() and path:
-                changed.append(path)
-                names += shown(main, [path])
+            path = hook.installed_at or hook.path
+            changed += [path] * hook.remove()
+            names += shown(main, [path])
         exclude(drafts := Drafts(), main, drop=names)
         drafts.save()
     if not agent:

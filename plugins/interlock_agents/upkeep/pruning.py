@@ -1,0 +1,59 @@
+"""What outlasts its use and belongs to no agent. None of it is the only copy of any work."""
+
+import os
+from collections.abc import Collection
+
+from interlock import Plane
+from interlock.tables import starting
+from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, forget
+from interlock_git.process import join
+from interlock_git.refs import branch_tip, list_refs
+from interlock_git.repo import Repo
+from interlock_git.scratch import drop_scratch
+from interlock_git.snapshots import snapshot_ref
+from interlock_land.agents import AGENTS, clone_id
+from interlock_land.runs import prune_runs
+from interlock_land.settings import land_settings
+
+
+def delete_refs(repo: Repo, refs: Collection[str]) -> None:
+    if refs:
+        fields = (field for ref in refs for field in (f"delete {ref}", ""))
+        repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
+
+
+def _landed_snapshots(plane: Plane, main: Repo) -> set[str]:
+    """Those that no agent owns, once a branch that work lands on holds them."""
+    with plane.read() as tx:
+        agents = AGENTS.scan(tx)
+    others = list_refs(main, folder := snapshot_ref("")).keys() - {snapshot_ref(a.name) for a in agents}
+    targets = {main.branch(), *(agent.target for agent in agents)} if others else set()
+    if not (merged := [f"--merged={tip}" for name in targets if name and (tip := branch_tip(main, name))]):
+        return set()
+    return others.intersection(main.text("for-each-ref", "--format=%(refname)", *merged, folder).split("\n"))
+
+
+def _forget_visitors(plane: Plane, main: Repo) -> int:
+    """Worktrees that are gone, where a session only ever read."""
+    prefix = f"{clone_id(main)}:"
+    with plane.read() as tx:
+        names = {premise.reader for premise in PREMISES.scan(tx, starting(prefix))}
+        names |= {errand.agent for errand in ERRANDS.scan(tx, starting(prefix))}
+        names |= {told.agent for told in TOLD.scan(tx, starting(prefix))}
+    if gone := [name for name in names if not os.path.exists(name.removeprefix(prefix))]:
+        with plane.write() as tx:
+            for name in gone:
+                forget(tx, name)
+    return len(gone)
+
+
+def prune(plane: Plane, main: Repo) -> dict[str, int]:
+    """How many of each kind went."""
+    delete_refs(main, refs := _landed_snapshots(plane, main))
+    counts = {
+        "run": prune_runs(main.state_dir / "runs", land_settings(plane).keep_runs),
+        "test checkout": drop_scratch(main, abandoned_only=True),
+        "snapshot": len(refs),
+        "worktree record": _forget_visitors(plane, main),
+    }
+    return {kind: count for kind, count in counts.items() if count}
