@@ -23,6 +23,10 @@ class FileHunk(Hunk):
     # In a file that does not parse, `symbols` names them all to protect others, and this is the best guess.
     likely: tuple[str, ...] | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
 
+    def __attrs_post_init__(self) -> None:
+        if self.start < 1 or min(self.removed, self.added, self.earlier, self.later) < 0:
+            raise ValueError("a hunk starts at line 1 or later, and none of its counts is below 0")
+
     @property
     def inside(self) -> tuple[str, ...]:
         return self.symbols if self.likely is None else self.likely

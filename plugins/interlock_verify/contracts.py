@@ -14,7 +14,7 @@ from interlock.paths import fold, spell
 from interlock.plane import Plane
 from interlock.symbols import signature_key
 from interlock_verify.artifacts import concept_of
-from interlock_verify.model import Artifact, Finding, error, warning
+from interlock_verify.model import UNNAMEABLE, Artifact, Finding, error, warning
 
 _POLICY = re.compile(r"(path[-_]unchanged|contract)\s*:\s*(.*)", re.IGNORECASE | re.DOTALL)
 _PREFIXES = ("path-unchanged", "contract")
@@ -131,7 +131,8 @@ def _policies(intent: ChangeIntent, kind: str) -> Iterator[tuple[str, str]]:
 
 def _preserved(plane: Plane, body: str) -> Contract | None:
     name, signature, *_ = (part.strip() for part in (*_SEPARATOR.split(body, maxsplit=1), ""))
-    return Contract.of(plane, Resource(Kind.CONTRACT, name, signature)) if name and signature else None
+    whole = name and signature and not UNNAMEABLE.search(body)
+    return Contract.of(plane, Resource(Kind.CONTRACT, name, signature)) if whole else None
 
 
 def preserved_contracts(plane: Plane, intent: ChangeIntent) -> list[Contract]:
@@ -173,6 +174,8 @@ def preserves(
             yield error("preserve_violation", f"`{text}` does not hold: {broken[0]}.", broken[1], text)
     for text, body in _policies(intent, "path"):
         try:
+            if UNNAMEABLE.search(body):
+                raise InvalidInput("it holds a character that no path can", hint="Remove that.")
             pattern = fold(plane, spell(plane, body))
         except InvalidInput as problem:
             message = f"`{text}` cannot be checked: {problem.message}. {problem.hint}"

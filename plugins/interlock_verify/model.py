@@ -1,6 +1,7 @@
 """What work is said to have changed, and what the verifier makes of that."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -32,6 +33,8 @@ Code = Literal[
     "owner_mismatch",
 ]
 Severity = Literal["info", "warning", "error"]
+# Of the surrogates, only those that stand for a byte can be given to git.
+UNNAMEABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 @attrs.frozen
@@ -104,6 +107,15 @@ class Manifest:
     metadata: dict[str, Any] = attrs.Factory(dict)
     changes: tuple[FileChange, ...] = ()
 
+    def __attrs_post_init__(self) -> None:
+        names = [
+            *self.changed_files,
+            *(region.path for region in self.changed_regions),
+            self.base_commit or "",
+        ]
+        if wrong := next(filter(UNNAMEABLE.search, [*names, *(c.base_commit for c in self.changes)]), None):
+            raise ValueError(f"{wrong[:80]!r} cannot name a file or a commit")
+
     def file_changes(self, base_commit: str) -> list[FileChange]:
         """`changed_files` and `changed_regions` decide; `changes` adds detail where it agrees with them."""
         listed: dict[str, list[ChangedRegion]] = {path: [] for path in self.changed_files}
@@ -112,12 +124,19 @@ class Manifest:
         detailed = {change.path: change for change in self.changes}
         found = []
         for path, regions in listed.items():
-            if path in detailed and list(regions_of(detailed[path])) == regions:
+            if path in detailed and _agree(detailed[path], regions):
                 found.append(detailed[path])
             else:
                 hunks = tuple(region.as_hunk() for region in regions)
                 found.append(FileChange(plain_path(path), base_commit, hunks=hunks, inferred=True))
         return found
+
+
+def _agree(change: FileChange, regions: list[ChangedRegion]) -> bool:
+    try:
+        return list(regions_of(change)) == regions
+    except ValueError:  # its hunks overlap, or are out of order
+        return False
 
 
 def plain_path(typed: str) -> str:
