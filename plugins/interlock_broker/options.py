@@ -1,6 +1,5 @@
 """What an operator decides about one run of the broker. Its digest is attested."""
 
-import shlex
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +28,8 @@ class Command:
     def __attrs_post_init__(self) -> None:
         if not any(self.argv) or self.timeout_seconds <= 0:
             raise ValueError("a command needs a program, and a timeout_seconds above 0")
+        if any("\0" in word for word in self.argv):
+            raise ValueError("a command cannot hold a NUL character")
 
     @staticmethod
     def reshape(given: object) -> object:
@@ -36,7 +37,7 @@ class Command:
         if "command" in fields and "argv" not in fields:
             fields["argv"] = fields.pop("command")
         if isinstance(line := fields.get("argv"), str):
-            fields["argv"] = ["/bin/sh", "-c", line] if shlex.split(line) else []
+            fields["argv"] = ["/bin/sh", "-c", line] if line.strip() else []
         return fields
 
 

@@ -1,7 +1,6 @@
 """The wire protocol: one line of JSON each way."""
 
 import base64
-import json
 import os
 import re
 import secrets
@@ -9,7 +8,7 @@ from typing import Any, Literal
 
 import attrs
 
-from interlock.codec import load, parse_json
+from interlock.codec import encoder, load, parse_json
 from interlock.errors import InterlockError, nearest
 from interlock_observe.keys import same
 
@@ -34,6 +33,7 @@ _NEEDED = {
     "run_command": ["name"],
 }
 _REQUEST_ID = re.compile(r"[^\0-\x1f\ud800-\udfff]{1,200}")
+_encode = encoder(ensure_ascii=False)
 
 
 class BrokerError(InterlockError):
@@ -121,4 +121,4 @@ def failure(error: Exception) -> Reply:
 
 
 def to_line(message: Reply) -> bytes:
-    return json.dumps(message, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    return _encode(message).encode(errors="backslashreplace") + b"\n"

@@ -16,7 +16,8 @@ from interlock.regions import Region
 from interlock_broker.places import Found
 from interlock_broker.protocol import BrokerError
 from interlock_verify.changes import FileChange
-from interlock_verify.scope import WRITES, Scope, holds_of, outside
+from interlock_verify.permitted import outside
+from interlock_verify.scope import WRITES, Scope, holds_of
 
 _AMEND = "Amend the intent to add it; the broker carries on."
 

@@ -33,7 +33,7 @@ def before_sync(plane: Plane, before: str, after: str, head: str) -> None:
 
 def _must_be_brokered(plane: Plane) -> bool:
     given = plane.settings.sections.get("land", {}).get("observation_policy", {})
-    return load(given, ObservationPolicy).mode == "brokered"
+    return load(given, ObservationPolicy, source="the setting land.observation_policy").mode == "brokered"
 
 
 def got_through(plane: Plane, intent_id: str, entry: Entry) -> bool:

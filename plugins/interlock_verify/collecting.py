@@ -96,10 +96,10 @@ def collect(
             continue
         changes[diff.change.path] = diff.change
         artifacts += (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
-    for contract in contracts:
+    if contracts:
         from interlock_verify.inventory import inventory
 
-        artifacts += inventory(plane, repo, snapshot.commit, contract, changes, artifacts)
+        artifacts += inventory(plane, repo, snapshot.commit, contracts, changes, artifacts)
     shared = pinned if snapshot.head == pinned else repo.merge_base(pinned, snapshot.commit)
     facts = {
         "repo_path": str(repo.root),

@@ -79,15 +79,29 @@ class Contract:
         return any(self.fits(plane, found.path, was) for was in _previous(found))
 
 
+class Functions:
+    """Artifacts, so arranged that a contract meets only its namesakes."""
+
+    def __init__(self, plane: Plane, artifacts: Iterable[Artifact]) -> None:
+        self.plane = plane
+        self._named: dict[str, dict[int, Artifact]] = {}
+        for number, each in enumerate(artifacts):
+            for key in filter(None, (name_key(each.identifier), each.concept_id)):
+                self._named.setdefault(key, {})[number] = each
+
+    def named_by(self, contract: Contract) -> list[Artifact]:
+        found = self._named.get(name_key(contract.name), {}) | self._named.get(contract.concept or "", {})
+        return contract.among(self.plane, (found[number] for number in sorted(found)))
+
+
 def declared_contracts(
     plane: Plane, intent: ChangeIntent, artifacts: Sequence[Artifact]
 ) -> Iterator[Finding]:
-    touched = [each for each in artifacts if each.touched]
-    for operation in intent.operations:
-        if operation.resource.kind is not Kind.CONTRACT or operation.access in (Access.DELETE, Access.RENAME):
-            continue
+    declared = [op for op in intent.operations if op.resource.kind is Kind.CONTRACT]
+    touched = Functions(plane, (each for each in artifacts if each.touched) if declared else ())
+    for operation in (op for op in declared if op.access not in (Access.DELETE, Access.RENAME)):
         contract, name = Contract.of(plane, operation.resource), operation.resource.identifier
-        found = contract.among(plane, touched)
+        found = touched.named_by(contract)
         if not found and operation.writes and operation.access in (Access.WRITE, Access.EXTEND):
             message = f"The contract {contract} is not among the changed code. Write it, or amend the intent."
             yield (error if operation.required else warning)("contract_missing", message, None, name)
@@ -139,12 +153,10 @@ def preserved_contracts(plane: Plane, intent: ChangeIntent) -> list[Contract]:
     return [found for _, body in _policies(intent, "contract") if (found := _preserved(plane, body))]
 
 
-def _contract_violation(
-    plane: Plane, body: str, artifacts: Sequence[Artifact]
-) -> tuple[str, str | None] | None:
+def _contract_violation(plane: Plane, body: str, functions: Functions) -> tuple[str, str | None] | None:
     if (contract := _preserved(plane, body)) is None:
         return "it is not of the form contract:SUBJECT::NAME=SIGNATURE", None
-    found = contract.among(plane, artifacts)
+    found = functions.named_by(contract)
     holding = {(a.path, a.qualified_identifier) for a in found if contract.fits(plane, a.path, a.signature)}
     had = partial(contract.was_met_by, plane)
     arrived = {
@@ -169,8 +181,9 @@ def preserves(
         if not _policy(text) and _resembles_a_policy(text):
             forms = "path-unchanged:GLOB or contract:SUBJECT::NAME=SIGNATURE"
             yield warning("preserve_violation", f"`{text}` is only advice. A policy is {forms}.", None, text)
+    functions = Functions(plane, artifacts if intent.preserves else ())
     for text, body in _policies(intent, "contract"):
-        if broken := _contract_violation(plane, body, artifacts):
+        if broken := _contract_violation(plane, body, functions):
             yield error("preserve_violation", f"`{text}` does not hold: {broken[0]}.", broken[1], text)
     for text, body in _policies(intent, "path"):
         try:

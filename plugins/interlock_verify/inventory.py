@@ -1,6 +1,6 @@
 """Finds a preserved contract in the files that the work left alone."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import attrs
 
@@ -12,7 +12,7 @@ from interlock.tables import Table
 from interlock_git.repo import Repo
 from interlock_verify.artifacts import artifact, is_code, module_of
 from interlock_verify.changes import outline_of
-from interlock_verify.contracts import Contract
+from interlock_verify.contracts import Contract, Functions
 from interlock_verify.model import Artifact
 
 _BATCH = 32
@@ -30,9 +30,9 @@ class Home:
 HOMES = Table("verify.contract_homes", Home, key=lambda home: (home.contract,))
 
 
-def _settled(plane: Plane, contract: Contract, artifacts: Sequence[Artifact]) -> bool:
+def _settled(plane: Plane, contract: Contract, changed: Sequence[Artifact]) -> bool:
     """Whether the changed files meet the contract, or break it beyond what any other file could mend."""
-    for each in contract.among(plane, artifacts):
+    for each in changed:
         # An exact namesake elsewhere would be meant rather than a loose one, and a function than a method.
         meant = each.identifier == contract.name and (contract.subject or not each.subject_concept_id)
         if contract.fits(plane, each.path, each.signature) or (meant and contract.was_met_by(plane, each)):
@@ -69,24 +69,16 @@ def _namesakes(
             yield from contract.among(plane, named)
 
 
-def inventory(
-    plane: Plane,
-    repo: Repo,
-    commit: str,
-    contract: Contract,
-    changed: Collection[str],
-    artifacts: Sequence[Artifact],
+def _search(
+    plane: Plane, repo: Repo, commit: str, contract: Contract, changed: Container[str]
 ) -> list[Artifact]:
-    """What the `artifacts` of the `changed` files lack: a definition that fits, or else a few that do not."""
-    if _settled(plane, contract, artifacts):
-        return []
+    """A definition that fits, or else a few that do not."""
     with plane.read() as tx:
         home = HOMES.get(tx, key := digest(contract))
-    misfits, read = [], set(changed)
+    misfits, read = [], set[str]()
     for guess in _guesses(repo, commit, contract, home):
-        paths = [
-            p for p in guess if p not in read and globs.covers(contract.path or "*", p) and is_code(plane, p)
-        ]
+        unread = (path for path in dict.fromkeys(guess) if path not in read and path not in changed)
+        paths = [path for path in unread if globs.covers(contract.path or "*", path) and is_code(plane, path)]
         read.update(paths)
         for found in _namesakes(plane, repo, commit, contract, paths):
             if not contract.fits(plane, found.path, found.signature):
@@ -97,3 +89,17 @@ def inventory(
                     HOMES.put(tx, Home(key, found.path))
             return [found]
     return misfits[:_MAX_MISFITS]
+
+
+def inventory(
+    plane: Plane,
+    repo: Repo,
+    commit: str,
+    contracts: Sequence[Contract],
+    changed: Container[str],
+    artifacts: Sequence[Artifact],
+) -> list[Artifact]:
+    """What the `artifacts` of the `changed` files lack for these contracts to be judged."""
+    functions = Functions(plane, artifacts)
+    wanted = (each for each in contracts if not _settled(plane, each, functions.named_by(each)))
+    return [found for contract in wanted for found in _search(plane, repo, commit, contract, changed)]

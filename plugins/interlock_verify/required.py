@@ -1,7 +1,6 @@
 """An intent against its changes: was each required one made?"""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 from interlock import globs
 from interlock.facts import Facts
@@ -10,7 +9,8 @@ from interlock.intent import Access
 from interlock.rules import describe
 from interlock_verify.changes import FileChange
 from interlock_verify.model import Code, Finding, error, warning
-from interlock_verify.scope import Check, Scope, changes_code, last_names, renamed
+from interlock_verify.scope import Scope
+from interlock_verify.symbols import SymbolHolds, changes_code, renamed
 
 Spot = tuple[str, FileChange]  # a definition that a change is in
 
@@ -18,13 +18,13 @@ _CODE: Code = "missing_declared_change"
 _ADVICE = 'Make the change, or amend the intent with `"required": false`.'
 
 
-def missing_paths(scope: Scope, holds: Sequence[Hold], changes: Sequence[FileChange]) -> Iterator[Finding]:
+def missing_paths(scope: Scope, changes: Sequence[FileChange]) -> Iterator[Finding]:
     """The required changes to files that were not made, and renames that were made only in part."""
     made: dict[int, list[FileChange]] = {}
     for change in changes:
         for hold in scope.on(change.path):
             made.setdefault(hold.number, []).append(change)
-    for hold in holds:
+    for hold in scope.holds:
         operation, path = hold.operation, hold.resource.identifier
         if not (operation.writes and hold.resource.is_path):
             continue
@@ -46,48 +46,34 @@ def _otherwise_permitted(scope: Scope, change: FileChange) -> bool:
     return any(op.writes and op.access is not Access.RENAME and scope.permits(op, change) for op in others)
 
 
-def _is_made(check: Check, hold: Hold, spots: Iterable[Spot]) -> bool:
+def _is_made(hold: Hold, spots: Sequence[Spot]) -> bool:
     operation = hold.operation
-    concerned = ((name, change) for name, change in spots if check.concerns(hold, name, change))
     if operation.access not in (Access.DELETE, Access.RENAME):
-        return any(concerned)
+        return bool(spots)
     own = {hold.resource.location[1], *(str(place.symbol) for place in hold.places)}
     wanted = {renamed(name, str(operation.destination)) for name in own if operation.destination}
-    gone, arrived = False, not wanted
-    for name, change in concerned:
-        gone |= name in own and name in change.removed_symbols
-        arrived |= name in wanted
-        if gone and arrived:
-            return True
-    return False
+    gone = any(name in own and name in change.removed_symbols for name, change in spots)
+    return gone and (not wanted or any(name in wanted for name, _ in spots))
 
 
-def missing_symbols(
-    facts: Facts, scope: Scope, holds: Sequence[Hold], changes: Sequence[FileChange]
-) -> list[Finding]:
+def missing_symbols(facts: Facts, scope: Scope, changes: Sequence[FileChange]) -> Iterator[Finding]:
     """The required changes to symbols that were not made, as far as that can be told."""
-    required = [hold for hold in holds if changes_code(hold) and hold.operation.required]
+    required = [hold for hold in scope.holds if changes_code(hold) and hold.operation.required]
     if not required or any(change.inferred for change in changes):
-        return []
-    near: dict[int, list[Spot]] = {}
-    named: dict[str, list[Spot]] = {}
-    unsure = set()  # their files changed, and no parser can tell where
+        return
+    symbols = SymbolHolds(scope, changes, facts)
+    spots: dict[int, list[Spot]] = {}
+    unsure: set[int] = set()  # their files changed, and no parser can tell where
     for change in changes:
-        spots = [(name, change) for name in {name for hunk in change.hunks for name in hunk.symbols}]
-        for hold in scope.on(change.path):
-            near.setdefault(hold.number, []).extend(spots)
-            if change.has_errors or not scope.plane.extractor(change.path):
-                unsure.add(hold.number)
-        for spot in spots:
-            for part in spot[0].split("."):
-                named.setdefault(part, []).append(spot)
+        for name in {name for hunk in change.hunks for name in hunk.symbols}:
+            for hold in symbols.covering(name, change):
+                spots.setdefault(hold.number, []).append((name, change))
+        if change.has_errors or not scope.plane.extractor(change.path):
+            unsure.update(hold.number for hold in scope.on(change.path))
     # With files of its own, an intent may use a bare name as a mere label for its work.
-    labelling = any(hold.resource.is_path and hold.operation.writes for hold in holds)
-    check, found = Check(scope, changes, facts), []
+    labelling = any(hold.resource.is_path and hold.operation.writes for hold in scope.holds)
     for hold in required:
-        path, name = hold.resource.location
-        anywhere = chain.from_iterable(named.get(last, ()) for last in last_names(hold))
-        if not _is_made(check, hold, chain(near.get(hold.number, ()), anywhere)):
+        if not _is_made(hold, spots.get(hold.number, ())):
+            path, name = hold.resource.location
             level = warning if hold.number in unsure or (labelling and not path) else error
-            found.append(level(_CODE, f"{describe(hold.operation)} is required. {_ADVICE}", path, name))
-    return found
+            yield level(_CODE, f"{describe(hold.operation)} is required. {_ADVICE}", path, name)

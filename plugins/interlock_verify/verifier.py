@@ -17,8 +17,8 @@ from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
 from interlock_verify.model import Code, Finding, Manifest, Report, error, warning
 from interlock_verify.observed import undeclared_accesses
+from interlock_verify.permitted import outside
 from interlock_verify.required import missing_paths, missing_symbols
-from interlock_verify.scope import outside
 from interlock_verify.work import Work
 
 _EVENT = "verification_completed"
@@ -82,8 +82,8 @@ def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
 def _scope(work: Work, facts: Facts) -> list[Finding]:
     return [
         *(() if work.intent.open else outside(facts, work.scope, work.changes)),
-        *missing_paths(work.scope, work.holds, work.changes),
-        *missing_symbols(facts, work.scope, work.holds, work.changes),
+        *missing_paths(work.scope, work.changes),
+        *missing_symbols(facts, work.scope, work.changes),
     ]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import attrs
 
-from interlock.holds import Hold
 from interlock.intent import ChangeIntent
 from interlock.plane import Plane
 from interlock.records import Record
@@ -21,7 +20,6 @@ class Work:
     record: Record
     manifest: Manifest
     changes: list[FileChange]
-    holds: list[Hold]
     scope: Scope
 
     @classmethod
@@ -29,7 +27,7 @@ class Work:
         intent = record.payload_json
         holds = holds_of(plane, intent)
         changes = manifest.file_changes(intent.base_commit or manifest.base_commit or "")
-        return cls(with_lexicon(plane, intent), record, manifest, changes, holds, Scope(plane, holds))
+        return cls(with_lexicon(plane, intent), record, manifest, changes, Scope(plane, holds))
 
     @property
     def name(self) -> str:

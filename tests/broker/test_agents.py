@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.admission.gate import admit_for
+from interlock_agents.admission.for_plugins import admit_for
 from interlock_agents.sync import journal
 from interlock_broker import syncing
 from interlock_observe.journal import OPERATIONS

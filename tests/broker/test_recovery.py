@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 from contextlib import contextmanager
+from pathlib import Path
 
 import attrs
 import pytest
@@ -13,6 +14,7 @@ from interlock import InterlockError, Plane
 from interlock.errors import StoreError
 from interlock_broker import broker, lifecycle
 from interlock_broker.lease import home
+from interlock_broker.options import Command
 from interlock_git.repo import open_repo
 from interlock_observe.journal import INSTANCES, OPERATIONS
 from interlock_observe.policy import PolicyViolation
@@ -147,6 +149,17 @@ class TestSigkill:
         assert 3 < step < MOST_STEPS - 1 and contents(site.root) == before
         site.start()
         request(site, "write_file", 0)
+        site.accepted()
+
+    def test_during_a_command_leaks_no_checkout(self, site):
+        site.amend(file("test", "t"))
+        commands = {"die": Command(("/bin/sh", "-c", "touch left; kill -9 $PPID")), "t": Command(("ls",))}
+        for _ in range(2):
+            assert killed(site, lambda: (site.start(commands=commands), site.call("run_command", name="die")))
+        site.start(commands=commands)
+        assert site.ok("run_command", name="t")["stdout_tail"].split() == ["README.md", "old"]
+        assert len(list(Path.home().rglob("README.md"))) == 1  # the one copy, which each run reused
+        assert len(git(site.root, "worktree", "list").splitlines()) == 1
         site.accepted()
 
     def test_recovery_keeps_what_a_person_wrote_since(self, site):

@@ -159,12 +159,12 @@ def test_a_long_socket_path_maps_to_a_private_folder(tmp_path, monkeypatch):
 
 def test_the_commands_file_takes_each_form(tmp_path):
     path = tmp_path / "commands.json"
-    forms = {"a": "make test", "b": ["make"], "c": {"command": "make", "timeout_seconds": 5}}
+    forms = {"a": "make # it's quick", "b": ["make"], "c": {"command": "make", "timeout_seconds": 5}}
     path.write_text(json.dumps(forms), encoding="utf-8-sig")
     assert [(each.argv[-1], each.timeout_seconds) for each in read_commands(path).values()] == [
-        *(("make test", 300), ("make", 300), ("make", 5))
+        *(("make # it's quick", 300), ("make", 300), ("make", 5))
     ]
-    for bad in ([], {"a": []}, {"a": " "}, {"a": 1}, {"a": {"argv": ["x"], "timeout": 1}}):
+    for bad in ([], {"a": []}, {"a": " "}, {"a": "make\0"}, {"a": 1}, {"a": {"argv": ["x"], "timeout": 1}}):
         path.write_text(json.dumps(bad))
         with pytest.raises(InterlockError, match=r"commands\.json"):
             read_commands(path)

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def test_a_listed_path_is_reached_through_its_symlinks(plane, repo, tmp_path, ba
     (tmp_path / "link").symlink_to("real")
     policy = strict(backend, readable_paths=(str(tmp_path / "link"),))
     assert run(plane, ["cat", f"{tmp_path}/link/data"], repo, policy=policy).output == "here"
+
+
+@pytest.mark.parametrize("backend", BUBBLEWRAP)
+def test_a_tree_under_tmp_is_entered_and_bin_is_as_on_the_host(plane, backend):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        write(folder, {"repo/data": "here"})
+        outcome = run(plane, "cat data; echo; readlink -f /bin", Path(folder, "repo"), policy=backend)
+    assert outcome.output.split() == ["here", os.path.realpath("/bin")]
 
 
 @needs_bubblewrap

@@ -7,7 +7,8 @@ import pytest
 
 from interlock.regions import Region
 from interlock_verify.changes import file_change
-from interlock_verify.scope import check_scope
+from interlock_verify.permitted import check_scope
+from interlock_verify.symbols import SymbolHolds
 from tests.support import BASE, commit, git, intent, op
 
 LINES = "".join(f"line {n}\n" for n in range(1, 31))
@@ -320,3 +321,14 @@ def test_hunks_account_for_every_changed_line(plane):
         for hunk, start in file_change(plane, "a.py", BASE, old, new).placed():
             rebuilt[start - 1 : start - 1 + hunk.removed] = after[start - 1 : start - 1 + hunk.added]
         assert [line.rstrip(b"\r") for line in rebuilt] == [line.rstrip(b"\r") for line in after], (old, new)
+
+
+def test_namesakes_in_many_files_are_each_held_against_one_symbol(bench, plane, monkeypatch):
+    files = {f"{name}{n}.py": "def run():\n    return 0\n" for name in ("mine", "other") for n in range(10)}
+    bench.base(files)
+    bench.admit(*(op("write", "symbol", f"{path}::run") for path in files if "mine" in path))
+    tried, covers = [], SymbolHolds._covers
+    monkeypatch.setattr(SymbolHolds, "_covers", lambda *a, **k: tried.append(a) or covers(*a, **k))
+    found = bench.errors({path: text.replace("0", "1") for path, text in files.items()})
+    assert found == [(UNDECLARED, path) for path in files if "other" in path]
+    assert len(tried) == 20  # once for being permitted, and once for being required

@@ -26,7 +26,8 @@ from interlock_git.repo import repo_of
 from interlock_git.trees import FILE, Entry
 from interlock_land.agents import AGENTS
 from interlock_verify.changes import FileChange
-from interlock_verify.scope import Scope, accesses_for, check_scope, holds_of
+from interlock_verify.permitted import check_scope
+from interlock_verify.scope import Scope, accesses_for, holds_of
 
 
 def may_be_claimed(tx: Tx, name: str, keys: Sequence[str]) -> bool:
@@ -148,7 +149,7 @@ def whole_file_claims(plane: Plane, name: str, path: str) -> list[Trespass]:
 def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Trespass]:
     """The claims that a file's new content would break, against HEAD and for nobody's intent."""
     repo = repo_of(plane)
-    head = quick.head(repo)
+    head = repo.commit("HEAD")
     old = quick.entry_at(repo, head, path)
     new = None if content is None else Entry(old.mode if old else FILE, quick.store_blob(repo, content, path))
     return (
