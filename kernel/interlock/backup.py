@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from interlock.plane import Plane
 from interlock.tables import FORMAT_KEY, FORMAT_VERSION, compact, pack, unpack
 
 PAGE = 2000
+_WHOLE = "Give it a whole file that `interlock export` wrote."
 
 
 @attrs.frozen
@@ -36,20 +38,23 @@ def export(plane: Plane) -> Iterator[bytes]:
     yield b'{"rows": %d}\n' % count
 
 
-def _rows(file: Path) -> dict[bytes, bytes]:
-    hint = "Give it a whole file that `interlock export` wrote."
+def _lines(file: Path) -> Iterator[Any]:
+    """An export's rows, unchecked. Only the end shows that it is whole."""
     try:
-        with file.open(encoding="utf-8-sig") as lines:
-            header, *rows, trailer = [json.loads(line) for line in lines if line.strip()]
-        version = int(header["interlock_export"])
+        with file.open(encoding="utf-8-sig") as text:
+            lines = (json.loads(line) for line in text if line.strip())
+            header: Any = next(lines, {})
+            version = int(header["interlock_export"])
+            if version > FORMAT_VERSION:
+                raise InvalidInput(f"{file} has the later format {version}", hint="Upgrade Interlock.")
+            count, last = 0, next(lines, None)
+            for line in lines:
+                yield last
+                count, last = count + 1, line
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not an export: {error}", hint=hint) from None
-    if version > FORMAT_VERSION:
-        raise InvalidInput(f"{file} has the later format {version}", hint="Upgrade Interlock.")
-    if trailer != {"rows": len(rows)}:
-        raise InvalidInput(f"{file} is incomplete: its last line does not count its rows", hint=hint)
-    loaded = load(rows, list[_Row], source=str(file))
-    return {pack(row.key): compact(row.value) for row in loaded}
+        raise InvalidInput(f"{file} is not an export: {error}", hint=_WHOLE) from None
+    if last != {"rows": count}:
+        raise InvalidInput(f"{file} is incomplete: its last line does not count its rows", hint=_WHOLE)
 
 
 @attrs.frozen
@@ -60,9 +65,11 @@ class Imported:
 @operation(section="Upkeep", operator=True, text=True, view=lambda done: f"Imported {done.rows} rows.")
 def import_(plane: Plane, file: Annotated[Path, Param("An export, or - for standard input.")]) -> Imported:
     """Fill an empty store from an export, wholly or not at all."""
-    rows = _rows(file)
+    lines, count = _lines(file), 0
     with plane.write() as tx:
         if any(key != FORMAT_KEY for key, _ in tx.read([(b"", b"\xff")], limit=2)):
             raise WrongState("the store is not empty", hint="Import into a new one, named with --db.")
-        tx.write(rows)
-    return Imported(len(rows))
+        while page := load(list(islice(lines, PAGE)), list[_Row], source=str(file)):
+            tx.write({pack(row.key): compact(row.value) for row in page})
+            count += len(page)
+    return Imported(count)

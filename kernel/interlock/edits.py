@@ -38,8 +38,8 @@ def trespasses(tx: Tx, facts: Facts, intent_id: str, changes: Iterable[Change]) 
         symbols = sorted({name for hunk in change.hunks for name in hunk.symbols if name})
         found += [
             Trespass(change.path, hold.intent_id, hold.owner, hold.operation)
-            for hold in writers(tx, key, symbols)
-            if hold.intent_id != intent_id and touches(hold, change, key, facts)
+            for hold in writers(tx, key, symbols, besides=intent_id)
+            if touches(hold, change, key, facts)
         ]
     return found
 

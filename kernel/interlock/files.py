@@ -1,5 +1,6 @@
 """Writes a file wholly or not at all, so that a full disk or a crash leaves what was there."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,29 @@ def draft_of(path: Path) -> Path:
     """Where a file is written first, which a killed process leaves behind."""
     path = path.resolve()
     return path.with_name(f".{path.name}.interlock")
+
+
+def _locked(descriptor: int, path: Path) -> bool:
+    """Waits for the file's lock. False if its holder has meanwhile renamed or removed it."""
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), path.lstat())
+    return False
+
+
+def _own_draft(draft: Path, mode: int) -> BinaryIO:
+    """A new draft, locked. One that is there already is waited for, or removed if its writer has died."""
+    while True:
+        try:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        except FileExistsError:
+            with suppress(FileNotFoundError), open(os.open(draft, os.O_RDONLY | os.O_NOFOLLOW)) as other:
+                if _locked(other.fileno(), draft):
+                    draft.unlink()
+            continue
+        if _locked(descriptor, draft):
+            return open(descriptor, "wb")
+        os.close(descriptor)
 
 
 @contextmanager
@@ -27,18 +51,17 @@ def replacing(path: Path, *, executable: bool = False) -> Iterator[BinaryIO]:
         return
     path, draft = path.resolve(), draft_of(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft.unlink(missing_ok=True)
-    try:
-        draft.touch(0o777 if executable else 0o666)
-        with draft.open("wb") as file:
+    with _own_draft(draft, 0o777 if executable else 0o666) as file:
+        try:
             with suppress(FileNotFoundError):
                 draft.chmod(path.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
 
 
 def write_durably(path: Path, content: bytes, *, executable: bool = False) -> None:

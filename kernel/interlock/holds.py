@@ -167,11 +167,11 @@ def rivals(tx: Tx, hold: Hold) -> list[Hold]:
     return Rivals(tx).of([hold])[0]
 
 
-def writers(tx: Tx, path_key: str, symbols: Sequence[str]) -> list[Hold]:
-    """The exclusive holds that may cover a file, or name one of these symbols."""
+def writers(tx: Tx, path_key: str, symbols: Sequence[str], *, besides: str | None = None) -> list[Hold]:
+    """The exclusive holds that may cover a file, or name one of these symbols, `besides` one intent's."""
     names = [("name", key) for name in symbols for key in (name_key(name), *outer_keys(name))]
     hits = _probe(tx, "w", [*_around(tx, "w", path_key), *names])
-    return HOLDS.get_many(tx, sorted({key for _, key in hits}))
+    return HOLDS.get_many(tx, sorted({key for _, key in hits if key[0] != besides}))
 
 
 def edits_under(tx: Tx, place: Place) -> list[Edit]:

@@ -22,6 +22,7 @@ from interlock.plane import Plane
 from interlock.records import LIVE, Record, fetch
 from interlock.regions import Region, parse_region
 from interlock.store import Tx
+from interlock.tables import sharing_rows
 
 
 def _bounds(candidate: Operation) -> Region | None:
@@ -100,12 +101,13 @@ def expand(
 ) -> Decision:
     """Admit a live intent afresh with more of its scope committed. Nobody goes stale. `asked` is logged."""
     while True:
-        with plane.read() as tx:
-            seen = fetch(tx, intent_id, LIVE, version=expected_version)
-        intent = widen(seen.payload_json)
-        intent = attrs.evolve(intent, metadata=intent.metadata | {"_scope_expansion": True})
-        if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent), asked)):
-            return decision
+        with sharing_rows():
+            with plane.read() as tx:
+                seen = fetch(tx, intent_id, LIVE, version=expected_version)
+            intent = widen(seen.payload_json)
+            intent = attrs.evolve(intent, metadata=intent.metadata | {"_scope_expansion": True})
+            if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent), asked)):
+                return decision
 
 
 @operation(section="Intents", tool="promote_contingent_scope", refused=refused)

@@ -1,7 +1,10 @@
 """Typed tables with indexes, on any store."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from interlock.codec import converter, encoder, narrowed
@@ -63,6 +66,23 @@ def _span(name: str, query: Query) -> Span:
 
 def _exactly(key: bytes) -> Span:
     return key, key + b"\0"
+
+
+def _row(value: bytes, kind: Any) -> Any:
+    return converter.structure(json.loads(value.decode()), kind)
+
+
+_reader: ContextVar[Callable[[bytes, Any], Any]] = ContextVar("reader", default=_row)
+
+
+@contextmanager
+def sharing_rows() -> Iterator[None]:
+    """In the block, a row that is read again unchanged is the same object, and so must not be altered."""
+    token = _reader.set(lru_cache(maxsize=2048)(_row) if _reader.get() is _row else _reader.get())
+    try:
+        yield
+    finally:
+        _reader.reset(token)
 
 
 class Table(Generic[T]):
@@ -153,7 +173,8 @@ class Table(Generic[T]):
 
     def _decode(self, found: list[tuple[bytes, bytes]]) -> list[T]:
         try:
-            return [converter.structure(json.loads(value.decode()), self.row) for _, value in found]
+            read = _reader.get()
+            return [read(value, self.row) for _, value in found]
         except Exception as error:
             hint = "Upgrade Interlock if a later version wrote it; else restore the store from an export."
             raise StoreError(f"a row of {self.name} cannot be read", hint=hint) from error

@@ -1,6 +1,5 @@
 """Writes results, progress and errors, so that no agent's text can steer the terminal."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,21 +9,20 @@ from typing import Any
 from interlock.codec import dump, pretty
 from interlock.files import replacing
 from interlock.operations import Verb
+from interlock.wording import CONTROLS, escape_controls
 from interlock_cli.views import VIEWS, outline
 
-_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_RAW_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
 _CLEAR = b"\x1b[H\x1b[2J"
 
 
 def _safe(text: str) -> bytes:
-    shown = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    shown = CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
     return shown.rstrip("\n").encode(errors="backslashreplace") + b"\n" if shown else b""
 
 
 def _json(value: object) -> bytes:
     """JSON itself escapes only the controls below space."""
-    return _RAW_IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), pretty(value))
+    return escape_controls(pretty(value).decode()).encode()
 
 
 def _write(stream: Any, data: bytes) -> None:

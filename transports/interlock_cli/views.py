@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from interlock.wording import listing
+
 if TYPE_CHECKING:
     from interlock.decision import Decision
     from interlock.graph import Graph
@@ -39,8 +41,7 @@ def _decision(decision: "Decision") -> str:
 
 def _intents(records: list["Record"]) -> str:
     def scope(record: "Record") -> str:
-        names = [op.resource.identifier for op in record.payload_json.operations]
-        return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "") or "(open)"
+        return listing([op.resource.identifier for op in record.payload_json.operations], 3) or "(open)"
 
     rows = [(r.intent_id, r.owner, r.state, str(r.version), scope(r)) for r in records]
     return _columns(("INTENT", "OWNER", "STATE", "VERSION", "SCOPE"), rows, "No intents.")
