@@ -101,8 +101,7 @@ def start(
     this name is used as it stands.
     """
     repo = repo_of(plane)
-    branch = BRANCH_PREFIX + name
-    if not _NAME.fullmatch(name) or not valid_ref(repo, f"refs/heads/{branch}"):
+    if not _NAME.fullmatch(name) or not valid_ref(repo, f"refs/heads/{BRANCH_PREFIX}{name}"):
         hint = "Use up to 64 letters, digits, `_`, `-` and `.`, such as `auth` or `fix-123`."
         raise InvalidInput(f"{name!r} cannot name an agent", hint=hint)
     target = into or default_target(repo)
@@ -120,29 +119,38 @@ def start(
     )
     with ExitStack() as unready:
         with file_lock(repo.state_dir / "start.lock"):
-            known = _cut_short(plane, name, target)
-            path = Path(known.worktree) if known else _vacant_path(plane, repo, name, tip)
-            decision = _admit(plane, intent)
-            if not decision.allowed:
-                return Started(name, False, None, None, target, tip, decision)
-            try:
-                worktree = _check_out(repo, path, branch, tip)
-                unready.enter_context(file_lock(worktree.git_dir / _UNREADY))
-            except BaseException:
-                if decision.intent.metadata.get("started") and not known:
-                    release_intent(plane, name)
-                raise
-            base = known.base if known else worktree.commit("HEAD")
-            agent = Agent(
-                name, str(worktree.root), branch, target, base, task, started=True, clone=clone_id(repo)
-            )
-            if not known:
-                with plane.write() as tx:
-                    AGENTS.put(tx, agent)
-                    log(tx, "agent_started", name, decision.intent.owner, agent)
-        copied, setup = _provide(plane, worktree, name)
+            result = _begin(plane, intent, tip, unready)
+        if result.path is None:
+            return result
+        copied, setup = _provide(plane, worktree := open_repo(result.path), name)
         (worktree.git_dir / _UNREADY).unlink()
-    return Started(name, True, agent.worktree, branch, target, base, decision, tuple(copied), setup)
+    return attrs.evolve(result, copied=tuple(copied), setup=setup)
+
+
+def _begin(plane: Plane, intent: ChangeIntent, tip: str, unready: ExitStack) -> Started:
+    """Admit the intent and make the worktree, whose mark `unready` then holds locked."""
+    repo, name, target = repo_of(plane), intent.intent_id, intent.base_revision
+    branch, agent = BRANCH_PREFIX + name, _cut_short(plane, name, target)
+    path = Path(agent.worktree) if agent else _vacant_path(plane, repo, name, tip)
+    decision = _admit(plane, intent)
+    if not decision.allowed:
+        return Started(name, False, None, None, target, tip, decision)
+    try:
+        worktree = _check_out(repo, path, branch, tip)
+        unready.enter_context(file_lock(worktree.git_dir / _UNREADY))
+    except BaseException:
+        if decision.intent.metadata.get("started") and not agent:
+            release_intent(plane, name)
+        raise
+    if agent is None:
+        base, task = worktree.commit("HEAD"), intent.metadata["task"]
+        agent = Agent(
+            name, str(worktree.root), branch, target, base, task, started=True, clone=clone_id(repo)
+        )
+        with plane.write() as tx:
+            AGENTS.put(tx, agent)
+            log(tx, "agent_started", name, decision.intent.owner, agent)
+    return Started(name, True, agent.worktree, branch, target, agent.base, decision)
 
 
 def _reserving(pattern: str) -> Operation:

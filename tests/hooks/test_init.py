@@ -220,3 +220,16 @@ def test_uninstall_counts_worktrees_rather_than_listing_their_files(plane):
     folder = plane.start("alice").path
     result = plane.uninstall()
     assert result.worktrees == [folder] and not any(folder in path for path in result.changed)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a = 1", "a = 1\n\n\n", "[mcp_servers.db]\n\n# Next\n[b]\n", 'mcp_servers = {db = {command = "x"}}\n'],
+)
+def test_codex_settings_of_any_layout_get_the_server_and_come_back(plane, repo, text):
+    write(repo, {".codex/config.toml": text})
+    plane.init(agent=["codex"])
+    installed = tomllib.loads((repo / ".codex/config.toml").read_text())
+    assert installed["mcp_servers"]["interlock"]["args"] == ["--tools", "agent"]
+    plane.uninstall()
+    assert (repo / ".codex/config.toml").read_text() == text

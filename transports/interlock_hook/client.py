@@ -15,6 +15,7 @@ USAGE = """usage: interlock-hook claude|codex|cursor|gemini   answer the hook pa
 
 `interlock init` installs the hooks. With INTERLOCK_HOOK_SERVER=off no server is started."""
 MAX_PAYLOAD = 64 << 20
+MAX_SERVED = 4 << 20  # a larger one is answered here, where the memory that it takes is given back
 
 
 def _is_cursor(agent: str, payload: bytes) -> bool:
@@ -57,7 +58,7 @@ def _answer(agent: str) -> bytes:
         if worktree is None:
             return b"{}" if _is_cursor(agent, payload) else b""
         request = os.fsencode(f"{agent}\0{places.here()}\0") + payload
-        reply = _from_server(worktree, request)
+        reply = _from_server(worktree, request) if len(payload) <= MAX_SERVED else None
         if reply is None:
             from interlock_hook.service import Service
 

@@ -2,7 +2,7 @@
 
 import attrs
 
-from interlock_agents.state.news import clip
+from interlock.wording import clip
 from interlock_agents.status.report import AgentWork, Status
 
 MOST_AGENTS = 10

@@ -6,10 +6,11 @@ from functools import partial
 
 from interlock.records import State
 from interlock.tables import Key
+from interlock.wording import listing
 from interlock_agents.impact import cross_file
 from interlock_agents.impact.footprints import counterparts, footprint_of, meets_target
 from interlock_agents.merging.rewrites import Rewrite
-from interlock_agents.state.news import listing, sync_command
+from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import Footprint, traces
 from interlock_agents.state.work import Unreadable, Work
 from interlock_agents.status.memo import Memo

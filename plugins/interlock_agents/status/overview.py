@@ -10,8 +10,8 @@ import attrs
 
 from interlock import Plane
 from interlock.records import State
+from interlock.wording import listing
 from interlock_agents.state.enrolment import current_intent
-from interlock_agents.state.news import listing
 from interlock_agents.state.work import Unreadable
 from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.forecast import Forecast

@@ -14,17 +14,17 @@ from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
 from interlock_agents.merging.whole_tree import last_seen
 from interlock_agents.state.tables import forget
-from interlock_agents.state.work import turn_of
 from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
-from interlock_agents.upkeep.pruning import delete_refs, prune
-from interlock_git.process import listing, split
-from interlock_git.refs import branch_tip, list_refs, own_ref, set_ref, swap_ref
+from interlock_agents.upkeep.pruning import prune
+from interlock_git.index import staged_only
+from interlock_git.process import listing
+from interlock_git.refs import branch_tip, delete_refs, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
 from interlock_git.trees import commit_tree
 from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
-from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
 
 _NO_WORK = "it has not changed anything yet."
 
@@ -64,12 +64,6 @@ def _view(result: Cleaned) -> str:
     return "\n".join(lines) or "Nothing to clean."
 
 
-def _staged_only(worktree: Repo) -> bool:
-    """Whether the index holds a version of some file that neither HEAD nor the disk has."""
-    lines = split(worktree.run("status", "--porcelain", "-z", "--no-renames", "-uno").stdout)
-    return any(" " not in line[:2] for line in lines)
-
-
 @attrs.frozen
 class _Cleaner:
     plane: Plane
@@ -107,7 +101,7 @@ class _Cleaner:
         settled = dict.fromkeys([agent.landed, head, agent.base, *agent.carried])
         if not any(worktree.tree(each) == tree and worktree.is_ancestor(each, tip) for each in settled):
             return "its files have changed since it landed."
-        return "it has staged changes that its files lack." if _staged_only(worktree) else None
+        return "it has staged changes that its files lack." if staged_only(worktree) else None
 
     def _reason_to_keep(self, agent: Agent) -> str | None:
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
@@ -135,11 +129,10 @@ class _Cleaner:
         if not self.drop:
             return []
         worktree, snapshot = worktree_of(agent), snapshot_of(self.plane, agent)
-        if not _staged_only(worktree):
-            return [snapshot.commit]
+        staged = staged_only(worktree)
         return [
             snapshot.commit,
-            commit_tree(worktree, worktree.text("write-tree"), [snapshot.head], "Staged"),
+            *([commit_tree(worktree, staged, [snapshot.head], "Staged")] if staged else []),
         ]
 
     def _save(self, agent: Agent, commits: list[str]) -> str | None:

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -195,16 +196,21 @@ def parse_toml(text: str, path: Path) -> Any:
 
 
 def _with_server(text: str, path: Path, entry: Any) -> str:
+    """Our table is added and removed as text where it can be: tomlkit moves the blank lines and comments."""
     import tomlkit
 
     document = parse_toml(text, path)
     servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
+    found = servers[SERVER].unwrap() if SERVER in servers else None
+    old, new = (tomlkit.dumps({"mcp_servers": {SERVER: each}}) if each else "" for each in (found, entry))
+    if old and old in text:
+        return text.replace(old, new) if new else text.replace("\n" + old, "").replace(old, "")
+    if not old:
+        with suppress(tomllib.TOMLDecodeError):  # `mcp_servers` is an inline table
+            tomllib.loads(longer := text + "\n" * bool(text) + new)
+            return longer
     if entry:
         servers[SERVER] = entry
-        return str(document.as_string())
-    # Deleting the table would take along the comments that follow it, which are about the next one.
-    block = tomlkit.dumps({"mcp_servers": {SERVER: servers[SERVER].unwrap()}})
-    if block in text:
-        return text.replace("\n" + block, "").replace(block, "")
-    del servers[SERVER]
+    else:
+        del servers[SERVER]
     return str(document.as_string())

@@ -1,25 +1,17 @@
 """What outlasts its use and belongs to no agent. None of it is the only copy of any work."""
 
 import os
-from collections.abc import Collection
 
 from interlock import Plane
 from interlock.tables import starting
 from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, forget
-from interlock_git.process import join
-from interlock_git.refs import branch_tip, list_refs
+from interlock_git.refs import branch_tip, delete_refs, list_refs
 from interlock_git.repo import Repo
 from interlock_git.scratch import drop_scratch
 from interlock_git.snapshots import snapshot_ref
 from interlock_land.agents import AGENTS, clone_id
 from interlock_land.runs import prune_runs
 from interlock_land.settings import land_settings
-
-
-def delete_refs(repo: Repo, refs: Collection[str]) -> None:
-    if refs:
-        fields = (field for ref in refs for field in (f"delete {ref}", ""))
-        repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
 
 
 def _landed_snapshots(plane: Plane, main: Repo) -> set[str]:

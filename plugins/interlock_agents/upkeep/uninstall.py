@@ -29,7 +29,6 @@ from interlock_agents.upkeep.init import shown
 from interlock_git.locks import file_lock
 from interlock_git.repo import repo_of
 from interlock_git.scratch import drop_scratch
-from interlock_merge.driver import NAME as DRIVER
 from interlock_merge.driver import merge_driver
 
 
@@ -87,9 +86,9 @@ def uninstall(
     if not agent:
         stop_server(main.root)
         drop_scratch(main)
-        if main.text("config", "--local", f"merge.{DRIVER}.driver", ok=(0, 1)):
-            merge_driver(plane, remove=True)
-            changed.append(main.common_dir / "config")
+        before = (config := main.common_dir / "config").read_bytes()
+        merge_driver(plane, remove=True)
+        changed += [config] * (config.read_bytes() != before)
     homes = {worktree.root / name: str(worktree.root) for worktree in linked for name in names}
     own = [path for path in changed if path not in homes]
     return Uninstalled(shown(main, own), sorted({homes[path] for path in changed if path in homes}))
