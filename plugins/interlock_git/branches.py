@@ -20,17 +20,18 @@ from interlock_git.worktrees import list_worktrees
 _PICKS = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # refs, which need not be files
 _UNDER_WAY = ("MERGE_HEAD", *_PICKS, "sequencer", "rebase-apply")
 # One process takes both steps, and outlives us if we are killed. Its input is the lock, which it thus holds.
-# The branch goes back only if git refused before it wrote a file. Otherwise the note stays, to go on from.
+# The branch goes back only if git refused before it wrote a file. After any failure the note stays.
 _BOTH_STEPS = """
 ref=$1 new=$2 old=$3 reason=$4 note=$5
 shift 5
-git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null && [ $# -gt 0 ] &&
-  ! said=$(git "$@" </dev/null 2>&1) && printf '%s\\n' "$said" &&
-  case $said in
-    *"not uptodate"* | *"would be overwritten"* | *".lock': File exists"*)
-      git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null || exit ;;
-    *) exit ;;
+git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null || exit
+if [ $# -gt 0 ] && ! said=$(git "$@" </dev/null 2>&1); then
+  printf '%s\\n' "$said"
+  case $said in *"not uptodate"* | *"would be overwritten"* | *".lock': File exists"*)
+    git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null
   esac
+  exit
+fi
 rm -f "$note"
 """
 
@@ -102,7 +103,7 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
             start_new_session=True,
         ).wait()
         log.seek(0)
-        said = log.read().decode(errors="replace").strip()
+        said = log.read().decode(errors="replace").strip() or "is the disk full?"
     finish_advance(repo)
     if (now := branch_tip(repo, branch)) == old:
         raise GitError(f"git would not move {branch}: {said}", hint="Put that right and try again.")

@@ -61,7 +61,7 @@ def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) ->
     with index.private() as probe:
         _, sparse = probe.reveal()
         present = [path for path in staged if _is_file(root, path)]
-        absent = sorted(staged.keys() - present - sparse)
+        absent = sorted({path for path, entry in staged.items() if entry} - {*present, *sparse})
         probe.stage(present=present, absent=absent)
         on_disk = probe.entries(staged)
     blocked = set()

@@ -3,14 +3,14 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import attrs
 
-from interlock_git.process import batches, join, split
+from interlock_git.process import join, split
 from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
@@ -26,6 +26,11 @@ def _version(path: str | Path) -> str:
         status = os.stat(path)
         return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     return ""
+
+
+def _narrowed(paths: Collection[str]) -> Collection[str]:
+    """Git tries each path on each entry, so for many it is quicker to list them all."""
+    return paths if len(paths) <= 100 else ()
 
 
 @attrs.frozen
@@ -81,8 +86,7 @@ class Index:
     def entries(self, paths: Iterable[str]) -> dict[str, Entry | None]:
         """What is staged at each path. An unmerged path gets an entry that equals no real one."""
         found: dict[str, Entry | None] = dict.fromkeys(paths)
-        narrowed = list(found) if len(found) <= 100 else []
-        for line in split(self.run("ls-files", "-z", "--stage", "--", *narrowed)) if found else ():
+        for line in split(self.run("ls-files", "-z", "--stage", "--", *_narrowed(found))) if found else ():
             details, _, path = line.partition("\t")
             if path in found:
                 mode, oid, stage = details.split()
@@ -131,19 +135,28 @@ class Index:
             yield Index(self.repo, copy, version if known else "", _version(copy))
 
 
+def staged_only(repo: Repo) -> str | None:
+    """The index as a tree, if it holds a version of some file that neither HEAD nor the disk has."""
+    lines = split(repo.run("status", "--porcelain", "-z", "--no-renames", "-uno").stdout)
+    if not any(" " not in line[:2] for line in lines):
+        return None
+    with Index(repo).private() as index:
+        return index.write_tree()
+
+
 def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, float]]:
     """What is staged at each path, and the file's modification time when git last saw the two equal."""
     return _last_matched(repo, tuple(paths), Index(repo).version())
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str, tuple[Entry, float]]:
-    found = {}
-    for batch in batches(paths):
-        listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *batch).stdout
-        for mode, oid, stage, path, seconds, nanoseconds in _DETAILED.findall(listed):
+    found, wanted = {}, set(paths)
+    listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *_narrowed(paths)).stdout
+    for mode, oid, stage, name, seconds, nanoseconds in _DETAILED.findall(listed):
+        if (path := os.fsdecode(name)) in wanted:
             entry = Entry(mode.decode(), oid.decode() if stage == b"0" else "unmerged")
-            found[os.fsdecode(path)] = entry, int(seconds) + int(nanoseconds) / 1e9
+            found[path] = entry, int(seconds) + int(nanoseconds) / 1e9
     return found
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from urllib.parse import quote
 
 from interlock.errors import InvalidInput
@@ -53,8 +54,17 @@ def list_refs(repo: Repo, prefix: str) -> dict[str, str]:
 
 def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
     """Point a ref at a commit, or delete it, whatever it held."""
-    fields = [f"update {ref}", commit, ""] if commit else [f"delete {ref}", ""]
-    repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=["core.filesRefLockTimeout=5000"])
+    _update(repo, [f"update {ref}", commit, ""] if commit else [f"delete {ref}", ""])
+
+
+def delete_refs(repo: Repo, refs: Iterable[str]) -> None:
+    _update(repo, [field for ref in refs for field in (f"delete {ref}", "")])
+
+
+def _update(repo: Repo, fields: list[str]) -> None:
+    patient = ["core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000"]
+    if fields:
+        repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=patient)
 
 
 def fetch_commit(repo: Repo, source: Repo, commit: str) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from interlock.errors import InterlockError, NotFound
+from interlock.files import write_durably
 from interlock_git import objects
 from interlock_git.objects import Object
 from interlock_git.process import GitError, join, run, split
@@ -131,8 +132,7 @@ class Repo:
                 hint="Commit, `git fetch --unshallow`, or set `git config interlock.identity NAME` in each.",
             )
         first = self.text("rev-list", "--first-parent", "--max-parents=0", tip)
-        self.state_dir.mkdir(exist_ok=True)
-        saved.write_text(first)
+        write_durably(saved, first.encode())
         return first
 
     @property

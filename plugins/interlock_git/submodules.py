@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from interlock.errors import WrongState
-from interlock_git.refs import NAMESPACE, fetch_commit, list_refs, own_ref, set_ref
+from interlock_git.refs import NAMESPACE, delete_refs, fetch_commit, list_refs, own_ref, set_ref
 from interlock_git.repo import Repo, discover
 from interlock_git.worktrees import list_worktrees
 
@@ -36,6 +36,5 @@ def _adopt(copy: Repo, holder: Repo, commit: str) -> None:
     """One ref holds the commit, in place of those for its ancestors."""
     fetch_commit(copy, holder, commit)
     set_ref(copy, own_ref("landed", commit), commit)
-    for ref, earlier in list_refs(copy, f"{NAMESPACE}landed/").items():
-        if earlier != commit and copy.is_ancestor(earlier, commit):
-            set_ref(copy, ref, None)
+    kept = list_refs(copy, f"{NAMESPACE}landed/")
+    delete_refs(copy, [ref for ref, old in kept.items() if old != commit and copy.is_ancestor(old, commit)])

@@ -32,7 +32,7 @@ class Agent:
     # Commits whose work is in the files though HEAD may lack it, such as a target taken in by `sync`.
     carried: tuple[str, ...] = ()
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its unlanded work taken in
-    undone: tuple[str, ...] = ()  # as COMMIT:PATH, changes in those that an edit took back on purpose
+    undone: tuple[str, ...] = ()  # as COMMIT:PATH, changes in those, or in `landed`, that an edit took back
     clone: str = ""  # the `clone_id` of the repository that has the worktree
     landed: str | None = None  # the last snapshot that landed
     landed_head: str | None = None  # HEAD when that was frozen

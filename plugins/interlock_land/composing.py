@@ -9,8 +9,7 @@ import attrs
 from interlock_git.process import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.bench import Bench
-from interlock_land.gathering import nothing_to_land, or_refusal
-from interlock_land.job import Job, Refusal, Result, Work
+from interlock_land.job import Job, Refusal, Result, Work, nothing_to_land, or_refusal
 from interlock_land.model import Step
 from interlock_merge.commits import MergedTree, merge_commits
 

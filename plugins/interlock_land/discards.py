@@ -6,7 +6,7 @@ Work that is in the files but not in HEAD is a parent of each snapshot. After `g
 
 import os
 import posixpath
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -35,12 +35,18 @@ def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: C
     if fork is None or fork == commit:
         return fork is None
     theirs = diff(worktree, fork, commit)
-    if any(f"{commit}:{path}" not in undone for path in _swept(worktree, fork, theirs, commit, head, tree)):
+    if _unmeant(_swept(worktree, fork, theirs, commit, head, tree), commit, undone):
         return True
     # Tidying leaves new files behind unless it is asked not to.
     telling = {delta.path for delta in theirs if delta.old} or {delta.path for delta in theirs}
-    meant = all(f"{commit}:{path}" in undone for path in telling)
-    return not meant and telling.isdisjoint(delta.path for delta in diff(worktree, fork, tree))
+    return _unmeant(telling, commit, undone) and telling.isdisjoint(
+        delta.path for delta in diff(worktree, fork, tree)
+    )
+
+
+def _unmeant(paths: Iterable[str], commit: str, undone: Container[str]) -> bool:
+    """Whether a commit's change to one of these paths was taken back by anything but an admitted edit."""
+    return any(f"{commit}:{path}" not in undone for path in paths)
 
 
 def fate_of_landed(worktree: Repo, agent: "Agent", head: str, tree: str) -> Fate:
@@ -53,7 +59,7 @@ def fate_of_landed(worktree: Repo, agent: "Agent", head: str, tree: str) -> Fate
     reset = any(move.command == "reset" for move in moves)
     uncommitted = diff(worktree, old_head, landed)
     tracked = {delta.path: delta.old for delta in uncommitted if delta.old}
-    swept = _swept(worktree, old_head, uncommitted, landed, head, tree)
+    swept = _unmeant(_swept(worktree, old_head, uncommitted, landed, head, tree), landed, agent.undone)
     if _is_put_back(worktree, agent, tracked, head, tree, reset=reset) if tracked else swept:
         return Fate.TIDIED if reset else Fate.UNCLEAR
     return Fate.UNCLEAR if swept else Fate.KEPT

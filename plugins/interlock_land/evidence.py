@@ -1,12 +1,10 @@
 """Writing a run's files, each with its digest."""
 
-import re
 from pathlib import Path
 
 import attrs
 
 from interlock.codec import canonical, digest, dump, pretty
-from interlock_git.refs import component
 from interlock_land.job import Job
 from interlock_land.model import Evidence
 from interlock_land.provenance import provenance
@@ -19,12 +17,6 @@ class Written:
     file_sha256: str
     canonical_sha256: str
     signature_path: Path | None = None
-
-
-def file_name(name: str) -> str:
-    """An id as a file name: itself, where that is safe."""
-    safe = re.fullmatch(r"\w[\w.-]*", name) and len(name.encode()) <= 200
-    return name if safe else component(name)[:100] + "-" + digest(name)[:8]
 
 
 def _write_digest(path: Path, value: str, label: str) -> None:

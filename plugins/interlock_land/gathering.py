@@ -1,60 +1,23 @@
-"""Freezing a batch, and working out who builds on whom."""
+"""Working out who in a frozen batch builds on whom."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
-
-import attrs
+from collections.abc import Mapping, Sequence
 
 from interlock.dependencies import outgoing
-from interlock.errors import InterlockError, PluginError, StoreError, WrongState
 from interlock.records import State, find
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff, edit_tree
 from interlock_land.agents import AGENTS, LOANS
-from interlock_land.job import Group, Job, Refusal, Result, Work, Worker, waiting_for
+from interlock_land.freezing import Frozen
+from interlock_land.job import Group, Job, Refusal, Work, or_refusal, waiting_for
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.commits import common_base
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-@attrs.frozen
-class _Frozen:
-    worker: Worker
-    snapshot: Snapshot
-    unlanded: frozenset[str]  # its commits that the target lacks
-    objection: Refusal | None
-
-    @property
-    def name(self) -> str:
-        return self.worker.name
-
-
-def or_refusal(job: Job, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
-    """In a landing, one worker's error holds nobody else up."""
-    try:
-        return action(*args, **kwargs)
-    except InterlockError as error:
-        if not job.landing or isinstance(error, (StoreError, PluginError)):
-            raise
-        return Refusal.of(error)
-
-
-def nothing_to_land(job: Job) -> Refusal:
-    return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
-
-
-def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, Refusal]]:
+def gather(job: Job, outcomes: Mapping[str, Frozen | Refusal]) -> tuple[list[Group], dict[str, Refusal]]:
     """The groups in merging order, and the workers that cannot take part."""
-    with ThreadPoolExecutor(4) as pool:
-        each_of = map if any(worker.reviewed for worker in workers) else pool.map
-        results = each_of(lambda worker: or_refusal(job, _freeze, job, worker), workers)
-        outcomes = {worker.name: result for worker, result in zip(workers, results, strict=True)}
     refusals = {name: each for name, each in outcomes.items() if isinstance(each, Refusal)}
     # Those with an objection cannot land, but they merge last all the same, to show both sides of a conflict.
-    taking_part = (each for each in outcomes.values() if isinstance(each, _Frozen))
+    taking_part = (each for each in outcomes.values() if isinstance(each, Frozen))
     batch = {each.name: each for each in sorted(taking_part, key=lambda each: each.objection is not None)}
     needs, follows = {}, {}
     for name, frozen in batch.items():
@@ -78,18 +41,7 @@ def gather(job: Job, workers: Sequence[Worker]) -> tuple[list[Group], dict[str, 
     return groups, refusals
 
 
-def _freeze(job: Job, worker: Worker) -> _Frozen | Refusal:
-    repo, (snapshot, objection) = job.repo, worker.freeze()
-    if not repo.merge_bases(snapshot.commit, job.tip):
-        hint = "Run `git fetch --unshallow`." if repo.shallow else f"Start the work from {job.target}."
-        raise WrongState(f"{worker.name} shares no history with {job.target}", hint=hint)
-    unlanded = frozenset(repo.commits_since(job.tip, snapshot.commit))
-    if job.landing and not unlanded:
-        return nothing_to_land(job)
-    return _Frozen(worker, snapshot, unlanded, objection)
-
-
-def _producers(job: Job, frozen: _Frozen, batch: Mapping[str, _Frozen]) -> tuple[set[str], frozenset[str]]:
+def _producers(job: Job, frozen: Frozen, batch: Mapping[str, Frozen]) -> tuple[set[str], frozenset[str]]:
     """Those that a worker needs, in this batch or not, and those in the batch that it should follow."""
     # A branch that was cut from another, or merged it, holds its work as surely as after a sync.
     others = frozen.unlanded - {frozen.snapshot.head}
@@ -116,7 +68,7 @@ def _own_base(job: Job, snapshot: str, producers: Sequence[str]) -> str:
     return common_base(job.plane, [snapshot], [job.tip, *producers]) or job.tip
 
 
-def _stages(job: Job, ring: Sequence[_Frozen]) -> dict[str, set[str]]:
+def _stages(job: Job, ring: Sequence[Frozen]) -> dict[str, set[str]]:
     """By member, its snapshot now and each earlier one that it lent."""
     with job.plane.read() as tx:
         lent = {each.name: {loan.commit for loan in LOANS.scan(tx, each.name)} for each in ring}

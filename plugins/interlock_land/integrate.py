@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import attrs
 
@@ -16,7 +16,7 @@ from interlock_git.locks import file_lock
 from interlock_git.refs import fetch_commit, require_own_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo
 from interlock_git.snapshots import Snapshot
-from interlock_land import evidence, pipeline, runs
+from interlock_land import pipeline, runs
 from interlock_land.agents import agent_at
 from interlock_land.bench import Suite
 from interlock_land.job import Job, Worker
@@ -26,6 +26,9 @@ from interlock_land.settings import land_settings
 from interlock_land.signing import Signer
 from interlock_land.sources import Source
 from interlock_land.spec import DEFAULT_RUNS, RunSpec, WorkerSpec
+
+if TYPE_CHECKING:
+    from interlock_land.attempting import Tried
 
 
 @attrs.frozen(kw_only=True)
@@ -113,7 +116,7 @@ def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
         plane=plane.at(repo.root),
         repo=repo,
         run_id=spec.run_id,
-        folder=home.resolve() / evidence.file_name(clean_name(spec.run_id, "run_id")),
+        folder=home.resolve() / runs.file_name(clean_name(spec.run_id, "run_id")),
         target=spec.base_revision,
         tip=spec.base_commit,
         landing=False,
@@ -163,7 +166,7 @@ def _worker(job: Job, spec: WorkerSpec, cwd: Path) -> Worker:
     return Worker(name, worktree, frozen, admit, spec.repair_command, trace, spec.observation_session_id)
 
 
-def _result(job: Job, tries: list[pipeline.Tried], stopped: StoppedReason) -> RunResult:
+def _result(job: Job, tries: list["Tried"], stopped: StoppedReason) -> RunResult:
     last, written = tries[-1].attempt, tries[-1].evidence
     result = RunResult(
         run_id=job.run_id,

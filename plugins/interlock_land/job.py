@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import attrs
 
 from interlock import Plane
-from interlock.errors import InterlockError
+from interlock.errors import InterlockError, PluginError, StoreError
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land.bench import Status, Suite
 from interlock_land.signing import Method, Signer
 from interlock_observe.policy import ObservationPolicy
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @attrs.frozen
@@ -108,3 +112,17 @@ def waiting_for(producer: str, why: str) -> Refusal:
         f"Land it with or after {producer}, or back that work out with `interlock sync --without {producer}`."
     )
     return Refusal(Result.WAITING, f"it depends on {producer}, which {why}", hint, related=(producer,))
+
+
+def or_refusal(job: Job, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
+    """In a landing, one worker's error holds nobody else up."""
+    try:
+        return action(*args, **kwargs)
+    except InterlockError as error:
+        if not job.landing or isinstance(error, (StoreError, PluginError)):
+            raise
+        return Refusal.of(error)
+
+
+def nothing_to_land(job: Job) -> Refusal:
+    return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")

@@ -7,20 +7,22 @@ from pathlib import Path
 
 import attrs
 
+from interlock import ChangeIntent
 from interlock.codec import dump
 from interlock.records import Record, State, fetch
+from interlock_git.repo import Repo
 from interlock_git.submodules import keep_commit
 from interlock_git.trees import SUBMODULE, diff, patch
 from interlock_land.agents import AGENTS
 from interlock_land.bench import Bench, Status, Verdict
 from interlock_land.composing import Composer
-from interlock_land.evidence import file_name, write_document, write_patch
-from interlock_land.gathering import or_refusal
-from interlock_land.job import Job, Refusal, Result, Work
+from interlock_land.evidence import write_document, write_patch
+from interlock_land.job import Job, Refusal, Result, Work, or_refusal
 from interlock_land.markers import unsettled
 from interlock_land.model import WorkerEvidence
 from interlock_land.ordering import reachable
-from interlock_observe.policy import observe_worker
+from interlock_land.runs import file_name
+from interlock_observe.policy import Observation, observe_worker
 from interlock_verify.acceptance import Trial
 from interlock_verify.collecting import collect
 from interlock_verify.model import Code, Manifest, Report
@@ -45,29 +47,16 @@ class _Collector:
     folder: Path
 
     def collect(self, work: Work) -> tuple[Record, Manifest, WorkerEvidence] | Refusal:
-        job, worker, snapshot = self.job, work.worker, work.snapshot
+        job, snapshot = self.job, work.snapshot
         with job.plane.read() as tx:
             record = fetch(tx, work.name)
-        source = (worker.worktree or job.repo).root
-        seen = observe_worker(
-            job.plane,
-            job.observation,
-            work.name,
-            source,
-            snapshot.tree,
-            trace=worker.observation_trace,
-            session_id=worker.observation_session_id,
-            key_env=job.observation_key_env,
-            broker_key_env=job.broker_key_env,
-        )
+        source = (work.worker.worktree or job.repo).root
+        seen = self._observe(work, source)
         folder = self.folder / "workers" / file_name(work.name)
         content = patch(job.repo, work.base, snapshot.tree)
         if job.landing and (refusal := unsettled(job.repo, work, content)):
             return refusal
-        if SUBMODULE.encode() in content:
-            for delta in diff(job.repo, work.base, snapshot.tree):
-                if delta.new and delta.new.mode == SUBMODULE:
-                    keep_commit(job.repo, delta.path, delta.new.oid)
+        _keep_submodules(job.repo, work)
         patch_sha256 = write_patch(folder / "worker.patch", content)
         facts = {
             "repo_path": str(source),
@@ -80,22 +69,8 @@ class _Collector:
             **dump(seen.evidence),
         }
         intent = record.payload_json
-        read = partial(
-            collect,
-            job.plane,
-            job.repo,
-            intent,
-            snapshot,
-            base=work.base,
-            accesses=seen.accesses,
-            metadata=facts,
-        )
-        manifest, verdict = self._accept(work, intent.acceptance if job.run_acceptance else (), read)
-        trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
-        manifest = trial.recorded_in(manifest, require_clean=job.acceptance.must_leave_tree)
-        manifest = attrs.evolve(
-            manifest, metadata=manifest.metadata | {"acceptance_executed": bool(verdict.outcomes)}
-        )
+        read = partial(collect, job.plane, job.repo, intent, snapshot, base=work.base)
+        manifest, verdict = self._accept(work, intent, partial(read, accesses=seen.accesses, metadata=facts))
         written = write_document(folder / "manifest.json", manifest)
         evidence = WorkerEvidence(
             intent_id=work.name,
@@ -117,16 +92,36 @@ class _Collector:
         )
         return record, manifest, evidence
 
+    def _observe(self, work: Work, source: Path) -> Observation:
+        job, worker = self.job, work.worker
+        return observe_worker(
+            job.plane,
+            job.observation,
+            work.name,
+            source,
+            work.snapshot.tree,
+            trace=worker.observation_trace,
+            session_id=worker.observation_session_id,
+            key_env=job.observation_key_env,
+            broker_key_env=job.broker_key_env,
+        )
+
     def _accept(
-        self, work: Work, commands: tuple[str, ...], read: Callable[[], Manifest]
+        self, work: Work, intent: ChangeIntent, read: Callable[[], Manifest]
     ) -> tuple[Manifest, Verdict]:
         """The work is read while its commands run. They stay in this thread, where Ctrl-C ends them."""
+        commands = intent.acceptance if self.job.run_acceptance else ()
         suite = attrs.evolve(self.job.acceptance, commands=commands, must_find_tests=False)
         if commands and (commit := self._on_producers(work)):
             with ThreadPoolExecutor(1) as pool:
-                manifest, verdict = pool.submit(read), self.bench.test(commit, suite, work.name)
-            return manifest.result(), verdict
-        return read(), Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
+                reading, verdict = pool.submit(read), self.bench.test(commit, suite, work.name)
+            manifest = reading.result()
+        else:
+            manifest, verdict = read(), Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
+        trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
+        manifest = trial.recorded_in(manifest, require_clean=suite.must_leave_tree)
+        facts = manifest.metadata | {"acceptance_executed": bool(verdict.outcomes)}
+        return attrs.evolve(manifest, metadata=facts), verdict
 
     def _on_producers(self, work: Work) -> str | None:
         """The target with a worker and all that it relies on. None if it does not merge with them."""
@@ -139,6 +134,12 @@ class _Collector:
             elif name == work.name:  # its acceptance cannot run, so it may not land in any other company
                 self.composer.barred[name] = step
         return commit if work.name in before else None
+
+
+def _keep_submodules(repo: Repo, work: Work) -> None:
+    for delta in diff(repo, work.base, work.snapshot.tree):
+        if delta.new and delta.new.mode == SUBMODULE:
+            keep_commit(repo, delta.path, delta.new.oid)
 
 
 def judge(

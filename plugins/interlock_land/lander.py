@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -27,8 +28,7 @@ from interlock_land import pipeline, runs
 from interlock_land.agents import AGENTS, Agent, clone_id, is_local
 from interlock_land.bench import Suite
 from interlock_land.enrolling import admit_open, require_allowed
-from interlock_land.gathering import or_refusal
-from interlock_land.job import Job, Refusal, Result, Worker
+from interlock_land.job import Job, Refusal, Result, Worker, or_refusal
 from interlock_land.pushing import catch_up, remote_for
 from interlock_land.repairing import expand
 from interlock_land.report import Landing
@@ -37,6 +37,9 @@ from interlock_land.settling import Arrival, Journal, move_target
 from interlock_land.signing import Signer
 from interlock_land.sources import Source
 from interlock_land.targets import tip_of
+
+if TYPE_CHECKING:
+    from interlock_land.attempting import Tried
 
 MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
 
@@ -200,7 +203,7 @@ class Lander:
         reason, _, details = (problem or "").partition("\n")
         return Refusal(Result.CONFLICT, reason, details=details) if problem else None
 
-    def _landings(self, tried: pipeline.Tried) -> list[Landing]:
+    def _landings(self, tried: "Tried") -> list[Landing]:
         merge, signature = tried.attempt.merge, tried.evidence.signature_path
         assert merge
         landings = [
@@ -233,7 +236,7 @@ class Lander:
             for judged in [tried.judged.get(landing.name)]
         ]
 
-    def _still_admitted(self, tried: pipeline.Tried, name: str) -> bool:
+    def _still_admitted(self, tried: "Tried", name: str) -> bool:
         """Tests take time, in which an intent may be released or amended, or its files reserved."""
         judged = tried.judged[name]
         with self.plane.read() as tx:
@@ -245,7 +248,7 @@ class Lander:
             for found in check_changes(self.plane, name, judged.manifest.changes)
         )
 
-    def _arrival(self, tried: pipeline.Tried, landing: Landing) -> Arrival:
+    def _arrival(self, tried: "Tried", landing: Landing) -> Arrival:
         name, work = landing.name, tried.works[landing.name]
         snapshot, worktree, enrol = work.snapshot, work.worker.worktree, None
         if worktree and snapshot.commit != snapshot.head:

@@ -10,9 +10,9 @@ from interlock import sandbox
 from interlock.codec import pretty
 from interlock.errors import InvalidInput, nearest
 from interlock.spellings import variable_names
-from interlock_land.evidence import file_name
 from interlock_land.job import Job, Worker
 from interlock_land.model import Attempt, RepairExecution
+from interlock_land.runs import file_name
 
 PLACEHOLDERS = ("intent_id", "repo", "attempt", "report", "repair_plan", "merge_error")
 _MAX_VALUE = 16_000

@@ -5,10 +5,18 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from interlock.codec import digest
 from interlock.errors import InvalidInput
 from interlock_git.locks import Locked, file_lock
+from interlock_git.refs import component
 
 _OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
+
+
+def file_name(name: str) -> str:
+    """An id as a file name: itself, where that is safe."""
+    safe = re.fullmatch(r"\w[\w.-]*", name) and len(name.encode()) <= 200
+    return name if safe else component(name)[:100] + "-" + digest(name)[:8]
 
 
 def _is_run(folder: Path) -> bool:

@@ -4,6 +4,8 @@ import errno
 import os
 import shutil
 import subprocess
+import tempfile
+from functools import partial
 
 import pytest
 
@@ -133,6 +135,7 @@ def test_a_checkout_that_broke_off_is_reported_and_then_finished(repo, start, la
     start("a", {"README.md": "# One\n", "new": "whole\n", "unreached": "1"})
     with pytest.MonkeyPatch.context() as patch, pytest.raises(HalfDone, match=r"main is now at .* No space"):
         patch.setenv("PATH", stand_in(tmp_path, FILLING)["PATH"])
+        patch.setattr(tempfile, "TemporaryFile", partial(open, os.devnull, "rb"))  # no room for a log either
         land("a")
     if edited:
         write(repo, {"new": "mine\n"})

@@ -137,6 +137,7 @@ def test_work_that_passes_alone_and_fails_together_is_refused(repo, start, land)
     results = land("rename", "caller", test=". ./lib.sh; [ ! -e use.sh ] || . ./use.sh || exit 1")
     assert (results["rename"].landed, results["caller"].result) == (True, "failed")
     assert "on top of rename" in results["caller"].reason
+    assert files(repo) == ["README.md", "lib.sh"]
 
 
 def test_a_conflict_shows_both_sides(repo, start, land):

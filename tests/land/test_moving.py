@@ -81,6 +81,16 @@ def test_a_step_that_fails_is_never_called_landed(plane, repo, start, land, obst
     assert land("a")["a"].landed
 
 
+def test_a_move_that_says_it_worked_and_did_not_is_never_called_landed(repo, start, land):
+    start("a", {"a": "1"})
+    git(repo, "checkout", "-q", "--detach")
+    before = git(repo, "rev-parse", "main")
+    hook(
+        repo, f'[ "$1" != committed ] || git -c core.hooksPath=/dev/null update-ref refs/heads/main {before}'
+    )
+    assert (land("a")["a"].result, git(repo, "rev-parse", "main")) == ("refused", before)
+
+
 @pytest.mark.one_store
 def test_concurrent_landings_queue(repo, start, tmp_path):
     for name in "abc":
@@ -104,3 +114,5 @@ def test_a_conflict_in_the_targets_checkout_holds_the_branch_still(repo, start, 
     subprocess.run(["git", *command.split()], cwd=repo, capture_output=True)
     assert land("a")["a"].result == "refused"
     assert (git(repo, "rev-parse", "main"), git(repo, "status", "--porcelain")) == (before, "UU README.md")
+    git(repo, "add", "README.md")
+    assert land("a")["a"].landed == (command == "stash pop")  # a pick is under way until it is committed

@@ -2,16 +2,19 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from interlock import Plane
+from interlock_git.trees import EXECUTABLE, FILE, SYMLINK, entries
 from tests.support import commit, git, write
 
 pytestmark = pytest.mark.one_store
 LINES = "1\n2\n3\n4\n5\n"
+ODD = "in/\udce9 -\n"
 
 
 def _plain(origin, folder, *options):
@@ -21,6 +24,13 @@ def _plain(origin, folder, *options):
 def _sha256(origin, folder):
     git(origin, "init", "-q", "--object-format=sha256", folder)
     commit(folder, {"in/lines": LINES, "out/other": "1"})
+
+
+def _reftable(origin, folder):
+    if subprocess.run(
+        ["git", "clone", "-q", "--ref-format=reftable", origin, folder], capture_output=True
+    ).returncode:
+        pytest.skip("this git is older than 2.45")
 
 
 def _sparse(origin, folder):
@@ -35,6 +45,7 @@ def _filtered(origin, folder):
 
 KINDS = {
     "sha256": _sha256,
+    "reftable": _reftable,
     "sparse": _sparse,
     "filter": _filtered,
     "shallow": lambda origin, folder: _plain(origin, folder, "--depth=1"),
@@ -54,7 +65,7 @@ def test_two_agents_land_the_tree_that_was_tested(repo, tmp_path, kind):
         one, two = (Path(plane.start(name).path) for name in ("one", "two"))
         write(one, {"in/lines": LINES.replace("1", "a").replace("\n", end), "in/script": "x"})
         (one / "in/script").chmod(0o755)
-        write(two, {"in/lines": LINES.replace("5", "b").replace("\n", end), "in/\udce9 -\n": b"\0\xff"})
+        write(two, {"in/lines": LINES.replace("5", "b").replace("\n", end), ODD: b"\0\xff"})
         (two / "in/link").symlink_to("lines")
         report = plane.land(
             ["one", "two"], test="test -x in/script -a -L in/link -a -e out/other && grep x in/script"
@@ -64,6 +75,10 @@ def test_two_agents_land_the_tree_that_was_tested(repo, tmp_path, kind):
             Path(report.results[0].evidence_path), unsigned=True, repo_path=folder
         ).valid
         assert plane.repository.read("main", "in/lines") == b"a\n2\n3\n4\nb\n"
+        landed = entries(plane.repository, "main", ["in", "out"])
+        modes = {"in/lines": FILE, "in/link": SYMLINK, "in/script": EXECUTABLE, ODD: FILE, "out/other": FILE}
+        assert {path: entry.mode for path, entry in landed.items()} == modes
+        assert [plane.repository.read("main", path) for path in (ODD, "in/link")] == [b"\0\xff", b"lines"]
     assert git(folder, "show", "main:in/script") == ("#" if kind == "filter" else "x")
     if kind != "bare":
         assert git(folder, "status", "--porcelain") == ""
