@@ -1,25 +1,89 @@
 """Clients for the tests: the SDK's on a server in this process, and a bare one on a real process."""
 
 import asyncio
+import io
 import json
+import os
 import subprocess
 import warnings
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+import anyio
 from mcp import Client
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
 
 from interlock.testing import Reply
-from interlock_mcp.server import Handlers
+from interlock_mcp.connection import serve
 from interlock_mcp.service import Service
 from interlock_mcp.tools import Policy
+from interlock_mcp.wire import Wire
 from tests.support import BIN
 
 MODES = ["legacy", "auto"]  # with and without a handshake
 PATIENCE = 60
 
 
+class Lines:
+    """Stands for stdout, and gives each message to a function on the event loop."""
+
+    def __init__(self, receive):
+        self.receive, self.loop = receive, asyncio.get_running_loop()
+
+    def writelines(self, parts):
+        self.loop.call_soon_threadsafe(self.receive, json.loads(b"".join(parts)))
+
+    def flush(self):
+        pass
+
+
+def service_on(plane, **policy):
+    reopen = plane if callable(plane) else lambda: plane
+    return Service(reopen(), reopen, Policy(**policy))
+
+
+@asynccontextmanager
+async def transport(service):
+    """A server in this process, reached through its wire."""
+    to_client, incoming = anyio.create_memory_object_stream(10_000)
+    outgoing, to_server = anyio.create_memory_object_stream(10_000)
+    source, sink = os.pipe()
+
+    def receive(message):
+        with suppress(anyio.BrokenResourceError):
+            to_client.send_nowait(SessionMessage(jsonrpc_message_adapter.validate_python(message)))
+
+    async def pump():
+        with open(sink, "wb", buffering=0) as file:
+            async for item in to_server:
+                file.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    with open(source, "rb") as file, to_client, incoming, to_server:
+        running = asyncio.gather(serve(service, Wire(file, Lines(receive))), pump())
+        try:
+            yield incoming, outgoing
+        finally:
+            outgoing.close()
+            await running
+
+
 def server_on(plane, **policy):
-    return Handlers(Service(lambda: plane, Policy(**policy))).server()
+    return transport(service_on(plane, **policy))
+
+
+def answers(plane, lines, **policy):
+    """All that a server in this process says to these lines, in order."""
+    said = []
+
+    async def session():
+        await serve(service_on(plane, **policy), Wire(io.BytesIO(_joined(lines)), Lines(said.append)))
+
+    asyncio.run(asyncio.wait_for(session(), PATIENCE))
+    return said
+
+
+def _joined(lines):
+    return b"\n".join(line if isinstance(line, bytes) else line.encode() for line in lines)
 
 
 def reply(result):
@@ -31,11 +95,11 @@ class Session:
     """The SDK's client, for tests that are not about concurrency."""
 
     def __init__(self, plane, **policy):
-        self.service = Service(plane if callable(plane) else lambda: plane, Policy(**policy))
+        self.service = service_on(plane, **policy)
 
     def ask(self, method, *arguments):
         async def connected():
-            async with Client(Handlers(self.service).server()) as client:
+            async with Client(transport(self.service)) as client:
                 try:
                     return await getattr(client, method)(*arguments)
                 except Exception as error:
@@ -91,7 +155,7 @@ def piped(folder, lines, *flags):
     """Write everything, close the input, and collect the replies by id."""
     done = subprocess.run(
         [BIN / "interlock-mcp", *map(str, flags)],
-        input=b"\n".join(line if isinstance(line, bytes) else line.encode() for line in lines),
+        input=_joined(lines),
         cwd=folder,
         capture_output=True,
         timeout=2 * PATIENCE,

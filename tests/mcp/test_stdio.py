@@ -87,9 +87,10 @@ def test_later_calls_keep_their_order_report_progress_and_can_be_cancelled(repo)
         [malformed] = exchange(request(7, "tools/call", name="wait", arguments=[]))
         assert malformed["error"]["code"] == -32602
 
-        exchange(tool_request(8, "signal", to="mcp_agent", content="go"), tool_request(9, "wait"), replies=0)
+        assert exchange(tool_request(8, "signal", to="mcp_agent", content="go"))[0]["id"] == 8
+        exchange(tool_request(9, "wait"), replies=0)
         last = {m["id"]: result(m) for m in map(json.loads, server.communicate()[0].splitlines())}
-    assert last.keys() == {8, 9} and last[9]["reason"] == "signal"
+    assert last.keys() == {9} and last[9]["reason"] == "signal"
 
 
 def test_the_store_and_plugins_are_chosen_as_for_any_command(repo, tmp_path, monkeypatch):

@@ -265,13 +265,14 @@ class Extra:
         return {name: f"{__name__}:{name}" for name in ("linger", "stumble")}
 
 
-def test_an_operation_learns_that_its_call_was_cancelled(plane):
+@pytest.mark.parametrize("mode", MODES)
+def test_an_operation_learns_that_its_call_was_cancelled(plane, mode):
     plane.host.register("extra", Extra())
     begun.clear()
     noticed.clear()
 
     async def scenario():
-        async with Client(server_on(plane), mode="legacy") as client:
+        async with Client(server_on(plane), mode=mode) as client:
             call = asyncio.create_task(client.call_tool("linger", {}))
             await asyncio.to_thread(begun.wait, PATIENCE)
             call.cancel()

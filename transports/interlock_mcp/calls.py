@@ -1,72 +1,96 @@
-"""Runs one client's tool calls in the order sent, on whichever threads."""
+"""`tools/call`. The SDK checks each request, but does not dispatch it, as that costs more than most tools."""
 
 import itertools
-import threading
-import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import attrs
+import mcp_types as types
+from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
+from mcp_types.methods import validate_client_request
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from interlock.plane import Client
+from interlock_mcp.bridge import has_envelope
 from interlock_mcp.service import Service, sendable
+from interlock_mcp.turns import Turns
+from interlock_mcp.wire import Wire
 
-TURN_SECONDS = 1
 
-
-@attrs.define
-class Call:
-    tool: str
-    arguments: Mapping[str, Any]
+@attrs.define(eq=False)
+class _Call:
+    id: types.RequestId
+    params: Mapping[str, Any]
     client: str
-    report: Callable[[int, str], object]  # sends the client a numbered step of progress
+    envelope: Mapping[str, Any]  # what its revision adds to a result
     cancelled: bool = False
 
 
-class _Turn:
-    """A call lets the next go by when it ends, reports progress or has taken long."""
-
-    def __init__(self) -> None:
-        self.until: float | None = None
-        self._over = threading.Event()
-        self.end = self._over.set
-
-    def take_after(self, earlier: "_Turn | None") -> None:
-        while earlier and not earlier._over.is_set():
-            left = TURN_SECONDS if earlier.until is None else earlier.until - time.monotonic()
-            if left <= 0:
-                break
-            earlier._over.wait(left)
-        self.until = time.monotonic() + TURN_SECONDS
+def _name(client_info: Any) -> str:
+    name = client_info.get("name") if isinstance(client_info, dict) else None
+    return name[:100] if isinstance(name, str) else "mcp"
 
 
 class Calls:
-    def __init__(self, service: Service) -> None:
-        self.service = service
-        self.greeted: str | None = None  # the client, once the SDK has served it a call after a handshake
-        self.ended = False  # the client will send no more
-        self._last: _Turn | None = None
+    def __init__(self, service: Service, wire: Wire, server_info: Mapping[str, Any]) -> None:
+        self._service, self._wire = service, wire
+        self._envelope = {"resultType": "complete", "_meta": {types.SERVER_INFO_META_KEY: server_info}}
+        self._turns = Turns()
+        self._open: set[_Call] = set()
+        self._client = _name(None)
+        self._ended = False
 
-    def enqueue(self, call: Call) -> Callable[[], dict[str, Any]]:
-        """Gives the call its place. What is returned must be run, and gives the protocol's result."""
-        earlier, self._last = self._last, _Turn()
-        return partial(self._run, call, earlier, self._last)
+    def greet(self, hello: Mapping[str, Any]) -> None:
+        self._client = _name(hello.get("clientInfo"))
 
-    def _run(self, call: Call, earlier: _Turn | None, turn: _Turn) -> dict[str, Any]:
-        steps = itertools.count(1)
+    def take(self, request: types.JSONRPCRequest, size: int) -> None:
+        params = request.params or {}
+        call, revision = _Call(request.id, params, self._client, {}), str(LATEST_HANDSHAKE_VERSION)
+        if has_envelope(request):
+            route = classify_inbound_request({"method": request.method, "params": params})
+            if isinstance(route, InboundLadderRejection):
+                return self._wire.refuse(request.id, route.code, route.message, data=route.data)
+            call.client, call.envelope = _name(route.client_info), self._envelope
+            revision = route.protocol_version
+        try:
+            validate_client_request(request.method, revision, params)
+        except ValueError:
+            why = "a call takes a tool's `name`, and its `arguments` as an object"
+            return self._wire.refuse(request.id, types.INVALID_PARAMS, why)
+        self._open.add(call)
+        return self._turns.add(partial(self._answer, call), size)
+
+    def cancel(self, request_id: str) -> None:
+        for call in self._open.copy():
+            call.cancelled |= str(call.id) == request_id
+
+    def finish(self) -> None:
+        """The client will send no more. What only waits is stopped, and a landing runs to its end."""
+        self._ended = True
+        self._turns.finish()
+
+    def _answer(self, call: _Call, end_turn: Callable[[], None]) -> None:
+        try:
+            result = None if call.cancelled else self._run(call, end_turn)
+            if not call.cancelled:
+                self._wire.write(id=call.id, result=result)
+        except BaseException as error:  # such as a plugin's SystemExit, which the client must not wait out
+            self._wire.refuse(call.id, types.INTERNAL_ERROR, repr(error))
+        finally:
+            self._open.discard(call)
+
+    def _run(self, call: _Call, end_turn: Callable[[], None]) -> dict[str, Any]:
+        token, steps = (call.params.get("_meta") or {}).get("progressToken"), itertools.count(1)
 
         def progress(text: str) -> None:
-            turn.end()
-            if not call.cancelled:
-                call.report(next(steps), sendable(text))
+            end_turn()
+            if token is not None and not call.cancelled:
+                told = {"progressToken": token, "progress": next(steps), "message": sendable(text)}
+                self._wire.write(method="notifications/progress", params=told)
 
-        turn.take_after(earlier)
-        try:
-            if call.cancelled:
-                return {}
-            client = Client(call.client, lambda: self.ended or call.cancelled)
-            texts, failed = self.service.call(call.tool, call.arguments, progress, client)
-            return {"content": [{"type": "text", "text": text} for text in texts], "isError": failed}
-        finally:
-            turn.end()
+        client = Client(call.client, lambda: self._ended or call.cancelled)
+        arguments = call.params.get("arguments") or {}
+        texts, failed = self._service.call(call.params["name"], arguments, progress, client)
+        content = [{"type": "text", "text": text} for text in texts]
+        return {"content": content, "isError": failed, **call.envelope}

@@ -1,6 +1,7 @@
 """The server's command line."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, NoReturn
 
 from interlock.errors import InvalidInput
 from interlock.flags import PLANE_FLAGS, open_plane
+from interlock.settings import Assembly
 from interlock_mcp.service import Service
 from interlock_mcp.tools import Policy
 
@@ -44,19 +46,31 @@ def _parser() -> _Parser:
     return parser
 
 
-def main(argv: Sequence[str]) -> int:
+def _serve(service: Service) -> None:
+    from interlock_mcp.sdk import import_lightly
+
+    import_lightly()
+    import asyncio
+
+    from interlock_mcp.connection import serve
+    from interlock_mcp.wire import claim_stdio
+
+    gc.freeze()  # else each full collection walks all that was imported, for tens of milliseconds
+    gc.enable()
+    asyncio.run(serve(service, claim_stdio()))
+
+
+def main(argv: Sequence[str], assembly: Assembly | None = None) -> int:
     options = _parser().parse_args(argv)
     policy = Policy(options.tools == "agent", options.allow_commands, frozenset(options.allow_env))
-    service = Service(partial(open_plane, vars(options)), policy)
-    service.plane.load_lexicon()  # with --semantic, a bad one is an error now
-    for plugin, fault in service.plane.host.broken.items():
-        print(f"warning: plugin {plugin!r} did not load ({fault})", file=sys.stderr)
-    from interlock_mcp.server import serve_stdio  # the SDK takes a second to import
-
-    try:
-        serve_stdio(service)
-    except KeyboardInterrupt:
-        return 1
-    finally:
-        service.plane.close()
+    with open_plane(vars(options), assembly) as plane:
+        plane.load_lexicon()  # with --semantic, a bad one is an error now
+        gc.disable()  # importing makes many objects and no garbage
+        service = Service(plane, partial(open_plane, vars(options)), policy)
+        for plugin, fault in plane.host.broken.items():
+            print(f"warning: plugin {plugin!r} did not load ({fault})", file=sys.stderr)
+        try:
+            _serve(service)
+        except KeyboardInterrupt:
+            return 1
     return 0

@@ -3,17 +3,18 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from interlock.codec import dump, encoder
-from interlock.errors import InterlockError, NotFound, as_interlock_error, nearest
+from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
 from interlock.notices import NOTICES
 from interlock.operations import Verb
 from interlock.plane import Client, Plane
 from interlock.settings import SETTINGS_FILE
 from interlock.spellings import NAMELESS_CLIENT, named_agent
+from interlock.wording import clip, escape_controls
 from interlock_mcp.tools import NotAllowed, Policy, Tool
 
 MAX_COUNTED = 100
@@ -30,8 +31,8 @@ class Answer(NamedTuple):
 
 
 def sendable(text: str) -> str:
-    """A file name that is not UTF-8 goes out as escapes."""
-    return text.encode(errors="backslashreplace").decode()
+    """Hosts print results, so what could steer a terminal goes out as JSON's escapes, as do stray bytes."""
+    return escape_controls(text.replace("\r\n", "\n")).encode(errors="backslashreplace").decode()
 
 
 def _json(data: Any) -> str:
@@ -47,6 +48,9 @@ def _text(verb: Verb[..., Any], result: Any) -> str:
 
 
 def explain(error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):  # JSON can spell half a surrogate pair, which nothing else can
+        half = error.object[error.start : error.end]
+        error = InvalidInput(f"{half!a} is not a character", hint="Send the text as whole characters.")
     if os.environ.get("INTERLOCK_DEBUG") and not isinstance(error, InterlockError | OSError):
         log.error("a call failed", exc_info=error)
     known = as_interlock_error(error)
@@ -56,11 +60,11 @@ def explain(error: Exception) -> str:
 class Service:
     """One client's view of a plane."""
 
-    def __init__(self, open_plane: Callable[[], Plane], policy: Policy) -> None:
+    def __init__(self, plane: Plane, reopen: Callable[[], Plane], policy: Policy) -> None:
         self.policy = policy
-        self._open = open_plane
+        self._reopen = reopen
         self._lock = threading.Lock()
-        self.plane = plane = open_plane()
+        self.plane = plane
         self._settings_file = (plane.repository.main_root if plane.repository else plane.cwd) / SETTINGS_FILE
         self._settings = self._read_settings()
         self.verbs = list(plane.host.all_verbs())
@@ -75,7 +79,7 @@ class Service:
         """A server outlives changes to the settings, such as a new test command."""
         with self._lock:
             if (settings := self._read_settings()) != self._settings:
-                self.plane, self._settings = self._open(), settings
+                self.plane, self._settings = self._reopen(), settings
             return self.plane
 
     def identity(self) -> tuple[str, str | None]:
@@ -120,10 +124,10 @@ class Service:
         for agent in dict.fromkeys([own, self._named or own]):
             told += hook.interlock_unread(plane=plane, agent=agent)
             if agent != NAMELESS_CLIENT:  # which has no intent
-                told.append(self._notices(plane, agent))
+                told.append(self._notices(plane, agent, told))
         return list(dict.fromkeys(line for lines in told for line in lines))
 
-    def _notices(self, plane: Plane, agent: str) -> list[str]:
+    def _notices(self, plane: Plane, agent: str, told: Sequence[Sequence[str]]) -> list[str]:
         with plane.read() as tx:
             pending = NOTICES.find(tx, "to", agent, "pending", limit=MAX_COUNTED)
         shown = self._shown.pop(agent, set()) & {(notice.id, notice.created_at) for notice in pending}
@@ -135,8 +139,9 @@ class Service:
         count = (
             f"{len(pending)}{'+' * (len(pending) == MAX_COUNTED)} pending notice{'s' * (len(pending) > 1)}"
         )
+        texts = {n.id: clip(n.message or n.notice_type, NOTICE_CHARACTERS) for n in new}
         return [
-            *(f"Notice {n.id}: {(n.message or n.notice_type)[:NOTICE_CHARACTERS]}" for n in new),
+            *(f"Notice {n}: {text}" for n, text in texts.items() if not any(text in lines for lines in told)),
             f"{agent} has {count}. Use list_coordination_notices, then acknowledge_coordination_notice.",
         ]
 

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from interlock.errors import StoreError
+from interlock.errors import InvalidInput, StoreError
 from interlock.store import Store
 
+MAX_WATCHED = 1000
+MAX_URI = 2000
 COALESCE_SECONDS = 0.02
 RECHECK_SECONDS = 5  # files change and leases lapse with no commit to say so
 # As multiples of what a resource costs to read, so that a large one is read less often.
@@ -38,6 +40,9 @@ class Watcher:
         """Once this returns, no change is missed."""
         async with self._adding:
             if uri not in self._watches:
+                if len(self._watches) == MAX_WATCHED or len(uri) > MAX_URI:
+                    limit = f"{MAX_WATCHED:,} subscriptions, to URIs of up to {MAX_URI:,} characters"
+                    raise InvalidInput(f"the limit is {limit}", hint="Subscribe to fewer.")
                 if not self._watches:
                     await self._start()
                 changed = asyncio.Event()
