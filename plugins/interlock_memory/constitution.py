@@ -9,10 +9,11 @@ from interlock.plane import Plane
 from interlock.records import find
 from interlock.store import Tx
 from interlock_memory import inbox, roster, rows
-from interlock_memory.identity import USER, AgentId, caller, quoted, within
+from interlock_memory.identity import MAX_SERVED, USER, AgentId, caller, quoted, within
 from interlock_memory.index import Index
 from interlock_memory.presence import touch
-from interlock_memory.rows import Memory, Type
+from interlock_memory.pruning import prune
+from interlock_memory.rows import STANDING, Memory, Type
 from interlock_memory.scopes import stores
 from interlock_memory.shown import line, present
 from interlock_memory.whiteboard import NOTES
@@ -20,7 +21,6 @@ from interlock_memory.whiteboard import NOTES
 BYTES_PER_TOKEN = 4
 DEFAULT_BUDGET = 2000
 PERSONA_FILES = ("persona.md", "agents.md")
-STANDING = (Type.CORE, Type.AXIOM, Type.PREFERENCE)
 LISTED = 20  # agents, notes, operations and recent memories
 MAX_COUNTED = 500
 
@@ -47,8 +47,13 @@ def _persona(plane: Plane, most: int) -> _Section:
     files = {file.name.lower(): file for file in sorted(home.glob("*.[mM][dD]"), reverse=True)}
     for file in (files[name] for name in PERSONA_FILES if name in files and files[name].is_file()):
         with file.open(encoding="utf-8-sig", errors="replace") as opened:
-            if text := opened.read(most).strip():
-                return _Section(f"Persona, from {file.name}", text.split("\n"), 4)
+            text = opened.read(most).strip()
+        if "\0" in text or "\ufffd" in text:
+            text = f"{file.name} is not UTF-8 text. Ask your user to save it so.\n" + text * (
+                "\0" not in text
+            )
+        if text:
+            return _Section(f"Persona, from {file.name}", text.strip().split("\n"), 4)
     return _Section("Persona", [], 4)
 
 
@@ -86,9 +91,9 @@ def _remembered(plane: Plane, most: int) -> tuple[int, list[Memory], list[Memory
     for store in stores(plane).values():
         with store.transaction(write=False) as tx:
             total += Index(tx).size
-            for kind in Type:
-                found = rows.newest(tx, "type", kind, limit=most if kind in STANDING else LISTED)
-                (standing if kind in STANDING else recent).extend(found)
+            standing += rows.standing(tx, most)
+            for kind in (kind for kind in Type if kind not in STANDING):
+                recent += rows.newest(tx, "type", kind, limit=LISTED)
     for found in (standing, recent):
         found.sort(key=lambda memory: memory.created_at, reverse=True)
     # The user's come first, so that no agent can crowd them out of the budget.
@@ -134,7 +139,7 @@ def constitution(
     """Show the persona, standing memories and swarm as an agent gets them, without joining as that agent."""
     within(token_budget, "token_budget", 100, 1_000_000)
     agent, room = caller(plane, agent_id), token_budget * BYTES_PER_TOKEN
-    total, standing, recent = _remembered(plane, most=room // 40)
+    total, standing, recent = _remembered(plane, most=min(room // 40, MAX_SERVED))
 
     def listed(memories: list[Memory]) -> list[str]:
         shown = (present(plane, memory) for memory in memories)
@@ -171,4 +176,5 @@ def who_am_i(
     text = constitution(plane, token_budget=token_budget, include_stale=include_stale, agent_id=agent)
     with plane.write() as tx:
         touch(tx, plane, agent)
+        prune(tx)
     return text

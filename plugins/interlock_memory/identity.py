@@ -1,6 +1,7 @@
 """Who is calling, and how one agent's words are shown to another."""
 
 import json
+import re
 from typing import Annotated
 
 from interlock.canonical import clean_name
@@ -8,9 +9,11 @@ from interlock.errors import InvalidInput
 from interlock.operations import Param
 from interlock.plane import Plane
 from interlock.spellings import NAMELESS_CLIENT, named_agent
+from interlock.wording import escape_controls
 
 USER = "user"  # a shell that belongs to no agent
 EVERYONE = "*"
+MAX_SERVED = 2000
 
 AgentId = Annotated[str | None, Param("Who you are, if not the agent of this worktree.", caller=True)]
 
@@ -30,8 +33,12 @@ def caller(plane: Plane, given: str | None) -> str:
 
 def quoted(text: str) -> str:
     """One line that nothing inside can close, so that it cannot pass for Interlock's own words."""
-    line = json.dumps(text, ensure_ascii=False)
-    return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+    return escape_controls(json.dumps(text, ensure_ascii=False))
+
+
+def named(name: str) -> str:
+    """A name within a sentence: bare, unless it could pass for more of the sentence."""
+    return name if re.fullmatch(r"[\w.*/-]+", name) else quoted(name)
 
 
 def origin(author: str) -> str:
@@ -44,7 +51,7 @@ def bounded(text: str, what: str, limit: int) -> str:
     if len(text) > limit:
         hint = "Shorten it, or put it in a file and give the path."
         raise InvalidInput(f"{what} has {len(text):,} characters, and the limit is {limit:,}", hint=hint)
-    return text
+    return text.encode(errors="replace").decode()
 
 
 def tidy(text: str, what: str, limit: int) -> str:
@@ -58,3 +65,9 @@ def tidy(text: str, what: str, limit: int) -> str:
 def within(value: float, what: str, low: int, high: int) -> None:
     if not low <= value <= high:
         raise InvalidInput(f"{what} cannot be {value}", hint=f"Give {low} to {high:,}.")
+
+
+def most(plane: Plane, limit: int) -> int:
+    """How many rows to list. A server builds its whole reply in memory, and then lives on."""
+    within(limit, "limit", 1, 1_000_000)
+    return min(limit, MAX_SERVED) if plane.client else limit

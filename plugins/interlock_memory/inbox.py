@@ -18,7 +18,8 @@ from interlock.tables import Key, Range, Table
 from interlock_memory.identity import EVERYONE
 from interlock_memory.presence import PRESENCE, joined_at
 
-BACKLOG_SECONDS = 24 * 60 * 60  # a newcomer gets the broadcasts of this long before it joined
+BACKLOG_SECONDS = 24 * 60 * 60  # a newcomer gets the broadcasts of this long before it joined,
+BACKLOG = 50  # and at most so many: one page of read_signals
 
 
 class SignalType(StrEnum):
@@ -46,6 +47,10 @@ class Signal:
     def readers(self) -> list[str]:
         """A signal to `a.b` is for `a` too."""
         return list(accumulate(self.recipient.split("."), "{}.{}".format))
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.readers[0] == EVERYONE
 
 
 @attrs.frozen
@@ -84,13 +89,9 @@ def cursor(tx: Tx, reader: str) -> Cursor:
         return Cursor(reader, 0)
     joined = joined_at(PRESENCE.get(tx, reader), RECORDS.get(tx, reader), stamp(tx.now()))
     since = stamp(datetime.fromisoformat(joined).timestamp() - BACKLOG_SECONDS)
-    return Cursor(
-        reader, max(_sequences(tx, "broadcast", Range(stop=since), limit=1, reverse=True), default=0)
-    )
-
-
-def _unfiled(tx: Tx, at: Cursor, limit: int | None = None) -> list[int]:
-    return _sequences(tx, "to", EVERYONE, Range(at.filed + 1), limit=limit)
+    too_old = _sequences(tx, "broadcast", Range(stop=since), limit=1, reverse=True)
+    too_many = _sequences(tx, "broadcast", Range(since, joined), limit=BACKLOG + 1, reverse=True)[BACKLOG:]
+    return Cursor(reader, max([*too_old, *too_many], default=0))
 
 
 def ever_signalled(tx: Tx, reader: str) -> bool:
@@ -100,14 +101,15 @@ def ever_signalled(tx: Tx, reader: str) -> bool:
 
 def deliver(tx: Tx, signal: Signal) -> None:
     SIGNALS.put(tx, signal)
-    if signal.recipient != EVERYONE:
+    if not signal.is_broadcast:
         UNREAD.put(tx, *(Unread(reader, signal.sequence) for reader in signal.readers))
 
 
 def unread(tx: Tx, at: Cursor, limit: int, *, after: int = 0) -> list[int]:
     """The sequence numbers of a reader's oldest unacknowledged signals."""
     filed = [row.sequence for row in UNREAD.scan(tx, at.reader, Range(after + 1), limit=limit)]
-    return sorted([*filed, *_unfiled(tx, attrs.evolve(at, filed=max(at.filed, after)), limit)])[:limit]
+    unfiled = _sequences(tx, "to", EVERYONE, Range(max(at.filed, after) + 1), limit=limit)
+    return sorted([*filed, *unfiled])[:limit]
 
 
 def latest(tx: Tx, reader: str, limit: int) -> list[int]:
@@ -116,9 +118,11 @@ def latest(tx: Tx, reader: str, limit: int) -> list[int]:
     return sorted(found)[-limit:]
 
 
-def acknowledge(tx: Tx, reader: str, sequences: Sequence[int]) -> None:
-    at = cursor(tx, reader)
-    if broadcasts := _unfiled(tx, at):
-        UNREAD.put(tx, *(Unread(reader, sequence) for sequence in broadcasts))
-        CURSORS.put(tx, attrs.evolve(at, filed=broadcasts[-1]))
-    UNREAD.delete(tx, *(Unread(reader, sequence) for sequence in sequences))
+def acknowledge(tx: Tx, reader: str, signals: Sequence[Signal]) -> None:
+    """Only the broadcasts that the reader passes over are filed, so acknowledging in order files none."""
+    at, done = cursor(tx, reader), {signal.sequence for signal in signals}
+    if (last := max((s.sequence for s in signals if s.is_broadcast), default=0)) > at.filed:
+        passed = set(_sequences(tx, "to", EVERYONE, Range(at.filed + 1, last))) - done
+        UNREAD.put(tx, *(Unread(reader, sequence) for sequence in passed))
+        CURSORS.put(tx, attrs.evolve(at, filed=last))
+    UNREAD.delete(tx, *(Unread(reader, sequence) for sequence in done))

@@ -10,7 +10,7 @@ from interlock.graph import mermaid_text
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock_memory import rows
-from interlock_memory.identity import within
+from interlock_memory.identity import most
 from interlock_memory.index import Index
 from interlock_memory.rows import MEMORIES, Memory
 from interlock_memory.scopes import stores
@@ -90,7 +90,7 @@ def knowledge_graph(
     mermaid: Annotated[bool, Param("Draw it as a Mermaid chart.")] = False,
 ) -> KnowledgeGraph | str:
     """Show the newest memories of a scope, with the files, symbols and concepts that link them."""
-    within(limit, "limit", 1, 1_000_000)
+    limit = most(plane, limit)
     total, found = 0, []
     for store in stores(plane, scope).values():
         with store.transaction(write=False) as tx:

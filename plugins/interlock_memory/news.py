@@ -1,15 +1,18 @@
 """What an agent is told in passing: unread signals, and memories pinned to the code that it edits."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import attrs
 
 from interlock.paths import fold
 from interlock.plane import Plane
-from interlock.records import RECORDS, Record
+from interlock.records import RECORDS
 from interlock.store import Tx
+from interlock.wording import clip
 from interlock_memory import inbox, pins
-from interlock_memory.pins import SHOWN, Pin, Pinned, Shown
+from interlock_memory.identity import named
+from interlock_memory.pins import SHOWN, Code, Pin, Pinned, Shown
 
 MAX_COUNTED = 100
 MAX_PINS = 3  # at one edit; the rest come with the next
@@ -19,7 +22,7 @@ MAX_SHOWN_CHARACTERS = 800
 def _count(tx: Tx, at: inbox.Cursor) -> list[str]:
     count = len(inbox.unread(tx, at, MAX_COUNTED))
     amount = f"{count}{'+' * (count == MAX_COUNTED)} unread signal{'s' * (count > 1)}"
-    return [f"{at.reader} has {amount}. Use read_signals, then ack_signals."] if count else []
+    return [f"{named(at.reader)} has {amount}. Use read_signals, then ack_signals."] if count else []
 
 
 def reminders(plane: Plane, agent: str) -> list[str]:
@@ -42,17 +45,22 @@ def _unshown(tx: Tx, found: Sequence[Pinned], agent: str, since: str) -> list[Pi
     return [row for row in found if row.number not in numbers]
 
 
-def _doubt(plane: Plane, pin: Pin, record: Record | None) -> bool | None:
-    """Whether the pinned code had changed before this agent came to it; None if it edited elsewhere."""
-    if not pins.doubtful(plane, pin):
-        return None if pin.symbol else False
-    repository = plane.repository
-    base = (repository and (record.payload_json.base_commit if record else None)) or "HEAD"
-    source = repository.read(base, pin.path) if repository else None
-    before = pins.fingerprint(plane, pin.path, pin.symbol, source)
-    if pin.symbol and before == pins.fingerprint(plane, pin.path, pin.symbol, pins.on_disk(plane, pin.path)):
-        return None
-    return before != pin.fingerprint
+class _Edit:
+    """An agent's files as they are and as it found them. Each is read once, as old pins pile up on a file."""
+
+    def __init__(self, plane: Plane, base: str) -> None:
+        repository = plane.repository
+        self.now = cache(partial(pins.on_disk, plane))
+        self.before = cache(
+            lambda path: Code(plane, path, repository.read(base, path) if repository else None)
+        )
+
+    def doubt(self, pin: Pin) -> bool | None:
+        """Whether the pinned code had changed before the agent came to it; None if it edited elsewhere."""
+        if pin.fingerprint is None or (now := self.now(pin.path).fingerprint(pin.symbol)) == pin.fingerprint:
+            return None if pin.symbol else False
+        before = self.before(pin.path).fingerprint(pin.symbol)
+        return None if pin.symbol and before == now else before != pin.fingerprint
 
 
 def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
@@ -60,12 +68,14 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
         record = RECORDS.get(tx, agent)
         since = record.created_at if record else ""
         found = _unshown(tx, found, agent, since)
+    edit = _Edit(plane, (record.payload_json.base_commit if record else None) or "HEAD")
     due: dict[Pinned, bool] = {}
     for row in sorted(found, key=lambda row: (row.pin.symbol is None, -row.number)):
-        if len(due) < MAX_PINS and (doubtful := _doubt(plane, row.pin, record)) is not None:
+        if len(due) < MAX_PINS and (doubtful := edit.doubt(row.pin)) is not None:
             due[row] = doubtful
     if not due:
         return []
+    from interlock_memory.pruning import prune
     from interlock_memory.rows import MEMORIES
     from interlock_memory.shown import line, present
 
@@ -73,9 +83,10 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
         mine = _unshown(tx, list(due), agent, since)  # another of its calls may have got there first
         SHOWN.put(tx, *(Shown(row.number, agent, since) for row in mine))
         memories = MEMORIES.get_many(tx, [(row.number,) for row in mine])
+        prune(tx)
     lines = []
     for row, memory in zip(mine, memories, strict=True):
-        cut = memory.content[:MAX_SHOWN_CHARACTERS] + "…" * (len(memory.content) > MAX_SHOWN_CHARACTERS)
+        cut = clip(memory.content, MAX_SHOWN_CHARACTERS)
         shown = present(plane, attrs.evolve(memory, content=cut), doubtful=due[row])
         lines.append(f"A memory is pinned here, in its author's words: {line(shown)}")
     return lines

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import accumulate
-from pathlib import Path
 
 import attrs
 
 from interlock import globs
 from interlock.canonical import clean_name
+from interlock.codec import MAX_BYTES
 from interlock.errors import InvalidInput, NotFound, nearest
 from interlock.intent import Kind, Resource
 from interlock.paths import fold, spell
@@ -78,46 +79,55 @@ def covering(tx: Tx, keys: Iterable[str]) -> list[Pinned]:
     ]
 
 
-def _root(plane: Plane) -> Path:
-    return plane.repository.root if plane.repository else plane.cwd
+class Code:
+    """One version of a file, however many pins are held against it. No source means no such file."""
 
+    def __init__(self, plane: Plane, path: str, source: bytes | None) -> None:
+        self.plane, self.path, self.source = plane, path, source
 
-def on_disk(plane: Plane, path: str) -> bytes | None:
-    file = _root(plane) / path
-    return file.read_bytes() if file.is_file() else None
+    @cached_property
+    def definitions(self) -> tuple[Definition, ...]:
+        extractor = self.plane.extractor(self.path)
+        return extractor.outline(self.source).definitions if extractor and self.source else ()
 
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return (self.source or b"").removeprefix(b"\xef\xbb\xbf").split(b"\n")
 
-def _definitions(plane: Plane, path: str, source: bytes) -> tuple[Definition, ...]:
-    extractor = plane.extractor(path)
-    return extractor.outline(source).definitions if extractor else ()
-
-
-def fingerprint(plane: Plane, path: str, symbol: str | None, source: bytes | None) -> str | None:
-    """The same wherever in the file a symbol moves, and whatever the line endings. None if it is gone."""
-    if source is None:
-        return None
-    lines = source.removeprefix(b"\xef\xbb\xbf").split(b"\n")
-    if symbol:
-        found = [d for d in _definitions(plane, path, source) if d.qualified == symbol]
-        if not found:
+    def fingerprint(self, symbol: str | None) -> str | None:
+        """The same wherever in the file a symbol moves, and whatever the line endings. None if it is gone."""
+        found = [d for d in self.definitions if d.qualified == symbol] if symbol else []
+        if self.source is None or (symbol and not found):
             return None
-        lines = [line for d in found for line in lines[d.start_line - 1 : d.end_line]]
-    return hashlib.sha256(b"\n".join(filter(None, map(bytes.rstrip, lines)))).hexdigest()[:32]
+        lines = [line for d in found for line in self._lines[d.start_line - 1 : d.end_line]] or self._lines
+        return hashlib.sha256(b"\n".join(filter(None, map(bytes.rstrip, lines)))).hexdigest()[:32]
+
+
+def on_disk(plane: Plane, path: str) -> Code:
+    """Of a file too large to pin, just enough to tell that."""
+    file = (plane.repository.root if plane.repository else plane.cwd) / path
+    if not file.is_file():
+        return Code(plane, path, None)
+    with file.open("rb") as opened:
+        return Code(plane, path, opened.read(min(file.stat().st_size, MAX_BYTES + 1)))
 
 
 def doubtful(plane: Plane, pin: Pin | None) -> bool:
     """Whether the code in this worktree differs from what the memory was learned on."""
     if pin is None or pin.fingerprint is None:
         return False
-    return fingerprint(plane, pin.path, pin.symbol, on_disk(plane, pin.path)) != pin.fingerprint
+    return on_disk(plane, pin.path).fingerprint(pin.symbol) != pin.fingerprint
 
 
 def _pin(plane: Plane, path: str, symbol: str | None) -> Pin:
-    return Pin(path, fold(plane, path), symbol, fingerprint(plane, path, symbol, on_disk(plane, path)))
+    code = on_disk(plane, path)
+    if len(code.source or b"") > MAX_BYTES:
+        raise InvalidInput(f"{path} is larger than {MAX_BYTES >> 20} MiB", hint="Pin its folder instead.")
+    return Pin(path, fold(plane, path), symbol, code.fingerprint(symbol))
 
 
 def _symbol_pin(plane: Plane, paths: list[str], name: str, hint: str) -> Pin:
-    outlines = {path: _definitions(plane, path, on_disk(plane, path) or b"") for path in paths}
+    outlines = {path: on_disk(plane, path).definitions for path in paths}
     found = sorted({(p, d.qualified) for p, outline in outlines.items() for d in matching(outline, p, name)})
     if len(found) > 1:
         choices = ", ".join(f"{path}::{symbol}" for path, symbol in found[:8])
@@ -137,7 +147,7 @@ def resolve(plane: Plane, text: str) -> Pin:
         hint = "Check the path, or pin the whole file if Interlock does not read its language."
         return _symbol_pin(plane, [spell(plane, file)], name, hint)
     path = spell(plane, text)
-    if globs.is_glob(path) or on_disk(plane, path) is not None:
+    if globs.is_glob(path) or on_disk(plane, path).source is not None:
         return _pin(plane, path, None)
     head = plane.repository and plane.repository.resolve("HEAD")
     files = plane.repository.mentioning(head, [name.rpartition(".")[2]]) if plane.repository and head else []

@@ -10,7 +10,7 @@ from interlock.plane import Plane
 from interlock.records import LIVE, RECORDS, Record, State, as_of
 from interlock.store import Tx
 from interlock.tables import Range
-from interlock_memory.identity import USER, quoted, within
+from interlock_memory.identity import USER, most, named, quoted
 from interlock_memory.presence import PRESENCE, Presence, joined_at
 
 IDLE_SECONDS = 5 * 60
@@ -32,12 +32,13 @@ class Member:
 
 
 def names(tx: Tx, limit: int) -> list[str]:
-    """Those with a live intent or heard from in the last day, by name; at most `limit` of each."""
+    """Those with a live intent or heard from in the last day, in that order."""
     working = RECORDS.probe(tx, "live", [("until", Range(stamp(tx.now())))], limit=limit, reverse=True)
-    heard = PRESENCE.probe(
-        tx, "seen", [(Range(stamp(tx.now() - LISTED_SECONDS)),)], limit=limit, reverse=True
-    )
-    return sorted({str(key[0]) for _, key in [*working, *heard]} - {USER})
+    since = Range(stamp(tx.now() - LISTED_SECONDS))
+    heard = PRESENCE.probe(tx, "seen", [(since,)], limit=limit + 1, reverse=True)
+    # Each part is by name, so that a heartbeat changes nothing that a subscriber sees.
+    found = dict.fromkeys(name for part in (working, heard) for name in sorted(str(k[0]) for _, k in part))
+    return [name for name in found if name != USER][:limit]
 
 
 def task_of(record: Record) -> str | None:
@@ -74,7 +75,7 @@ def members(tx: Tx, chosen: list[str]) -> list[Member]:
 
 
 def _view(found: list[Member]) -> str:
-    lines = (f"{m.id:<20} {m.status:<9} {quoted(m.task) if m.task else ''}".rstrip() for m in found)
+    lines = (f"{named(m.id):<20} {m.status:<9} {quoted(m.task) if m.task else ''}".rstrip() for m in found)
     return "\n".join(lines) or "No agents."
 
 
@@ -83,6 +84,6 @@ def list_agents(
     plane: Plane, *, limit: Annotated[int, Param("How many at most.", rare=True)] = 500
 ) -> list[Member]:
     """List the agents at work or heard from in the last day."""
-    within(limit, "limit", 1, 1_000_000)
+    limit = most(plane, limit)
     with plane.read() as tx:
-        return members(tx, names(tx, limit)[:limit])
+        return members(tx, sorted(names(tx, limit)))

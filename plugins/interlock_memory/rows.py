@@ -11,6 +11,7 @@ from interlock.errors import InvalidInput
 from interlock.store import Tx
 from interlock.tables import Key, Table, starting
 from interlock_memory import index, words
+from interlock_memory.identity import USER
 from interlock_memory.pins import Pin, attach, detach
 from interlock_memory.scopes import Scope
 
@@ -26,6 +27,7 @@ class Type(StrEnum):
     CORE = "core"
 
 
+STANDING = (Type.CORE, Type.AXIOM, Type.PREFERENCE)  # by rank; these always go into the constitution
 PROTECTED = (Type.CORE, Type.AXIOM)  # no agent may retire these
 
 
@@ -70,6 +72,23 @@ def _lookups(memory: Memory) -> Iterator[Key]:
 MEMORIES = Table("memory.memories", Memory, key=lambda m: (m.number,), indexes={"by": _lookups})
 
 
+@attrs.frozen
+class Rule:
+    """A live standing memory of the user's own. Number 0 says that all of them are listed."""
+
+    number: int
+
+
+RULES = Table("memory.rules", Rule, key=lambda rule: (rule.number,))
+
+
+def _file_rules(tx: Tx, memories: Sequence[Memory]) -> None:
+    if not RULES.get(tx, 0):  # the store is new, or older than this table
+        RULES.put(tx, Rule(0))
+        memories = [memory for kind in STANDING for memory in MEMORIES.find(tx, "by", "type", kind)]
+    RULES.put(tx, *(Rule(m.number) for m in memories if m.author == USER and m.type in STANDING))
+
+
 def link_term(link: str) -> str:
     return f"@{link}"
 
@@ -90,6 +109,7 @@ def add(tx: Tx, memories: Sequence[Memory]) -> list[Memory]:
     now = stamp(tx.now())
     added = [attrs.evolve(memory, number=MEMORIES.next_id(tx), created_at=now) for memory in memories]
     MEMORIES.put(tx, *added)
+    _file_rules(tx, added)
     index.change(tx, {memory.number: _terms(memory) for memory in added}, present=True)
     for memory in added:
         if memory.pin:
@@ -102,6 +122,7 @@ def archive(tx: Tx, memory: Memory, by: str, successor: str | None = None) -> No
         tx, attrs.evolve(memory, archived_at=stamp(tx.now()), archived_by=by, superseded_by=successor)
     )
     index.change(tx, {memory.number: _terms(memory)}, present=False)
+    RULES.delete(tx, Rule(memory.number))
     if memory.pin:
         detach(tx, memory.pin, memory.number)
 
@@ -123,13 +144,18 @@ def newest(tx: Tx, *term: str, limit: int) -> list[Memory]:
     return MEMORIES.find(tx, "by", *(term or ["live"]), limit=limit, reverse=True)
 
 
+def standing(tx: Tx, limit: int) -> list[Memory]:
+    """The newest of each standing type, and the user's own however many agents have added since."""
+    keys = [(rule.number,) for rule in RULES.scan(tx, limit=limit, reverse=True)]
+    hits = MEMORIES.probe(tx, "by", [("type", kind) for kind in STANDING], limit=limit, reverse=True)
+    return MEMORIES.get_many(tx, dict.fromkeys([*keys, *(key for _, key in hits)]))
+
+
 def contradicted(tx: Tx, memory: Memory) -> list[Memory]:
     """Live memories that use the same words to say the opposite. History cannot be contradicted."""
     negated = words.claim(memory.content)[1]
     return [
         other
         for other in newest(tx, "subject", _subject(memory), limit=20)
-        if not other.archived_at
-        and Type.EVENT not in (memory.type, other.type)
-        and words.claim(other.content)[1] != negated
+        if Type.EVENT not in (memory.type, other.type) and words.claim(other.content)[1] != negated
     ]

@@ -1,6 +1,6 @@
 """Kingfisher's offline scanner, in a process of its own that ends when idle.
 
-Its rules take a third of a server's memory, and more while they compile, and it never gives that back.
+Its rules would add half again to a server's memory, and it never gives that back.
 """
 
 import atexit
@@ -12,7 +12,7 @@ import sys
 import threading
 from contextlib import suppress
 
-IDLE_SECONDS = 120
+IDLE_SECONDS = 30
 
 Found = list[tuple[int, int, bool]]  # start, end, and False if it is only the other half of a credential
 

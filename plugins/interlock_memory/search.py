@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock_memory import knowledge, rows, words
-from interlock_memory.identity import tidy, within
+from interlock_memory.identity import most, tidy, within
 from interlock_memory.index import Index, rarity
 from interlock_memory.rows import MEMORIES, Memory, Type
 from interlock_memory.scopes import ScopeName, stores
@@ -110,7 +110,7 @@ def memories(
     limit: Annotated[int, Param("How many at most.")] = 50,
 ) -> list[Recalled]:
     """List memories, newest first."""
-    within(limit, "limit", 1, 1_000_000)
+    limit = most(plane, limit)
     term = ["archived"] if archived else ["type", type] if type else []
     found: list[Memory] = []
     for store in stores(plane, scope).values():

@@ -16,12 +16,25 @@ from interlock.records import RECORDS
 from interlock.store import Tx
 from interlock.tables import Range, starting
 from interlock_memory import inbox
-from interlock_memory.identity import EVERYONE, USER, AgentId, caller, origin, quoted, tidy, within
+from interlock_memory.identity import (
+    EVERYONE,
+    USER,
+    AgentId,
+    caller,
+    most,
+    named,
+    origin,
+    quoted,
+    tidy,
+    within,
+)
 from interlock_memory.inbox import SIGNALS, Signal, SignalType
 from interlock_memory.presence import PRESENCE, touch
+from interlock_memory.pruning import prune
 from interlock_memory.secrets import mask
 
 MAX_CONTENT = 8000
+MAX_CLOCKS = 1000
 PAGE = 50
 
 
@@ -52,7 +65,10 @@ def received(tx: Tx, sequences: Sequence[int]) -> list[Received]:
 
 
 def show(signals: Sequence[Received]) -> str:
-    lines = (f"{s.id[:12]} {s.type} from {s.sender} to {s.recipient}: {quoted(s.content)}" for s in signals)
+    lines = (
+        f"{s.id[:12]} {s.type} from {named(s.sender)} to {named(s.recipient)}: {quoted(s.content)}"
+        for s in signals
+    )
     return "\n".join(lines) or "No signals."
 
 
@@ -62,6 +78,22 @@ def _check_rate(tx: Tx, sender: str, allowed: int) -> None:
         seconds = math.ceil(datetime.fromisoformat(recent[0][0][2]).timestamp() + 60 - tx.now())
         hint = f"Send it again in {seconds} s, and put several points in one signal."
         raise RateLimited(f"{sender!r} is at its rate limit of {allowed} signals a minute", hint=hint)
+
+
+def _recipient(typed: str) -> str:
+    name = clean_name(typed, "the recipient")
+    if name.startswith(f"{EVERYONE}."):
+        raise InvalidInput(f"the recipient {name!r} is a pattern", hint="Name one agent, or give * for all.")
+    return name
+
+
+def _clock(given: dict[str, int] | None) -> dict[str, int]:
+    clock = load(given or {}, dict[str, int], source="vector_clock")
+    within(len(clock), "the number of entries in vector_clock", 0, MAX_CLOCKS)
+    for name, count in clock.items():
+        clean_name(name, "a name in vector_clock")
+        within(count.bit_length(), "the number of bits of a count in vector_clock", 0, 64)
+    return clock
 
 
 def _has_reader(tx: Tx, sent: Signal) -> bool:
@@ -83,11 +115,11 @@ def signal(
 ) -> Sent:
     """Send another agent a message.
 
-    It is kept until its reader acknowledges it, even if no such agent has started yet. Secrets are masked.
+    It is kept until its reader acknowledges it, even if no such agent has started yet. One to * is kept for
+    30 days. Secrets are masked.
     """
-    sender, recipient = caller(plane, sender_id), clean_name(to, "the recipient")
-    type, clock = load(type, SignalType, source="type"), load(vector_clock or {}, dict[str, int])
-    within(len(clock), "the number of entries in vector_clock", 0, 1000)
+    sender, recipient = caller(plane, sender_id), _recipient(to)
+    type, clock = load(type, SignalType, source="type"), _clock(vector_clock)
     typed = tidy(content, "a signal", MAX_CONTENT)
     content = mask(typed)
     allowed = plane.settings.section("memory", MemorySettings).signals_per_minute
@@ -106,6 +138,7 @@ def signal(
         )
         inbox.deliver(tx, sent)
         touch(tx, plane, sender, asleep=type is SignalType.SLEEP_EVENT)
+        prune(tx)
         unheard = (
             "" if _has_reader(tx, sent) else f" No agent {recipient!r} is known yet; it is kept for one."
         )
@@ -131,8 +164,7 @@ def read_signals(
     agent_id: AgentId = None,
 ) -> list[Received]:
     """Read your signals, oldest first. They stay unread until acknowledged."""
-    reader = caller(plane, agent_id)
-    within(limit, "limit", 1, 1_000_000)
+    reader, limit = caller(plane, agent_id), most(plane, limit)
     with plane.read() as tx:
         if unread_only:
             return received(tx, inbox.unread(tx, inbox.cursor(tx, reader), limit))
@@ -150,7 +182,7 @@ def _addressed(tx: Tx, reader: str, signal_id: str) -> Signal:
     if len(found) != 1:
         hint = "Give an id that read_signals shows. Nothing was acknowledged."
         raise NotFound(f"{signal_id[:80]!r} is not the id of a signal", hint=hint)
-    if found[0].recipient != EVERYONE and reader not in found[0].readers:
+    if not found[0].is_broadcast and reader not in found[0].readers:
         hint = "Acknowledge only your own. Nothing was acknowledged."
         raise InvalidInput(f"signal {start} is for {found[0].recipient!r}, not {reader!r}", hint=hint)
     return found[0]
@@ -169,6 +201,6 @@ def ack_signals(
     reader = caller(plane, agent_id)
     with plane.write() as tx:
         found = [_addressed(tx, reader, signal_id) for signal_id in dict.fromkeys(signal_ids)]
-        inbox.acknowledge(tx, reader, [each.sequence for each in found])
+        inbox.acknowledge(tx, reader, found)
         touch(tx, plane, reader)
     return SignalsAcknowledged([each.id for each in found])

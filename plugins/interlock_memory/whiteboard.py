@@ -7,16 +7,18 @@ import attrs
 
 from interlock.canonical import clean_name
 from interlock.codec import stamp
-from interlock.errors import VersionMismatch
+from interlock.errors import InvalidInput, VersionMismatch
 from interlock.host import Host
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.tables import Table
-from interlock_memory.identity import USER, AgentId, bounded, caller, origin, quoted
+from interlock.tables import Range, Table, starting
+from interlock_memory.identity import USER, AgentId, bounded, caller, named, origin, quoted
 from interlock_memory.presence import touch
 from interlock_memory.secrets import mask
 
 MAX_VALUE = 64_000
+MAX_SERVED_CHARACTERS = 4_000_000
+PAGE = 50
 
 NoteKey = Annotated[str, Param("The note's name.")]
 
@@ -47,7 +49,7 @@ def _marked(note: StoredNote) -> Note:
 
 
 def _show(note: Note) -> str:
-    return f"{note.key} (version {note.version}, by {note.writer}): {quoted(note.value)}"
+    return f"{named(note.key)} (version {note.version}, by {named(note.writer)}): {quoted(note.value)}"
 
 
 def _refusal(key: str, note: StoredNote | None) -> VersionMismatch:
@@ -89,7 +91,8 @@ def write_whiteboard(
     same agent wrote it last. Secrets are masked.
     """
     writer, key = caller(plane, agent_id), clean_name(key, "a note's key")
-    masked = mask(bounded(value, "a note", MAX_VALUE))
+    value = bounded(value, "a note", MAX_VALUE)
+    masked = mask(value)
     seen = _seen.setdefault(plane.host, {})
     expected = seen.get((writer, key)) if expected_version is None else expected_version
     with plane.write() as tx:
@@ -130,7 +133,18 @@ def read_whiteboard(plane: Plane, key: NoteKey, *, agent_id: AgentId = None) -> 
     text=True,
     view=lambda notes: "\n".join(map(_show, notes)) or "The whiteboard is empty.",
 )
-def whiteboard(plane: Plane) -> list[Note]:
+def whiteboard(
+    plane: Plane, *, prefix: Annotated[str, Param("Only the notes whose names start so.")] = ""
+) -> list[Note]:
     """Show every note on the whiteboard."""
+    notes: list[Note] = []
+    keys, size = starting(prefix), 0
     with plane.read() as tx:
-        return [_marked(note) for note in NOTES.scan(tx)]
+        while page := NOTES.scan(tx, keys, limit=PAGE):
+            notes += map(_marked, page)
+            size += sum(len(note.key) + len(note.value) + 200 for note in page)  # 200 for its other fields
+            if plane.client and size > MAX_SERVED_CHARACTERS:
+                message = f"the notes hold over {MAX_SERVED_CHARACTERS:,} characters, too many for one reply"
+                raise InvalidInput(message, hint="Give a prefix, or read them by key.")
+            keys = Range(page[-1].key + "\1", keys.stop)
+    return notes

@@ -50,3 +50,10 @@ def test_no_agent_crowds_out_what_the_user_said(plane):
     for number in range(30):
         plane.learn(f"Belief number {number} of an eager agent", type="core", agent_id="ann")
     assert "Ask before you add a dependency" in plane.who_am_i(token_budget=200)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_a_persona_in_another_encoding_says_so(plane, repo, encoding):
+    (repo / "PERSONA.md").write_text("Répondez vite.", encoding)
+    text = plane.who_am_i()
+    assert "PERSONA.md is not UTF-8" in text and "\0" not in text

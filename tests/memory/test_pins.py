@@ -84,3 +84,10 @@ def test_many_pins_come_a_few_at_a_time_and_forgotten_ones_never(plane, base):
     learned = [plane.learn(f"Point {n}", pin="src/app.py") for n in range(6)]
     plane.forget(learned[0].id)
     assert [len(news(plane, "bob", "src/app.py")) for _ in range(3)] == [3, 2, 0]
+
+
+def test_a_file_too_large_to_compare_is_refused(plane, repo):
+    with open(repo / "data.bin", "wb") as file:
+        file.truncate(2**25)
+    with pytest.raises(InterlockError, match="larger than 16 MiB"):
+        plane.learn("Mind this", pin="data.bin")
