@@ -11,6 +11,7 @@ from interlock.intent import Access, Kind, Resource
 from interlock.lifecycle import kept_alive
 from interlock.plane import Plane
 from interlock.records import Record, State
+from interlock.tables import sharing_rows
 from interlock_broker import commands, lifecycle
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard
@@ -53,7 +54,7 @@ class Broker:
     def handle(self, request: Request, confined: bool = False) -> Reply:
         """Safe from any thread. It never raises: a failure is a reply too."""
         try:
-            with self._turn:
+            with self._turn, sharing_rows():
                 rights, reply = self._admit(request)
                 if reply is None:
                     with self._recording_refusal(request):

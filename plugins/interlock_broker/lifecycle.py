@@ -22,7 +22,7 @@ from interlock_broker.options import Options, Secrets
 from interlock_broker.syncing import got_through
 from interlock_git.repo import Repo
 from interlock_observe import sessions
-from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, lineage
+from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, entries_of, lineage
 from interlock_observe.keys import Key
 
 
@@ -91,8 +91,8 @@ def _binary_digest() -> str:
 def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) -> set[str]:
     """The paths whose content the journal does not account for."""
     with plane.read() as tx:
-        entries = [entry for run in lineage(tx, last.instance_id) for entry in run.entries]
-    entries = [entry for entry in entries if entry.state == "committed"]
+        journal = (entry for run in lineage(tx, last.instance_id) for entry in entries_of(tx, run))
+        entries = [each for each in journal if each.state == "committed" and (each.effect or each.post_head)]
     if syncs := [entry for entry in entries if entry.post_head]:  # git has the whole tree that a sync made
         entries = entries[entries.index(syncs[-1]) :]
         changed = guard.differences(guard.files_of(syncs[-1].post_tree_hash))

@@ -36,10 +36,8 @@ class _Unsettled:
 
 def _may_trespass(plane: Plane, tx: Tx, intent_id: str, plan: Plan) -> bool:
     """Whether anybody else holds part of these files, or anybody a name, which could turn up in any."""
-    held = (hold for path in plan.edits for hold in writers(tx, fold(plane, path), ()))
-    return any(hold.intent_id != intent_id for hold in held) or bool(
-        HOLDS.probe(tx, "on", [("w", "name")], limit=1)
-    )
+    held = any(writers(tx, fold(plane, path), (), besides=intent_id) for path in plan.edits)
+    return held or bool(HOLDS.probe(tx, "on", [("w", "name")], limit=1))
 
 
 class Mutator:

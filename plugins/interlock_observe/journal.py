@@ -9,7 +9,7 @@ from interlock.codec import digest
 from interlock.store import Tx
 from interlock.tables import Table
 from interlock_observe.keys import ALGORITHM, Key, same
-from interlock_observe.sessions import Event
+from interlock_observe.sessions import numbered
 
 PROTOCOL = "claim-plane.broker-instance.v2"
 
@@ -135,29 +135,29 @@ INSTANCES = Table("observe.broker_instances", Instance, key=lambda instance: (in
 OPERATIONS = Table("observe.broker_operations", Entry, key=lambda entry: (entry.instance_id, entry.seq))
 
 
-@attrs.frozen
-class Run:
-    instance: Instance
-    entries: Sequence[Entry]
-
-
-def lineage(tx: Tx, instance_id: str | None) -> list[Run]:
+def lineage(tx: Tx, instance_id: str | None) -> list[Instance]:
     """A run of the broker and those that it carried on from, oldest first, as far as they can be found."""
-    runs: dict[str, Run] = {}
+    runs: dict[str, Instance] = {}
     while instance_id and instance_id not in runs and (instance := INSTANCES.get(tx, instance_id)):
-        runs[instance_id] = Run(instance, OPERATIONS.scan(tx, instance_id))
+        runs[instance_id] = instance
         instance_id = instance.attestation.previous_instance_id
     return list(reversed(runs.values()))
 
 
-def _run_errors(run: Run, key: Key) -> Iterator[str]:
-    instance, attested = run.instance, run.instance.attestation
+def entries_of(tx: Tx, run: Instance) -> Iterator[Entry]:
+    return numbered(tx, OPERATIONS, run.instance_id)
+
+
+def _run_errors(tx: Tx, instance: Instance, key: Key, recorded: list[str]) -> Iterator[str]:
+    """The hashes of the events that the run's entries name are added to `recorded`."""
+    attested = instance.attestation
     name = f"broker {instance.instance_id}"
     if not instance.authentic(key) or attested.policy_digest != digest(instance.policy):
         yield f"The record of {name} was altered, or was made with another key."
         return
     head, tree = attested.signature, attested.initial_tree_hash
-    for seq, entry in enumerate(run.entries, 1):
+    for seq, entry in enumerate(entries_of(tx, instance), 1):
+        recorded += entry.event_hashes
         if not entry.authentic(key):
             yield f"Operation {seq} of {name} was altered."
             return
@@ -172,19 +172,20 @@ def _run_errors(run: Run, key: Key) -> Iterator[str]:
         yield f"The last operations of {name} are missing."
 
 
-def journal_errors(runs: Sequence[Run], events: Mapping[str, Sequence[Event]], key: Key) -> Iterator[str]:
-    """What is wrong with a lineage, given the events of each session that it used."""
+def journal_errors(
+    tx: Tx, runs: Sequence[Instance], events: Mapping[str, list[str]], key: Key
+) -> Iterator[str]:
+    """What is wrong with a lineage, given the hashes of the events of each session that it used."""
     link: tuple[str | None, str | None] = (None, None)
     tree = None
     recorded: dict[str, list[str]] = {session_id: [] for session_id in events}
-    for run in runs:
-        instance, attested = run.instance, run.instance.attestation
-        yield from _run_errors(run, key)
+    for instance in runs:
+        attested = instance.attestation
+        yield from _run_errors(tx, instance, key, recorded[instance.session_id])
         follows = (attested.previous_instance_id, attested.previous_instance_hmac) == link
         if not follows or tree not in (None, attested.initial_tree_hash):
             yield f"The run before broker {instance.instance_id} is missing or was altered."
         link, tree = (instance.instance_id, instance.instance_hmac), instance.expected_tree_hash
-        recorded[instance.session_id] += [each for entry in run.entries for each in entry.event_hashes]
     for session_id, hashes in recorded.items():
-        if hashes != [event.event_hash for event in events[session_id]]:
+        if hashes != events[session_id]:
             yield f"The events of session {session_id!r} are not those that the broker recorded."

@@ -10,18 +10,18 @@ from interlock.codec import digest
 from interlock.errors import InterlockError
 from interlock.plane import Plane
 from interlock.records import fetch
+from interlock.store import Tx
 from interlock_git.repo import open_repo
 from interlock_observe.access import Observed
-from interlock_observe.journal import Run, journal_errors, lineage
+from interlock_observe.journal import Instance, journal_errors, lineage
 from interlock_observe.keys import BROKER_KEY, OBSERVATION_KEY, Key
 from interlock_observe.sessions import (
-    EVENTS,
     SESSIONS,
+    Chain,
     Coverage,
-    Event,
     Session,
-    damage,
     fetch_session,
+    read_chain,
     verify,
 )
 from interlock_observe.traces import read_trace
@@ -71,20 +71,17 @@ class _Records:
     """A session with, if a broker made it, the runs and earlier sessions that led up to it."""
 
     session: Session
-    base_commit: str | None  # of its intent, now
-    runs: list[Run]
-    sessions: dict[str, Session]
-    events: dict[str, list[Event]]
+    runs: list[Instance]
+    earlier: list[Session]
+    chains: dict[str, Chain]
 
 
-def _records(plane: Plane, session_id: str) -> _Records:
-    with plane.read() as tx:
-        session = fetch_session(tx, session_id)
-        runs = lineage(tx, session.broker_instance_id)
-        names = dict.fromkeys([*(run.instance.session_id for run in runs), session.session_id])
-        sessions = {name: fetch_session(tx, name) for name in names}
-        base = fetch(tx, session.intent_id).payload_json.base_commit
-        return _Records(session, base, runs, sessions, {name: EVENTS.scan(tx, name) for name in names})
+def _records(tx: Tx, session: Session, key_env: str) -> _Records:
+    key, runs = Key.from_env(key_env), lineage(tx, session.broker_instance_id)
+    names = dict.fromkeys(run.session_id for run in runs if run.session_id != session.session_id)
+    earlier = [fetch_session(tx, name) for name in names]
+    chains = {each.session_id: read_chain(tx, each, key) for each in (*earlier, session)}
+    return _Records(session, runs, earlier, chains)
 
 
 def _refuse(session: Session, errors: Iterable[str], hint: str) -> None:
@@ -93,17 +90,16 @@ def _refuse(session: Session, errors: Iterable[str], hint: str) -> None:
         raise PolicyViolation(message, hint=hint)
 
 
-def _trusted(records: _Records, policy: ObservationPolicy, key: Key) -> Observation:
+def _trusted(records: _Records, policy: ObservationPolicy) -> Observation:
     session = records.session
     if session.state != "sealed":
         way = "Stop its broker; if that was killed, start and stop it." if records.runs else ""
         _refuse(session, ["It is not sealed."], way or "Run `interlock observe-seal`.")
     earlier, hint = [], "Check the key, or observe the work again."
-    for name, each in records.sessions.items():
-        if name != session.session_id:
-            _refuse(each, damage(each, records.events[name], key), hint)
-            earlier += records.events[name]
-    checked = verify(session, records.events[session.session_id], key, earlier)
+    for each in records.earlier:
+        _refuse(each, records.chains[each.session_id].damage, hint)
+        earlier += records.chains[each.session_id].accesses
+    checked = verify(session, records.chains[session.session_id], earlier)
     _refuse(session, checked.errors, hint)
     if policy.require_complete and not session.complete:
         _refuse(
@@ -119,18 +115,21 @@ def _trusted(records: _Records, policy: ObservationPolicy, key: Key) -> Observat
     return Observation(checked.accesses, evidence)
 
 
-def _brokered(records: _Records, found: Observation, worktree: Path, tree: str, key_env: str) -> Observation:
+def _brokered(
+    tx: Tx, records: _Records, found: Observation, worktree: Path, tree: str, key_env: str
+) -> Observation:
     session, again = records.session, "Do the work through `interlock broker-serve`."
-    if not records.runs or records.runs[-1].instance.session_id != session.session_id:
+    if not records.runs or records.runs[-1].session_id != session.session_id:
         _refuse(session, ["No broker made it."], again)
-    errors = journal_errors(records.runs, records.events, Key.from_env(key_env))
+    hashes = {name: chain.hashes for name, chain in records.chains.items()}
+    errors = journal_errors(tx, records.runs, hashes, Key.from_env(key_env))
     _refuse(session, errors, "Check the broker's key, or do the work again.")
-    last = records.runs[-1].instance
+    last = records.runs[-1]
     if not found.accesses:
         _refuse(session, ["It holds no access."], again)
     if last.attestation.root_path != str(open_repo(worktree).root):
         _refuse(session, [f"Its broker served {last.attestation.root_path}."], "Name that worktree.")
-    if last.attestation.base_commit != records.base_commit:
+    if last.attestation.base_commit != fetch(tx, session.intent_id).payload_json.base_commit:
         _refuse(session, ["Its broker worked on another base."], again)
     if last.expected_tree_hash != tree:
         hint = "Undo what was changed outside the broker, or name the session of its latest run."
@@ -174,12 +173,14 @@ def observe_worker(
         session_id = latest[0].session_id
     found = Observation()
     if session_id:
-        records = _records(plane, session_id)
-        if records.session.intent_id != intent_id:
-            _refuse(records.session, [f"It did not observe {intent_id!r}."], "Name that worker's session.")
-        found = _trusted(records, policy, Key.from_env(key_env or OBSERVATION_KEY))
-        if policy.mode == "brokered":
-            found = _brokered(records, found, worktree, tree, broker_key_env or BROKER_KEY)
+        with plane.read() as tx:
+            session = fetch_session(tx, session_id)
+            if session.intent_id != intent_id:
+                _refuse(session, [f"It did not observe {intent_id!r}."], "Name that worker's session.")
+            records = _records(tx, session, key_env or OBSERVATION_KEY)
+            found = _trusted(records, policy)
+            if policy.mode == "brokered":
+                found = _brokered(tx, records, found, worktree, tree, broker_key_env or BROKER_KEY)
     if trace:
         accesses, sha256 = read_trace(trace)
         evidence = attrs.evolve(found.evidence, observation_trusted=False, observation_trace_sha256=sha256)

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from typing import Any, Literal
+from hashlib import sha256
+from itertools import count
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import attrs
 
 from interlock.audit import log
 from interlock.canonical import clean_name
-from interlock.codec import digest, dump, stamp
+from interlock.codec import canonical, digest, dump, stamp
 from interlock.errors import InvalidInput, NotFound, WrongState
 from interlock.records import USABLE, fetch
 from interlock.store import Tx
-from interlock.tables import Table
+from interlock.tables import Range, Table
 from interlock_observe.access import Observed
 from interlock_observe.keys import ALGORITHM, Key, same
 
+T = TypeVar("T")
+
+_PAGE = 1000
 PROTOCOL = "claim-plane.observation-session.v1"
 _ATTESTED = (
     "session_id intent_id monitor_id key_id coverage required_tools event_count head_hash complete "
@@ -172,39 +177,54 @@ class Verified:
     digest: str
 
 
-def _chain_errors(session: Session, events: Sequence[Event], key: Key) -> Iterator[str]:
-    head = ""
-    for seq, event in enumerate(events, 1):
-        if (event.session_id, event.seq, event.prev_hash) != (session.session_id, seq, head):
-            yield f"Event {seq} is missing or out of order."
+def numbered(tx: Tx, table: Table[T], name: str) -> Iterator[T]:
+    """The rows under a name, by their number, of which only a page is held at once."""
+    for start in count(0, _PAGE):
+        if not (page := table.scan(tx, name, Range(start, start + _PAGE))):
             return
-        head = event.hash()
-        if event.event_hash != head:
-            yield f"Event {seq} was altered."
-            return
-        if not same(event.event_hmac, key.mac(head.encode())):
-            yield f"Event {seq} was not recorded with this key."
-            return
-    if (len(events), head) != (session.event_count, session.head_hash):
-        yield f"The {len(events)} events found are not the {session.event_count} that were recorded."
+        yield from page
 
 
-def damage(session: Session, events: Sequence[Event], key: Key) -> list[str]:
-    """Why these are not the sealed records that the key's holder made."""
-    errors = list(_chain_errors(session, events, key))
+class Chain(NamedTuple):
+    """What one reading of a session's events found."""
+
+    damage: list[str]  # why these are not the sealed records that the key's holder made
+    accesses: list[Observed]
+    hashes: list[str]
+    digest: str  # of the session and its events
+
+
+def _break_at(event: Event, expected: tuple[str, int, str], key: Key) -> Iterator[str]:
+    if (event.session_id, event.seq, event.prev_hash) != expected:
+        yield f"Event {expected[1]} is missing or out of order."
+    elif event.event_hash != event.hash():
+        yield f"Event {event.seq} was altered."
+    elif not same(event.event_hmac, key.mac(event.event_hash.encode())):
+        yield f"Event {event.seq} was not recorded with this key."
+
+
+def read_chain(tx: Tx, session: Session, key: Key) -> Chain:
+    errors: list[str] = []
+    accesses, hashes, head = [], [], ""
+    total = sha256(b'{"events":[')  # the canonical form, a piece at a time
+    for seq, event in enumerate(numbered(tx, EVENTS, session.session_id), 1):
+        errors = errors or list(_break_at(event, (session.session_id, seq, head), key))
+        total.update(b"," * (seq > 1) + canonical(event))
+        accesses.append(event.access_json)
+        hashes.append(head := event.event_hash)
+    total.update(b'],"session":%b}' % canonical(session))
+    if not errors and (len(hashes), head) != (session.event_count, session.head_hash):
+        errors.append(f"The {len(hashes)} events found are not the {session.event_count} that were recorded.")
     if session.state != "sealed":
         errors.append("The session is not sealed.")
     if not authentic(session, key) or session.attestation not in (None, _attestation(session, key)):
         errors.append("The session was altered, or was made with another key.")
-    return errors
+    return Chain(errors, accesses, hashes, total.hexdigest())
 
 
-def verify(session: Session, events: Sequence[Event], key: Key, earlier: Sequence[Event] = ()) -> Verified:
-    """Check a session. The `earlier` events, of sessions that it carries on from, count as its own."""
-    accesses = tuple(event.access_json for event in (*earlier, *events))
-    unseen = set(session.required_tools) - {access.tool for access in accesses}
-    errors = damage(session, events, key)
-    errors += [f"The required tool {tool!r} was never seen." for tool in sorted(map(str, unseen))]
-    return Verified(
-        not errors, tuple(errors), session, accesses, digest({"session": session, "events": events})
-    )
+def verify(session: Session, chain: Chain, earlier: Sequence[Observed] = ()) -> Verified:
+    """Check a session. The `earlier` accesses, of sessions that it carries on from, count as its own."""
+    accesses = (*earlier, *chain.accesses)
+    unseen = sorted(map(str, set(session.required_tools) - {access.tool for access in accesses}))
+    errors = (*chain.damage, *(f"The required tool {tool!r} was never seen." for tool in unseen))
+    return Verified(not errors, errors, session, accesses, chain.digest)

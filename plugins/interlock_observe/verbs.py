@@ -150,5 +150,4 @@ def observe_status(
     key = None if key_env is None else Key.from_env(key_env)
     with plane.read() as tx:
         session = sessions.fetch_session(tx, session_id)
-        events = sessions.EVENTS.scan(tx, session.session_id) if key else []
-    return sessions.verify(session, events, key) if key else session
+        return sessions.verify(session, sessions.read_chain(tx, session, key)) if key else session

@@ -46,7 +46,7 @@ def tree_diffs(plane: Plane, repo: Repo, base: str, tree: str) -> Iterator[FileD
         batch = deltas[at : at + _BATCH]
         contents = _contents(repo, [*batch, *(renames[d.path] for d in batch if d.path in renames)])
         for delta in batch:
-            old, new = (side and contents.get(side, b"") for side in (delta.old, delta.new))
+            old, new = (contents.get(side, b"") if side else None for side in (delta.old, delta.new))
             change = file_change(plane, delta.path, base, old, new, lines.get(delta.path))
             if not all(side.regular for side in (delta.old, delta.new) if side):
                 change = FileChange(delta.path, base, change.kind, additive=old is None)
@@ -54,4 +54,4 @@ def tree_diffs(plane: Plane, repo: Repo, base: str, tree: str) -> Iterator[FileD
                 change = attrs.evolve(change, mode_changed=True)
             if rename := renames.get(delta.path):
                 change = attrs.evolve(change, renamed_from=rename.renamed_from)
-            yield FileDiff(change, old or b"", new or b"", contents.get(rename and rename.old, b""))
+            yield FileDiff(change, old or b"", new or b"", contents.get(rename.old, b"") if rename else b"")

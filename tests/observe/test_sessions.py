@@ -58,6 +58,15 @@ def test_the_chain_and_the_seal_can_be_checked_from_the_audit_bundle(plane, repo
     ]
 
 
+def test_a_chain_is_read_in_pages_and_digested_whole(plane, session, monkeypatch):
+    monkeypatch.setattr("interlock_observe.sessions._PAGE", 2)
+    sealed, status = session(paths="abcde"), plane.observe_status("s", **KEY)
+    with plane.read() as tx:
+        whole = dump({"session": sealed, "events": EVENTS.scan(tx, "s")})
+    assert (status.valid, len(status.accesses)) == (True, 5)
+    assert status.digest == hashlib.sha256(canonical(whole)).hexdigest()
+
+
 def test_what_would_spoil_a_session_is_refused(plane, session):
     session(seal=False)
     session("broker", paths=[], seal=False, coverage="brokered_proxy")
