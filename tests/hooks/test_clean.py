@@ -8,7 +8,7 @@ import pytest
 
 from interlock import InterlockError, Plane
 from tests.hooks.support import after_shell, started
-from tests.support import commit, git, write
+from tests.support import commit, git, intent, write
 
 
 @pytest.fixture
@@ -158,3 +158,13 @@ def test_it_prunes_what_belongs_to_no_agent_unless_that_is_unlanded_work(plane, 
     with Plane.open(repo=repo) as plane:
         assert plane.clean().pruned == {"run": 1, "test checkout": 1, "worktree record": 1}
         assert plane.clean().pruned == {} and not owner.parent.exists()
+
+
+def test_the_edits_of_a_finished_writer_that_was_no_agent_are_forgotten(plane, repo):
+    plane.admit(intent("writer", "a.txt", base=git(repo, "rev-parse", "HEAD")))
+    assert (
+        plane.host.hook.interlock_admit_edit(plane=plane, intent_id="writer", files={"a.txt": b"x"}) is None
+    )
+    assert plane.clean().pruned == {}
+    plane.release_intent("writer")
+    assert [plane.clean().pruned, plane.clean().pruned] == [{"worktree record": 1}, {}]

@@ -201,3 +201,22 @@ def test_in_a_crowd_a_brief_status_reads_those_that_it_names_or_that_have_no_hoo
     brief = plane.at(folders["d"]).status(brief=True)
     assert sorted(repo.root.name for repo, *_ in reads) == ["c", "d", "hookless"]
     assert brief == abridge(plane.status(), "d") and brief.overlaps[0].tier == "conflict"
+
+
+def test_what_the_hooks_have_worked_out_is_not_done_again(plane, repo, monkeypatch):
+    library = "def f(a):\n    return a\n\n\ndef g():\n    return 1\n"
+    commit(repo, {"lib.py": library})
+    started(plane, "alice", {"lib.py": library.replace("f(a)", "f(a, b=0)")})
+    bob = started(
+        plane, "bob", {"lib.py": library.replace("1", "2"), "use.py": "from lib import f\n\nf(1)\n"}
+    )
+    parses, rehearsals = (
+        spy(monkeypatch, "sighting.symbols_changed"),
+        spy(monkeypatch, "trials.landing_after"),
+    )
+    status = plane.status()
+    assert status.order == (("alice",), ("bob",)) and status.agents[0].files[0].symbols == ("f",)
+    assert parses == rehearsals == []
+    write(bob, {"lib.py": library.replace("1", "3"), "use.py": "from lib import f\n\nf(2)\n"})
+    plane.status()
+    assert len(parses) == 2 and rehearsals

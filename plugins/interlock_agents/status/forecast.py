@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from interlock.records import State
 from interlock.tables import Key
@@ -36,7 +36,7 @@ class Forecast:
         each = self.seen[name]
         self._places[name] = len(self._places)
         for path in each.files if each.work else ():
-            self._pile(each, path).put(each.side(path))
+            self._pile(each, path).owners.append(each)
         for footprint in self._prints.get(name, ()):
             for trace in traces(footprint):
                 self._traces.setdefault(trace, []).append((name, footprint.path))
@@ -54,11 +54,14 @@ class Forecast:
             return self._waiting(waiting)
         if work is None:
             return ""
-        return self._clash(work, each) or self._misfit(work, each) or _setback(each)
+        return self._clash(each) or self._misfit(work, each) or _setback(each)
+
+    def both_land(self, one: str, other: str) -> bool:
+        return one in self._places and other in self._places
 
     def surely_merge(self, one: str, other: str, path: str) -> bool:
         """Whether both land, and the later one's file was certain to merge with all before it."""
-        if not all(name in self._places and (name, path) in self._tiers for name in (one, other)):
+        if not (self.both_land(one, other) and (one, path) in self._tiers and (other, path) in self._tiers):
             return False
         first, last = sorted((one, other), key=self._places.__getitem__)
         tier, after = self._tiers[last, path]
@@ -86,15 +89,15 @@ class Forecast:
         command = sync_command(gone, flag="--without")
         return f"it holds the abandoned work of {listing(gone)}. Run `{command}`."
 
-    def _clash(self, work: Work, each: Seen) -> str:
+    def _clash(self, each: Seen) -> str:
         for path in each.files:
             with suppress(Unreadable):
                 pile = self._pile(each, path)
-                outcome = pile.trial(work, each.side(path))
+                outcome = pile.trial(each)
                 self._tiers[each.name, path] = outcome.tier, len(self._places)
                 if outcome.obstacle and not outcome.whole_tree:
                     return f"{path}: {outcome.obstacle}"
-                if outcome.obstacle and (reason := self.rehearse(each, *(s.name for s in pile.sides))):
+                if outcome.obstacle and (reason := self.rehearse(each, *(o.name for o in pile.owners))):
                     return reason
         return ""
 
@@ -115,6 +118,26 @@ class Forecast:
         question = ("drift", work.standing.ground, work.standing.tip, prints)
         return self.memo.recall(bool, question, lambda: meets_target(work, prints))
 
+    @cached_property
+    def _recorded(self) -> dict[Key, set[str]]:
+        """The agents that leave each trace, by the hooks' record."""
+        found: dict[Key, set[str]] = {}
+        for name, each in self.seen.items():
+            for trace in (trace for footprint in each.ledger.footprints for trace in traces(footprint)):
+                found.setdefault(trace, set()).add(name)
+        return found
+
+    def _vetted(self, name: str) -> bool:
+        """Whether the hooks have rehearsed these very files with every agent that they may not fit."""
+        each = self.seen[name]
+        prints = each.ledger.footprints
+        if not each.admitted or {p.path: p.new for p in prints} != {p: f.new for p, f in each.files.items()}:
+            return False
+        suspects = {
+            other for p in prints for trace in counterparts(p) for other in self._recorded.get(trace, ())
+        }
+        return len(suspects - {name}) <= cross_file.MOST_REHEARSALS
+
     def _misfit(self, work: Work, each: Seen) -> str:
         prints, judged = self._footprints(work, each)
         self._prints[work.name], target = prints, work.agent.target
@@ -123,6 +146,9 @@ class Forecast:
         for mine in prints:
             hits = (hit for trace in counterparts(mine) for hit in self._traces.get(trace, ()))
             doubts += [n for n, path in hits if path != mine.path and self.seen[n].report.target == target]
+        doubts = [
+            other for other in doubts if not (other and self._vetted(work.name) and self._vetted(other))
+        ]
         for other in dict.fromkeys([*owed, *doubts]):
             reason = self.rehearse(each, *filter(None, [other]))
             if reason := owed.get(other) if reason is None else reason:

@@ -78,7 +78,9 @@ def _overlaps(forecast: Forecast, caller: str | None) -> tuple[tuple[Overlap, ..
 
 
 def _tier(forecast: Forecast, one: str, other: str, path: str) -> Tier:
-    outcome = between(forecast.memo, forecast.seen[one], forecast.seen[other], path)
+    outcome = between(
+        forecast.memo, forecast.seen[one], forecast.seen[other], path, checked=forecast.both_land(one, other)
+    )
     explained = outcome.whole_tree and forecast.rehearse(forecast.seen[other], one) == ""
     return outcome.otherwise if explained else outcome.tier
 

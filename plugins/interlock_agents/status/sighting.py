@@ -40,6 +40,7 @@ class Seen:
     files: Mapping[str, Versions] = attrs.Factory(dict)  # all that differ from its ground or foundation
     tree: str | None = None  # of its files, if they were read
     marked: Sequence[str] = ()  # the files to which it adds conflict markers
+    admitted: bool = False  # the hooks have let just these files through, beside all other admitted work
 
     @property
     def name(self) -> str:
@@ -51,11 +52,27 @@ class Seen:
         parents = () if standing.parents == (standing.ground,) else standing.parents
         return Side(self.name, file.base, file.new, parents)
 
+    def checked(self, path: str) -> bool:
+        """Whether it is admitted, and the target has left this file alone since."""
+        if not (self.admitted and self.work and self.ledger.watch):
+            return False
+        then, now = self.ledger.watch.standing.tip, self.work.standing.tip
+        return then == now or self.work.entry(then, path) == self.work.entry(now, path)
+
 
 @attrs.frozen
 class _Contents:
     symbols: tuple[str, ...] = ()
     marked: bool = False
+
+
+def _is_admitted(member: Member, seen: Seen) -> bool:
+    """A dependant does not count: its producer's edits are let through even where the two conflict."""
+    rows, watch = member.ledger.versions, member.ledger.watch
+    if not (member.on_record and member.report.local and seen.work and watch) or member.agent.holds:
+        return False
+    same = {row.path: row.seen for row in rows} == {path: file.new for path, file in seen.files.items()}
+    return same and watch.standing.ground == seen.work.standing.ground and not any(r.problem for r in rows)
 
 
 class Sighter:
@@ -77,7 +94,8 @@ class Sighter:
         standing = seen.work and seen.work.standing
         behind = bool(standing and self._tree(standing.tip) != self._tree(standing.ground))
         report = attrs.evolve(seen.report, files=tuple(file for file, _ in listed), behind=behind)
-        return attrs.evolve(seen, report=report, marked=[file.path for file, marked in listed if marked])
+        marked = [file.path for file, marked in listed if marked]
+        return attrs.evolve(seen, report=report, marked=marked, admitted=_is_admitted(member, seen))
 
     def _base(self, ours: Sequence[str], theirs: Sequence[str]) -> str:
         work_out = partial(shared_base, self.plane, self.repo, ours, theirs)
@@ -134,21 +152,21 @@ class Sighter:
         }
         return Seen(member.report, ledger, work, files)
 
-    def _contents(self, work: Work, path: str, file: Versions) -> _Contents:
+    def _contents(self, work: Work, path: str, file: Versions, symbols: tuple[str, ...] | None) -> _Contents:
         def read() -> _Contents:
-            symbols = tuple(sorted(symbols_changed(work, path, file.old, file.new)))
-            return _Contents(symbols, work.adds_markers(path, file.new))
+            names = symbols_changed(work, path, file.old, file.new) if symbols is None else symbols
+            return _Contents(tuple(sorted(names)), work.adds_markers(path, file.new))
 
         return self.memo.recall(_Contents, ("contents", path, file.old, file.new), read)
 
     def _listed(self, seen: Seen) -> Iterator[tuple[FileWork, bool]]:
         """Its own changes, and whether each adds markers."""
         problems = {(row.path, row.seen): row.problem for row in seen.ledger.versions}
+        outlined = {(each.path, each.old, each.new): each.symbols for each in seen.ledger.footprints}
         own = sorted(path for path, file in seen.files.items() if file.old != file.new)
         for number, path in enumerate(own):
-            file = seen.files[path]
-            read = (
-                self._contents(seen.work, path, file) if seen.work and number < MOST_OUTLINED else _Contents()
-            )
+            file, read = seen.files[path], _Contents()
+            if seen.work and number < MOST_OUTLINED:
+                read = self._contents(seen.work, path, file, outlined.get((path, file.old, file.new)))
             kind = "added" if file.old is None else "deleted" if file.new is None else "modified"
             yield FileWork(path, kind, read.symbols, problems.get((path, file.new), "")), read.marked

@@ -48,46 +48,46 @@ class Pile:
 
     memo: Memo
     path: str
-    sides: list[Side] = attrs.Factory(list)
-    _key: str = ""
-    _folds: dict[str, Fold] = attrs.Factory(dict)  # by key: the pile as it is, and with the last side tried
+    owners: list[Seen] = attrs.Factory(list)
+    _folds: dict[str, Fold] = attrs.Factory(dict)  # by key: the pile as it is, and with the last one tried
+    _keys: list[str] = attrs.Factory(lambda: [""])  # of the pile at each height
 
-    def trial(self, work: Work, side: Side) -> Outcome:
+    def trial(self, each: Seen) -> Outcome:
         """Raises Unreadable."""
-        standing = work.standing
-        if not self.sides and standing.tip == standing.ground:
+        work, side = each.work, each.side(self.path)
+        assert work
+        if not self.owners and (
+            not each.report.behind or work.entry(work.standing.tip, self.path) == side.base
+        ):
             return Outcome()
-        on_target = work.entry(standing.tip, self.path)
-        if not self.sides and on_target == side.base:
-            return Outcome()
+        return self.merge(work, side, checked=all(one.checked(self.path) for one in (each, *self.owners)))
+
+    def merge(self, work: Work, side: Side, *, checked: bool) -> Outcome:
+        """If these versions have been `checked` together already, only their text is merged."""
+        path, tip = self.path, work.standing.tip
+        for owner in self.owners[len(self._keys) - 1 :]:
+            self._keys.append(digest([self._keys[-1], owner.side(path)]))
+        below, above = self._keys[-1], digest([self._keys[-1], side])
 
         def merge() -> Outcome:
-            before = self._folds.get(self._key) or fold_of(work, self.path, self.sides)
-            outcome = _outcome(work, after := add(work, self.path, before, side))
-            self._folds = {self._key: before} | ({} if outcome.obstacle else {self._key_with(side): after})
+            before = self._folds.get(below) or fold_of(
+                work, path, [owner.side(path) for owner in self.owners]
+            )
+            outcome = _outcome(work, after := add(work, path, before, side, admitted=checked))
+            self._folds = {below: before} | ({} if outcome.obstacle else {above: after})
             return outcome
 
-        history = any(each.parents for each in (*self.sides, side)) and standing.tip
-        question = ("file", self.path, work.agent.target, on_target, history, self._key_with(side))
+        history = bool(side.parents or any(owner.side(path).parents for owner in self.owners)) and tip
+        question = ("file", path, work.agent.target, work.entry(tip, path), history, above, checked)
         return self.memo.recall(Outcome, question, merge)
 
-    def put(self, side: Side) -> None:
-        self._key = self._key_with(side)
-        self.sides.append(side)
 
-    def _key_with(self, side: Side) -> str:
-        return digest([self._key, side])
-
-
-def between(memo: Memo, one: Seen, other: Seen, path: str) -> Outcome:
+def between(memo: Memo, one: Seen, other: Seen, path: str, *, checked: bool) -> Outcome:
     """Two agents' versions of a file, leaving aside what the target has done since. Raises Unreadable."""
     assert one.work
     alone = attrs.evolve(one.work.standing, tip=one.work.standing.ground)
-    pile = Pile(memo, path)
-    pile.put(one.side(path))
-    return pile.trial(
-        attrs.evolve(one.work, watch=attrs.evolve(one.work.watch, standing=alone)), other.side(path)
-    )
+    work = attrs.evolve(one.work, watch=attrs.evolve(one.work.watch, standing=alone))
+    return Pile(memo, path, [one]).merge(work, other.side(path), checked=checked)
 
 
 def _commit(each: Seen) -> str:

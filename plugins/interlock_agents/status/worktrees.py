@@ -10,7 +10,6 @@ import attrs
 
 from interlock import InterlockError
 from interlock_agents.status.roll import Member
-from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.snapshots import worktree_tree
 from interlock_land.agents import worktree_of
@@ -44,7 +43,7 @@ class Worktrees:
         def one(member: Member) -> tuple[Member, Reading | InterlockError]:
             try:
                 worktree, kept = worktree_of(member.agent), before.get(member.agent.name)
-                head, now = quick.head(worktree), time.monotonic()
+                head, now = worktree.commit("HEAD"), time.monotonic()
                 signs = (head, member.agent, member.ledger.watch, member.ledger.versions)
                 if kept is None or kept.signs != signs or now < deadline or member is queue[0]:
                     kept = _Kept(Reading(worktree, head, worktree_tree(worktree, strict=False)), signs, now)

@@ -4,7 +4,8 @@ import os
 
 from interlock import Plane
 from interlock.tables import starting
-from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, forget
+from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, WATCHES, forget
+from interlock_agents.state.work import is_live
 from interlock_git.refs import branch_tip, delete_refs, list_refs
 from interlock_git.repo import Repo
 from interlock_git.scratch import drop_scratch
@@ -26,16 +27,18 @@ def _landed_snapshots(plane: Plane, main: Repo) -> set[str]:
 
 
 def _forget_visitors(plane: Plane, main: Repo) -> int:
-    """Worktrees that are gone, where a session only ever read."""
+    """Worktrees that are gone, where a session only ever read; and finished writers through the broker."""
     prefix = f"{clone_id(main)}:"
     with plane.read() as tx:
         names = {premise.reader for premise in PREMISES.scan(tx, starting(prefix))}
         names |= {errand.agent for errand in ERRANDS.scan(tx, starting(prefix))}
         names |= {told.agent for told in TOLD.scan(tx, starting(prefix))}
-    if gone := [name for name in names if not os.path.exists(name.removeprefix(prefix))]:
-        with plane.write() as tx:
-            for name in gone:
-                forget(tx, name)
+    gone = [name for name in names if not os.path.exists(name.removeprefix(prefix))]
+    with plane.write() as tx:
+        writers = (watch.agent for watch in WATCHES.scan(tx) if not AGENTS.get(tx, watch.agent))
+        gone += [name for name in writers if not is_live(tx, name)]
+        for name in gone:
+            forget(tx, name)
     return len(gone)
 
 
