@@ -21,6 +21,8 @@ from interlock import hookimpl
 
 if TYPE_CHECKING:
     from interlock import Plane
+    from interlock.dependencies import Edge
+    from interlock.store import Tx
 
 INTERLOCK_API = 1
 
@@ -50,6 +52,20 @@ def interlock_current_intent(plane: "Plane") -> str | None:
 
 
 @hookimpl
+def interlock_dependencies(tx: "Tx", intent_ids: Sequence[str]) -> "list[Edge]":
+    from interlock_agents.sync.edges import edges_from
+
+    return edges_from(tx, intent_ids)
+
+
+@hookimpl(tryfirst=True)
+def interlock_news(plane: "Plane", intent_id: str) -> list[str]:
+    from interlock_agents.state.news import deliver
+
+    return deliver(plane, intent_id)
+
+
+@hookimpl
 def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
     from interlock_agents.admission.open_edits import refresh_edits
 
@@ -58,14 +74,14 @@ def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns:
 
 @hookimpl
 def interlock_admit_edit(plane: "Plane", intent_id: str, files: Mapping[str, bytes | None]) -> str | None:
-    from interlock_agents.admission.gate import admit_for
+    from interlock_agents.admission.for_plugins import admit_for
 
     return admit_for(plane, intent_id, files)
 
 
 @hookimpl
 def interlock_review_work(plane: "Plane", intent_id: str) -> str | None:
-    from interlock_agents.admission.gate import review
+    from interlock_agents.admission.for_plugins import review
 
     return review(plane, intent_id)
 

@@ -6,7 +6,6 @@ from functools import cache
 from interlock.records import LIVE, find
 from interlock_agents.state.news import CONFLICT, undelivered
 from interlock_agents.state.tables import VERSIONS
-from interlock_git import quick
 from interlock_git.repo import discover, repo_of
 from interlock_git.trees import commit_tree
 from interlock_land.agents import AGENTS, inherited, snapshot_of
@@ -78,7 +77,7 @@ class Referee:
         with self.plane.read() as tx:
             agent = AGENTS.get(tx, hand.name)
             lineage = (agent, inherited(tx, agent))
-        key = repr((files, lineage, quick.head(discover(hand.root))))
+        key = repr((files, lineage, discover(hand.root).commit("HEAD")))
         if key not in self.snapshots:
             self.snapshots[key] = snapshot_of(self.plane, agent).commit
         return self.snapshots[key]

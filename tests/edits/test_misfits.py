@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+import pytest
+
 from interlock_agents.status.overview import overview
 from tests.edits.crew import Hand, lands
 from tests.support import commit, write
@@ -98,3 +100,18 @@ def test_status_names_the_way_out_of_abandoned_work_and_forgets_a_lapsed_rival(p
     assert obstacles(plane) == {
         "cid": "it holds the abandoned work of ann. Run `interlock sync --without ann`."
     }
+
+
+@pytest.mark.parametrize("landed", [False, True])
+def test_a_new_file_in_a_folder_that_another_has_moved_is_told_at_once(plane, repo, landed):
+    commit(repo, {"old/a.txt": "a\n"})
+    ann, bob = Hand.start(plane, "ann"), Hand.start(plane, "bob")
+    ann.shell({}, "mv", "old", "new")
+    if landed:
+        lands(plane, "ann")
+    assert "no longer fits" in bob.write({"old/b.txt": "b\n"}).context
+
+
+def test_a_new_file_where_the_target_has_made_a_folder_is_told_at_once(repo, ann):
+    commit(repo, {"guide/a.txt": "a\n"})
+    assert "no longer fits with main" in ann.write({"guide": "b\n"}).context

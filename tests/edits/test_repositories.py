@@ -138,3 +138,10 @@ def test_a_submodule_that_the_target_moved_follows_it(plane, repo, versions, bob
     assert git(bob.root, "status", "--short") == "M notes.txt"
     lands(plane, "bob")
     assert git(repo, "rev-parse", "main:lib") == newest
+
+
+def test_a_text_file_that_git_is_told_not_to_merge_conflicts_at_the_edit(plane, repo):
+    commit(repo, {".gitattributes": "cart.py -merge\n"})
+    ann, bob = Hand.start(plane, "ann"), Hand.start(plane, "bob")
+    ann.edit("cart.py", "20", "21")
+    assert "--with ann" in bob.edit("cart.py", "title", "upper").denial

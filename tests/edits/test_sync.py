@@ -239,3 +239,19 @@ def test_any_member_of_a_ring_can_be_merged_first(plane, ann, bob, ring):
     assert cid.edit("notes.txt", "note 9", "neun").denial is None
     lands(plane, "cid")
     lands(plane, "bob", "ann")
+
+
+def test_the_graph_shows_who_holds_whose_work_until_it_lands(plane, ann, bob):
+    def edges():
+        return [(e.intent_id, e.depends_on_intent_id, e.dependency_kind) for e in plane.graph().edges]
+
+    bob.edit("cart.py", "20", "21")
+    ann.sync("bob")
+    assert edges() == [("ann", "bob", "snapshot")]
+    assert plane.graph().topological_order == ["bob", "ann"]
+    ann.edit("notes.txt", "note 3", "three")
+    bob.sync("ann")
+    assert edges() == [("ann", "bob", "snapshot"), ("bob", "ann", "snapshot")]
+    assert sorted(plane.graph().topological_order) == ["ann", "bob"]
+    lands(plane, "ann", "bob")
+    assert edges() == []

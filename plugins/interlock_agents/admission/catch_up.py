@@ -1,6 +1,6 @@
 """Bringing the store up to date with an agent's worktree, its history and its target."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from contextlib import suppress
 from enum import IntEnum
 from typing import Literal, TypeVar
@@ -11,18 +11,29 @@ from interlock.records import LIVE, Record, State, fetch
 from interlock_agents.admission.rulings import Proposal, weigh_written
 from interlock_agents.admission.scopes import refusal_of
 from interlock_agents.impact import signatures
+from interlock_agents.impact.follow_up import follow_up
 from interlock_agents.merging.rivals import local_worktree
 from interlock_agents.state import other_hosts
 from interlock_agents.state.news import tell
 from interlock_agents.state.standing import stand
-from interlock_agents.state.tables import SEATS, VERSIONS, WATCHES, Standing, Version, Watch, drop_versions
-from interlock_agents.state.work import VISITOR, Moved, Work, held_paths, turn_of
+from interlock_agents.state.tables import (
+    SEATS,
+    VERSIONS,
+    WATCHES,
+    Standing,
+    Version,
+    Watch,
+    drop_versions,
+    retire,
+)
+from interlock_agents.state.work import VISITOR, Moved, Work, held_paths, is_live
 from interlock_agents.sync import journal
 from interlock_git import quick
 from interlock_git.locks import Locked
 from interlock_git.repo import Repo
+from interlock_git.snapshots import read_once, worktree_tree
 from interlock_git.trees import Entry, diff
-from interlock_land.agents import AGENTS, Agent, clone_id
+from interlock_land.agents import AGENTS, Agent, clone_id, turn_of
 
 T = TypeVar("T")
 
@@ -45,6 +56,15 @@ def persistently(step: Callable[[], T]) -> T:
             return step()
 
 
+def note_landed(plane: Plane, name: str) -> None:
+    with plane.read() as tx:
+        if not WATCHES.get(tx, name):
+            return
+    with plane.write() as tx:
+        if not is_live(tx, name):
+            retire(tx, name)
+
+
 def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need) -> Record | None:
     name = agent.name
     if record.state is State.STALE:
@@ -55,8 +75,7 @@ def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need)
     if record.state is State.COMPLETED and need is Need.DISK:
         standing, tree = stand(plane, repo, agent, None, read=True)
         if tree == repo.tree(standing.foundation):
-            with plane.write() as tx:
-                drop_versions(tx, *VERSIONS.scan(tx, name))
+            note_landed(plane, name)
             return None
     elif record.state is not State.EXPIRED and need is not Need.EDIT:
         return None
@@ -64,6 +83,7 @@ def _revived(plane: Plane, repo: Repo, agent: Agent, record: Record, need: Need)
     if not decision.allowed:
         why = "has landed" if record.state is State.COMPLETED else "let its lease lapse"
         raise HoldsNothing(f"{name} {why}, and its scope is no longer free", hint=refusal_of(decision))
+    signatures.wake(plane, repo, name)
     with plane.write() as tx:
         if record.state is State.EXPIRED:
             SEATS.delete(tx, *SEATS.find(tx, "agent", name))
@@ -98,38 +118,46 @@ def attend(
         record: Record | None = fetch(tx, agent.name)
         watch = WATCHES.get(tx, agent.name)
         unsettled = VERSIONS.find(tx, "unsettled", agent.name)
-    if record and record.state not in LIVE:
-        record = None if actor == VISITOR else _revived(plane, repo, agent, record, need)
-    if record is None:
-        return None
-    same = watch and (watch.epoch, watch.target, watch.worktree) == (
-        record.version,
-        agent.target,
-        agent.worktree,
-    )
-    old = watch.standing if watch and same else None
-    standing, tree = stand(plane, repo, agent, old, read=read)
+    with read_once(repo):
+        if record and record.state not in LIVE:
+            record = None if actor == VISITOR else _revived(plane, repo, agent, record, need)
+        if record is None:
+            return None
+        under = (record.version, agent.target, agent.worktree)
+        old = watch.standing if watch and (watch.epoch, watch.target, watch.worktree) == under else None
+        standing, tree = stand(plane, repo, agent, old, read=read)
     now = Watch(agent.name, agent.worktree, clone_id(repo), agent.target, standing, record.version)
     work = Work(plane, repo, agent, record, now, actor)
     edit, sources = _changed(work, old, tree)
     settled = {*written, *(v.path for v in unsettled if read and v.pending and v.pending.actor == actor)}
-    edit |= _from_disk(work, settled.union(v.path for v in unsettled if v.problem) - edit.keys())
-    if edit or now != watch:
-        settle(lambda: weigh_written(work, edit, sources, settled), neighbours=neighbours)
-        moved = standing.tip != (watch.standing.tip if watch else standing.ground)
-        signatures.follow_up(work, target_moved=moved)
+    edit |= _from_disk(work, settled.union(v.path for v in unsettled if v.problem) - edit.keys(), written)
+    if changed := bool(edit) or now != watch:
+        judged = old is not None and _footing(old) == _footing(standing)
+        settle(lambda: weigh_written(work, edit, sources, settled, judged=judged), neighbours=neighbours)
+    if changed or tree:
+        old_tip = watch.standing.tip if watch else standing.ground
+        follow_up(work, None if tree else list(edit), old_tip=old_tip)
     if old is None or old.parents != standing.parents:
         other_hosts.publish(work, only_history=True)
     return work
 
 
-def _from_disk(work: Work, paths: Collection[str]) -> dict[str, Entry | None]:
+def _footing(standing: Standing) -> tuple[str, ...]:
+    return standing.tip, standing.ground, standing.foundation
+
+
+def _from_disk(work: Work, paths: Collection[str], written: Container[str] = ()) -> dict[str, Entry | None]:
     if not paths:
         return {}
     with work.plane.read() as tx:
         known = {row.path: row.latest for row in VERSIONS.get_many(tx, [(work.name, path) for path in paths])}
     ground = work.standing.ground
-    return {p: quick.disk_entry(work.repo, p, known.get(p) or work.entry(ground, p)) for p in sorted(paths)}
+    found = {p: quick.disk_entry(work.repo, p, known.get(p) or work.entry(ground, p)) for p in sorted(paths)}
+    # A file that is not there may only be outside a sparse checkout.
+    if absent := [p for p, entry in found.items() if entry is None and known.get(p) and p not in written]:
+        tree = worktree_tree(work.repo, strict=False)
+        found |= {path: work.entry(tree, path) for path in absent}
+    return found
 
 
 def _changed(

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from interlock.wording import clip, listing
 from interlock_agents.merging.conflicts import Clash
-from interlock_agents.state.news import clip, listing, sync_command
+from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import VERSIONS, task_of
 from interlock_agents.state.work import Unreadable, Work
 from interlock_git.text import is_binary, line_changes

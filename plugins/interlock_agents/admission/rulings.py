@@ -29,7 +29,7 @@ from interlock_agents.state.tables import (
 )
 from interlock_agents.state.work import VISITOR, Moved, Work, held_paths
 from interlock_git.trees import Entry
-from interlock_land.agents import AGENTS, dependants
+from interlock_land.agents import AGENTS, Agent, dependants
 
 PENDING_SECONDS = 60  # for a host to carry out an admitted edit; one that takes longer is judged again
 
@@ -41,7 +41,7 @@ class Ruling:
     version: Version  # as it is to be stored
     objection: str = ""  # the whole message, if it is not admitted
     meetings: Sequence[Meeting] = ()
-    undoes: bool = False  # it takes back all that others' work had changed in the file
+    undoes: bool = False  # it takes back all that work which HEAD lacks had changed in the file
     marked: bool = False  # it had a conflict, and now has markers in its place
     losers: Sequence[
         tuple[Version, str]
@@ -97,7 +97,7 @@ class Proposal:
         """On disk this looks like `git restore`, after which the others' work would land all the same."""
         agent = self.scene.work.agent
         if paths := [ruling.version.path for ruling in self.rulings if ruling.undoes]:
-            commits = (*agent.carried, *agent.holds.values())
+            commits = _taken_in(agent)
             marks = {mark for mark in agent.undone if mark.startswith(commits)}
             marks |= {f"{commit}:{path}" for commit in commits for path in paths}
             AGENTS.put(tx, attrs.evolve(agent, undone=tuple(sorted(marks))))
@@ -168,9 +168,12 @@ def _unadmitted(work: Work, version: Version, clash: Clash) -> tuple[Version, st
 
 
 def weigh_written(
-    work: Work, edit: Edit, sources: Mapping[str, str | None], settled: Container[str]
+    work: Work, edit: Edit, sources: Mapping[str, str | None], settled: Container[str], *, judged: bool
 ) -> Proposal:
-    """Judge files that are already on disk. No edit to the `settled` ones is still under way."""
+    """Judge files that are already on disk. No edit to the `settled` ones is still under way.
+
+    `judged` says that the agent stands where it did when its recorded versions were ruled on.
+    """
     scene, drafts = _open(work, edit, sources)
     limits = scopes.limits_on(work, edit, sources)
     rulings = []
@@ -185,7 +188,7 @@ def weigh_written(
                 f"Your change to {path} is not admitted: {objection} Until it is undone you cannot land."
             )
             rulings.append(Ruling(attrs.evolve(version, problem=objection), message))
-        elif clash := clash_of(scene, version, version.seen, edit):
+        elif clash := clash_of(scene, draft, version.seen, edit, judged=judged):
             rulings.append(Ruling(*_unadmitted(work, version, clash)))
         else:
             losers = [_unadmitted(work, row, lost) for row, lost in overruled(scene, version)]
@@ -196,8 +199,13 @@ def weigh_written(
     return Proposal(scene, rulings, limits)
 
 
+def _taken_in(agent: Agent) -> tuple[str, ...]:
+    """The commits whose work is in the files, though HEAD may lack it."""
+    return (*filter(None, [agent.landed]), *agent.carried, *agent.holds.values())
+
+
 def _undoes(work: Work, version: Version) -> bool:
-    if not (work.agent.carried or work.agent.holds):
+    if not _taken_in(work.agent):
         return False
     at_head, taken_in = (work.entry(c, version.path) for c in (work.standing.head, work.standing.foundation))
     return version.latest != taken_in and version.latest in (at_head, version.base)
@@ -212,15 +220,16 @@ def weigh_intended(work: Work, edit: Edit, sources: Mapping[str, str | None], *,
         path = draft.path
         if objection := limits.objections.get(path):
             rulings.append(Ruling(draft, f"Edit not made: {objection}"))
-        elif clash := clash_of(scene, draft, edit[path], edit):
-            before = clash_of(scene, draft, draft.seen, {}) if draft.problem else None
+        elif clash := clash_of(scene, draft, edit[path], edit, judged=True):
+            before = clash_of(scene, draft, draft.seen, {}, judged=False) if draft.problem else None
             if before and clash.count < before.count:  # a step towards resolving it
                 rulings.append(Ruling(draft))
             else:
                 message = messages.denial(work, clash, already=before is not None)
                 rulings.append(Ruling(attrs.evolve(draft, rivals=clash.rivals), message))
         elif certain:
-            rulings.append(Ruling(attrs.evolve(draft, seen=edit[path], pending=None, problem="", rivals=())))
+            version = attrs.evolve(draft, seen=edit[path], pending=None, problem="", rivals=())
+            rulings.append(Ruling(version, undoes=_undoes(work, version)))
         else:
             version = attrs.evolve(
                 draft, pending=Pending(edit[path], work.actor, scene.now + PENDING_SECONDS)

@@ -18,6 +18,7 @@ from interlock.paths import fold
 from interlock.promotion import promote_scope
 from interlock.regions import Region
 from interlock.store import Tx
+from interlock.wording import listing
 from interlock_agents.merging.rewrites import Rewrite, own_rewrites, plain
 from interlock_agents.state.tables import VERSIONS
 from interlock_agents.state.work import Moved, Work, is_live
@@ -120,7 +121,7 @@ def _scope_of(work: Work) -> str:
     names = list(
         dict.fromkeys(op.resource.identifier for op in work.record.payload_json.operations if op.writes)
     )
-    return f"The scope of {work.name} is {', '.join(names[:8]) or 'empty'}{' and more' * (len(names) > 8)}."
+    return f"The scope of {work.name} is {listing(names, 8) or 'empty'}."
 
 
 def _promote(work: Work, change: FileChange) -> str | None:

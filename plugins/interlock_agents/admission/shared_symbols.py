@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import attrs
 
 from interlock.store import Tx
+from interlock.wording import listing
 from interlock_agents.merging.one_file import base_of
 from interlock_agents.merging.rewrites import symbols_changed
 from interlock_agents.merging.rivals import Scene
-from interlock_agents.state.news import first_time, listing, tell
+from interlock_agents.state.news import first_time, tell
 from interlock_agents.state.tables import Version
 
 

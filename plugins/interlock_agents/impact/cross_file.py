@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from interlock.store import Tx
+from interlock.wording import clip
 from interlock_agents.merging.rivals import parties_of
 from interlock_agents.merging.whole_tree import rehearse
-from interlock_agents.state.news import CONFLICT, clip, sync_command, tell, withdraw
+from interlock_agents.state.news import CONFLICT, sync_command, tell, withdraw
 from interlock_agents.state.tables import MISFITS, VERSIONS, Misfit
 from interlock_agents.state.work import Work, is_live
 

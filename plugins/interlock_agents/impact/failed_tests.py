@@ -2,7 +2,8 @@
 
 from interlock import Plane
 from interlock.store import Tx
-from interlock_agents.state.news import clip, tell, withdraw
+from interlock.wording import clip
+from interlock_agents.state.news import tell, withdraw
 from interlock_agents.state.tables import SETBACKS, Setback
 from interlock_git.repo import repo_of
 from interlock_git.snapshots import snapshot_ref

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from interlock import Plane
 from interlock.store import Tx
+from interlock.wording import clip
 from interlock_agents.impact import footprints
-from interlock_agents.impact.cross_file import cross_check
 from interlock_agents.merging.rewrites import Rewrite
-from interlock_agents.state.news import clip, first_time, tell, untell
-from interlock_agents.state.tables import FOOTPRINTS, PREMISES, WATCHES, Footprint, Premise, Shift
-from interlock_agents.state.work import Work, content_of, is_live
+from interlock_agents.state.news import first_time, tell, untell
+from interlock_agents.state.tables import FOOTPRINTS, PREMISES, REMEMBERED, WATCHES, Footprint, Premise, Shift
+from interlock_agents.state.work import Work, content_of, is_live, live_among
 from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_verify.changes import outline_of
 
-REMEMBERED = 24 * 3600  # seconds for which a read stays a premise
 MOST_SHIFTS = 6
 
 
@@ -54,13 +53,13 @@ def _hear(plane: Plane, repo: Repo, reader: str, news: Iterable[tuple[str, str, 
 
 def note_reads(plane: Plane, repo: Repo, reader: str, paths: Sequence[str]) -> None:
     """Only committed code is a premise, so no ignored file is ever noted."""
-    head = quick.head(repo)
+    head = repo.commit("HEAD")
     code = [
         p for p in paths if (e := plane.extractor(p)) and e.names.family and quick.entry_at(repo, head, p)
     ]
     with plane.read() as tx:
         known = PREMISES.get_many(tx, [(reader, path) for path in code])
-        recent = {premise.path for premise in known if premise.at > tx.now() - REMEMBERED / 2}
+        recent = {each.path for each in known if each.at > tx.now() - REMEMBERED / 2 and not each.resting}
     if not (new := [path for path in code if path not in recent]):
         return
     with plane.write() as tx:
@@ -70,6 +69,14 @@ def note_reads(plane: Plane, repo: Repo, reader: str, paths: Sequence[str]) -> N
     _hear(plane, repo, reader, [(each.agent, each.path, each.shifts) for each in prints])
 
 
+def wake(plane: Plane, repo: Repo, reader: str) -> None:
+    """An agent that had landed works again, and hears what it has missed."""
+    with plane.read() as tx:
+        since = tx.now() - REMEMBERED
+        paths = [each.path for each in PREMISES.scan(tx, reader) if each.resting and each.at > since]
+    note_reads(plane, repo, reader, paths)
+
+
 def _readers(tx: Tx, path: str) -> list[str]:
     found = PREMISES.find(tx, "path", path)
     old = [premise for premise in found if premise.at < tx.now() - REMEMBERED]
@@ -77,7 +84,7 @@ def _readers(tx: Tx, path: str) -> list[str]:
     return [premise.reader for premise in found if premise not in old]
 
 
-def _broadcast(tx: Tx, work: Work, old: Footprint | None, new: Footprint | None) -> None:
+def broadcast(tx: Tx, work: Work, old: Footprint | None, new: Footprint | None) -> None:
     """Tell readers and callers what one file's signatures have become since its last footprint."""
     each = new or old
     if each is None:
@@ -103,55 +110,29 @@ def _broadcast(tx: Tx, work: Work, old: Footprint | None, new: Footprint | None)
             _tell(tx, reader, work.name, each.path, theirs)
 
 
-def _called(theirs: Iterable[Footprint], mine: Sequence[Footprint]) -> list[tuple[str, str, list[Shift]]]:
+def hear_calls(work: Work, theirs: Iterable[Footprint], mine: Sequence[Footprint]) -> None:
+    """Tell the agent of the changes to what it newly calls. A footprint with no agent is the target's."""
     used = {(each.family, name) for each in mine for name in each.uses}
-    return [(f.agent, f.path, [s for s in f.shifts if (f.family, s.name) in used]) for f in theirs]
+    news = (
+        (f.agent or work.agent.target, f.path, [s for s in f.shifts if (f.family, s.name) in used])
+        for f in theirs
+    )
+    _hear(work.plane, work.repo, work.name, news)
 
 
-def follow_up(work: Work, *, target_moved: bool) -> None:
-    """After the agent's files or the target changed: index the change, and tell those whom it reaches."""
-    plane, name = work.plane, work.name
-    replaced, gone = footprints.retrace(work)
-    fresh = [new for _, new in replaced]
-    names: list[str] = []
-    theirs: list[Footprint] = []
-    if replaced or gone:
-        with plane.write() as tx:
-            FOOTPRINTS.delete(tx, *FOOTPRINTS.get_many(tx, map(FOOTPRINTS.key, gone)))
-            FOOTPRINTS.put(tx, *fresh)
-            for old, new in replaced:
-                _broadcast(tx, work, old, new)
-            names = footprints.suspects(tx, fresh)
-            hits = FOOTPRINTS.probe(
-                tx, "trace", [("alters", f.family, word) for f in fresh for word in f.uses]
-            )
-            keys = {key for _, key in hits if key[0] != name and is_live(tx, str(key[0]))}
-            theirs = FOOTPRINTS.get_many(tx, sorted(keys))
-    _hear(plane, work.repo, name, _called(theirs, fresh))
-    standing = work.standing
-    behind = standing.tip != standing.ground
-    if behind and (fresh or target_moved):
-        hear_target(work, fresh, everything=target_moved)
-    with plane.read() as tx:
-        has_work = bool(FOOTPRINTS.scan(tx, name, limit=1))
-    doubt = behind and has_work and (target_moved or footprints.meets_target(work, fresh))
-    cross_check(work, names, target=doubt)
+def hear_agents(work: Work, mine: Sequence[Footprint]) -> None:
+    with work.plane.read() as tx:
+        hits = FOOTPRINTS.probe(tx, "trace", [("alters", f.family, name) for f in mine for name in f.uses])
+        live = live_among(tx, {str(key[0]) for _, key in hits} - {work.name})
+        theirs = FOOTPRINTS.get_many(tx, sorted({key for _, key in hits if key[0] in live}))
+    hear_calls(work, theirs, mine)
 
 
-def hear_target(
-    work: Work, mine: Sequence[Footprint] = (), *, everything: bool, paths: Sequence[str] = ()
-) -> None:
-    """Of the target's changes that the agent lacks, tell of those to what it calls or has read."""
-    plane, repo, standing = work.plane, work.repo.main, work.standing
-    if everything:
-        with plane.read() as tx:
-            mine = FOOTPRINTS.scan(tx, work.name)
-            paths = [premise.path for premise in PREMISES.scan(tx, work.name)]
-    news = _called(footprints.drift(work) or (), mine) if mine else []
-    for path in paths:
-        old, new = work.entry(standing.ground, path), work.entry(standing.tip, path)
-        if old != new:
-            news.append(
-                ("", path, list(footprints.footprint_of(Rewrite(plane, repo, path, "", old, new)).shifts))
-            )
-    _hear(plane, work.repo, work.name, [(work.agent.target, path, shifts) for _, path, shifts in news])
+def hear_target(work: Work, paths: Iterable[str]) -> None:
+    """Tell the agent of the target's changes, which it lacks, to files that it has read."""
+    standing, news = work.standing, []
+    for path in paths if standing.tip != standing.ground else ():
+        if (old := work.entry(standing.ground, path)) != (new := work.entry(standing.tip, path)):
+            rewrite = Rewrite(work.plane, work.repo.main, path, "", old, new)
+            news.append((work.agent.target, path, footprints.footprint_of(rewrite).shifts))
+    _hear(work.plane, work.repo, work.name, news)

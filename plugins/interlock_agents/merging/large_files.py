@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from interlock import Plane
 from interlock.syntax import Definition
@@ -9,21 +10,39 @@ from interlock_git.text import LineChange, is_binary, line_changes
 from interlock_verify.changes import outline_of
 
 WORTHWHILE = 8000  # bytes
-_WORD = re.compile(rb"[\w$\x80-\xff]+")
-_FUNCTIONS = ("function", "method")
+WORD = re.compile(rb"[\w$\x80-\xff]+")
+FUNCTIONS = ("function", "method")
+
+
+class Piece(NamedTuple):
+    """Some lines of a base, and what a version has in their place."""
+
+    start: int
+    removed: int
+    lines: tuple[bytes, ...]
+
+
+def pieces_of(base: bytes, version: bytes) -> list[Piece]:
+    lines = version.split(b"\n")
+    hunks = line_changes(base, version)
+    return [Piece(start, removed, tuple(lines[at - 1 : at - 1 + n])) for start, removed, at, n in hunks]
+
+
+def are_near(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Each is a first line and a count. A hunk among similar lines can be read as earlier or later."""
+    return one[0] - 3 <= sum(other) and other[0] - 3 <= sum(one)
 
 
 def _touches(definition: Definition, hunks: Sequence[LineChange]) -> bool:
-    first, last = definition.start_line, definition.end_line
-    # The margin keeps a neighbour, since a hunk among similar lines can be read as earlier or later.
-    return any(start - 3 <= last and first <= start + removed + 2 for start, removed, _, _ in hunks)
+    lines = (definition.start_line, definition.end_line - definition.start_line)
+    return any(are_near(lines, hunk[:2]) for hunk in hunks)
 
 
 def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
     """Functions and methods that are inside no other, less each owner's first: a class needs a body."""
     end, owners = 0, set()
     for each in definitions:
-        if each.kind in _FUNCTIONS and each.start_line > end:
+        if each.kind in FUNCTIONS and each.start_line > end:
             end, owner = each.end_line, each.qualified.rpartition(".")[0]
             if owner in owners:
                 yield each
@@ -46,7 +65,9 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
     Those that use a name whose definition two versions both change stay too. Line numbers are not kept.
     """
     whole = (base, *versions)
-    if len(base) < WORTHWHILE or not all(versions) or (outline := outline_of(plane, path, base)).has_errors:
+    if len(base) < WORTHWHILE or not all(versions):
+        return whole
+    if (outline := outline_of(plane, path, base)).has_errors or not outline.definitions:
         return whole
     texts = [text.split(b"\n") for text in whole]
     changes = [line_changes(base, version) for version in whole]
@@ -56,7 +77,7 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
     for lines, hunks in zip(texts, changes, strict=True):
         for start, removed, at, added in hunks:
             changed = (*texts[0][start - 1 : start - 1 + removed], *lines[at - 1 : at - 1 + added])
-            named.update(_WORD.findall(b" ".join(changed)))
+            named.update(WORD.findall(b" ".join(changed)))
     touched = [{d for d in outline.definitions if _touches(d, hunks)} for hunks in changes[1:]]
     shared = {d.name.encode() for d in set.intersection(*touched)} if len(touched) > 1 else set()
     near = set.union(*touched)
@@ -65,7 +86,7 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
         each
         for each in _outermost(outline.definitions)
         if each not in near
-        and named.isdisjoint(_WORD.findall(each.name.encode()))
+        and named.isdisjoint(WORD.findall(each.name.encode()))
         and not any(name in line for name in shared for line in texts[0][each.start_line - 1 : each.end_line])
     ]
     short = tuple(_without(lines, hunks, dropped) for lines, hunks in zip(texts, changes, strict=True))
@@ -76,16 +97,12 @@ def spliced(base: bytes, left: bytes, right: bytes) -> bytes | None:
     """A large file with both sides' lines, if those are far apart and unalike. Checks nothing."""
     if len(base) < WORTHWHILE or is_binary(base):
         return None
-    sides = [(text.split(b"\n"), line_changes(base, text)) for text in (left, right)]
     if len({text.endswith(b"\n") for text in (base, left, right)}) > 1:
         return None
-    pieces = [
-        [(start, removed, lines[at - 1 : at - 1 + added]) for start, removed, at, added in hunks]
-        for lines, hunks in sides
-    ]
+    pieces = [pieces_of(base, text) for text in (left, right)]
     # A definition that both add has to come out once.
     ours, theirs = ({line for _, _, new in side for line in new if len(line.strip()) > 3} for side in pieces)
-    near = any(a - 3 <= b + y and b - 3 <= a + x for a, x, _ in pieces[0] for b, y, _ in pieces[1])
+    near = any(are_near(one[:2], other[:2]) for one in pieces[0] for other in pieces[1])
     if near or ours & theirs:
         return None
     merged = base.split(b"\n")

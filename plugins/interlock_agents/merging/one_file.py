@@ -1,9 +1,11 @@
 """Merging one file's versions, one after another, as landing would."""
 
+import hashlib
+import threading
 from collections.abc import Sequence
-from functools import lru_cache
 
 import attrs
+from cachetools import LRUCache, cached
 
 from interlock import Plane
 from interlock_agents.merging.large_files import abridged, spliced
@@ -13,6 +15,8 @@ from interlock_merge.checks import check_file, lockfile_command
 from interlock_merge.checks.lockfiles import unregenerated
 from interlock_merge.files import merge_file
 from interlock_merge.results import Place, Tier
+
+KEPT_BYTES = 8_000_000  # of merged texts
 
 
 @attrs.frozen
@@ -54,6 +58,10 @@ class _Merge:
     path: str
     contents: tuple[bytes, bytes, bytes]
     names: tuple[str, str]
+    checked: bool
+
+    def key(self) -> tuple[object, ...]:
+        return self.path, self.names, self.checked, *(hashlib.sha256(text).digest() for text in self.contents)
 
 
 def _plainly_sound(merge: _Merge) -> bool:
@@ -66,12 +74,12 @@ def _plainly_sound(merge: _Merge) -> bool:
     return text.tier is not Tier.CONFLICT and not check_file(plane, path, base, left, right, text.content)
 
 
-@lru_cache(maxsize=96)
+@cached(LRUCache(KEPT_BYTES, lambda found: len(found[0]) + 10_000), _Merge.key, threading.Lock())
 def _merged(merge: _Merge) -> tuple[bytes, tuple[Place, ...], bool]:
     """The content, its places, and whether other files might explain them away."""
     plane, path, names = merge.plane, merge.path, merge.names
     text = merge_file(plane, path, *merge.contents, names=names)
-    if text.tier is Tier.CONFLICT or _plainly_sound(merge):
+    if text.tier is Tier.CONFLICT or not merge.checked or _plainly_sound(merge):
         return text.content, text.places, False
     faults = check_file(plane, path, *merge.contents, text.content, names=names)
     places = [Place(Tier.CONFLICT, fault.line, fault.symbol, fault.message) for fault in faults]
@@ -93,6 +101,8 @@ def add(work: Work, path: str, fold: Fold, side: Side, *, admitted: bool = False
     """With `admitted` the side has passed the checks before, and only the text is wanted."""
     base = base_of(work, path, side, fold.history)
     same = Fold(fold.content, fold.regular, fold.names, (*fold.history, *side.parents))
+    if side.entry == base:
+        return same
     old, new = work.read(base), work.read(side.entry)
     if new in (old, fold.content):
         return same
@@ -113,7 +123,7 @@ def add(work: Work, path: str, fold: Fold, side: Side, *, admitted: bool = False
     elif admitted and old and (content := spliced(old, fold.content, new)):
         return attrs.evolve(merged, content=content)
     else:
-        question = _Merge(work.plane, path, (old or b"", fold.content, new), (label, side.name))
+        question = _Merge(work.plane, path, (old or b"", fold.content, new), (label, side.name), not admitted)
         content, places, doubtful = _merged(question)
         return attrs.evolve(merged, content=content, places=places, whole_tree=doubtful)
     return attrs.evolve(merged, places=(Place(Tier.CONFLICT, 1, "", reason),), whole_tree=True)

@@ -23,7 +23,7 @@ class Rewrite:
     plane: Plane = attrs.field(eq=False)
     repo: Repo
     path: str
-    commit: str
+    commit: str = attrs.field(eq=False)
     old: Entry | None
     new: Entry | None
 
@@ -39,15 +39,18 @@ class Rewrite:
             old, new = abridged(self.plane, self.path, old, new)
         return old, new
 
-    @lru_cache(maxsize=512)  # noqa: B019 - the cache is bounded, and keyed by value
     def exact(self) -> FileChange:
-        if not all(entry.regular for entry in (self.old, self.new) if entry):
-            return self.whole()
-        old, new = (content_of(self.repo, entry) for entry in (self.old, self.new))
-        change = file_change(self.plane, self.path, self.commit, old, new)
-        return attrs.evolve(
-            change, mode_changed=bool(self.old and self.new and self.old.mode != self.new.mode)
-        )
+        return attrs.evolve(_exact(self), base_commit=self.commit)
+
+
+@lru_cache(maxsize=512)
+def _exact(rewrite: Rewrite) -> FileChange:
+    ends = [entry for entry in (rewrite.old, rewrite.new) if entry]
+    if not all(entry.regular for entry in ends):
+        return rewrite.whole()
+    old, new = (content_of(rewrite.repo, entry) for entry in (rewrite.old, rewrite.new))
+    change = file_change(rewrite.plane, rewrite.path, "", old, new)
+    return attrs.evolve(change, mode_changed=ends[0].mode != ends[-1].mode)
 
 
 def own_rewrites(work: Work, edit: Mapping[str, Entry | None]) -> list[Rewrite]:
@@ -63,14 +66,14 @@ def plain(change: FileChange) -> Change:
     return Change(change.path, change.base_commit, change.kind, change.hunks)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def _symbols(rewrite: Rewrite) -> frozenset[str]:
     change = file_change(rewrite.plane, rewrite.path, "", *rewrite.texts())
     return frozenset(name for hunk in change.hunks for name in hunk.symbols if name)
 
 
 def symbols_changed(work: Work, path: str, old: Entry | None, new: Entry | None) -> frozenset[str]:
-    if old != new:
+    if old != new and work.plane.extractor(path):
         with suppress(Unreadable):
             return _symbols(Rewrite(work.plane, work.repo.main, path, "", old, new))
     return frozenset()

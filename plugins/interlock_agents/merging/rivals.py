@@ -1,6 +1,7 @@
 """Everyone's versions of some files, read at one moment."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import attrs
@@ -10,7 +11,7 @@ from interlock.tables import Query, starting
 from interlock_agents.merging.one_file import Side
 from interlock_agents.state import other_hosts
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version, Watch
-from interlock_agents.state.work import Moved, Work, is_live, producers
+from interlock_agents.state.work import Moved, Work, live_among, producers
 from interlock_git import quick
 from interlock_git.repo import Repo, discover
 from interlock_git.trees import Entry
@@ -47,6 +48,13 @@ class Scene:
     def others(self, path: str) -> list[Version]:
         return [row for row in self.rows[path] if row.agent in self.parties and not row.problem]
 
+    @cached_property
+    def linked(self) -> frozenset[str]:
+        """Those who hold the work of others, or whose work somebody here holds."""
+        return self.needs.union(
+            *({name, *party.needs} for name, party in self.parties.items() if party.needs)
+        )
+
     def yields(self, name: str) -> bool:
         """Whether an agent builds on this one's work, and not the other way round too."""
         return self.work.name in self.parties[name].needs and name not in self.needs
@@ -66,26 +74,40 @@ class Scene:
         order = sorted(
             names, key=lambda n: (len(self.parties[n].needs), rows[n].since if n in rows else 0, n)
         )
-        sides = (self._side(self.parties[name], path, rows.get(name), pending) for name in order)
-        return [side for side in sides if side]
+        ends = {n: (rows[n].base, self.entry_of(rows[n], pending=pending)) for n in order if n in rows}
+        wanted = list({entry.oid for pair in ends.values() for entry in pair if entry})
+        found = self.work.repo.objects(wanted, contents=False)
+        lacking = {oid for oid, item in zip(wanted, found, strict=True) if item is None}
+        sides: list[Side] = []
+        for party in map(self.parties.__getitem__, order):
+            if party.name not in rows:
+                sides += self._taken_back(party, path)
+                continue
+            base, entry = ends[party.name]
+            if any(end and end.oid in lacking for end in (base, entry)):
+                base, entry = self._brought(party, rows[party.name], entry)
+            sides.append(Side(party.name, base, entry, self._history(party)))
+        return sides
 
-    def _side(self, party: Party, path: str, row: Version | None, pending: bool) -> Side | None:
-        work, ground = self.work, party.watch.standing.ground
-        parents = (
-            ()
-            if party.parents == (ground,)
-            else other_hosts.reachable_parents(work, party.watch, party.parents)
-        )
-        if row is None:
-            if not (parents and quick.has_object(work.repo, ground)):
-                return None
-            return Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)
-        ends = (row.base, self.entry_of(row, pending=pending))
-        base, entry = (other_hosts.local_entry(work.plane, work.repo, row, end) for end in ends)
-        if entry and not quick.has_object(work.repo, entry.oid):  # no ref holds it, so git may prune it
-            worktree = local_worktree(work, party.watch)
-            entry = quick.disk_entry(worktree, path, entry) if worktree else entry
-        return Side(party.name, base, entry, parents)
+    def _history(self, party: Party) -> tuple[str, ...]:
+        if party.parents == (party.watch.standing.ground,):
+            return ()
+        return other_hosts.reachable_parents(self.work, party.watch, party.parents)
+
+    def _taken_back(self, party: Party, path: str) -> list[Side]:
+        work, ground, parents = self.work, party.watch.standing.ground, self._history(party)
+        if not (parents and quick.has_object(work.repo, ground)):
+            return []
+        return [Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)]
+
+    def _brought(self, party: Party, row: Version, entry: Entry | None) -> tuple[Entry | None, Entry | None]:
+        """A version's two ends, where this clone lacks a blob: it is another host's, or git has pruned it."""
+        work = self.work
+        base, entry = (other_hosts.local_entry(work.plane, work.repo, row, end) for end in (row.base, entry))
+        worktree = local_worktree(work, party.watch)
+        if entry and worktree and not quick.has_object(work.repo, entry.oid):
+            return base, quick.disk_entry(worktree, row.path, entry)
+        return base, entry
 
     def entry_of(self, row: Version, *, pending: bool) -> Entry | None:
         if row.pending is None:
@@ -97,9 +119,7 @@ class Scene:
         return row.latest if arrived else row.seen
 
     def still_holds(self, tx: Tx) -> bool:
-        if any(is_live(tx, name) for name in self.lapsed):
-            return False
-        return _rows(tx, self.queries) == self.rows
+        return not live_among(tx, self.lapsed) and _rows(tx, self.queries) == self.rows
 
 
 def local_worktree(work: Work, watch: Watch) -> Repo | None:
@@ -127,8 +147,9 @@ def parties_of(tx: Tx, work: Work, names: Collection[str]) -> tuple[dict[str, Pa
     agents = {agent.name: agent for agent in producers(tx, [*names, *work.agent.holds])}
     edges = {name: agent.holds for name, agent in (agents | {work.name: work.agent}).items()}
     parties = {}
-    for watch in WATCHES.get_many(tx, [(name,) for name in sorted({*names, *agents} - {work.name})]):
-        if watch.target == work.agent.target and is_live(tx, watch.agent):
+    live = live_among(tx, {*names, *agents} - {work.name})
+    for watch in WATCHES.get_many(tx, [(name,) for name in sorted(live)]):
+        if watch.target == work.agent.target:
             agent, standing = agents.get(watch.agent), watch.standing
             since = [c for c in (inherited(tx, agent) if agent else ()) if c not in standing.inherited]
             needs = frozenset(reachable(edges, watch.agent) - {watch.agent})
@@ -142,7 +163,7 @@ def look(work: Work, versions: Iterable[Version]) -> Scene:
         rows = _rows(tx, queries)
         names = {row.agent for found in rows.values() for row in found} - {work.name}
         parties, needs = parties_of(tx, work, names)
-        lapsed = frozenset(name for name in names - parties.keys() if not is_live(tx, name))
+        lapsed = frozenset(names - parties.keys() - live_among(tx, names - parties.keys()))
         scene = Scene(work, queries, rows, parties, lapsed, needs, tx.now())
     # Read in this order, work that is landing is either still among the rows or already on the target.
     if other_hosts.target_tip(work.plane, work.repo, work.agent.target) != work.standing.tip:

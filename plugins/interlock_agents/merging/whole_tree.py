@@ -18,12 +18,20 @@ from interlock_merge.commits import MergedTree, merge_commits
 from interlock_merge.results import Place, Tier
 
 
-@lru_cache(maxsize=128)
-def _commit(
-    repo: Repo, ground: str, parents: tuple[str, ...], files: frozenset[tuple[str, Entry | None]]
-) -> str:
-    tree = edit_tree(repo, ground, dict(files))
-    return commit_tree(repo, tree, repo.independent(parents), "Work so far", fixed=True)
+@lru_cache(maxsize=512)
+def _made(repo: Repo, tree: str, parents: tuple[str, ...]) -> str:
+    return commit_tree(repo, tree, parents, "Work so far", fixed=True)
+
+
+def _joined(repo: Repo, tree: str, parents: Sequence[str]) -> str:
+    """No ref holds these commits, or the merges below, so git may prune one that we remember."""
+    if not quick.has_object(repo, _made(repo, tree, tuple(parents))):
+        _made.cache_clear()
+    return _made(repo, tree, tuple(parents))
+
+
+def _commit(repo: Repo, ground: str, parents: Sequence[str], files: Mapping[str, Entry | None]) -> str:
+    return _joined(repo, edit_tree(repo, ground, files), repo.independent(parents))
 
 
 def _versions(work: Work, name: str) -> list[Version]:
@@ -33,7 +41,7 @@ def _versions(work: Work, name: str) -> list[Version]:
 
 def files_commit(work: Work, files: Mapping[str, Entry | None]) -> str:
     """An agent's work as a commit, given all the files that differ from its ground."""
-    return _commit(work.repo.main, work.standing.ground, work.standing.parents, frozenset(files.items()))
+    return _commit(work.repo.main, work.standing.ground, work.standing.parents, files)
 
 
 def last_seen(plane: Plane, repo: Repo, name: str) -> str | None:
@@ -47,7 +55,7 @@ def last_seen(plane: Plane, repo: Repo, name: str) -> str | None:
     whole = all(quick.has_object(repo, commit) for commit in (ground, *parents))
     if whole and len(parents) == 1 and edit_tree(repo, ground, files) == repo.tree(parents[0]):
         return parents[0]
-    return _commit(repo, ground, parents, frozenset(files.items())) if whole else None
+    return _commit(repo, ground, parents, files) if whole else None
 
 
 def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
@@ -64,7 +72,7 @@ def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
         entry = other_hosts.local_entry(work.plane, work.repo, row, row.latest if pending else row.seen)
         if entry is None or quick.has_object(work.repo, entry.oid):
             files[row.path] = entry
-    return _commit(work.repo.main, ground, parents, frozenset(files.items()))
+    return _commit(work.repo.main, ground, parents, files)
 
 
 @attrs.frozen
@@ -77,13 +85,14 @@ class _Step:
 
 
 @lru_cache(maxsize=128)
-def _merged(step: _Step) -> MergedTree:
+def _remembered(step: _Step) -> MergedTree:
     return merge_commits(step.plane, step.ours, step.theirs, names=step.names)
 
 
-@lru_cache(maxsize=128)
-def _joined(repo: Repo, tree: str, ours: str, theirs: str) -> str:
-    return commit_tree(repo, tree, [ours, theirs], "Rehearsal", fixed=True)
+def _merged(step: _Step) -> MergedTree:
+    if not quick.has_object(step.repo, _remembered(step).marked_tree):
+        _remembered.cache_clear()
+    return _remembered(step)
 
 
 def blocking(plane: Plane, merge: MergedTree) -> list[tuple[str, Place]]:
@@ -111,7 +120,7 @@ def landing_after(work: Work, others: Sequence[tuple[str, str]], commit: str) ->
     for name, theirs in others:
         merge = _merged(_Step(work.plane, repo, ours, theirs, (label, name)))
         if not blocking(work.plane, merge):
-            ours, label = _joined(repo, merge.marked_tree, ours, theirs), name
+            ours, label = _joined(repo, merge.marked_tree, [ours, theirs]), name
     return blocking(work.plane, _merged(_Step(work.plane, repo, ours, commit, (label, work.name))))
 
 

@@ -14,7 +14,7 @@ from interlock.notices import NOTICES, inbox
 from interlock.records import LIVE, find
 from interlock.spellings import NAMELESS_CLIENT
 from interlock.store import Tx
-from interlock_agents.state.news import clip
+from interlock.wording import clip
 from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, WATCHES, forget
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, discover, repo_of

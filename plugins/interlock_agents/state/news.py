@@ -1,27 +1,22 @@
 """Telling an agent each thing once, in replies of bounded size."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import attrs
 
 from interlock import Plane
 from interlock.codec import digest
 from interlock.notices import Notice, acknowledge, inbox, notify
 from interlock.store import Tx
-from interlock_agents.state.tables import TOLD, Told
+from interlock.wording import clip
+from interlock_agents.state.tables import TOLD, Told, is_ours
 
 BUDGET = 2800  # characters of news in one reply; the rest waits for the next
 ITEM = 1800
 CONFLICT = "edit_conflict"
 _MORE = "More news follows with your next tool call."
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 2] + " …"
-
-
-def listing(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def sync_command(rivals: Sequence[str], *, markers: bool = False, flag: str = "--with") -> str:
@@ -40,12 +35,15 @@ def _told(agent: str, what: Sequence[object]) -> Told:
     return Told(agent, digest(what)[:24])
 
 
+def was_told(tx: Tx, agent: str, *what: object) -> bool:
+    return TOLD.get(tx, *TOLD.key(_told(agent, what))) is not None
+
+
 def first_time(tx: Tx, agent: str, *what: object) -> bool:
     """Whether this is new to the agent. From now on it is not."""
-    told = _told(agent, what)
-    if TOLD.get(tx, agent, told.what):
+    if was_told(tx, agent, *what):
         return False
-    TOLD.put(tx, told)
+    TOLD.put(tx, attrs.evolve(_told(agent, what), at=tx.now()))
     return True
 
 
@@ -70,30 +68,33 @@ def undelivered(tx: Tx, agent: str) -> list[Notice]:
     """Conflicts first. The kernel's own notices stay pending until the agent acknowledges them."""
     waiting = inbox(tx, agent)
     shown = set(TOLD.get_many(tx, [TOLD.key(_mark(notice)) for notice in waiting]))
-    return sorted((n for n in waiting if _mark(n) not in shown), key=lambda n: n.notice_type != CONFLICT)
+    return sorted((n for n in waiting if _mark(n) not in shown), key=is_conflict, reverse=True)
 
 
-def deliver(plane: Plane, agent: str, *, only_conflicts: bool = False) -> list[str]:
-    def due(tx: Tx) -> list[Notice]:
-        return [n for n in undelivered(tx, agent) if n.notice_type == CONFLICT or not only_conflicts]
+def is_conflict(notice: Notice) -> bool:
+    return notice.notice_type == CONFLICT
 
+
+def deliver(plane: Plane, agent: str, only: Callable[[Notice], bool] | None = None) -> list[str]:
+    """What waits for an agent, as far as it fits one reply."""
     with plane.read() as tx:
-        if not due(tx):
+        if not any(filter(only, undelivered(tx, agent))):
             return []
     lines: list[str] = []
     with plane.write() as tx:
-        for notice in due(tx):
+        for notice in filter(only, undelivered(tx, agent)):
             line = clip(notice.message or f"{notice.notice_type} from {notice.producer_intent_id}", ITEM)
             if sum(map(len, lines)) + len(line) > BUDGET:
                 return [*lines, _MORE]
             lines.append(line)
-            if notice.payload_json.get("from_edits"):
+            if is_ours(notice):
                 acknowledge(tx, notice)
             else:
                 TOLD.put(tx, _mark(notice))
     return lines
 
 
-def from_plugins(plane: Plane, agent: str, paths: Sequence[str]) -> list[str]:
+def all_news(plane: Plane, agent: str, paths: Sequence[str]) -> list[str]:
+    """The same, and then what other plugins have to say. `paths` were just edited."""
     answers = plane.host.hook.interlock_news(plane=plane, intent_id=agent, paths=paths)
     return [line for lines in answers for line in lines]

@@ -50,14 +50,14 @@ def _fetch_for(plane: Plane, repo: Repo, wanted: Sequence[str], branch: str) -> 
 
 def target_tip(plane: Plane, repo: Repo, target: str) -> str:
     """The local branch's tip, or the remote's where that is further on."""
-    local = quick.ref_tip(repo, f"refs/heads/{target}") or tip_of(repo, target)
+    local = repo.resolve(f"refs/heads/{target}") or tip_of(repo, target)
     if (remote := remote_of(plane, repo)) is None:
         return local
     with plane.read() as tx:
         pushed = PUSHED.get(tx, target)
     if pushed and not quick.has_object(repo, pushed.commit):
         _fetch_for(plane, repo, [pushed.commit], target)
-    theirs = quick.ref_tip(repo, remote.tracking(target))
+    theirs = repo.resolve(remote.tracking(target))
     return theirs if theirs and _contains(repo.main, theirs, local) else local
 
 

@@ -9,8 +9,8 @@ import attrs
 from interlock import Plane
 from interlock.codec import stamp
 from interlock.records import LIVE, RECORDS, extend, find
+from interlock.wording import clip
 from interlock_agents.events import Event, Moment
-from interlock_agents.state.news import clip
 from interlock_agents.state.tables import ERRANDS, SEATS, Errand, Seat
 from interlock_agents.state.work import Work, is_live
 from interlock_git.repo import Repo

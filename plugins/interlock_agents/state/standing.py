@@ -9,7 +9,6 @@ from interlock.records import fetch
 from interlock_agents.state import other_hosts
 from interlock_agents.state.tables import Standing, Watch
 from interlock_agents.state.work import Work, shared_base
-from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.snapshots import worktree_tree
 from interlock_land.agents import AGENTS, Agent, clone_id, inherited, snapshot_of
@@ -24,7 +23,7 @@ def _parents_and_tree(
     snapshot = snapshot_of(plane, agent, strict=False)
     if snapshot.commit in (snapshot.head, *known):
         return (snapshot.commit,), snapshot.tree
-    return tuple(repo.text("rev-parse", f"{snapshot.commit}^@").split()), snapshot.tree
+    return tuple(repo.parents(snapshot.commit)), snapshot.tree
 
 
 def stand(
@@ -33,7 +32,7 @@ def stand(
     """Where the agent stands now and, if that has changed or `read` asks for it, the tree of its files."""
     with plane.read() as tx:
         known = tuple(inherited(tx, agent))
-    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
+    head, tip = repo.commit("HEAD"), other_hosts.target_tip(plane, repo, agent.target)
     parents, tree = old.parents if old else (), None
     if read or old is None or (old.head, old.inherited) != (head, known):
         parents, tree = _parents_and_tree(plane, repo, agent, head, known)
@@ -52,7 +51,7 @@ def glance(plane: Plane, repo: Repo, agent: Agent) -> Work:
         agent = AGENTS.get(tx, agent.name) or agent
         record, known = fetch(tx, agent.name), tuple(inherited(tx, agent))
     other_hosts.require(plane, repo, agent.target, known)
-    head, tip = quick.head(repo), other_hosts.target_tip(plane, repo, agent.target)
+    head, tip = repo.commit("HEAD"), other_hosts.target_tip(plane, repo, agent.target)
     parents = (head, *known)
     ground, foundation = (
         shared_base(plane, repo, [tip, *held], parents) for held in ((), agent.holds.values())

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import attrs
 
-from interlock.notices import NOTICES, inbox
+from interlock.codec import stamp
+from interlock.notices import NOTICES, Notice, inbox
 from interlock.store import Tx
 from interlock.tables import Key, Table
 from interlock_git.trees import Entry
@@ -123,12 +124,17 @@ class Footprint:
     alters: tuple[str, ...] = ()  # the names that it removes or re-signs
     uses: tuple[str, ...] = ()  # the names that it newly refers to
     owns: tuple[str, ...] = ()  # what nobody else may add, such as a migration's number
+    symbols: tuple[str, ...] | None = None  # those that it changes, kept for `status`
+    fills: tuple[str, ...] = ()  # the folders that it adds a file to
+    vacates: tuple[str, ...] = ()  # what may be no folder now: a deleted file's, or a new file's own path
 
 
 def traces(each: Footprint) -> Iterator[Key]:
     yield from (("alters", each.family, name) for name in each.alters)
     yield from (("uses", each.family, name) for name in each.uses)
     yield from (("owns", key) for key in each.owns)
+    yield from (("fills", folder) for folder in each.fills)
+    yield from (("vacates", folder) for folder in each.vacates)
 
 
 FOOTPRINTS = Table(
@@ -166,15 +172,22 @@ class Setback:
 SETBACKS = Table("agents.setbacks", Setback, key=lambda setback: (setback.agent,))
 
 
+REMEMBERED = 24 * 3600  # seconds for which a read stays a premise
+
+
 @attrs.frozen
 class Premise:
     reader: str  # an agent or, until that is enrolled, its worktree
     path: str
     at: float
+    resting: bool = False  # its reader has landed, and hears nothing until it works again
 
 
 PREMISES = Table(
-    "agents.premises", Premise, key=lambda p: (p.reader, p.path), indexes={"path": lambda p: [(p.path,)]}
+    "agents.premises",
+    Premise,
+    key=lambda p: (p.reader, p.path),
+    indexes={"path": lambda p: [] if p.resting else [(p.path,)]},
 )
 
 
@@ -182,6 +195,7 @@ PREMISES = Table(
 class Told:
     agent: str
     what: str
+    at: float | None = attrs.field(default=None, eq=False)  # given if it may be forgotten in time
 
 
 TOLD = Table("agents.told", Told, key=lambda told: (told.agent, told.what))
@@ -224,17 +238,41 @@ def drop_versions(tx: Tx, *versions: Version) -> None:
     FOOTPRINTS.delete(tx, *FOOTPRINTS.get_many(tx, map(VERSIONS.key, versions)))
 
 
-def forget(tx: Tx, name: str) -> None:
-    """Drop all that is kept of an agent's edits."""
+def _drop_work(tx: Tx, name: str) -> None:
     drop_versions(tx, *VERSIONS.scan(tx, name))
     FOOTPRINTS.delete(tx, *FOOTPRINTS.scan(tx, name))
     WATCHES.delete(tx, *WATCHES.scan(tx, name))
-    PREMISES.delete(tx, *PREMISES.scan(tx, name))
+    MISFITS.delete(tx, *MISFITS.scan(tx, name), *MISFITS.find(tx, "other", name))
     if not dependants(tx, name):
         LOANS.delete(tx, *LOANS.scan(tx, name))
-    MISFITS.delete(tx, *MISFITS.scan(tx, name), *MISFITS.find(tx, "other", name))
+
+
+def is_ours(notice: Notice) -> bool:
+    """Whether it is news of edits, which needs no acknowledging, rather than the kernel's."""
+    return bool(notice.payload_json.get("from_edits"))
+
+
+def _own_notices(tx: Tx, name: str) -> list[Notice]:
+    return list(filter(is_ours, inbox(tx, name, pending_only=False)))
+
+
+def retire(tx: Tx, name: str) -> None:
+    """All of an agent's work has landed. It is to cost the others nothing, and what is a day old goes."""
+    _drop_work(tx, name)
+    long_ago = tx.now() - REMEMBERED
+    premises = PREMISES.scan(tx, name)
+    PREMISES.replace(tx, premises, (attrs.evolve(p, resting=True) for p in premises if p.at > long_ago))
+    TOLD.delete(tx, *(told for told in TOLD.scan(tx, name) if told.at and told.at < long_ago))
+    delivered = (notice for notice in _own_notices(tx, name) if notice.acknowledged_at)
+    NOTICES.delete(tx, *(notice for notice in delivered if str(notice.acknowledged_at) < stamp(long_ago)))
+
+
+def forget(tx: Tx, name: str) -> None:
+    """Drop all that is kept of an agent's edits."""
+    _drop_work(tx, name)
+    PREMISES.delete(tx, *PREMISES.scan(tx, name))
     SETBACKS.delete(tx, *SETBACKS.scan(tx, name))
     ERRANDS.delete(tx, *ERRANDS.scan(tx, name))
     TOLD.delete(tx, *TOLD.scan(tx, name))
     SEATS.delete(tx, *SEATS.find(tx, "agent", name))
-    NOTICES.delete(tx, *(notice for notice in inbox(tx, name) if notice.payload_json.get("from_edits")))
+    NOTICES.delete(tx, *_own_notices(tx, name))

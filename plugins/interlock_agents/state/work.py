@@ -1,22 +1,20 @@
 """An agent's worktree while one event or command is handled."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import lru_cache
 
 import attrs
 
 from interlock import Plane
 from interlock.errors import WrongState
-from interlock.records import LIVE, Record, find
+from interlock.records import LIVE, RECORDS, Record, as_of
 from interlock.store import Tx
 from interlock_agents.state.tables import Standing, Watch
 from interlock_git import quick
-from interlock_git.locks import file_lock
-from interlock_git.refs import component
 from interlock_git.repo import Repo
 from interlock_git.text import marked_conflicts
-from interlock_git.trees import SUBMODULE, Delta, Entry, diff
+from interlock_git.trees import SUBMODULE, Entry, diff
 from interlock_land.agents import AGENTS, Agent
 from interlock_merge.commits import common_base
 
@@ -67,24 +65,24 @@ class Unreadable(Exception):
 def content_of(repo: Repo, entry: Entry | None) -> bytes | None:
     if entry is None:
         return None
-    return entry.oid.encode() if entry.mode == SUBMODULE else _blob(repo.main, entry.oid)
-
-
-@lru_cache(maxsize=32)
-def _blob(repo: Repo, oid: str) -> bytes:
-    if (found := repo.blobs([oid]).get(oid)) is None:
-        raise Unreadable(oid)
+    if entry.mode == SUBMODULE:
+        return entry.oid.encode()
+    if (found := repo.blobs([entry.oid]).get(entry.oid)) is None:
+        raise Unreadable(entry.oid)
     return found
 
 
+def plane_at(plane: Plane, worktree: Repo) -> Plane:
+    return plane if plane.repository == worktree else plane.at(worktree.root)
+
+
 def is_live(tx: Tx, name: str) -> bool:
-    record = find(tx, name)
-    return record is not None and record.state in LIVE
+    return bool(live_among(tx, [name]))
 
 
-def turn_of(repo: Repo, name: str, *, wait: bool = True) -> AbstractContextManager[int]:
-    """One at a time may read an agent's worktree into the store, or change it."""
-    return file_lock(repo.state_dir / "turns" / component(name)[:200], wait=wait)
+def live_among(tx: Tx, names: Iterable[str]) -> set[str]:
+    records = RECORDS.get_many(tx, [(name,) for name in names])
+    return {record.intent_id for record in records if as_of(tx, record).state in LIVE}
 
 
 @attrs.frozen
@@ -111,22 +109,13 @@ def _base(question: _Question) -> str:
     raise WrongState("this work shares no history with its target", hint=hint)
 
 
-@lru_cache(maxsize=64)
-def deltas_between(repo: Repo, old: str, new: str) -> Sequence[Delta]:
-    return diff(repo, old, new) if old != new else ()
-
-
 def held_paths(work: Work) -> set[str]:
     """The files that the work taken from producers changes, even where a later step has undone that."""
     repo, standing = work.repo.main, work.standing
     spans = [
         (shared_base(work.plane, repo, [standing.tip], [held]), held) for held in work.agent.holds.values()
     ]
-    return {
-        d.path
-        for span in (*spans, (standing.ground, standing.foundation))
-        for d in deltas_between(repo, *span)
-    }
+    return {d.path for span in (*spans, (standing.ground, standing.foundation)) for d in diff(repo, *span)}
 
 
 def producers(tx: Tx, names: Sequence[str]) -> Iterator[Agent]:

@@ -13,7 +13,7 @@ from interlock_agents.state import other_hosts
 from interlock_agents.state.enrolment import acting_agent
 from interlock_agents.state.news import sync_command
 from interlock_agents.state.standing import glance
-from interlock_agents.state.work import VISITOR, Work, producers, turn_of
+from interlock_agents.state.work import VISITOR, Work, producers
 from interlock_agents.sync import journal
 from interlock_agents.sync.backout import UNMERGED, Backout
 from interlock_agents.sync.verb import Spot, Synced
@@ -21,7 +21,7 @@ from interlock_git.refs import component, own_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
-from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, worktree_of
+from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
 from interlock_land.ordering import reachable
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits

@@ -6,6 +6,7 @@ from typing import Annotated
 import attrs
 
 from interlock import Param, Plane, operation
+from interlock.wording import counted
 
 
 @attrs.frozen
@@ -51,7 +52,7 @@ def _view(done: Synced) -> str:
         if names
     ]
     count = len(done.files)
-    lines = [f"{done.agent} {' and '.join(did)}: {count or 'no'} file{'s' * (count != 1)} changed."]
+    lines = [f"{done.agent} {' and '.join(did)}: {counted(count, 'file') if count else 'no files'} changed."]
     lines += [f"  {path}" for path in done.files[:20]] + [f"  and {count - 20} more"] * (count > 20)
     lines += _spots("Conflicts:", [attrs.evolve(spot, text="") for spot in done.conflicts])
     return "\n".join([*lines, *_spots("Look at:", done.check), *filter(None, [done.next_step])])
