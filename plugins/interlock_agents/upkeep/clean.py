@@ -12,13 +12,13 @@ from interlock.audit import log
 from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
+from interlock.wording import listing
 from interlock_agents.merging.whole_tree import last_seen
 from interlock_agents.state.tables import forget
 from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
 from interlock_agents.upkeep.pruning import prune
 from interlock_git.index import staged_only
-from interlock_git.process import listing
 from interlock_git.refs import branch_tip, delete_refs, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
@@ -69,6 +69,7 @@ class _Cleaner:
     plane: Plane
     main: Repo
     worktrees: Mapping[str, Worktree]  # by path
+    targets: dict[str, str]  # of the agents that are left
     named: bool
     drop: bool
     ignored: bool
@@ -88,6 +89,11 @@ class _Cleaner:
         below = f"{path}/"
         inner = [name for name, tree in self.worktrees.items() if name.startswith(below) and not tree.missing]
         return f"the worktree {inner[0]} is inside it." if inner else None
+
+    def _awaited(self, agent: Agent, listed: Worktree | None) -> str | None:
+        branches = (agent.branch, listed and listed.branch)
+        others = [name for name, target in self.targets.items() if target in branches and name != agent.name]
+        return f"its branch is the target of {listing(others)}." if others else None
 
     def _unlanded(self, agent: Agent, worktree: Repo) -> str | None:
         tip, head = branch_tip(self.main, agent.target), worktree.commit("HEAD")
@@ -177,13 +183,14 @@ class _Cleaner:
             forget(tx, agent.name)
             MOVES.delete(tx, *MOVES.scan(tx, agent.name))
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
+        del self.targets[agent.name]
         return Removed(agent.name, agent.worktree, saved)
 
     def clean(self, agent: Agent) -> Removed | Kept:
         listed = self.worktrees.get(agent.worktree)
         try:
             with turn_of(self.main, agent.name):  # its hooks wait, so it cannot go back to work meanwhile
-                reason = listed and self._protected(agent, listed)
+                reason = (listed and self._protected(agent, listed)) or self._awaited(agent, listed)
                 if listed and not listed.missing:
                     reason = reason or self._reason_to_keep(agent)
                 return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
@@ -207,11 +214,12 @@ def clean(
     with plane.read() as tx:
         agents = {agent.name: agent for agent in AGENTS.scan(tx)}
     agents = {name: agent for name, agent in agents.items() if is_local(main, agent)}
+    targets = {name: agent.target for name, agent in agents.items()}
     if unknown := [name for name in names if name not in agents]:
         hint = nearest(unknown[0], agents) if agents else "None has been started."
         raise NotFound(f"there is no agent {unknown[0]!r}", hint=hint)
     worktrees = {str(tree.path): tree for tree in list_worktrees(main)}
-    cleaner = _Cleaner(plane, main, worktrees, bool(names), drop, ignored, dry_run)
+    cleaner = _Cleaner(plane, main, worktrees, targets, bool(names), drop, ignored, dry_run)
     results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
     kept = [result for result in results if isinstance(result, Kept)]
     removed = [result for result in results if isinstance(result, Removed)]
