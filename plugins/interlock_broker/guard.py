@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from interlock.wording import listing
 from interlock_broker.disk import Disk, Signature, TooLarge, signature
 from interlock_broker.inotify import Inotify
 from interlock_broker.protocol import BrokerError
 from interlock_git.hashing import Conversions, MemoryTree
-from interlock_git.process import listing
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import SUBMODULE, SYMLINK, Entry, diff, entries

@@ -1,9 +1,6 @@
 """Starting a run, which recovers and carries on from the last one, and stopping it."""
 
-import hashlib
 from collections.abc import Collection
-from importlib import import_module
-from pathlib import Path
 
 import attrs
 
@@ -24,6 +21,7 @@ from interlock_git.repo import Repo
 from interlock_observe import sessions
 from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, entries_of, lineage
 from interlock_observe.keys import Key
+from interlock_observe.source import source_digest
 
 
 def revive(plane: Plane, intent_id: str, states: Collection[State]) -> None:
@@ -79,13 +77,8 @@ def expected_head(repo: Repo, last: Instance | None, intent_id: str, base: str) 
 
 def _binary_digest() -> str:
     """Of the source that enforces the boundary and keeps its records."""
-    total = hashlib.sha256()
-    for package in ("interlock", *(f"interlock_{name}" for name in ("git", "observe", "verify", "broker"))):
-        folder = Path(import_module(package).__path__[0])
-        for file in sorted(folder.rglob("*.py")):
-            name = f"{package}/{file.relative_to(folder)}\0"
-            total.update(name.encode() + hashlib.sha256(file.read_bytes()).digest())
-    return total.hexdigest()
+    plugins = ("git", "treesitter", "observe", "verify", "broker")
+    return digest([source_digest(name) for name in ("interlock", *(f"interlock_{p}" for p in plugins))])
 
 
 def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) -> set[str]:

@@ -11,6 +11,7 @@ from interlock.intent import Access, ChangeIntent
 from interlock.plane import Plane
 from interlock.regions import Region, parse_region
 from interlock.rules import describe
+from interlock.wording import listing
 from interlock_verify.changes import FileChange, FileHunk
 from interlock_verify.model import Finding, error
 from interlock_verify.scope import WRITES, Scope, accesses_for, holds_of
@@ -110,16 +111,20 @@ def _renames_anywhere(hold: Hold) -> bool:
     )
 
 
+def _described(holds: Sequence[Hold]) -> str:
+    return listing(list(dict.fromkeys(describe(hold.operation) for hold in holds)), most=8)
+
+
 def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Hold]) -> Finding:
-    declared = ", ".join(dict.fromkeys(describe(hold.operation) for hold in limits))
+    declared = _described(limits)
     if not stray:
         what = "its mode" if change.mode_changed else "the file as a whole"
         return error(
             "region_violation", f"{change.path}: {what} changed, beyond {declared}. {_AMEND}", change.path
         )
-    where = ", ".join(map(_lines, stray[:5])) + (f" and {len(stray) - 5} more" if stray[5:] else "")
+    where = listing([_lines(hunk) for hunk in stray])
     names = list(dict.fromkeys(name for hunk in stray for name in hunk.inside if name))
-    inside = f" (in {', '.join(names[:5])})" if names else ""
+    inside = f" (in {listing(names)})" if names else ""
     message = f"{change.path}: {where} of the base{inside} went beyond {declared}. {_AMEND}"
     return error("region_violation", message, change.path, next(iter(names), None))
 
@@ -129,7 +134,7 @@ def _undeclared(change: FileChange, here: Sequence[Hold]) -> Finding:
     contingent = [h.operation.access for h in here if h.resource.is_path and not h.operation.committed]
     if mode := next((access for access in accesses_for(change) if access in contingent), None):
         why = f"but is only contingent. Promote it with `interlock promote-scope --mode {mode}`."
-    elif declared := ", ".join(dict.fromkeys(describe(h.operation) for h in here if h.operation.committed)):
+    elif declared := _described([hold for hold in here if hold.operation.committed]):
         needed = Access.DELETE if change.kind == "deleted" else Access.WRITE
         why = f"which needs `{needed}`, but the intent has only: {declared}. {_AMEND}"
     else:

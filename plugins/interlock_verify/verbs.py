@@ -12,6 +12,7 @@ from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
 from interlock.records import USABLE, State, fetch
 from interlock.sandbox import SandboxPolicy
+from interlock.wording import counted
 from interlock_git.repo import open_repo
 from interlock_verify.acceptance import run_commands
 from interlock_verify.collecting import collect, own_work
@@ -27,9 +28,8 @@ class VerifySettings:
 
 
 def _report_view(report: Report) -> str:
-    counts = report.metrics
     verdict = "clean" if report.clean else "NOT clean"
-    lines = [f"{report.intent_id}: {verdict} ({counts['changed_files']} file(s) changed)"]
+    lines = [f"{report.intent_id}: {verdict} ({counted(report.metrics['changed_files'], 'file')} changed)"]
     for finding in sorted(report.findings, key=lambda finding: finding.severity != "error"):
         lines.append(f"  {finding.severity} {finding.code}: {finding.message}")
         if finding.output:
