@@ -46,12 +46,14 @@ def check_out_the_target(folder):
     git(folder, "checkout", "-qf", "--ignore-other-worktrees", "main")
 
 
-def test_anything_that_would_be_lost_keeps_the_worktree(plane, repo, landed):
+def test_anything_that_would_be_lost_keeps_the_worktree(plane, repo, landed, later):
+    later(10 * 365 * 86400)
     causes = [  # each is found before those above it
         (lambda folder: write(folder, {".env": "KEY=2\n"}), ".env"),
         (lambda folder: write(folder, {"local.db": "rows"}), "local.db"),
         (stage_and_revert, "staged"),
-        (lambda folder: write(folder, {"notes.txt": "untracked"}), "changed since it landed"),
+        (lambda folder: write(folder, {"a.py": "a = 2\n"}), "changed since it landed"),
+        (lambda folder: write(folder, {"a.py": "a = 1\n", "notes.txt": "untracked"}), "changed since it"),
         (commit_on_no_branch, "commits that are not in main"),
         (lambda folder: git(folder, "worktree", "add", "-q", "inner"), "inside it"),
         (lambda folder: git(folder, "worktree", "lock", "."), "locked"),
@@ -168,3 +170,10 @@ def test_the_edits_of_a_finished_writer_that_was_no_agent_are_forgotten(plane, r
     assert plane.clean().pruned == {}
     plane.release_intent("writer")
     assert [plane.clean().pruned, plane.clean().pruned] == [{"worktree record": 1}, {}]
+
+
+def test_a_branch_that_another_agent_lands_on_stays(plane, repo, landed):
+    started(plane, "bob", {"b.py": "b = 1\n"}, into="interlock/alice")
+    assert plane.clean(["alice"], drop=True).kept[0].reason == "its branch is the target of bob."
+    assert landed.exists() and git(repo, "branch", "--list", "interlock/alice")
+    assert len(plane.clean(["bob", "alice"], drop=True).removed) == 2

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ import pytest
 
 from interlock import Plane
 from interlock_agents.hosts import HOSTS
-from interlock_hook import places
+from interlock_hook import client, places
 from tests.hooks.support import BOB, payload, rivals, started
 from tests.support import BIN, write
 
@@ -74,7 +75,7 @@ def test_cursors_odd_input_gets_the_same_verdict_with_no_server(plane, tmp_path,
     # It comes through Claude Code's settings, from a folder outside the repository.
     done = hook(tmp_path, "claude", stdin="\ufeff\ufeff" + odd, INTERLOCK_HOOK_SERVER="off", LC_ALL="C")
     assert json.loads(done.stdout)["permission"] == "deny"
-    assert done.stdout.decode() == plane.hook("cursor", plain)
+    assert done.stdout.decode() == plane.hook("cursor", plain) == plane.hook("cursor", "\ufeff" + odd)
     assert not server()
 
 
@@ -157,10 +158,28 @@ def test_doctor_runs_each_installed_command_on_a_conflict(plane, repo, tmp_path)
     )
 
     missing = json.loads((repo / ".gemini/settings.json").read_text())["hooks"]["BeforeTool"][0]["hooks"][0]
-    assert subprocess.run(missing["command"], shell=True, capture_output=True).returncode == 1
+    done = subprocess.run(missing["command"], shell=True, capture_output=True)
+    assert done.returncode == 1 and b"gone/interlock-hook" in done.stderr
 
 
 def test_doctor_finds_a_damaged_store(repo):
     write(repo, {".git/interlock/plane.db": b"damaged" * 1000})
     with Plane.open(repo=repo) as plane:
         assert [check.name for check in plane.doctor().checks if check.result == "failed"] == ["store"]
+
+
+def test_a_crash_is_a_printable_warning_and_a_large_payload_starts_no_server(
+    repo, monkeypatch, capsys, server
+):
+    def crash(*_):
+        raise RuntimeError("in \x1b[2J.py")
+
+    sent = payload("claude", repo, repo / "a.py", "x" * client.MAX_SERVED)
+    monkeypatch.setattr("interlock_agents.admission.gate.decide", crash)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(sent.encode())))
+    monkeypatch.setattr("sys.argv", ["interlock-hook", "claude"])
+    monkeypatch.setattr("os.isatty", lambda _: False)
+    assert client.main() == 0 and not server()
+    said = capsys.readouterr()
+    assert json.loads(said.out) == {"systemMessage": said.err.strip()}
+    assert "RuntimeError" in said.err and said.err.strip().isprintable()

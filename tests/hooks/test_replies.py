@@ -1,9 +1,11 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
+from interlock import InterlockError
 from interlock_agents.hosts import HOSTS
-from tests.hooks.support import ALICE, BASE, BOB, payload, rivals, started
+from tests.hooks.support import ALICE, BASE, BOB, after_shell, payload, rivals, started
 from tests.support import commit, write
 
 
@@ -74,3 +76,24 @@ def test_a_conflict_written_unseen_is_told_at_once_and_once(plane, host, event, 
 def test_an_edit_that_a_person_makes_alone_in_the_main_checkout_passes(plane, repo):
     commit(repo, {"shop.py": BASE})
     assert plane.hook("claude", payload("claude", repo, repo / "shop.py", ALICE)) == ""
+
+
+def test_no_odd_path_breaks_a_hook_or_those_after_it(plane):
+    _, bob = rivals(plane)
+    (bob / "loop").symlink_to("loop")
+    for name in [
+        "x" * 300,
+        "x" * 300 + "/a",
+        "loop",
+        "loop/a",
+        "shop.py/a",
+        ".",
+        "-rf",
+        ":(glob)*",
+        "\udc80\n",
+    ]:
+        with pytest.raises(InterlockError, match="symbolic link") if name == "loop/a" else nullcontext():
+            plane.hook("claude", payload("claude", bob, bob / name, BOB))
+        plane.hook("claude", payload("claude", bob, bob / "free.py", BOB, cwd=str(bob / name)))
+        after_shell(plane, bob)
+    assert '"deny"' in plane.hook("claude", payload("claude", bob, bob / "shop.py", BOB))

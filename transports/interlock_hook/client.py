@@ -27,7 +27,9 @@ def _warning(agent: str, payload: bytes, fault: str) -> bytes:
     """The one reply that cannot be left to the adapters, as they may be what is broken."""
     import json
 
-    text = f"Interlock could not check this call: {fault[:2000]}"
+    text = "Interlock could not check this call: " + "".join(
+        c if c.isprintable() else " " for c in fault[:2000]
+    )
     print(text, file=sys.stderr)
     keys = ("user_message", "additional_context") if _is_cursor(agent, payload) else ("systemMessage",)
     return json.dumps(dict.fromkeys(keys, text)).encode()

@@ -12,7 +12,7 @@ from interlock.audit import log
 from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
 from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
-from interlock.wording import listing
+from interlock.wording import counted, listing
 from interlock_agents.merging.whole_tree import last_seen
 from interlock_agents.state.tables import forget
 from interlock_agents.sync.journal import MOVES
@@ -59,7 +59,7 @@ def _view(result: Cleaned) -> str:
         if gone.saved_at:
             lines.append(f"  Its work is kept. To take it up again: git branch NEW {gone.saved_at}")
     lines += [f"Kept {kept.name}: {kept.reason}" for kept in result.kept]
-    if pruned := [f"{count} old {kind}{'s' * (count > 1)}" for kind, count in result.pruned.items()]:
+    if pruned := [counted(count, f"old {kind}") for kind, count in result.pruned.items()]:
         lines.append(f"Pruned {', '.join(pruned)}.")
     return "\n".join(lines) or "Nothing to clean."
 

@@ -13,6 +13,7 @@ from interlock import Param, Plane, operation
 from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of
 from interlock.settings import SETTINGS_FILE
+from interlock.wording import counted
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
@@ -140,7 +141,7 @@ def _equip_all(main: Repo, notes: list[str]) -> None:
         except InterlockError as error:
             notes.append(f"{worktree.root} has no hooks: {error.message}.")
     if count:
-        notes.insert(0, f"The hooks are in {count} existing worktree{'s' * (count > 1)} too.")
+        notes.insert(0, f"The hooks are in {counted(count, 'existing worktree')} too.")
 
 
 @operation(section="Everyday", operator=True, text=True, view=_view)

@@ -11,6 +11,7 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.files import draft_of
 from interlock.settings import SETTINGS_FILE
+from interlock.wording import counted
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import executable
@@ -43,7 +44,7 @@ def _view(result: Uninstalled) -> str:
         return "Nothing of Interlock's was installed."
     kept = "The store, .interlock.toml and all worktrees are kept."
     count = len(result.worktrees)
-    places = result.changed + [f"{count} worktree{'s' * (count > 1)}"] * bool(count)
+    places = result.changed + [counted(count, "worktree")] * bool(count)
     return "\n".join(["Removed Interlock from:", *(f"  {place}" for place in places), kept])
 
 
