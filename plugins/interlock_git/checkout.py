@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 import attrs
 
 from interlock.errors import InterlockError
+from interlock.wording import listing
 from interlock_git.index import Index
-from interlock_git.process import join, listing, split
+from interlock_git.process import join, split
 from interlock_git.quick import is_on_disk
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree, entries

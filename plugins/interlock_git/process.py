@@ -106,11 +106,6 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
 
 
-def listing(names: Sequence[str]) -> str:
-    """For a message."""
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-
-
 def split(output: bytes) -> list[str]:
     """The fields of `-z` output. Names that are not UTF-8 survive as they do in `os.listdir`."""
     return os.fsdecode(output).split("\0")[:-1]

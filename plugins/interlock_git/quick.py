@@ -1,5 +1,6 @@
 """Small lookups for code that runs before every edit. In a long-lived process they start no git."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -12,14 +13,6 @@ from interlock_git.trees import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, fil
 
 _CONVERTING = ("filter", "ident", "working-tree-encoding")
 _MAX_COMPARED = 1 << 26  # bytes
-
-
-def ref_tip(repo: Repo, ref: str) -> str | None:
-    return repo.resolve(ref)
-
-
-def head(repo: Repo) -> str:
-    return repo.commit("HEAD")
 
 
 def entry_at(repo: Repo, commit: str, path: str) -> Entry | None:
@@ -37,7 +30,10 @@ def has_object(repo: Repo, oid: str) -> bool:
 def attribute(repo: Repo, path: str, name: str) -> bool:
     """Whether the main checkout's attributes say anything of `name` for a path."""
     if path.isascii() and (opened := library.repository(repo.common_dir)) and not opened.is_bare:
-        return opened.get_attr(path, name) is not None
+        from pygit2 import GitError
+
+        with suppress(GitError):  # it cannot read a sparse or split index
+            return opened.get_attr(path, name) is not None
     return not repo.main.text("check-attr", name, "--", path).endswith(": unspecified")
 
 
@@ -76,8 +72,10 @@ def disk_entry(repo: Repo, path: str, known: Entry | None) -> Entry | None:
         if not stat.S_ISREG(mode):
             return known if known and known.mode == SUBMODULE else None
         content = full.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+            return None
+        raise
     if known and known.regular:
         unchanged = known.oid == blob_id(content, known.oid) and has_object(repo, known.oid)
         return known if unchanged else Entry(known.mode, store_blob(repo, content, path))

@@ -262,7 +262,7 @@ def _pointer(file: Path) -> Path:
 
 def discover(path: Path) -> Repo | None:
     """The innermost worktree that holds `path`, which need not exist. Starts no process."""
-    start = path.resolve()
+    start = Path(os.path.realpath(path))  # `resolve` raises on a loop of symlinks
     for folder in (start, *start.parents):
         marker = folder / ".git"
         git_dir = _pointer(marker) if os.path.isfile(marker) else marker

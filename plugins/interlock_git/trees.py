@@ -12,6 +12,7 @@ from pathlib import Path
 
 import attrs
 
+from interlock.wording import CONTROLS
 from interlock_git.objects import Object
 from interlock_git.process import GitError, batches, complaint, join, split
 from interlock_git.repo import Repo
@@ -22,7 +23,6 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "16
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _KINDS = {FOLDER: "tree", SUBMODULE: "commit"}
 _STAND_IN = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")  # `git log` would pass these to the terminal
 _BLOB_IDS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
 
 
@@ -158,6 +158,12 @@ def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
     return deltas
 
 
+def touched_since(repo: Repo, base: str, tip: str) -> set[str]:
+    """The paths that the commits between two change, even where a later one takes that back."""
+    options = ("--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--end-of-options")
+    return set(split(repo.run("log", *options, f"{base}..{tip}", "--").stdout)) if base != tip else set()
+
+
 def hunks(repo: Repo, old: str, new: str, deltas: Iterable[Delta]) -> dict[str, list[LineChange]]:
     """Zero-context hunks by path for `diff(repo, old, new)`, in one call. Binary files have none."""
     deltas = list(deltas)
@@ -260,7 +266,8 @@ def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str
 def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
     """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids."""
     args = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
-    body = _CONTROL.sub("", message).encode(errors="replace").rstrip() + b"\n"
+    # `git log` would pass controls to the terminal.
+    body = CONTROLS.sub("", message).encode(errors="replace").rstrip() + b"\n"
     stand_in = {
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _STAND_IN.items()
     }

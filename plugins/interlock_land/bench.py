@@ -13,7 +13,7 @@ import attrs
 
 from interlock import Plane, sandbox
 from interlock.sandbox import Outcome, SandboxPolicy
-from interlock_git.process import listing
+from interlock.wording import listing
 from interlock_git.repo import Repo
 from interlock_git.scratch import has_scratch, mutations, scratch, sweep, switch
 from interlock_git.worktrees import copy_included, list_worktrees

@@ -9,6 +9,7 @@ import attrs
 from interlock import Plane
 from interlock.codec import digest, parse_json
 from interlock.errors import InterlockError
+from interlock.wording import listing
 from interlock_git import trees
 from interlock_git.merging import merge_trees
 from interlock_git.repo import OBJECT_ID, Repo
@@ -145,9 +146,7 @@ class Bundle:
             return f"The patches do not rebuild the result: {error.message}"
         regenerated = {path for step in merge.steps for path in step.regenerated}
         differ = [delta.path for delta in trees.diff(repo, rebuilt, result) if delta.path not in regenerated]
-        return (
-            f"The workers' patches do not merge into the result: {', '.join(differ[:5])}." if differ else None
-        )
+        return f"The workers' patches do not merge into the result: {listing(differ)}." if differ else None
 
     def _patched(self, repo: Repo, tree: str, recorded: str) -> str:
         return trees.apply_patch(repo, tree, self.locate(recorded).read_bytes())

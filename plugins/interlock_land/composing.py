@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import attrs
 
-from interlock_git.process import listing
+from interlock.wording import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.bench import Bench
 from interlock_land.job import Job, Refusal, Result, Work, nothing_to_land, or_refusal

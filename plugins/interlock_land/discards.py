@@ -11,11 +11,10 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from interlock_git.index import last_matched
-from interlock_git.process import split
 from interlock_git.reflog import HeadMove, moves_since
 from interlock_git.repo import Repo
 from interlock_git.text import LineChange
-from interlock_git.trees import Delta, Entry, diff, hunks
+from interlock_git.trees import Delta, Entry, diff, hunks, touched_since
 
 if TYPE_CHECKING:
     from interlock_land.agents import Agent
@@ -70,17 +69,11 @@ def _swept(worktree: Repo, start: str, work: Sequence[Delta], end: str, head: st
     added = {delta.path for delta in work if delta.old is None}
     if not (gone := {path for path in added if not os.path.lexists(worktree.root / path)}):
         return set()
-    since = (
-        "log",
-        "--format=",
-        "--name-only",
-        "-z",
-        "--no-renames",
-        "--no-show-signature",
-        f"{start}..{head}",
+    renamed = [delta.renamed_from for delta in diff(worktree, end, tree, renames=True)]
+    loose = added.difference(
+        renamed, touched_since(worktree, start, head), last_matched(worktree, sorted(added))
     )
-    loose = added.difference(split(worktree.run(*since, "--").stdout), last_matched(worktree, sorted(added)))
-    gone = (gone & loose).difference(delta.renamed_from for delta in diff(worktree, end, tree, renames=True))
+    gone &= loose
     # Without -d, it spares the folders that git does not know.
     folders = sorted({posixpath.dirname(path) for path in loose})
     found = worktree.objects([f"{head}:{folder and folder + '/'}" for folder in folders], contents=False)

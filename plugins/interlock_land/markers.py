@@ -1,6 +1,6 @@
 """Conflict markers that a merge left behind and nobody settled."""
 
-from interlock_git.process import listing
+from interlock.wording import listing
 from interlock_git.repo import Repo
 from interlock_git.text import marked_conflicts
 from interlock_git.trees import diff

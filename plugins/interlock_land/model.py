@@ -5,7 +5,7 @@ from typing import Any, Literal
 import attrs
 
 from interlock.sandbox import Outcome
-from interlock_merge.commits import Trial
+from interlock_merge.results import Trial
 from interlock_observe.policy import ObservationEvidence
 from interlock_verify.model import Report
 from interlock_verify.repair import RepairPlan

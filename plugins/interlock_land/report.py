@@ -5,8 +5,9 @@ from textwrap import indent
 
 import attrs
 
+from interlock.wording import counted
 from interlock_land.job import Result
-from interlock_merge.commits import Trial
+from interlock_merge.results import Trial
 from interlock_verify.model import Finding
 
 _SHOWN_LINES = 30
@@ -43,8 +44,7 @@ class LandReport:
 
 
 def _landed(landing: Landing) -> list[str]:
-    files = f"{landing.changed_files} file{'s' * (landing.changed_files != 1)}"
-    lines = [f"landed      {landing.name} ({files})"]
+    lines = [f"landed      {landing.name} ({counted(landing.changed_files, 'file')})"]
     for trial in landing.trials:
         where = f" in {trial.symbol}" if trial.symbol else ""
         lines.append(f"    trial merge at {trial.path}:{trial.line}{where}: {trial.reason}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from interlock_git.process import listing
+from interlock.wording import listing
 from interlock_land.bench import Bench, Status, Verdict
 from interlock_land.composing import Composer
 from interlock_land.job import Group, Job, Refusal, Result, waiting_for

@@ -8,7 +8,7 @@ import attrs
 
 from interlock import Plane
 from interlock.errors import NotFound, WrongState, nearest
-from interlock_git.process import listing
+from interlock.wording import listing
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, discover, open_repo
 from interlock_git.snapshots import Snapshot, freeze, read_once

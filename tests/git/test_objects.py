@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from interlock.errors import InvalidInput, NotFound
-from interlock_git import library, refs, text, trees
+from interlock_git import library, quick, refs, text, trees
 from interlock_git.locks import Locked, file_lock
 from interlock_git.merging import merge_trees
 from interlock_git.pin import pin_intent
@@ -160,3 +160,10 @@ def test_a_name_of_any_length_makes_a_ref_of_its_own(repo):
     for last in "一二":
         refs.set_ref(found, refs.own_ref("test", "長" * 90 + last), head)
     assert len(refs.list_refs(found, "refs/interlock/")) == 2
+
+
+@pytest.mark.parametrize("index", ["sparse-checkout set --sparse-index in", "update-index --split-index"])
+def test_attributes_are_read_whatever_the_kind_of_index(repo, either, index):
+    commit(repo, {".gitattributes": "*.bin merge=binary\n", "in/a": "1", "out/b": "1"})
+    git(repo, *index.split())
+    assert [quick.attribute(open_repo(repo), path, "merge") for path in ("in/a.bin", "in/a")] == [True, False]
