@@ -228,3 +228,18 @@ def test_pruning_the_repository_hides_no_conflict(repo, ann, bob):
     git(repo, "prune", "--expire=now")
     commit(repo, {"cart.py": CART.replace("20", "25")})
     assert "does not merge with main" in ann.news()
+
+
+def test_what_a_denial_quotes_stays_text(plane, repo, bob):
+    git(repo, "worktree", "add", "-q", "-b", "a;b$(c)", str(repo.parent / "odd"))
+    odd = Hand(plane, repo.parent / "odd")
+    odd.edit("notes.txt", "note 3", "\x1b[2Jthree")
+    denial = bob.edit("notes.txt", "note 3", "drei").denial
+    assert "\x1b" not in denial and "+\\u001b[2Jthree" in denial
+    assert "`interlock sync --with 'a;b$(c)'`" in denial
+
+
+def test_a_long_name_in_any_script_can_lend_its_work(plane, repo, bob):
+    other = Hand.unstarted(plane, name := "機能" * 20)
+    other.edit("notes.txt", "note 3", "three")
+    assert bob.sync(name).depends_on == (name,)

@@ -1,9 +1,12 @@
 """`interlock sync` takes work in and out, and never loses any."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,7 +14,8 @@ from interlock import InterlockError
 from interlock_agents.status.overview import overview
 from interlock_agents.sync import journal
 from tests.edits.crew import CART, Hand, lands
-from tests.support import cli, commit, git, write
+from tests.mcp.clients import Session
+from tests.support import BIN, cli, commit, git, write
 
 
 def test_the_target_comes_in_under_uncommitted_work(repo, ann):
@@ -255,3 +259,41 @@ def test_the_graph_shows_who_holds_whose_work_until_it_lands(plane, ann, bob):
     assert sorted(plane.graph().topological_order) == ["ann", "bob"]
     lands(plane, "ann", "bob")
     assert edges() == []
+
+
+def test_a_sync_that_runs_out_of_room_says_so_and_is_finished_later(repo, bob):
+    text = "".join(f"line {number}\n" for number in range(200_000))
+    git(repo, "config", "core.autocrlf", "true")  # so the file that is cut short is no prefix of its blob
+    bob.edit("cart.py", "title", "upper")
+    commit(repo, {"notes.txt": text})
+    limit = text.replace("\n", "\r\n").index("\n", 1_500_000)
+    capped = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+    failed = subprocess.run([BIN / "interlock", "sync"], cwd=bob.root, preexec_fn=capped, capture_output=True)
+    assert failed.returncode == 1 and b"stopped halfway" in failed.stdout + failed.stderr
+    assert (bob.root / "notes.txt").stat().st_size == limit
+    assert bob.news() == ""
+    assert bob.text("notes.txt") == text.replace("\n", "\r\n")
+    assert git(bob.root, "status", "--short") == "M cart.py"
+
+
+def test_an_edit_made_after_a_sync_wrote_its_files_is_no_conflict(repo, bob, monkeypatch):
+    commit(repo, {"cart.py": CART.replace("20", "25")})
+    with monkeypatch.context() as patch, pytest.raises(InterlockError, match="stopped halfway"):
+        patch.setattr(journal, "swap_ref", Mock(side_effect=OSError("locked")))
+        bob.sync()
+    write(bob.root, bob.changed("cart.py", "25", "26"))
+    assert bob.news() == ""
+    assert bob.text("cart.py") == CART.replace("20", "26")
+    assert git(bob.root, "status", "--short") == "M cart.py"
+
+
+def test_over_mcp_a_conflict_is_a_result_and_news_comes_once(plane, ann, bob):
+    session = Session(plane.at(bob.root), agent_only=True)
+    ann.edit("cart.py", "20", "21")
+    write(bob.root, bob.changed("cart.py", "20", "22"))
+    refused = session.call("sync", **{"with": ["ann"]}).result
+    assert not refused["synced"] and "RATE = 21" in refused["conflicts"][0]["text"]
+    assert session.news.count("does not merge") == 1 and bob.news() == ""
+    assert session.call("sync", markers=True, **{"with": ["ann"]}).result["depends_on"] == ["ann"]
+    assert "<<<<<<< bob" in bob.text("cart.py")
+    assert "Did you mean 'ann'" in session.call("sync", **{"with": ["anne"]}).error

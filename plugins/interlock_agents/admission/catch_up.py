@@ -1,6 +1,6 @@
 """Bringing the store up to date with an agent's worktree, its history and its target."""
 
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import Literal, TypeVar
@@ -26,7 +26,7 @@ from interlock_agents.state.tables import (
     drop_versions,
     retire,
 )
-from interlock_agents.state.work import VISITOR, Moved, Work, held_paths, is_live
+from interlock_agents.state.work import VISITOR, Moved, Work, held_spans, is_live
 from interlock_agents.sync import journal
 from interlock_git import quick
 from interlock_git.locks import Locked
@@ -172,7 +172,8 @@ def _changed(
     files = {path: row.seen for path, row in rows.items()}
     sources = {path: row.source for path, row in rows.items()}
     if tree is not None:
-        files = {path: work.entry(new.ground, path) for path in (*rows, *sorted(held_paths(work)))}
+        held = {delta.path for span in held_spans(work) for delta in diff(work.repo, *span)}
+        files = {path: work.entry(new.ground, path) for path in (*rows, *sorted(held))}
         deltas = diff(work.repo, new.ground, tree, renames=True)
         files |= {d.renamed_from: None for d in deltas if d.renamed_from} | {d.path: d.new for d in deltas}
         sources = dict.fromkeys(files) | {delta.path: delta.renamed_from for delta in deltas}
@@ -201,20 +202,23 @@ def settle(
     """
     while True:
         proposal = weigh()
-        rivals = [(ruling.version, name) for ruling in proposal.refused for name in ruling.version.rivals]
-        if neighbours and sum(_reread(proposal, version, name) for version, name in rivals):
+        disputed: dict[str, list[str]] = {}
+        for ruling in proposal.refused if neighbours else ():
+            for name in ruling.version.rivals:
+                disputed.setdefault(name, []).append(ruling.version.path)
+        if sum(_reread(proposal, name, paths) for name, paths in disputed.items()):
             neighbours = False
         elif keep == "never" or (keep == "whole" and proposal.refused) or proposal.record():
             return proposal
 
 
-def _reread(proposal: Proposal, version: Version, name: str) -> bool:
+def _reread(proposal: Proposal, name: str, paths: Sequence[str]) -> bool:
     """Whether the rival's disk had something that the store did not."""
     scene, work = proposal.scene, proposal.scene.work
     party = scene.parties.get(name)
     if party is None or party.watch.clone != work.watch.clone:
         return False
-    rows = [row for row in scene.rows[version.path] if row.agent == name]
+    rows = [row for path in paths for row in scene.rows[path] if row.agent == name]
     if (worktree := local_worktree(work, party.watch)) is None:
         with work.plane.write() as tx:
             drop_versions(tx, *VERSIONS.scan(tx, name))

@@ -10,7 +10,7 @@ from interlock import Plane
 from interlock.records import State, find
 from interlock.store import Tx
 from interlock.tables import sharing_rows
-from interlock.wording import clip
+from interlock.wording import clip, escape_controls
 from interlock_agents.admission.catch_up import HoldsNothing, Need, attend, persistently
 from interlock_agents.admission.proposed import Files, admit, in_main_checkout, unignored
 from interlock_agents.events import Event, Moment, Reply, Touch
@@ -48,7 +48,7 @@ def decide(plane: Plane, event: Event) -> Reply:
         if found := locate(plane, event.cwd, touch.path, follow=not touch.deleted):
             aimed.setdefault(found[0], {})[found[1]] = touch
     if event.moment is Moment.BEFORE_EDIT and (denial := _misdirected(plane, actor, here, homes, aimed)):
-        return Reply(f"Edit not made: {denial}")
+        return _fit(f"Edit not made: {denial}")
     visits = aimed if event.moment in _EDITS else _at_home(homes, aimed)
     # If a host let an edit through to another's worktree, that agent's news is still not for this one.
     quiet = attrs.evolve(event, can_tell=False)
@@ -59,8 +59,14 @@ def decide(plane: Plane, event: Event) -> Reply:
         for worktree, files in visits.items()
     ]
     denial = next((reply.denial for reply in replies if reply.denial), None)
-    context = "\n".join(reply.context for reply in replies if reply.context)
-    return Reply(denial and clip(denial, DENIAL_LIMIT), clip(context, CONTEXT_LIMIT))
+    return _fit(denial, "\n".join(reply.context for reply in replies if reply.context))
+
+
+def _fit(denial: str | None, context: str = "") -> Reply:
+    """A reply quotes other agents' files and names, and its host may show it on a terminal."""
+    return Reply(
+        denial and clip(escape_controls(denial), DENIAL_LIMIT), clip(escape_controls(context), CONTEXT_LIMIT)
+    )
 
 
 def _misdirected(

@@ -27,7 +27,7 @@ from interlock_agents.state.tables import (
     Version,
     drop_versions,
 )
-from interlock_agents.state.work import VISITOR, Moved, Work, held_paths
+from interlock_agents.state.work import VISITOR, Moved, Work, held_spans
 from interlock_git.trees import Entry
 from interlock_land.agents import AGENTS, Agent, dependants
 
@@ -149,11 +149,12 @@ def _drafts(work: Work, edit: Edit, sources: Mapping[str, str | None]) -> list[V
     with work.plane.read() as tx:
         known = {row.path: row for row in VERSIONS.get_many(tx, [(work.name, path) for path in edit])}
         now = tx.now()
-    drafts, held = [], held_paths(work)
+    drafts, spans = [], held_spans(work)
     for path in edit:
         base = work.entry(work.standing.ground, path)
         row = known.get(path) or Version(work.name, path, base, base, now)
-        drafts.append(attrs.evolve(row, base=base, held=path in held, source=sources.get(path, row.source)))
+        held = any(work.entry(old, path) != work.entry(new, path) for old, new in spans)
+        drafts.append(attrs.evolve(row, base=base, held=held, source=sources.get(path, row.source)))
     return drafts
 
 

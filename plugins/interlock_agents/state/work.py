@@ -14,7 +14,7 @@ from interlock_agents.state.tables import Standing, Watch
 from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.text import marked_conflicts
-from interlock_git.trees import SUBMODULE, Entry, diff
+from interlock_git.trees import SUBMODULE, Entry
 from interlock_land.agents import AGENTS, Agent
 from interlock_merge.commits import common_base
 
@@ -109,13 +109,13 @@ def _base(question: _Question) -> str:
     raise WrongState("this work shares no history with its target", hint=hint)
 
 
-def held_paths(work: Work) -> set[str]:
-    """The files that the work taken from producers changes, even where a later step has undone that."""
+def held_spans(work: Work) -> list[tuple[str, str]]:
+    """The work taken from producers, from one commit to another, even where a later step has undone it."""
     repo, standing = work.repo.main, work.standing
     spans = [
         (shared_base(work.plane, repo, [standing.tip], [held]), held) for held in work.agent.holds.values()
     ]
-    return {d.path for span in (*spans, (standing.ground, standing.foundation)) for d in diff(repo, *span)}
+    return [(old, new) for old, new in {*spans, (standing.ground, standing.foundation)} if old != new]
 
 
 def producers(tx: Tx, names: Sequence[str]) -> Iterator[Agent]:

@@ -8,7 +8,7 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
-from interlock_agents.admission.catch_up import HoldsNothing, Need, attend, persistently
+from interlock_agents.admission.catch_up import Need, attend, persistently
 from interlock_agents.state import other_hosts
 from interlock_agents.state.enrolment import acting_agent
 from interlock_agents.state.news import sync_command
@@ -60,7 +60,7 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
             turns.enter_context(turn_of(repo, each))
         journal.finish(plane, repo, agent.name)
         done = _Sync(glance(plane, repo, agent), take, drop, markers).run()
-        with suppress(HoldsNothing):  # the agent's next event says so
+        with suppress(InterlockError):  # the sync stands, and the agent's next event meets the same error
             persistently(lambda: attend(plane, repo, agent, Need.DISK, read=True))
         if remote:
             other_hosts.publish(glance(plane, repo, agent))
