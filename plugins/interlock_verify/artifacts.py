@@ -14,7 +14,6 @@ import attrs
 from interlock import Plane
 from interlock.intent import Kind, name_key
 from interlock.syntax import Definition
-from interlock_verify.changes import outline_of
 from interlock_verify.diffs import FileDiff
 from interlock_verify.model import Artifact
 
@@ -83,13 +82,10 @@ def code_artifacts(
     if not is_code(plane, change.path):
         return
     before: dict[str, list[str | None]] = {}
-    old, new = (outline_of(plane, change.path, source).definitions for source in (diff.old, diff.new))
+    old, new, renamed = (outline.definitions for outline in diff.outlines)
     for found in old:
         before.setdefault(found.qualified, []).append(found.signature)
-    known = {
-        *before,
-        *(found.qualified for found in outline_of(plane, change.path, diff.renamed).definitions),
-    }
+    known = {*before, *(found.qualified for found in renamed)}
     changed = {name for hunk in change.hunks for name in hunk.symbols}
     changed = {outer for name in changed for outer in accumulate(name.split("."), "{}.{}".format)}
     # A hunk that only deletes stands between two lines, and counts for the definitions on either side.
@@ -98,6 +94,8 @@ def code_artifacts(
     current = _in_force(new)
     namesakes = Counter(found.qualified for found in current)
     for found in current:
+        if found.qualified not in changed and not preserved:
+            continue
         key, at = name_key(found.name), bisect_left(ends, found.start_line)
         # Overloads share a name, so the lines tell which of them it was.
         touched = found.qualified in changed and at < len(spans) and spans[at][0] <= found.end_line

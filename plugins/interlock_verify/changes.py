@@ -53,9 +53,14 @@ class FileChange(Change):
             shift += hunk.added - hunk.removed
 
 
+def outlines_of(plane: Plane, path: str, *versions: bytes) -> list[Outline]:
+    texts = [b"" if is_binary(source) else source for source in versions]
+    extractor = plane.extractor(path) if any(texts) else None
+    return [extractor.outline(text) if extractor and text else Outline() for text in texts]
+
+
 def outline_of(plane: Plane, path: str, source: bytes) -> Outline:
-    extractor = plane.extractor(path) if source and not is_binary(source) else None
-    return extractor.outline(source) if extractor else Outline()
+    return outlines_of(plane, path, source)[0]
 
 
 class _Side:
@@ -145,15 +150,16 @@ def file_change(
     old: bytes | None,
     new: bytes | None,
     lines: Sequence[LineChange] | None = None,
+    outlines: Sequence[Outline] = (),
 ) -> FileChange:
-    """One file's change from its content in `base_commit`; None is no file. `lines` saves a diff."""
+    """One file's change from its content in `base_commit`; None is no file. The last two only save work."""
     kind: Literal["added", "deleted", "modified"]
     kind = "added" if old is None else "deleted" if new is None else "modified"
     old, new = old or b"", new or b""
     appended = kind != "deleted" and new.startswith(old)
     if is_binary(old) or is_binary(new):
         return FileChange(path, base_commit, kind, additive=appended)
-    before, after = (_Side(source, outline_of(plane, path, source)) for source in (old, new))
+    before, after = map(_Side, (old, new), outlines or outlines_of(plane, path, old, new))
     if not (old and new):
         lines = [(1, before.count, 1, after.count)] if old or new else []
     lines = lines or line_changes(old, new)

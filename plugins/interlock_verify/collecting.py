@@ -90,7 +90,7 @@ def collect(
     preserved = {name_key(contract.name) for contract in contracts}
     artifacts: list[Artifact] = []
     changes, saved = {}, []
-    for diff in tree_diffs(plane, repo, base, snapshot.tree):  # one at a time, while its parse is cached
+    for diff in tree_diffs(plane, repo, base, snapshot.tree):
         if spare_saved and _is_saved_manifest(repo, diff):
             saved.append(diff.change.path)
             continue

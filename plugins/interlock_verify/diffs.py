@@ -6,11 +6,13 @@ from typing import NamedTuple
 import attrs
 
 from interlock.plane import Plane
+from interlock.syntax import Outline
 from interlock_git import trees
 from interlock_git.process import GitError
 from interlock_git.repo import Repo
+from interlock_git.text import LineChange
 from interlock_git.trees import Delta, Entry
-from interlock_verify.changes import FileChange, file_change
+from interlock_verify.changes import FileChange, file_change, outlines_of
 
 _BATCH = 256  # files whose contents are held at once
 
@@ -20,6 +22,7 @@ class FileDiff(NamedTuple):
     old: bytes  # empty unless it is a regular file
     new: bytes
     renamed: bytes  # what the file held under its old name
+    outlines: Sequence[Outline]  # of those three
 
 
 def _contents(repo: Repo, deltas: Sequence[Delta]) -> dict[Entry | None, bytes]:
@@ -37,6 +40,27 @@ def _renames(repo: Repo, base: str, tree: str, deltas: Sequence[Delta]) -> Mappi
     return {delta.path: delta for delta in trees.diff(repo, base, tree, renames=True) if delta.renamed_from}
 
 
+def _diff(
+    plane: Plane,
+    base: str,
+    delta: Delta,
+    rename: Delta | None,
+    contents: Mapping[Entry | None, bytes],
+    lines: Sequence[LineChange] | None,
+) -> FileDiff:
+    old, new = (contents.get(side, b"") if side else None for side in (delta.old, delta.new))
+    versions = old or b"", new or b"", contents.get(rename.old, b"") if rename else b""
+    outlines = outlines_of(plane, delta.path, *versions)
+    change = file_change(plane, delta.path, base, old, new, lines, outlines[:2])
+    if not all(side.regular for side in (delta.old, delta.new) if side):
+        change = FileChange(delta.path, base, change.kind, additive=old is None)
+    if delta.old and delta.new and delta.old.mode != delta.new.mode:
+        change = attrs.evolve(change, mode_changed=True)
+    if rename:
+        change = attrs.evolve(change, renamed_from=rename.renamed_from)
+    return FileDiff(change, *versions, outlines)
+
+
 def tree_diffs(plane: Plane, repo: Repo, base: str, tree: str) -> Iterator[FileDiff]:
     """Every file that differs in a tree or commit. A rename is a deletion and an addition."""
     deltas = trees.diff(repo, base, tree)
@@ -46,12 +70,4 @@ def tree_diffs(plane: Plane, repo: Repo, base: str, tree: str) -> Iterator[FileD
         batch = deltas[at : at + _BATCH]
         contents = _contents(repo, [*batch, *(renames[d.path] for d in batch if d.path in renames)])
         for delta in batch:
-            old, new = (contents.get(side, b"") if side else None for side in (delta.old, delta.new))
-            change = file_change(plane, delta.path, base, old, new, lines.get(delta.path))
-            if not all(side.regular for side in (delta.old, delta.new) if side):
-                change = FileChange(delta.path, base, change.kind, additive=old is None)
-            if delta.old and delta.new and delta.old.mode != delta.new.mode:
-                change = attrs.evolve(change, mode_changed=True)
-            if rename := renames.get(delta.path):
-                change = attrs.evolve(change, renamed_from=rename.renamed_from)
-            yield FileDiff(change, old or b"", new or b"", contents.get(rename.old, b"") if rename else b"")
+            yield _diff(plane, base, delta, renames.get(delta.path), contents, lines.get(delta.path))
