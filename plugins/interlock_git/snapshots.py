@@ -57,9 +57,9 @@ _once: ContextVar[dict[Repo, _Reading | None]] = ContextVar("once")
 def read_once(repo: Repo) -> Iterator[Callable[[], None]]:
     """In this block and thread, a worktree is read again only if its HEAD or index has changed.
 
-    Yields a function that has it read again all the same.
+    Yields a function that has it read again all the same. A block within another shares its reading.
     """
-    once: dict[Repo, _Reading | None] = {repo: None}
+    once = outer if repo in (outer := _once.get({})) else {repo: None}
     token = _once.set(once)
     try:
         yield lambda: once.update({repo: None})
