@@ -9,7 +9,7 @@ from typing import Any, Literal
 import attrs
 
 from interlock.codec import encoder, load, parse_json
-from interlock.errors import InterlockError, nearest
+from interlock.errors import InterlockError, as_interlock_error, nearest
 from interlock_observe.keys import same
 
 PROTOCOL = "claim-plane.broker.v2"
@@ -114,10 +114,9 @@ def parse(line: bytes, token: bytes) -> Request:
 
 
 def failure(error: Exception) -> Reply:
-    if isinstance(error, InterlockError):
-        details = {"error": error.message, "code": error.code, "hint": error.hint}
-        return {"ok": False, "error_type": "BrokerError"} | details
-    return {"ok": False, "error_type": type(error).__name__, "error": str(error)}
+    known = as_interlock_error(error)
+    kind = "BrokerError" if known is error else type(error).__name__
+    return {"ok": False, "error_type": kind, "error": known.message, "code": known.code, "hint": known.hint}
 
 
 def to_line(message: Reply) -> bytes:

@@ -183,6 +183,24 @@ def test_a_commit_that_fails_takes_the_write_back(site, monkeypatch):
     site.accepted()
 
 
+@pytest.mark.parametrize("step", range(3))
+def test_a_full_disk_changes_nothing_and_says_what_to_do(site, monkeypatch, step):
+    site.serve({"a": "old"}, "a")
+    before, calls, fsync = contents(site.root), itertools.count(), os.fsync
+
+    def full(descriptor):
+        if next(calls) == step:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", full)
+    reply = site.call("write_file", path="a", content="new", request_id="1")
+    assert "No space" in reply["error"] and "disk space" in reply["hint"]
+    assert contents(site.root) == before and not any(site.broker.guard.disk.staging.iterdir())
+    site.ok("write_file", path="a", content="new", request_id="1")
+    site.accepted()
+
+
 def test_a_worktree_has_one_writer_whatever_the_store(site, tmp_path):
     site.serve({"a": "a"}, "a")
     with pytest.raises(InterlockError, match="another broker"):
