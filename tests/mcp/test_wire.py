@@ -3,7 +3,7 @@ import json
 import random
 import subprocess
 import sys
-from threading import Event, Thread
+from threading import Event, Thread, current_thread
 
 import pytest
 from mcp import Client, Implementation
@@ -110,6 +110,21 @@ def test_a_flood_waits_outside_the_server_and_keeps_its_order(monkeypatch):
     client.join()
     queue.finish()
     assert (taken, ran) == (5, list(range(20)))
+
+
+def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(monkeypatch):
+    monkeypatch.setattr(turns, "TURN_SECONDS", PATIENCE)
+    queue, threads, overtaken = turns.Turns(), set(), Event()
+    for _ in range(300):
+        queue.add(lambda _: threads.add(current_thread()), 1)
+    queue.finish()
+    assert len(threads) <= turns.MAX_IDLE
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0.01)
+    queue, seen = turns.Turns(), []
+    queue.add(lambda _: seen.append(overtaken.wait(PATIENCE)), 1)
+    queue.add(lambda _: overtaken.set(), 1)
+    queue.finish()
+    assert seen == [True]
 
 
 ODD = [None, True, -1, 2**70, 0.5, "", "*", "\0", "\ud800", "\x1b[2J", "x" * 9000, [], [[]], {}, {"": None}]

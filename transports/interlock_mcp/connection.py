@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import mcp_types as types
 
@@ -12,7 +13,7 @@ from interlock_mcp.service import Service
 from interlock_mcp.wire import Wire
 
 
-def _route(message: types.JSONRPCMessage, size: int, calls: Calls, sdk: Bridge) -> None:
+def _route(calls: Calls, sdk: Bridge, message: types.JSONRPCMessage, size: int) -> None:
     match message:
         case types.JSONRPCRequest(method="tools/call"):
             calls.take(message, size)
@@ -31,8 +32,7 @@ def _route(message: types.JSONRPCMessage, size: int, calls: Calls, sdk: Bridge) 
 
 def _read(wire: Wire, calls: Calls, sdk: Bridge) -> None:
     try:
-        for message, size in wire.messages():
-            _route(message, size, calls, sdk)
+        wire.listen(partial(_route, calls, sdk))
     finally:
         calls.finish()
         sdk.tell(None)

@@ -20,6 +20,7 @@ from interlock_mcp.tools import NotAllowed, Policy, Tool
 MAX_COUNTED = 100
 NOTICES_AT_ONCE = 5
 NOTICE_CHARACTERS = 1800
+ERROR_CHARACTERS = 20_000  # a message may quote whatever was sent
 
 _encode = encoder(ensure_ascii=False)
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def explain(error: Exception) -> str:
     if os.environ.get("INTERLOCK_DEBUG") and not isinstance(error, InterlockError | OSError):
         log.error("a call failed", exc_info=error)
     known = as_interlock_error(error)
-    return _json({"error": known.code, "message": known.message, "hint": known.hint})
+    return _json({"error": known.code, "message": clip(known.message, ERROR_CHARACTERS), "hint": known.hint})
 
 
 class Service:

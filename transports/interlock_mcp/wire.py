@@ -9,7 +9,7 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -17,6 +17,8 @@ import mcp_types as types
 
 from interlock.codec import MAX_BYTES
 from interlock.tables import compact
+
+Receiver = Callable[[types.JSONRPCMessage, int], None]
 
 log = logging.getLogger(__name__)
 
@@ -39,21 +41,23 @@ class Wire:
         known = request_id if type(request_id) in (int, str) else None
         self.write(id=known, error={"code": code, "message": why, **more})
 
-    def messages(self) -> Iterator[tuple[types.JSONRPCMessage, int]]:
-        """Each well-formed message with its size, until input ends."""
+    def listen(self, receive: Receiver) -> None:
+        """Pass on each well-formed message with its size, until input ends."""
         with suppress(ConnectionError):
-            for line in self._lines():
-                if (data := self._decode(line)) and (message := self._validate(data)):
-                    yield message, len(line)
+            while self._read_one(receive):
+                pass
 
-    def _lines(self) -> Iterator[bytes]:
-        while line := self._reading.readline(MAX_BYTES + 1):
-            if len(line) > MAX_BYTES and not line.endswith(b"\n"):
-                while line and not line.endswith(b"\n"):
-                    line = self._reading.readline(2**16)
-                self.refuse(None, types.INVALID_REQUEST, f"a message is over {MAX_BYTES >> 20} MiB")
-            elif not line.isspace():
-                yield line
+    def _read_one(self, receive: Receiver) -> bool:
+        line = self._reading.readline(MAX_BYTES + 1)
+        if len(line) > MAX_BYTES and not line.endswith(b"\n"):
+            while line and not line.endswith(b"\n"):
+                line = self._reading.readline(2**16)
+            self.refuse(None, types.INVALID_REQUEST, f"a message is over {MAX_BYTES >> 20} MiB")
+        elif (
+            line and not line.isspace() and (data := self._decode(line)) and (message := self._validate(data))
+        ):
+            receive(message, len(line))
+        return bool(line)
 
     def _decode(self, line: bytes) -> dict[str, Any] | None:
         endless = []  # once stored, these would make other clients' results invalid JSON
