@@ -3,11 +3,12 @@
     python benchmarks/scale.py [--axes usual files agents history] [--calls status land ...] [--cpu]
 
 Usual is 5,000 files, 20 agents at work, and a past of 10,000 events, 10,000 memories, 1,000 signals, 500
-finished intents and 20 agents that landed. Each figure is the median of its rounds, and every answer is
-checked. It fails on a wrong answer, a verb that is not timed, or a resident process over 150 MB.
+finished intents and 20 agents that landed, five of them not cleaned away. A command is timed once; a call to a
+server is the median of a few, once the server is warm. Every answer is checked. It fails on a wrong answer,
+a verb that is not timed, or a resident process over 150 MB.
 
-The worlds are built in /dev/shm, where the largest takes 5 GB and a sync to disk costs nothing, so that the
-ratios show Interlock's work and not the disk's. It needs Linux.
+The worlds are built in /dev/shm, where together they take 10 GB and a sync to disk costs nothing, so that
+the ratios show Interlock's work and not the disk's. It needs Linux.
 """
 
 import argparse
@@ -20,7 +21,9 @@ import tempfile
 import time
 import traceback
 from collections import defaultdict
-from contextlib import ExitStack
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from interlock import Plane
@@ -31,7 +34,7 @@ from scale_world import SIZES, World
 from support import ENV, table
 
 CLIENTS = {"command": Commands, "MCP": Tools, "hook": Hooks}
-SCENE_SECONDS = 5  # a scene that has taken this long gets no further round
+SCENE_SECONDS = 3  # a scene that has taken this long gets no round after its second
 RESIDENT_MB = 150
 
 
@@ -41,25 +44,32 @@ class Results:
         self.sizes = defaultdict(dict)  # by what; then by axis
         self.faults = []
 
+    def _rounds(self, client, scene, rounds):
+        """The first round warms a resident process, and counts only for calls that no later one makes."""
+        first, started = {}, time.monotonic()
+        for number in range(rounds or client.rounds):
+            if number == 1:
+                first, client.costs = client.costs, defaultdict(list)
+            if number < 2 or rounds or time.monotonic() - started < SCENE_SECONDS:
+                scene.play(client, client.world, f"probe{os.urandom(4).hex()}")
+        return first | client.costs
+
     def play(self, client, axis, rounds):
+        timed = {}
         scenes = [s for s in SCENES if s.only in ("", client.interface) or client.interface == "library"]
         for scene in (scene for scene in scenes if any(map(client.times, scene.verbs))):
-            started = time.monotonic()
+            client.costs = defaultdict(list)
             try:
-                for _ in range(rounds or client.rounds):
-                    scene.play(client, client.world, f"probe{os.urandom(4).hex()}")
-                    if not rounds and time.monotonic() - started > SCENE_SECONDS:
-                        break
+                timed |= self._rounds(client, scene, rounds)
             except (Exception, SystemExit):  # the other scenes go on
                 self.faults.append(f"{axis}, {client.interface}: {traceback.format_exc()[-2000:]}")
-        timed = {verb for verb, _ in client.costs}
-        if missed := [verb for verb in client.wanted if client.times(verb) and verb not in timed]:
-            self.faults.append(f"{axis}, {client.interface}: not timed: {', '.join(missed)}")
-        for call, costs in client.costs.items():
+        if missed := set(filter(client.times, client.wanted)) - {verb for verb, _ in timed}:
+            self.faults.append(f"{axis}, {client.interface}: not timed: {', '.join(sorted(missed))}")
+        for call, costs in timed.items():
             self.costs[(*call, client.interface)][axis] = costs
-        for server, (peak, during) in client.peaks.items():
-            self.sizes[f"{server}, peak MB"][axis] = f"{peak:.0f} ({during})"
-            if peak > RESIDENT_MB:
+        for (server, children), (peak, during) in client.peaks.items():
+            self.sizes[f"{server}{children}, peak MB"][axis] = f"{peak:.0f} ({during})"
+            if peak > RESIDENT_MB and not children:
                 self.faults.append(f"{axis}: the {server} reached {peak:.0f} MB")
 
     def report(self, axes, clock):
@@ -78,22 +88,30 @@ class Results:
         print(*(f"Not timed: {verb}, as {why}." for verb, why in NOT_TIMED.items()), *self.faults, sep="\n")
 
 
-def measure(world, axis, options, results):
+@contextmanager
+def _held(folder, axis):
+    """A world, built if need be, that nobody else uses meanwhile."""
+    world = World(folder / axis, SIZES[axis])
     os.environ.update(ENV, XDG_DATA_HOME=str(world.folder / "data"), **{name: name.lower() for name in KEYS})
-    started = time.monotonic()
-    world.build()
-    built = time.monotonic()
-    shutil.rmtree(world.scratch, ignore_errors=True)
-    world.scratch.mkdir()
-    with Plane.open(repo=world.root) as plane:
+    with (folder / f"{axis}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        world.build()
+        yield world
+
+
+def build(folder, axis):
+    with _held(folder, axis):
+        pass
+
+
+def measure(folder, axis, options, results):
+    with _held(folder, axis) as world, Plane.open(repo=world.root) as plane:
+        shutil.rmtree(world.scratch, ignore_errors=True)
+        world.scratch.mkdir()
         for kind in [Profiled] if options.profile else map(CLIENTS.get, options.interfaces):
             with kind(world, plane, options.calls) as client:
                 results.play(client, axis, options.rounds)
-    results.sizes["store, MB"][axis], results.sizes["other state, MB"][axis] = world.state_mb()
-    print(
-        f"{axis}: built in {built - started:.0f} s, timed in {time.monotonic() - built:.0f} s",
-        file=sys.stderr,
-    )
+        results.sizes["store, MB"][axis], results.sizes["other state, MB"][axis] = world.state_mb()
 
 
 def _options():
@@ -114,13 +132,15 @@ def _options():
 
 
 def main():
-    options, results = _options(), Results()
-    for axis in options.axes:
-        with ExitStack() as stack:
-            folder = options.keep or stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
-            (folder := Path(folder).resolve()).mkdir(parents=True, exist_ok=True)
-            fcntl.flock(stack.enter_context((folder / f"{axis}.lock").open("w")), fcntl.LOCK_EX)
-            measure(World(folder / axis, SIZES[axis]), axis, options, results)
+    options, results, started = _options(), Results(), time.monotonic()
+    with nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory(dir="/dev/shm") as place:
+        (folder := Path(place).resolve()).mkdir(parents=True, exist_ok=True)
+        with ProcessPoolExecutor(min(os.cpu_count(), len(options.axes))) as builders:
+            list(builders.map(partial(build, folder), reversed(options.axes)))  # the slowest first
+        print(f"built after {time.monotonic() - started:.0f} s", file=sys.stderr)
+        for axis in options.axes:
+            measure(folder, axis, options, results)
+            print(f"{axis}: timed after {time.monotonic() - started:.0f} s", file=sys.stderr)
     results.report(options.axes, "cpu" if options.cpu else "wall")
     return int(bool(results.faults))
 

@@ -90,8 +90,6 @@ def claiming(do, world, name):
 @scene("hook", only="hook")
 def editing(do, world, name):
     me, rival, own = do.agent(ME), do.agent(RIVAL), small(2000 + random.randrange(10))
-    if not do.costs:
-        me.call("at the start of a session", "SessionStart", None)
     for case, event in (("at the start of a session", "SessionStart"), ("at a prompt", "UserPromptSubmit")):
         assert "systemMessage" not in me.call(case, event, None)
     assert "systemMessage" not in me.call(
@@ -150,7 +148,9 @@ def landing(do, world, name):
     assert do("verify-evidence", evidence_path=landed["evidence_path"], unsigned=True, repo_path=world.root)[
         "valid"
     ]
-    assert [gone["name"] for gone in do("clean")["removed"]] == [name]
+    if do.times("clean"):
+        assert name in {gone["name"] for gone in do("clean", "of all, as a dry run", dry_run=True)["removed"]}
+    assert [gone["name"] for gone in do("clean", "of one", names=[name])["removed"]] == [name]
     if do.times("status"):
         assert ME in {agent["name"] for agent in do("status", "after a landing")["agents"]}
     assert path in do("sync", agent=ME)["files"] and (world.worktree(ME) / path).exists()
@@ -208,7 +208,7 @@ def _broker(do, world, name):
         try:
             assert "}\n" in iter(child.stdout.readline, ""), "the broker did not start"
             if do.interface == "command" and do.times("broker-serve"):
-                cost = Cost(time.perf_counter() - started, *usage(child.pid))
+                cost = Cost(time.perf_counter() - started, *usage(child.pid)[:2])
                 do.costs["broker-serve", "until it listens"].append(cost)
             do.broker = child.pid
             yield socket

@@ -82,10 +82,11 @@ class Client(ExitStack):
         """Yields a list, which afterwards holds the CPU time and peak memory of the server meanwhile."""
         before, used = usage(pid)[0], []
         yield used
-        cpu, peak = usage(pid)
-        used += [max(cpu - before, 0), peak]
-        if peak > self.peaks.get(server, (0,))[0] + 1:
-            self.peaks[server] = peak, during
+        cpu, alone, together = usage(pid)
+        used += [max(cpu - before, 0), alone]
+        for what, peak in (((server, ""), alone), ((server, " with its children"), together)):
+            if peak > self.peaks.get(what, (0,))[0] + 1:
+                self.peaks[what] = peak, during
 
 
 class Commands(Client):

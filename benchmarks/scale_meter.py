@@ -28,12 +28,12 @@ def _fields(pid):
 
 
 def usage(pid):
-    """CPU seconds so far, and peak memory since the last look, of a server with its children."""
-    cpu = peak = 0.0
+    """CPU seconds so far, children included; and peak memory since the last look, alone and with them."""
+    cpu, peaks = 0.0, []
     for each in (pid, *_children(pid)) if pid else ():
         with suppress(OSError, IndexError):  # it has just ended
             cpu += time.clock_gettime(~each << 3 | 2)  # as from clock_getcpuclockid
             cpu += sum(map(int, _fields(each)[13:15])) / os.sysconf("SC_CLK_TCK")
-            peak += peak_mb(each)
+            peaks.append(peak_mb(each))
             Path(f"/proc/{each}/clear_refs").write_text("5")  # starts the peak afresh
-    return cpu, peak
+    return cpu, sum(peaks[:1]), sum(peaks)

@@ -83,7 +83,7 @@ class World:
         git(self.root, "commit", "-qm", "Add modules")
 
     def _land_agents(self, plane, count):
-        """Each reads, edits, lands and is cleaned away."""
+        """Each reads, edits and lands. One of each landing keeps its worktree, and the rest are cleaned."""
         names = (f"past{number}" for number in range(count))
         while batch := list(islice(names, PER_LANDING)):
             for name in batch:
@@ -93,7 +93,7 @@ class World:
                 agent.create("", f"past/{name}.py", module(name, 3))
                 plane.who_am_i(agent_id=name)
             assert not plane.land(batch).not_landed
-            assert len(plane.clean().removed) == len(batch)
+            assert len(plane.clean(batch[1:]).removed) == len(batch[1:])
 
     def _finish_intents(self, plane, pairs):
         """A producer amends what a consumer reads, and completes. The consumer is told, and gives up."""
