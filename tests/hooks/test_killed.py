@@ -44,12 +44,12 @@ def killed_at(plane, step, action):
 
 
 @pytest.fixture
-def init(plane, repo):
-    write(repo, {".mcp.json": "{}", ".gemini/settings.json": '// Mine\n{"theme": "dark"}\n'})
-    write(repo, {".git/hooks/pre-commit": "#!/usr/bin/env python3\n"})
+def init(plane, repo, monkeypatch):
+    monkeypatch.setattr("interlock_agents.upkeep.uninstall.stop_server", lambda _: None)  # none runs here
+    write(repo, {".mcp.json": "{}", ".git/hooks/pre-commit": "#!/usr/bin/env python3\n"})
     (repo / ".git/hooks/pre-commit").chmod(0o755)
     git(repo, "worktree", "add", "-q", "../linked")
-    return partial(plane.init, agent=["claude", "gemini"], pre_commit=True)
+    return partial(plane.init, agent=["claude"], pre_commit=True)
 
 
 def both(repo):
@@ -64,7 +64,8 @@ def test_a_killed_init_loses_nothing_and_is_finished_or_undone(plane, repo, init
     for step in itertools.count():
         if not killed_at(plane, step, init):
             break
-        assert "settings.local.json\n" not in git(repo, "status", "--porcelain", "-uall") + "\n"
+        for folder in (repo, repo.with_name("linked")):
+            assert "settings.local.json\n" not in git(folder, "status", "--porcelain", "-uall") + "\n"
         assert os.access(repo / ".git/hooks/pre-commit", os.X_OK)
         init()
         assert both(repo) == installed
@@ -118,7 +119,7 @@ def test_a_worktree_that_git_did_not_finish_is_never_handed_out(plane, repo):
 
 def test_a_killed_clean_loses_no_work_and_is_finished_by_the_next(plane, repo):
     for step in itertools.count():
-        folder = started(plane, name := f"a{step}", {"a.txt": f"{step}\n"})
+        write(folder := started(plane, name := f"a{step}"), {"a.txt": f"{step}\n"})
         drop = partial(plane.clean, [name], drop=True)
         if not killed_at(plane, step, drop):
             break

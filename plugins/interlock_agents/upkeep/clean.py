@@ -26,6 +26,7 @@ from interlock_git.trees import commit_tree
 from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
 from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
 
+_MANY = 20  # worktrees; removing so many takes long enough to be reported on the way
 _NO_WORK = "it has not changed anything yet."
 
 
@@ -166,6 +167,8 @@ class _Cleaner:
     def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
         if self.dry_run:
             return Removed(agent.name, agent.worktree)
+        if len(self.worktrees) > _MANY:
+            self.plane.progress(f"Removing {agent.name}")
         # The agent's row goes last, so the next `clean` finishes whatever a killed one began.
         saved = self._save(agent, self._work(agent, listed))
         if listed:
