@@ -1,6 +1,7 @@
 """How long one file takes to merge once Interlock is loaded, and how that grows with the file.
 
-In each file both sides edit the same places, spread evenly, so that git's line merge conflicts.
+In each file both sides edit the same places, spread evenly, so that git's line merge conflicts. In the last
+two rows both edit every function, and one side reformats the whole file while the other edits it.
 
     python benchmarks/merge_speed.py [--lines 3000]
 """
@@ -8,13 +9,18 @@ In each file both sides edit the same places, spread evenly, so that git's line 
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 
 from interlock_git.text import merge_lines
 from interlock_merge.engine.output import Markers
-from interlock_merge.files import MAX_BYTES, merge_versions
+from interlock_merge.files import merge_versions
 from interlock_treesitter import extractor_for
+from interlock_treesitter.parsing import MAX_BYTES
 from support import median_ms, table
 
+Case = tuple[str, list[bytes], bytes]  # a path, the three versions and their merge
+
+DENSE = "Python, every function"
 EDITS_PER_1000_LINES = 4
 # A file is `head`, a unit for each number, and `tail`. An edit puts `added` in the unit's {} slots.
 SHAPES = {
@@ -52,10 +58,10 @@ SHAPES = {
 }
 
 
-def build(shape: str, lines: int, *sides: str) -> bytes:
+def build(shape: str, lines: int, *sides: str, dense: bool = False) -> bytes:
     _, head, unit, added, tail = SHAPES[shape]
     height = unit.count("\n")
-    every = 1000 // EDITS_PER_1000_LINES // height
+    every = 1 if dense else 1000 // EDITS_PER_1000_LINES // height
 
     def extra(n: int) -> str:
         return "".join(added % f"{side}{n}" for side in sides) if n % every == 0 else ""
@@ -72,15 +78,28 @@ def cpu_ms(action: Callable[[], object], repeats: int) -> float:
     return median_ms(samples)
 
 
-def measure(shape: str, lines: int, repeats: int) -> float:
-    extractor = extractor_for(SHAPES[shape][0])
-    versions = [build(shape, lines, *sides) for sides in ((), ("left",), ("right",))]
+def both_edit(shape: str, lines: int, dense: bool = False) -> Case:
+    versions = [build(shape, lines, *sides, dense=dense) for sides in ((), ("left",), ("right",))]
+    return SHAPES[shape][0], versions, build(shape, lines, "left", "right", dense=dense)
+
+
+def reformat_against_edit(lines: int) -> Case:
+    def reformat(text: bytes) -> bytes:
+        return text.replace(b"    ", b"  ").replace(b" = ", b"=")
+
+    base, edited = build("Python functions", lines), build("Python functions", lines, "right")
+    return "a.py", [base, reformat(base), edited], reformat(edited)
+
+
+def measure(name: str, case: Case, repeats: int) -> float:
+    path, versions, expected = case
+    extractor = extractor_for(path)
 
     def merge() -> bytes:
         return merge_versions(extractor, versions, Markers("left", "right")).content
 
-    if not merge_lines(*versions).conflicts or merge() != build(shape, lines, "left", "right"):
-        raise SystemExit(f"{shape} at {lines} lines did not merge as it should")
+    if not merge_lines(*versions).conflicts or merge() != expected:
+        raise SystemExit(f"{name} did not merge as it should")
     return cpu_ms(merge, repeats)
 
 
@@ -106,10 +125,14 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=3000)
     lines = parser.parse_args().lines
     rows = []
-    for shape in SHAPES:
-        small, large = measure(shape, lines, 7), measure(shape, lines * 10, 3)
-        rows.append((shape, small, large, large / small))
-    table(("file", f"CPU ms at {lines:,} lines", f"at {lines * 10:,}", "ratio"), rows)
+    cases: dict[str, Callable[[int], Case]] = {shape: partial(both_edit, shape) for shape in SHAPES}
+    cases[DENSE] = partial(both_edit, "Python functions", dense=True)
+    cases["Python, reformat against edit"] = reformat_against_edit
+    for name, case in cases.items():
+        times = 5 if name == DENSE else 10  # ten times as many changes would be past the memory limit
+        small, large = measure(name, case(lines), 5), measure(name, case(lines * times), 2)
+        rows.append((name, small, lines * times, large, large / small))
+    table(("file", f"CPU ms at {lines:,} lines", "more lines", "CPU ms", "ratio"), rows)
     past_the_limits()
 
 

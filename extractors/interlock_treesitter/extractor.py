@@ -1,45 +1,33 @@
 """One language's extractor. Each part of it loads on first use."""
 
-import re
-from functools import cached_property, lru_cache
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-import attrs
+from cachetools import LRUCache, cached
 
 from interlock.errors import PluginError
 from interlock.syntax import NameRules, Outline, Usage
 from interlock_treesitter import signatures
 from interlock_treesitter.outline import Reading
+from interlock_treesitter.parsing import Unparsed, parse, within_limits
 from interlock_treesitter.profile import Profile, read_merge_rules, read_profile
 from interlock_treesitter.source import Match, Source
-from interlock_treesitter.usage import read_usage
 
 if TYPE_CHECKING:
     import tree_sitter
 
     from interlock.trees import MergeRules, Node
 
-MAX_BYTES = 2_000_000
+T = TypeVar("T")
+Read = Callable[["TreeSitterExtractor", bytes], T]
+
 MAX_DEPTH = 400  # of the syntax tree; queries do not look below it
-CACHED_OUTLINES = 256
-CACHED_USAGES = 32
-
-
-@attrs.frozen
-class Unparsed:
-    """Stands for source that is past the limits."""
-
-    end_byte: int
-    start_byte: int = 0
-    type: str = "ERROR"
-    is_named: bool = True
-    has_error: bool = True
-    children: tuple["Node", ...] = ()
-
-    def child_by_field_name(self, name: str, /) -> None:
-        return None
+CACHED_BYTES = 8_000_000  # of memory, for each of: readings, outlines, usages
 
 
 class TreeSitterExtractor:
@@ -65,7 +53,8 @@ class TreeSitterExtractor:
         return self.profile.names
 
     def parse(self, source: bytes) -> "Node":
-        return self._tree(source) if self._within_limits(source) else Unparsed(len(source))
+        root = parse(self._grammar, source) if self._within_limits(source) else None
+        return Unparsed(len(source)) if root is None else root
 
     def outline(self, source: bytes) -> Outline:
         return _outline(self, source) if self._within_limits(source) else Outline(has_errors=True)
@@ -74,26 +63,22 @@ class TreeSitterExtractor:
         return _usage(self, source) if self.profile.usage and self._within_limits(source) else Usage()
 
     def normalize_signature(self, text: str) -> str:
-        return signatures.normalize(text, self.profile, lambda code: self.read(code).outline())
+        return signatures.normalize(text, self.profile, lambda code: _outline_of(self.read(code)))
 
-    def read(self, content: bytes) -> Reading:
+    def read(self, content: bytes) -> Reading | None:
         source = Source(content)
-        root = self._tree(source.data)
+        if (root := parse(self._grammar, source.data)) is None:
+            return None
         return Reading(self.profile, source, root, _matches(self._outline_query, root))
 
     def read_usage(self, content: bytes) -> Usage:
+        from interlock_treesitter.usage import read_usage
+
         reading = _reading(self, content)
-        return read_usage(reading, _matches(self._usage_query, reading.root))
+        return read_usage(reading, _matches(self._usage_query, reading.root)) if reading else Usage()
 
     def _within_limits(self, source: bytes) -> bool:
-        too_deep = self.profile.too_deep
-        return len(source) <= MAX_BYTES and not (too_deep and re.search(too_deep.encode(), source))
-
-    def _tree(self, source: bytes) -> "tree_sitter.Node":
-        from tree_sitter import Parser
-
-        # A parser costs microseconds to make, and cannot be shared between threads.
-        return Parser(self._grammar).parse(source).root_node
+        return within_limits(source, self.profile.too_deep)
 
     @cached_property
     def _grammar(self) -> "tree_sitter.Language":
@@ -131,16 +116,27 @@ def _matches(query: "tree_sitter.Query", root: "tree_sitter.Node") -> list[Match
     return [{name: nodes[0] for name, nodes in found.items()} for _, found in cursor.matches(root)]
 
 
-@lru_cache(maxsize=2)  # a file's usage is mostly asked for next to its outline
-def _reading(extractor: TreeSitterExtractor, content: bytes) -> Reading:
-    return extractor.read(content)
+def _by_content(read: Read[T], weigh: Callable[[T], int]) -> Read[T]:
+    """Keep the latest results up to CACHED_BYTES, by `weigh`'s estimate, and none of the sources."""
+    return cached(
+        LRUCache(CACHED_BYTES, getsizeof=lambda result: 1000 + weigh(result)),
+        key=lambda extractor, content: (extractor, hashlib.blake2b(content).digest()),
+        lock=threading.Lock(),
+    )(read)
 
 
-@lru_cache(maxsize=CACHED_OUTLINES)
-def _outline(extractor: TreeSitterExtractor, content: bytes) -> Outline:
-    return _reading(extractor, content).outline()
+def _outline_of(reading: Reading | None) -> Outline:
+    return reading.outline() if reading else Outline(has_errors=True)
 
 
-@lru_cache(maxsize=CACHED_USAGES)
-def _usage(extractor: TreeSitterExtractor, content: bytes) -> Usage:
-    return extractor.read_usage(content)
+def _read_outline(extractor: TreeSitterExtractor, content: bytes) -> Outline:
+    return _outline_of(_reading(extractor, content))
+
+
+# A file's usage is mostly asked for next to its outline, so a few readings are enough.
+_reading = _by_content(
+    TreeSitterExtractor.read,
+    lambda found: max(150 * found.root.descendant_count, CACHED_BYTES // 5) if found else 0,
+)
+_outline = _by_content(_read_outline, lambda outline: 600 * (len(outline.definitions) + len(outline.imports)))
+_usage = _by_content(TreeSitterExtractor.read_usage, lambda usage: 300 * len(usage.references))

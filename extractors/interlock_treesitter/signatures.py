@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from pkgutil import resolve_name
 
 from interlock.syntax import Outline
@@ -11,12 +12,13 @@ MAX_LENGTH = 20_000
 NO_RESULT = "NoResult_"  # stands in a template where the grammar demands a result type
 
 _TOKEN = re.compile(
-    r"""(?P<comment>//[^\n]*|/\*.*?\*/|\#\s[^\n]*)
-    |"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|'(?![A-Za-z_]\w*[\s,>+])(?:\\.|[^'\\])*'
+    r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z)|\#\s[^\n]*)
+    |(?<!\\)(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])'|'(?![A-Za-z_]\w*[\s,>+])(?:\\.|[^'\\])*+')
     |['@$]?\w+|::|->|=>|\.\.\.|\S""",
     re.VERBOSE | re.DOTALL,
 )
 _SPACED = r"""[\w'"] ['"@$]?\w|^[,:;] [^,)]|^[>?)] ['@$]?\w"""
+_formatter = cache(resolve_name)
 
 
 def tidy(text: str, profile: Profile) -> str:
@@ -32,7 +34,7 @@ def tidy(text: str, profile: Profile) -> str:
 
 def spell(head: str, result: str, profile: Profile) -> str:
     text = f"{head}->{result}" if result and result != NO_RESULT else head
-    if profile.signature_formatter and (formatted := resolve_name(profile.signature_formatter)(text)):
+    if profile.signature_formatter and (formatted := _formatter(profile.signature_formatter)(text)):
         return str(formatted)
     return tidy(text, profile)
 

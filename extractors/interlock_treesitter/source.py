@@ -72,7 +72,7 @@ class Nest(Generic[T]):
 
 def suffix(match: Match, prefix: str) -> "tuple[str, Node] | None":
     """What follows `prefix` in the name of a capture such as `definition.class`, and its node."""
-    for name, node in match.items():
-        if name.startswith(prefix):
-            return name[len(prefix) :], node
+    for name in match:
+        if prefix in name and name.startswith(prefix):
+            return name[len(prefix) :], match[name]
     return None

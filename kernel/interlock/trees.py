@@ -67,10 +67,13 @@ class MergeRules:
     commuting: tuple[str, ...] = ()  # children whose order does not matter
     imports: tuple[str, ...] = ()  # they commute and go first
     evaluated: tuple[str, ...] = ()  # they commute, but read what stands above them, as a variable does
+    deferred: tuple[str, ...] = ()  # they run later, so may use names from further down
     final: tuple[str, ...] = ()  # nothing may follow them
     rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
     branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
+
+    validator: str = ""  # `module:function` that gives a stricter parser's objection to source, or None
 
     # Patterns, matched at the start of a node's text, for what its type does not tell.
     ordered: str = ""  # would commute, but two of them act in the order written

@@ -7,6 +7,7 @@ import attrs
 
 from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
+from interlock.files import write_durably
 from interlock_merge.results import FileMerge, Place, Tier
 
 
@@ -60,7 +61,7 @@ def merge(
     )
     _explain(plane, name, merged, trial)
     if write:
-        (plane.cwd / left).write_bytes(merged.content)
+        write_durably(plane.cwd / left, merged.content)
     clean = merged.tier is Tier.CERTAIN or (trial and merged.tier is Tier.TRIAL)
     content = "" if write else merged.content.decode(errors="surrogateescape")
     return Merged(clean, merged.tier, merged.places, content)

@@ -17,8 +17,8 @@ from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.lockfiles import lockfile_command, unregenerated
 from interlock_merge.checks.run import check_merge
 from interlock_merge.checks.versions import Ancestor, Merge, Side, Version
-from interlock_merge.files import merge_file
 from interlock_merge.results import FileMerge, Tier
+from interlock_merge.results import Trial as Trial
 
 if TYPE_CHECKING:
     from interlock import Plane
@@ -28,16 +28,8 @@ MAX_SPAN_LINES = 60
 _OURS_TO_MERGE = ("unspecified", "set", "text", "interlock")
 _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 _OF_CONTENT = ("CONFLICT (contents)", "CONFLICT (binary)")
-
-
-@attrs.frozen
-class Trial:
-    """A place whose merge only tests can vouch for."""
-
-    path: str
-    line: int
-    symbol: str
-    reason: str
+_MERGED_BASES: dict[tuple[object, ...], str] = {}
+_MAX_MERGED_BASES = 1024
 
 
 @attrs.frozen
@@ -101,20 +93,29 @@ def merge_commits(
 def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> str | None:
     """The commit that a merge of all `ours` and a merge of all `theirs` both start from, if there is one."""
     repo = repo_of(plane)
-    bases = repo.independent([base for commit in ours for base in repo.merge_bases(commit, *theirs)])
+    few, many = sorted((ours, theirs), key=len)
+    bases = repo.independent([base for commit in few for base in repo.merge_bases(commit, *many)])
     return _one_base(plane, bases) if bases else None
 
 
 def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
     """Several best ancestors count as their own merge: ours, as git's has markers where ours has none."""
+    if not bases[1:]:
+        return bases[0]
     repo = repo_of(plane)
-    if bases[1:]:  # the result depends on their order, and admission and landing must get the same one
-        bases = repo.text("rev-list", "--no-walk=sorted", *sorted(bases), "--").split()
-    merged, *others = bases[::-1]  # the oldest first, as they would have landed
+    key = repo.common_dir, *sorted(bases)
+    if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
+        return known
+    # The result depends on their order, and admission and landing must get the same one.
+    by_date = repo.text("rev-list", "--no-walk=sorted", *sorted(bases), "--").split()
+    merged, *others = by_date[::-1]  # the oldest first, as they would have landed
     for other in others:
         start = None if repo.related(merged, other) else repo.text("mktree")
         tree = merge_commits(plane, merged, other, base=start).marked_tree
         merged = trees.commit_tree(repo, tree, [merged, other], "base", fixed=True)
+    if len(_MERGED_BASES) >= _MAX_MERGED_BASES:
+        _MERGED_BASES.clear()
+    _MERGED_BASES[key] = merged
     return merged
 
 
@@ -184,6 +185,8 @@ class _Merger:
             elif refusal := unregenerated(self._plane, path, self._names):
                 conflicts.append(refusal)
             elif drivers[path] in _OURS_TO_MERGE and not any(map(is_binary, (base, left, right))):
+                from interlock_merge.files import merge_file  # slow to load, and most merges need none
+
                 texts[path] = merge_file(self._plane, path, base, left, right, names=self._names, order=order)
                 edits[path] = texts[path].content
         conflicts += [c for path, text in texts.items() for c in _text_conflicts(path, text)]

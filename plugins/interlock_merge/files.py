@@ -1,7 +1,10 @@
 """Merge three versions of one file, by the best means that its content allows."""
 
 import codecs
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import attrs
@@ -10,18 +13,19 @@ from interlock.syntax import Extractor
 from interlock.trees import Node
 from interlock_git.text import is_binary, merge_lines
 from interlock_merge.engine import text
-from interlock_merge.engine.audit import discrepancy
+from interlock_merge.engine.audit import discrepancy, misread
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.output import Fork, Markers, Output
 from interlock_merge.engine.structure import merge_trees
-from interlock_merge.engine.tree import BASE, TooDeep, Tree
+from interlock_merge.engine.tree import BASE, TooLarge, Tree
 from interlock_merge.results import FileMerge, Place, Tier
 
 if TYPE_CHECKING:
     from interlock.plane import Plane
 
-MAX_BYTES = 2_000_000
+_UNPARSED = "the changes of {left} and {right} do not parse together"
+_MISREAD = "together, the changes of {left} and {right} run one statement into another"
 
 
 def merge_file(
@@ -49,15 +53,29 @@ def merge_versions(
     base, left, right = versions
     if base in (left, right) or left == right:
         return FileMerge(pick(base, left, right))
-    if extractor is None or any(len(text) > MAX_BYTES or is_binary(text) for text in versions):
+    if extractor is None or any(map(is_binary, versions)):
         return _by_lines(versions, markers)
     encoding = _Encoding.of(versions)
     plain = [encoding.strip(version) for version in versions]
     try:
-        merged = _Attempt(extractor, plain, markers).best(order)
-    except (TooDeep, RecursionError):
+        with _collecting_once():
+            merged = _Attempt(extractor, plain, markers).best(order)
+    except (TooLarge, RecursionError):
         return _by_lines(versions, markers)
     return attrs.evolve(merged, content=encoding.restore(merged))
+
+
+@contextmanager
+def _collecting_once() -> Iterator[None]:
+    """The trees are full of cycles and all die together: searching them before then only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+            gc.collect(0)
 
 
 def marked_up(versions: Sequence[bytes], markers: Markers) -> FileMerge:
@@ -128,10 +146,15 @@ class _Attempt:
             return self._refusal("the file does not parse", order), False
         output, lines_mislead = merge_trees(self._roots, order)
         merged = _result(output, self._markers, order)
-        if merged.tier is not Tier.CONFLICT and (reason := self._fault_in(merged.content)):
+        if merged.tier is Tier.CONFLICT:
+            if not output.has_forks:  # as when the sides move code apart
+                merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
+            return merged, lines_mislead
+        root = self._extractor.parse(merged.content)
+        if reason := self._fault_in(merged.content, root):
             return self._refusal(reason, order), False
-        if merged.tier is Tier.CONFLICT and not output.has_forks:  # as when the sides move code apart
-            merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
+        if not root.has_error and misread(output, root):
+            return self._refusal(_MISREAD, order), True
         return merged, lines_mislead
 
     def _refusal(self, reason: str, order: Order) -> FileMerge:
@@ -159,13 +182,26 @@ class _Attempt:
             for text in (by_structure.content, by_lines)
         )
         misindented = ours != theirs and [*map(bytes.strip, ours)] == [*map(bytes.strip, theirs)]
-        return not (misindented and self._extractor.rules.bodies) and not self._fault_in(by_lines)
+        if misindented and self._extractor.rules.bodies:
+            return False
+        if by_structure.tier is Tier.TRIAL and by_lines == by_structure.content:
+            return True  # it has just been checked
+        return not self._fault_in(by_lines, self._extractor.parse(by_lines))
 
-    def _fault_in(self, content: bytes) -> str | None:
+    def _fault_in(self, content: bytes, root: Node) -> str | None:
         base, left, right = map(len, self._faults)
-        if len(_faults(self._extractor.parse(content))) > max(left, right, left + right - base):
-            return "the changes of {left} and {right} do not parse together"
-        return discrepancy(self._versions, content)
+        if len(_faults(root)) > max(left, right, left + right - base):
+            return _UNPARSED
+        return discrepancy(self._versions, content) or self._objection(content)
+
+    def _objection(self, content: bytes) -> str | None:
+        """What the language's own parser has against the result, unless it refuses a side as well."""
+        if not (name := self._extractor.rules.validator):
+            return None
+        validate = resolve_name(name)
+        if not (fault := validate(content)) or any(map(validate, self._versions[1:])):
+            return None
+        return f"{_UNPARSED}: {fault.replace('{', '{{').replace('}', '}}')}"
 
     def _by_tokens(self, number: int) -> FileMerge:
         """For half-made edits, and valid code that the grammar does not know."""

@@ -1,4 +1,4 @@
-"""What a file merge reports."""
+"""What a merge reports."""
 
 import enum
 from collections.abc import Iterable
@@ -26,6 +26,16 @@ class Place:
     line: int  # in the merged content, from 1
     symbol: str  # the enclosing definition or key, as `Class.method`; empty if there is none
     reason: str  # names both sides
+
+
+@attrs.frozen
+class Trial:
+    """A place in a tree whose merge only tests can vouch for."""
+
+    path: str
+    line: int
+    symbol: str
+    reason: str
 
 
 @attrs.frozen

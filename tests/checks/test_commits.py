@@ -4,8 +4,10 @@ import pytest
 
 from interlock import Plane
 from interlock.errors import InterlockError
+from interlock_merge import commits
 from interlock_merge.checks import check_changes
 from interlock_merge.commits import common_base, merge_commits
+from interlock_treesitter.extractor import TreeSitterExtractor
 from tests.support import commit, git, write
 
 NAMES = ("ann", "bob")
@@ -139,6 +141,31 @@ def test_several_ancestors_are_merged_by_structure(plane, repo):
     assert "<<<" not in show(repo, common_base(plane, [one, two], [right]), "a.py")
 
 
+def test_several_ancestors_are_merged_once_and_again_after_a_prune(plane, repo, monkeypatch):
+    start = commit(repo, {"a.py": ""})
+    one, two = (branch(repo, start, {name: "x\n"}) for name in "bc")
+    join = git(repo, "commit-tree", f"{one}^{{tree}}", "-p", one, "-p", two, "-m", "join")
+    git(repo, "branch", "join", join)
+    merges = []
+    monkeypatch.setattr(commits, "merge_commits", lambda *a, **k: merges.append(a) or merge_commits(*a, **k))
+    base = common_base(plane, [one, two], [join])
+    assert (common_base(plane, [join], [two, one]), len(merges)) == (base, 1)
+    git(repo, "prune")
+    assert git(repo, "cat-file", "-t", common_base(plane, [one, two], [join])) == "commit"
+
+
+@pytest.mark.parametrize("small", [{"m0.py": "def work0(a):\n    return len(a)\n"}, {"m0.py": None}])
+def test_a_small_change_parses_little_of_a_large_one(merge, monkeypatch, small):
+    base = {f"m{n}.py": f"def work{n}(a):\n    return len(a) + {n}\n" for n in range(30)}
+    parsed = set()
+    for name in ("outline", "usage"):
+        read = getattr(TreeSitterExtractor, name)
+        monkeypatch.setattr(TreeSitterExtractor, name, lambda s, text, f=read: parsed.add(text) or f(s, text))
+    large = {path: text.replace("return", "return 1 +") for path, text in base.items() if path != "m0.py"}
+    assert kinds(merge(base, small, large)) == []
+    assert all(b"work0" in text for text in parsed)
+
+
 def test_unrelated_histories_are_an_error(plane, repo):
     other = git(repo, "commit-tree", "HEAD^{tree}", "-m", "root")
     with pytest.raises(InterlockError, match="ann and bob share no history"):
@@ -198,7 +225,8 @@ def test_two_migrations_with_one_number_or_parent(plane, one, other, clash):
     left, right = ({path: text.encode() for path, text in side.items()} for side in (one, other))
     found = check_changes(plane, "HEAD", left, right)
     assert [conflict.kind for conflict in found] == ["migration"] * clash
-    assert all(c.path in other and c.related in one and c.path in c.message for c in found)
+    assert all(c.path in other and c.related in one for c in found)
+    assert all(c.path in c.message and c.related in c.message for c in found)
 
 
 def test_clashing_migrations_stop_a_merge_of_commits(merge):

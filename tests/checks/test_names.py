@@ -2,7 +2,7 @@
 
 import pytest
 
-from interlock_merge.checks import check_changes, check_file, footprint
+from interlock_merge.checks import check_changes, check_file, footprint, suspects
 from tests.support import commit
 
 GO_MOD = {"go.mod": "module example.com/shop\n"}
@@ -21,6 +21,12 @@ def add(more):
 # name: (base, left's change, right's change, "kind symbol" or None). A change is new text, None or an edit.
 CASES = {
     # Names that went.
+    "js index deleted, imported as its folder": (
+        {"shop/index.js": "export default 1;\n", "shop/a.js": ""},
+        {"shop/index.js": None},
+        {"shop/a.js": "import x from '.';\n"},
+        "dangling .",
+    ),
     "py function renamed, imported in a new file": (
         {"src/shop/__init__.py": "", "src/shop/a.py": "def total(): pass\n"},
         {"src/shop/a.py": rename("total", "amount")},
@@ -433,10 +439,12 @@ def applied(base, change):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_only_what_the_combination_breaks_is_reported(plane, repo, case):
+def test_only_what_the_combination_breaks_is_reported(plane, repo, case, monkeypatch):
     base, one, other, expected = CASES[case]
     start, one, other = commit(repo, base), applied(base, one), applied(base, other)
-    for left, right in ((one, other), (other, one)):
+    # The second time round, with the short cuts that are taken when one side is far the smaller.
+    for left, right, lopsided in ((one, other, 10**9), (other, one, 0)):
+        monkeypatch.setattr(suspects, "_LOPSIDED", lopsided)
         found = check_changes(plane, start, left, right, names=("ann", "bob"))
         assert [f"{c.kind} {c.symbol}" for c in found] == ([expected] if expected else [])
         assert all("ann" in c.message and "bob" in c.message for c in found)

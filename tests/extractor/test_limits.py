@@ -8,8 +8,9 @@ import pytest
 
 from interlock import hookimpl
 from interlock.errors import InterlockError
-from interlock_treesitter import extractor_for
-from interlock_treesitter.extractor import MAX_BYTES
+from interlock.syntax import Outline
+from interlock_treesitter import extractor_for, parsing, python_signature
+from interlock_treesitter.parsing import MAX_BYTES
 from tests.extractor.test_languages import SAMPLES
 
 
@@ -65,6 +66,36 @@ def test_deep_nesting_gives_a_bounded_answer(path, source):
     extractor = extractor_for(path)
     assert len(extractor.outline(source.encode()).definitions) <= 400
     assert len(extractor.usage(source.encode()).references) <= 400
+
+
+def test_source_that_the_lexer_reads_over_and_over_is_not_parsed(monkeypatch):
+    monkeypatch.setattr(parsing, "MAX_READ", 100_000)
+    go, start = extractor_for("a.go"), b"package a\nfunc f() {}\n"
+    assert go.outline(start + b"// \n" * 2000).definitions
+    assert go.outline(start + b"/* \n" * 2000) == Outline(has_errors=True)
+
+
+def test_outlines_are_kept_up_to_a_weight():
+    json = extractor_for("a.json")
+    first, *later = (b'{"n": %d%b}' % (n, b', "a": 0' * 2000) for n in range(8))
+    kept = json.outline(first)
+    assert json.outline(first) is kept
+    for source in later:
+        json.outline(source)
+    assert json.outline(first) is not kept
+
+
+def test_a_plain_python_signature_is_spelt_as_if_parsed():
+    dice, plain = random.Random(1), 0
+    parts = ["self", "cls: T", "a", "b : int", "c: a.B[x, y] | None = None", "d = 10", "e=0x1", "f='s'", "*"]
+    parts += ["/", "*rest", "**kw: int", "g: x|y", "h=-1", "é"]
+    for _ in range(400):
+        inner = dice.choice([", ", ",", ",\n  "]).join(dice.sample(parts, dice.randrange(4)))
+        text = f"run({inner}{dice.choice(['', ','])}\n){dice.choice(['', '->int', '->a[b]'])}"
+        if parsed := python_signature._by_parsing(text):
+            assert python_signature.format_signature(text) == parsed
+            plain += bool(python_signature._as_it_stands(text))
+    assert plain > 50
 
 
 @pytest.mark.parametrize("path", SAMPLES)

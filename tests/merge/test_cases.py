@@ -3,7 +3,7 @@
 expected.*  a certain merge, byte for byte
 trial.*     a trial merge, byte for byte
 conflict.*  a conflict, with its markers
-conflict    refused, for the reason that the file gives
+conflict    a conflict, for the reason that the file gives
 """
 
 import codecs
@@ -44,7 +44,7 @@ def test_case(merger, folder):
         assert merged.content.decode() == outcome.read_bytes().decode()
         assert merged.tier is TIERS[outcome.stem], merged.places
     else:
-        assert merged.tier is not Tier.CERTAIN
+        assert merged.tier is Tier.CONFLICT
     assert all("left" in place.reason and "right" in place.reason for place in merged.places)
 
 

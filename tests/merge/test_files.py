@@ -6,10 +6,12 @@ import pytest
 
 from interlock_git.text import merge_lines
 from interlock_merge import files
+from interlock_merge.engine import text, tree
 from interlock_merge.engine.audit import discrepancy
 from interlock_merge.engine.output import Markers
 from interlock_merge.results import Tier
-from interlock_treesitter import extractor_for
+from interlock_treesitter import extractor_for, parsing
+from interlock_treesitter.parsing import MAX_BYTES
 
 
 def merge(path, *texts, order=0):
@@ -137,13 +139,32 @@ def test_a_gap_in_the_grammar_leaves_the_rest_to_structure():
 
 
 @pytest.mark.parametrize(
-    "frame", ["[" * 500 + "{@}" + "]" * 500, "{@}" + " " * files.MAX_BYTES], ids=["depth", "size"]
+    "frame", ["[" * 500 + "{@}" + "]" * 500, "{@}" + " " * MAX_BYTES], ids=["depth", "size"]
 )
 def test_past_the_limits_the_line_merge_answers(frame):
     versions = [text.encode() for text in variants(frame + "\n", "", '"a": 1', '"b": 1')]
     merged = merge("a.json", *versions)
     assert merged.tier is Tier.CONFLICT
     assert merged.content == merge_lines(*versions, labels=("ada", "base", "bob")).text
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [(tree, "MAX_MEMORY"), (text, "MAX_COLLISION"), (parsing, "MAX_MARKS"), (parsing, "MAX_READ")],
+)
+def test_each_limit_on_work_hands_over_to_the_line_merge(monkeypatch, module, limit):
+    versions = [text.encode() for text in variants('say("@ there")\n', "hello you", "hi you", "hello all")]
+    assert merge("a.py", *versions).content == b'say("hi all there")\n'
+    monkeypatch.setattr(module, limit, 2)
+    assert merge("a.py", *versions).content == merge_lines(*versions, labels=("ada", "base", "bob")).text
+
+
+def test_what_only_the_compiler_refuses_is_named_unless_a_side_has_it_too():
+    base = "async def f():\n    a()\n    b()\n    c()\n"
+    versions = base, base.removeprefix("async "), base.replace("c()", "await c()")
+    (place,) = merge("a.py", *versions).places
+    assert place.reason.endswith("'await' outside async function")
+    assert merge("a.py", *(text + "return\n" for text in versions)).tier is Tier.CERTAIN
 
 
 def test_a_binary_file_is_one_conflict():

@@ -12,7 +12,13 @@ from interlock_treesitter import extractor_for
 # Languages that share one merge.toml.
 FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
 PATTERNS = ("ordered", "opening", "closing", "conditions")
-NOT_SELECTORS = ("chains", "repeatable", "joinable", *PATTERNS)  # these hold operators, names or text
+NOT_SELECTORS = (
+    "chains",
+    "repeatable",
+    "joinable",
+    "validator",
+    *PATTERNS,
+)  # these hold operators, names or text
 
 
 @pytest.mark.parametrize("family", FAMILIES)

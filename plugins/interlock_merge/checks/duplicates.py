@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from interlock.syntax import Definition, Import
@@ -43,7 +43,7 @@ def _doubles(file: File) -> Doubles:
             found.setdefault((definition.kind, definition.qualified), definition.start_line)
             repeated = definition.qualified + "."
         names = [p.name for p in definition.parameters or () if definition.signature and p.name.strip("_")]
-        for name in sorted({name for name in names if names.count(name) > 1}):
+        for name in sorted(name for name, count in Counter(names).items() if count > 1) if names[1:] else ():
             found["parameter", f"{definition.qualified}({name})"] = definition.start_line
     return found | _import_doubles(file)
 

@@ -1,5 +1,6 @@
 """The names by which a change to one file can reach into others."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -78,7 +79,9 @@ def _added_references(old: File | None, new: File) -> Iterator[str]:
     had = {(item.module, item.name) for item in old.outline.imports} if old else set()
     for item in new.outline.imports:
         if (item.module, item.name) not in had:
-            yield from _module_words(f"{item.module} {item.name}")
+            # A module such as `..` is one of the folders above.
+            yield from _module_words(item.module) or _module_words(posixpath.dirname(new.path))
+            yield from _module_words(item.name)
         elif item.alias in names and item.name:
             yield item.name
 

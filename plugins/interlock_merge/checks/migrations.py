@@ -31,7 +31,8 @@ def migration_keys(path: str, content: bytes | None) -> dict[str, str]:
 
 
 def clashing_migrations(merge: Merge) -> Iterator[Conflict]:
-    left, right = _new(merge, merge.left, merge.right), _new(merge, merge.right, merge.left)
+    left = _new(merge, merge.left, merge.right)
+    right = _new(merge, merge.right, merge.left) if left else {}
     pairs: dict[tuple[str, str], str] = {}
     for key in sorted(left.keys() & right.keys()):
         pairs.setdefault((left[key][0], right[key][0]), left[key][1])
@@ -46,9 +47,9 @@ def clashing_migrations(merge: Merge) -> Iterator[Conflict]:
 def _new(merge: Merge, side: Side, other: Side) -> dict[str, tuple[str, str]]:
     """The keys that a side brings in files that the other does not have as well."""
     found: dict[str, tuple[str, str]] = {}
-    old: set[str] = set()
     for path, content in sorted(side.version.changed.items()):
-        old |= migration_keys(path, merge.base.read(path)).keys()
         if other.version.changed.get(path) is None:
             found |= {key: (path, words) for key, words in migration_keys(path, content).items()}
+    changed = side.version.changed if found else ()
+    old = {key for path in changed for key in migration_keys(path, merge.base.read(path))}
     return {key: value for key, value in found.items() if key not in old}

@@ -9,8 +9,9 @@ import attrs
 from interlock.syntax import SELF, SUPER, UNKNOWN, Import, Reference
 from interlock_merge.checks import calls
 from interlock_merge.checks.conflict import Conflict
-from interlock_merge.checks.footprints import removed_names, resigned_names, use_key
+from interlock_merge.checks.footprints import use_key
 from interlock_merge.checks.resolver import MAX_FILES, TYPES, Meaning, Resolver, Target
+from interlock_merge.checks.suspects import Suspects
 from interlock_merge.checks.versions import File, Merge, Side, word_of, words_in
 
 # A name of several words, or a private one, is unlikely to belong to some library as well.
@@ -57,39 +58,27 @@ class _Judge:
         self._merge, self._user, self._changer = merge, user, changer
         self._before, self._theirs, self._after = resolvers
         self._files = [file for file in merge.files(user) if file.rules.family]
-        self._removed: defaultdict[str, list[File]] = defaultdict(list)  # name -> the files that had it
-        self._resigned: set[str] = set()
-        self._deleted_files = False
-        families = {file.rules.family for file in self._files}
-        for path in changer.version.changed:
-            if merge.base.family(path) in families and (old := merge.base.file(path)):
-                self._note(old, changer.version.file(path))
-
-    def _note(self, old: File, new: File | None) -> None:
-        # Words stand in for attributes, which would take a reading of every use to find.
-        for name in {*removed_names(old, new), *(old.words - new.words if new else old.words)}:
-            self._removed[name].append(old)
-        if new:
-            self._resigned.update(resigned_names(old, new))
-        self._deleted_files |= new is None
+        self._suspects = Suspects(merge, changer, self._files)
+        self._removed = self._suspects.removed
 
     def conflicts(self) -> Iterator[Conflict]:
-        suspects = self._removed.keys() | self._resigned
-        words = set(map(word_of, suspects))
+        suspects, words = self._suspects.names, self._suspects.words
         for file in self._files:
-            own, theirs = self._user.file(file.path), self._changer.file(file.path)
-            if own is None or not (self._deleted_files or words & file.words or own is not file):
+            own = self._user.file(file.path)
+            if own is None or (own is file and not self._suspects.may_reach(file)):
                 continue
+            theirs = self._changer.file(file.path)
             yield from self._imports(file, own, theirs)
             # Reading uses is dear, so lines first tell whether any could matter. A variable can only
             # have gone if the line that made it has.
             fresh = file.lines_beyond(theirs)
-            names = suspects | {item.alias for item in file.outline.imports if item.name in suspects}
+            aliases = {item.alias for item in file.outline.imports if item.name in suspects}
             lost = words_in(own.lines_beyond(file))
             if lost and file.outline.has_errors and not own.outline.has_errors:
                 continue  # a new syntax error can move any function's bounds
-            if words_in(fresh) & (words | names | lost):
+            if any(words_in(fresh) & group for group in (words, aliases, lost)):
                 new = [r for r in file.usage.references if not r.local and file.lines[r.line - 1] in fresh]
+                names = {r.name for r in new if r.name in suspects or r.name in aliases}
                 if uses := [r for r in new if r.name in names or (r.name in lost and not r.receiver)]:
                     yield from self._references(file, own, theirs, uses, names)
 
@@ -99,7 +88,7 @@ class _Judge:
 
         mine, had = by_key(own), by_key(theirs)
         for key, item in by_key(file).items():
-            if key in had or key not in mine or not (self._deleted_files or item.name in self._removed):
+            if key in had or key not in mine or not (self._suspects.deleted or item.name in self._removed):
                 continue
             after = self._after.imported(file, item)
             if after.found or not (before := self._before.imported(own, mine[key])).found:
@@ -165,13 +154,15 @@ class _Judge:
         return bool(_DISTINCTIVE.search(use.name)) and any(b.receiver == SELF for b in bindings)
 
     def _has_vanished(self, file: File, name: str) -> bool:
-        for each in self._merge.files():
-            if word_of(name) in each.words and (each.named(name) or name in each.bindings):
-                return False
-        version = self._changer.version
+        word, version = word_of(name), self._changer.version
+        changed = map(self._merge.merged.file, self._merge.merged.changes_with(word))
+        if any(
+            each and word in each.words and (each.named(name) or name in each.bindings) for each in changed
+        ):
+            return False
         paths = version.mentioning(name, file.rules.family)
         return len(paths) <= MAX_FILES and not any(
-            word_of(name) in each.words for each in map(version.file, paths) if each
+            word in each.words for each in map(version.file, paths) if each
         )
 
     def _call(self, file: File, use: Reference, before: Meaning, after: Meaning) -> Conflict | None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import attrs
@@ -87,11 +87,11 @@ class Ancestor:
     """The commit under all four versions. Without one, the files given are the whole project."""
 
     def __init__(self, plane: "Plane", commit: str | None) -> None:
-        self.plane = plane
         self._repository, self._commit = plane.repository if commit else None, commit or ""
         self._read: dict[str, bytes | None] = {}
         self._mentioning: dict[str, list[str]] = {}
         self._files: dict[tuple[str, bytes], File | None] = {}
+        self.extractor = cache(plane.extractor)
 
     def read(self, path: str) -> bytes | None:
         if path not in self._read:
@@ -110,7 +110,7 @@ class Ancestor:
 
     def file(self, path: str, content: bytes) -> File | None:
         if (path, content) not in self._files:
-            extractor = self.plane.extractor(path)
+            extractor = self.extractor(path)
             self._files[path, content] = File(path, content, extractor) if extractor else None
         return self._files[path, content]
 
@@ -129,16 +129,18 @@ class Version:
         return None if content is None else self.ancestor.file(path, content)
 
     def family(self, path: str) -> str:
-        extractor = self.ancestor.plane.extractor(path)
+        extractor = self.ancestor.extractor(path)
         return extractor.names.family if extractor else ""
 
     def mentioning(self, name: str, family: str) -> list[str]:
         """The files of a family of languages that may hold a name."""
         word = word_of(name)
         paths = [path for path in self.ancestor.mentioning(word) if path not in self.changed]
+        return [path for path in paths + self.changes_with(word) if self.family(path) == family]
+
+    def changes_with(self, word: str) -> list[str]:
         raw = word.encode()
-        paths += [path for path, content in self.changed.items() if content and raw in content]
-        return [path for path in paths if self.family(path) == family]
+        return [path for path, content in self.changed.items() if content and raw in content]
 
 
 @attrs.frozen

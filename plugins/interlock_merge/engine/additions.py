@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import islice
 
 from interlock_merge.engine import diff
 from interlock_merge.engine.compare import includes, same, same_item
 from interlock_merge.engine.order import Choice, Order
-from interlock_merge.engine.roles import CLOSERS, OPENERS
+from interlock_merge.engine.roles import CLOSERS, IMPORTS, OPENERS
 from interlock_merge.engine.steps import Clash, Doubt, Entry, Run, Step
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
 
@@ -40,6 +41,9 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         for i, j in pairs.items()
         if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
     }
+    qualified = not parent.role.listing and not len(pairs) == len(left) == len(right)
+    if qualified and not any(tree.role.imports for tree in parent.lineage()):
+        yield Doubt("{left} and {right} both add it, and one says more of it than the other", parent)
     yield from _around(pairs, left, right, parent, order)
 
 
@@ -104,9 +108,17 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
         yield Doubt("{left} and {right} both add code at one point", parent)
         if order.right_first(Choice.LISTS if parent.role.separator else Choice.STATEMENTS):
             first, second = second, first
+    if not (left and right):
+        yield from first + second
+        return
+    preparing = {*_above_imports(left), *_above_imports(right)}
+
+    def rank(entry: Entry) -> int:
+        return IMPORTS if entry.item in preparing else entry.item.core.rank
+
     waiting = second[::-1]
     for entry in first:
-        while waiting and waiting[-1].item.core.rank < entry.item.core.rank:
+        while waiting and rank(waiting[-1]) < rank(entry):
             yield waiting.pop()
         yield entry
     yield from reversed(waiting)
@@ -117,15 +129,30 @@ def _commute(left: Run, right: Run) -> bool:
         return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
 
     def inert(item: Item) -> bool:
-        return free(item) and not item.core.role.evaluated
+        return free(item) and not item.core.is_evaluated
 
     runs, ordered = (left, right), left[0].core.source.grammar.rules.ordered
     if all(any(item.core.starts_like(ordered) for item in run) for run in runs):
+        return False
+    if any(
+        _above_imports(one) and any(i.core.role.imports for i in other) for one, other in (runs, runs[::-1])
+    ):
         return False
     if all(map(free, (*left, *right))):
         return True
     # A function commutes with any statement, but a key does not with a spread that may hold it too.
     return not left[0].parent.role.separator and any(all(map(inert, run)) for run in runs)
+
+
+def _above_imports(run: Run) -> list[Item]:
+    """Code that its author put above an import, which it may be there to prepare, as a `#define` does."""
+    if not run[0].core.source.grammar.rules.evaluated:
+        return []
+    siblings = run[-1].parent.items
+    following = (siblings[n] for n in range(run[-1].index + 1, len(siblings)) if siblings[n].is_value)
+    imports = [item.index for item in (*run, *islice(following, 1)) if item.core.role.imports]
+    above = (item for item in run if imports and item.index < imports[-1] and item.is_value)
+    return [item for item in above if item.core.rank > IMPORTS and not item.core.role.prose]
 
 
 def _both_end(one: Tree, other: Tree) -> bool:

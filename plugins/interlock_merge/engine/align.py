@@ -16,13 +16,20 @@ _MAX_COMPARISONS = 2500
 
 def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = None) -> diff.Pairs:
     """Pair by text, then name, then words, then likeness. A moved or wrapped child stays unpaired."""
+    if not known and _in_place(old, new):
+        return {i: i for i in range(len(old))}
     pairs = dict(known or {})
+    changes = diff.hunks(pairs, len(old), len(new))
     for keys in (_texts, _unique_names, _words):
-        for before, after, _ in diff.hunks(pairs, len(old), len(new)):
+        count = len(pairs)
+        for before, after, _ in changes:
             if before and after:
                 found = diff.match(keys(old[before.start : before.stop]), keys(new[after.start : after.stop]))
                 pairs.update((before[i], after[j]) for i, j in found.items())
-    changes = diff.hunks(pairs, len(old), len(new))
+        if len(pairs) > count:
+            changes = diff.hunks(pairs, len(old), len(new))
+        if not any(hunk.old and hunk.new for hunk in changes):
+            return pairs
     gone = [_names([old[i] for i in hunk.old]) for hunk in changes]
     come = [_names([new[j] for j in hunk.new]) for hunk in changes]
     on_both = set().union(*gone) & set().union(*come)
@@ -33,6 +40,22 @@ def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = N
         found = _by_likeness([old[i] for i in olds], [new[j] for j in news])
         pairs.update((olds[i], news[j]) for i, j in found.items())
     return pairs
+
+
+def _in_place(old: Sequence[Item], new: Sequence[Item]) -> bool:
+    """The usual case below a statement: the same parts, of which only lists differ, each of its own kind."""
+    if len(old) != len(new):
+        return False
+    kinds = []
+    for one, other in zip(old, new, strict=True):
+        if one.core.text != other.core.text:
+            kind = one.core.kind
+            if kind != other.core.kind or kind in kinds or one.parent.role.listing:
+                return False
+            if not _is_container(one.core) or not _is_container(other.core):
+                return False
+            kinds.append(kind)
+    return True
 
 
 def _texts(items: Sequence[Item]) -> list[Hashable]:
@@ -46,7 +69,7 @@ def _words(items: Sequence[Item]) -> list[Hashable]:
 def _unique_names(items: Sequence[Item]) -> list[Hashable]:
     """An item with no name of its own, such as an overload, gets a key that matches nothing."""
     names = [(item.core.kind, item.core.identity) for item in items]
-    counts = Counter(names)
+    counts = Counter(names) if names[1:] else {names[0]: 1}
     return [name if name[1] and counts[name] == 1 else item for item, name in zip(items, names, strict=True)]
 
 
@@ -59,6 +82,8 @@ def _names(items: list[Item]) -> set[Hashable]:
 
 
 def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
+    if len(old) == len(new) == 1 and old[0].core.kind == new[0].core.kind:
+        return {0: 0} if _is_edit(old[0].core, new[0].core, new, alone=True) else {}
     if len(old) * len(new) <= _MAX_COMPARISONS:
         candidates = [(i, j) for i in range(len(old)) for j in range(len(new))]
     else:
@@ -70,13 +95,16 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
     for i, j in sorted(
         candidates, key=lambda p: (not _start_alike(old[p[0]].core, new[p[1]].core), -scores[p])
     ):
-        one, other, score = old[i].core, new[j].core, scores[i, j]
         if len(old) * len(new) <= _MAX_COMPARISONS and any((i - a) * (j - b) <= 0 for a, b in pairs.items()):
             continue
-        alone = all(count[one.kind] == 1 for count in counts)
-        if score >= _needed(one, other, alone) and not _lies_deeper(one, other, score, new):
+        if _is_edit(old[i].core, new[j].core, new, alone=all(n[old[i].core.kind] == 1 for n in counts)):
             pairs[i] = j
     return pairs
+
+
+def _is_edit(one: Tree, other: Tree, new: list[Item], *, alone: bool) -> bool:
+    score = similarity(one, other)
+    return score >= _needed(one, other, alone) and not _lies_deeper(one, other, score, new)
 
 
 def _start_alike(one: Tree, other: Tree) -> bool:
@@ -104,12 +132,12 @@ def _lies_deeper(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
     """Whether a better match is inside the new code, so that `other` only wraps or displaces it."""
     if one.role.prose or len(new) > _MAX_COMPARISONS**0.5:
         return False
-    kept = in_common(one, other)
+    kept, at_least = in_common(one, other), sum(map(len, one.words)) // 2
     for item in new:
         inside_other = item.core is other
         if inside_other and _is_container(one):
             continue
-        for inner in descendants(item, at_least=len(b"".join(one.words)) // 2):
+        for inner in descendants(item, at_least=at_least):
             if inner is item or inner.core.kind != one.kind or similarity(one, inner.core) <= score:
                 continue
             # A node that has grown still holds its old parts, but none of them holds all that it kept.

@@ -1,8 +1,13 @@
-"""A last check of a merge, which owes nothing to how the merge was made."""
+"""The last checks of a merge, made on its text as it was written."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from interlock.trees import Node
+from interlock_merge.engine.output import Output, Shape
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
@@ -21,6 +26,22 @@ def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
         if revived := (_words(base) - _words(side) - _words(other - base)) & telling:
             return _reason("bring back", min(revived), f"{name} removes")
     return None
+
+
+def misread(output: Output, root: Node) -> Shape | None:
+    """A statement that no longer parses as itself, as when a line with no semicolon runs on into it."""
+    offsets = [0, *accumulate(map(len, output.pieces))]
+    starts = sorted(offsets[shape.start] for shape in output.shapes)
+    ends: dict[tuple[int, str], int] = {}
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        at = bisect_left(starts, node.start_byte)
+        if at < len(starts) and starts[at] < node.end_byte:
+            ends.setdefault((node.start_byte, node.type), node.end_byte)
+            stack += node.children
+    lost = (s for s in output.shapes if ends.get((offsets[s.start], s.tree.node.type), 0) < offsets[s.stop])
+    return next(lost, None)
 
 
 def _words(lines: Iterable[bytes]) -> set[bytes]:

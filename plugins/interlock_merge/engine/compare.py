@@ -1,6 +1,7 @@
 """Whether, and how much, two pieces of code are alike."""
 
 import inspect
+import re
 from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import LCSseq
@@ -8,6 +9,7 @@ from rapidfuzz.distance import LCSseq
 from interlock_merge.engine.roles import CLOSERS, OPENERS
 from interlock_merge.engine.tree import MAX_DEPTH, Item, Tree
 
+_QUOTE_SENSITIVE = re.compile(rb'["\\]|#[{@$]')
 _SAMPLE = 2000  # words; a longer node is judged by its start
 
 
@@ -31,6 +33,9 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
 
 def same_item(one: Item, other: Item, *, comments: bool = True) -> bool:
     if comments and one.remark.split() != other.remark.split():
+        return False
+    mixed = one.separator and other.separator and one.separator[-1] != other.separator[-1]
+    if mixed and ";" not in one.core.source.grammar.rules.optional:  # `[0; n]` is not `[0, n]`
         return False
     return same(one.core, other.core, comments=comments) and same(one.lead, other.lead, comments=comments)
 
@@ -94,5 +99,5 @@ def _dedented(text: bytes) -> str:
 
 
 def _unquoted(text: bytes) -> bytes:
-    quote = text[-1:]
-    return text.replace(quote, b'"') if quote == b"'" and b'"' not in text else text
+    """In some languages the quotes decide whether an escape or an interpolation counts."""
+    return text.replace(b"'", b'"') if text.endswith(b"'") and not _QUOTE_SENSITIVE.search(text) else text

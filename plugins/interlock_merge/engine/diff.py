@@ -29,6 +29,10 @@ class Region(NamedTuple):
 
 def match(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     """Pair equal elements: first those that occur once on each side, then as many others as fit."""
+    position = {key: j for j, key in enumerate(new)}
+    pairs = {i: position[key] for i, key in enumerate(old) if key in position}
+    if len(position) == len(new) and (rising := [*pairs.values()]) == sorted(set(rising)):
+        return pairs  # nothing repeats or crosses
     codes: dict[Hashable, int] = {}
     a, b = ([codes.setdefault(key, len(codes)) for key in keys] for keys in (old, new))
     pairs = _anchors(a, b)
@@ -71,7 +75,9 @@ def _anchors(a: list[int], b: list[int]) -> Pairs:
 
 def hunks(pairs: Pairs, old_length: int, new_length: int, side: int = 0) -> list[Hunk]:
     """What lies between the pairs."""
-    found = []
+    found: list[Hunk] = []
+    if len(pairs) == old_length == new_length:
+        return found
     i = j = 0
     for next_i, next_j in (*sorted(pairs.items()), (old_length, new_length)):
         if i < next_i or j < next_j:

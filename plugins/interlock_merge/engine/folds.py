@@ -8,7 +8,7 @@ from interlock.trees import Node
 from interlock_merge.engine import diff
 
 _MIN_LINES = 40
-_MIN_NODES = 20
+MIN_NODES = 20
 _CONTEXT = 4  # nodes left in view at each end, to show the list's style
 
 
@@ -31,8 +31,6 @@ def folded(
     nodes: Sequence[Node], quiet: Sequence[range], is_value: Callable[[Node], bool]
 ) -> Iterator[range]:
     """The runs of `nodes` to fold. Each starts and ends with a value, so separators stay outside."""
-    if len(nodes) < _MIN_NODES:
-        return
     first = bisect_right(quiet, nodes[0].start_byte, key=lambda span: span.stop)
     for span in quiet[first : bisect_left(quiet, nodes[-1].end_byte, key=lambda span: span.start)]:
         start = bisect_left(nodes, span.start, key=lambda node: node.start_byte) + _CONTEXT
@@ -41,5 +39,5 @@ def folded(
             start += 1
         while start < stop and not is_value(nodes[stop - 1]):
             stop -= 1
-        if stop - start >= _MIN_NODES - 2 * _CONTEXT:
+        if stop - start >= MIN_NODES - 2 * _CONTEXT:
             yield range(start, stop)

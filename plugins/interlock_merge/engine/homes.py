@@ -74,11 +74,18 @@ class Homes:
         if size < _TELLING_ANYWHERE:
             candidates = [item for item in candidates if item.parent.symbol == old[0].parent.symbol]
         copies = _best(old, candidates, _UNEDITED if exact else _EDITED_ELSEWHERE)
+        if exact and not copies and first.is_keyed:  # under its own name, an edited copy is no chance
+            namesakes = [item for item in candidates if _bare_name(item.core) == _bare_name(first)]
+            copies = _best(old, namesakes, _EDITED_ELSEWHERE)
         return copies if len(copies) == 1 else []
 
     @cached_property
     def _anywhere(self) -> Additions:
         return Additions(_added(*self._roots))
+
+
+def _bare_name(tree: Tree) -> Hashable:
+    return tree.identity and tree.identity[:1]
 
 
 def _added(base: Tree, side: Tree) -> Iterator[Item]:

@@ -1,7 +1,6 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import attrs
@@ -9,8 +8,8 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.output import Mark
-from interlock_merge.engine.steps import OTHER, Change, Entry, Step
-from interlock_merge.engine.tree import SIDES, Tree
+from interlock_merge.engine.steps import Change, Entry
+from interlock_merge.engine.tree import Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
@@ -75,29 +74,20 @@ def _interact(one: _Touch, other: _Touch) -> bool:
     return nested and one.matters and other.matters
 
 
-def used_too_early(steps: Sequence[Step]) -> Tree | None:
-    """A child in which one side newly uses a word from above, which the other side has moved below it."""
-    entries = [step for step in steps if isinstance(step, Entry)]
-    if not any(entry.item.core.role.evaluated for entry in entries):
+def header_doubt(entry: Entry) -> str | None:
+    """Why one side's attributes, or its new source for an import, may not suit the other's change to it."""
+    base, left, right = entry
+    if not (left and right and (left.lead or right.lead or left.core.role.imports)):
         return None
-    for side in SIDES:
-        placed = {word for entry in entries if entry.side == OTHER[side] for word in entry.item.core.words}
-        own = [item for entry in entries if (item := entry[side])]
-        if not placed or not own:
-            continue
-        siblings = own[0].parent.items
-        first_seen = {word: i.index for i in reversed(siblings) for word in i.core.words}
-        # A word that many have, and that names none of them, is a keyword.
-        names = {name for i in siblings for name in i.core.identity or ()}
-        spread = Counter(word for i in siblings for word in set(i.core.words))
-        placed = {word for word in placed if word in names or spread[word] <= 2}
-        above: set[bytes] = set()
-        for entry in entries:
-            if (item := entry[side]) and item.core.role.evaluated:
-                new = set(item.core.words).difference(entry.base.core.words if entry.base else ())
-                if any(first_seen.get(w, item.index) < item.index for w in (new & placed) - above):
-                    return item.core
-            above.update(word for version in entry[1:] if version for word in version.core.words)
+    if not base:
+        ours, theirs = ([prefix.words for prefix in item.prefixes] for item in (left, right))
+        return None if ours == theirs else "{left} and {right} both add it, with different attributes"
+    for one, other in ((left, right), (right, left)):
+        if one.conditions not in (base.conditions, other.conditions) and not same(base.core, other.core):
+            return "one of {left} and {right} puts a condition on code that the other changes"
+        sources = base.core.identity, other.core.identity
+        if one.core.role.imports and one.core.identity not in sources and not same(base.core, other.core):
+            return "one of {left} and {right} changes the source of an import that the other changes"
     return None
 
 

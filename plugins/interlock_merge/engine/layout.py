@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from interlock_merge.engine.steps import OTHER, Entry
-from interlock_merge.engine.tree import BASE, SIDES, Item, Tree
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
 T = TypeVar("T")
 _LINE_END = re.compile(rb"[ \t\r]*\n")
@@ -50,6 +50,8 @@ class Layout:
         self._role = self._present[-1].role
 
     def gap(self, previous: Entry | None, entry: Entry) -> bytes:
+        if previous and not previous.side and self._is_untouched(previous, entry):
+            return entry.item.gap
         gap = self._gap_before(previous, entry)
         if previous and previous.side and not _follows(entry[previous.side], previous, previous.side):
             # Space at the end of a line, a carriage return included, belongs to that line.
@@ -60,6 +62,13 @@ class Layout:
             if ending and (own := _LINE_END.match(gap)):
                 return ending[0] + gap[own.end() :]
         return gap
+
+    def _is_untouched(self, previous: Entry, entry: Entry) -> bool:
+        """Whether both sides have the same gap at this very place."""
+        _, left, right = entry
+        if not (left and right and left.gap == right.gap and b"\n" not in left.gap):
+            return False
+        return _follows(left, previous, LEFT) and _follows(right, previous, RIGHT)
 
     def _gap_before(self, previous: Entry | None, entry: Entry) -> bytes:
         own = [self._gap(item) if item else None for item in entry]
@@ -80,7 +89,7 @@ class Layout:
 
     def separator(self, entry: Entry, following: Entry | None) -> bytes:
         """`following` is the next entry that is not a comment, or None if no value is left to come."""
-        own = _either(*(item.separator if item else None for item in entry))
+        own = _either(*[item.separator if item else None for item in entry])
         if not self._role.separator or not entry.item.is_value:
             return own
         if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._entries) == 1:

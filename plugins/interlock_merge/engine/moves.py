@@ -229,11 +229,8 @@ def _operator(tree: Tree) -> str | None:
 
 def _only_reordered(graft: Graft) -> bool:
     old, home = graft.old[0], graft.home[0]
-    return (
-        old.core.commutes
-        and old.parent.depth == home.parent.depth
-        and old.parent.symbol == home.parent.symbol
-    )
+    commute = all(item.core.commutes for item in (old, *graft.edited))
+    return commute and old.parent.address == home.parent.address
 
 
 def _moved_alike(left: Sequence[Graft], right: Sequence[Graft]) -> bool:
@@ -242,6 +239,6 @@ def _moved_alike(left: Sequence[Graft], right: Sequence[Graft]) -> bool:
     def place(graft: Graft) -> tuple[object, ...]:
         home = graft.home[0]
         neighbour = home.parent.items[home.index - 1].core.words if home.index else ()
-        return home.parent.symbol, home.parent.depth, home.core.commutes or neighbour
+        return home.parent.address, home.core.commutes or neighbour
 
     return [*map(place, left)] == [*map(place, right)]

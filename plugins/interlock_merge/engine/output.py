@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from interlock_merge.results import Tier
+
+if TYPE_CHECKING:
+    from interlock_merge.engine.tree import Tree
 
 
 class Fork(NamedTuple):
@@ -23,6 +26,14 @@ class Mark(NamedTuple):
     tier: Tier
     symbol: str
     reason: str
+
+
+class Shape(NamedTuple):
+    """The pieces from `start` to `stop` were written as one node, like this one."""
+
+    start: int
+    stop: int
+    tree: "Tree"
 
 
 class Markers(NamedTuple):
@@ -43,6 +54,7 @@ class Output:
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
         self.marks: list[Mark] = []
+        self.shapes: list[Shape] = []
         self.write = self.pieces.append
 
     def mark(self, tier: Tier, symbol: str, reason: str) -> None:
@@ -77,12 +89,15 @@ class Output:
                 left.append(piece.left)
                 right.append(piece.right)
                 continue
+            if b"\n" not in piece:
+                left.append(piece)
+                right.append(piece)
+                continue
             first, *rest = piece.split(b"\n")
             left.append(first)
             right.append(first)
-            if rest:
-                lines += _lines(left, right, markers) + rest[:-1]
-                left, right = rest[-1:], rest[-1:]
+            lines += _lines(left, right, markers) + rest[:-1]
+            left, right = rest[-1:], rest[-1:]
         lines += _lines(left, right, markers)
         numbers.append(len(lines))
         opening = markers.around([], [])[0]

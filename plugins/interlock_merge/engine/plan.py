@@ -6,8 +6,8 @@ from itertools import takewhile
 from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import includes, same_item, same_run
+from interlock_merge.engine.forward import used_too_early
 from interlock_merge.engine.homes import Additions
-from interlock_merge.engine.interplay import used_too_early
 from interlock_merge.engine.moves import Moves, Stretch
 from interlock_merge.engine.order import Order
 from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Run, Step
@@ -21,8 +21,12 @@ class Planner:
         self.lines_mislead = False
 
     def three_way(self, runs: Sequence[Run], parent: Tree) -> list[Step]:
-        steps = self._finish(list(self._weave(runs, parent, {})))
-        merged = [step.item for step in steps if isinstance(step, Entry)]
+        steps = list(self._weave(runs, parent, {}))
+        if len(steps) == len(runs[BASE]) and all(isinstance(step, Entry) and step.base for step in steps):
+            return steps  # nothing came or went
+        steps = self._finish(steps)
+        entries = [step for step in steps if isinstance(step, Entry)]
+        merged = [entry.item for entry in entries]
         if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
             self.lines_mislead = True
             steps.append(
@@ -30,7 +34,7 @@ class Planner:
                     (), (), "together, {left} and {right} put a list in an order that is not allowed", parent
                 )
             )
-        if early := used_too_early(steps):
+        if parent.role.listing and not parent.role.separator and (early := used_too_early(entries, runs)):
             self.lines_mislead = True
             steps.append(Doubt("one of {left} and {right} moves a name below the other's use of it", early))
         return steps
@@ -57,7 +61,10 @@ class Planner:
             elif isinstance(step, Entry) and step.item is graft.home[0]:
                 with self._moves.applying(graft):
                     known = {graft.mover: {i: i for i in range(len(graft.home))}}
-                    result += self._grafted(list(self._weave(graft.runs, step.item.parent, known)))
+                    woven = list(self._weave(graft.runs, step.item.parent, known))
+                    # By lines, code that one side moved and changed outlives the other's deletion of it.
+                    self.lines_mislead |= not graft.edited and any(isinstance(s, Clash) for s in woven)
+                    result += self._grafted(woven)
         return result
 
     def _weave(self, runs: Sequence[Run], parent: Tree, known: dict[int, diff.Pairs]) -> Iterator[Step]:
@@ -69,9 +76,11 @@ class Planner:
         for region in (*diff.regions(hunks), diff.Region(range(len(base), len(base)), [])):
             for i in range(done, region.old.start):
                 yield Entry(base[i], left[pairs[LEFT][i]], right[pairs[RIGHT][i]])
+            if not region.hunks:
+                return
             done = region.old.stop
             stretch = Stretch.of(region, runs, pairs, novel)
-            if region.hunks and base:
+            if base:
                 index = base[0].index + region.old.start
                 yield from (
                     Change(side, base[0].parent, index, stretch.runs[BASE], stretch.runs[side])

@@ -15,7 +15,7 @@ LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken t
 FOLD = "(fold)"  # the kind of a run of siblings that nobody touched
 OPENERS = frozenset("([{<")
 CLOSERS = frozenset(")]}>") | {"end"}
-_FIRST, OPENING, HEADER, _IMPORTS, _LAST = -100, -50, -40, -10, 100
+_FIRST, OPENING, HEADER, IMPORTS, _LAST = -100, -50, -40, -10, 100
 
 
 @attrs.frozen
@@ -39,6 +39,7 @@ class Role:
     commutes: bool
     imports: bool
     evaluated: bool
+    deferred: bool
     final: bool
     rank: int
     unique: bool
@@ -95,8 +96,9 @@ class Grammar:
             commutes=prose or imports or among(rules.commuting),
             imports=imports,
             evaluated=among(rules.evaluated),
+            deferred=among(rules.deferred),
             final=final,
-            rank=value(rules.rank, _IMPORTS if imports else _LAST if final else rank),
+            rank=value(rules.rank, IMPORTS if imports else _LAST if final else rank),
             field=among(rules.fields),
             unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
             branches=rules.branches.get(kind),

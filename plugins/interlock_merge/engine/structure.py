@@ -6,20 +6,21 @@ from typing import NamedTuple
 from interlock_merge.engine import text
 from interlock_merge.engine.additions import are_lists
 from interlock_merge.engine.compare import same
-from interlock_merge.engine.interplay import Interplay
+from interlock_merge.engine.interplay import Interplay, header_doubt
 from interlock_merge.engine.layout import Layout, reindent
 from interlock_merge.engine.moves import Moves
 from interlock_merge.engine.order import Choice, Order
-from interlock_merge.engine.output import Fork, Output
+from interlock_merge.engine.output import Fork, Output, Shape
 from interlock_merge.engine.plan import Planner
 from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Step
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooDeep, Tree, indent_after
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooLarge, Tree, indent_after
 from interlock_merge.results import Tier
 
 Versions = Sequence[Tree | None]
 
 _MAX_PASSES = 6
 _JOINED = "{left} and {right} both add it, and theirs are joined"
+_COMMENTED = "{left} and {right} both put a comment here"
 _DIFFERENT = "{left} and {right} change the same code in different ways"
 
 
@@ -36,7 +37,7 @@ def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
         if moves.end_pass():
             writer.output.marks += writer.interplay.doubts()
             return TreeMerge(writer.output, writer.planner.lines_mislead)
-    raise TooDeep
+    raise TooLarge
 
 
 class _Writer:
@@ -140,28 +141,31 @@ class _Writer:
             self.output.write(layout.tail())
 
     def _entry(self, entry: Entry, cursor: "_Cursor") -> None:
-        write, is_first = self.output.write, cursor.previous is None
-        write(cursor.advance(entry))
-        if reason := _prefix_doubt(entry):
-            self.output.mark(Tier.TRIAL, entry.item.core.symbol, reason)
-        self._lead(entry, cursor.indent)
-        base, left, right = (item.core if item else None for item in entry)
-        start = len(self.output.pieces)
+        output, item, is_first = self.output, entry.item, cursor.previous is None
+        output.write(cursor.advance(entry))
+        if reason := header_doubt(entry):
+            output.mark(Tier.TRIAL, item.core.symbol, reason)
+        if (entry.left and entry.left.lead) or (entry.right and entry.right.lead):
+            self._lead(entry, cursor.indent)
+        base, left, right = [version.core if version else None for version in entry]
+        start = len(output.pieces)
         if cursor.has_base and not base and left and right and are_lists(left, right):
             self.children((None, left, right), cursor.indent)
         else:
             self.node(base, left, right, cursor.indent)
-        if (branches := entry.item.parent.role.branches) and entry.item.core.kind == branches.kind:
-            self.output.swap_word(start, branches.first if is_first else branches.later)
-        write(cursor.separators.get(entry, entry.item.separator))
-        if any(item and item.remark for item in entry):
+        if (branches := item.parent.role.branches) and item.core.kind == branches.kind:
+            output.swap_word(start, branches.first if is_first else branches.later)
+        if item.stands_alone:
+            output.shapes.append(Shape(start, len(output.pieces), item.core))
+        output.write(cursor.separators.get(entry, item.separator))
+        if (entry.left and entry.left.remark) or (entry.right and entry.right.remark):
             self._remark(entry, cursor)
 
     def _lead(self, entry: Entry, indent: bytes) -> None:
         base, left, right = leads = [item.lead if item else None for item in entry]
         if left and right and not base and not same(left, right):
             if left.items[0].core.role.comment and right.items[0].core.role.comment:
-                self.output.mark(Tier.TRIAL, left.symbol, "{left} and {right} both put a comment here")
+                self.output.mark(Tier.TRIAL, left.symbol, _COMMENTED)
             self.children(leads, indent)
         elif not base or (left and right):
             self.node(base, left, right, indent)
@@ -177,6 +181,7 @@ class _Writer:
             return
         cursor.ends_line = True
         if not base:
+            self.output.mark(Tier.TRIAL, entry.item.core.symbol, _COMMENTED)
             self.output.write(left + right)
             return
         merged = text.merge_text((base, left, right), text.PLAIN)
@@ -224,20 +229,6 @@ class _Cursor:
         self.indent = indent_after(gap, self.indent)
         self.previous, self.ends_line = entry, False
         return gap
-
-
-def _prefix_doubt(entry: Entry) -> str | None:
-    """Why one side's decorators or attributes may not be meant for what the other side put under them."""
-    base, left, right = entry
-    if not (left and right and (left.lead or right.lead)):
-        return None
-    if not base:
-        ours, theirs = ([prefix.words for prefix in item.prefixes] for item in (left, right))
-        return None if ours == theirs else "{left} and {right} both add it, with different attributes"
-    for one, other in ((left, right), (right, left)):
-        if one.conditions not in (base.conditions, other.conditions) and not same(base.core, other.core):
-            return "one of {left} and {right} puts a condition on code that the other changes"
-    return None
 
 
 def _separators(layout: Layout, steps: list[Step]) -> dict[Entry, bytes]:

@@ -9,10 +9,11 @@ from rapidfuzz.distance import Prefix
 from interlock_merge.engine import diff
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.output import Fork, Piece
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooLarge
 
 T = TypeVar("T")
 
+MAX_COLLISION = 100_000  # bytes of lines that both sides changed, to be merged by words
 _TOKEN = rb"[\w\x80-\xff]+(?:[.'-]\d+)*|[-+*/<>=!&|%^~?]+|\"{3}|'{3}|\S|\Z"
 _OPENER = re.compile(rb"\n(\w*\"{3}|\w*'{3}|/\*+ ?)")
 _CLOSER = re.compile(rb"(\"{3}|'{3}|\s*\*/)\Z")
@@ -60,6 +61,8 @@ def merge_text(
             pieces += [b"\n" + line for line in lines]
             continue
         parts = [b"".join(b"\n" + line for line in version) for version in (base, left, right)]
+        if max(map(len, parts)) > MAX_COLLISION:
+            raise TooLarge
         merged = _merge_words(parts, style, right_first) if left and right else None
         if merged is None and style.keeps_both:
             merged = _both_wordings(parts, style, b"" if pieces else indent)

@@ -7,30 +7,41 @@ all that should travel with it: the comments and decorators above, its separator
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
+
+import attrs
 
 from interlock.syntax import Extractor
 from interlock.trees import Node
-from interlock_merge.engine.folds import folded, quiet_ranges
+from interlock_merge.engine.folds import MIN_NODES, folded, quiet_ranges
 from interlock_merge.engine.roles import FOLD, HEADER, LEAD, OPENING, Grammar, Identity, Role
 
 BASE, LEFT, RIGHT = 0, 1, 2
 SIDES = (LEFT, RIGHT)
 MAX_DEPTH = 120
+MAX_MEMORY = 64_000_000  # for what is looked at in one version, by these estimates:
+_PER_CHILD, _PER_WORD = 700, 40
 BLANK = b" \t\r\n\f\\"  # a backslash between two nodes only continues a line
 
 _WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
 
 
-class TooDeep(Exception):
-    """The sides differ further down than MAX_DEPTH."""
+class TooLarge(Exception):
+    """The file is past the parser's limits, or the changes are past the merge's."""
 
 
-class Source(NamedTuple):
+@attrs.define
+class Source:
     text: bytes
     grammar: Grammar
     quiet: Sequence[range]
+    memory: int = 0
+
+    def spend(self, memory: int) -> None:
+        self.memory += memory
+        if self.memory > MAX_MEMORY:
+            raise TooLarge
 
 
 class Span(NamedTuple):
@@ -41,39 +52,55 @@ class Span(NamedTuple):
     role: Role
     start: int
     end: int
-    above: tuple[Node, ...] = ()
+    above: Sequence[Node] = ()
     made_up: bool = False  # the parser has no such node: `above` is all its children
 
 
 class Tree:
+    # There is one for each token in view, so it has slots, and caches by hand.
+    __slots__ = (
+        *("_identity", "_items", "_words", "above", "depth", "end", "indent", "kind", "made_up", "node"),
+        *("parent", "role", "source", "start", "text"),
+    )
+
     def __init__(self, source: Source, span: Span, parent: "Tree | None", indent: bytes) -> None:
         self.source = source
-        self.span = span
-        self.node, self.kind, self.role, self.start, self.end = span[:5]
+        self.node, self.kind, self.role, self.start, self.end, self.above, self.made_up = span
         self.parent = parent
         self.indent = indent  # what the indentation of its later lines is relative to
         self.text = source.text[self.start : self.end]
         self.depth: int = parent.depth + 1 if parent else 0
+        self._items: Sequence[Item] | None = None
+        self._identity: Identity | None = None
+        self._words: tuple[bytes, ...] | None = None
 
     @classmethod
     def roots(cls, versions: Sequence[bytes], extractor: Extractor) -> list["Tree"]:
         grammar = Grammar(extractor.rules)
+        nodes = [extractor.parse(text) for text in versions]
+        if any(node.has_error and not node.children for node in nodes):
+            raise TooLarge
         roots = []
-        for text, quiet in zip(versions, quiet_ranges(versions), strict=True):
-            node = extractor.parse(text)
+        for text, node, quiet in zip(versions, nodes, quiet_ranges(versions), strict=True):
             span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
             roots.append(cls(Source(text, grammar, quiet), span, None, b""))
         return roots
 
-    @cached_property
+    @property
     def items(self) -> Sequence["Item"]:
         """Empty for a leaf."""
+        if self._items is None:
+            self._items = self._read_items()
+        return self._items
+
+    def _read_items(self) -> Sequence["Item"]:
         if self.depth > MAX_DEPTH:
-            raise TooDeep
+            raise TooLarge
         if self.role.text:
             return ()
-        children = () if self.span.made_up else self.node.children
-        spans = self._regroup(self._spans(self.span.above) + self._folded_spans(children))
+        self.source.spend(len(self.text))
+        spans = [] if self.made_up else self._folded_spans(self.node.children)
+        spans = self._regroup(self._spans(self.above) + spans if self.above else spans)
         if self.role.branches:
             spans = self._with_first_branch(spans, self.role.branches.kind)
         return self._bundle(spans) if self._covered_by(spans) else ()
@@ -86,15 +113,20 @@ class Tree:
     def tail(self) -> bytes:
         return self.source.text[self.items[-1].end : self.end] if self.items else self.text
 
-    @cached_property
+    @property
     def identity(self) -> Identity | None:
-        if self.role.identity is None:
-            return None
-        return self.source.grammar.identify(self.node, self.role.identity, self.source.text)
+        if self._identity is None and self.role.identity is not None:
+            self._identity = self.source.grammar.identify(self.node, self.role.identity, self.source.text)
+        return self._identity
 
     @property
     def commutes(self) -> bool:
         return self.role.commutes and (self.role.identity is None or self.identity is not None)
+
+    @property
+    def is_evaluated(self) -> bool:
+        """Whether it runs where it stands, as a variable does, exported or not."""
+        return self.role.evaluated or any(item.core.role.evaluated for item in self.items[-1:])
 
     @property
     def is_keyed(self) -> bool:
@@ -121,10 +153,13 @@ class Tree:
     def is_joinable(self) -> bool:
         return self.role.joinable or self.is_named_in(self.source.grammar.rules.joinable)
 
-    @cached_property
+    @property
     def words(self) -> tuple[bytes, ...]:
         """Its names, values and operators: what is left of it after any reformatting."""
-        return tuple(_WORD.findall(self.text))
+        if self._words is None:
+            self._words = tuple(_WORD.findall(self.text))
+            self.source.spend(len(self._words) * _PER_WORD)
+        return self._words
 
     def lineage(self) -> Iterator["Tree"]:
         tree: Tree | None = self
@@ -133,13 +168,23 @@ class Tree:
             tree = tree.parent
 
     @property
+    def address(self) -> list[tuple[str, object]]:
+        """What tells it from a like node elsewhere, in any version: names or, failing one, first lines."""
+        return [
+            (tree.kind, tree.identity or (tree.role.identity and tree.text.partition(b"\n")[0]))
+            for tree in self.lineage()
+        ]
+
+    @property
     def symbol(self) -> str:
         """The definitions or keys that hold it, outermost first."""
         names = [t.identity[0] for t in self.lineage() if t.commutes and t.identity and not t.role.imports]
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
     def _folded_spans(self, nodes: Sequence[Node]) -> list[Span]:
-        text, grammar, quiet = self.source
+        text, grammar, quiet = self.source.text, self.source.grammar, self.source.quiet
+        if len(nodes) < MIN_NODES:
+            return self._spans(nodes)
         spans: list[Span] = []
         done = 0
         for run in folded(nodes, quiet, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix):
@@ -152,7 +197,8 @@ class Tree:
         return spans + self._spans(nodes[done:])
 
     def _spans(self, nodes: Sequence[Node]) -> list[Span]:
-        text, grammar, _ = self.source
+        self.source.spend(len(nodes) * _PER_CHILD)
+        text, grammar = self.source.text, self.source.grammar
         spans: list[Span] = []
         for node in nodes:
             role = grammar.role(self.kind, node.type)
@@ -177,14 +223,17 @@ class Tree:
             if grouped and grouped[-1].role.comment and (span.role.body or span.role.comment):
                 while grouped and grouped[-1].role.comment and self._absorbs(span, grouped[-1]):
                     last = grouped.pop()
-                    span = span._replace(start=last.start, above=(*last.above, last.node, *span.above))
+                    # Grown in place, as a comment may have thousands of lines.
+                    above = last.above if isinstance(last.above, list) else []
+                    above += last.node, *span.above
+                    span = span._replace(start=last.start, above=above)
             grouped.append(span)
         return grouped
 
     def _with_first_branch(self, spans: list[Span], kind: str) -> list[Span]:
         """Make one node of the keyword, condition and body, so that a branch can be put before them."""
         count = next((n + 1 for n, span in enumerate(spans) if span.role.body), len(spans))
-        nodes = tuple(node for span in spans[:count] for node in (*span.above, span.node))
+        nodes = [node for span in spans[:count] for node in (*span.above, span.node)]
         role = self.source.grammar.role(self.kind, kind)
         return [
             Span(self.node, kind, role, self.start, spans[count - 1].end, nodes, made_up=True),
@@ -210,15 +259,14 @@ class Tree:
         text = self.source.text
         items: list[Item] = []
         lead: list[Span] = []
-        separators = ",", ";", self.role.separator.decode().strip()
-        for index, span in enumerate(spans):
+        separators = (",", ";", self.role.separator.decode().strip()) if self.role.listing else ()
+        for span, following in zip_longest(spans, spans[1:]):
             last = items[-1] if items and not lead else None
-            following = spans[index + 1] if index + 1 < len(spans) else None
-            if last and span.kind in separators and self.role.listing and last.takes_separator:
+            if last and span.kind in separators and last.takes_separator:
                 last.separator, last.end = text[last.end : span.end], span.end
             elif last and span.role.comment and self._ends_line_of(last, span, following):
                 last.remark, last.end = text[last.end : span.end], span.end
-            elif following and span.role.prefix and self._leads(span, following):
+            elif following and span.role.prefix and self._leads(span, following, lead):
                 lead.append(span)
             else:
                 items.append(Item(self, items[-1] if items else None, lead, span))
@@ -231,11 +279,11 @@ class Tree:
             return False
         return following is None or b"\n" in text[comment.end : following.start]
 
-    def _leads(self, prefix: Span, following: Span) -> bool:
+    def _leads(self, prefix: Span, following: Span, lead: list[Span]) -> bool:
         if self.kind == LEAD or not following.node.is_named or following.role.body:
             return False
-        if not prefix.role.comment:
-            return True
+        if not all(span.role.comment for span in (prefix, *lead)):
+            return True  # no comment parts an attribute from what it is for
         text, opening = self.source.text, self.source.grammar.rules.opening
         if opening and re.match(opening.encode(), text[prefix.start : prefix.end]):
             return False
@@ -260,7 +308,7 @@ class Item:
         self.core: Tree = Tree(source, span, parent, indent)
         self.lead: Tree | None = None
         if lead:
-            nodes = tuple(node for part in lead for node in (*part.above, part.node))
+            nodes = [node for part in lead for node in (*part.above, part.node)]
             role = source.grammar.role(parent.kind, LEAD)
             self.lead = Tree(
                 source,
@@ -292,6 +340,14 @@ class Item:
         return self.core.node.is_named and not self.core.role.comment
 
     @property
+    def stands_alone(self) -> bool:
+        """Whether it is a statement or the like, which must still parse as one beside new neighbours."""
+        core, role = self.core, self.parent.role
+        if not role.listing or role.separator or role.branches or core.made_up or core.role.text:
+            return False
+        return self.is_value and core.start == core.node.start_byte and not core.role.joinable
+
+    @property
     def takes_separator(self) -> bool:
         return self.is_value and not self.separator and not self.remark
 
@@ -310,13 +366,15 @@ def _trim(text: bytes, start: int, end: int) -> tuple[int, int]:
 
 def _margin(text: bytes, at: int) -> bytes | None:
     """The indentation before `at`, or None if something else is on the line first."""
-    margin = text[text.rfind(b"\n", 0, at) + 1 : at]
-    return None if margin.strip() else margin
+    start = at
+    while start and text[start - 1] in b" \t\r\f\v":  # not from the line's start, which may be far
+        start -= 1
+    return text[start:at] if text[start - 1 : start] in b"\n" else None
 
 
 def _released_comments(node: Node, source: Source) -> list[Node]:
     """The comments that end a node but are not indented under it."""
-    text, grammar, _ = source
+    text, grammar = source.text, source.grammar
     column = node.start_byte - text.rfind(b"\n", 0, node.start_byte) - 1
     released: list[Node] = []
     while children := list(node.children):

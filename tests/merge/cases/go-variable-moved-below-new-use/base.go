@@ -1,0 +1,8 @@
+package a
+func f() {
+	x := 1
+	b()
+	c()
+	d()
+	e(x)
+}

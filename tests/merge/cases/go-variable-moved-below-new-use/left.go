@@ -1,0 +1,8 @@
+package a
+func f() {
+	b()
+	c()
+	d()
+	x := 1
+	e(x)
+}

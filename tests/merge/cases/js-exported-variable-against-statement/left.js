@@ -1,0 +1,2 @@
+init();
+export const a = read();

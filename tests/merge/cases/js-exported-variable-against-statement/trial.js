@@ -1,0 +1,3 @@
+init();
+export const a = read();
+configure();

@@ -1,0 +1,8 @@
+<<<<<<< left
+const a = 1
+const b = c
+=======
+const a = 1;
+const b = c;
+(async () => {})();
+>>>>>>> right

@@ -1,0 +1,11 @@
+<<<<<<< left
+def f():
+    a()
+    b()
+    c()
+=======
+async def f():
+    a()
+    b()
+    await c()
+>>>>>>> right

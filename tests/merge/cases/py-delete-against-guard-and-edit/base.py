@@ -1,0 +1,6 @@
+import os
+
+
+def fare(miles):
+    rate = lookup(miles)
+    return rate * miles

@@ -1,0 +1,10 @@
+import os
+
+
+if os.name:
+<<<<<<< left
+=======
+    def fare(miles):
+        rate = lookup(miles)
+        return rate + miles
+>>>>>>> right

@@ -1,0 +1,7 @@
+import os
+
+
+if os.name:
+    def fare(miles):
+        rate = lookup(miles)
+        return rate + miles

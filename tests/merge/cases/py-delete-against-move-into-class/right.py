@@ -1,0 +1,6 @@
+class A:
+    x = 1
+
+    def fare(self, miles):
+        rate = lookup(miles)
+        return rate * miles

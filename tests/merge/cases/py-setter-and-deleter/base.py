@@ -1,0 +1,3 @@
+class A:
+    @property
+    def x(self): ...

@@ -1,0 +1,3 @@
+import os
+os.environ['MODE'] = 'x'
+import app

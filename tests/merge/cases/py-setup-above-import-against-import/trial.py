@@ -1,0 +1,4 @@
+import os
+os.environ['MODE'] = 'x'
+import db
+import app

@@ -1,0 +1,5 @@
+class A
+  def call(env)
+    app.call(env)
+  end
+end

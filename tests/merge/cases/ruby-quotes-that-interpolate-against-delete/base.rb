@@ -1,0 +1,4 @@
+def a
+  b
+  greet('#{name}')
+end

@@ -1,0 +1,7 @@
+def a
+  b
+<<<<<<< left
+  greet("#{name}")
+=======
+>>>>>>> right
+end

@@ -1,0 +1,8 @@
+<<<<<<< left
+=======
+#[test] // slow
+>>>>>>> right
+fn a() {}
+
+#[test]
+fn b() {}

@@ -1,0 +1,2 @@
+#[test] // slow
+fn a() {}

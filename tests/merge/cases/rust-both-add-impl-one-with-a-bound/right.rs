@@ -1,0 +1,4 @@
+struct A<T>(T);
+impl<T> A<T> where T: Y {
+    fn b() {}
+}

@@ -1,0 +1,5 @@
+struct A<T>(T);
+impl<T> A<T> where T: Y {
+    fn a() {}
+    fn b() {}
+}

@@ -1,0 +1,4 @@
+mod a;
+use a::W;
+mod b;
+use a::X;

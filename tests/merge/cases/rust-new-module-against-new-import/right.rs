@@ -1,0 +1,3 @@
+mod a;
+use a::W;
+use a::X;
