@@ -1,6 +1,6 @@
-"""Shared memory at scale: recall, news for the hook, live sync between two servers, and an idle server.
+"""Shared memory at scale: recall, signals, live sync between two servers, and a server at start and idle.
 
-python benchmarks/memory.py [--memories 100000]
+python benchmarks/memory.py [--memories 100000] [--signals 100000]
 
 The idle and memory figures are read from /proc, so they need Linux.
 """
@@ -10,12 +10,16 @@ import os
 import random
 import re
 import time
+from collections import defaultdict
 from contextlib import suppress
 from itertools import accumulate, product
 from pathlib import Path
+from typing import Any
 
 from interlock import Plane
-from interlock_memory import rows, words
+from interlock.codec import digest, stamp
+from interlock_memory import inbox, rows, words
+from interlock_memory.presence import touch
 from interlock_memory.rows import Memory, Type
 from interlock_memory.scopes import Scope
 from mcp_server import Connection, connect
@@ -25,6 +29,7 @@ CONSTITUTION = "interlock://active_constitution"
 SAMPLES = 30
 IDLE_SECONDS = 10
 BATCH = 8192
+AGENTS = 200
 
 _SYLLABLES = ["".join(pair) for pair in product("bdgkmprtvz", "aou")]
 VOCABULARY = ["the", "test", "file", "error", "build", *map("".join, product(_SYLLABLES, repeat=3))]
@@ -53,6 +58,56 @@ def fill(plane: Plane, count: int) -> list[str]:
         with plane.write() as tx:
             rows.add(tx, batch)
     return texts
+
+
+def chatter(plane: Plane, count: int) -> None:
+    """Signals that nobody has acknowledged, half of them broadcasts. Stored directly, past the rate limit."""
+    with plane.write() as tx:
+        for n in range(AGENTS):
+            touch(tx, plane, f"agent{n}")
+        for n in range(count):
+            sequence = inbox.SIGNALS.next_id(tx)
+            signal = inbox.Signal(
+                id=digest(sequence),
+                sequence=sequence,
+                timestamp=stamp(tx.now()),
+                sender="filler",
+                recipient="*" if n % 2 else f"agent{n // 2 % AGENTS}",
+                type=inbox.SignalType.INFORM,
+                content=f"Step {n} is done",
+            )
+            inbox.deliver(tx, signal)
+
+
+def swarm(client: Connection) -> list[list[object]]:
+    seconds = defaultdict(list)
+
+    def call(tool: str, **arguments: object) -> Any:
+        started = time.perf_counter()
+        result = client.call(tool, **arguments)
+        seconds[tool].append(time.perf_counter() - started)
+        return result
+
+    client.call("write_whiteboard", key="warm", value="The first call loads the rules for secrets")
+    for agent in (f"agent{n}" for n in range(SAMPLES)):
+        call("signal", to="*", content="The schema has changed", sender_id=agent)
+        page = [signal["id"] for signal in call("read_signals", agent_id=agent)]
+        assert call("wait", agent_id=agent)["reason"] == "signal"
+        assert call("ack_signals", signal_ids=page, agent_id=agent)["acknowledged"] == page
+        call("write_whiteboard", key=agent, value="The plan", agent_id=agent)
+        assert call("read_whiteboard", key=agent)["value"] == "The plan"
+        assert len(call("list_agents")) >= AGENTS
+    return [row(tool, taken) for tool, taken in seconds.items()]
+
+
+def start_up(server: Path, folder: Path, env: dict[str, str]) -> list[object]:
+    seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        with connect(server, folder, "--tools", "agent", env=env) as client:
+            assert client.request("tools/list")["tools"]
+            seconds.append(time.perf_counter() - started)
+    return row("from starting a server until its tools are listed", seconds)
 
 
 def recall(client: Connection, texts: list[str]) -> list[list[object]]:
@@ -102,9 +157,7 @@ def live_sync(learner: Connection, listener: Connection) -> list[list[object]]:
 
 
 def _cpu_seconds(pid: int) -> float:
-    return (
-        sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
+    return time.clock_gettime(~pid << 3 | 2)  # as from clock_getcpuclockid, so ended threads count too
 
 
 def _scanner_of(pid: int) -> int:
@@ -129,18 +182,22 @@ def resident(processes: dict[str, int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memories", type=int, default=100_000)
-    count = parser.parse_args().memories
+    parser.add_argument("--signals", type=int, default=100_000)
+    options = parser.parse_args()
     with repository(modules(10)) as folder, Plane.open(repo=folder) as plane:
         env = ENV | {"XDG_DATA_HOME": str(folder.parent / "data")}
         os.environ.update(env)
-        texts, server = fill(plane, count), OUR_BIN / "interlock-mcp"
+        texts, server = fill(plane, options.memories), OUR_BIN / "interlock-mcp"
+        started = start_up(server, folder, env)
         with connect(server, folder, env=env) as learner, connect(server, folder, env=env) as listener:
             found = recall(learner, texts) + live_sync(learner, listener)
             who = [timed(lambda: learner.request("tools/call", name="who_am_i")) for _ in range(SAMPLES)]
             edit = {"plane": plane, "intent_id": "agent", "paths": ["src/pkg0/mod0.py"]}
             news = [timed(lambda: plane.host.hook.interlock_news(**edit)) for _ in range(200)][1:]
             found += [row("who_am_i", who), row("news for a hook, with nothing to say", news)]
-            table([f"beside {count:,} memories", "median, ms", "worst, ms"], found)
+            chatter(plane, options.signals)
+            found += [*swarm(learner), started]
+            table([f"beside {options.memories:,} memories", "median, ms", "worst, ms"], found)
             resident(
                 {
                     "subscribed": listener.pid,

@@ -15,7 +15,7 @@ from interlock_memory.presence import touch
 from interlock_memory.pruning import prune
 from interlock_memory.rows import STANDING, Memory, Type
 from interlock_memory.scopes import stores
-from interlock_memory.shown import line, present
+from interlock_memory.shown import checked, line
 from interlock_memory.whiteboard import NOTES
 
 BYTES_PER_TOKEN = 4
@@ -142,7 +142,7 @@ def constitution(
     total, standing, recent = _remembered(plane, most=min(room // 40, MAX_SERVED))
 
     def listed(memories: list[Memory]) -> list[str]:
-        shown = (present(plane, memory) for memory in memories)
+        shown = checked(plane, memories)
         return [f"- {line(memory)}" for memory in shown if include_stale or not memory.doubtful]
 
     with plane.read() as tx:

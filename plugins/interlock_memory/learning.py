@@ -17,7 +17,7 @@ from interlock_memory.presence import touch
 from interlock_memory.rows import MEMORIES, PROTECTED, Memory, Type
 from interlock_memory.scopes import Scope, ScopeName, scope_named, store_of, stores
 from interlock_memory.secrets import mask
-from interlock_memory.shown import Recalled, line, present
+from interlock_memory.shown import Recalled, checked, line
 
 MAX_CONTENT = 8000
 MAX_LINKS = 32
@@ -146,7 +146,7 @@ def learn(
             touch(tx, plane, agent)
     if isinstance(outcome, list):
         message = "Not stored: it contradicts a memory. Supersede that one by its id, or allow the conflict."
-        return Learned(memory.id, "conflict", message, tuple(present(plane, other) for other in outcome))
+        return Learned(memory.id, "conflict", message, tuple(checked(plane, outcome)))
     head = ("Learned" if outcome else "Already known") + ", with secrets masked" * (content != typed)
     return Learned(memory.id, "learned" if outcome else "known", f"{head}. ID: {memory.id}")
 

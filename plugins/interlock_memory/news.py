@@ -1,7 +1,7 @@
 """What an agent is told in passing: unread signals, and memories pinned to the code that it edits."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 
 import attrs
 
@@ -14,7 +14,7 @@ from interlock_memory import inbox, pins
 from interlock_memory.identity import named
 from interlock_memory.pins import SHOWN, Code, Pin, Pinned, Shown
 
-MAX_COUNTED = 100
+MAX_COUNTED = 20  # counting is a cost of every tool call
 MAX_PINS = 3  # at one edit; the rest come with the next
 MAX_SHOWN_CHARACTERS = 800
 
@@ -50,7 +50,7 @@ class _Edit:
 
     def __init__(self, plane: Plane, base: str) -> None:
         repository = plane.repository
-        self.now = cache(partial(pins.on_disk, plane))
+        self.now = pins.Worktree(plane).code
         self.before = cache(
             lambda path: Code(plane, path, repository.read(base, path) if repository else None)
         )
@@ -87,7 +87,7 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
     lines = []
     for row, memory in zip(mine, memories, strict=True):
         cut = clip(memory.content, MAX_SHOWN_CHARACTERS)
-        shown = present(plane, attrs.evolve(memory, content=cut), doubtful=due[row])
+        shown = present(attrs.evolve(memory, content=cut), due[row])
         lines.append(f"A memory is pinned here, in its author's words: {line(shown)}")
     return lines
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
 import attrs
@@ -112,11 +112,17 @@ def on_disk(plane: Plane, path: str) -> Code:
         return Code(plane, path, opened.read(min(file.stat().st_size, MAX_BYTES + 1)))
 
 
-def doubtful(plane: Plane, pin: Pin | None) -> bool:
-    """Whether the code in this worktree differs from what the memory was learned on."""
-    if pin is None or pin.fingerprint is None:
-        return False
-    return on_disk(plane, pin.path).fingerprint(pin.symbol) != pin.fingerprint
+class Worktree:
+    """The files on disk for the length of one call, as many pins may be on one of them."""
+
+    def __init__(self, plane: Plane) -> None:
+        self.code = lru_cache(maxsize=16)(partial(on_disk, plane))
+
+    def doubts(self, pin: Pin | None) -> bool:
+        """Whether the code here differs from what the memory was learned on."""
+        if pin is None or pin.fingerprint is None:
+            return False
+        return self.code(pin.path).fingerprint(pin.symbol) != pin.fingerprint
 
 
 def _pin(plane: Plane, path: str, symbol: str | None) -> Pin:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Annotated, NamedTuple
 
+import attrs
+
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock_memory import knowledge, rows, words
@@ -11,7 +13,7 @@ from interlock_memory.identity import most, tidy, within
 from interlock_memory.index import Index, rarity
 from interlock_memory.rows import MEMORIES, Memory, Type
 from interlock_memory.scopes import ScopeName, stores
-from interlock_memory.shown import Recalled, line, present
+from interlock_memory.shown import Recalled, checked, line
 
 MAX_QUERY = 2000
 MAX_TERMS = 64
@@ -97,7 +99,8 @@ def recall(
         hits = _spread(indexes, _ranked(indexes, terms[:MAX_TERMS], top_k, type), hops, top_k, type)
     if mermaid and hits:
         return knowledge.draw(*knowledge.linked([hit.memory for hit in hits]))
-    return [present(plane, hit.memory, score=hit.score, via=hit.via) for hit in hits]
+    shown = zip(checked(plane, (hit.memory for hit in hits)), hits, strict=True)
+    return [attrs.evolve(memory, score=round(hit.score, 3), via=hit.via) for memory, hit in shown]
 
 
 @operation(section="Memory", read_only=True, tool="list_memories", text=True, view=_lines)
@@ -117,4 +120,4 @@ def memories(
         with store.transaction(write=False) as tx:
             found += rows.newest(tx, *term, limit=limit)
     found.sort(key=lambda memory: memory.created_at, reverse=True)
-    return [present(plane, memory) for memory in found[:limit]]
+    return checked(plane, found[:limit])

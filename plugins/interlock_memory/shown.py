@@ -1,5 +1,6 @@
 """A memory as its readers get it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -45,23 +46,19 @@ class Recalled:
 _COPIED = (attrs.fields_dict(Recalled).keys() & attrs.fields_dict(Memory).keys()) - {"pin"}
 
 
-def present(
-    plane: Plane,
-    memory: Memory,
-    *,
-    doubtful: bool | None = None,
-    score: float | None = None,
-    via: str | None = None,
-) -> Recalled:
-    """Reads the pinned file unless `doubtful` is given, so call it outside any transaction."""
+def present(memory: Memory, doubtful: bool) -> Recalled:
     return Recalled(
         **{name: getattr(memory, name) for name in _COPIED},
         origin=origin(memory.author),
         pin=memory.pin.label if memory.pin else None,
-        doubtful=pins.doubtful(plane, memory.pin) if doubtful is None else doubtful,
-        score=None if score is None else round(score, 3),
-        via=via,
+        doubtful=doubtful,
     )
+
+
+def checked(plane: Plane, memories: Iterable[Memory]) -> list[Recalled]:
+    """Reads the pinned files, so call it outside any transaction."""
+    worktree = pins.Worktree(plane)
+    return [present(memory, worktree.doubts(memory.pin)) for memory in memories]
 
 
 def line(memory: Recalled) -> str:
