@@ -2,7 +2,8 @@
 
 import pytest
 
-from interlock_agents.merging.large_files import abridged, spliced
+from interlock_agents.merging.large_files import abridged, merged_in_short, spliced
+from interlock_merge.files import merge_file
 from tests.edits.crew import CART, Hand
 from tests.support import commit
 
@@ -44,6 +45,17 @@ def test_distant_changes_are_spliced_and_close_ones_are_not():
     base, left, right = (text.encode() for text in (LARGE, change(LARGE, 5), change(LARGE, 99)))
     assert spliced(base, left, right) == change(change(LARGE, 5), 99).encode()
     assert spliced(base, left, base.replace(b"a * 5\n", b"a\n")) is None
+
+
+def test_a_merge_of_abridged_texts_is_the_merge_of_the_whole(plane):
+    def change(name, number):
+        text = LARGE.replace("import math\n", f"import math\nimport {name}\n").replace(
+            "(a):\n    b = a * 7\n", f"(a, {name}=1):\n    b = a * 7\n"
+        )
+        return text.replace(f"a * {number}\n", f"a + {number}\n").encode()
+
+    texts = LARGE.encode(), change("os", 40), change("re", 120)
+    assert merged_in_short(plane, "cart.py", *texts).content == merge_file(plane, "cart.py", *texts).content
 
 
 def test_of_many_agents_in_one_file_the_right_one_is_named(plane, bob):

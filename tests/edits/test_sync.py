@@ -13,6 +13,7 @@ import pytest
 from interlock import InterlockError
 from interlock_agents.status.overview import overview
 from interlock_agents.sync import journal
+from interlock_git import objects
 from tests.edits.crew import CART, Hand, lands
 from tests.mcp.clients import Session
 from tests.support import BIN, cli, commit, git, write
@@ -297,3 +298,13 @@ def test_over_mcp_a_conflict_is_a_result_and_news_comes_once(plane, ann, bob):
     assert session.call("sync", markers=True, **{"with": ["ann"]}).result["depends_on"] == ["ann"]
     assert "<<<<<<< bob" in bob.text("cart.py")
     assert "Did you mean 'ann'" in session.call("sync", **{"with": ["anne"]}).error
+
+
+def test_pruning_the_repository_does_not_stop_an_agent_with_two_producers(plane, repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    Hand.start(plane, "cid").edit("notes.txt", "note 3", "three")
+    bob.sync("ann", "cid")
+    git(repo, "prune", "--expire=now")
+    objects._close_all()  # a running git remembers the commits that it has read
+    assert bob.edit("report.py", "report(", "summary(").denial is None
+    assert bob.sync(without=["cid"]).files == ("notes.txt",)

@@ -15,7 +15,7 @@ from interlock_agents.impact.follow_up import follow_up
 from interlock_agents.merging.rivals import local_worktree
 from interlock_agents.state import other_hosts
 from interlock_agents.state.news import tell
-from interlock_agents.state.standing import stand
+from interlock_agents.state.standing import is_intact, stand
 from interlock_agents.state.tables import (
     SEATS,
     VERSIONS,
@@ -124,7 +124,8 @@ def attend(
         if record is None:
             return None
         under = (record.version, agent.target, agent.worktree)
-        old = watch.standing if watch and (watch.epoch, watch.target, watch.worktree) == under else None
+        same = watch and (watch.epoch, watch.target, watch.worktree) == under
+        old = watch.standing if watch and same and is_intact(repo, watch.standing) else None
         standing, tree = stand(plane, repo, agent, old, read=read)
     now = Watch(agent.name, agent.worktree, clone_id(repo), agent.target, standing, record.version)
     work = Work(plane, repo, agent, record, now, actor)

@@ -17,7 +17,7 @@ from interlock_agents.state.standing import glance
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version, Watch
 from interlock_agents.state.work import Unreadable
 from interlock_git import quick
-from interlock_git.process import split
+from interlock_git.index import Index
 from interlock_git.repo import Repo, repo_of
 from interlock_git.trees import Entry, diff
 from interlock_land.agents import AGENTS, Agent, clone_id, inherited, worktree_of
@@ -110,8 +110,9 @@ def _touched(worktree: Repo, patterns: Sequence[str]) -> set[str]:
     """The files that differ from HEAD, looking only where the patterns can reach."""
     places = {os.path.dirname(globs.literal_prefix(p)) or "." if globs.is_glob(p) else p for p in patterns}
     where = places if len(places) < 100 and not worktree.ignore_case else ()
-    status = worktree.run("status", "--porcelain", "-z", "--no-renames", "-uall", "--", *where)
-    return {line[3:] for line in split(status.stdout) if not line.endswith("/")}
+    with Index(worktree).private() as index:
+        status = index.status("--porcelain", "--no-renames", "-uall", "--", *where)
+    return {line[3:] for line in status if not line.endswith("/")}
 
 
 def refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:

@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import attrs
+
 from interlock import Plane
 from interlock.syntax import Definition
 from interlock_git.text import LineChange, is_binary, line_changes
+from interlock_merge.files import merge_file
+from interlock_merge.results import FileMerge, Tier
 from interlock_verify.changes import outline_of
 
 WORTHWHILE = 8000  # bytes
@@ -64,15 +68,21 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
 
     Those that use a name whose definition two versions both change stay too. Line numbers are not kept.
     """
+    return _abridge(plane, path, base, versions)[0]
+
+
+def _abridge(
+    plane: Plane, path: str, base: bytes, versions: Sequence[bytes]
+) -> tuple[tuple[bytes, ...], list[Definition]]:
     whole = (base, *versions)
     if len(base) < WORTHWHILE or not all(versions):
-        return whole
+        return whole, []
     if (outline := outline_of(plane, path, base)).has_errors or not outline.definitions:
-        return whole
+        return whole, []
     texts = [text.split(b"\n") for text in whole]
     changes = [line_changes(base, version) for version in whole]
     if sum(map(len, changes)) > 200:
-        return whole
+        return whole, []
     named: set[bytes] = set()
     for lines, hunks in zip(texts, changes, strict=True):
         for start, removed, at, added in hunks:
@@ -90,7 +100,25 @@ def abridged(plane: Plane, path: str, base: bytes, *versions: bytes) -> tuple[by
         and not any(name in line for name in shared for line in texts[0][each.start_line - 1 : each.end_line])
     ]
     short = tuple(_without(lines, hunks, dropped) for lines, hunks in zip(texts, changes, strict=True))
-    return whole if outline_of(plane, path, short[0]).has_errors else short
+    return (whole, []) if outline_of(plane, path, short[0]).has_errors else (short, dropped)
+
+
+def merged_in_short(plane: Plane, path: str, base: bytes, left: bytes, right: bytes) -> FileMerge | None:
+    """A merge of the abridged texts, with the rest put back. None if that is no gain, or is in doubt."""
+    short, dropped = _abridge(plane, path, base, (left, right))
+    if not dropped or not all(text.endswith(b"\n") for text in (base, left, right)):
+        return None
+    if (merge := merge_file(plane, path, *short)).tier is Tier.CONFLICT:
+        return None
+    lines = base.split(b"\n")
+    left_out = {at for each in dropped for at in range(each.start_line - 1, each.end_line)}
+    places = [at for at in range(len(lines)) if at not in left_out]
+    for start, removed, new in reversed(pieces_of(short[0], merge.content)):
+        around = places[max(start - 2, 0) : start + removed]
+        if around[-1] - around[0] >= len(around):  # it borders on what was left out
+            return None
+        lines[places[start - 1] : places[start - 1] + removed] = new
+    return attrs.evolve(merge, content=b"\n".join(lines))
 
 
 def spliced(base: bytes, left: bytes, right: bytes) -> bytes | None:

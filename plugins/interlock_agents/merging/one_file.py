@@ -8,7 +8,7 @@ import attrs
 from cachetools import LRUCache, cached
 
 from interlock import Plane
-from interlock_agents.merging.large_files import abridged, spliced
+from interlock_agents.merging.large_files import abridged, merged_in_short, spliced
 from interlock_agents.state.work import Unreadable, Work, shared_base
 from interlock_git.trees import Entry
 from interlock_merge.checks import check_file, lockfile_command
@@ -78,7 +78,8 @@ def _plainly_sound(merge: _Merge) -> bool:
 def _merged(merge: _Merge) -> tuple[bytes, tuple[Place, ...], bool]:
     """The content, its places, and whether other files might explain them away."""
     plane, path, names = merge.plane, merge.path, merge.names
-    text = merge_file(plane, path, *merge.contents, names=names)
+    short = None if merge.checked else merged_in_short(plane, path, *merge.contents)
+    text = short or merge_file(plane, path, *merge.contents, names=names)
     if text.tier is Tier.CONFLICT or not merge.checked or _plainly_sound(merge):
         return text.content, text.places, False
     faults = check_file(plane, path, *merge.contents, text.content, names=names)

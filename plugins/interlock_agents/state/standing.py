@@ -26,6 +26,12 @@ def _parents_and_tree(
     return tuple(repo.parents(snapshot.commit)), snapshot.tree
 
 
+def is_intact(repo: Repo, standing: Standing) -> bool:
+    """Whether git still has its commits. No ref holds one that was merged from several ancestors."""
+    made = {standing.ground, standing.foundation} - {standing.head, standing.tip}
+    return None not in repo.objects(list(made), contents=False)
+
+
 def stand(
     plane: Plane, repo: Repo, agent: Agent, old: Standing | None, *, read: bool
 ) -> tuple[Standing, str | None]:

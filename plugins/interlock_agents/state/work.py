@@ -96,7 +96,12 @@ class _Question:
 def shared_base(plane: Plane, repo: Repo, ours: Iterable[str], theirs: Iterable[str]) -> str:
     """What two sets of commits have in common, as landing would work it out."""
     one, other = tuple(dict.fromkeys(ours)), tuple(dict.fromkeys(theirs))
-    return one[0] if len(one) == 1 and one[0] in other else _base(_Question(plane, repo.main, one, other))
+    if len(one) == 1 and one[0] in other:
+        return one[0]
+    question = _Question(plane, repo.main, one, other)
+    if not quick.has_object(repo, _base(question)):  # no ref holds a merge of several, so git may prune it
+        _base.cache_clear()
+    return _base(question)
 
 
 @lru_cache(maxsize=4096)
