@@ -49,9 +49,7 @@ def _persona(plane: Plane, most: int) -> _Section:
         with file.open(encoding="utf-8-sig", errors="replace") as opened:
             text = opened.read(most).strip()
         if "\0" in text or "\ufffd" in text:
-            text = f"{file.name} is not UTF-8 text. Ask your user to save it so.\n" + text * (
-                "\0" not in text
-            )
+            text = f"{file.name} is not UTF-8 text. Ask your user to save it so.\n" + text.replace("\0", "")
         if text:
             return _Section(f"Persona, from {file.name}", text.strip().split("\n"), 4)
     return _Section("Persona", [], 4)

@@ -16,6 +16,7 @@ from interlock_memory.presence import PRESENCE, Presence, joined_at
 IDLE_SECONDS = 5 * 60
 STALE_SECONDS = 60 * 60
 LISTED_SECONDS = 24 * 60 * 60
+MAX_FINISHED = 20
 
 
 @attrs.frozen(kw_only=True)
@@ -31,13 +32,21 @@ class Member:
     task: str | None
 
 
-def names(tx: Tx, limit: int) -> list[str]:
-    """Those with a live intent or heard from in the last day, in that order."""
-    working = RECORDS.probe(tx, "live", [("until", Range(stamp(tx.now())))], limit=limit, reverse=True)
+def _heard(tx: Tx, limit: int) -> list[str]:
+    """In the last day. Of those who have been silent since their intent ended, only the latest few."""
     since = Range(stamp(tx.now() - LISTED_SECONDS))
-    heard = PRESENCE.probe(tx, "seen", [(since,)], limit=limit + 1, reverse=True)
-    # Each part is by name, so that a heartbeat changes nothing that a subscriber sees.
-    found = dict.fromkeys(name for part in (working, heard) for name in sorted(str(k[0]) for _, k in part))
+    seen = {
+        str(key[0]): at for (at,), key in PRESENCE.probe(tx, "seen", [(since,)], limit=limit, reverse=True)
+    }
+    ended = RECORDS.probe(tx, "live", [("ended", since)], limit=limit, reverse=True)
+    finished = [name for (_, at), (name,) in ended if name in seen and seen[str(name)] <= at]
+    return sorted(seen.keys() - finished[MAX_FINISHED:])
+
+
+def names(tx: Tx, limit: int) -> list[str]:
+    """Those with a live intent, then those heard from. Each by name, so that a heartbeat changes nothing."""
+    working = RECORDS.probe(tx, "live", [("until", Range(stamp(tx.now())))], limit=limit, reverse=True)
+    found = dict.fromkeys([*sorted(str(key[0]) for _, key in working), *_heard(tx, limit + 1)])
     return [name for name in found if name != USER][:limit]
 
 

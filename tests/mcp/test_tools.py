@@ -186,7 +186,7 @@ def test_what_waits_rides_on_every_result_until_it_is_acknowledged(plane):
     assert session.news == ""
     sent, notice = plane.signal("bob", "hello", sender_id="ann"), send_notice(plane, "bob")
     session.call("list_agents")
-    assert session.news.count("1 unread signal") == 1 and "new signature" in session.news
+    assert session.news.count("1 unread signal") == session.news.count("new signature") == 1
     session.call("no_such_tool")
     assert "1 unread signal" in session.news and "1 pending notice" in session.news
     assert "new signature" not in session.news

@@ -56,4 +56,4 @@ def test_no_agent_crowds_out_what_the_user_said(plane):
 def test_a_persona_in_another_encoding_says_so(plane, repo, encoding):
     (repo / "PERSONA.md").write_text("Répondez vite.", encoding)
     text = plane.who_am_i()
-    assert "PERSONA.md is not UTF-8" in text and "\0" not in text
+    assert "PERSONA.md is not UTF-8" in text and "pondez vite." in text

@@ -6,7 +6,7 @@ import pytest
 
 from interlock import InterlockError
 from interlock.plane import Client
-from interlock_memory import identity, inbox, pruning, rows, whiteboard
+from interlock_memory import identity, inbox, pruning, roster, rows, whiteboard
 from interlock_memory.inbox import CURSORS, SIGNALS, UNREAD
 from interlock_memory.pins import SHOWN
 from interlock_memory.presence import PRESENCE
@@ -113,6 +113,17 @@ def test_those_at_work_are_listed_before_those_who_have_finished(plane):
     plane.admit(intent("worker", "a.py"))
     assert '"worker" admitted' in plane.who_am_i()
     assert [member.id for member in plane.list_agents(limit=1)] == ["worker"]
+
+
+def test_only_the_latest_of_those_who_have_finished_are_listed(plane, later, monkeypatch):
+    monkeypatch.setattr(roster, "MAX_FINISHED", 1)
+    for name in ("back", "early", "late"):
+        plane.admit(intent(name, "a.py"))
+        plane.who_am_i(agent_id=name)
+        plane.complete(name)
+    later(120)
+    plane.who_am_i(agent_id="back")
+    assert [member.id for member in plane.list_agents()] == ["back", "late"]
 
 
 def test_a_server_s_replies_are_bounded_and_a_shell_s_are_not(plane, monkeypatch):
