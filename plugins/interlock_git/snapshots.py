@@ -59,7 +59,8 @@ def read_once(repo: Repo) -> Iterator[Callable[[], None]]:
 
     Yields a function that has it read again all the same. A block within another shares its reading.
     """
-    once = outer if repo in (outer := _once.get({})) else {repo: None}
+    outer = _once.get({})
+    once: dict[Repo, _Reading | None] = outer if repo in outer else {repo: None}
     token = _once.set(once)
     try:
         yield lambda: once.update({repo: None})
