@@ -59,7 +59,9 @@ def _load(path: Path) -> str:
     if not path.exists():
         return ""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise InvalidInput(f"{path} is not a settings file", hint="Move it away, and try again.")
+        raise InvalidInput(
+            f"{path} is not a file of at most {MAX_BYTES >> 20} MiB", hint="Move it away, and try again."
+        )
     if b"\0" in (raw := path.read_bytes()):
         raise InvalidInput(f"{path} is not UTF-8 text", hint="Save it as UTF-8. Nothing was changed.")
     return raw.decode(errors="surrogateescape")
