@@ -113,7 +113,7 @@ def _visit(plane: Plane, event: Event, actor: str, files: Files) -> Reply:
     if agent and event.moment is not Moment.STOP:
         lines = news.all_news(plane, name, list(files) if event.moment is Moment.AFTER_EDIT else [])
     else:
-        lines = news.deliver(plane, name, news.is_conflict if event.moment is Moment.STOP else None)
+        lines = news.deliver(plane, name, only_conflicts=event.moment is Moment.STOP)
     return Reply(denial, "\n".join(lines))
 
 

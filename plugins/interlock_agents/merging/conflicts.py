@@ -6,9 +6,8 @@ from contextlib import suppress
 import attrs
 
 from interlock_agents.merging.large_files import spliced
-from interlock_agents.merging.one_file import Fold, Side, add, base_of, fold_of, obstacles
-from interlock_agents.merging.reach import Reach, reach_of
-from interlock_agents.merging.rewrites import Rewrite
+from interlock_agents.merging.narrowing import narrowed
+from interlock_agents.merging.one_file import Fold, Side, add, base_of, fold_of, never_merges, obstacles
 from interlock_agents.merging.rivals import Scene
 from interlock_agents.merging.whole_tree import conflicts_at
 from interlock_agents.state.tables import Version
@@ -61,11 +60,10 @@ class _Trial:
     def _is_gits_to_say(self, fold: Fold, blocked: Sequence[Place]) -> bool:
         """Whether the file's `merge` attribute may overturn what its text says."""
         work, path = self.scene.work, self.version.path
+        if blocked:
+            return quick.attribute(work.repo, path, "merge")
         both = len(fold.names) > 2 or work.entry(work.standing.tip, path) != self.version.base
-        if not ((blocked or both) and quick.attribute(work.repo, path, "merge")):
-            return False
-        said = "" if blocked else work.repo.main.text("check-attr", "merge", "--", path)
-        return bool(blocked) or said.endswith((": unset", ": binary"))
+        return both and never_merges(work, path)
 
     def clash(self) -> Clash | None:
         scene, path = self.scene, self.version.path
@@ -74,12 +72,10 @@ class _Trial:
         neighbours = sorted(
             {row.agent for row in scene.others(path) if row.path != path and not scene.yields(row.agent)}
         )
-        if not neighbours and (edit := self._reach()):
-            near = {side.name for side in sides if not self._is_apart(edit, side)}
-            if not near and self._on_top_of(edit, scene.work.entry(scene.work.standing.tip, path)):
+        if not neighbours:
+            if (near := narrowed(scene, self.version, self.mine, sides, judged=self.judged)) is None:
                 return None
-            # Work that is lent or borrowed merges rightly only together.
-            sides = [side for side in sides if side.name in near or side.name in scene.linked]
+            sides = near
         places = self.against(sides, neighbours=neighbours)
         blamed = self._blame(sides, neighbours, everyone=bool(places))
         if not (places or blamed or (blamed := self._overtaken(sides))):
@@ -89,44 +85,6 @@ class _Trial:
         return Clash(
             path, tuple(own_places), len(places or own_places), tuple(names), self.mine, theirs, self.pending
         )
-
-    def _rewrite(self, old: Entry | None, new: Entry | None) -> Rewrite:
-        return Rewrite(self.scene.work.plane, self.scene.work.repo.main, self.version.path, "", old, new)
-
-    def _reach(self) -> Reach | None:
-        """That of the part of the file which is not known to merge."""
-        scene, work, version = self.scene, self.scene.work, self.version
-        judged = self.judged and version.seen and not version.problem
-        # Against its base, a dependant's file does not show what it takes back of its producers' work.
-        if version.source or (scene.needs and not (judged and scene.needs == scene.before(work.name))):
-            return None
-        with suppress(Unreadable):
-            if not quick.attribute(work.repo, version.path, "merge"):
-                return reach_of(
-                    self._rewrite(version.base, self.mine.entry), version.seen if judged else None
-                )
-        return None
-
-    def _on_top_of(self, edit: Reach, base: Entry | None) -> Reach | None:
-        """The edit as made to another base, if what differs there is apart from it."""
-        if base == self.version.base:
-            return edit
-        with suppress(Unreadable):
-            between = reach_of(self._rewrite(self.version.base, base))
-            return edit.after(between) if between and edit.is_apart(between) else None
-        return None
-
-    def _is_apart(self, edit: Reach, side: Side) -> bool:
-        work = self.scene.work
-        if self.mine.parents:  # the two may share a commit, whose change the other has taken back since
-            shared = base_of(work, self.version.path, side, (work.standing.tip, *self.mine.parents))
-            if not self._on_top_of(edit, shared):
-                return False
-        with suppress(Unreadable):
-            mine = self._on_top_of(edit, side.base)
-            theirs = mine and reach_of(self._rewrite(side.base, side.entry))
-            return bool(mine and theirs and mine.is_apart(theirs))
-        return False
 
     def _blame(self, sides: list[Side], neighbours: list[str], *, everyone: bool) -> _Blamed | None:
         """Who conflicts with the file alone. Later work can hide such a conflict, and need not land first."""

@@ -1,7 +1,7 @@
 """Telling an agent each thing once, in replies of bounded size."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -68,21 +68,21 @@ def undelivered(tx: Tx, agent: str) -> list[Notice]:
     """Conflicts first. The kernel's own notices stay pending until the agent acknowledges them."""
     waiting = inbox(tx, agent)
     shown = set(TOLD.get_many(tx, [TOLD.key(_mark(notice)) for notice in waiting]))
-    return sorted((n for n in waiting if _mark(n) not in shown), key=is_conflict, reverse=True)
+    return sorted((n for n in waiting if _mark(n) not in shown), key=lambda n: n.notice_type != CONFLICT)
 
 
-def is_conflict(notice: Notice) -> bool:
-    return notice.notice_type == CONFLICT
-
-
-def deliver(plane: Plane, agent: str, only: Callable[[Notice], bool] | None = None) -> list[str]:
+def deliver(plane: Plane, agent: str, *, only_conflicts: bool = False) -> list[str]:
     """What waits for an agent, as far as it fits one reply."""
+
+    def due(tx: Tx) -> list[Notice]:
+        return [n for n in undelivered(tx, agent) if n.notice_type == CONFLICT or not only_conflicts]
+
     with plane.read() as tx:
-        if not any(filter(only, undelivered(tx, agent))):
+        if not due(tx):
             return []
     lines: list[str] = []
     with plane.write() as tx:
-        for notice in filter(only, undelivered(tx, agent)):
+        for notice in due(tx):
             line = clip(notice.message or f"{notice.notice_type} from {notice.producer_intent_id}", ITEM)
             if sum(map(len, lines)) + len(line) > BUDGET:
                 return [*lines, _MORE]
