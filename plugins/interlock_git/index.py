@@ -137,11 +137,9 @@ class Index:
 
 def staged_only(repo: Repo) -> str | None:
     """The index as a tree, if it holds a version of some file that neither HEAD nor the disk has."""
-    lines = split(repo.run("status", "--porcelain", "-z", "--no-renames", "-uno").stdout)
-    if not any(" " not in line[:2] for line in lines):
-        return None
     with Index(repo).private() as index:
-        return index.write_tree()
+        lines = index.status("--porcelain", "--no-renames", "-uno")
+        return index.write_tree() if any(" " not in line[:2] for line in lines) else None
 
 
 def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, float]]:

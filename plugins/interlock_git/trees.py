@@ -109,11 +109,14 @@ def file_at(repo: Repo, tree: str, path: str) -> Entry | None:
     return None if _inner(entry) else entry
 
 
+def _above(paths: Iterable[str]) -> set[str]:
+    return {path[:at] for path in paths for at, character in enumerate(path) if character == "/"}
+
+
 def _folders(repo: Repo, tree: str, files: Iterable[str]) -> dict[str, dict[str, Entry]]:
     """What each folder on the way to some files holds. The root is "", and a missing folder is empty."""
     held: dict[str, dict[str, Entry]] = {}
-    above = {path[:at] for path in files for at, character in enumerate(path) if character == "/"}
-    for path in sorted({"", *above}):
+    for path in sorted({"", *_above(files)}):
         parent, _, name = path.rpartition("/")
         oid = _inner(held[parent].get(name)) if path else repo.tree(tree)
         held[path] = _named(_records(_read_trees(repo, [oid])[oid])) if oid else {}
@@ -286,15 +289,16 @@ def patch(repo: Repo, old: str, new: str) -> bytes:
 
 
 def apply_patch(repo: Repo, tree: str, content: bytes) -> str:
-    """The tree that a patch gives; GitError if it does not apply."""
+    """The tree that a patch gives; GitError if it does not apply. Only the files that it meets are read."""
+    apply = ("apply", "--allow-empty", "--whitespace=nowarn", "--no-ignore-whitespace")
+    # Backwards too, for the names that files are renamed or copied from.
+    counts = (repo.run(*apply, "--numstat", "-z", *way, stdin=content).stdout for way in ([], ["--reverse"]))
+    named = {line.split("\t", 2)[2] for lines in counts for line in split(lines)}
+    before = entries(repo, tree, named)
+    before |= {path: entry for path in _above(named) if (entry := file_at(repo, tree, path))}
     with _empty_index(repo) as run:
-        run("read-tree", "--end-of-options", tree)
-        run(
-            "apply",
-            "--cached",
-            "--allow-empty",
-            "--whitespace=nowarn",
-            "--no-ignore-whitespace",
-            stdin=content,
-        )
-        return run("write-tree", "--missing-ok")
+        lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in before.items())
+        run("update-index", "-z", "--index-info", stdin=join(lines))
+        run(*apply, "--cached", stdin=content)
+        after = entries(repo, run("write-tree", "--missing-ok"))
+    return edit_tree(repo, tree, {path: after.get(path) for path in (*before, *after)})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import attrs
 
+from interlock_git.index import Index
 from interlock_git.process import split
 from interlock_git.repo import Repo, open_repo
 
@@ -48,8 +49,9 @@ def remove_worktree(repo: Repo, path: Path, *, force: bool = False) -> None:
 
 def ignored_files(repo: Repo) -> list[str]:
     """The ignored files on disk. A wholly ignored folder is one name that ends in a slash."""
-    status = repo.run("status", "--porcelain", "-z", "--no-renames", "--ignored=matching", "-unormal")
-    return [line[3:] for line in split(status.stdout) if line.startswith("!!")]
+    with Index(repo).private() as index:
+        status = index.status("--porcelain", "--no-renames", "--ignored=matching", "-unormal")
+    return [line[3:] for line in status if line.startswith("!!")]
 
 
 def included_files(repo: Repo) -> list[str]:

@@ -2,19 +2,17 @@
 
 import functools
 import hashlib
-import os
 import platform
 import sys
 from collections.abc import Mapping
 from importlib import metadata
-from importlib.util import find_spec
 from typing import Any
 
 from interlock import ChangeIntent, Plane
 from interlock.codec import digest, dump
 from interlock.host import first_party, installed
 from interlock.schema import type_schema
-from interlock_land.signing import sha256
+from interlock_observe.source import source_digest
 from interlock_verify.model import Manifest, Report
 
 
@@ -25,28 +23,13 @@ def provenance(plane: Plane, policies: Mapping[str, Any]) -> dict[str, Any]:
     packages = {"interlock", *(known[name].module.partition(".")[0] for name in enabled if name in known)}
     return {
         "claim_plane_version": metadata.version("interlock"),
-        "claim_plane_source_sha256": digest({name: _source_digest(name) for name in packages}),
+        "claim_plane_source_sha256": digest({name: source_digest(name) for name in packages}),
         "producer": "interlock",
         "plugins": enabled,
         "policy_bundle_sha256": digest(dict(policies)),
         **_fixed(),
         **dump(dict(policies)),
     }
-
-
-@functools.cache
-def _source_digest(package: str) -> str:
-    """Over every file that is shipped, since queries and language profiles decide as much as code does."""
-    spec = find_spec(package)
-    assert spec and spec.origin
-    home, main = os.path.split(spec.origin)
-    found = {}
-    for folder, inner, names in os.walk(home) if spec.submodule_search_locations else [(home, [], [main])]:
-        inner[:] = set(inner) - {"__pycache__"}
-        for name in names:
-            with open(path := f"{folder}/{name}", "rb", buffering=0) as file:
-                found[path.removeprefix(home)] = sha256(file.read())
-    return sha256(ascii(sorted(found.items())).encode())
 
 
 @functools.cache

@@ -66,6 +66,17 @@ def test_odd_names_are_read_searched_patched_and_rebuilt(repo):
     assert trees.apply_patch(found, base, trees.patch(found, base, tip)) == found.tree(tip)
 
 
+def test_a_patch_may_rename_or_be_empty_and_must_fit(repo):
+    found, base = open_repo(repo), commit(repo, {"dir/a": "1\n", "dir/b": "2\n", "file": "3\n"})
+    tip = commit(repo, {"dir/a": None, "moved/a": "1\n"})
+    renaming = found.run("diff", "-M", base, tip).stdout
+    assert b"rename from" in renaming and trees.apply_patch(found, base, renaming) == found.tree(tip)
+    assert trees.apply_patch(found, base, b"") == found.tree(base)
+    for in_the_way in ({"moved": b"a file"}, {"moved/a/deeper": b""}, {"dir/a": None}):
+        with pytest.raises(GitError):
+            trees.apply_patch(found, trees.edit_tree(found, base, in_the_way), renaming)
+
+
 def test_editing_a_tree_keeps_modes_and_refuses_bad_names(repo):
     (repo / "run").touch(0o755)
     found, base = open_repo(repo), commit(repo, {"run": "old\n"})
