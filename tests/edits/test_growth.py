@@ -10,6 +10,7 @@ from interlock_agents.merging import one_file, whole_tree
 from interlock_agents.merging.reach import reach_in
 from interlock_agents.state.tables import FOOTPRINTS, PREMISES, TOLD, VERSIONS, WATCHES
 from interlock_git import process
+from interlock_land.agents import LOANS
 from tests.edits.crew import CART, Hand, lands
 from tests.support import commit, git, intent
 
@@ -85,6 +86,20 @@ def test_landed_work_leaves_nothing_for_others_to_pay_for(plane, ann, bob, later
         assert not PREMISES.find(tx, "path", "cart.py")
         assert [n.notice_type for n in NOTICES.find(tx, "to", "ann")] == ["lease_lapsed"]
     assert "tax(amount, rate=1)" in ann.edit("notes.txt", "note 3", "three").context
+
+
+def test_a_lent_snapshot_is_forgotten_once_it_has_landed(plane, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    lands(plane, "ann")
+    ann.edit("cart.py", "21", "22")
+    bob.sync("ann")
+    git(plane.cwd, "merge", "-q", "refs/interlock/snapshots/ann")
+    with plane.read() as tx:
+        assert len(LOANS.scan(tx)) == 1
+    bob.sync()
+    with plane.read() as tx:
+        assert LOANS.scan(tx) == []
 
 
 def test_declaring_a_file_that_nobody_changes_starts_no_git_for_each_agent(plane, repo, ann, bob):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import attrs
 
 from interlock.errors import WrongState
-from interlock_agents.state.work import Work, shared_base
+from interlock_agents.state.work import Work, producers, shared_base
 from interlock_git import quick
 from interlock_git.trees import commit_tree
 from interlock_land.agents import LOANS, Loan, dependants
@@ -14,6 +14,19 @@ from interlock_merge.commits import merge_commits
 
 # The other kinds are faults in code that did merge, and a sync is how an agent gets to mend them.
 UNMERGED = ("text", "tree", "lockfile")
+
+
+def forget_landed_loans(work: Work, names: Sequence[str]) -> None:
+    """Of these agents' lent snapshots, those on the target can never be backed out."""
+    with work.plane.read() as tx:
+        loans = [loan for agent in producers(tx, names) for loan in LOANS.scan(tx, agent.name)]
+    if not (here := [loan for loan in loans if quick.has_object(work.repo, loan.commit)]):
+        return
+    unlanded = work.repo.text(
+        "rev-list", *{loan.commit for loan in here}, f"^{work.standing.tip}", "--"
+    ).split()
+    with work.plane.write() as tx:
+        LOANS.delete(tx, *(loan for loan in here if loan.commit not in unlanded))
 
 
 @attrs.frozen

@@ -15,7 +15,7 @@ from interlock_agents.state.news import sync_command
 from interlock_agents.state.standing import glance
 from interlock_agents.state.work import VISITOR, Work, producers
 from interlock_agents.sync import journal
-from interlock_agents.sync.backout import UNMERGED, Backout
+from interlock_agents.sync.backout import UNMERGED, Backout, forget_landed_loans
 from interlock_agents.sync.verb import Spot, Synced
 from interlock_git.refs import component, own_ref, set_ref
 from interlock_git.remote import remote_of
@@ -99,6 +99,7 @@ class _Sync:
         work, repo = self.work, self.work.repo
         before = snapshot_of(work.plane, work.agent)
         self._back_up(before)
+        forget_landed_loans(work, [work.name, *self.take])
         blend, loans = self._without(before.commit) if self.drop else (Blend(before.commit), {})
         if self.take or not self.drop:
             blend = self._with(blend)
