@@ -3,9 +3,9 @@
     python benchmarks/scale.py [--axes usual files agents history] [--calls status land ...] [--cpu]
 
 Usual is 5,000 files, 20 agents at work, and a past of 10,000 events, 10,000 memories, 1,000 signals, 500
-finished intents and 20 agents that landed, five of them not cleaned away. A command is timed once; a call to a
-server is the median of a few, once the server is warm. Every answer is checked. It fails on a wrong answer,
-a verb that is not timed, or a resident process over 150 MB.
+finished intents and 20 agents that landed, five of them not cleaned away. A command is timed once; a call
+to a server is the median of a few, once the server is warm. Every answer is checked. It fails on a wrong
+answer, a verb that is not timed, or a resident process over 150 MB.
 
 The worlds are built in /dev/shm, where together they take 10 GB and a sync to disk costs nothing, so that
 the ratios show Interlock's work and not the disk's. It needs Linux.
