@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from interlock.errors import InvalidInput
 from interlock.flags import PLANE_FLAGS, open_plane
 from interlock.settings import Assembly
+from interlock_mcp import heap
 from interlock_mcp.service import Service
 from interlock_mcp.tools import Policy
 
@@ -57,6 +58,7 @@ def _serve(service: Service) -> None:
 
     gc.freeze()  # else each full collection walks all that was imported, for tens of milliseconds
     gc.enable()
+    heap.share_one()
     asyncio.run(serve(service, claim_stdio()))
 
 

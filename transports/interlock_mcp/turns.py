@@ -1,23 +1,21 @@
 """Runs jobs in the order given, without letting a slow one hold up the rest."""
 
-import ctypes
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from interlock_mcp import heap
+
 TURN_SECONDS = 1
 MAX_RUNNING = 64
-MAX_IDLE = 2  # each thread keeps a heap and caches of its own, so one that is not needed ends
+MAX_IDLE = 2  # each thread keeps caches of its own, so one that is not needed ends
 MAX_WAITING_BYTES = 16 * 2**20
 MIN_WEIGHT = 2**14  # so that no more than 1,024 wait, however small
-HEAVY_SECONDS = 0.05
+HEAVY_SECONDS = 0.1  # of CPU; such a job may leave many megabytes free
 
 Job = Callable[[Callable[[], None]], None]  # is given a function that ends its turn, and never raises
-
-# glibc keeps what a thread has freed, such as parse trees, until it is asked to give it back.
-_give_back: Callable[[int], object] = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
 
 
 class Turns:
@@ -86,4 +84,4 @@ class Turns:
                 self._idle += 1
                 self._end(turn)
             if time.process_time() - started > HEAVY_SECONDS:
-                _give_back(0)
+                heap.give_back()
