@@ -3,11 +3,12 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
@@ -15,7 +16,7 @@ from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin, overlo
 
 import attrs
 import cattrs
-from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory
+from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 from cattrs.strategies import configure_union_passthrough
 
@@ -26,6 +27,7 @@ Hook = Callable[[Any, Any], Any]
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 64
+MAX_PROBLEMS = 5  # named in one error
 OMIT_DEFAULT = {"omit_default": True}  # field metadata: leave the field out of output while it is the default
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
@@ -68,6 +70,28 @@ def _choice(kind: Any) -> Hook:
     return hook
 
 
+def _first_faults(items: Iterable[tuple[T, Any]], kind: Any) -> list[T]:
+    """The places of the first few items that are no `kind`. Explaining all could take gigabytes."""
+
+    def faulty(item: Any) -> bool:
+        with suppress(Exception):
+            converter.structure(item, kind)
+            return False
+        return True
+
+    return list(islice((place for place, item in items if faulty(item)), MAX_PROBLEMS))
+
+
+def _explaining_mapping(kind: Any, converter: cattrs.Converter) -> Hook:
+    inner: Hook = mapping_structure_factory(kind, converter)
+
+    def hook(value: Any, _: Any) -> Any:
+        faults = _first_faults(value.items(), get_args(kind)[1])
+        return inner({key: value[key] for key in faults} or value, kind)
+
+    return hook
+
+
 def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
     factory = homogenous_tuple_structure_factory if get_origin(kind) is tuple else list_structure_factory
     inner = factory(kind, converter)
@@ -75,6 +99,8 @@ def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
     def hook(value: Any, _: Any) -> Any:
         if not isinstance(value, list | tuple):
             raise _mismatch("a list", value)
+        if converter.detailed_validation and (faults := _first_faults(enumerate(value), get_args(kind)[0])):
+            value = value[: faults[-1] + 1]
         return inner(value, kind)
 
     return hook
@@ -140,6 +166,8 @@ def _converter(*, detailed: bool) -> cattrs.Converter:
     made.register_structure_hook_factory(_is_choice, _choice)
     made.register_structure_hook_factory(_is_sequence, _sequence)
     made.register_structure_hook_factory(attrs.has, _model)
+    if detailed:
+        made.register_structure_hook_factory(lambda k: get_origin(k) in (dict, Mapping), _explaining_mapping)
     return made
 
 
@@ -167,7 +195,7 @@ def load(data: object, kind: Any, *, source: str = "") -> Any:
     except (cattrs.BaseValidationError, ValueError, TypeError, AttributeError) as error:
         found = (line.rpartition(" @ $") for line in cattrs.transform_error(error, format_exception=_explain))
         problems = [f"{where.lstrip('.')}: {what}" if where else what for what, _, where in found]
-        message = f"{source or 'invalid input'}: {'; '.join(problems[:5])}"
+        message = f"{source or 'invalid input'}: {'; '.join(problems[:MAX_PROBLEMS])}"
         raise InvalidInput(
             message, hint="Correct it and try again; `interlock schema` lists the fields."
         ) from None

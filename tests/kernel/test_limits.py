@@ -1,8 +1,9 @@
 """Large requests and long histories: answers stay right, and bounded in size."""
 
+import attrs
 import pytest
 
-from interlock import globs, graph, holds, judgement, placement
+from interlock import globs, graph, holds, judgement, load, placement
 from interlock.errors import InvalidInput
 from tests.support import commit, intent, op
 
@@ -109,3 +110,21 @@ def test_a_name_that_too_many_files_mention_needs_its_class_or_file(plane, repo,
     for number, name in enumerate(["C0.get", "m1.py::C1.get", "m2.C2.get"]):
         assert plane.claim(name, owner="o").granted
         assert not plane.admit(intent(f"i{number}", f"m{number}.py", base=base)).allowed
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "first"),
+    [(list, list, "[2]"), (dict, lambda items: {f"k{n}": item for n, item in enumerate(items)}, "['k2']")],
+)
+def test_only_the_first_faults_of_a_long_collection_are_explained(kind, shape, first):
+    looked = []
+
+    @attrs.frozen
+    class Item:
+        size: int
+        reshape = staticmethod(lambda data: looked.append(data) or data)
+
+    with pytest.raises(InvalidInput) as refusal:
+        load(shape([{"size": 1}] * 2 + [{}] * 10_000), list[Item] if kind is list else dict[str, Item])
+    assert refusal.value.message.startswith(f"invalid input: {first}.size: this field is required")
+    assert refusal.value.message.count("required") == 5 and len(looked) < 30
