@@ -149,6 +149,10 @@ def _is_choice(kind: Any) -> bool:
     return get_origin(kind) is Literal or (isinstance(kind, type) and issubclass(kind, Enum))
 
 
+def _is_mapping(kind: Any) -> bool:
+    return getattr(get_origin(kind), "__name__", "") in ("dict", "Mapping")
+
+
 def _is_sequence(kind: Any) -> bool:
     origin = get_origin(kind)
     return getattr(origin, "__name__", "") in ("list", "Sequence") or (
@@ -167,7 +171,7 @@ def _converter(*, detailed: bool) -> cattrs.Converter:
     made.register_structure_hook_factory(_is_sequence, _sequence)
     made.register_structure_hook_factory(attrs.has, _model)
     if detailed:
-        made.register_structure_hook_factory(lambda k: get_origin(k) in (dict, Mapping), _explaining_mapping)
+        made.register_structure_hook_factory(_is_mapping, _explaining_mapping)
     return made
 
 
