@@ -1,10 +1,21 @@
 """The real parsers of languages whose grammars here are lenient. A `merge.toml` names its validator."""
 
+import re
 import tomllib
 import warnings
+from collections.abc import Sequence
+
+_DEFINITION = re.compile(rb"\n\n(?=def |async def |class |@)")
 
 
-def python(source: bytes) -> str | None:
+def python(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
+    """Compiling is dear, so it is first tried without the definitions that a side has as they are."""
+    known = {part for side in sides for part in _DEFINITION.split(side)}
+    first, *rest = _DEFINITION.split(source)
+    return _compile(b"\n\n".join([first, *(part for part in rest if part not in known)])) and _compile(source)
+
+
+def _compile(source: bytes) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(source, "", "exec", dont_inherit=True)
@@ -15,7 +26,7 @@ def python(source: bytes) -> str | None:
     return None
 
 
-def toml(source: bytes) -> str | None:
+def toml(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
     try:
         tomllib.loads(source.decode(errors="replace"))
     except (ValueError, RecursionError) as error:

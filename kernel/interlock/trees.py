@@ -73,7 +73,8 @@ class MergeRules:
     branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
 
-    validator: str = ""  # `module:function` that gives a stricter parser's objection to source, or None
+    # `module:function` of (source, sides=()), which gives a stricter parser's objection or None.
+    validator: str = ""
 
     # Patterns, matched at the start of a node's text, for what its type does not tell.
     ordered: str = ""  # would commute, but two of them act in the order written

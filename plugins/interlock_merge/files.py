@@ -198,8 +198,8 @@ class _Attempt:
         """What the language's own parser has against the result, unless it refuses a side as well."""
         if not (name := self._extractor.rules.validator):
             return None
-        validate = resolve_name(name)
-        if not (fault := validate(content)) or any(map(validate, self._versions[1:])):
+        validate, sides = resolve_name(name), self._versions[1:]
+        if not (fault := validate(content, sides)) or any(map(validate, sides)):
             return None
         return f"{_UNPARSED}: {fault.replace('{', '{{').replace('}', '}}')}"
 

@@ -32,7 +32,7 @@ def _early_use(entries: Sequence[Entry], mine: Sequence[Item | None], own: Run) 
     def given(item: Item) -> list[bytes]:
         """Its name, and rare words, which may be an import's or an anchor's. A common one is a keyword."""
         role = item.core.role
-        words = item.core.words if role.imports or role.evaluated or not item.core.commutes else ()
+        words = item.core.words if role.imports or role.evaluated else ()
         return [*_defined(item), *(word for word in words if spread[word] <= 2 and word not in names)]
 
     was = {word: item.index for item in reversed(own) for word in given(item)}

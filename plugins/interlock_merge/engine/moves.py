@@ -14,6 +14,8 @@ from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.steps import NAME, OTHER, Run
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
+_LIVES_ON = "one of {left} and {right} removes code that the other may have moved and changed"
+
 
 class Stretch(NamedTuple):
     """One region of a list, in all three versions."""
@@ -126,13 +128,17 @@ class Moves:
         return True
 
     def _choose(self, stretch: Stretch) -> Outcome | None:
-        ways = {side: _Follower(stretch, side, self._homes[side]).grafts() for side in SIDES}
+        followers = {side: _Follower(stretch, side, self._homes[side]) for side in SIDES}
+        ways = {side: followers[side].grafts() for side in SIDES}
         carrying = [side for side in SIDES if any(graft.edited for graft in ways[side] or ())]
         movers = carrying or [side for side in SIDES if ways[side]]
         if len(movers) == 2 and not carrying:
             return Outcome(LEFT) if _moved_alike(ways[LEFT] or (), ways[RIGHT] or ()) else None
         if not movers:
-            return next((Outcome(side) for side in SIDES if ways[side] is not None), None)
+            if all(way is None for way in ways.values()):
+                return None
+            doubt = _LIVES_ON if any(follower.may_have_moved() for follower in followers.values()) else None
+            return Outcome(RIGHT if ways[LEFT] is None else LEFT, (), doubt)
         # The left side's change is made first, so the right side's wrapper goes round it.
         mover = LEFT if len(movers) == 2 and self._order.right_first(Choice.NESTING) else movers[-1]
         grafts = ways[mover] or ()
@@ -159,6 +165,12 @@ class _Follower:
         if grafts == [] and self._here.items and not any(self._find([item]) for item in base):
             return None  # it rewrote what the other removed
         return grafts
+
+    def may_have_moved(self) -> bool:
+        """Whether something like the code that both removed stands elsewhere in the mover's version."""
+        runs, pairs, _ = self._stretch
+        gone = (item for i, item in enumerate(runs[BASE]) if not any(i in kept for kept in pairs.values()))
+        return any(self._find([item]) for item in gone)
 
     def _find(self, old: Run, *, exact: bool = False) -> list[Run]:
         return self._homes.find(old, self._here, self._stretch.novel[self._mover], exact=exact)

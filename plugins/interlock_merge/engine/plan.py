@@ -114,6 +114,7 @@ class Planner:
             yield Doubt("one of {left} and {right} adds code amid what the other replaces", parent)
             yield from additions.at_one_point(stretch.added(LEFT), stretch.added(RIGHT), parent, self._order)
         else:
+            self.lines_mislead |= not (left or right)  # by lines, code that both move ends up twice
             yield Clash(left, right, _contradiction(left, right), base[0].core)
 
 

@@ -1,0 +1,4 @@
+def f():
+    one()
+    two()
+    three(3)

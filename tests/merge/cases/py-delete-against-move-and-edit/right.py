@@ -1,0 +1,5 @@
+def f():
+    flush(queue, now, force, 1)
+    one()
+    two()
+    three()
