@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 2_000_000
 MAX_MARKS = 200_000  # of punctuation and line breaks, which tell the size of the tree better than bytes do
+MAX_WORDS = 200_000  # as parted by white space
 MAX_READ = 100_000_000  # bytes; a lexer may scan to the end from each of many unclosed comments
 _MARKS = b",;:.=()[]{}<>+-*/|&\n"
 _CHUNK = 1024
@@ -34,6 +35,8 @@ class Unparsed:
 
 def within_limits(source: bytes, too_deep: str) -> bool:
     if len(source) > MAX_BYTES or len(source) - len(source.translate(None, _MARKS)) > MAX_MARKS:
+        return False
+    if len(source) > 2 * MAX_WORDS and len(source.split(maxsplit=MAX_WORDS)) > MAX_WORDS:
         return False
     return not (too_deep and re.search(too_deep.encode(), source))
 

@@ -150,7 +150,13 @@ def test_past_the_limits_the_line_merge_answers(frame):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(tree, "MAX_MEMORY"), (text, "MAX_COLLISION"), (parsing, "MAX_MARKS"), (parsing, "MAX_READ")],
+    [
+        (tree, "MAX_MEMORY"),
+        (text, "MAX_COLLISION"),
+        (parsing, "MAX_MARKS"),
+        (parsing, "MAX_WORDS"),
+        (parsing, "MAX_READ"),
+    ],
 )
 def test_each_limit_on_work_hands_over_to_the_line_merge(monkeypatch, module, limit):
     versions = [text.encode() for text in variants('say("@ there")\n', "hello you", "hi you", "hello all")]
