@@ -78,6 +78,14 @@ def interlock_dependencies(tx: Tx, intent_ids: Sequence[str]) -> Sequence[Edge] 
 
 
 @hookspec
+def interlock_promoted(tx: Tx, intent_id: str, version: int) -> None:
+    """A promotion has raised an intent from `version` to the next, and has taken nothing from it.
+
+    Runs inside its write transaction.
+    """
+
+
+@hookspec
 def interlock_refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
     """Bring these open intents' edits up to date (`interlock.edits.record_edits`) for these path patterns.
 

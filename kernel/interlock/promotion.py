@@ -87,6 +87,7 @@ def _commit(
     if decision.allowed:
         save(tx, record, decision, record.state, revised=True)
         take(tx, holds, rewiring)
+        facts.plane.host.hook.interlock_promoted(tx=tx, intent_id=intent.intent_id, version=record.version)
     event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
     log(tx, event, intent.intent_id, intent.owner, {**asked, **_outcome(seen.payload_json, decision)})
     return decision

@@ -58,6 +58,13 @@ def interlock_dependencies(tx: "Tx", intent_ids: Sequence[str]) -> "list[Edge]":
     return edges_from(tx, intent_ids)
 
 
+@hookimpl
+def interlock_promoted(tx: "Tx", intent_id: str, version: int) -> None:
+    from interlock_agents.state.tables import carry_over
+
+    carry_over(tx, intent_id, version)
+
+
 @hookimpl(tryfirst=True)
 def interlock_news(plane: "Plane", intent_id: str) -> list[str]:
     from interlock_agents.state.news import deliver

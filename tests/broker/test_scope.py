@@ -1,5 +1,7 @@
 """Regions, symbols, contingent scope, and other agents' work."""
 
+import subprocess
+
 from tests.broker.harness import file, rename
 from tests.support import intent, op
 
@@ -74,6 +76,16 @@ def test_contingent_scope_is_promoted_narrowly_and_only_by_a_real_mutation(site)
     site.ok("rename_file", path="d", target_path="e")
     assert committed(site) == [("a", "7-8"), ("c.py::second", None), ("d", None), ("src/b", None)]
     site.accepted()
+
+
+def test_a_promotion_does_not_have_the_worktree_read_again(site, monkeypatch):
+    site.serve({"src/a": "a", "src/b": "b"}, file("write", "src/**", **LATER))
+    site.ok("write_file", path="src/a", content="new")
+    commands, start = [], subprocess.Popen.__init__
+    monkeypatch.setattr(subprocess.Popen, "__init__", lambda *a, **k: commands.append(a[1]) or start(*a, **k))
+    site.ok("write_file", path="src/b", content="new")
+    assert committed(site) == [("src/a", None), ("src/b", None)]
+    assert not any("status" in command for command in commands)
 
 
 def test_a_promotion_that_is_refused_writes_nothing(site):

@@ -256,6 +256,12 @@ def _own_notices(tx: Tx, name: str) -> list[Notice]:
     return list(filter(is_ours, inbox(tx, name, pending_only=False)))
 
 
+def carry_over(tx: Tx, name: str, version: int) -> None:
+    """What was judged under a version of the intent still holds under the next, which only permits more."""
+    if (watch := WATCHES.get(tx, name)) and watch.epoch == version:
+        WATCHES.put(tx, attrs.evolve(watch, epoch=version + 1))
+
+
 def retire(tx: Tx, name: str) -> None:
     """All of an agent's work has landed. It is to cost the others nothing, and what is a day old goes."""
     _drop_work(tx, name)
