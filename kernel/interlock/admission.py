@@ -40,7 +40,10 @@ def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> li
         with plane.read() as tx:
             others = [str(key[0]) for _, key in RECORDS.probe(tx, "live", [("open",)])]
         if others := [name for name in others if name != intent.intent_id]:
-            plane.host.hook.interlock_refresh_edits(plane=plane, intent_ids=others, patterns=patterns)
+            partly = [p.path for hold in exclusive for p in hold.places if p.symbol or hold.resource.region]
+            plane.host.hook.interlock_refresh_edits(
+                plane=plane, intent_ids=others, patterns=patterns, partly=partly
+            )
     return holds
 
 

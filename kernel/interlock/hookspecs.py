@@ -86,10 +86,13 @@ def interlock_promoted(tx: Tx, intent_id: str, version: int) -> None:
 
 
 @hookspec
-def interlock_refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+def interlock_refresh_edits(
+    plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str], partly: Sequence[str]
+) -> None:
     """Bring these open intents' edits up to date (`interlock.edits.record_edits`) for these path patterns.
 
-    Runs outside any transaction, just before a declaration of those patterns is judged.
+    Runs outside any transaction, just before a declaration of those patterns is judged. Only under those
+    in `partly` does it claim symbols or regions, so only there does a change need its hunks.
     """
 
 

@@ -73,10 +73,12 @@ def interlock_news(plane: "Plane", intent_id: str) -> list[str]:
 
 
 @hookimpl
-def interlock_refresh_edits(plane: "Plane", intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+def interlock_refresh_edits(
+    plane: "Plane", intent_ids: Sequence[str], patterns: Sequence[str], partly: Sequence[str]
+) -> None:
     from interlock_agents.admission.open_edits import refresh_edits
 
-    refresh_edits(plane, intent_ids, patterns)
+    refresh_edits(plane, intent_ids, patterns, partly)
 
 
 @hookimpl

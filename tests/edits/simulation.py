@@ -20,6 +20,7 @@ from unittest import mock
 from interlock import Plane
 from interlock.errors import WrongState
 from interlock_agents.events import Moment
+from interlock_agents.merging import large_files
 from interlock_agents.sync import journal
 from tests.edits.crew import Hand
 from tests.edits.referee import TOKEN, Referee
@@ -43,6 +44,7 @@ class Simulation:
         self.random, self.numbers = random.Random(seed), itertools.count()
         self.repo, self.clock, self.story, self.counts = folder / "repo", 0, [], Counter()
         self.clingy = seed % 2 == 0  # these runs are full of dependants and rings
+        self.large = 0 if seed % 3 == 0 else large_files.WORTHWHILE  # so take the short cuts for large files
         self.repo.mkdir()
         git(self.repo, "init", "-q", "-b", "main")
         tested = folder / "tested"
@@ -267,7 +269,8 @@ class Simulation:
     def run(self, steps):
         with self.plane.read() as tx:
             kind, now = type(tx), type(tx).now
-        with self.plane, mock.patch.object(kind, "now", lambda tx: now(tx) + self.clock):
+        clock = mock.patch.object(kind, "now", lambda tx: now(tx) + self.clock)
+        with self.plane, clock, mock.patch.object(large_files, "WORTHWHILE", self.large):
             try:
                 for _ in range(steps):
                     self.step()

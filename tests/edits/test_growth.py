@@ -107,7 +107,7 @@ def test_declaring_a_file_that_nobody_changes_starts_no_git_for_each_agent(plane
     declared = intent("one", "report.py", "new.py", base=git(repo, "rev-parse", "HEAD"))
     with counting(process, "start") as started:
         plane.host.hook.interlock_refresh_edits(
-            plane=plane, intent_ids=["ann", "bob"], patterns=["report.py", "new.py"]
+            plane=plane, intent_ids=["ann", "bob"], patterns=["report.py", "new.py"], partly=[]
         )
     assert not [call for call in started.call_args_list if call.args[1] != "cat-file"]
     assert plane.admit(declared).allowed

@@ -55,6 +55,7 @@ def test_a_declaration_meets_unlanded_edits_exactly_where_they_are(declare, ann,
     ann.edit("cart.py", "title", "upper")
     write(bob.root, {"notes.txt": "unhooked\n"})
     assert declare("apart", op("write", "symbol", "cart.py::tax")).allowed
+    assert declare("new", op("write", "symbol", "*.py::fee")).allowed
     assert declare("same", op("write", "symbol", "cart.py::label")).kind == "serialize"
     assert declare("unseen", "*.txt").kind == "serialize"
     git(bob.root, "restore", ".")

@@ -39,6 +39,7 @@ class _Declaration:
     plane: Plane
     patterns: Sequence[str]
     keys: frozenset[str]
+    partly: frozenset[str]  # the keys under which only symbols or regions are claimed
 
     def covers(self, path: str) -> bool:
         key = fold(self.plane, path)
@@ -81,8 +82,7 @@ class _Declaration:
         from interlock_agents.merging.rewrites import Rewrite, plain  # most declarations meet no change
 
         rewrite = Rewrite(self.plane, repo.main, path, start, old, new)
-        # Only a claim that names the very file can be to some of its lines or symbols.
-        named = not self.keys.isdisjoint(fold(self.plane, each) for each in (path, globs.escape(path)))
+        named = any(globs.covers(key, fold(self.plane, path)) for key in self.partly)
         return plain(rewrite.exact() if named else rewrite.whole())
 
 
@@ -115,11 +115,14 @@ def _touched(worktree: Repo, patterns: Sequence[str]) -> set[str]:
     return {line[3:] for line in status if not line.endswith("/")}
 
 
-def refresh_edits(plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str]) -> None:
+def refresh_edits(
+    plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str], partly: Sequence[str]
+) -> None:
     """Give the kernel these agents' changes under some patterns."""
     if plane.repository is None:
         return
-    declaration = _Declaration(plane, patterns, frozenset(fold(plane, pattern) for pattern in patterns))
+    keys, parts = (frozenset(fold(plane, each) for each in group) for group in (patterns, partly))
+    declaration = _Declaration(plane, patterns, keys, parts)
     with plane.read() as tx:
         paths: dict[object, list[str]] = {}
         for _, (name, path) in VERSIONS.probe(tx, "path", _queries(plane, patterns)):
