@@ -41,7 +41,6 @@ class FileChange(Change):
     mode_changed: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
     renamed_from: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
     removed_symbols: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)
-    has_errors: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # the new version does not parse
     # From a manifest that lists only paths and lines, so `kind` is a guess.
     inferred: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
 
@@ -169,8 +168,5 @@ def file_change(
         lines = line_changes(old + end, new + end * bool(after.lines[-1])) or lines
     hunks = _hunks(before, after, lines)
     additive = appended or (kind == "modified" and not any(hunk.removed for hunk in hunks))
-    broken = after.outline.has_errors
-    gone = () if broken else tuple(sorted(before.names() - after.names()))
-    return FileChange(
-        path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone, has_errors=broken
-    )
+    gone = () if after.outline.has_errors else tuple(sorted(before.names() - after.names()))
+    return FileChange(path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone)

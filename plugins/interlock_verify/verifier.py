@@ -18,7 +18,7 @@ from interlock_verify.acceptance import acceptance
 from interlock_verify.model import Code, Finding, Manifest, Report, error, warning
 from interlock_verify.observed import undeclared_accesses
 from interlock_verify.permitted import outside
-from interlock_verify.required import missing_paths, missing_symbols
+from interlock_verify.required import missing_paths
 from interlock_verify.work import Work
 
 _EVENT = "verification_completed"
@@ -83,7 +83,6 @@ def _scope(work: Work, facts: Facts) -> list[Finding]:
     return [
         *(() if work.intent.open else outside(facts, work.scope, work.changes)),
         *missing_paths(work.scope, work.changes),
-        *missing_symbols(facts, work.scope, work.changes),
     ]
 
 

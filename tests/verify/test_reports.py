@@ -93,7 +93,6 @@ def test_straying_into_anothers_symbol_names_the_holder(bench):
     found = bench.report({"f.py": code.replace("2", "22")}).errors
     assert [(f.code, f.related_intent_id) for f in found] == [
         ("region_violation", None),
-        ("missing_declared_change", None),
         ("cross_intent_collision", "b"),
     ]
 

@@ -221,7 +221,7 @@ def test_regions_follow_the_code_and_only_own_changes_count_after_a_rebase(bench
 )
 def test_a_symbol_permits_edits_inside_it_alone(bench, symbol, old, new, clean):
     bench.base({"shop.py": CODE})
-    bench.admit(op("write", "symbol", symbol, required=False))
+    bench.admit(op("write", "symbol", symbol))
     assert bench.errors({"shop.py": CODE.replace(old, new)}) == ([] if clean else [(REGION, "shop.py")])
 
 
@@ -238,10 +238,7 @@ def test_a_symbol_is_followed_to_another_file_but_its_namesake_is_not_covered(be
     main = "def main():\n    return None\n"
     pinned = bench.base({"shop.py": CODE, "tool.py": main})
     bench.admit(op("write", "symbol", "shop.py::main"), base="main", base_commit=pinned)
-    assert bench.errors({"tool.py": main.replace("None", "1")}) == [
-        (MISSING, "shop.py"),
-        (UNDECLARED, "tool.py"),
-    ]
+    assert bench.errors({"tool.py": main.replace("None", "1")}) == [(UNDECLARED, "tool.py")]
     moved = {"shop.py": CODE.replace(main, ""), "cli.py": main, "tool.py": main}
     assert bench.errors(moved) == []
     bench.base(moved)
@@ -253,31 +250,8 @@ def test_a_symbol_can_be_renamed_or_deleted_when_that_is_declared(bench):
     bench.base({"shop.py": CODE})
     bench.admit(op("rename", "symbol", "Cart.total", metadata={"to": "sum"}), op("delete", "symbol", "main"))
     assert bench.errors({"shop.py": CODE.replace("total", "sum").partition("def main")[0]}) == []
-    neither = [(MISSING, None), (MISSING, None), (REGION, "shop.py")]
-    assert bench.errors({"shop.py": CODE.replace("total", "other")}) == neither
-    assert bench.errors({"shop.py": CODE + "    pass\n"}) == neither
-
-
-@pytest.mark.parametrize(
-    ("operations", "after", "severity"),
-    [
-        ([op("write", "symbol", "Cart.add")], CODE, "error"),
-        ([op("write", "symbol", "Cart")], CODE.replace("return 0", "return 1"), None),
-        ([op("extend", "symbol", "fresh")], CODE + "\n\ndef fresh(): ...\n", None),
-        ([op("document", "symbol", "main")], CODE, None),
-        ([op("write", "symbol", "main", required=False)], CODE, None),
-        ([op("write", "symbol", "main", commitment="contingent")], CODE, None),
-        (["shop.py", op("write", "symbol", "shop.py::main")], "# Shop\n" + CODE, "error"),
-        (["shop.py", op("delete", "symbol", "shop.py::Cart")], CODE.replace("total", "sum"), "error"),
-        (["shop.py", op("write", "symbol", "main")], "# Shop\n" + CODE, "warning"),
-        (["shop.py", op("write", "symbol", "shop.py::fresh")], CODE + "def fresh(:\n", "warning"),
-    ],
-)
-def test_a_required_symbol_must_change(bench, operations, after, severity):
-    bench.base({"shop.py": CODE})
-    bench.admit(*operations)
-    found = [(f.code, f.severity) for f in bench.report({"shop.py": after}).findings]
-    assert found == [(MISSING, severity)] * bool(severity)
+    assert bench.errors({"shop.py": CODE.replace("total", "other")}) == [(REGION, "shop.py")]
+    assert bench.errors({"shop.py": CODE + "    pass\n"}) == [(REGION, "shop.py")]
 
 
 def test_hunks_name_every_definition_on_a_shared_line(plane):
