@@ -108,6 +108,8 @@ def measure(folder, axis, options, results):
     with _held(folder, axis) as world, Plane.open(repo=world.root) as plane:
         shutil.rmtree(world.scratch, ignore_errors=True)
         world.scratch.mkdir()
+        if left := [each.name for each in world.worktree("").glob("probe*")]:  # by a run that was cut short
+            plane.clean(left, drop=True)
         for kind in [Profiled] if options.profile else map(CLIENTS.get, options.interfaces):
             with kind(world, plane, options.calls) as client:
                 results.play(client, axis, options.rounds)

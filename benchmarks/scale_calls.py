@@ -222,9 +222,10 @@ def brokering(do, world, name):
     path, text = small(4900), module(name, 3)
     with _broker(do, world, name) as socket:
 
-        def ask(operation, **given):
-            return do("broker-call", operation, operation=operation, socket_path=socket, **given)
+        def ask(operation, note="", **given):
+            return do("broker-call", operation + note, operation=operation, socket_path=socket, **given)
 
+        assert ask("write_file", ", the first", path=small(4901), content=f"# {name}\n")["ok"]
         assert ask("write_file", path=path, content=text)["ok"]
         assert ask("read_file", path=path)["content"] == text
         assert len(ask("list_dir", path="src/p49")["entries"]) == 100
