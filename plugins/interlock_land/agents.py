@@ -57,6 +57,7 @@ class Loan:
 
     producer: str
     commit: str
+    replaces: str = ""  # the loan that this is, less work that its producer has backed out since
 
 
 LOANS = Table("agents.loans", Loan, key=lambda loan: (loan.producer, loan.commit))

@@ -34,8 +34,22 @@ def carried_is_gone(worktree: Repo, commit: str, head: str, tree: str, undone: C
     if fork is None or fork == commit:
         return fork is None
     theirs = diff(worktree, fork, commit)
-    if _unmeant(_swept(worktree, fork, theirs, commit, head, tree), commit, undone):
-        return True
+    swept = _unmeant(_swept(worktree, fork, theirs, commit, head, tree), commit, undone)
+    return swept or _is_restored(worktree, fork, theirs, commit, tree, undone)
+
+
+def swept_from(worktree: Repo, commit: str, head: str, tree: str, undone: Container[str]) -> set[str]:
+    """The files that `commit` added, if they are gone, and not by edits, while the rest of it is there."""
+    if (fork := worktree.merge_base(head, commit)) is None or fork == commit:
+        return set()
+    theirs = diff(worktree, fork, commit)
+    swept = {p for p in _swept(worktree, fork, theirs, commit, head, tree) if _unmeant([p], commit, undone)}
+    return swept if swept and not _is_restored(worktree, fork, theirs, commit, tree, undone) else set()
+
+
+def _is_restored(
+    worktree: Repo, fork: str, theirs: Sequence[Delta], commit: str, tree: str, undone: Container[str]
+) -> bool:
     # Tidying leaves new files behind unless it is asked not to.
     telling = {delta.path for delta in theirs if delta.old} or {delta.path for delta in theirs}
     return _unmeant(telling, commit, undone) and telling.isdisjoint(

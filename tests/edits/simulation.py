@@ -251,9 +251,9 @@ class Simulation:
         for hand in self.hands:
             self.event(hand, Moment.PROMPT)
         for hand in self.hands:
-            for broken in (path.name for path in hand.root.glob("a?.txt")):
-                self.put(hand.root, {broken: None})
-            self.event(hand, Moment.AFTER_SHELL)
+            for _ in range(2):  # one that came with others' work is put back once
+                self.put(hand.root, dict.fromkeys(path.name for path in hand.root.glob("a?.txt")))
+                self.event(hand, Moment.AFTER_SHELL)
         for _ in range(6):
             for hand in self.hands:
                 self.event(hand, Moment.PROMPT)

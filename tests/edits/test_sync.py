@@ -308,3 +308,35 @@ def test_pruning_the_repository_does_not_stop_an_agent_with_two_producers(plane,
     objects._close_all()  # a running git remembers the commits that it has read
     assert bob.edit("report.py", "report(", "summary(").denial is None
     assert bob.sync(without=["cid"]).files == ("notes.txt",)
+
+
+def test_a_producers_new_file_that_is_cleaned_away_comes_back_once(plane, repo, ann, bob):
+    ann.write(
+        ann.changed("cart.py", "20", "21") | ann.changed("notes.txt", "note 3", "three") | {"a.txt": "a\n"}
+    )
+    bob.sync("ann")
+    bob.edit("notes.txt", "three", "note 3")
+    assert "a.txt, which had gone" in bob.shell({}, "clean", "-fq")
+    assert bob.text("a.txt") == "a\n"
+    assert "will land as your change" in bob.shell({"a.txt": None})
+    ann.edit("cart.py", "21", "20")
+    ann.edit("report.py", "report(", "summary(")
+    bob.sync("ann")
+    assert not (bob.root / "a.txt").exists()
+    lands(plane, "ann", "bob")
+    assert git(repo, "diff", "--name-only", "main@{1}", "main") == "report.py"
+
+
+def test_work_stays_its_authors_when_those_who_passed_it_on_back_other_work_out(plane, repo, ann, bob):
+    cid, dot = Hand.start(plane, "cid"), Hand.start(plane, "dot")
+    ann.write({"a.txt": "a\n"})
+    for hand, producer in ((bob, "ann"), (cid, "bob")):
+        hand.sync(producer)
+        hand.write({f"{hand.name}.txt": "mine\n"})
+    dot.sync("cid")
+    dot.write({"dot.txt": "mine\n"})
+    bob.sync(without=["ann"])
+    cid.sync(without=["ann"])
+    assert dot.sync(without=["cid"]).files == ("cid.txt",)
+    lands(plane, "ann", "bob", "dot")
+    assert {path.stem for path in repo.glob("*.txt")} == {"a", "bob", "dot", "notes"}

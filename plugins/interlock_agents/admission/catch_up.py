@@ -10,6 +10,7 @@ from interlock.admission import resume
 from interlock.records import LIVE, Record, State, fetch
 from interlock_agents.admission.rulings import Proposal, weigh_written
 from interlock_agents.admission.scopes import refusal_of
+from interlock_agents.admission.swept_files import put_back
 from interlock_agents.impact import signatures
 from interlock_agents.impact.follow_up import follow_up
 from interlock_agents.merging.rivals import local_worktree
@@ -118,7 +119,11 @@ def attend(
         record: Record | None = fetch(tx, agent.name)
         watch = WATCHES.get(tx, agent.name)
         unsettled = VERSIONS.find(tx, "unsettled", agent.name)
-    with read_once(repo):
+    with read_once(repo) as read_again:
+        if read and put_back(plane, repo, agent):
+            read_again()
+            with plane.read() as tx:
+                agent = AGENTS.get(tx, agent.name) or agent
         if record and record.state not in LIVE:
             record = None if actor == VISITOR else _revived(plane, repo, agent, record, need)
         if record is None:

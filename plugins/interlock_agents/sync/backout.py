@@ -1,6 +1,6 @@
 """Taking a producer's work out of a snapshot, and out of its history."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
@@ -34,21 +34,25 @@ class Backout:
     work: Work
     gone: Collection[str]
     loans: Sequence[Loan]  # all unlanded snapshots that the agent may have in its history
+    _held: dict[str, list[Loan]] = attrs.field(factory=dict, init=False)  # by commit, those in its history
 
     @classmethod
     def of(cls, work: Work, gone: Collection[str]) -> "Backout":
         repo, holds = work.repo, work.agent.holds
         with work.plane.read() as tx:
             loans = {loan for name in (work.name, *holds) for loan in LOANS.scan(tx, name)}
-        loans |= {Loan(name, commit) for name, commit in holds.items()}
+        recorded = {(loan.producer, loan.commit) for loan in loans}
+        loans |= {Loan(*pair) for pair in holds.items() if pair not in recorded}
         here = (loan for loan in loans if quick.has_object(repo, loan.commit))
         depths = {loan: len(repo.commits_since(work.standing.tip, loan.commit)) for loan in here}
         newest_first = sorted(filter(depths.get, depths), key=lambda loan: (-depths[loan], loan.commit))
         return cls(work, gone, newest_first)
 
     def _within(self, commit: str) -> list[Loan]:
-        history = set(self.work.repo.commits_since(self.work.standing.tip, commit))
-        return [loan for loan in self.loans if loan.commit in history]
+        if commit not in self._held:
+            history = set(self.work.repo.commits_since(self.work.standing.tip, commit))
+            self._held[commit] = [loan for loan in self.loans if loan.commit in history]
+        return self._held[commit]
 
     def _tainted(self, commit: str) -> bool:
         return any(loan.producer in self.gone for loan in self._within(commit))
@@ -76,25 +80,41 @@ class Backout:
             left = [each for each in left if each not in inside or each in still]
         return work.repo.tree(tree), conflicts
 
-    def rewritten_loans(self) -> dict[str, str]:
-        """What each dependant holds of this agent, less that work.
+    def rewritten_loans(self) -> tuple[dict[str, str], dict[str, str]]:
+        """What each dependant holds of this agent, less that work; and what replaces each of its loans.
 
         Left in its history, the work would count as merged when this agent lands, and so never land itself.
         """
         work, repo = self.work, self.work.repo
         with work.plane.read() as tx:
             lent = {other.name: other.holds[work.name] for other in dependants(tx, work.name)}
-        rewritten = {}
-        for name, commit in ((name, commit) for name, commit in lent.items() if self._tainted(commit)):
+        lent = {name: commit for name, commit in lent.items() if self._tainted(commit)}
+        # Older loans too: they live on in others' snapshots, and their work is to stay this agent's there.
+        own = {
+            loan.commit for held in lent.values() for loan in self._within(held) if loan.producer == work.name
+        }
+        heirs = {loan.replaces: loan.commit for loan in self.loans if loan.replaces}
+        made = {}
+        for commit in dict.fromkeys(
+            [*(n.commit for n in self.loans[::-1] if n.commit in own), *lent.values()]
+        ):
+            if not self._tainted(commit):
+                continue
             tree, conflicts = self.strip(commit)
-            if any(conflict.kind in UNMERGED for conflict in conflicts):
-                message = f"{name} holds work of {work.name} that is built on that of {', '.join(self.gone)}"
-                raise WrongState(
-                    message, hint=f"Have {name} run `interlock sync --without {work.name}` first."
-                )
-            kept = [loan.commit for loan in self._within(commit) if not self._tainted(loan.commit)]
-            parents = repo.independent(
-                [*repo.merge_bases(commit, work.standing.tip, work.standing.head), *kept]
+            if not any(conflict.kind in UNMERGED for conflict in conflicts):
+                kept = [self._untainted(n.commit, heirs) for n in self._within(commit) if n.commit != commit]
+                start = repo.merge_bases(commit, work.standing.tip, work.standing.head)
+                parents = repo.independent([*start, *filter(None, kept)])
+                heirs[commit] = made[commit] = commit_tree(repo, tree, parents, f"Work of {work.name}")
+        if stuck := [name for name, commit in lent.items() if commit not in made]:
+            message = f"{stuck[0]} holds work of {work.name} that is built on that of {', '.join(self.gone)}"
+            raise WrongState(
+                message, hint=f"Have {stuck[0]} run `interlock sync --without {work.name}` first."
             )
-            rewritten[name] = commit_tree(repo, tree, parents, f"Work of {work.name}")
-        return rewritten
+        return {name: made[commit] for name, commit in lent.items()}, made
+
+    def _untainted(self, commit: str | None, heirs: Mapping[str, str]) -> str | None:
+        """A loan or, if it stands on the work that is to go, what its producer has put in its place."""
+        while commit and self._tainted(commit):
+            commit = heirs.get(commit)
+        return commit

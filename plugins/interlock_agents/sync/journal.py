@@ -34,6 +34,7 @@ class Move:
     ground: tuple[str, ...]  # the target's commits that `after` holds
     holds: dict[str, str | None]  # by producer; None for work that is backed out
     loans: dict[str, str]  # by dependant, what it holds of this agent from now on
+    heirs: dict[str, str] = attrs.Factory(dict)  # by loan of this agent's, the one that replaces it
     written: bool = False  # the files are done, so whatever differs in them since is the agent's own
 
 
@@ -150,6 +151,8 @@ def _book(tx: Tx, move: Move, replaced: set[str], carried: list[str]) -> None:
     for other in AGENTS.get_many(tx, [(name,) for name in move.loans]):
         if move.agent in other.holds:
             AGENTS.put(tx, attrs.evolve(other, holds=other.holds | {move.agent: move.loans[other.name]}))
-    LOANS.put(tx, *(Loan(name, commit) for name, commit in move.holds.items() if commit))
+    taken = [(name, commit) for name, commit in move.holds.items() if commit]
+    LOANS.put(tx, *(Loan(*key) for key in taken if not LOANS.get(tx, *key)))
     LOANS.put(tx, *(Loan(move.agent, commit) for commit in move.loans.values()))
+    LOANS.put(tx, *(Loan(move.agent, new, old) for old, new in move.heirs.items()))
     log(tx, "agent_synced", move.agent, None, move)

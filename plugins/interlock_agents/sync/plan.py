@@ -9,6 +9,7 @@ import attrs
 from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
 from interlock_agents.admission.catch_up import Need, attend, persistently
+from interlock_agents.admission.swept_files import put_back
 from interlock_agents.state import other_hosts
 from interlock_agents.state.enrolment import acting_agent
 from interlock_agents.state.news import sync_command
@@ -59,6 +60,7 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
         for each in sorted({agent.name, *involved}):
             turns.enter_context(turn_of(repo, each))
         journal.finish(plane, repo, agent.name)
+        put_back(plane, repo, glance(plane, repo, agent).agent)
         done = _Sync(glance(plane, repo, agent), take, drop, markers).run()
         with suppress(InterlockError):  # the sync stands, and the agent's next event meets the same error
             persistently(lambda: attend(plane, repo, agent, Need.DISK, read=True))
@@ -94,6 +96,7 @@ class _Sync:
     drop: Sequence[str]
     markers: bool
     snapshots: dict[str, str] = attrs.Factory(dict)
+    heirs: dict[str, str] = attrs.Factory(dict)
 
     def run(self) -> Synced:
         work, repo = self.work, self.work.repo
@@ -150,7 +153,7 @@ class _Sync:
             words = (word for name in (*self.drop, *above) for word in ("--without", name))
             hint = f"Back out both: `{shlex.join(['interlock', 'sync', *words])}`."
             raise WrongState(f"the work of {above[0]} is built on that of {', '.join(self.drop)}", hint=hint)
-        loans = backout.rewritten_loans()
+        loans, self.heirs = backout.rewritten_loans()
         tree, conflicts = backout.strip(commit)
         kept = [*work.repo.merge_bases(commit, work.standing.tip), work.standing.head, *loans.values()]
         kept += [held for name, held in holds.items() if name not in self.drop]
@@ -239,7 +242,7 @@ class _Sync:
         )
         holds = self._holds(blend)
         return journal.Move(
-            work.name, before.commit, blend.commit, before.head, head, tuple(ground), holds, loans
+            work.name, before.commit, blend.commit, before.head, head, tuple(ground), holds, loans, self.heirs
         )
 
     def _new_head(self, head: str, ground: Sequence[str]) -> str:
