@@ -305,4 +305,4 @@ def test_namesakes_in_many_files_are_each_held_against_one_symbol(bench, plane, 
     monkeypatch.setattr(SymbolHolds, "_covers", lambda *a, **k: tried.append(a) or covers(*a, **k))
     found = bench.errors({path: text.replace("0", "1") for path, text in files.items()})
     assert found == [(UNDECLARED, path) for path in files if "other" in path]
-    assert len(tried) == 20  # once for being permitted, and once for being required
+    assert len(tried) == 10
