@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -135,11 +136,16 @@ class Index:
             yield Index(self.repo, copy, version if known else "", _version(copy))
 
 
+def is_staged_only(line: str) -> bool:
+    """Whether a line of `git status --porcelain` tells of a version that neither HEAD nor the disk has."""
+    return line[0] not in " ?!" and line[1] != " "
+
+
 def staged_only(repo: Repo) -> str | None:
-    """The index as a tree, if it holds a version of some file that neither HEAD nor the disk has."""
+    """The index as a tree, if it holds such a version of some file."""
     with Index(repo).private() as index:
         lines = index.status("--porcelain", "--no-renames", "-uno")
-        return index.write_tree() if any(" " not in line[:2] for line in lines) else None
+        return index.write_tree() if any(map(is_staged_only, lines)) else None
 
 
 def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, float]]:
@@ -173,7 +179,7 @@ def recall(repo: Repo, name: str) -> str | None:
 
 def _copy_with_time(source: str | Path, copy: str | Path) -> None:
     """From one open file, so that the time belongs to the content even if git replaces the source."""
-    with open(source, "rb") as file:
-        Path(copy).write_bytes(file.read())
+    with open(source, "rb") as file, open(copy, "wb") as out:
+        shutil.copyfileobj(file, out)  # in pieces: an index has megabytes, and many are read at once
         written = os.fstat(file.fileno()).st_mtime_ns
     os.utime(copy, ns=(written, written))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from interlock_git.index import Index
+from interlock_git.index import Index, is_staged_only
 from interlock_git.process import split
 from interlock_git.repo import Repo, open_repo
 
@@ -47,11 +47,22 @@ def remove_worktree(repo: Repo, path: Path, *, force: bool = False) -> None:
     repo.main.run("worktree", "remove", *(["--force"] if force else []), "--", str(path))
 
 
-def ignored_files(repo: Repo) -> list[str]:
-    """The ignored files on disk. A wholly ignored folder is one name that ends in a slash."""
+@attrs.frozen
+class Unsaved:
+    """What a worktree holds that a snapshot of it leaves out."""
+
+    ignored: list[str]  # a wholly ignored folder is one name that ends in a slash
+    staged_only: bool
+
+
+def unsaved(repo: Repo) -> Unsaved:
     with Index(repo).private() as index:
         status = index.status("--porcelain", "--no-renames", "--ignored=matching", "-unormal")
-    return [line[3:] for line in status if line.startswith("!!")]
+    return Unsaved([line[3:] for line in status if line.startswith("!!")], any(map(is_staged_only, status)))
+
+
+def ignored_files(repo: Repo) -> list[str]:
+    return unsaved(repo).ignored
 
 
 def included_files(repo: Repo) -> list[str]:

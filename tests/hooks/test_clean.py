@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError, Plane
+from interlock_agents.upkeep.clean import _view
+from interlock_git import repo as repo_module
 from tests.hooks.support import after_shell, started
 from tests.support import commit, git, intent, write
 
@@ -129,6 +131,44 @@ def test_data_that_an_agent_adds_to_what_start_provided_is_kept(plane, repo, nam
 def test_the_uncommitted_edits_of_a_deleted_worktree_are_saved(plane, repo):
     shutil.rmtree(started(plane, "alice", {"a.py": "a = 1\n"}))
     assert git(repo, "show", f"{plane.clean().removed[0].saved_at}:a.py") == "a = 1"
+
+
+def test_edits_that_git_has_pruned_since_are_named(plane, repo):
+    folder = started(plane, "alice")
+    commit(folder, {"kept.py": "a = 1\n"})
+    write(folder, {"pruned.py": "b = 1\n"})
+    after_shell(plane, folder)
+    shutil.rmtree(folder)
+    git(repo, "prune", "--expire=now")
+    (removed,) = (result := plane.clean()).removed
+    assert removed.lost == ("pruned.py",) and git(repo, "show", f"{removed.saved_at}:kept.py") == "a = 1"
+    assert "is gone" in _view(result) and "pruned its last edits to pruned.py" in _view(result)
+
+
+def test_an_agent_may_be_named_by_its_folder(plane, landed):
+    git(plane.cwd, "worktree", "add", "-q", "-b", "feature/x", str(own := landed.with_name("own")))
+    write(own, {"b.py": "b = 1\n"})
+    after_shell(plane, own)
+    result = plane.clean(["own", f"{landed}/"], drop=True)
+    assert [each.name for each in result.removed] == ["feature/x", "alice"]
+
+
+def test_a_landing_that_was_taken_off_the_target_keeps_the_worktree(plane, repo, landed):
+    git(repo, "reset", "-q", "--hard", "HEAD@{1}")
+    assert "its work is not in main" in plane.clean().kept[0].reason
+
+
+def test_each_landed_worktree_costs_two_runs_of_git(plane, landed, monkeypatch):
+    started(plane, "bob", {"b.py": "b = 1\n"})
+    plane.land(["bob"])
+    plane.clean(dry_run=True)
+    repo_module._remembered.cache_clear()
+    runs, run = [], repo_module.run
+    monkeypatch.setattr(
+        repo_module, "run", lambda *given, **more: runs.append(given[1]) or run(*given, **more)
+    )
+    assert len(plane.clean(dry_run=True).removed) == 2
+    assert sorted(runs) == ["check-ignore", "ls-files", "rev-list", *["status"] * 4, "worktree"]
 
 
 def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_name(plane, monkeypatch):

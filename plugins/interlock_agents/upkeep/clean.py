@@ -1,8 +1,10 @@
 """`interlock clean`."""
 
 import itertools
+import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Annotated
 
 import attrs
@@ -14,16 +16,24 @@ from interlock.lifecycle import release_intent
 from interlock.records import LIVE, State, find
 from interlock.wording import counted, listing
 from interlock_agents.merging.whole_tree import last_seen
-from interlock_agents.state.tables import forget
+from interlock_agents.state.tables import VERSIONS, forget
 from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
 from interlock_agents.upkeep.pruning import prune
 from interlock_git.index import staged_only
+from interlock_git.quick import has_object
 from interlock_git.refs import branch_tip, delete_refs, list_refs, own_ref, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
 from interlock_git.trees import commit_tree
-from interlock_git.worktrees import Worktree, list_worktrees, remove_worktree
+from interlock_git.worktrees import (
+    Unsaved,
+    Worktree,
+    included_files,
+    list_worktrees,
+    remove_worktree,
+    unsaved,
+)
 from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
 
 _MANY = 20  # worktrees; removing so many takes long enough to be reported on the way
@@ -35,6 +45,8 @@ class Removed:
     name: str
     worktree: str
     saved_at: str | None = None  # the ref that holds its unlanded work
+    gone: bool = False  # its worktree was deleted before, so only what had been seen of the work is saved
+    lost: tuple[str, ...] = ()  # the files whose last edits were seen, but git has pruned since
 
 
 @attrs.frozen
@@ -53,16 +65,31 @@ class Cleaned:
     pruned: dict[str, int] = attrs.Factory(dict)  # how many of each kind of leftover
 
 
+def _removal(removed: Removed, *, dry_run: bool) -> Iterator[str]:
+    if removed.gone:
+        yield f"{'Would forget' if dry_run else 'Forgot'} {removed.name}: {removed.worktree} is gone."
+    else:
+        yield f"{'Would remove' if dry_run else 'Removed'} {removed.name} ({removed.worktree})."
+    if removed.saved_at:
+        what = "What was last seen of its work" if removed.gone else "Its work"
+        yield f"  {what} is kept. To take it up again: git branch NEW {removed.saved_at}"
+    if removed.lost:
+        yield f"  Git has pruned its last edits to {listing(removed.lost)}."
+
+
 def _view(result: Cleaned) -> str:
-    lines = []
-    for gone in result.removed:
-        lines.append(f"{'Would remove' if result.dry_run else 'Removed'} {gone.name} ({gone.worktree}).")
-        if gone.saved_at:
-            lines.append(f"  Its work is kept. To take it up again: git branch NEW {gone.saved_at}")
+    lines = [line for each in result.removed for line in _removal(each, dry_run=result.dry_run)]
     lines += [f"Kept {kept.name}: {kept.reason}" for kept in result.kept]
     if pruned := [counted(count, f"old {kind}") for kind, count in result.pruned.items()]:
         lines.append(f"Pruned {', '.join(pruned)}.")
     return "\n".join(lines) or "Nothing to clean."
+
+
+def _landings(main: Repo, agents: Sequence[Agent], tip: str) -> set[str]:
+    """Landed commits that `tip` holds, asked for at once: each old one would cost a long walk."""
+    landed = {agent.landed for agent in agents if agent.landed and main.resolve(agent.landed)}
+    beyond = main.run("rev-list", "--stdin", stdin="\n".join([*landed, f"^{tip}\n"]).encode()).stdout
+    return landed.difference(beyond.decode().split())
 
 
 @attrs.frozen
@@ -71,6 +98,8 @@ class _Cleaner:
     main: Repo
     worktrees: Mapping[str, Worktree]  # by path
     targets: dict[str, str]  # of the agents that are left
+    landings: Callable[[str], set[str]]  # `_landings` of a tip
+    included: Callable[[], list[str]]
     named: bool
     drop: bool
     ignored: bool
@@ -96,33 +125,41 @@ class _Cleaner:
         others = [name for name, target in self.targets.items() if target in branches and name != agent.name]
         return f"its branch is the target of {listing(others)}." if others else None
 
-    def _unlanded(self, agent: Agent, worktree: Repo) -> str | None:
-        tip, head = branch_tip(self.main, agent.target), worktree.commit("HEAD")
+    def _unlanded(self, agent: Agent, worktree: Repo, rest: Callable[[], Unsaved]) -> str | None:
+        tip, head = self.main.resolve(f"refs/heads/{agent.target}"), worktree.commit("HEAD")
+        known = []
+        if tip and agent.landed and agent.landed in self.landings(tip):
+            known = [agent.landed, *worktree.parents(agent.landed)]
+
+        def is_in(commit: str) -> bool:
+            return commit in known or (tip is not None and worktree.is_ancestor(commit, tip))
+
         if not agent.landed and head == agent.base and worktree_tree(worktree) == worktree.tree(head):
             return _NO_WORK
-        if not (agent.landed and tip and worktree.is_ancestor(agent.landed, tip)):
+        if not (agent.landed and is_in(agent.landed)):
             return f"its work is not in {agent.target}."
-        if not worktree.is_ancestor(head, tip):
+        if not is_in(head):
             return f"it has commits that are not in {agent.target}."
         tree = worktree_tree(worktree)
         settled = dict.fromkeys([agent.landed, head, agent.base, *agent.carried])
-        if not any(worktree.tree(each) == tree and worktree.is_ancestor(each, tip) for each in settled):
+        if not any(worktree.tree(each) == tree and is_in(each) for each in settled):
             return "its files have changed since it landed."
-        return "it has staged changes that its files lack." if staged_only(worktree) else None
+        return "it has staged changes that its files lack." if rest().staged_only else None
 
     def _reason_to_keep(self, agent: Agent) -> str | None:
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
+        rest = cache(partial(unsaved, worktree))
         if not self.drop:
             with self.plane.read() as tx:
                 record = find(tx, agent.name)
             if record and record.state in LIVE:
                 return f"it is at work. `{command} --drop` gives it up."
-            if reason := self._unlanded(agent, worktree):
+            if reason := self._unlanded(agent, worktree, rest):
                 step = "Remove it" if reason == _NO_WORK else "Land it, or set it aside"
                 return f"{reason} {step} with `{command} --drop`."
         if not (agent.started or self.named):
             return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
-        if not self.ignored and (data := ignored_data(worktree, agent)):
+        if not self.ignored and (data := ignored_data(worktree, agent, rest().ignored, self.included())):
             again = f"{command}{' --drop' * self.drop} --ignored"
             return f"it holds ignored data: {listing(data)}. `{again}` deletes it."
         return None
@@ -164,9 +201,18 @@ class _Cleaner:
             if any(main.is_ancestor(tip, home) for home in homes):
                 swap_ref(main, f"refs/heads/{branch}", None, tip)
 
+    def _lost(self, agent: Agent) -> tuple[str, ...]:
+        with self.plane.read() as tx:
+            rows = VERSIONS.scan(tx, agent.name)
+        return tuple(
+            r.path for r in rows if r.seen and r.seen.regular and not has_object(self.main, r.seen.oid)
+        )
+
     def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
+        gone = listed is None or listed.missing
+        removed = Removed(agent.name, agent.worktree, None, gone, self._lost(agent) if gone else ())
         if self.dry_run:
-            return Removed(agent.name, agent.worktree)
+            return removed
         if len(self.worktrees) > _MANY:
             self.plane.progress(f"Removing {agent.name}")
         # The agent's row goes last, so the next `clean` finishes whatever a killed one began.
@@ -187,7 +233,7 @@ class _Cleaner:
             MOVES.delete(tx, *MOVES.scan(tx, agent.name))
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
         del self.targets[agent.name]
-        return Removed(agent.name, agent.worktree, saved)
+        return attrs.evolve(removed, saved_at=saved)
 
     def clean(self, agent: Agent) -> Removed | Kept:
         listed = self.worktrees.get(agent.worktree)
@@ -199,6 +245,19 @@ class _Cleaner:
                 return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
         except (InterlockError, OSError) as error:
             return Kept(agent.name, agent.worktree, as_interlock_error(error).explained)
+
+
+def _name_of(plane: Plane, agents: Mapping[str, Agent], given: str) -> str:
+    """As for `land`, an agent may be given by its worktree's path or folder."""
+    if given in agents:
+        return given
+    path = os.path.realpath(plane.cwd / given) if given and "\0" not in given else None
+    found = [a.name for a in agents.values() if a.worktree == path]
+    found = found or [a.name for a in agents.values() if os.path.basename(a.worktree) == given]
+    if len(found) != 1:
+        hint = nearest(given, agents) if agents else "None has been started."
+        raise NotFound(f"there is no agent {given!r}", hint=hint)
+    return found[0]
 
 
 @operation(section="Everyday", operator=True, text=True, view=_view, refused=lambda result: result.refused)
@@ -218,11 +277,13 @@ def clean(
         agents = {agent.name: agent for agent in AGENTS.scan(tx)}
     agents = {name: agent for name, agent in agents.items() if is_local(main, agent)}
     targets = {name: agent.target for name, agent in agents.items()}
-    if unknown := [name for name in names if name not in agents]:
-        hint = nearest(unknown[0], agents) if agents else "None has been started."
-        raise NotFound(f"there is no agent {unknown[0]!r}", hint=hint)
+    names = [_name_of(plane, agents, given) for given in names]
     worktrees = {str(tree.path): tree for tree in list_worktrees(main)}
-    cleaner = _Cleaner(plane, main, worktrees, targets, bool(names), drop, ignored, dry_run)
+    landings = cache(partial(_landings, main, list(agents.values())))
+    included = cache(partial(included_files, main))
+    cleaner = _Cleaner(
+        plane, main, worktrees, targets, landings, included, bool(names), drop, ignored, dry_run
+    )
     results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
     kept = [result for result in results if isinstance(result, Kept)]
     removed = [result for result in results if isinstance(result, Removed)]

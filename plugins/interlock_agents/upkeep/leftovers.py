@@ -1,6 +1,7 @@
 """The ignored files that would be lost with a worktree, and that nothing can make again."""
 
 import filecmp
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import remove_entries
 from interlock_git.repo import Repo
-from interlock_git.worktrees import ignored_files, included_files
 from interlock_land.agents import Agent
 
 _CACHES = frozenset({"__pycache__", "node_modules", ".DS_Store", ".eslintcache", ".coverage"})
@@ -36,15 +36,16 @@ def _disposable(path: Path, ours: set[Path], provided_at: float) -> bool:
     return is_cache or all(_disposable(child, ours, provided_at) for child in path.iterdir())
 
 
-def ignored_data(worktree: Repo, agent: Agent) -> list[str]:
+def ignored_data(worktree: Repo, agent: Agent, ignored: Sequence[str], included: Sequence[str]) -> list[str]:
+    """Those of the `ignored` files, and of the copies that `.worktreeinclude` has `included`."""
     root, ours = worktree.root, _only_ours(worktree.root)
     found = [
         name
-        for name in ignored_files(worktree)
+        for name in ignored
         if not _disposable(root / name, ours, agent.provided_at if name in agent.provided else 0)
     ]
     if agent.provided:  # a copy that has since been edited is data too
-        copies = (name for name in included_files(worktree) if (root / name).is_file())
+        copies = (name for name in included if (root / name).is_file())
         found += [name for name in copies if not filecmp.cmp(root / name, worktree.main_root / name, False)]
     if (worktree.git_dir / "modules").exists():
         found.append("its submodules' own repositories")
