@@ -118,6 +118,18 @@ def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
     return _reading(repo, strict=strict).tree
 
 
+def require_freezable(repo: Repo) -> None:
+    """Raise what a strict `freeze` would."""
+    _require_finished(repo)
+    _reading(repo, strict=True)
+
+
+def _require_finished(repo: Repo) -> None:
+    for marker, command in _UNFINISHED.items():
+        if (repo.git_dir / marker).exists():
+            raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
+
+
 def _reading(repo: Repo, *, strict: bool) -> _Reading:
     once = _once.get({})
     reading = once.get(repo)
@@ -194,9 +206,8 @@ def freeze(
     `parents` are further commits whose work is in the files, though HEAD may lack them; or a function
     that picks those, given HEAD and the frozen tree.
     """
-    for marker, command in _UNFINISHED.items():
-        if strict and (repo.git_dir / marker).exists():
-            raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
+    if strict:
+        _require_finished(repo)
     while True:
         reading = _reading(repo, strict=strict)
         head, tree = reading.head, reading.tree

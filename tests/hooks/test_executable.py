@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from interlock import Plane
+from interlock import InterlockError, Plane
 from interlock_agents.hosts import HOSTS
 from interlock_hook import client, places
 from tests.hooks.support import BOB, payload, rivals, started
@@ -160,6 +160,14 @@ def test_doctor_runs_each_installed_command_on_a_conflict(plane, repo, tmp_path)
     missing = json.loads((repo / ".gemini/settings.json").read_text())["hooks"]["BeforeTool"][0]["hooks"][0]
     done = subprocess.run(missing["command"], shell=True, capture_output=True)
     assert done.returncode == 1 and b"gone/interlock-hook" in done.stderr
+
+
+def test_a_repository_that_git_refuses_is_not_called_healthy_or_empty(plane, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    (failed,) = (check for check in plane.doctor().checks if check.result == "failed")
+    assert failed.name == "git" and "safe.directory" in failed.detail
+    with pytest.raises(InterlockError, match="dubious ownership"):
+        plane.status()
 
 
 def test_doctor_finds_a_damaged_store(repo):

@@ -13,6 +13,7 @@ from interlock_agents.merging.rewrites import Rewrite
 from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import Footprint, traces
 from interlock_agents.state.work import Unreadable, Work
+from interlock_agents.status.declarations import objection
 from interlock_agents.status.memo import Memo
 from interlock_agents.status.report import FileWork
 from interlock_agents.status.sighting import MOST_OUTLINED, Seen
@@ -46,7 +47,9 @@ class Forecast:
         report, work = each.report, each.work
         if report.obstacle or report.state == State.STALE:
             return report.obstacle or "its intent is stale"
-        if problem := next((f.unadmitted for f in report.files if self._stands(each, f)), ""):
+        if reason := each.hindrance or objection(self.memo, each):
+            return reason
+        if problem := next(filter(None, (self._problem(each, f) for f in report.files if f.unadmitted)), ""):
             return problem
         if each.marked:
             return f"it has conflict markers in {listing(each.marked)}"
@@ -75,12 +78,15 @@ class Forecast:
     def _pile(self, each: Seen, path: str) -> Pile:
         return self._piles.setdefault((each.report.target, path), Pile(self.memo, path))
 
-    def _stands(self, each: Seen, file: FileWork) -> bool:
-        """Whether a file is still unadmitted. Its rivals may have changed theirs since it was judged."""
-        if not file.unadmitted:
-            return False
+    def _problem(self, each: Seen, file: FileWork) -> str:
+        """Why a file is still unadmitted. Its rivals, the target or the claims may have changed since."""
         rivals = next(row.rivals for row in each.ledger.versions if row.path == file.path)
-        return not (rivals and all(self.rehearse(each, rival) == "" for rival in rivals))
+        if not rivals:  # `objection` has found nothing, if the files were read
+            return "" if each.tree and self.rehearse(each) == "" else file.unadmitted
+        if all(self.rehearse(each, rival) == "" for rival in rivals):
+            return ""
+        undone = all(rival in self.seen and file.path not in self.seen[rival].files for rival in rivals)
+        return (undone and self.rehearse(each)) or file.unadmitted
 
     def _waiting(self, names: Sequence[str]) -> str:
         gone = [n for n in names if n not in self.seen or self.seen[n].report.state == State.RELEASED]

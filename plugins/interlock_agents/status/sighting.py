@@ -39,6 +39,7 @@ class Seen:
     work: Work | None = None
     files: Mapping[str, Versions] = attrs.Factory(dict)  # all that differ from its ground or foundation
     tree: str | None = None  # of its files, if they were read
+    hindrance: str = ""  # why landing could not freeze them
     marked: Sequence[str] = ()  # the files to which it adds conflict markers
     admitted: bool = False  # the hooks have let just these files through, beside all other admitted work
 
@@ -89,7 +90,7 @@ class Sighter:
                 raise reading
             seen = self._here(member, reading) if reading else self._from_record(member)
         except InterlockError as error:
-            return Seen(attrs.evolve(member.report, obstacle=error.message), member.ledger)
+            return Seen(attrs.evolve(member.report, obstacle=error.explained), member.ledger)
         listed = list(self._listed(seen))
         standing = seen.work and seen.work.standing
         behind = bool(standing and self._tree(standing.tip) != self._tree(standing.ground))
@@ -119,7 +120,7 @@ class Sighter:
             ("files", ground, foundation, reading.tree),
             lambda: self._files(ground, foundation, reading.tree),
         )
-        return Seen(member.report, member.ledger, work, files, reading.tree)
+        return Seen(member.report, member.ledger, work, files, reading.tree, reading.hindrance)
 
     def _files(self, ground: str, foundation: str, tree: str) -> dict[str, Versions]:
         taken, own = (

@@ -23,6 +23,7 @@ from interlock_agents.status.roll import scope_of
 from interlock_agents.status.view import render
 from interlock_agents.status.worktrees import Worktrees
 from interlock_agents.upkeep.installed import hook_checks
+from interlock_git.process import GitError
 from interlock_git.repo import repo_of
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
@@ -48,6 +49,8 @@ def _declared(tx: Tx, record: Record) -> Declared:
 def _hooks(plane: Plane) -> tuple[HookState, ...]:
     try:
         return tuple(HookState(c.name, c.result == "ok", c.detail) for c in hook_checks(repo_of(plane)))
+    except GitError:  # git refuses the whole repository, so nothing else that we say can be trusted
+        raise
     except InterlockError as error:
         return (HookState("hooks", False, f"inactive: {error.message}"),)
 

@@ -180,7 +180,8 @@ class _Page:
     def footer(self) -> Iterator[Line]:
         for hook in self.status.hooks:
             if not hook.active:
-                yield from self._prose("", f"The {hook.name} hook is {hook.detail}", RED)
+                subject = "The hooks are" if hook.name == "hooks" else f"The {hook.name} hook is"
+                yield from self._prose("", f"{subject} {hook.detail}", RED)
         targets = {agent.name: agent.target for agent in self.status.agents}
         order = [name for group in self.status.order for name in group if name in targets]
         for target in dict.fromkeys(targets[name] for name in order):

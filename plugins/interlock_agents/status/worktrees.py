@@ -11,7 +11,7 @@ import attrs
 from interlock import InterlockError
 from interlock_agents.status.roll import Member
 from interlock_git.repo import Repo
-from interlock_git.snapshots import worktree_tree
+from interlock_git.snapshots import CannotFreeze, read_once, require_freezable, worktree_tree
 from interlock_land.agents import worktree_of
 
 
@@ -20,6 +20,17 @@ class Reading:
     worktree: Repo
     head: str
     tree: str
+    hindrance: str = ""  # why landing could not freeze it
+
+
+def _read(worktree: Repo, head: str) -> Reading:
+    with read_once(worktree):
+        tree = worktree_tree(worktree, strict=False)
+        try:
+            require_freezable(worktree)
+        except CannotFreeze as error:
+            return Reading(worktree, head, tree, error.explained)
+    return Reading(worktree, head, tree)
 
 
 @attrs.frozen
@@ -46,7 +57,7 @@ class Worktrees:
                 head, now = worktree.commit("HEAD"), time.monotonic()
                 signs = (head, member.agent, member.ledger.watch, member.ledger.versions)
                 if kept is None or kept.signs != signs or now < deadline or member is queue[0]:
-                    kept = _Kept(Reading(worktree, head, worktree_tree(worktree, strict=False)), signs, now)
+                    kept = _Kept(_read(worktree, head), signs, now)
             except InterlockError as error:
                 return member, error
             self._kept[member.agent.name] = kept

@@ -45,6 +45,10 @@ def _git(repo: Repo) -> Check:
     version = repo.text("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         return Check("git", "failed", f"{version} is too old. Install 2.39 or later.")
+    try:
+        repo.run("rev-parse", "--git-dir")
+    except InterlockError as error:  # as when another user owns the repository
+        return Check("git", "failed", " ".join(error.message.split()))
     return Check("git", "ok", version)
 
 
@@ -160,7 +164,7 @@ def doctor(plane: Plane) -> Diagnosis:
         Check("test", "ok" if test else "note", test or "none is set. Run `interlock init --test COMMAND`."),
     ]
     try:
-        checks.extend(_hosts(repo))
+        checks.extend(_hosts(repo) if checks[0].result == "ok" else ())
     except InterlockError as error:
         checks.append(Check("hooks", "failed", error.explained))
     return Diagnosis(all(check.result != "failed" for check in checks), checks)

@@ -1,0 +1,63 @@
+"""Holding what the hooks have not admitted against the agent's scope and the others' claims."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from interlock.holds import Hold
+from interlock.paths import fold
+from interlock_agents.admission.scopes import limits_on, may_be_claimed
+from interlock_agents.merging.rewrites import own_rewrites
+from interlock_agents.state.work import Unreadable, Work
+from interlock_agents.status.memo import Memo
+from interlock_agents.status.sighting import MOST_OUTLINED, Seen
+from interlock_git.trees import Entry
+from interlock_verify.diffs import tree_diffs
+from interlock_verify.permitted import check_scope
+from interlock_verify.scope import Scope, holds_of
+
+Files = dict[str, Entry | None]
+
+
+def objection(memo: Memo, each: Seen) -> str:
+    """The first for which landing would refuse the work. Empty too if its files were not read."""
+    if not (each.work and each.tree):
+        return ""
+    admitted = {(row.path, row.seen) for row in each.ledger.versions if not row.problem}
+    ranked = sorted(each.report.files, key=lambda file: not file.unadmitted)
+    files = {f.path: new for f in ranked if (f.path, new := each.files[f.path].new) not in admitted}
+    with suppress(Unreadable):
+        if files:
+            return _claimed(each.work, files) or _beyond_scope(memo, each.work, each.tree, files)
+    return ""
+
+
+def _claimed(work: Work, files: Files) -> str:
+    with work.plane.read() as tx:
+        doubtful = [path for path in files if may_be_claimed(tx, work.name, [fold(work.plane, path)])]
+    if not doubtful:
+        return ""
+    limits = limits_on(work, {path: files[path] for path in doubtful[:MOST_OUTLINED]}, {}, own_scope=False)
+    return next(iter(limits.objections.values()), "")
+
+
+def _beyond_scope(memo: Memo, work: Work, tree: str, files: Files) -> str:
+    intent = work.record.payload_json
+    if intent.open:
+        return ""
+    holds = holds_of(work.plane, intent)
+    question = ("scope", holds, work.standing.foundation, tree, sorted(files))
+    return memo.recall(str, question, partial(_first_finding, work, holds, tree, files))
+
+
+def _first_finding(work: Work, holds: Sequence[Hold], tree: str, files: Files) -> str:
+    plane, scope = work.plane, Scope(work.plane, holds)
+    check = partial(check_scope, plane, work.record.payload_json, holds=holds)
+    paths = {str(finding.path) for finding in check([each.whole() for each in own_rewrites(work, files)])}
+    # Landing promotes contingent scope that nobody else holds.
+    if not (paths := {path for path in paths if all(hold.operation.committed for hold in scope.on(path))}):
+        return ""
+    diffs = tree_diffs(plane, work.repo.main, work.standing.foundation, tree)
+    return next(
+        (found.message for found in check([each.change for each in diffs]) if found.path in paths), ""
+    )
