@@ -94,6 +94,8 @@ def test_init_finds_the_hosts_in_use_and_only_suggests_a_test_command(plane, rep
     [
         ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, "yarn test"),
         ({"package.json": '{"scripts": {"test": "echo \\"Error: no test\\""}}', "yarn.lock": ""}, None),
+        ({"package.json": '{"scripts": {"test": "grunt"}}', "tox.ini": "[testenv]\n"}, "tox"),
+        ({"manage.py": "import django", "tox.ini": "[flake8]\n"}, "python manage.py test"),
         ({"tests/test_a.py": ""}, "python -m pytest"),
     ],
 )

@@ -34,6 +34,8 @@ _TEST_SIGNS = (
     ("poetry.lock", 'name = "pytest"', "poetry run pytest"),
     *((name, "pytest", "python -m pytest") for name in ("pyproject.toml", "setup.cfg", "tox.ini")),
     *((name, "", "python -m pytest") for name in ("pytest.ini", "conftest.py", "tests/conftest.py")),
+    ("tox.ini", r"(?m)^\[testenv\]", "tox"),  # a Python project may have a package.json for its assets
+    ("manage.py", "django", "python manage.py test"),
     ("package.json", _SCRIPT, "npm test"),
     ("gradlew", "", "./gradlew test"),
     ("pom.xml", "", "mvn test"),
