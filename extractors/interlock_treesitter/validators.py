@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 _DEFINITION = re.compile(rb"\n\n(?=def |async def |class |@)")
+_LINK = re.compile(rb"(?m)^---|#.*|[-:,\[] *(?<=[ \[,])([&*])([\w-]+)(?=[\s,\]}])")
 
 
 def python(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
@@ -31,4 +32,20 @@ def toml(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
         tomllib.loads(source.decode(errors="replace"))
     except (ValueError, RecursionError) as error:
         return str(error).partition(" (at ")[0]
+    return None
+
+
+def yaml(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
+    """Only anchors are checked. A second one of a name is legal, but takes over the first one's aliases."""
+    anchors: set[bytes] = set()
+    for link in _LINK.finditer(source) if b"&" in source or b"*" in source else ():
+        name = (link[2] or b"").decode()
+        if link[0] == b"---":
+            anchors.clear()
+        elif link[1] == b"*" and link[2] not in anchors:
+            return f"no anchor `{name}` stands above its alias"
+        elif link[1] == b"&":
+            if link[2] in anchors:
+                return f"two anchors are named `{name}`"
+            anchors.add(link[2])
     return None

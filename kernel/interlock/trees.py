@@ -78,6 +78,7 @@ class MergeRules:
 
     # Patterns, matched at the start of a node's text, for what its type does not tell.
     ordered: str = ""  # would commute, but two of them act in the order written
+    registers: str = ""  # a decorator that enters its definition somewhere, as a handler's does
     opening: str = ""  # has effect only at the top, as a shebang does
     closing: str = ""  # governs or hides what follows it, so the other side's additions go first
     conditions: str = ""  # decides whether the node that it prefixes, or the file, is compiled
@@ -87,5 +88,7 @@ class MergeRules:
     identity: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
     unique: tuple[str, ...] = ()  # like commuting and separated children, no two may share an identity
     fields: tuple[str, ...] = ()  # unique too, and an edit to one has no bearing on the next
+    records: tuple[str, ...] = ()  # nameless sets of keys that describe one thing, as a CI step does
     repeatable: tuple[str, ...] = ()  # names that may be defined twice
     joinable: tuple[str, ...] = ()  # node types, or globs of names, that merge when both sides add one
+    settings: tuple[str, ...] = ()  # joinable only on trial: two of one name may mean different things

@@ -11,7 +11,7 @@ from interlock_treesitter import extractor_for
 
 # Languages that share one merge.toml.
 FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
-PATTERNS = ("ordered", "opening", "closing", "conditions")
+PATTERNS = ("ordered", "registers", "opening", "closing", "conditions")
 NOT_SELECTORS = (
     "chains",
     "repeatable",

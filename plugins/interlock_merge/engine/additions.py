@@ -111,6 +111,8 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
     if not (left and right):
         yield from first + second
         return
+    if _heads_next(first[-1].item):
+        first, second = second, first
     preparing = {*_above_imports(left), *_above_imports(right)}
 
     def rank(entry: Entry) -> int:
@@ -124,12 +126,21 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
     yield from reversed(waiting)
 
 
+def _heads_next(item: Item) -> bool:
+    """Whether it is an overload's signature, which nothing may part from the definition below."""
+    following = item.parent.items[item.index + 1 : item.index + 2]
+    if not (following and item.core.identity) or item.core.may_repeat or item.core.role.imports:
+        return False
+    below = following[0].core
+    return below.commutes and (below.identity or ())[:1] == item.core.identity[:1]
+
+
 def _commute(left: Run, right: Run) -> bool:
     def free(item: Item) -> bool:
         return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
 
     def inert(item: Item) -> bool:
-        return free(item) and not item.core.is_evaluated
+        return free(item) and not (item.core.is_evaluated or item.registrations)
 
     runs, ordered = (left, right), left[0].core.source.grammar.rules.ordered
     if all(any(item.core.starts_like(ordered) for item in run) for run in runs):
@@ -170,7 +181,11 @@ def pair_twins(steps: list[Step]) -> list[Step] | None:
         if len(found) == 2:
             (first, one), (second, other) = found
             left, right = one.left or other.left, one.right or other.right
-            if left and right and (not _may_repeat(left.core) or same(left.core, right.core)):
+            if (
+                left
+                and right
+                and ((left.core.is_keyed and not left.core.may_repeat) or same(left.core, right.core))
+            ):
                 replaced |= {first: Entry(None, left, right), second: None}
     if not replaced:
         return None
@@ -181,7 +196,3 @@ def _twin_key(tree: Tree) -> Hashable:
     if tree.is_keyed:
         return tree.kind, tree.identity
     return (tree.kind, tree.words) if tree.commutes and not tree.role.text else None
-
-
-def _may_repeat(tree: Tree) -> bool:
-    return not tree.is_keyed or tree.is_named_in(tree.source.grammar.rules.repeatable)

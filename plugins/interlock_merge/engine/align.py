@@ -116,7 +116,7 @@ def _start_alike(one: Tree, other: Tree) -> bool:
 def _needed(one: Tree, other: Tree, alone: bool) -> float:
     """How alike two nodes must be to count as one that was edited. `alone`: no others are of their kind."""
     if one.identity != other.identity and one.is_keyed:
-        if alone and _but_for_name(one) == _but_for_name(other):
+        if alone and but_for_name(one) == but_for_name(other):
             return 0
         return _RENAMED if len(one.words) > 2 else math.inf
     if not alone:
@@ -124,7 +124,7 @@ def _needed(one: Tree, other: Tree, alone: bool) -> float:
     return 0 if one.is_leaf or _is_container(one) or one.commutes else _IN_ITS_PLACE
 
 
-def _but_for_name(tree: Tree) -> list[bytes]:
+def but_for_name(tree: Tree) -> list[bytes]:
     return tree.text.replace(tree.identity[0], b"", 1).split() if tree.identity else tree.text.split()
 
 

@@ -52,6 +52,11 @@ def includes(run: Sequence[Item], part: Sequence[Item]) -> bool:
     return all(any(same_item(item, candidate) for candidate in rest) for item in part)
 
 
+def only_grew(old: Tree, new: Tree) -> bool:
+    rest = iter(new.words)
+    return all(word in rest for word in old.words)
+
+
 def similarity(one: Tree, other: Tree) -> float:
     """From 0 to 1. Code that has only grown or shrunk scores at least a half."""
     if one.words == other.words:

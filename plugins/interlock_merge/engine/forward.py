@@ -55,7 +55,7 @@ def _early_use(entries: Sequence[Entry], mine: Sequence[Item | None], own: Run) 
 
 def _defined(item: Item) -> tuple[bytes, ...]:
     tree = item.core
-    return () if tree.is_named_in(tree.source.grammar.rules.repeatable) else (tree.identity or ())[:1]
+    return () if tree.may_repeat else (tree.identity or ())[:1]
 
 
 def _reads_above(tree: Tree) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
-from interlock_merge.engine.align import align, name_of
+from interlock_merge.engine.align import align, but_for_name, name_of
 from interlock_merge.engine.compare import descendants, similarity
 from interlock_merge.engine.steps import Run
 from interlock_merge.engine.tree import Item, Tree
@@ -31,8 +31,8 @@ class Additions:
     def _index(self) -> dict[Hashable, list[Item]]:
         """Under its kind, and under its kind and words, each node at any depth."""
         found: dict[Hashable, list[Item]] = defaultdict(list)
-        for added in self.items:
-            for item in descendants(added):
+        for outer in self.items:
+            for item in descendants(outer):
                 found[item.core.kind].append(item)
                 found[item.core.kind, item.core.words].append(item)
         return found
@@ -79,22 +79,38 @@ class Homes:
             copies = _best(old, namesakes, _EDITED_ELSEWHERE)
         return copies if len(copies) == 1 else []
 
+    def copies(self, old: Item) -> list[Item]:
+        """All that the side added which may be `old`, moved or renamed. However short, so some are chance."""
+        tree = old.core
+
+        def is_copy(new: Tree) -> bool:
+            if tree.words == new.words or (tree.is_keyed and tree.identity == new.identity):
+                return True
+            if tree.is_keyed and but_for_name(tree) == but_for_name(new):
+                return old.parent.symbol == (new.parent or new).symbol
+            return len(tree.words) >= _TELLING_ANYWHERE and similarity(tree, new) >= _EDITED_ELSEWHERE
+
+        return [
+            new for new in self._anywhere.candidates(tree) if new.parent.role.listing and is_copy(new.core)
+        ]
+
     @cached_property
     def _anywhere(self) -> Additions:
-        return Additions(_added(*self._roots))
+        return Additions(added(*self._roots))
 
 
 def _bare_name(tree: Tree) -> Hashable:
     return tree.identity and tree.identity[:1]
 
 
-def _added(base: Tree, side: Tree) -> Iterator[Item]:
+def added(base: Tree, side: Tree) -> Iterator[Item]:
+    """The outermost items that only `side` has."""
     if base.text == side.text:
         return
     origin = {j: i for i, j in align(base.items, side.items).items()}
     for j, item in enumerate(side.items):
         if j in origin:
-            yield from _added(base.items[origin[j]].core, item.core)
+            yield from added(base.items[origin[j]].core, item.core)
         else:
             yield item
 

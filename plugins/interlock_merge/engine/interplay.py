@@ -1,5 +1,6 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from rapidfuzz.distance import Postfix, Prefix
 from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.output import Mark
 from interlock_merge.engine.steps import Change, Entry
-from interlock_merge.engine.tree import Tree
+from interlock_merge.engine.tree import WORD, Item, Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
+_VERSION = re.compile(rb"\bv\d[\w.]*|\b\d+(?:\.\d+)+")
+_NUMBERED = re.compile(rb"\b[A-Za-z_]*\d[\w.]*")
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -77,18 +80,61 @@ def _interact(one: _Touch, other: _Touch) -> bool:
 def header_doubt(entry: Entry) -> str | None:
     """Why one side's attributes, or its new source for an import, may not suit the other's change to it."""
     base, left, right = entry
-    if not (left and right and (left.lead or right.lead or left.core.role.imports)):
+    if not (left and right):
+        return None
+    both_edit = base and left.core.role.setting and base.core.text not in (left.core.text, right.core.text)
+    if both_edit and left.core.identity != right.core.identity:
+        return "one of {left} and {right} renames a key whose value the other changes"
+    if not (left.lead or right.lead or left.core.role.imports):
         return None
     if not base:
-        ours, theirs = ([prefix.words for prefix in item.prefixes] for item in (left, right))
-        return None if ours == theirs else "{left} and {right} both add it, with different attributes"
+        agree = _attributes(left) == _attributes(right)
+        return None if agree else "{left} and {right} both add it, with different attributes"
     for one, other in ((left, right), (right, left)):
         if one.conditions not in (base.conditions, other.conditions) and not same(base.core, other.core):
             return "one of {left} and {right} puts a condition on code that the other changes"
+        decorates = _attributes(one) not in (_attributes(base), _attributes(other))
+        if decorates and _line(other, 0) not in (_line(base, 0), _line(one, 0)):
+            return "one of {left} and {right} changes the attributes of a header that the other changes"
         sources = base.core.identity, other.core.identity
         if one.core.role.imports and one.core.identity not in sources and not same(base.core, other.core):
             return "one of {left} and {right} changes the source of an import that the other changes"
     return None
+
+
+def comment_doubt(entry: Entry) -> tuple[Tier, str] | None:
+    """Why one side's comment on a line may be untrue of what the other side made of that line."""
+    base, left, right = entry
+    if not (base and left and right and (left.remark or right.remark or left.lead or right.lead)):
+        return None
+    for one, other in ((left, right), (right, left)):
+        said = _comment(one)
+        if said in (_comment(base), _comment(other)) or _line(other, -1) in (_line(base, -1), _line(one, -1)):
+            continue
+        # No test reads a comment, so a trial would let a wrong version through.
+        replaced = {*_NUMBERED.findall(one.core.text)} - {*_NUMBERED.findall(other.core.text)}
+        if replaced and {*_VERSION.findall(said)} - {*_VERSION.findall(_comment(base) + _comment(other))}:
+            return (
+                Tier.CONFLICT,
+                "one of {left} and {right} notes the version of a value that the other changes",
+            )
+        if one.remark and one.remark.split() != base.remark.split():
+            return Tier.TRIAL, "one of {left} and {right} comments on a line that the other changes"
+    return None
+
+
+def _comment(item: Item) -> bytes:
+    """What is said of its last line."""
+    above = item.lead.text if item.lead and b"\n" not in item.core.text else b""
+    return b" ".join((above + item.remark).split())
+
+
+def _attributes(item: Item) -> list[tuple[bytes, ...]]:
+    return [prefix.words for prefix in item.prefixes]
+
+
+def _line(item: Item, number: int) -> list[bytes]:
+    return WORD.findall(item.core.text.split(b"\n")[number])
 
 
 def _lines(tree: Tree, start: int, end: int) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Carry one side's edits to where the other side moved or wrapped the code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.steps import NAME, OTHER, Run
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
-_LIVES_ON = "one of {left} and {right} removes code that the other may have moved and changed"
+LIVES_ON = "one of {left} and {right} removes code that the other may have moved or renamed"
 
 
 class Stretch(NamedTuple):
@@ -81,7 +81,7 @@ class Moves:
     """Lasts for several passes over a file, as a home may be written before the edit to it is met."""
 
     def __init__(self, roots: Sequence[Tree], order: Order) -> None:
-        self._homes = {side: Homes(roots[BASE], roots[side]) for side in SIDES}
+        self.homes = {side: Homes(roots[BASE], roots[side]) for side in SIDES}
         self._order = order
         self._outcomes: dict[tuple[Item, ...], Outcome | None] = {}
         self._grafts: dict[Item, Graft] = {}
@@ -119,6 +119,16 @@ class Moves:
             self._outcomes[key] = outcome if outcome and self._reserve(outcome.grafts) else None
         return self._outcomes[key]
 
+    def survivor(self, removed: Iterable[Item]) -> Item | None:
+        """Of what both sides took from its place, one that only one of them seems to have kept elsewhere."""
+        followed = {item for graft in self._grafts.values() for item in graft.old}
+        for item in removed:
+            if item.is_value and item.parent.role.listing and not (item in followed or item.core.role.prose):
+                left, right = (bool(self.homes[side].copies(item)) for side in SIDES)
+                if left != right:
+                    return item
+        return None
+
     def _reserve(self, grafts: Sequence[Graft]) -> bool:
         wanted = {item: graft for graft in grafts for item in graft.home}
         if len(wanted) < sum(len(graft.home) for graft in grafts) or wanted.keys() & self._grafts.keys():
@@ -128,7 +138,7 @@ class Moves:
         return True
 
     def _choose(self, stretch: Stretch) -> Outcome | None:
-        followers = {side: _Follower(stretch, side, self._homes[side]) for side in SIDES}
+        followers = {side: _Follower(stretch, side, self.homes[side]) for side in SIDES}
         ways = {side: followers[side].grafts() for side in SIDES}
         carrying = [side for side in SIDES if any(graft.edited for graft in ways[side] or ())]
         movers = carrying or [side for side in SIDES if ways[side]]
@@ -137,7 +147,7 @@ class Moves:
         if not movers:
             if all(way is None for way in ways.values()):
                 return None
-            doubt = _LIVES_ON if any(follower.may_have_moved() for follower in followers.values()) else None
+            doubt = LIVES_ON if any(follower.may_have_moved() for follower in followers.values()) else None
             return Outcome(RIGHT if ways[LEFT] is None else LEFT, (), doubt)
         # The left side's change is made first, so the right side's wrapper goes round it.
         mover = LEFT if len(movers) == 2 and self._order.right_first(Choice.NESTING) else movers[-1]

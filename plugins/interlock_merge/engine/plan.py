@@ -7,10 +7,11 @@ from interlock_merge.engine import additions, diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import includes, same_item, same_run
 from interlock_merge.engine.forward import used_too_early
+from interlock_merge.engine.hazards import hazards, record_doubt
 from interlock_merge.engine.homes import Additions
 from interlock_merge.engine.moves import Moves, Stretch
 from interlock_merge.engine.order import Order
-from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Run, Step
+from interlock_merge.engine.steps import NAME, OTHER, Change, Clash, Doubt, Entry, Removal, Run, Step
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Tree
 
 
@@ -37,7 +38,12 @@ class Planner:
         if parent.role.listing and not parent.role.separator and (early := used_too_early(entries, runs)):
             self.lines_mislead = True
             steps.append(Doubt("one of {left} and {right} moves a name below the other's use of it", early))
-        return steps
+        if parent.role.listing and (doubts := list(hazards(entries, runs, self._moves.homes))):
+            self.lines_mislead = True
+            for doubt in doubts:
+                places = (n for n, s in enumerate(steps) if isinstance(s, Entry) and s.item.core is doubt.at)
+                steps.insert(next(places, 0), doubt)
+        return [*record_doubt(entries, runs, parent), *steps]
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
         return self._finish(list(additions.joined(left, right, parent, self._order)))
@@ -79,6 +85,8 @@ class Planner:
             if not region.hunks:
                 return
             done = region.old.stop
+            if gone := [base[i] for i in region.old if i not in pairs[LEFT] and i not in pairs[RIGHT]]:
+                yield Removal(gone)
             stretch = Stretch.of(region, runs, pairs, novel)
             if base:
                 index = base[0].index + region.old.start

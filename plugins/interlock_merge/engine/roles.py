@@ -46,6 +46,8 @@ class Role:
     field: bool
     branches: Branches | None
     joinable: bool
+    record: bool
+    setting: bool
     identity: tuple[str, ...] | None
 
 
@@ -103,6 +105,8 @@ class Grammar:
             unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
             branches=rules.branches.get(kind),
             joinable=among(rules.joinable),
+            record=among(rules.records),
+            setting=among(rules.settings),
             identity=rules.identity.get(nested, rules.identity.get(kind)),
         )
 

@@ -61,4 +61,10 @@ class Change(NamedTuple):
     new: Run
 
 
-Step = Entry | Clash | Doubt | Change
+class Removal(NamedTuple):
+    """Neither side has these children of the base in their place."""
+
+    old: Run
+
+
+Step = Entry | Clash | Doubt | Change | Removal

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from interlock_merge.engine import text
 from interlock_merge.engine.additions import are_lists
-from interlock_merge.engine.compare import same
-from interlock_merge.engine.interplay import Interplay, header_doubt
+from interlock_merge.engine.compare import only_grew, same
+from interlock_merge.engine.homes import added
+from interlock_merge.engine.interplay import Interplay, comment_doubt, header_doubt
 from interlock_merge.engine.layout import Layout, reindent
-from interlock_merge.engine.moves import Moves
+from interlock_merge.engine.moves import LIVES_ON, Moves
 from interlock_merge.engine.order import Choice, Order
-from interlock_merge.engine.output import Fork, Output, Shape
+from interlock_merge.engine.output import Fork, Mark, Output, Shape
 from interlock_merge.engine.plan import Planner
-from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Step
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooLarge, Tree, indent_after
+from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Removal, Step
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, TooLarge, Tree, indent_after
 from interlock_merge.results import Tier
 
 Versions = Sequence[Tree | None]
@@ -36,7 +37,9 @@ def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
         writer.children([roots[BASE] if roots[BASE].items else None, *roots[1:]], b"")
         if moves.end_pass():
             writer.output.marks += writer.interplay.doubts()
-            return TreeMerge(writer.output, writer.planner.lines_mislead)
+            if item := moves.survivor(writer.removed):
+                writer.output.marks.append(Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, LIVES_ON))
+            return TreeMerge(writer.output, writer.planner.lines_mislead or item is not None)
     raise TooLarge
 
 
@@ -47,11 +50,14 @@ class _Writer:
         self.planner = Planner(order, moves)
         self.interplay = Interplay()
         self.output = Output()
+        self.removed: dict[Item, int] = {}  # by both sides, and at which piece of the output
 
     def node(self, base: Tree | None, left: Tree | None, right: Tree | None, indent: bytes) -> None:
         if not (left and right):
             self._copy(LEFT if left else RIGHT, left or right, indent)
         elif left.text == right.text:
+            if base and base.text != left.text and not only_grew(base, left):
+                self.removed |= dict.fromkeys(added(left, base), len(self.output.pieces))
             self._copy(*((RIGHT, right) if right in self._moves.hosts else (LEFT, left)), indent)
         elif base is None:
             self._join(left, right, indent)
@@ -92,7 +98,7 @@ class _Writer:
             self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
             self.output.write(joined)
         elif left.is_joinable and not (left.is_leaf or right.is_leaf):
-            if not left.role.joinable:
+            if left.role.setting or not left.role.joinable:
                 self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
             self.children((None, left, right), indent)
         else:
@@ -137,6 +143,8 @@ class _Writer:
                 self.output.mark(Tier.TRIAL, step.at.symbol, step.reason)
             elif isinstance(step, Change):
                 self.interplay.replaced(step, len(self.output.pieces))
+            elif isinstance(step, Removal):
+                self.removed |= dict.fromkeys(step.old, len(self.output.pieces))
         if entries or clashes:
             self.output.write(layout.tail())
 
@@ -145,6 +153,8 @@ class _Writer:
         output.write(cursor.advance(entry))
         if reason := header_doubt(entry):
             output.mark(Tier.TRIAL, item.core.symbol, reason)
+        if stale := comment_doubt(entry):
+            output.mark(stale[0], item.core.symbol, stale[1])
         if (entry.left and entry.left.lead) or (entry.right and entry.right.lead):
             self._lead(entry, cursor.indent)
         base, left, right = [version.core if version else None for version in entry]

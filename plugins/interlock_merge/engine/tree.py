@@ -24,7 +24,7 @@ MAX_MEMORY = 64_000_000  # for what is looked at in one version, by these estima
 _PER_CHILD, _PER_WORD = 700, 40
 BLANK = b" \t\r\n\f\\"  # a backslash between two nodes only continues a line
 
-_WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
+WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
 
 
 class TooLarge(Exception):
@@ -133,6 +133,10 @@ class Tree:
         """Whether its name must differ from its siblings': a definition, key, parameter or field."""
         return (self.role.commutes or self.role.unique) and self.identity is not None
 
+    @property
+    def may_repeat(self) -> bool:
+        return self.is_named_in(self.source.grammar.rules.repeatable)
+
     def is_named_in(self, globs: Sequence[str]) -> bool:
         return any(fnmatchcase(name, glob.encode()) for name in (self.identity or ())[:1] for glob in globs)
 
@@ -157,7 +161,7 @@ class Tree:
     def words(self) -> tuple[bytes, ...]:
         """Its names, values and operators: what is left of it after any reformatting."""
         if self._words is None:
-            self._words = tuple(_WORD.findall(self.text))
+            self._words = tuple(WORD.findall(self.text))
             self.source.spend(len(self._words) * _PER_WORD)
         return self._words
 
@@ -328,6 +332,11 @@ class Item:
     def prefixes(self) -> list[Tree]:
         """Its decorators and attributes."""
         return [item.core for item in self.lead.items if not item.core.role.comment] if self.lead else []
+
+    @property
+    def registrations(self) -> list[Tree]:
+        pattern = self.core.source.grammar.rules.registers
+        return [prefix for prefix in self.prefixes if prefix.starts_like(pattern)]
 
     @property
     def conditions(self) -> tuple[tuple[bytes, ...], ...]:

@@ -1,0 +1,5 @@
+class A {
+  void a() {}
+  @GetMapping("/health")
+  void h() {}
+}

@@ -1,0 +1,7 @@
+class A {
+  void a() {}
+  @GetMapping("/health")
+  void h() {}
+  @GetMapping("/health")
+  void ping() {}
+}

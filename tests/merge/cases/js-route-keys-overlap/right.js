@@ -1,0 +1,4 @@
+const routes = {
+  "/": home,
+  "/u/me": me,
+};

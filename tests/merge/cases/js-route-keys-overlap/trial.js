@@ -1,0 +1,5 @@
+const routes = {
+  "/": home,
+  "/u/:id": user,
+  "/u/me": me,
+};

@@ -1,0 +1,1 @@
+const o = {...rest, a: 1, c: 3};

@@ -1,0 +1,1 @@
+const o = {a: 2, ...rest, c: 3};

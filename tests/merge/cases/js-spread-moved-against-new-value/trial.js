@@ -1,0 +1,1 @@
+const o = {...rest, a: 2, c: 3};

@@ -1,0 +1,5 @@
+describe("x", () => {
+  beforeEach(s);
+  it("a", () => {});
+  it("b", () => {});
+});

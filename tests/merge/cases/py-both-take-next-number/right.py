@@ -1,0 +1,2 @@
+EXIT_A = 1
+EXIT_C = 2

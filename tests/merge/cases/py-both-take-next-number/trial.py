@@ -1,0 +1,3 @@
+EXIT_A = 1
+EXIT_B = 2
+EXIT_C = 2

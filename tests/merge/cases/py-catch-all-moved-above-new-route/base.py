@@ -1,0 +1,5 @@
+urls = [
+    path("a", a),
+    path("b", b),
+    path("<x>", x),
+]

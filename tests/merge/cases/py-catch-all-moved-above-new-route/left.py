@@ -1,0 +1,5 @@
+urls = [
+    path("<x>", x),
+    path("a", a),
+    path("b", b),
+]

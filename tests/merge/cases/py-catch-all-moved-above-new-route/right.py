@@ -1,0 +1,6 @@
+urls = [
+    path("a", a),
+    path("n", n),
+    path("b", b),
+    path("<x>", x),
+]

@@ -1,0 +1,3 @@
+class A:
+    def f(self, x=1):
+        return 1

@@ -1,0 +1,4 @@
+class A:
+    @property
+    def f(self, x=1):
+        return 1

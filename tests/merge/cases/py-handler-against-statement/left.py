@@ -1,0 +1,2 @@
+app = A()
+app.run()

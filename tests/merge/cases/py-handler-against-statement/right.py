@@ -1,0 +1,3 @@
+app = A()
+@app.route("/x")
+def x(): ...

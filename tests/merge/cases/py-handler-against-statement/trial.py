@@ -1,0 +1,4 @@
+app = A()
+app.run()
+@app.route("/x")
+def x(): ...

@@ -1,0 +1,1 @@
+T = 30  # half a minute

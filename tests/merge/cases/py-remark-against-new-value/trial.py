@@ -1,0 +1,1 @@
+T = 60  # half a minute

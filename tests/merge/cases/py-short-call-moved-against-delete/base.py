@@ -1,0 +1,5 @@
+def f(x):
+    flush()
+    if x:
+        a(x)
+    b(x)

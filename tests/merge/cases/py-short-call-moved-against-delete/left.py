@@ -1,0 +1,5 @@
+def f(x):
+    if x:
+        a(x)
+        flush()
+    b(x)

@@ -1,0 +1,4 @@
+def f(x):
+    if x:
+        a(x)
+    b(x)

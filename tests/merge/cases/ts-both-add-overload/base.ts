@@ -1,0 +1,3 @@
+interface I {
+  f(a: string): A;
+}

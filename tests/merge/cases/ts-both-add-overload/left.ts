@@ -1,0 +1,4 @@
+interface I {
+  f(a: string): A;
+  f(a: any): B;
+}

@@ -1,0 +1,2 @@
+const a = 1;
+export function f(a) {}

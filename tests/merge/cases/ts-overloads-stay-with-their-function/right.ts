@@ -1,0 +1,3 @@
+const a = 1;
+export function g() {}
+export function f(a) {}

@@ -1,0 +1,4 @@
+k: 1
+base: &b
+  x: 1
+job: *b

@@ -1,0 +1,2 @@
+services:
+  a: 1

@@ -1,0 +1,4 @@
+services:
+  a: 1
+  db:
+    image: pg

@@ -1,0 +1,5 @@
+services:
+  a: 1
+  db:
+    image: pg
+    build: ./mysql

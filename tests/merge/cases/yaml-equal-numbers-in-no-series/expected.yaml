@@ -1,0 +1,3 @@
+retries: 3
+workers: 1
+shards: 1

@@ -1,0 +1,2 @@
+retries: 3
+shards: 1

@@ -1,0 +1,3 @@
+steps:
+  - name: a
+    uses: y

@@ -1,0 +1,4 @@
+steps:
+  - name: a
+    run: x
+    shell: bash

@@ -1,0 +1,4 @@
+steps:
+  - name: a
+    uses: y
+    shell: bash

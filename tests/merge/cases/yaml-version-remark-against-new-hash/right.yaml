@@ -1,0 +1,2 @@
+steps:
+  - uses: actions/checkout@bbb222

@@ -1,0 +1,2 @@
+steps:
+  - uses: actions/checkout@aaa111

@@ -1,0 +1,4 @@
+steps:
+  - uses: actions/checkout@aaa111
+    with:
+      a: 1
