@@ -340,3 +340,25 @@ def test_work_stays_its_authors_when_those_who_passed_it_on_back_other_work_out(
     assert dot.sync(without=["cid"]).files == ("cid.txt",)
     lands(plane, "ann", "bob", "dot")
     assert {path.stem for path in repo.glob("*.txt")} == {"a", "bob", "dot", "notes"}
+
+
+def test_closing_a_ring_uncovers_a_conflict_that_a_producer_had_mended(repo, ann, bob):
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    bob.write({"b.txt": "b\n"})
+    commit(repo, {"cart.py": CART.replace("20", "25")})
+    ann.sync(markers=True)
+    ann.write({"cart.py": CART.replace("20", "25")})
+    assert "does not merge" not in bob.news()
+    assert ann.sync("bob").ring
+    assert "cart.py (RATE) does not merge" in bob.news()
+
+
+def test_markers_are_offered_where_a_producer_has_unadmitted_work(plane, ann, bob):
+    cid = Hand.start(plane, "cid")
+    cid.write(cid.changed("cart.py", "20", "21") | cid.changed("notes.txt", "note 3", "three"))
+    ann.write({"a.txt": "a\n"})
+    bob.sync("ann")
+    assert "--markers" not in bob.edit("notes.txt", "note 3", "drei").denial
+    ann.shell(ann.changed("cart.py", "20", "22"))
+    assert "--with cid --markers" in bob.edit("notes.txt", "note 3", "drei").denial

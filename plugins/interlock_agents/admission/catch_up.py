@@ -138,7 +138,7 @@ def attend(
     settled = {*written, *(v.path for v in unsettled if read and v.pending and v.pending.actor == actor)}
     edit |= _from_disk(work, settled.union(v.path for v in unsettled if v.problem) - edit.keys(), written)
     if changed := bool(edit) or now != watch:
-        judged = old is not None and _footing(old) == _footing(standing)
+        judged = old is not None and old.tip == standing.tip and not _has_shifted(work, old)
         settle(lambda: weigh_written(work, edit, sources, settled, judged=judged), neighbours=neighbours)
     if changed or tree:
         old_tip = watch.standing.tip if watch else standing.ground
@@ -148,8 +148,11 @@ def attend(
     return work
 
 
-def _footing(standing: Standing) -> tuple[str, ...]:
-    return standing.tip, standing.ground, standing.foundation
+def _has_shifted(work: Work, old: Standing) -> bool:
+    """Whether all its files are in doubt. A loan can close a ring, where no producer is sure to be first."""
+    new = work.standing
+    lent = bool(work.agent.holds) and old.inherited != new.inherited
+    return lent or (old.ground, old.foundation) != (new.ground, new.foundation)
 
 
 def _from_disk(work: Work, paths: Collection[str], written: Container[str] = ()) -> dict[str, Entry | None]:
@@ -183,7 +186,7 @@ def _changed(
         deltas = diff(work.repo, new.ground, tree, renames=True)
         files |= {d.renamed_from: None for d in deltas if d.renamed_from} | {d.path: d.new for d in deltas}
         sources = dict.fromkeys(files) | {delta.path: delta.renamed_from for delta in deltas}
-    if old is None or (old.ground, old.foundation) != (new.ground, new.foundation):
+    if old is None or _has_shifted(work, old):
         return files, sources
 
     def differs(path: str, row: Version | None) -> bool:

@@ -6,7 +6,7 @@ from interlock.wording import clip, listing
 from interlock_agents.merging.conflicts import Clash
 from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import VERSIONS, task_of
-from interlock_agents.state.work import Unreadable, Work
+from interlock_agents.state.work import Unreadable, Work, producers
 from interlock_git.text import is_binary, line_changes
 from interlock_land.agents import AGENTS
 from interlock_merge.results import Place, Tier
@@ -66,12 +66,13 @@ def _shown(work: Work, clash: Clash) -> list[str]:
 
 def _unadmitted_work(work: Work, names: Sequence[str]) -> bool:
     with work.plane.read() as tx:
-        return any(row.problem for name in names for row in VERSIONS.find(tx, "unsettled", name))
+        rows = (row for agent in producers(tx, names) for row in VERSIONS.find(tx, "unsettled", agent.name))
+        return any(row.problem for row in rows)
 
 
 def denial(work: Work, clash: Clash, *, already: bool) -> str:
     """`already` says that the file conflicts even without this edit."""
-    # Admitted work always merges, so only unadmitted work can make a plain sync refuse.
+    # Admitted work always merges, so only unadmitted work, a producer's too, can make a plain sync refuse.
     markers = already or _unadmitted_work(work, [work.name, *clash.rivals])
     command, rivals = sync_command(clash.rivals, markers=markers), listing(clash.rivals)
     resolve = ", resolve any conflict markers" * markers
