@@ -1,16 +1,15 @@
 """Holding what the hooks have not admitted against the agent's scope and the others' claims."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from interlock.holds import Hold
 from interlock.paths import fold
 from interlock_agents.admission.scopes import limits_on, may_be_claimed
 from interlock_agents.merging.rewrites import own_rewrites
-from interlock_agents.state.work import Unreadable, Work
+from interlock_agents.state.work import Work
 from interlock_agents.status.memo import Memo
-from interlock_agents.status.sighting import MOST_OUTLINED, Seen
+from interlock_agents.status.sighting import MOST_OUTLINED
 from interlock_git.trees import Entry
 from interlock_verify.diffs import tree_diffs
 from interlock_verify.permitted import check_scope
@@ -19,17 +18,9 @@ from interlock_verify.scope import Scope, holds_of
 Files = dict[str, Entry | None]
 
 
-def objection(memo: Memo, each: Seen) -> str:
-    """The first for which landing would refuse the work. Empty too if its files were not read."""
-    if not (each.work and each.tree):
-        return ""
-    admitted = {(row.path, row.seen) for row in each.ledger.versions if not row.problem}
-    ranked = sorted(each.report.files, key=lambda file: not file.unadmitted)
-    files = {f.path: new for f in ranked if (f.path, new := each.files[f.path].new) not in admitted}
-    with suppress(Unreadable):
-        if files:
-            return _claimed(each.work, files) or _beyond_scope(memo, each.work, each.tree, files)
-    return ""
+def objection(memo: Memo, work: Work, tree: str, files: Files) -> str:
+    """The first for which landing would refuse these files of `tree`. Raises Unreadable."""
+    return _claimed(work, files) or _beyond_scope(memo, work, tree, files)
 
 
 def _claimed(work: Work, files: Files) -> str:

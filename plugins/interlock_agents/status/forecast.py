@@ -13,7 +13,6 @@ from interlock_agents.merging.rewrites import Rewrite
 from interlock_agents.state.news import sync_command
 from interlock_agents.state.tables import Footprint, traces
 from interlock_agents.state.work import Unreadable, Work
-from interlock_agents.status.declarations import objection
 from interlock_agents.status.memo import Memo
 from interlock_agents.status.report import FileWork
 from interlock_agents.status.sighting import MOST_OUTLINED, Seen
@@ -47,7 +46,7 @@ class Forecast:
         report, work = each.report, each.work
         if report.obstacle or report.state == State.STALE:
             return report.obstacle or "its intent is stale"
-        if reason := each.hindrance or objection(self.memo, each):
+        if reason := each.hindrance or self._objection(each):
             return reason
         if problem := next(filter(None, (self._problem(each, f) for f in report.files if f.unadmitted)), ""):
             return problem
@@ -78,10 +77,22 @@ class Forecast:
     def _pile(self, each: Seen, path: str) -> Pile:
         return self._piles.setdefault((each.report.target, path), Pile(self.memo, path))
 
+    def _objection(self, each: Seen) -> str:
+        """What scopes and claims have against files that were read, and that the hooks have not admitted."""
+        admitted = {(row.path, row.seen) for row in each.ledger.versions if not row.problem}
+        ranked = sorted(each.report.files, key=lambda file: not file.unadmitted)
+        files = {f.path: new for f in ranked if (f.path, new := each.files[f.path].new) not in admitted}
+        if files and each.work and each.tree:
+            from interlock_agents.status.declarations import objection  # with hooks, it is seldom needed
+
+            with suppress(Unreadable):
+                return objection(self.memo, each.work, each.tree, files)
+        return ""
+
     def _problem(self, each: Seen, file: FileWork) -> str:
         """Why a file is still unadmitted. Its rivals, the target or the claims may have changed since."""
         rivals = next(row.rivals for row in each.ledger.versions if row.path == file.path)
-        if not rivals:  # `objection` has found nothing, if the files were read
+        if not rivals:  # `_objection` has found nothing, if the files were read
             return "" if each.tree and self.rehearse(each) == "" else file.unadmitted
         if all(self.rehearse(each, rival) == "" for rival in rivals):
             return ""
