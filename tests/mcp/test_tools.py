@@ -172,6 +172,13 @@ def test_an_agent_s_first_call_may_be_sync(plane, repo, tmp_path):
     assert (tmp_path / "work" / "new.txt").exists()
 
 
+def test_a_wrong_argument_is_answered_with_those_that_are_listed(plane):
+    session = Session(plane, agent_only=True)
+    assert "Choose from: content, to, type." in session.call("signal", to="bob", message="Hi").error
+    assert "Did you mean 'with'?" in session.call("sync", wiht=["bob"]).error
+    assert "It takes none." in session.call("status", everything=True).error
+
+
 def test_an_endless_file_is_not_read_as_evidence(plane):
     assert (
         "device"

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from interlock.errors import InterlockError, NotFound
+from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
 from interlock.operations import Field, Verb
 from interlock.schema import request_schema, type_schema
 from interlock.spellings import variable_names
@@ -116,6 +116,10 @@ class Tool:
     def arguments(self, given: Mapping[str, Any], own: str, intent_id: str | None) -> dict[str, Any]:
         """Parsed arguments, or a refusal. `own` names the client, and `intent_id` its worktree's agent."""
         name = self.verb.tool
+        if unknown := given.keys() - self.names.keys() - set(self.names.values()):
+            listed = self.listing()["inputSchema"]["properties"]
+            hint = nearest(min(unknown), listed) if listed else "It takes none."
+            raise InvalidInput(f"{name} has no argument {min(unknown)!r}", hint=hint)
         given = {self.names.get(key, key): value for key, value in given.items()}
         if barred := sorted(
             key for key in self.withheld if given.get(key) not in (None, False, self.fixed.get(key))
