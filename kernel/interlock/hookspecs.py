@@ -78,6 +78,14 @@ def interlock_dependencies(tx: Tx, intent_ids: Sequence[str]) -> Sequence[Edge] 
 
 
 @hookspec
+def interlock_tasks(tx: Tx, intent_ids: Sequence[str]) -> Mapping[str, str] | None:
+    """What these agents are doing, where you know it and their intents do not say. It is only shown.
+
+    Runs inside a read transaction.
+    """
+
+
+@hookspec
 def interlock_promoted(tx: Tx, intent_id: str, version: int) -> None:
     """A promotion has raised an intent from `version` to the next, and has taken nothing from it.
 

@@ -125,7 +125,9 @@ class Verb(Generic[P, R]):
         for field in self.fields:
             if field.required and field.name not in given:
                 raise InvalidInput(f"{self.name} needs {field.name!r}", hint=field.param.help)
-        return {name: load(value, fields[name].type, source=name) for name, value in given.items()}
+        return {
+            name: load(value, fields[name].type, source=name.rstrip("_")) for name, value in given.items()
+        }
 
 
 def operation(**traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Plane, P], R]], Verb[P, R]]:

@@ -59,6 +59,13 @@ def interlock_dependencies(tx: "Tx", intent_ids: Sequence[str]) -> "list[Edge]":
 
 
 @hookimpl
+def interlock_tasks(tx: "Tx", intent_ids: Sequence[str]) -> dict[str, str]:
+    from interlock_agents.state.tables import ERRANDS
+
+    return {errand.agent: errand.text for errand in ERRANDS.get_many(tx, [(name,) for name in intent_ids])}
+
+
+@hookimpl
 def interlock_promoted(tx: "Tx", intent_id: str, version: int) -> None:
     from interlock_agents.state.tables import carry_over
 

@@ -55,9 +55,9 @@ def _persona(plane: Plane, most: int) -> _Section:
     return _Section("Persona", [], 4)
 
 
-def _own_work(tx: Tx, agent: str) -> Iterator[str]:
+def _own_work(plane: Plane, tx: Tx, agent: str) -> Iterator[str]:
     if record := find(tx, agent):
-        task, operations = roster.task_of(record), record.payload_json.operations
+        task, operations = roster.tasks_of(plane, tx, [record]).get(agent), record.payload_json.operations
         yield f"Your intent is {record.state}." + (f" Its task: {quoted(task)}" if task else "")
         if record.payload_json.open:
             yield "You may change anything that no other agent has declared."
@@ -70,13 +70,13 @@ def _own_work(tx: Tx, agent: str) -> Iterator[str]:
         yield f"Unread signals: {signals}. Use read_signals."
 
 
-def _swarm(tx: Tx, agent: str, remembered: int) -> Iterator[str]:
+def _swarm(plane: Plane, tx: Tx, agent: str, remembered: int) -> Iterator[str]:
     """No times and no liveness, or subscribers would hear of every heartbeat."""
     others = [name for name in roster.names(tx, MAX_COUNTED) if name != agent]
     yield f"Memories: {remembered}. Other agents: {len(others)}{'+' * (len(others) >= MAX_COUNTED - 1)}."
     if notes := NOTES.scan(tx, limit=LISTED):
         yield "Whiteboard: " + ", ".join(f"{quoted(note.key)} (version {note.version})" for note in notes)
-    for member in roster.members(tx, others[:LISTED]):
+    for member in roster.members(plane, tx, others[:LISTED]):
         about = [member.intent_state, member.task and quoted(member.task)]
         yield " ".join([f"- {quoted(member.id)}", *filter(None, about)])
 
@@ -144,7 +144,7 @@ def constitution(
         return [f"- {line(memory)}" for memory in shown if include_stale or not memory.doubtful]
 
     with plane.read() as tx:
-        own, swarm = list(_own_work(tx, agent)), list(_swarm(tx, agent, total))
+        own, swarm = list(_own_work(plane, tx, agent)), list(_swarm(plane, tx, agent, total))
     sections = [
         _persona(plane, room),
         _Section("Standing memories", listed(standing), 4),

@@ -1,5 +1,7 @@
 """The agents of the swarm: those that hold an intent, and those that only talk."""
 
+from collections import ChainMap
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import attrs
@@ -50,12 +52,16 @@ def names(tx: Tx, limit: int) -> list[str]:
     return [name for name in found if name != USER][:limit]
 
 
-def task_of(record: Record) -> str | None:
-    task = record.payload_json.metadata.get("task") or record.task_id
-    return None if task == record.intent_id else str(task)[:200] or None
+def tasks_of(plane: Plane, tx: Tx, records: Iterable[Record]) -> dict[str, str]:
+    """By intent: what it says itself, or else what a plugin has learned."""
+    said = {each.intent_id: each.payload_json.metadata.get("task") or each.task_id for each in records}
+    silent = [name for name, task in said.items() if task in (name, "")]
+    learned = plane.host.hook.interlock_tasks(tx=tx, intent_ids=silent) if silent else ()
+    tasks = ChainMap({name: task for name, task in said.items() if task not in (name, "")}, *learned)
+    return {name: str(task)[:200] for name, task in tasks.items()}
 
 
-def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None) -> Member:
+def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None, task: str | None) -> Member:
     working = record is not None and record.state in LIVE
     last = max(seen.seen_at if seen else "", record.updated_at if record else "")
     status: Literal["active", "idle", "sleeping", "stale"]
@@ -72,15 +78,16 @@ def _member(tx: Tx, name: str, seen: Presence | None, record: Record | None) -> 
         last_heartbeat=last,
         joined_at=joined_at(seen, record, last),
         intent_state=record.state if record else None,
-        task=task_of(record) if record else None,
+        task=task,
     )
 
 
-def members(tx: Tx, chosen: list[str]) -> list[Member]:
+def members(plane: Plane, tx: Tx, chosen: list[str]) -> list[Member]:
     keys = [(name,) for name in chosen]
     seen = {row.agent: row for row in PRESENCE.get_many(tx, keys)}
     records = {record.intent_id: as_of(tx, record) for record in RECORDS.get_many(tx, keys)}
-    return [_member(tx, name, seen.get(name), records.get(name)) for name in chosen]
+    tasks = tasks_of(plane, tx, records.values())
+    return [_member(tx, name, seen.get(name), records.get(name), tasks.get(name)) for name in chosen]
 
 
 def _view(found: list[Member]) -> str:
@@ -95,4 +102,4 @@ def list_agents(
     """List the agents at work or heard from in the last day."""
     limit = most(plane, limit)
     with plane.read() as tx:
-        return members(tx, sorted(names(tx, limit)))
+        return members(plane, tx, sorted(names(tx, limit)))

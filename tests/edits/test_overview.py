@@ -59,3 +59,6 @@ def test_the_prompt_that_came_before_enrolment_is_the_task(plane, ann):
     own.edit("notes.txt", "note 3", "three")
     own.event(Moment.PROMPT, prompt="Go on")
     assert [agent.task for agent in overview(plane).agents] == ["Raise the rate", "Round the totals"]
+    assert [agent.task for agent in plane.list_agents()] == ["Raise the rate", "Round the totals"]
+    assert 'Its task: "Round the totals"' in plane.at(own.root).who_am_i()
+    assert "Round" not in str(plane.intent("own"))

@@ -162,6 +162,7 @@ def test_the_agent_is_known_by_its_worktree_and_cannot_be_another(plane, repo):
     commit(repo, {"new.txt": "from main\n"})
     assert session.call("sync", **{"with": []}).error is None and (ann / "new.txt").exists()
     assert session.call("status").error is None
+    assert "with: expected a list" in session.call("sync", **{"with": "bob"}).error
 
 
 def test_an_agent_s_first_call_may_be_sync(plane, repo, tmp_path):
