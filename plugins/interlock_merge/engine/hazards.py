@@ -31,7 +31,7 @@ def hazards(entries: Sequence[Entry], runs: Sequence[Run], homes: dict[int, Home
             yield Doubt("one of {left} and {right} reorders code amid which the other adds or edits", at)
         if at := _left_behind(fresh[side], lost, runs[OTHER[side]], homes[OTHER[side]]):
             yield Doubt("one of {left} and {right} adds code beside what the other moves elsewhere", at)
-    if any(item.core.commutes or item.core.is_keyed for item in fresh[LEFT]) and fresh[RIGHT]:
+    if all(fresh.values()) and any(i.core.commutes or i.core.is_keyed for i in fresh[LEFT] + fresh[RIGHT]):
         if at := _namesake(fresh[LEFT], fresh[RIGHT]):
             yield Doubt("{left} and {right} both add a definition of one name", at)
         if at := _same_number(runs[BASE], fresh[LEFT], fresh[RIGHT]):
@@ -48,7 +48,12 @@ def _found_again(lost: set[Item], added: Run, entries: Sequence[Entry]) -> dict[
         return {}
     among = set(added)
     places = {name_of(entry.item.core): n for n, entry in enumerate(entries) if entry.item in among}
-    return {item: places[name] for item in lost if (name := name_of(item.core)) in places}
+    found = {item: places[name] for item in lost if (name := name_of(item.core)) in places}
+    if added[0].parent.role.separator and any(item.core.commutes for item in added[0].parent.items):
+        # Among keys, what is not one is a spread, and may have been edited on its way.
+        spreads = {item.core.kind: places[name_of(item.core)] for item in added if not _is_free(item)}
+        return {item: spreads[item.core.kind] for item in lost if item.core.kind in spreads} | found
+    return found
 
 
 def _amid_reordering(entries: Sequence[Entry], side: int, places: dict[Item, int]) -> Tree | None:

@@ -14,8 +14,9 @@ from interlock_merge.engine.tree import WORD, Item, Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
+_STALE = "one of {left} and {right} notes the version of a value that the other changes"
 _VERSION = re.compile(rb"\bv\d[\w.]*|\b\d+(?:\.\d+)+")
-_NUMBERED = re.compile(rb"\b[A-Za-z_]*\d[\w.]*")
+_PIN = re.compile(rb"\b[0-9a-f]{7,}\b|" + _VERSION.pattern)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -108,25 +109,22 @@ def comment_doubt(entry: Entry) -> tuple[Tier, str] | None:
     if not (base and left and right and (left.remark or right.remark or left.lead or right.lead)):
         return None
     for one, other in ((left, right), (right, left)):
-        said = _comment(one)
-        if said in (_comment(base), _comment(other)) or _line(other, -1) in (_line(base, -1), _line(one, -1)):
-            continue
-        # No test reads a comment, so a trial would let a wrong version through.
-        replaced = {*_NUMBERED.findall(one.core.text)} - {*_NUMBERED.findall(other.core.text)}
-        if replaced and {*_VERSION.findall(said)} - {*_VERSION.findall(_comment(base) + _comment(other))}:
-            return (
-                Tier.CONFLICT,
-                "one of {left} and {right} notes the version of a value that the other changes",
-            )
-        if one.remark and one.remark.split() != base.remark.split():
-            return Tier.TRIAL, "one of {left} and {right} comments on a line that the other changes"
+        for number in (0, -1):
+            old, said, theirs = (_comment(item, number) for item in (base, one, other))
+            if said in (old, theirs) or _line(other, number) in (_line(base, number), _line(one, number)):
+                continue
+            # No test reads a comment, so a trial would let a wrong version through.
+            replaced = {*_PIN.findall(one.core.text.split(b"\n")[number])} - {*_PIN.findall(other.core.text)}
+            if replaced and {*_VERSION.findall(said)} - {*_VERSION.findall(old), *_VERSION.findall(theirs)}:
+                return Tier.CONFLICT, _STALE
+            if said and number:
+                return Tier.TRIAL, "one of {left} and {right} comments on a line that the other changes"
     return None
 
 
-def _comment(item: Item) -> bytes:
-    """What is said of its last line."""
-    above = item.lead.text if item.lead and b"\n" not in item.core.text else b""
-    return b" ".join((above + item.remark).split())
+def _comment(item: Item, number: int) -> bytes:
+    """What stands above its first line, or behind its last."""
+    return b" ".join((item.remark if number else item.lead.text if item.lead else b"").split())
 
 
 def _attributes(item: Item) -> list[tuple[bytes, ...]]:

@@ -1,2 +1,2 @@
 steps:
-  - uses: actions/checkout@aaa111 # v3.1
+  - uses: actions/checkout@4f2a9c1 # v3.1

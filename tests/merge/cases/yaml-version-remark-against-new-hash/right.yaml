@@ -1,2 +1,2 @@
 steps:
-  - uses: actions/checkout@bbb222
+  - uses: actions/checkout@b83d07e

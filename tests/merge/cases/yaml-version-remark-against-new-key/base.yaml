@@ -1,2 +1,2 @@
 steps:
-  - uses: actions/checkout@aaa111
+  - uses: actions/checkout@4f2a9c1

@@ -1,4 +1,4 @@
 steps:
-  - uses: actions/checkout@aaa111
+  - uses: actions/checkout@4f2a9c1
     with:
       a: 1

@@ -1,0 +1,5 @@
+const o = {
+  ...opts.rest,
+  a: 1,
+  z: 1,
+};

@@ -1,0 +1,4 @@
+def f():
+    a()
+    g = 1
+    return x

@@ -1,0 +1,5 @@
+def f():
+    a()
+    def g(): ...
+    g = 1
+    return x

@@ -1,0 +1,1 @@
+const WAIT: u32 = 30;

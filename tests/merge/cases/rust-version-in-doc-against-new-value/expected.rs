@@ -1,0 +1,2 @@
+/// Since 1.2.
+const WAIT: u64 = 60;

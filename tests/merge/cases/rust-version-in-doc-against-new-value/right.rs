@@ -1,0 +1,1 @@
+const WAIT: u64 = 60;
