@@ -243,3 +243,11 @@ def test_a_long_name_in_any_script_can_lend_its_work(plane, repo, bob):
     other = Hand.unstarted(plane, name := "機能" * 20)
     other.edit("notes.txt", "note 3", "three")
     assert bob.sync(name).depends_on == (name,)
+
+
+def test_news_that_edits_merge_is_not_given_once_they_conflict(plane, repo, ann, bob):
+    ann.edit("cart.py", "sum(prices)", "sum(prices, 0)")
+    bob.edit("cart.py", "math.ceil(amount)", "math.floor(amount)")
+    write(ann.root, ann.changed("cart.py", "math.ceil(amount)", "math.trunc(amount)"))
+    told = ann.event(Moment.AFTER_SHELL).context
+    assert "does not merge" in told and "carry on" not in told

@@ -15,7 +15,7 @@ from interlock_agents.admission.shared_symbols import Meeting, announce, meeting
 from interlock_agents.merging.conflicts import Clash, clash_of, overruled
 from interlock_agents.merging.rivals import Scene, look
 from interlock_agents.state import other_hosts
-from interlock_agents.state.news import CONFLICT, first_time, sync_command, tell, withdraw
+from interlock_agents.state.news import CONFLICT, first_time, sync_command, tell, withdraw, withdraw_about
 from interlock_agents.state.tables import (
     SEATS,
     TEXTS,
@@ -112,6 +112,9 @@ class Proposal:
             record_edits(work.plane, tx, work.name, changes, replacing=gone.__contains__ if gone else None)
 
 
+_REASSURANCES = ("edits_meet", "edit_admitted")  # news that a conflict in the same file makes false
+
+
 def _store(tx: Tx, work: Work, old: Version | None, ruling: Ruling) -> None:
     new, name = ruling.version, work.name
     if new.idle:
@@ -119,6 +122,8 @@ def _store(tx: Tx, work: Work, old: Version | None, ruling: Ruling) -> None:
     elif new != old:
         TEXTS.delete(tx, *(Text(name, new.path, oid) for oid in (old.blobs - new.blobs if old else ())))
         VERSIONS.put(tx, new)
+    if new.problem:
+        withdraw_about(tx, name, new.path, *_REASSURANCES)
     if ruling.objection and (old is None or (old.problem, old.seen) != (new.problem, new.seen)):
         tell(
             tx, name, next(iter(new.rivals), name), CONFLICT, ruling.objection, topic=new.path, path=new.path
@@ -126,9 +131,10 @@ def _store(tx: Tx, work: Work, old: Version | None, ruling: Ruling) -> None:
         log(tx, "edit_unadmitted", name, work.record.owner, {"path": new.path, "rivals": new.rivals})
     elif old and old.problem and not new.problem and not withdraw(tx, name, CONFLICT, new.path):
         state = "has conflict markers. Resolve them before you land" if ruling.marked else "is admitted again"
-        tell(tx, name, name, "edit_admitted", f"{new.path} {state}.", topic=new.path)
+        tell(tx, name, name, "edit_admitted", f"{new.path} {state}.", topic=new.path, path=new.path)
     for loser, message in ruling.losers:
         VERSIONS.put(tx, loser)
+        withdraw_about(tx, loser.agent, loser.path, *_REASSURANCES)
         tell(tx, loser.agent, name, CONFLICT, message, topic=loser.path, path=loser.path)
     announce(tx, ruling.meetings)
     if new.seen != (old.seen if old else new.base):

@@ -60,6 +60,13 @@ def withdraw(tx: Tx, agent: str, kind: str, topic: str) -> bool:
     return bool(queued)
 
 
+def withdraw_about(tx: Tx, agent: str, path: str, *kinds: str) -> None:
+    """The same for all messages of these kinds on one file."""
+    for notice in inbox(tx, agent):
+        if notice.notice_type in kinds and notice.payload_json.get("path") == path:
+            acknowledge(tx, notice)
+
+
 def _mark(notice: Notice) -> Told:
     return Told(notice.recipient_intent_id, f"{notice.id}@{notice.created_at}")
 
