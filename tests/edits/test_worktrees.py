@@ -112,3 +112,13 @@ def test_a_repository_without_commits_is_left_to_work(tmp_path):
     git(tmp_path, "init", "-q", "empty")
     with Plane.open(repo=tmp_path / "empty") as plane:
         assert Hand(plane, tmp_path / "empty").write({"first.py": "a = 1\n"}) == SILENT
+
+
+def test_a_started_agent_stays_itself_when_its_worktree_is_moved(plane, repo, ann):
+    ann.edit("cart.py", "20", "21")
+    git(repo, "worktree", "move", str(ann.root), str(repo.parent / "elsewhere"))
+    moved = Hand(plane, repo.parent / "elsewhere", session="ann")
+    assert moved.edit("cart.py", "21", "22") == SILENT
+    assert {name: agent.worktree for name, agent in agents(plane).items()} == {"ann": str(moved.root)}
+    lands(plane, "ann")
+    assert "22" in (repo / "cart.py").read_text()

@@ -81,13 +81,18 @@ def _target(worktree: Repo) -> str:
     return default_target(worktree)
 
 
+def _moved_here(worktree: Repo, agent: Agent | None, branch: str | None) -> bool:
+    if agent is None or branch is None or agent.branch != branch:
+        return False
+    return is_local(worktree, agent) and not os.path.exists(agent.worktree)
+
+
 def _free_name(tx: Tx, worktree: Repo, wanted: str) -> str:
     """An intent that was declared under the name, and has no worktree yet, becomes this agent's."""
     for name in (wanted if number == 1 else f"{wanted}-{number}" for number in count(1)):
         agent, record = AGENTS.get(tx, name), find(tx, name)
         if agent:
-            moved = is_local(worktree, agent) and not os.path.exists(agent.worktree) and agent.branch == name
-            if moved:
+            if _moved_here(worktree, agent, name):
                 return name
         elif (
             record is None or record.payload_json.open or (record.state in LIVE and not WATCHES.get(tx, name))
@@ -103,7 +108,9 @@ def enrol(plane: Plane, worktree: Repo) -> Agent:
         with plane.read() as tx:
             if known := agent_at(tx, worktree.root):
                 return known
-            name = _free_name(tx, worktree, clip(branch or worktree.root.name.strip() or "agent", 60))
+            name = worktree.git_dir.name  # `start` named it, and git keeps the name when a worktree moves
+            if not _moved_here(worktree, AGENTS.get(tx, name), branch):
+                name = _free_name(tx, worktree, clip(branch or worktree.root.name.strip() or "agent", 60))
         target = _target(worktree)
         tip = tip_of(worktree, target)
         base = worktree.merge_base(tip, worktree.commit("HEAD")) or tip
