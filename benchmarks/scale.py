@@ -92,7 +92,8 @@ class Results:
 def _held(folder, axis):
     """A world, built if need be, that nobody else uses meanwhile."""
     world = World(folder / axis, SIZES[axis])
-    os.environ.update(ENV, XDG_DATA_HOME=str(world.folder / "data"), **{name: name.lower() for name in KEYS})
+    homes = {name: str(world.folder / name) for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME")}
+    os.environ.update(ENV | homes | {name: name.lower() for name in KEYS})
     with (folder / f"{axis}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         world.build()
