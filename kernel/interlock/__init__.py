@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from interlock.codec import dump as dump
     from interlock.codec import load as load
     from interlock.errors import InterlockError as InterlockError
-    from interlock.intent import Access as Access
-    from interlock.intent import ChangeIntent as ChangeIntent
-    from interlock.intent import Commitment as Commitment
-    from interlock.intent import Kind as Kind
-    from interlock.intent import Operation as Operation
-    from interlock.intent import Resource as Resource
+    from interlock.model.intent import Access as Access
+    from interlock.model.intent import ChangeIntent as ChangeIntent
+    from interlock.model.intent import Commitment as Commitment
+    from interlock.model.intent import Kind as Kind
+    from interlock.model.intent import Operation as Operation
+    from interlock.model.intent import Resource as Resource
     from interlock.operations import Param as Param
     from interlock.operations import operation as operation
     from interlock.plane import Plane as Plane
@@ -23,7 +23,9 @@ hookimpl = HookimplMarker("interlock")
 
 _HOMES = {
     **dict.fromkeys(("dump", "load"), "codec"),
-    **dict.fromkeys(("Access", "ChangeIntent", "Commitment", "Kind", "Operation", "Resource"), "intent"),
+    **dict.fromkeys(
+        ("Access", "ChangeIntent", "Commitment", "Kind", "Operation", "Resource"), "model.intent"
+    ),
     **dict.fromkeys(("Param", "operation"), "operations"),
     "InterlockError": "errors",
     "Plane": "plane",

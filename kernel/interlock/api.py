@@ -1,18 +1,20 @@
 """Tells type checkers the kernel's methods on `Plane`. It is never imported at run time."""
 
-from interlock import admission, audit, backup, claims, context, graph, lifecycle, notices, promotion
+from interlock import audit, backup
+from interlock.admission import admit, claims, promotion
+from interlock.lifecycle import context, graph, leases, notices
 
 
 class KernelVerbs:
-    admit = admission.admit
-    amend = admission.amend
+    amend = admit.amend
+    admit = admit.admit
     promote_scope = promotion.promote_scope
-    intents = lifecycle.intents
-    intent = lifecycle.intent
-    activate = lifecycle.activate
-    heartbeat = lifecycle.heartbeat
-    complete = lifecycle.complete
-    release_intent = lifecycle.release_intent
+    intents = leases.intents
+    intent = leases.intent
+    activate = leases.activate
+    heartbeat = leases.heartbeat
+    complete = leases.complete
+    release_intent = leases.release_intent
     ack_notice = notices.ack_notice
     notices = notices.notices
     graph = graph.graph

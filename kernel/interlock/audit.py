@@ -55,8 +55,8 @@ def audit(
     out: Annotated[Path | None, Param("Write the whole audit bundle to this file.")] = None,
 ) -> Audit | str:
     """Show every decision and event, oldest first."""
-    from interlock.dependencies import EDGES
-    from interlock.notices import NOTICES
+    from interlock.lifecycle.dependencies import EDGES
+    from interlock.lifecycle.notices import NOTICES
 
     if last is not None and not 0 < last < 2**63:
         raise InvalidInput(f"there cannot be {last} latest events", hint="Give a number from 1 up.")

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from interlock.changes import Change
-from interlock.decision import Conflict, Outcome
-from interlock.facts import Facts, decide
-from interlock.holds import EDITS, Edit, Hold, edits_under, writers
-from interlock.intent import Access, Kind, Operation, Resource
-from interlock.overlap import touches
-from interlock.paths import fold
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import EDITS, Edit, Hold, edits_under, writers
+from interlock.admission.overlap import touches
+from interlock.admission.rules import describe
+from interlock.lifecycle.records import LIVE, fetch, find
+from interlock.model.changes import Change
+from interlock.model.decision import Conflict, Outcome
+from interlock.model.intent import Access, Kind, Operation, Resource
+from interlock.model.paths import fold
 from interlock.plane import Plane
-from interlock.records import LIVE, fetch, find
-from interlock.rules import describe
 from interlock.store import Tx
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pluggy import HookspecMarker
 
 if TYPE_CHECKING:
-    from interlock.dependencies import Edge
+    from interlock.lifecycle.dependencies import Edge
     from interlock.plane import Plane
     from interlock.repository import Repository
     from interlock.sandbox import Sandbox

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 KERNEL_VERBS = {
-    "admission": ("admit", "amend"),
-    "promotion": ("promote-scope",),
-    "lifecycle": ("intents", "intent", "activate", "heartbeat", "complete", "release-intent"),
-    "notices": ("notices", "ack-notice"),
-    "graph": ("graph",),
-    "context": ("context",),
-    "claims": ("claim", "claims", "release"),
+    "admission.admit": ("admit", "amend"),
+    "admission.promotion": ("promote-scope",),
+    "lifecycle.leases": ("intents", "intent", "activate", "heartbeat", "complete", "release-intent"),
+    "lifecycle.notices": ("notices", "ack-notice"),
+    "lifecycle.graph": ("graph",),
+    "lifecycle.context": ("context",),
+    "admission.claims": ("claim", "claims", "release"),
     "audit": ("audit",),
     "backup": ("export", "import"),
     "catalogue": ("plugins", "schema"),

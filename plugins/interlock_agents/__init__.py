@@ -21,7 +21,7 @@ from interlock import hookimpl
 
 if TYPE_CHECKING:
     from interlock import Plane
-    from interlock.dependencies import Edge
+    from interlock.lifecycle.dependencies import Edge
     from interlock.store import Tx
 
 INTERLOCK_API = 1

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from interlock import Param, Plane, operation
-from interlock.admission import resume
+from interlock.admission.admit import resume
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle import kept_alive
-from interlock.records import LIVE, State, fetch, find, live
+from interlock.lifecycle.leases import kept_alive
+from interlock.lifecycle.records import LIVE, State, fetch, find, live
 from interlock.sandbox import operator_environment
 
 

@@ -12,14 +12,14 @@ from typing import Annotated
 import attrs
 
 from interlock import Access, ChangeIntent, Kind, Operation, Param, Plane, Resource, operation, sandbox
-from interlock.admission import admit, resume, revise
+from interlock.admission.admit import admit, resume, revise
 from interlock.audit import log
-from interlock.decision import Decision
 from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of, write_durably
-from interlock.intent import DEFAULT_LEASE
-from interlock.lifecycle import kept_alive, release_intent
-from interlock.records import State, find
+from interlock.lifecycle.leases import kept_alive, release_intent
+from interlock.lifecycle.records import State, find
+from interlock.model.decision import Decision
+from interlock.model.intent import DEFAULT_LEASE
 from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
 from interlock_git.refs import branch_tip, swap_ref, valid_ref

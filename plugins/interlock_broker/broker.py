@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from interlock.errors import InterlockError, WrongState, nearest
-from interlock.intent import Access, Kind, Resource
-from interlock.lifecycle import kept_alive
+from interlock.lifecycle.leases import kept_alive
+from interlock.lifecycle.records import Record, State
+from interlock.model.intent import Access, Kind, Resource
 from interlock.plane import Plane
-from interlock.records import Record, State
 from interlock.tables import sharing_rows
 from interlock_broker import commands, lifecycle
 from interlock_broker.disk import Disk

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from interlock.codec import digest, stamp
-from interlock.records import LIVE, Record, extend, fetch
+from interlock.lifecycle.records import LIVE, Record, extend, fetch
 from interlock.store import Tx
 from interlock.tables import Table
 from interlock_broker.lease import Lease, Writer

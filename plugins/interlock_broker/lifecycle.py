@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import attrs
 
-from interlock.admission import resume
+from interlock.admission.admit import resume
 from interlock.audit import log
 from interlock.codec import digest, dump, stamp
 from interlock.errors import InvalidInput, WrongState
+from interlock.lifecycle.records import LIVE, Record, State, fetch
 from interlock.plane import Plane
-from interlock.records import LIVE, Record, State, fetch
 from interlock.store import Tx
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard, listed

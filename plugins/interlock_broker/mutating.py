@@ -4,13 +4,13 @@ import posixpath
 
 import attrs
 
-from interlock.changes import Change
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import HOLDS, writers
 from interlock.edits import trespasses
-from interlock.facts import Facts, decide
-from interlock.holds import HOLDS, writers
-from interlock.paths import fold
+from interlock.lifecycle.records import Record
+from interlock.model.changes import Change
+from interlock.model.paths import fold
 from interlock.plane import Plane
-from interlock.records import Record
 from interlock.store import Tx
 from interlock_broker.guard import Guard, is_rule_file, listed
 from interlock_broker.ledger import Ledger, close_entry, operation_id

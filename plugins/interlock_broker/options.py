@@ -5,7 +5,7 @@ from typing import Literal
 
 import attrs
 
-from interlock.canonical import check_lease, clean_name
+from interlock.admission.canonical import check_lease, clean_name
 from interlock.codec import load, read_json
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy

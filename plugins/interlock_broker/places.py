@@ -7,7 +7,7 @@ from collections import deque
 
 import attrs
 
-from interlock.canonical import MAX_IDENTIFIER_BYTES
+from interlock.admission.canonical import MAX_IDENTIFIER_BYTES
 from interlock_broker.guard import Guard
 from interlock_broker.protocol import BrokerError, encode
 from interlock_git.trees import SYMLINK

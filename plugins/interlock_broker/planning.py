@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import attrs
 
-from interlock.intent import Access
+from interlock.model.intent import Access
 from interlock_broker.disk import NEW_FILE_MODE, TooLarge
 from interlock_broker.guard import is_rule_file
 from interlock_broker.places import Found, find

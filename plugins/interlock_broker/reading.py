@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from interlock.intent import Access, Kind, Resource
+from interlock.model.intent import Access, Kind, Resource
 from interlock_broker.guard import Guard
 from interlock_broker.options import Options
 from interlock_broker.places import Found, find

@@ -5,14 +5,14 @@ from functools import partial
 
 import attrs
 
-from interlock import globs
-from interlock.facts import informed
-from interlock.holds import Hold
-from interlock.intent import Access, ChangeIntent, Commitment, Kind, Operation, Resource
+from interlock.admission.facts import informed
+from interlock.admission.holds import Hold
+from interlock.admission.promotion import expand, promote_scope
+from interlock.lifecycle.records import Record
+from interlock.model import globs
+from interlock.model.intent import Access, ChangeIntent, Commitment, Kind, Operation, Resource
+from interlock.model.regions import Region
 from interlock.plane import Plane
-from interlock.promotion import expand, promote_scope
-from interlock.records import Record
-from interlock.regions import Region
 from interlock_broker.places import Found
 from interlock_broker.protocol import BrokerError
 from interlock_verify.changes import FileChange

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock import Plane, globs
+from interlock import Plane
 from interlock.errors import InterlockError, InvalidInput, PluginError, nearest
+from interlock.model import globs
 from interlock_git.branches import moving_lock
 from interlock_git.process import GitError, complaint, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref

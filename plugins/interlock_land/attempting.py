@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from interlock.lifecycle import kept_alive
+from interlock.lifecycle.leases import kept_alive
 from interlock_git.refs import set_ref
 from interlock_git.scratch import lasting_checkout
 from interlock_git.trees import commit_tree, patch

@@ -3,10 +3,10 @@
 import attrs
 
 from interlock import ChangeIntent, Plane
-from interlock.admission import admit, resume, revise
-from interlock.decision import Decision
+from interlock.admission.admit import admit, resume, revise
 from interlock.errors import WrongState
-from interlock.records import LIVE, State, find
+from interlock.lifecycle.records import LIVE, State, find
+from interlock.model.decision import Decision
 
 
 def admit_open(plane: Plane, name: str, target: str, base: str) -> Decision:

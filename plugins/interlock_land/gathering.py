@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from interlock.dependencies import outgoing
-from interlock.records import State, find
+from interlock.lifecycle.dependencies import outgoing
+from interlock.lifecycle.records import State, find
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff, edit_tree
 from interlock_land.agents import AGENTS, LOANS

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import attrs
 
 from interlock import Param, Plane, operation
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import digest, pretty
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle import move
-from interlock.records import LIVE, USABLE, State, fetch
+from interlock.lifecycle.leases import move
+from interlock.lifecycle.records import LIVE, USABLE, State, fetch
 from interlock_git.locks import file_lock
 from interlock_git.refs import fetch_commit, require_own_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo

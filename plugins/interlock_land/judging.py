@@ -9,7 +9,7 @@ import attrs
 
 from interlock import ChangeIntent
 from interlock.codec import dump
-from interlock.records import Record, State, fetch
+from interlock.lifecycle.records import Record, State, fetch
 from interlock_git.repo import Repo
 from interlock_git.submodules import keep_commit
 from interlock_git.trees import SUBMODULE, diff, patch

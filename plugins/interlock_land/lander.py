@@ -13,8 +13,8 @@ from interlock import Plane
 from interlock.codec import pretty
 from interlock.edits import check_changes
 from interlock.errors import InterlockError, WrongState
-from interlock.lifecycle import release_intent
-from interlock.records import LIVE, find
+from interlock.lifecycle.leases import release_intent
+from interlock.lifecycle.records import LIVE, find
 from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import InTheWay, Room

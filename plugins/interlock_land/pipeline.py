@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from interlock.codec import pretty
-from interlock.lifecycle import kept_alive
+from interlock.lifecycle.leases import kept_alive
 from interlock_land.bench import open_bench
 from interlock_land.freezing import freezing
 from interlock_land.job import Job, Result, Worker

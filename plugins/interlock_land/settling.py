@@ -9,8 +9,8 @@ from interlock.audit import log
 from interlock.codec import pretty, read_json
 from interlock.errors import StoreError
 from interlock.files import write_durably
-from interlock.lifecycle import move
-from interlock.records import LIVE, State, find
+from interlock.lifecycle.leases import move
+from interlock.lifecycle.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
 from interlock_git.process import GitError
 from interlock_git.refs import branch_tip

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated, NamedTuple
 
-from interlock.notices import inbox as pending_notices
+from interlock.lifecycle.notices import inbox as pending_notices
+from interlock.lifecycle.records import find
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import find
 from interlock.store import Tx
 from interlock_memory import inbox, roster, rows
 from interlock_memory.identity import MAX_SERVED, USER, AgentId, caller, quoted, within

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated
 
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.errors import InvalidInput
 from interlock.operations import Param
 from interlock.plane import Plane

@@ -12,7 +12,7 @@ from itertools import accumulate
 import attrs
 
 from interlock.codec import stamp
-from interlock.records import RECORDS
+from interlock.lifecycle.records import RECORDS
 from interlock.store import Tx
 from interlock.tables import Key, Range, Table
 from interlock_memory.identity import EVERYONE

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import attrs
 
 from interlock.codec import OMIT_DEFAULT
-from interlock.graph import mermaid_text
+from interlock.lifecycle.graph import mermaid_text
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock_memory import rows

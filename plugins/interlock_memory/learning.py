@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import attrs
 
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import load
 from interlock.errors import InvalidInput, NotFound, WrongState
 from interlock.operations import Param, operation

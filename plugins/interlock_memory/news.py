@@ -5,9 +5,9 @@ from functools import cache
 
 import attrs
 
-from interlock.paths import fold
+from interlock.lifecycle.records import RECORDS
+from interlock.model.paths import fold
 from interlock.plane import Plane
-from interlock.records import RECORDS
 from interlock.store import Tx
 from interlock.wording import clip
 from interlock_memory import inbox, pins

@@ -7,15 +7,15 @@ from itertools import accumulate
 
 import attrs
 
-from interlock import globs
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import MAX_BYTES
 from interlock.errors import InvalidInput, NotFound, nearest
-from interlock.intent import Kind, Resource
-from interlock.paths import fold, spell
+from interlock.model import globs
+from interlock.model.intent import Kind, Resource
+from interlock.model.paths import fold, spell
+from interlock.model.symbols import matching
 from interlock.plane import Plane
 from interlock.store import Tx
-from interlock.symbols import matching
 from interlock.syntax import Definition
 from interlock.tables import Table
 

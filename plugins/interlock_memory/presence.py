@@ -3,8 +3,8 @@
 import attrs
 
 from interlock.codec import stamp
+from interlock.lifecycle.records import Record
 from interlock.plane import Plane
-from interlock.records import Record
 from interlock.store import Tx
 from interlock.tables import Table
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import attrs
 
 from interlock.codec import stamp
-from interlock.records import LIVE, RECORDS, as_of
+from interlock.lifecycle.records import LIVE, RECORDS, as_of
 from interlock.store import Tx
 from interlock.tables import Range, Table
 from interlock_memory.inbox import CURSORS, SIGNALS, UNREAD

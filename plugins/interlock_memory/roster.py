@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import attrs
 
 from interlock.codec import stamp
+from interlock.lifecycle.records import LIVE, RECORDS, Record, State, as_of
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import LIVE, RECORDS, Record, State, as_of
 from interlock.store import Tx
 from interlock.tables import Range
 from interlock_memory.identity import USER, most, named, quoted

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import attrs
 
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import digest, load, stamp
 from interlock.errors import InterlockError, InvalidInput, NotFound
+from interlock.lifecycle.records import RECORDS
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import RECORDS
 from interlock.store import Tx
 from interlock.tables import Range, starting
 from interlock_memory import inbox

@@ -6,18 +6,18 @@ from typing import Annotated, Literal
 
 import attrs
 
-from interlock.admission import prepare, resume
+from interlock.admission.admit import prepare, resume
+from interlock.admission.facts import Facts, informed
+from interlock.admission.holds import Hold
+from interlock.admission.judgement import judge
 from interlock.codec import stamp
-from interlock.facts import Facts, informed
-from interlock.holds import Hold
-from interlock.intent import ChangeIntent
-from interlock.judgement import judge
-from interlock.lifecycle import kept_alive
-from interlock.notices import Notice
-from interlock.notices import inbox as pending_notices
+from interlock.lifecycle.leases import kept_alive
+from interlock.lifecycle.notices import Notice
+from interlock.lifecycle.notices import inbox as pending_notices
+from interlock.lifecycle.records import RECORDS, State, fetch, find, sweep
+from interlock.model.intent import ChangeIntent
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import RECORDS, State, fetch, find, sweep
 from interlock.tables import Range
 from interlock_memory import inbox
 from interlock_memory.identity import AgentId, caller, within

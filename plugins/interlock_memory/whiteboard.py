@@ -5,7 +5,7 @@ from typing import Annotated
 
 import attrs
 
-from interlock.canonical import clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import stamp
 from interlock.errors import InvalidInput, VersionMismatch
 from interlock.host import Host

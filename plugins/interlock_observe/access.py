@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from interlock.intent import Access, Operation, Resource
+from interlock.model.intent import Access, Operation, Resource
 
 
 @attrs.frozen

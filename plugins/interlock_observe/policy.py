@@ -8,8 +8,8 @@ import attrs
 
 from interlock.codec import digest
 from interlock.errors import InterlockError
+from interlock.lifecycle.records import fetch
 from interlock.plane import Plane
-from interlock.records import fetch
 from interlock.store import Tx
 from interlock_git.repo import open_repo
 from interlock_observe.access import Observed

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import attrs
 
+from interlock.admission.canonical import clean_name
 from interlock.audit import log
-from interlock.canonical import clean_name
 from interlock.codec import canonical, digest, dump, stamp
 from interlock.errors import InvalidInput, NotFound, WrongState
-from interlock.records import USABLE, fetch
+from interlock.lifecycle.records import USABLE, fetch
 from interlock.store import Tx
 from interlock.tables import Range, Table
 from interlock_observe.access import Observed

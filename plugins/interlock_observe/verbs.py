@@ -6,11 +6,11 @@ from typing import Annotated
 
 import attrs
 
-from interlock.canonical import MAX_IDENTIFIER_BYTES, clean_name
+from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, clean_name
 from interlock.errors import InvalidInput, WrongState
-from interlock.intent import Access, Kind, Resource
+from interlock.model.intent import Access, Kind, Resource
+from interlock.model.paths import spell
 from interlock.operations import Param, operation
-from interlock.paths import spell
 from interlock.plane import Plane
 from interlock_observe import sessions
 from interlock_observe.access import Observed

@@ -5,8 +5,8 @@ from typing import Literal
 import attrs
 
 from interlock import Access, Kind, Plane, operation
+from interlock.lifecycle.records import Record
 from interlock.operations import IntentId
-from interlock.records import Record
 
 Tier = Literal["economy", "standard", "frontier"]
 

@@ -30,7 +30,7 @@ def run_commands(
     plane: Plane, intent: ChangeIntent, checkout: Repo, commit: str, policy: SandboxPolicy, timeout: float
 ) -> Trial:
     """Run an intent's commands in a checkout that holds `commit`, up to the first that fails."""
-    from interlock.lifecycle import kept_alive  # slow to import, and seldom needed
+    from interlock.lifecycle.leases import kept_alive  # slow to import, and seldom needed
     from interlock_git.scratch import mutations
 
     results = []

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from interlock import Plane
-from interlock.intent import Kind, name_key
+from interlock.model.intent import Kind, name_key
 from interlock.syntax import Definition
 from interlock_verify.diffs import FileDiff
 from interlock_verify.model import Artifact

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations, permutations
 from operator import attrgetter
 
-from interlock.intent import Access, Kind, name_key
-from interlock.paths import fold
+from interlock.model.intent import Access, Kind, name_key
+from interlock.model.paths import fold
+from interlock.model.regions import Region
+from interlock.model.symbols import signature_key
 from interlock.plane import Plane
-from interlock.regions import Region
-from interlock.symbols import signature_key
 from interlock_verify.changes import FileChange
 from interlock_verify.contracts import Contract
 from interlock_verify.model import Artifact, Finding, error, plain_path

@@ -6,9 +6,9 @@ from typing import Literal
 import attrs
 
 from interlock import Plane
-from interlock.changes import Change, Hunk
 from interlock.codec import OMIT_DEFAULT
-from interlock.symbols import within
+from interlock.model.changes import Change, Hunk
+from interlock.model.symbols import within
 from interlock.syntax import Outline
 from interlock_git.text import LineChange, is_binary, line_changes
 

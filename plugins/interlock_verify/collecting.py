@@ -6,7 +6,7 @@ from typing import Any
 from interlock import ChangeIntent, Plane
 from interlock.codec import load, parse_json
 from interlock.errors import InvalidInput, NotFound
-from interlock.intent import name_key
+from interlock.model.intent import name_key
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot, freeze
 from interlock_observe.access import Observed

@@ -7,12 +7,12 @@ from itertools import chain
 
 import attrs
 
-from interlock import globs
 from interlock.errors import InvalidInput
-from interlock.intent import Access, ChangeIntent, Kind, Resource, name_key
-from interlock.paths import fold, spell
+from interlock.model import globs
+from interlock.model.intent import Access, ChangeIntent, Kind, Resource, name_key
+from interlock.model.paths import fold, spell
+from interlock.model.symbols import signature_key
 from interlock.plane import Plane
-from interlock.symbols import signature_key
 from interlock_verify.artifacts import concept_of
 from interlock_verify.model import UNNAMEABLE, Artifact, Finding, error, warning
 

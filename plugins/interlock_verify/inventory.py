@@ -4,9 +4,9 @@ from collections.abc import Container, Iterator, Sequence
 
 import attrs
 
-from interlock import globs
 from interlock.codec import digest
-from interlock.intent import Kind, name_key
+from interlock.model import globs
+from interlock.model.intent import Kind, name_key
 from interlock.plane import Plane
 from interlock.tables import Table
 from interlock_git.repo import Repo

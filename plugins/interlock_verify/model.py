@@ -8,7 +8,7 @@ from typing import Any, Literal
 import attrs
 
 from interlock.codec import OMIT_DEFAULT
-from interlock.intent import Kind
+from interlock.model.intent import Kind
 from interlock.sandbox import Outcome
 from interlock_observe.access import Observed
 from interlock_verify.changes import FileChange, FileHunk

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import attrs
 
-from interlock import globs
-from interlock.claims import Claim, Verdict, refusal
+from interlock.admission.claims import Claim, Verdict, refusal
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import Hold, rivals
 from interlock.codec import pretty
 from interlock.errors import InvalidInput
-from interlock.facts import Facts, decide
-from interlock.holds import Hold, rivals
-from interlock.intent import DEFAULT_LEASE, Access, Kind, Operation, Resource
+from interlock.model import globs
+from interlock.model.intent import DEFAULT_LEASE, Access, Kind, Operation, Resource
+from interlock.model.paths import spell
 from interlock.operations import Param, operation
-from interlock.paths import spell
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_verify.artifacts import concept_of, is_code

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from interlock.holds import name_keys
-from interlock.intent import Access, Operation, Resource
+from interlock.admission.holds import name_keys
+from interlock.model.intent import Access, Operation, Resource
 from interlock_verify.model import Finding, error, plain_path, warning
 from interlock_verify.work import Work
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 
-from interlock.facts import Facts, informed
-from interlock.holds import Hold
-from interlock.intent import Access, ChangeIntent
+from interlock.admission.facts import Facts, informed
+from interlock.admission.holds import Hold
+from interlock.admission.rules import describe
+from interlock.model.intent import Access, ChangeIntent
+from interlock.model.regions import Region, parse_region
 from interlock.plane import Plane
-from interlock.regions import Region, parse_region
-from interlock.rules import describe
 from interlock.wording import listing
 from interlock_verify.changes import FileChange, FileHunk
 from interlock_verify.model import Finding, error

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from interlock import globs
-from interlock.intent import Access
-from interlock.rules import describe
+from interlock.admission.rules import describe
+from interlock.model import globs
+from interlock.model.intent import Access
 from interlock_verify.changes import FileChange
 from interlock_verify.model import Code, Finding, error
 from interlock_verify.scope import Scope

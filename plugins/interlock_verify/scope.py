@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from interlock import globs
-from interlock.holds import HOLDS, Hold
-from interlock.intent import Access, ChangeIntent, Kind, Operation
-from interlock.paths import fold
+from interlock.admission.holds import HOLDS, Hold
+from interlock.model import globs
+from interlock.model.intent import Access, ChangeIntent, Kind, Operation
+from interlock.model.paths import fold
 from interlock.plane import Plane
 from interlock_verify.changes import FileChange
 
@@ -19,7 +19,7 @@ def holds_of(plane: Plane, intent: ChangeIntent) -> list[Hold]:
         stored = HOLDS.scan(tx, intent.intent_id)
     if tuple(hold.operation for hold in stored) == intent.operations:
         return stored
-    from interlock.placement import holds_for
+    from interlock.admission.placement import holds_for
 
     return holds_for(plane, intent)
 

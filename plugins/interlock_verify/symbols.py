@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from interlock.changes import Change, Hunk
-from interlock.facts import Facts
-from interlock.holds import Hold, Place
-from interlock.intent import Access, Kind
-from interlock.overlap import touches
-from interlock.paths import fold
-from interlock.symbols import within
+from interlock.admission.facts import Facts
+from interlock.admission.holds import Hold, Place
+from interlock.admission.overlap import touches
+from interlock.model.changes import Change, Hunk
+from interlock.model.intent import Access, Kind
+from interlock.model.paths import fold
+from interlock.model.symbols import within
 from interlock_verify.changes import FileChange
 from interlock_verify.scope import Scope
 

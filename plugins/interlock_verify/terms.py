@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from interlock.holds import writers
-from interlock.intent import ChangeIntent, Kind
+from interlock.admission.holds import writers
+from interlock.model.intent import ChangeIntent, Kind
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_verify.model import Artifact, Finding, error, warning

@@ -8,9 +8,9 @@ from typing import Annotated
 import attrs
 
 from interlock.errors import InterlockError, InvalidInput
+from interlock.lifecycle.records import USABLE, State, fetch
 from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
-from interlock.records import USABLE, State, fetch
 from interlock.sandbox import SandboxPolicy
 from interlock.wording import counted
 from interlock_git.repo import open_repo

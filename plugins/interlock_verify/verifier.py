@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from interlock.admission.facts import Facts, decide, informed
 from interlock.audit import EVENTS, log
-from interlock.dependencies import outgoing
 from interlock.edits import trespasses
 from interlock.errors import InvalidInput
-from interlock.facts import Facts, decide, informed
+from interlock.lifecycle.dependencies import outgoing
+from interlock.lifecycle.records import USABLE, State, fetch
 from interlock.plane import Plane
-from interlock.records import USABLE, State, fetch
 from interlock.store import Tx
 from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
@@ -137,7 +137,7 @@ def _conclude(
 
 
 def _tell_consumers(tx: Tx, work: Work, report: Report) -> None:
-    from interlock.staleness import invalidate
+    from interlock.lifecycle.staleness import invalidate
 
     broken = {
         f.identifier for f in report.errors if f.code.startswith("contract") and not f.related_intent_id

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import attrs
 
-from interlock.intent import ChangeIntent
+from interlock.lifecycle.records import Record
+from interlock.model.intent import ChangeIntent
 from interlock.plane import Plane
-from interlock.records import Record
 from interlock_observe.access import Observed
 from interlock_verify.changes import FileChange
 from interlock_verify.model import Manifest

@@ -248,7 +248,7 @@ def test_a_plain_command_does_without_typer_and_a_closed_pipe_is_no_fault(repo):
     command = [sys.executable, "-X", "importtime", "-m", "interlock", "intents", "--active"]
     done = subprocess.run(command, cwd=repo, stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
-    assert "interlock.records" in done.stderr and "typer" not in done.stderr
+    assert "interlock.lifecycle.records" in done.stderr and "typer" not in done.stderr
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())
 
 

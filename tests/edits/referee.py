@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from interlock.records import LIVE, find
+from interlock.lifecycle.records import LIVE, find
 from interlock_agents.state.news import CONFLICT, undelivered
 from interlock_agents.state.tables import VERSIONS
 from interlock_git.repo import discover, repo_of

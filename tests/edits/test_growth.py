@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from interlock.notices import NOTICES
+from interlock.lifecycle.notices import NOTICES
 from interlock_agents.events import Reply
 from interlock_agents.merging import one_file, whole_tree
 from interlock_agents.merging.reach import reach_in

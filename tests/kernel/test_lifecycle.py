@@ -5,10 +5,10 @@ import time
 import pytest
 
 from interlock import Plane, dump
-from interlock.admission import resume
+from interlock.admission.admit import resume
 from interlock.codec import digest
 from interlock.errors import InvalidInput, NotFound, VersionMismatch, WrongState
-from interlock.lifecycle import kept_alive
+from interlock.lifecycle.leases import kept_alive
 from tests.support import intent, op
 
 

@@ -3,8 +3,11 @@
 import attrs
 import pytest
 
-from interlock import globs, graph, holds, judgement, load, placement
+from interlock import load
+from interlock.admission import holds, judgement, placement
 from interlock.errors import InvalidInput
+from interlock.lifecycle import graph
+from interlock.model import globs
 from tests.support import commit, intent, op
 
 

@@ -9,14 +9,15 @@ from itertools import combinations, product
 
 import pytest
 
-from interlock import Plane, globs
-from interlock.canonical import canonical_intent
+from interlock import Plane
+from interlock.admission.canonical import canonical_intent
+from interlock.admission.facts import Facts
+from interlock.admission.placement import holds_for
+from interlock.admission.rules import judge_pair
 from interlock.errors import InvalidInput, NotFound, WrongState
-from interlock.facts import Facts
-from interlock.placement import holds_for
-from interlock.regions import Region, parse_region
-from interlock.rules import judge_pair
-from interlock.symbols import signature_key
+from interlock.model import globs
+from interlock.model.regions import Region, parse_region
+from interlock.model.symbols import signature_key
 from tests.support import intent, op
 
 PATHS = [

@@ -3,8 +3,8 @@
 import pytest
 
 from interlock import ChangeIntent
-from interlock.changes import Change, Hunk
 from interlock.edits import check_changes, record_edits
+from interlock.model.changes import Change, Hunk
 from tests.support import commit, intent, op
 
 CART = """\

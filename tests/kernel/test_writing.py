@@ -4,7 +4,7 @@ from pathlib import Path
 import attrs
 
 from interlock.codec import OMIT_DEFAULT, canonical, dump
-from interlock.intent import Access
+from interlock.model.intent import Access
 from interlock.tables import Table
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from interlock.errors import InvalidInput, NotFound
-from interlock.notices import inbox
+from interlock.lifecycle.notices import inbox
 from interlock_git import snapshots
 from interlock_land.lander import Lander
 from tests.support import cli, commit, git, intent, write

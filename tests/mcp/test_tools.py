@@ -8,7 +8,7 @@ import pytest
 from mcp import Client
 
 from interlock import Plane, hookimpl, operation
-from interlock.notices import notify
+from interlock.lifecycle.notices import notify
 from interlock.testing import TransportSuite
 from tests.mcp.clients import MODES, PATIENCE, Session, reply, server_on
 from tests.memory.fixtures import work_as

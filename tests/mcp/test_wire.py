@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, Implementation
 from mcp_types.methods import validate_server_result
 
-from interlock.notices import notify
+from interlock.lifecycle.notices import notify
 from interlock_mcp import turns, watch
 from tests.mcp.clients import MODES, PATIENCE, Session, answers, request, server_on, tool_request
 from tests.memory.fixtures import work_as

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from interlock import InterlockError, Plane
-from interlock.notices import notify
+from interlock.lifecycle.notices import notify
 from interlock.plane import Client
 from tests.memory.fixtures import work_as
 from tests.support import intent, write

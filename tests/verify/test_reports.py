@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 from interlock import dump, load
-from interlock.admission import resume
+from interlock.admission.admit import resume
 from interlock.errors import InvalidInput, WrongState
 from interlock_verify.model import Manifest
 from interlock_verify.repair import plan_after_merge, plan_repair

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from interlock.wording import listing
 
 if TYPE_CHECKING:
-    from interlock.decision import Decision
-    from interlock.graph import Graph
-    from interlock.notices import Notice
-    from interlock.records import Record
+    from interlock.lifecycle.graph import Graph
+    from interlock.lifecycle.notices import Notice
+    from interlock.lifecycle.records import Record
+    from interlock.model.decision import Decision
 
 
 def outline(data: Any) -> str:

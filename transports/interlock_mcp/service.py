@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from interlock.codec import dump, encoder
 from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
-from interlock.notices import NOTICES
+from interlock.lifecycle.notices import NOTICES
 from interlock.operations import Verb
 from interlock.plane import Client, Plane
 from interlock.settings import SETTINGS_FILE

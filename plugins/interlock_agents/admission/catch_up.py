@@ -6,8 +6,8 @@ from enum import IntEnum
 from typing import Literal, TypeVar
 
 from interlock import InterlockError, Plane
-from interlock.admission import resume
-from interlock.records import LIVE, Record, State, fetch
+from interlock.admission.admit import resume
+from interlock.lifecycle.records import LIVE, Record, State, fetch
 from interlock_agents.admission.rulings import Proposal, weigh_written
 from interlock_agents.admission.scopes import refusal_of
 from interlock_agents.admission.swept_files import put_back

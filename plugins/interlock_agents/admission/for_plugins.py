@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from interlock import Plane
-from interlock.records import LIVE, State, find
+from interlock.lifecycle.records import LIVE, State, find
 from interlock_agents.admission.catch_up import (
     HoldsNothing,
     Need,

@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from interlock import Plane
-from interlock.records import State, find
+from interlock.lifecycle.records import State, find
 from interlock.store import Tx
 from interlock.tables import sharing_rows
 from interlock.wording import clip, escape_controls

@@ -6,10 +6,11 @@ from contextlib import suppress
 
 import attrs
 
-from interlock import InterlockError, Plane, globs
-from interlock.changes import Change
+from interlock import InterlockError, Plane
 from interlock.edits import record_edits
-from interlock.paths import fold
+from interlock.model import globs
+from interlock.model.changes import Change
+from interlock.model.paths import fold
 from interlock.store import Tx
 from interlock.tables import Query, starting
 from interlock_agents.state import other_hosts

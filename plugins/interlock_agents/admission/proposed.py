@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from interlock import Plane
 from interlock.audit import log
-from interlock.paths import fold
-from interlock.records import find
+from interlock.lifecycle.records import find
+from interlock.model.paths import fold
 from interlock_agents.admission import scopes
 from interlock_agents.admission.catch_up import settle
 from interlock_agents.admission.rulings import weigh_intended

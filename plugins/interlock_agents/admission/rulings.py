@@ -4,11 +4,11 @@ from collections.abc import Container, Mapping, Sequence
 
 import attrs
 
+from interlock.admission.facts import Facts, decide
 from interlock.audit import log
-from interlock.changes import Change
 from interlock.edits import record_edits
-from interlock.facts import Facts, decide
-from interlock.records import LIVE, extend, find
+from interlock.lifecycle.records import LIVE, extend, find
+from interlock.model.changes import Change
 from interlock.store import Tx
 from interlock_agents.admission import messages, scopes
 from interlock_agents.admission.shared_symbols import Meeting, announce, meetings_in

@@ -8,15 +8,15 @@ from functools import partial
 import attrs
 
 from interlock import Plane
-from interlock.changes import Change
-from interlock.decision import Decision
+from interlock.admission.facts import Facts, informed
+from interlock.admission.holds import HOLDS, writers
+from interlock.admission.promotion import promote_scope
 from interlock.edits import Trespass, trespasses
 from interlock.errors import NotFound
-from interlock.facts import Facts, informed
-from interlock.holds import HOLDS, writers
-from interlock.paths import fold
-from interlock.promotion import promote_scope
-from interlock.regions import Region
+from interlock.model.changes import Change
+from interlock.model.decision import Decision
+from interlock.model.paths import fold
+from interlock.model.regions import Region
 from interlock.store import Tx
 from interlock.wording import listing
 from interlock_agents.merging.rewrites import Rewrite, own_rewrites, plain

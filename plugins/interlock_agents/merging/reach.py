@@ -6,7 +6,7 @@ from functools import lru_cache
 import attrs
 
 from interlock import Plane
-from interlock.symbols import within
+from interlock.model.symbols import within
 from interlock_agents.merging.large_files import FUNCTIONS, WORD, Piece, abridged, are_near, pieces_of
 from interlock_agents.merging.rewrites import Rewrite
 from interlock_agents.state.work import content_of

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 from interlock import Plane
-from interlock.changes import Change
+from interlock.model.changes import Change
 from interlock_agents.merging.large_files import abridged
 from interlock_agents.state.work import Unreadable, Work, content_of
 from interlock_git.repo import Repo

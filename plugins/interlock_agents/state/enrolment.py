@@ -10,8 +10,8 @@ import attrs
 from interlock import Plane
 from interlock.audit import log
 from interlock.errors import NotFound, WrongState, nearest
-from interlock.notices import NOTICES, inbox
-from interlock.records import LIVE, find
+from interlock.lifecycle.notices import NOTICES, inbox
+from interlock.lifecycle.records import LIVE, find
 from interlock.spellings import NAMELESS_CLIENT
 from interlock.store import Tx
 from interlock.wording import clip

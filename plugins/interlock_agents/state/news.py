@@ -8,7 +8,7 @@ import attrs
 
 from interlock import Plane
 from interlock.codec import digest
-from interlock.notices import Notice, acknowledge, inbox, notify
+from interlock.lifecycle.notices import Notice, acknowledge, inbox, notify
 from interlock.store import Tx
 from interlock.wording import clip
 from interlock_agents.state.tables import TOLD, Told, is_ours

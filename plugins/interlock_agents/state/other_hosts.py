@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from interlock import Plane
 from interlock.errors import NotFound, WrongState
-from interlock.records import fetch
+from interlock.lifecycle.records import fetch
 from interlock_agents.state.news import first_time, tell
 from interlock_agents.state.tables import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
 from interlock_agents.state.work import Work, is_live, shared_base

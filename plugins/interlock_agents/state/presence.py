@@ -8,7 +8,7 @@ import attrs
 
 from interlock import Plane
 from interlock.codec import stamp
-from interlock.records import LIVE, RECORDS, extend, find
+from interlock.lifecycle.records import LIVE, RECORDS, extend, find
 from interlock.wording import clip
 from interlock_agents.events import Event, Moment
 from interlock_agents.state.tables import ERRANDS, SEATS, Errand, Seat

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 from interlock import Plane
-from interlock.records import fetch
+from interlock.lifecycle.records import fetch
 from interlock_agents.state import other_hosts
 from interlock_agents.state.tables import Standing, Watch
 from interlock_agents.state.work import Work, shared_base

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import attrs
 
 from interlock.codec import stamp
-from interlock.notices import NOTICES, Notice, inbox
+from interlock.lifecycle.notices import NOTICES, Notice, inbox
 from interlock.store import Tx
 from interlock.tables import Key, Table
 from interlock_git.trees import Entry

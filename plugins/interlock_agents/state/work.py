@@ -8,7 +8,7 @@ import attrs
 
 from interlock import Plane
 from interlock.errors import WrongState
-from interlock.records import LIVE, RECORDS, Record, as_of
+from interlock.lifecycle.records import LIVE, RECORDS, Record, as_of
 from interlock.store import Tx
 from interlock_agents.state.tables import Standing, Watch
 from interlock_git import quick

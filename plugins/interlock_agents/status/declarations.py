@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from interlock.holds import Hold
-from interlock.paths import fold
+from interlock.admission.holds import Hold
+from interlock.model.paths import fold
 from interlock_agents.admission.scopes import limits_on, may_be_claimed
 from interlock_agents.merging.rewrites import own_rewrites
 from interlock_agents.state.work import Work

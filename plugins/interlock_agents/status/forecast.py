@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
-from interlock.records import State
+from interlock.lifecycle.records import State
 from interlock.tables import Key
 from interlock.wording import listing
 from interlock_agents.impact import cross_file

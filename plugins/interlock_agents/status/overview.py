@@ -9,7 +9,7 @@ from math import comb
 import attrs
 
 from interlock import Plane
-from interlock.records import State
+from interlock.lifecycle.records import State
 from interlock.wording import listing
 from interlock_agents.state.enrolment import current_intent
 from interlock_agents.state.work import Unreadable

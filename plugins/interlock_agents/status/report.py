@@ -3,7 +3,7 @@
 import attrs
 
 from interlock.codec import OMIT_DEFAULT
-from interlock.records import State
+from interlock.lifecycle.records import State
 from interlock_merge.results import Tier
 
 

@@ -8,7 +8,7 @@ import attrs
 
 from interlock import InterlockError, Plane
 from interlock.codec import stamp
-from interlock.records import LIVE, Record, State, find
+from interlock.lifecycle.records import LIVE, Record, State, find
 from interlock.store import Tx
 from interlock_agents.impact.cross_file import owed_by
 from interlock_agents.state.tables import (

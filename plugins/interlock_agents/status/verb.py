@@ -11,8 +11,8 @@ import attrs
 
 from interlock import InterlockError, Param, Plane, operation
 from interlock.codec import stamp
-from interlock.dependencies import outgoing
-from interlock.records import LIVE, RECORDS, Record, State, find, live
+from interlock.lifecycle.dependencies import outgoing
+from interlock.lifecycle.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
 from interlock_agents.state.enrolment import current_intent

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock.records import State
+from interlock.lifecycle.records import State
 from interlock.wording import listing
 from interlock_agents.status.report import AgentWork, Declared, FileWork, Overlap, Status
 from interlock_merge.results import Tier

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from interlock.dependencies import Edge
-from interlock.records import fetch
+from interlock.lifecycle.dependencies import Edge
+from interlock.lifecycle.records import fetch
 from interlock.store import Tx
 from interlock_land.agents import AGENTS
 

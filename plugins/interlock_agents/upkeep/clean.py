@@ -12,8 +12,8 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.audit import log
 from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
-from interlock.lifecycle import release_intent
-from interlock.records import LIVE, State, find
+from interlock.lifecycle.leases import release_intent
+from interlock.lifecycle.records import LIVE, State, find
 from interlock.wording import counted, listing
 from interlock_agents.merging.whole_tree import last_seen
 from interlock_agents.state.tables import VERSIONS, forget

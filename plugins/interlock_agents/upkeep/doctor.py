@@ -15,7 +15,7 @@ import attrs
 
 from interlock import Plane, operation
 from interlock.errors import InterlockError
-from interlock.records import live
+from interlock.lifecycle.records import live
 from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import attrs
 
-from interlock.dependencies import EDGES, Edge, outgoing
+from interlock.lifecycle.dependencies import EDGES, Edge, outgoing
+from interlock.lifecycle.records import RECORDS, Record, State, as_of
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import RECORDS, Record, State, as_of
 from interlock.store import Tx
 
 RECENT = 100

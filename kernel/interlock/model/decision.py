@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import attrs
 
-from interlock.intent import ChangeIntent, Operation
+from interlock.model.intent import ChangeIntent, Operation
 
 
 class Outcome(StrEnum):

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from interlock.lifecycle.records import sweep
+from interlock.model.regions import Region
+from interlock.model.symbols import matching
 from interlock.plane import Plane
-from interlock.records import sweep
-from interlock.regions import Region
 from interlock.store import Tx
-from interlock.symbols import matching
 
 T = TypeVar("T")
 

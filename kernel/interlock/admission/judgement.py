@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from interlock.decision import Conflict, Decision, Outcome
-from interlock.dependencies import EDGES, Edge, Rewiring, incoming, new_edge, outgoing
+from interlock.admission.facts import Facts
+from interlock.admission.holds import HOLDS, Hold, Rivals
+from interlock.admission.rules import judge_pair
 from interlock.edits import against_edits
-from interlock.facts import Facts
-from interlock.holds import HOLDS, Hold, Rivals
-from interlock.intent import ChangeIntent
-from interlock.records import USABLE, find
-from interlock.rules import judge_pair
-from interlock.staleness import changed_keys
+from interlock.lifecycle.dependencies import EDGES, Edge, Rewiring, incoming, new_edge, outgoing
+from interlock.lifecycle.records import USABLE, find
+from interlock.lifecycle.staleness import changed_keys
+from interlock.model.decision import Conflict, Decision, Outcome
+from interlock.model.intent import ChangeIntent
 from interlock.store import Tx
 
 MAX_LISTED = 200  # overlaps in one decision, which is stored with the intent and read with it

@@ -2,13 +2,13 @@
 
 import attrs
 
-from interlock.decision import Outcome
-from interlock.dependencies import Edge, outgoing
-from interlock.intent import Access, Commitment, Kind, Operation, Resource
-from interlock.notices import Notice, inbox
+from interlock.lifecycle.dependencies import Edge, outgoing
+from interlock.lifecycle.notices import Notice, inbox
+from interlock.lifecycle.records import USABLE, State, fetch, find
+from interlock.model.decision import Outcome
+from interlock.model.intent import Access, Commitment, Kind, Operation, Resource
 from interlock.operations import IntentId, operation
 from interlock.plane import Plane
-from interlock.records import USABLE, State, fetch, find
 from interlock.store import Tx
 
 WORKER_RULES = (

@@ -2,12 +2,12 @@
 
 import attrs
 
-from interlock.decision import Conflict, Outcome
-from interlock.facts import Facts
-from interlock.holds import Hold
-from interlock.intent import Access, Kind, Operation
-from interlock.overlap import apart, overlaps
-from interlock.symbols import signature_key
+from interlock.admission.facts import Facts
+from interlock.admission.holds import Hold
+from interlock.admission.overlap import apart, overlaps
+from interlock.model.decision import Conflict, Outcome
+from interlock.model.intent import Access, Kind, Operation
+from interlock.model.symbols import signature_key
 
 Ruling = tuple[Outcome, str]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import attrs
 
+from interlock.admission.holds import let_go
 from interlock.audit import log
 from interlock.codec import converter, stamp
-from interlock.decision import Decision
 from interlock.errors import NotFound, VersionMismatch, WrongState
-from interlock.holds import let_go
-from interlock.intent import ChangeIntent
+from interlock.model.decision import Decision
+from interlock.model.intent import ChangeIntent
 from interlock.store import Tx
 from interlock.tables import Key, Range, Table
 

@@ -7,10 +7,10 @@ import attrs
 
 from interlock.codec import check_depth
 from interlock.errors import InvalidInput
-from interlock.intent import RENAME_KEYS, ChangeIntent, Operation, Resource
-from interlock.paths import spell
+from interlock.model.intent import RENAME_KEYS, ChangeIntent, Operation, Resource
+from interlock.model.paths import spell
+from interlock.model.regions import parse_region
 from interlock.plane import Plane
-from interlock.regions import parse_region
 from interlock.semantic import SemanticResolver
 
 MAX_NAME_BYTES = 255

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from interlock import globs
+from interlock.admission.holds import Hold, Place, contract_key, name_keys
 from interlock.errors import InvalidInput
-from interlock.holds import Hold, Place, contract_key, name_keys
-from interlock.intent import Access, ChangeIntent, Kind, Operation, name_key
-from interlock.paths import aliases, fold
+from interlock.model import globs
+from interlock.model.intent import Access, ChangeIntent, Kind, Operation, name_key
+from interlock.model.paths import aliases, fold
+from interlock.model.symbols import matching, signature_key
 from interlock.plane import Plane
-from interlock.symbols import matching, signature_key
 
 if TYPE_CHECKING:
     from interlock.syntax import Definition

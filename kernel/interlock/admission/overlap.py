@@ -2,13 +2,13 @@
 
 from itertools import product
 
-from interlock import globs
-from interlock.changes import Change, Hunk
-from interlock.facts import Facts
-from interlock.holds import Hold, Place, contract_key, name_keys, outer_keys
-from interlock.intent import Kind, name_key
-from interlock.regions import Region, parse_region
-from interlock.symbols import within
+from interlock.admission.facts import Facts
+from interlock.admission.holds import Hold, Place, contract_key, name_keys, outer_keys
+from interlock.model import globs
+from interlock.model.changes import Change, Hunk
+from interlock.model.intent import Kind, name_key
+from interlock.model.regions import Region, parse_region
+from interlock.model.symbols import within
 
 
 def _shared_places(one: Hold, other: Hold) -> list[tuple[Place, Place]]:

@@ -5,21 +5,21 @@ from typing import Annotated, Any
 
 import attrs
 
+from interlock.admission.canonical import canonical_intent
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import HOLDS, Hold
+from interlock.admission.judgement import judge
+from interlock.admission.placement import holds_for
 from interlock.audit import log
-from interlock.canonical import canonical_intent
 from interlock.codec import digest, stamp
-from interlock.decision import Decision
-from interlock.dependencies import Rewiring
 from interlock.errors import InvalidInput, WrongState
-from interlock.facts import Facts, decide
-from interlock.holds import HOLDS, Hold
-from interlock.intent import ChangeIntent, Kind
-from interlock.judgement import judge
+from interlock.lifecycle.dependencies import Rewiring
+from interlock.lifecycle.records import LIVE, RECORDS, Record, State, fetch, find, update
+from interlock.lifecycle.staleness import changed_keys, changed_signatures, invalidate
+from interlock.model.decision import Decision
+from interlock.model.intent import ChangeIntent, Kind
 from interlock.operations import Param, operation
-from interlock.placement import holds_for
 from interlock.plane import Plane
-from interlock.records import LIVE, RECORDS, Record, State, fetch, find, update
-from interlock.staleness import changed_keys, changed_signatures, invalidate
 from interlock.store import Tx
 
 ExpectedVersion = Annotated[int | None, Param("Fail unless the intent is at this version.")]

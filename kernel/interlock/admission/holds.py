@@ -5,10 +5,10 @@ from itertools import accumulate, takewhile
 
 import attrs
 
-from interlock import globs
-from interlock.changes import Change
 from interlock.errors import InvalidInput
-from interlock.intent import Kind, Operation, Resource, name_key
+from interlock.model import globs
+from interlock.model.changes import Change
+from interlock.model.intent import Kind, Operation, Resource, name_key
 from interlock.store import Tx
 from interlock.tables import Key, Query, Range, Table, starting
 

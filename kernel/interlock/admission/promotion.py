@@ -6,21 +6,21 @@ from typing import Annotated, Any
 
 import attrs
 
-from interlock import globs
-from interlock.admission import ExpectedVersion, prepare, refused, save, take
+from interlock.admission.admit import ExpectedVersion, prepare, refused, save, take
+from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, clean_name
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import Hold
+from interlock.admission.judgement import judge
 from interlock.audit import log
-from interlock.canonical import MAX_IDENTIFIER_BYTES, clean_name
-from interlock.decision import Decision
 from interlock.errors import InvalidInput, NotFound
-from interlock.facts import Facts, decide
-from interlock.holds import Hold
-from interlock.intent import Access, ChangeIntent, Commitment, Operation
-from interlock.judgement import judge
+from interlock.lifecycle.records import LIVE, Record, fetch
+from interlock.model import globs
+from interlock.model.decision import Decision
+from interlock.model.intent import Access, ChangeIntent, Commitment, Operation
+from interlock.model.paths import fold, spell
+from interlock.model.regions import Region, parse_region
 from interlock.operations import IntentId, Param, operation
-from interlock.paths import fold, spell
 from interlock.plane import Plane
-from interlock.records import LIVE, Record, fetch
-from interlock.regions import Region, parse_region
 from interlock.store import Tx
 from interlock.tables import sharing_rows
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from interlock.intent import name_key
+from interlock.model.intent import name_key
 
 if TYPE_CHECKING:
     from interlock.syntax import Definition

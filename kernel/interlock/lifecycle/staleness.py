@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from interlock.audit import log
-from interlock.dependencies import EDGES, Edge, incoming, mark
-from interlock.intent import ChangeIntent, Resource
-from interlock.notices import notify
-from interlock.records import USABLE, State, find, update
-from interlock.regions import parse_region
+from interlock.lifecycle.dependencies import EDGES, Edge, incoming, mark
+from interlock.lifecycle.notices import notify
+from interlock.lifecycle.records import USABLE, State, find, update
+from interlock.model.intent import ChangeIntent, Resource
+from interlock.model.regions import parse_region
+from interlock.model.symbols import signature_key
 from interlock.store import Tx
-from interlock.symbols import signature_key
 
 MAX_CHAIN = 30  # of a longer chain, a notice names the root and the nearest links
 _CONCERNED = (*USABLE, State.STALE, State.EXPIRED)  # an expired one may come back, so it is told too

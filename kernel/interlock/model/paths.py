@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 
 from interlock.errors import InvalidInput
-from interlock.globs import is_glob, literal_prefix
+from interlock.model.globs import is_glob, literal_prefix
 from interlock.plane import Plane
 
 _BRACES = re.compile(r"\{[^{}]*,[^{}]*\}")

@@ -7,15 +7,27 @@ from typing import Annotated
 
 import attrs
 
+from interlock.admission.canonical import check_lease
 from interlock.audit import log
-from interlock.canonical import check_lease
 from interlock.codec import stamp
 from interlock.errors import StoreError
-from interlock.intent import DEFAULT_LEASE
+from interlock.lifecycle.records import (
+    LIVE,
+    RECORDS,
+    Record,
+    State,
+    as_of,
+    extend,
+    fetch,
+    find,
+    live,
+    sweep,
+    update,
+)
+from interlock.lifecycle.staleness import abandon
+from interlock.model.intent import DEFAULT_LEASE
 from interlock.operations import IntentId, Param, operation
 from interlock.plane import Plane
-from interlock.records import LIVE, RECORDS, Record, State, as_of, extend, fetch, find, live, sweep, update
-from interlock.staleness import abandon
 from interlock.store import Tx
 
 

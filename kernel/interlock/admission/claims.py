@@ -4,21 +4,21 @@ from typing import Annotated, Any, Literal
 
 import attrs
 
-from interlock.admission import prepare, save, take
+from interlock.admission.admit import prepare, save, take
+from interlock.admission.canonical import canonical_intent
+from interlock.admission.facts import Facts, decide
+from interlock.admission.holds import Hold
+from interlock.admission.judgement import judge
 from interlock.audit import CLAIM_DECIDED, log
-from interlock.canonical import canonical_intent
 from interlock.codec import digest
-from interlock.decision import Conflict, Outcome
-from interlock.facts import Facts, decide
-from interlock.holds import Hold
-from interlock.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
-from interlock.judgement import judge
-from interlock.lifecycle import move
+from interlock.lifecycle.leases import move
+from interlock.lifecycle.records import LIVE, Record, State, find, live
+from interlock.model.decision import Conflict, Outcome
+from interlock.model.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
+from interlock.model.symbols import signature_key
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.records import LIVE, Record, State, find, live
 from interlock.store import Tx
-from interlock.symbols import signature_key
 
 ClaimType = Literal["name", "contract", "scope"]
 VerdictKind = Literal["granted", "duplicate", "contract_mismatch", "conflict"]

@@ -1,0 +1,1 @@
+"""Values that need no store: intents, decisions, changes, paths, regions and symbols."""
