@@ -1,4 +1,4 @@
-"""Stores that earlier versions wrote still open. Add a fixture for each format, and never rewrite one."""
+"""Stores that earlier versions wrote still open. To store more, add a fixture; never rewrite one."""
 
 import pkgutil
 import shutil
@@ -17,9 +17,9 @@ pytestmark = pytest.mark.one_store
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture
-def earlier(tmp_path):
-    with Plane.open(shutil.copy(FIXTURES / "format-1.db", tmp_path), repo=tmp_path) as plane:
+@pytest.fixture(params=sorted(path.name for path in FIXTURES.glob("store-*.db")))
+def earlier(request, tmp_path):
+    with Plane.open(shutil.copy(FIXTURES / request.param, tmp_path), repo=tmp_path) as plane:
         yield plane
 
 
@@ -30,6 +30,14 @@ def declared_tables():
     return {
         each.name: each for module in modules for each in vars(module).values() if isinstance(each, Table)
     }
+
+
+def test_each_table_has_rows_in_some_fixture(tmp_path):
+    kept = set()
+    for fixture in FIXTURES.glob("store-*.db"):
+        with Plane.open(shutil.copy(fixture, tmp_path), repo=tmp_path) as plane, plane.read() as tx:
+            kept |= {unpack(key)[0] for key, _ in tx.read([(b"", b"\xff")])}
+    assert declared_tables().keys() - kept == set()
 
 
 def test_every_row_is_read_and_is_filed_where_this_version_looks_for_it(earlier, tmp_path):
