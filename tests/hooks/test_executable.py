@@ -162,6 +162,7 @@ def test_doctor_runs_each_installed_command_on_a_conflict(plane, repo, tmp_path)
     assert done.returncode == 1 and b"gone/interlock-hook" in done.stderr
 
 
+@pytest.mark.one_store
 def test_a_repository_that_git_refuses_is_not_called_healthy_or_empty(plane, monkeypatch):
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     (failed,) = (check for check in plane.doctor().checks if check.result == "failed")
