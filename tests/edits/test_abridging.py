@@ -30,6 +30,14 @@ def test_only_functions_that_no_change_concerns_are_left_out(plane):
     assert right == base.replace(b"filler75(a)", b"filler75(a, d=1)")
 
 
+def test_a_longer_name_is_no_use_of_the_one_that_both_change(plane):
+    versions = (
+        LARGE.replace("filler1(a)", new) for new in ("filler1(a)", "filler1(a, c=1)", "filler1(a, d=1)")
+    )
+    base = abridged(plane, "cart.py", *(text.encode() for text in versions))[0]
+    assert b"def filler1(" in base and b"def filler10" not in base
+
+
 def test_faults_between_distant_functions_are_still_found(ann, bob):
     bob.read("cart.py")
     ann.edit("cart.py", "filler20(a)", "filler20(a, required)")

@@ -1,7 +1,10 @@
 """Short cuts for large files, so that the cost of judging an edit follows the change."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple
 
 import attrs
@@ -14,6 +17,7 @@ from interlock_merge.results import FileMerge, Tier
 from interlock_verify.changes import outline_of
 
 WORTHWHILE = 8000  # bytes
+NEAR = 3  # lines
 WORD = re.compile(rb"[\w$\x80-\xff]+")
 FUNCTIONS = ("function", "method")
 
@@ -34,12 +38,17 @@ def pieces_of(base: bytes, version: bytes) -> list[Piece]:
 
 def are_near(one: tuple[int, int], other: tuple[int, int]) -> bool:
     """Each is a first line and a count. A hunk among similar lines can be read as earlier or later."""
-    return one[0] - 3 <= sum(other) and other[0] - 3 <= sum(one)
+    return one[0] - NEAR <= sum(other) and other[0] - NEAR <= sum(one)
 
 
 def _touches(definition: Definition, hunks: Sequence[LineChange]) -> bool:
     lines = (definition.start_line, definition.end_line - definition.start_line)
-    return any(are_near(lines, hunk[:2]) for hunk in hunks)
+    first = bisect_left(hunks, definition.start_line - NEAR, key=lambda hunk: hunk[0] + hunk[1])
+    return first < len(hunks) and are_near(lines, hunks[first][:2])
+
+
+def _uses(lines: Sequence[bytes], words: set[bytes]) -> bool:
+    return not words.isdisjoint(WORD.findall(b" ".join(lines)))
 
 
 def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
@@ -55,9 +64,9 @@ def _outermost(definitions: Sequence[Definition]) -> Iterator[Definition]:
 
 def _without(lines: list[bytes], hunks: Sequence[LineChange], dropped: Sequence[Definition]) -> bytes:
     kept: list[bytes] = []
-    at = 0
+    at, shifts = 0, list(accumulate((added - removed for _, removed, _, added in hunks), initial=0))
     for each in dropped:
-        shift = sum(added - removed for start, removed, _, added in hunks if start < each.start_line)
+        shift = shifts[bisect_left(hunks, each.start_line, key=itemgetter(0))]
         kept += lines[at : each.start_line - 1 + shift]
         at = each.end_line + shift
     return b"\n".join(kept + lines[at:])
@@ -89,7 +98,8 @@ def _abridge(
             changed = (*texts[0][start - 1 : start - 1 + removed], *lines[at - 1 : at - 1 + added])
             named.update(WORD.findall(b" ".join(changed)))
     touched = [{d for d in outline.definitions if _touches(d, hunks)} for hunks in changes[1:]]
-    shared = {d.name.encode() for d in set.intersection(*touched)} if len(touched) > 1 else set()
+    both = set.intersection(*touched) if len(touched) > 1 else set()
+    shared = {word for d in both for word in WORD.findall(d.name.encode())}
     near = set.union(*touched)
     named |= {d.name.encode() for d in near}
     dropped = [
@@ -97,7 +107,7 @@ def _abridge(
         for each in _outermost(outline.definitions)
         if each not in near
         and named.isdisjoint(WORD.findall(each.name.encode()))
-        and not any(name in line for name in shared for line in texts[0][each.start_line - 1 : each.end_line])
+        and not (shared and _uses(texts[0][each.start_line - 1 : each.end_line], shared))
     ]
     short = tuple(_without(lines, hunks, dropped) for lines, hunks in zip(texts, changes, strict=True))
     return (whole, []) if outline_of(plane, path, short[0]).has_errors else (short, dropped)
