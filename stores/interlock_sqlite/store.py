@@ -17,7 +17,7 @@ from interlock.store import Span
 
 APPLICATION_ID = 0x494C434B  # "ILCK"
 BUSY_SECONDS = 30
-POLL_SECONDS = 0.04
+POLL_SECONDS = 0.07  # a subscriber hears within 100 ms, and an idle one costs under 1% of a core
 
 _SCHEMA = f"""
     CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
