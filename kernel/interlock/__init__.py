@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pluggy import HookimplMarker
+from pluggy import HookimplMarker, HookspecMarker
 
 if TYPE_CHECKING:
     from interlock.codec import dump as dump
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from interlock.plane import Plane as Plane
 
 hookimpl = HookimplMarker("interlock")
+hookspec = HookspecMarker("interlock")
 
 _HOMES = {
     **dict.fromkeys(("dump", "load"), "codec"),
@@ -30,7 +31,7 @@ _HOMES = {
     "InterlockError": "errors",
     "Plane": "plane",
 }
-__all__ = ["hookimpl", *_HOMES]
+__all__ = ["hookimpl", "hookspec", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,8 @@
-"""The plugin contract.
+"""The hooks that the kernel calls.
 
 A plugin is a module named by an entry point in the group `interlock`. Every command imports it, so it
 holds only `@hookimpl` functions, which import the real work when called, and `INTERLOCK_API`.
+A plugin that calls hooks of its own declares them there too, in a class named `Hookspecs`.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pluggy import HookspecMarker
+from interlock import hookspec
 
 if TYPE_CHECKING:
     from interlock.lifecycle.dependencies import Edge
@@ -21,10 +22,6 @@ if TYPE_CHECKING:
     from interlock.settings import Assembly
     from interlock.store import Store, Tx
     from interlock.syntax import Extractor
-
-API_VERSION = 1
-
-hookspec = HookspecMarker("interlock")
 
 
 @hookspec(firstresult=True)
@@ -74,14 +71,6 @@ def interlock_dependencies(tx: Tx, intent_ids: Sequence[str]) -> Sequence[Edge] 
     """Edges from these intents that you keep yourself, for `graph` to show. They may form a ring.
 
     Runs inside a read transaction. They play no part in admission, and make nobody stale.
-    """
-
-
-@hookspec
-def interlock_tasks(tx: Tx, intent_ids: Sequence[str]) -> Mapping[str, str] | None:
-    """What these agents are doing, where you know it and their intents do not say. It is only shown.
-
-    Runs inside a read transaction.
     """
 
 
@@ -136,37 +125,6 @@ def interlock_work_failed(plane: Plane, intent_id: str, reason: str) -> None:
 @hookspec(firstresult=True)
 def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | None:
     """Bring the work of an agent on another host into this clone, to land it: its snapshot, and its HEAD."""
-
-
-@hookspec(firstresult=True)
-def interlock_own_work(plane: Plane, intent_id: str) -> tuple[str, str] | None:
-    """Freeze the agent in the plane's worktree, to verify it: its snapshot, and where its own work starts.
-
-    None if that intent is not an agent of yours in that worktree.
-    """
-
-
-@hookspec(firstresult=True)
-def interlock_current_intent(plane: Plane) -> str | None:
-    """The intent of the agent that works in the plane's worktree; None if you know of none."""
-
-
-@hookspec
-def interlock_news(plane: Plane, intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:
-    """Short lines for an agent's next hook reply or tool result; `paths` are the files it just edited.
-
-    Runs outside any transaction on every such call, so it must be quick, and say each thing once.
-    """
-
-
-@hookspec
-def interlock_unread(plane: Plane, agent: str) -> Sequence[str] | None:
-    """A line for each kind of thing that waits for an agent, on every tool result. It changes nothing."""
-
-
-@hookspec
-def interlock_other_stores(plane: Plane) -> Sequence[Store] | None:
-    """The stores besides the plane's own that your resources read, once a client subscribes to any."""
 
 
 @hookspec(firstresult=True)

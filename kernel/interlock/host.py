@@ -1,22 +1,22 @@
 """Finds, selects and loads plugins."""
 
-import sys
-from collections.abc import Iterable, Sequence
-from functools import cache, reduce
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module, metadata
+from typing import Any, TypeVar
 
 import pluggy
 
-from interlock import hookspecs
 from interlock.errors import PluginError, nearest
-
-if TYPE_CHECKING:
-    from interlock.operations import Verb
+from interlock.operations import Verb
 
 T = TypeVar("T")
 
+API_VERSION = 1
+
+# The kernel's hooks and operations take a Plane, which has a Host. So the host loads them by name.
+KERNEL_HOOKSPECS = "interlock.hookspecs"
 KERNEL_VERBS = {
     "admission.admit": ("admit", "amend"),
     "admission.promotion": ("promote-scope",),
@@ -25,51 +25,33 @@ KERNEL_VERBS = {
     "lifecycle.graph": ("graph",),
     "lifecycle.context": ("context",),
     "admission.claims": ("claim", "claims", "release"),
-    "audit": ("audit",),
-    "backup": ("export", "import"),
+    "exports": ("audit", "export", "import"),
     "catalogue": ("plugins", "schema"),
 }
 
 
-class Entry(NamedTuple):
-    """An entry point: `module` or `module:object`."""
-
-    value: str
-
-    @property
-    def module(self) -> str:
-        return self.value.partition(":")[0]
-
-
 @cache
-def first_party() -> dict[str, Entry]:
-    """Our own entry points, read directly: importing `importlib.metadata` takes a tenth of a command."""
-    for folder in sys.path:
-        for file in Path(folder).glob("interlock-*.dist-info/entry_points.txt"):
-            lines = file.read_text("utf-8").partition("[interlock]\n")[2].partition("\n[")[0].splitlines()
-            return {name: Entry(value) for name, value in (line.split(" = ") for line in lines if line)}
-    raise PluginError("Interlock's own plugins are not registered", hint="Install it with pip or uv.")
+def first_party() -> dict[str, metadata.EntryPoint]:
+    """The plugins that come with Interlock."""
+    try:
+        entry_points = metadata.distribution("interlock").entry_points
+    except metadata.PackageNotFoundError:
+        hint = "Install it with pip or uv."
+        raise PluginError("Interlock's own plugins are not registered", hint=hint) from None
+    return {each.name: each for each in entry_points.select(group="interlock")}
 
 
-def installed() -> dict[str, Entry]:
-    """Every plugin on this machine. The scan is slow, so everyday commands avoid it."""
-    from importlib.metadata import entry_points
-
-    return {each.name: Entry(each.value) for each in entry_points(group="interlock")} | first_party()
-
-
-class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        """Inspecting every other attribute of every plugin would be most of the cost of loading them."""
-        return super().parse_hookimpl_opts(plugin, name) if name.startswith("interlock_") else None
+def installed() -> dict[str, metadata.EntryPoint]:
+    """Every plugin on this machine. This reads every installed package, so everyday commands avoid it."""
+    return {each.name: each for each in metadata.entry_points(group="interlock")} | first_party()
 
 
 class Host:
     """First-party plugins load unless disabled with `no:NAME`; any other loads only when named."""
 
     def __init__(self, selection: Sequence[str] = (), only: Sequence[str] | None = None) -> None:
-        self.manager = _Manager("interlock")
-        self.manager.add_hookspecs(hookspecs)
+        self.manager = pluggy.PluginManager("interlock")
+        self.manager.add_hookspecs(import_module(KERNEL_HOOKSPECS))
         self.hook: Any = self.manager.hook
         self.broken: dict[str, str] = {}
         self.verbs: dict[str, tuple[str, str]] = {
@@ -88,36 +70,56 @@ class Host:
                 raise PluginError(f"plugin {name!r} is not among those that the settings pin", hint=hint)
             chosen[name] = name == word
         available = first_party() if chosen.keys() <= first_party().keys() else installed()
-        for name, wanted in chosen.items():
-            if name not in available:
-                raise PluginError(f"no plugin named {name!r} is installed", hint=nearest(name, available))
-            if wanted:
-                self._load(name, available[name])
+        if unknown := [name for name in chosen if name not in available]:
+            raise PluginError(
+                f"no plugin named {unknown[0]!r} is installed", hint=nearest(unknown[0], available)
+            )
+        self._load([available[name] for name, wanted in chosen.items() if wanted])
 
-    def _load(self, name: str, entry: Entry) -> None:
+    def _load(self, entry_points: Sequence[metadata.EntryPoint]) -> None:
+        """Hooks are declared first, so a faulty implementation breaks its own plugin, not the caller's."""
+        plugins = {}
+        for entry in entry_points:
+            with self._noting_failure(entry.name):
+                plugin = entry.load()
+                if (version := getattr(plugin, "INTERLOCK_API", API_VERSION)) != API_VERSION:
+                    raise PluginError(f"it is made for plugin API {version}, and this is {API_VERSION}")
+                self._declare_hooks(plugin)
+                plugins[entry.name] = plugin
+        for name, plugin in plugins.items():
+            with self._noting_failure(name):
+                self.register(name, plugin)
+
+    @contextmanager
+    def _noting_failure(self, name: str) -> Iterator[None]:
         try:
-            attributes = entry.value.partition(":")[2].split(".")
-            plugin = reduce(getattr, filter(None, attributes), import_module(entry.module))
-            made_for = getattr(plugin, "INTERLOCK_API", hookspecs.API_VERSION)
-            if made_for != hookspecs.API_VERSION:
-                raise PluginError(
-                    f"it is made for plugin API {made_for}, and this is {hookspecs.API_VERSION}"
-                )
-            self.register(name, plugin)
+            yield
         except Exception as error:  # a plugin's fault must not stop commands that do not need it
             if self.manager.has_plugin(name):
                 self.manager.unregister(name=name)
             self.broken[name] = f"{type(error).__name__}: {error}"
 
+    def _declare_hooks(self, plugin: object) -> None:
+        """Several plugins may call the same hook. Each declares it, and the first declaration is kept."""
+        specs = getattr(plugin, "Hookspecs", None)
+        new = {
+            name: getattr(specs, name)
+            for name in dir(specs)
+            if name.startswith("interlock_") and not getattr(getattr(self.hook, name, None), "spec", None)
+        }
+        if new:
+            self.manager.add_hookspecs(type("Hookspecs", (), new))
+
     def register(self, name: str, plugin: object) -> None:
         """Add a plugin that has no entry point, as a test or an embedding program may."""
+        self._declare_hooks(plugin)
         self.manager.register(plugin, name)
         offered: dict[str, str] = getattr(plugin, "interlock_operations", dict)() or {}
         if taken := sorted(offered.keys() & self.verbs.keys()):
             raise PluginError(f"the verb {taken[0]!r} already belongs to {self.verbs[taken[0]][0]!r}")
         self.verbs |= {verb: (name, target) for verb, target in offered.items()}
 
-    def verb(self, name: str) -> "Verb[..., Any]":
+    def verb(self, name: str) -> Verb[..., Any]:
         if name not in self.verbs:
             hint = f"{nearest(name, self.verbs)} {self._faults()}".strip()
             raise PluginError(f"there is no command {name!r}", hint=hint)
@@ -130,7 +132,7 @@ class Host:
             raise PluginError(f"plugin {plugin!r} cannot provide {name!r}: {error}", hint=hint) from error
         return verb
 
-    def all_verbs(self) -> Iterable["Verb[..., Any]"]:
+    def all_verbs(self) -> Iterable[Verb[..., Any]]:
         """Every verb that loads. A plugin that fails to provide one is noted in `broken`."""
         for name, (plugin, _) in self.verbs.items():
             try:

@@ -1,15 +1,37 @@
-"""The executables: each finds its transport among the plugins and hands over to it."""
+"""What the executables share: their common flags, and finding their transport among the plugins."""
 
 import atexit
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from interlock.errors import InterlockError, as_interlock_error
+from interlock.plane import Plane
+from interlock.settings import Assembly, assemble
+
+PLANE_FLAGS: dict[str, tuple[Any, str]] = {
+    "db": (str | None, "The store: a path or URL. Defaults to INTERLOCK_DB, then the shared store."),
+    "plugin": (list[str] | None, "Enable a plugin by name, or disable one with no:NAME. Repeatable."),
+    "lexicon": (Path | None, "Resolve names through this lexicon."),
+    "semantic": (bool, "Fail unless the lexicon loads."),
+    "exploratory": (bool, "Admit intents that are not pinned to a commit."),
+}
+
+
+def open_plane(flags: Mapping[str, Any], assembly: Assembly | None = None) -> Plane:
+    return Plane(
+        flags["db"],
+        plugins=flags["plugin"] or (),
+        lexicon=flags["lexicon"],
+        semantic=flags["semantic"],
+        governance="exploratory" if flags["exploratory"] else "governed",
+        assembly=assembly,
+    )
+
 
 _SPELLINGS = ("--plug", "--plugi", "--plugin")
 
@@ -25,8 +47,6 @@ def _split(word: str) -> list[str]:
 
 
 def run(transport: str) -> NoReturn:
-    from interlock.settings import assemble
-
     argv = sys.argv[1:]
     try:
         assembly = assemble(Path.cwd(), plugin_flags(argv))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import (
-    TYPE_CHECKING,
     Annotated,
     Any,
     Concatenate,
@@ -25,9 +24,6 @@ import attrs
 
 from interlock.codec import check_depth, load
 from interlock.errors import InvalidInput, nearest
-
-if TYPE_CHECKING:
-    from interlock.plane import Plane
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -83,18 +79,15 @@ class Traits(TypedDict, total=False):
 class Verb(Generic[P, R]):
     """An operation. Call it with a plane first, as the function it wraps."""
 
-    def __init__(self, function: Callable[Concatenate[Plane, P], R], traits: Traits) -> None:
+    def __init__(self, function: Callable[Concatenate[Any, P], R], traits: Traits) -> None:
         self.function = function
         self.traits = traits
         self.name = traits.get("name") or function.__name__.rstrip("_").replace("_", "-")
         self.tool = traits.get("tool") or self.name.replace("-", "_")
         self.__doc__ = self.doc = inspect.getdoc(function) or ""
 
-    def __call__(self, plane: Plane, /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, plane: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(plane, *args, **kwargs)
-
-    def __get__(self, plane: Any, owner: type | None = None) -> Callable[P, R]:
-        return partial(self.function, plane)
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -130,6 +123,6 @@ class Verb(Generic[P, R]):
         }
 
 
-def operation(**traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Plane, P], R]], Verb[P, R]]:
+def operation(**traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Any, P], R]], Verb[P, R]]:
     """Declare a function as an operation: its signature is the request, and its docstring the help."""
     return lambda function: Verb(function, traits)

@@ -17,11 +17,8 @@ from interlock.store import Store, Tx
 from interlock.tables import FORMAT_KEY, FORMAT_VERSION, stored_format
 
 if TYPE_CHECKING:
-    from interlock.api import KernelVerbs
     from interlock.semantic import SemanticResolver
     from interlock.syntax import Extractor
-else:
-    KernelVerbs = object  # `Plane.__getattr__` finds each verb when it is first called
 
 HABITUAL_DB = (".claim-plane", "plane.db")
 _BROKEN_URL = re.compile(r"^(?!\w[\w+.-]*://)(.*(:.*@|password=)|\w{2,}:/)")
@@ -61,7 +58,7 @@ def _checked(store: Store) -> Store:
     return store
 
 
-class Plane(KernelVerbs):
+class Plane:
     """One repository's coordination state. Each verb is a method: `plane.release_intent("a")`."""
 
     def __init__(
@@ -203,6 +200,9 @@ class Plane(KernelVerbs):
         self.close()
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
+        if hasattr(type(self), name):
+            # Python also comes here when a property raises AttributeError. Run it again to show that error.
+            return object.__getattribute__(self, name)  # type: ignore[no-any-return]
         verb = name.rstrip("_").replace("_", "-")
         if name.startswith("_") or verb not in self.host.verbs:
             raise AttributeError(f"no enabled plugin has an operation {name!r}")

@@ -8,16 +8,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import attrs
 
 from interlock.codec import load
+from interlock.compat import VARIABLE_PREFIXES, variable_names
 from interlock.errors import InvalidInput, PluginError, nearest
-from interlock.spellings import VARIABLE_PREFIXES, variable_names
-
-if TYPE_CHECKING:
-    from interlock.plane import Plane
+from interlock.plane import Plane
+from interlock.repository import REPOSITORY_VARIABLES
 
 TIMED_OUT, UNAVAILABLE = 124, 125
 _TAIL = 4000
@@ -25,12 +24,12 @@ _AUTO = ("bwrap-minimal", "sandbox-exec")
 _BUILT_IN = ("tree", "none", "auto", "bwrap", *_AUTO)
 _PASSED_ON = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR VIRTUAL_ENV PYTHONPATH CI PYTHONDONTWRITEBYTECODE"
 _OUR_SECRET = re.compile(rf"({'|'.join(VARIABLE_PREFIXES)})(\w*_)?(KEY|TOKEN|SECRET|DB)")
-# What `git rev-parse --local-env-vars` lists: these would aim the command's git at our repository.
-_GIT_REPOSITORY = re.compile(
-    r"GIT_((COMMON_)?DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|(INTERNAL_SUPER_)?PREFIX|NAMESPACE"
-    r"|QUARANTINE_PATH"
-    r"|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES)|CONFIG(_PARAMETERS|_COUNT)?|NO_REPLACE_OBJECTS|REPLACE_REF_BASE)"
-)
+# All that `git rev-parse --local-env-vars` lists, so also the settings that `git -c` passes on.
+_GIT_VARIABLES = REPOSITORY_VARIABLES | {
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_CONFIG_COUNT",
+    "GIT_NO_REPLACE_OBJECTS",
+}
 
 
 @attrs.frozen
@@ -81,7 +80,7 @@ class Command:
 
 
 @attrs.frozen
-class Outcome:
+class CommandResult:
     """How a command ended. Code 124 is a time-out, and 125 a strict sandbox that is not available."""
 
     command: str
@@ -120,7 +119,7 @@ def key_folder() -> Path:
 
 
 def run(
-    plane: "Plane",
+    plane: Plane,
     command: str | Sequence[str],
     tree: Path | None,
     *,
@@ -131,7 +130,7 @@ def run(
     env: Mapping[str, str] | None = None,
     mounts: Mapping[str, Path] | None = None,
     capture: bool = True,
-) -> Outcome:
+) -> CommandResult:
     """Run a shell line or an argument list in `tree`, and end all that it started.
 
     A `trusted` command is the operator's own: unless it is isolated, it gets the user's environment.
@@ -144,7 +143,7 @@ def run(
     line = command if isinstance(command, str) else shlex.join(command)
     backend, sandbox = _choose(plane, policy)
     if isinstance(sandbox, str):
-        return Outcome(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
+        return CommandResult(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
     withheld = _secrets([*secrets, *_named_in(plane.settings.sections)])
     inherited = _environment(policy, withheld, whole=trusted and not sandbox.isolates)
     argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
@@ -157,15 +156,17 @@ def run(
     for secret in filter(_distinctive, withheld.values()):
         out, err = out.replace(secret, "[withheld]"), err.replace(secret, "[withheld]")
     elapsed = round((time.monotonic() - started) * 1000)
-    return Outcome(line, code, code == 0, elapsed, out[-_TAIL:], err[-_TAIL:], backend, sandbox.isolates)
+    return CommandResult(
+        line, code, code == 0, elapsed, out[-_TAIL:], err[-_TAIL:], backend, sandbox.isolates
+    )
 
 
-def operator_environment(plane: "Plane") -> dict[str, str]:
+def operator_environment(plane: Plane) -> dict[str, str]:
     """What a trusted command gets, for one that must keep the terminal and so cannot go through `run`."""
     return _environment(SandboxPolicy.of("tree"), _secrets(_named_in(plane.settings.sections)), whole=True)
 
 
-def _choose(plane: "Plane", policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
+def _choose(plane: Plane, policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
     """The backend's name, with the backend or the reason why a strict policy cannot be met."""
     wanted = policy.backend.strip().casefold()
     problems = []
@@ -207,8 +208,7 @@ def _environment(policy: SandboxPolicy, withheld: Mapping[str, str], *, whole: b
     kept = {
         name: value
         for name, value in os.environ.items()
-        if (whole or name in listed)
-        and not (name in withheld or value in copies or _GIT_REPOSITORY.fullmatch(name))
+        if (whole or name in listed) and not (name in withheld or value in copies or name in _GIT_VARIABLES)
     }
     return kept if whole else {"PYTHONDONTWRITEBYTECODE": "1", **kept}
 

@@ -20,5 +20,10 @@ def listing(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def capped(count: int, cap: int | None) -> str:
+    """A count that stopped at `cap` is shown as `20+`."""
+    return f"{count}{'+' * (cap is not None and count >= cap)}"
+
+
+def counted(count: int, noun: str, cap: int | None = None) -> str:
+    return f"{capped(count, cap)} {noun}{'s' * (count != 1)}"

@@ -17,7 +17,7 @@ The other modules serve `start`, `hold` and `check-commit`.
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
@@ -25,6 +25,15 @@ if TYPE_CHECKING:
     from interlock.store import Tx
 
 INTERLOCK_API = 1
+
+
+class Hookspecs:
+    @hookspec
+    def interlock_news(self, plane: "Plane", intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:
+        """Short lines for an agent's next hook reply or tool result; `paths` are the files it just edited.
+
+        Runs outside any transaction on every such call, so it must be quick, and say each thing once.
+        """
 
 
 @hookimpl

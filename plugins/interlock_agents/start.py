@@ -18,8 +18,7 @@ from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of, write_durably
 from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import State, find
-from interlock.model.decision import Decision
-from interlock.model.intent import DEFAULT_LEASE
+from interlock.model.intent import DEFAULT_LEASE, Decision
 from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
 from interlock_git.refs import branch_tip, swap_ref, valid_ref
@@ -51,7 +50,7 @@ class Started:
     base: str
     decision: Decision
     copied: tuple[str, ...] = ()
-    setup: sandbox.Outcome | None = None
+    setup: sandbox.CommandResult | None = None
 
 
 def _view(result: Started) -> str:
@@ -217,7 +216,7 @@ def _admit(plane: Plane, intent: ChangeIntent) -> Decision:
         record = find(tx, name)
     if record is None:
         return admit(plane, intent)
-    known = record.payload_json
+    known = record.intent
     if known.open or known.metadata.get("started") or record.state in (State.COMPLETED, State.RELEASED):
         return revise(plane, attrs.evolve(intent, owner=record.owner), tuple(State), record.version)
     if intent.operations or intent.preserves:
@@ -236,7 +235,7 @@ def _check_out(repo: Repo, path: Path, branch: str, tip: str) -> Repo:
     return add_worktree(repo.main, path, branch)
 
 
-def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbox.Outcome | None]:
+def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbox.CommandResult | None]:
     """Make the worktree ready to run, and note which ignored files that took, for `clean`."""
     copied, outcome = copy_included(worktree), None
     equipped = equip_worktree(worktree)

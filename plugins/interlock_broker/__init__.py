@@ -1,13 +1,27 @@
 """The broker: a server that reads and writes a worktree on behalf of a worker that cannot reach it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
 
 INTERLOCK_API = 1
+
+
+class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_current_intent(self, plane: "Plane") -> str | None:
+        """The intent of the agent that works in the plane's worktree; None if you know of none."""
+
+    @hookspec
+    def interlock_news(self, plane: "Plane", intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:
+        """Short lines for an agent's next hook reply or tool result; `paths` are the files it just edited.
+
+        Runs outside any transaction on every such call, so it must be quick, and say each thing once.
+        """
 
 
 @hookimpl

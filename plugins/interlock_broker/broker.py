@@ -81,7 +81,7 @@ class Broker:
             lifecycle.revive(self.plane, self.options.intent_id, [State.EXPIRED, State.BLOCKED])
             record = self._intent()
         self.guard.check()
-        if self._rights is None or self._rights.record.payload_json != record.payload_json:
+        if self._rights is None or self._rights.record.intent != record.intent:
             self._rights = Rights(self.plane, record)
         self._rights.record = record
         return self._rights

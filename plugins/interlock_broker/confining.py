@@ -12,10 +12,10 @@ from pathlib import Path
 import attrs
 
 from interlock import sandbox
+from interlock.compat import variable_names
 from interlock.errors import PluginError
 from interlock.host import first_party
 from interlock.plane import Plane
-from interlock.spellings import variable_names
 from interlock_broker.options import SOCKET, TOKEN_NAME
 from interlock_git.repo import open_repo
 from interlock_git.worktrees import list_worktrees

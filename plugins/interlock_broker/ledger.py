@@ -81,7 +81,7 @@ class Ledger:
         """Raises unless the lease, the intent and the session all still allow work."""
         writer = self.lease.check(tx)
         record = fetch(tx, self.attested.intent_id, LIVE)
-        if record.payload_json.base_commit != self.attested.base_commit:
+        if record.intent.base_commit != self.attested.base_commit:
             hint = "Start a broker on a clean worktree of the new base."
             raise BrokerError(f"the base of intent {record.intent_id!r} has changed", hint=hint)
         session = sessions.require_open(tx, self.attested.session_id, self.keys.observation_key)

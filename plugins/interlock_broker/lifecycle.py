@@ -34,7 +34,7 @@ def revive(plane: Plane, intent_id: str, states: Collection[State]) -> None:
 
 def pinned(tx: Tx, intent_id: str) -> tuple[Record, str]:
     record = fetch(tx, intent_id, LIVE)
-    if base := record.payload_json.base_commit:
+    if base := record.intent.base_commit:
         return record, base
     raise InvalidInput(
         f"intent {intent_id!r} is not pinned", hint="Run `interlock pin-intent`, and amend it."

@@ -4,12 +4,12 @@ import posixpath
 
 import attrs
 
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import HOLDS, writers
-from interlock.edits import trespasses
+from interlock.admission.edits import reserved_changes
+from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.lifecycle.records import Record
+from interlock.lifecycle.reservations import RESERVATIONS, writers
 from interlock.model.changes import Change
-from interlock.model.paths import fold
+from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_broker.guard import Guard, is_rule_file, listed
@@ -36,8 +36,8 @@ class _Unsettled:
 
 def _may_trespass(plane: Plane, tx: Tx, intent_id: str, plan: Plan) -> bool:
     """Whether anybody else holds part of these files, or anybody a name, which could turn up in any."""
-    held = any(writers(tx, fold(plane, path), (), besides=intent_id) for path in plan.edits)
-    return held or bool(HOLDS.probe(tx, "on", [("w", "name")], limit=1))
+    held = any(writers(tx, path_key(plane, path), (), besides=intent_id) for path in plan.edits)
+    return held or bool(RESERVATIONS.probe(tx, "on", [("w", "name")], limit=1))
 
 
 class Mutator:
@@ -52,13 +52,13 @@ class Mutator:
         work = self._unsettled = _Unsettled(name, effect)
         changes: list[Change] = []
 
-        def prepare(tx: Tx, facts: Facts) -> Entry | None:
+        def prepare(tx: Tx, facts: Lookups) -> Entry | None:
             standing = self.ledger.check(tx)
             if standing.record.content_version != record.content_version:
                 raise Amended
             if not changes and _may_trespass(self.plane, tx, record.intent_id, plan):
                 return None
-            if found := trespasses(tx, facts, record.intent_id, changes):
+            if found := reserved_changes(tx, facts, record.intent_id, changes):
                 raise OutOfScope(
                     str(found[0]), hint="Wait for it to land, or agree another split of the work."
                 )
@@ -73,7 +73,7 @@ class Mutator:
         try:
             # Staging comes first, so that a successor's recovery leaves us nothing to put in place.
             guard.disk.stage(effect, name, plan.files[effect.path] or b"", plan.old)
-            while (entry := decide(self.plane, prepare)) is None:
+            while (entry := write_with_lookups(self.plane, prepare)) is None:
                 changes += [change() for change in plan.changes]
             guard.disk.apply(effect, name, plan.old)
             work.applied, work.back = True, guard.tree.apply(plan.edits)

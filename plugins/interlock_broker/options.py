@@ -5,9 +5,10 @@ from typing import Literal
 
 import attrs
 
-from interlock.admission.canonical import check_lease, clean_name
+from interlock.admission.canonical import clean_name
 from interlock.codec import load, read_json
 from interlock.errors import InvalidInput
+from interlock.lifecycle.records import check_lease
 from interlock.sandbox import SandboxPolicy
 from interlock_broker.protocol import PROTOCOL
 from interlock_observe.keys import BROKER_KEY, OBSERVATION_KEY, Key, secret

@@ -5,13 +5,13 @@ from functools import partial
 
 import attrs
 
-from interlock.admission.facts import informed
-from interlock.admission.holds import Hold
+from interlock.admission.lookups import with_lookups
 from interlock.admission.promotion import expand, promote_scope
 from interlock.lifecycle.records import Record
+from interlock.lifecycle.reservations import Reservation
 from interlock.model import globs
+from interlock.model.changes import Region
 from interlock.model.intent import Access, ChangeIntent, Commitment, Kind, Operation, Resource
-from interlock.model.regions import Region
 from interlock.plane import Plane
 from interlock_broker.places import Found
 from interlock_broker.protocol import BrokerError
@@ -29,10 +29,10 @@ class OutOfScope(BrokerError):
 @attrs.frozen
 class Grant:
     access: Access
-    contingent: Sequence[Hold] = ()  # to be promoted first
+    contingent: Sequence[Reservation] = ()  # to be promoted first
 
 
-def _as_written(hold: Hold) -> Hold:
+def _as_written(hold: Reservation) -> Reservation:
     """A claim on a link also reserves what it points at, but that gives no right to it."""
     resource = hold.resource
     written = resource.identifier if resource.is_path else resource.location[0]
@@ -46,7 +46,7 @@ def _committed(operation: Operation) -> Operation:
     return attrs.evolve(operation, commitment=Commitment.COMMITTED)
 
 
-def _is_whole(hold: Hold) -> bool:
+def _is_whole(hold: Reservation) -> bool:
     return hold.resource.is_path and not hold.resource.region
 
 
@@ -54,8 +54,8 @@ class Rights:
     def __init__(self, plane: Plane, record: Record) -> None:
         self.plane = plane
         self.record = record
-        self.open = record.payload_json.open
-        self.holds = [_as_written(hold) for hold in holds_of(plane, record.payload_json)]
+        self.open = record.intent.open
+        self.holds = [_as_written(hold) for hold in holds_of(plane, record.intent)]
         self.scope = Scope(plane, self.holds)
 
     def may_read(self, path: str) -> bool:
@@ -71,14 +71,14 @@ class Rights:
             what = "is a link to a file that the intent does not declare" if linked else "is not declared"
             raise OutOfScope(f"{found.typed or '.'} {what}", hint=_AMEND)
 
-    def _unlimited(self, hold: Hold) -> bool:
+    def _unlimited(self, hold: Reservation) -> bool:
         """`interlock start --scope` declares writes that stand for any change."""
         operation = hold.operation
         return operation.access is Access.WRITE and self.scope.permits(
             operation, FileChange("", "", "deleted")
         )
 
-    def _whole(self, path: str, accesses: Sequence[Access]) -> list[Hold]:
+    def _whole(self, path: str, accesses: Sequence[Access]) -> list[Reservation]:
         """The holds on all of a file with one of these accesses: committed first, then exact paths."""
         found = [
             hold
@@ -89,7 +89,7 @@ class Rights:
         ]
         return sorted(found, key=lambda h: (not h.operation.committed, globs.is_glob(h.resource.identifier)))
 
-    def _first(self, holds: Sequence[Hold], access: Access, problem: str, hint: str = _AMEND) -> Grant:
+    def _first(self, holds: Sequence[Reservation], access: Access, problem: str, hint: str = _AMEND) -> Grant:
         if self.open:
             return Grant(access)
         if not holds:
@@ -146,18 +146,20 @@ class Rights:
             return self._first(whole, accesses[0], problem or "", hint)
         return Grant(accesses[0], wanted)
 
-    def _end_of(self, path: str, base_lines: int) -> list[Hold]:
+    def _end_of(self, path: str, base_lines: int) -> list[Reservation]:
         """A right to append, as a region: earlier appends then pass, and insertions elsewhere do not."""
         end = Resource(Kind.FILE, globs.escape(path), region=str(Region(base_lines + 1, base_lines + 1)))
         holds = [hold for hold in self._whole(path, [Access.EXTEND]) if hold.operation.committed]
         return [attrs.evolve(hold, operation=Operation(Access.EXTEND, end)) for hold in holds]
 
-    def _objection(self, change: FileChange, held: Sequence[Hold], more: Sequence[Hold]) -> str | None:
+    def _objection(
+        self, change: FileChange, held: Sequence[Reservation], more: Sequence[Reservation]
+    ) -> str | None:
         if change.kind == "modified" and change.additive and not change.hunks:
             return None  # the file is as it was at the base
         promoted = [attrs.evolve(hold, operation=_committed(hold.operation)) for hold in more]
         scope = Scope(self.plane, [*held, *promoted])
-        findings = informed(self.plane, partial(outside, scope=scope, changes=[change]))
+        findings = with_lookups(self.plane, partial(outside, scope=scope, changes=[change]))
         return findings[0].message if findings else None
 
     def require_testing(self) -> None:
@@ -165,7 +167,7 @@ class Rights:
         apt = [hold for hold in holds if hold.operation.access is Access.TEST or self._unlimited(hold)]
         self._first(apt, Access.TEST, "the intent has no committed `test` operation")
 
-    def promote(self, path: str, holds: Sequence[Hold]) -> None:
+    def promote(self, path: str, holds: Sequence[Reservation]) -> None:
         name = self.record.intent_id
         if path != path.strip():  # a claim is trimmed, so it would reserve another file
             raise OutOfScope(f"{path!r} starts or ends with a space, so it cannot be promoted", hint=_AMEND)
@@ -187,7 +189,9 @@ def _with_committed(operation: Operation, intent: ChangeIntent) -> ChangeIntent:
     return attrs.evolve(intent, operations=tuple(operations))
 
 
-def _fewest(holds: list[Hold], objection: Callable[[Sequence[Hold]], str | None]) -> list[Hold] | None:
+def _fewest(
+    holds: list[Reservation], objection: Callable[[Sequence[Reservation]], str | None]
+) -> list[Reservation] | None:
     """Those of `holds` without which there is an objection; None if there is one even with all."""
     if not holds or objection(holds):
         return None

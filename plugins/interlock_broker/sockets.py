@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from interlock.compat import getenv
 from interlock.errors import InterlockError, InvalidInput
-from interlock.spellings import getenv
 from interlock_broker.protocol import Reply, to_line
 
 MAX_PATH_BYTES = 100  # macOS allows 104, and Linux 108

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 import attrs
 
 from interlock.codec import dump
+from interlock.compat import getenv
 from interlock.errors import InvalidInput
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.sandbox import SandboxPolicy
-from interlock.spellings import getenv
 from interlock_broker import sockets
 from interlock_broker.options import MAX_BYTES, SOCKET, TOKEN, TOKEN_NAME, Options, Secrets, read_commands
 from interlock_broker.protocol import BrokerError, Reply, decode

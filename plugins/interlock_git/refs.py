@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from interlock.compat import REF_PREFIXES
 from interlock.errors import InvalidInput
-from interlock.spellings import REF_PREFIXES
 from interlock_git.process import GitError, complaint, join
 from interlock_git.repo import Repo
 

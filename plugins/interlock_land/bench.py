@@ -12,7 +12,7 @@ from pathlib import Path
 import attrs
 
 from interlock import Plane, sandbox
-from interlock.sandbox import Outcome, SandboxPolicy
+from interlock.sandbox import CommandResult, SandboxPolicy
 from interlock.wording import listing
 from interlock_git.repo import Repo
 from interlock_git.scratch import has_scratch, mutations, scratch, sweep, switch
@@ -66,7 +66,7 @@ class Verdict:
     status: Status
     tree_before: str
     tree_after: str
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[CommandResult, ...] = ()
     mutation_paths: tuple[str, ...] = ()
     reason: str = ""  # completes a sentence, as in "`pytest` timed out"
 
@@ -79,7 +79,7 @@ class Verdict:
         return self.outcomes[-1].output if self.outcomes else ""
 
 
-def _found_no_tests(outcome: Outcome) -> bool:
+def _found_no_tests(outcome: CommandResult) -> bool:
     if outcome.returncode == _PYTEST_FOUND_NONE:
         return "fail" not in outcome.output.lower()  # some runners exit with the number of failures
     whole = max(len(outcome.stdout_tail), len(outcome.stderr_tail)) < _KEPT_OUTPUT
@@ -91,7 +91,7 @@ def _found_no_tests(outcome: Outcome) -> bool:
     )
 
 
-def _judge(outcome: Outcome, suite: Suite) -> tuple[Status, str]:
+def _judge(outcome: CommandResult, suite: Suite) -> tuple[Status, str]:
     empty = suite.must_find_tests and _found_no_tests(outcome)
     if why := _UNPROVEN.get(outcome.returncode, "found no tests" if empty else None):
         return Status.NOT_VERIFIED, f"not verified: `{outcome.command}` {why}"
@@ -144,7 +144,7 @@ class Bench:
     def _worktrees(self) -> list[str]:
         return [str(worktree.path) for worktree in list_worktrees(self.repo)]
 
-    def run(self, command: str, checkout: Repo, suite: Suite) -> Outcome:
+    def run(self, command: str, checkout: Repo, suite: Suite) -> CommandResult:
         env = {
             "INTERLOCK_CHECKOUTS": "\n".join([str(checkout.root), *self._worktrees]),
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),

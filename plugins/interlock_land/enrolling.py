@@ -6,7 +6,7 @@ from interlock import ChangeIntent, Plane
 from interlock.admission.admit import admit, resume, revise
 from interlock.errors import WrongState
 from interlock.lifecycle.records import LIVE, State, find
-from interlock.model.decision import Decision
+from interlock.model.intent import Decision
 
 
 def admit_open(plane: Plane, name: str, target: str, base: str) -> Decision:
@@ -16,8 +16,8 @@ def admit_open(plane: Plane, name: str, target: str, base: str) -> Decision:
         record = find(tx, name)
     if record is None:
         return admit(plane, intent)
-    if record.payload_json.open and record.state not in (*LIVE, State.STALE):
-        moved = attrs.evolve(record.payload_json, base_revision=target, base_commit=base)
+    if record.intent.open and record.state not in (*LIVE, State.STALE):
+        moved = attrs.evolve(record.intent, base_revision=target, base_commit=base)
         return revise(plane, moved, tuple(State))
     return resume(plane, name)
 

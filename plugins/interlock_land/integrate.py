@@ -10,7 +10,7 @@ from interlock import Param, Plane, operation
 from interlock.admission.canonical import clean_name
 from interlock.codec import digest, pretty
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle.leases import move
+from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, USABLE, State, fetch
 from interlock_git.locks import file_lock
 from interlock_git.refs import fetch_commit, require_own_ref
@@ -88,7 +88,7 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
         with plane.write() as tx:
             for worker in workers:
                 if fetch(tx, worker.name).state in LIVE:
-                    move(tx, worker.name, LIVE, State.COMPLETED)
+                    set_state(tx, worker.name, LIVE, State.COMPLETED)
     return result
 
 
@@ -148,7 +148,7 @@ def _worker(job: Job, spec: WorkerSpec, cwd: Path) -> Worker:
 
     def admit() -> None:
         with plane.read() as tx:
-            pinned = fetch(tx, name, USABLE).payload_json.base_commit
+            pinned = fetch(tx, name, USABLE).intent.base_commit
         if pinned != job.tip:
             hint = "Amend it onto the run's base, or use `interlock land`, which takes work on any base."
             raise WrongState(f"intent {name!r} is pinned to {pinned or 'nothing'}, not {job.tip}", hint=hint)

@@ -68,7 +68,7 @@ class _Collector:
             "observation_trace_count": len(seen.accesses),
             **dump(seen.evidence),
         }
-        intent = record.payload_json
+        intent = record.intent
         read = partial(collect, job.plane, job.repo, intent, snapshot, base=work.base)
         manifest, verdict = self._accept(work, intent, partial(read, accesses=seen.accesses, metadata=facts))
         written = write_document(folder / "manifest.json", manifest)

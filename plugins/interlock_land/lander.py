@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import attrs
 
 from interlock import Plane
+from interlock.admission.edits import check_changes
 from interlock.codec import pretty
-from interlock.edits import check_changes
 from interlock.errors import InterlockError, WrongState
 from interlock.lifecycle.leases import release_intent
 from interlock.lifecycle.records import LIVE, find
@@ -101,7 +101,7 @@ class Lander:
         for name in names:
             with self.plane.read() as tx:
                 record, agent = find(tx, name), AGENTS.get(tx, name)
-            if record and record.state in LIVE and record.payload_json.open and not agent:
+            if record and record.state in LIVE and record.intent.open and not agent:
                 release_intent(self.plane, name)
 
     def _all_refused(self, refusal: Refusal) -> list[Landing]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import attrs
 
-from interlock.sandbox import Outcome
+from interlock.sandbox import CommandResult
 from interlock_merge.results import Trial
 from interlock_observe.policy import ObservationEvidence
 from interlock_verify.model import Report
@@ -57,7 +57,7 @@ class Merge:
     tests: str = "not_run"  # passed, not_run, failed, not_verified, setup_failed or changed_tree
     worktree_path: str | None = None
     worktree_kept: bool = False
-    acceptance_results: tuple[Outcome, ...] = ()
+    acceptance_results: tuple[CommandResult, ...] = ()
     applied_order: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     tree_before_commands: str | None = None
@@ -72,7 +72,7 @@ class Merge:
 
 
 @attrs.frozen(kw_only=True)
-class RepairExecution(Outcome):
+class RepairExecution(CommandResult):
     intent_id: str
 
 

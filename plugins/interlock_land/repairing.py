@@ -8,8 +8,8 @@ import attrs
 
 from interlock import sandbox
 from interlock.codec import pretty
+from interlock.compat import variable_names
 from interlock.errors import InvalidInput, nearest
-from interlock.spellings import variable_names
 from interlock_land.job import Job, Worker
 from interlock_land.model import Attempt, RepairExecution
 from interlock_land.runs import file_name

@@ -9,7 +9,7 @@ from interlock.audit import log
 from interlock.codec import pretty, read_json
 from interlock.errors import StoreError
 from interlock.files import write_durably
-from interlock.lifecycle.leases import move
+from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
 from interlock_git.process import GitError
@@ -118,5 +118,5 @@ def _record(plane: Plane, repo: Repo, journal: Journal, arrival: Arrival) -> Non
                 AGENTS.put(tx, attrs.evolve(other, holds=holds, carried=(*other.carried, held)))
         record = find(tx, name)
         if record and record.state in (*LIVE, State.EXPIRED):
-            move(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
+            set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
         log(tx, "work_landed", name, record.owner if record else None, arrival.landing)

@@ -1,13 +1,13 @@
 """Shared memory, signals and a whiteboard for the agents of a repository."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock.plane import Plane
-    from interlock.store import Store
+    from interlock.store import Store, Tx
 
 INTERLOCK_API = 1
 
@@ -21,6 +21,19 @@ _VERBS = {
     "whiteboard": ("write-whiteboard", "read-whiteboard", "whiteboard"),
     "waiting": ("wait",),
 }
+
+
+class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_current_intent(self, plane: "Plane") -> str | None:
+        """The intent of the agent that works in the plane's worktree; None if you know of none."""
+
+    @hookspec
+    def interlock_tasks(self, tx: "Tx", intent_ids: Sequence[str]) -> Mapping[str, str] | None:
+        """What these agents are doing, where you know it and their intents do not say. It is only shown.
+
+        Runs inside a read transaction.
+        """
 
 
 @hookimpl

@@ -8,6 +8,7 @@ from interlock.lifecycle.records import find
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
+from interlock.wording import capped
 from interlock_memory import inbox, roster, rows
 from interlock_memory.identity import MAX_SERVED, USER, AgentId, caller, quoted, within
 from interlock_memory.index import Index
@@ -57,9 +58,9 @@ def _persona(plane: Plane, most: int) -> _Section:
 
 def _own_work(plane: Plane, tx: Tx, agent: str) -> Iterator[str]:
     if record := find(tx, agent):
-        task, operations = roster.tasks_of(plane, tx, [record]).get(agent), record.payload_json.operations
+        task, operations = roster.tasks_of(plane, tx, [record]).get(agent), record.intent.operations
         yield f"Your intent is {record.state}." + (f" Its task: {quoted(task)}" if task else "")
-        if record.payload_json.open:
+        if record.intent.open:
             yield "You may change anything that no other agent has declared."
         yield from (f"- {op.access} {quoted(op.resource.identifier)}" for op in operations[:LISTED])
         if len(operations) > LISTED:
@@ -73,7 +74,7 @@ def _own_work(plane: Plane, tx: Tx, agent: str) -> Iterator[str]:
 def _swarm(plane: Plane, tx: Tx, agent: str, remembered: int) -> Iterator[str]:
     """No times and no liveness, or subscribers would hear of every heartbeat."""
     others = [name for name in roster.names(tx, MAX_COUNTED) if name != agent]
-    yield f"Memories: {remembered}. Other agents: {len(others)}{'+' * (len(others) >= MAX_COUNTED - 1)}."
+    yield f"Memories: {remembered}. Other agents: {capped(len(others), MAX_COUNTED - 1)}."
     if notes := NOTES.scan(tx, limit=LISTED):
         yield "Whiteboard: " + ", ".join(f"{quoted(note.key)} (version {note.version})" for note in notes)
     for member in roster.members(plane, tx, others[:LISTED]):

@@ -5,10 +5,10 @@ import re
 from typing import Annotated
 
 from interlock.admission.canonical import clean_name
+from interlock.compat import NAMELESS_CLIENT, named_agent
 from interlock.errors import InvalidInput
 from interlock.operations import Param
 from interlock.plane import Plane
-from interlock.spellings import NAMELESS_CLIENT, named_agent
 from interlock.wording import escape_controls
 
 USER = "user"  # a shell that belongs to no agent

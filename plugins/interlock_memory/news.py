@@ -6,12 +6,15 @@ from functools import cache
 import attrs
 
 from interlock.lifecycle.records import RECORDS
-from interlock.model.paths import fold
+from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.wording import clip
+from interlock.wording import counted
 from interlock_memory import inbox, pins
+from interlock.wording import counted
 from interlock_memory.identity import named
+from interlock.wording import counted
 from interlock_memory.pins import SHOWN, Code, Pin, Pinned, Shown
 
 MAX_COUNTED = 20  # counting is a cost of every tool call
@@ -21,7 +24,7 @@ MAX_SHOWN_CHARACTERS = 800
 
 def _count(tx: Tx, at: inbox.Cursor) -> list[str]:
     count = len(inbox.unread(tx, at, MAX_COUNTED))
-    amount = f"{count}{'+' * (count == MAX_COUNTED)} unread signal{'s' * (count > 1)}"
+    amount = counted(count, "unread signal", MAX_COUNTED)
     return [f"{named(at.reader)} has {amount}. Use read_signals, then ack_signals."] if count else []
 
 
@@ -68,16 +71,19 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
         record = RECORDS.get(tx, agent)
         since = record.created_at if record else ""
         found = _unshown(tx, found, agent, since)
-    edit = _Edit(plane, (record.payload_json.base_commit if record else None) or "HEAD")
+    edit = _Edit(plane, (record.intent.base_commit if record else None) or "HEAD")
     due: dict[Pinned, bool] = {}
     for row in sorted(found, key=lambda row: (row.pin.symbol is None, -row.number)):
         if len(due) < MAX_PINS and (doubtful := edit.doubt(row.pin)) is not None:
             due[row] = doubtful
     if not due:
         return []
-    from interlock_memory.pruning import prune
-    from interlock_memory.rows import MEMORIES
-    from interlock_memory.shown import line, present
+    from interlock.wording import counted
+from interlock_memory.pruning import prune
+    from interlock.wording import counted
+from interlock_memory.rows import MEMORIES
+    from interlock.wording import counted
+from interlock_memory.shown import line, present
 
     with plane.write() as tx:
         mine = _unshown(tx, list(due), agent, since)  # another of its calls may have got there first
@@ -93,7 +99,7 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
 
 
 def news(plane: Plane, agent: str, paths: Sequence[str]) -> list[str]:
-    keys = [fold(plane, path) for path in paths]
+    keys = [path_key(plane, path) for path in paths]
     with plane.read() as tx:
         at = inbox.cursor(tx, agent) if inbox.ever_signalled(tx, agent) else None
         signalled = at and inbox.unread(tx, at, 1, after=at.told)

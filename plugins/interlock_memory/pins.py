@@ -12,8 +12,8 @@ from interlock.codec import MAX_BYTES
 from interlock.errors import InvalidInput, NotFound, nearest
 from interlock.model import globs
 from interlock.model.intent import Kind, Resource
-from interlock.model.paths import fold, spell
 from interlock.model.symbols import matching
+from interlock.paths import normalize_path, path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.syntax import Definition
@@ -129,7 +129,7 @@ def _pin(plane: Plane, path: str, symbol: str | None) -> Pin:
     code = on_disk(plane, path)
     if len(code.source or b"") > MAX_BYTES:
         raise InvalidInput(f"{path} is larger than {MAX_BYTES >> 20} MiB", hint="Pin its folder instead.")
-    return Pin(path, fold(plane, path), symbol, code.fingerprint(symbol))
+    return Pin(path, path_key(plane, path), symbol, code.fingerprint(symbol))
 
 
 def _symbol_pin(plane: Plane, paths: list[str], name: str, hint: str) -> Pin:
@@ -151,8 +151,8 @@ def resolve(plane: Plane, text: str) -> Pin:
     file, name = Resource(Kind.SYMBOL, text).location
     if file:
         hint = "Check the path, or pin the whole file if Interlock does not read its language."
-        return _symbol_pin(plane, [spell(plane, file)], name, hint)
-    path = spell(plane, text)
+        return _symbol_pin(plane, [normalize_path(plane, file)], name, hint)
+    path = normalize_path(plane, text)
     if globs.is_glob(path) or on_disk(plane, path).source is not None:
         return _pin(plane, path, None)
     head = plane.repository and plane.repository.resolve("HEAD")

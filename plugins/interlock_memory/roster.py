@@ -54,7 +54,7 @@ def names(tx: Tx, limit: int) -> list[str]:
 
 def tasks_of(plane: Plane, tx: Tx, records: Iterable[Record]) -> dict[str, str]:
     """By intent: what it says itself, or else what a plugin has learned."""
-    said = {each.intent_id: each.payload_json.metadata.get("task") or each.task_id for each in records}
+    said = {each.intent_id: each.intent.metadata.get("task") or each.task_id for each in records}
     silent = [name for name, task in said.items() if task in (name, "")]
     learned = plane.host.hook.interlock_tasks(tx=tx, intent_ids=silent) if silent else ()
     tasks = ChainMap({name: task for name, task in said.items() if task not in (name, "")}, *learned)

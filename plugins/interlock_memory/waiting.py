@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 import attrs
 
 from interlock.admission.admit import prepare, resume
-from interlock.admission.facts import Facts, informed
-from interlock.admission.holds import Hold
-from interlock.admission.judgement import judge
+from interlock.admission.evaluation import evaluate
+from interlock.admission.lookups import Lookups, with_lookups
 from interlock.codec import stamp
 from interlock.lifecycle.leases import kept_alive
 from interlock.lifecycle.notices import Notice
 from interlock.lifecycle.notices import inbox as pending_notices
-from interlock.lifecycle.records import RECORDS, State, fetch, find, sweep
+from interlock.lifecycle.records import RECORDS, State, expire_leases, fetch, find
+from interlock.lifecycle.reservations import Reservation
 from interlock.model.intent import ChangeIntent
 from interlock.operations import Param, operation
 from interlock.plane import Plane
@@ -42,18 +42,18 @@ class _Admission:
 
     def __init__(self, plane: Plane) -> None:
         self.plane = plane
-        self.prepared: tuple[ChangeIntent, list[Hold]] | None = None
+        self.prepared: tuple[ChangeIntent, list[Reservation]] | None = None
 
     def possible(self, intent: ChangeIntent) -> bool:
         if self.prepared is None or self.prepared[0] != intent:
             self.prepared = intent, prepare(self.plane, intent)
         holds = self.prepared[1]
 
-        def allowed(facts: Facts) -> bool:
+        def allowed(facts: Lookups) -> bool:
             with self.plane.read() as tx:
-                return judge(tx, facts, intent, holds)[0].allowed
+                return evaluate(tx, facts, intent, holds)[0].allowed
 
-        return informed(self.plane, allowed)
+        return with_lookups(self.plane, allowed)
 
 
 def _sweep_if_due(plane: Plane) -> None:
@@ -61,7 +61,7 @@ def _sweep_if_due(plane: Plane) -> None:
         due = RECORDS.probe(tx, "live", [("until", Range(stop=stamp(tx.now())))], limit=1)
     if due:
         with plane.write() as tx:
-            sweep(tx)
+            expire_leases(tx)
 
 
 def _look(plane: Plane, agent: str, name: str, admission: _Admission | None, admit: bool) -> Woken | None:
@@ -71,7 +71,7 @@ def _look(plane: Plane, agent: str, name: str, admission: _Admission | None, adm
         record = find(tx, name) if admission else None
     if record and record.state in (State.ADMITTED, State.ACTIVE):
         return Woken("admitted", f"{name} is admitted.", signals, notices)
-    if admission and record and record.state is State.BLOCKED and admission.possible(record.payload_json):
+    if admission and record and record.state is State.BLOCKED and admission.possible(record.intent):
         if not admit:
             return Woken("admissible", f"{name} can be admitted now. Admit it again.", signals, notices)
         if resume(plane, name).allowed:

@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 
 from interlock.codec import canonical
+from interlock.compat import getenv
 from interlock.errors import InvalidInput
-from interlock.spellings import getenv
 
 OBSERVATION_KEY = "INTERLOCK_OBSERVATION_KEY"
 BROKER_KEY = "INTERLOCK_BROKER_KEY"

@@ -129,7 +129,7 @@ def _brokered(
         _refuse(session, ["It holds no access."], again)
     if last.attestation.root_path != str(open_repo(worktree).root):
         _refuse(session, [f"Its broker served {last.attestation.root_path}."], "Name that worktree.")
-    if last.attestation.base_commit != fetch(tx, session.intent_id).payload_json.base_commit:
+    if last.attestation.base_commit != fetch(tx, session.intent_id).intent.base_commit:
         _refuse(session, ["Its broker worked on another base."], again)
     if last.expected_tree_hash != tree:
         hint = "Undo what was changed outside the broker, or name the session of its latest run."

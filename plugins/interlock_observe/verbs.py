@@ -9,8 +9,8 @@ import attrs
 from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, clean_name
 from interlock.errors import InvalidInput, WrongState
 from interlock.model.intent import Access, Kind, Resource
-from interlock.model.paths import spell
 from interlock.operations import Param, operation
+from interlock.paths import normalize_path
 from interlock.plane import Plane
 from interlock_observe import sessions
 from interlock_observe.access import Observed
@@ -37,7 +37,7 @@ def _observed(plane: Plane, mode: Access, kind: Kind, identifier: str, tool: str
     resource = Resource(kind, clean_name(identifier, "the identifier", MAX_IDENTIFIER_BYTES))
     if resource.is_path:
         try:
-            resource = Resource(kind, spell(plane, resource.identifier).removesuffix("/**"))
+            resource = Resource(kind, normalize_path(plane, resource.identifier).removesuffix("/**"))
         except InvalidInput:
             resource = Resource(kind, resource.identifier)  # an access outside is worth recording too
     return Observed(mode, resource, clean_name(tool, "the tool") if tool else None)

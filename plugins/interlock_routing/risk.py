@@ -20,8 +20,8 @@ class Route:
 
 
 def _risks(record: Record) -> dict[str, int]:
-    intent = record.payload_json
-    count, overlaps = len(intent.operations), len(record.admission_json.conflicts)
+    intent = record.intent
+    count, overlaps = len(intent.operations), len(record.decision.conflicts)
     contracts = sum(
         op.resource.kind is Kind.CONTRACT and op.access is not Access.READ for op in intent.operations
     )

@@ -3,12 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
 
 INTERLOCK_API = 1
+
+
+class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_own_work(self, plane: "Plane", intent_id: str) -> tuple[str, str] | None:
+        """A new snapshot of the agent in the plane's worktree, and the commit where its own work starts.
+
+        None if that intent is not an agent of yours in that worktree.
+        """
 
 
 @hookimpl

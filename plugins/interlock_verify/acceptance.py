@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import attrs
 
 from interlock import ChangeIntent, Plane
-from interlock.sandbox import TIMED_OUT, Outcome, SandboxPolicy, run
+from interlock.sandbox import TIMED_OUT, CommandResult, SandboxPolicy, run
 from interlock_git.repo import Repo
 from interlock_verify.model import Finding, Manifest, error, warning
 
 
 @attrs.frozen
 class Trial:
-    results: tuple[Outcome, ...]
+    results: tuple[CommandResult, ...]
     tree_after: str
     mutation_paths: tuple[str, ...]
 
@@ -44,7 +44,7 @@ def run_commands(
     return Trial(tuple(results), tree, tuple(changed))
 
 
-def _failure(outcome: Outcome) -> Finding:
+def _failure(outcome: CommandResult) -> Finding:
     how = "timed out" if outcome.returncode == TIMED_OUT else f"failed with status {outcome.returncode}"
     message = f"`{outcome.command}` {how}."
     return Finding("acceptance_failed", "error", message, identifier=outcome.command, output=outcome.output)

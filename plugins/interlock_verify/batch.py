@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations, permutations
 from operator import attrgetter
 
+from interlock.model.changes import Region
 from interlock.model.intent import Access, Kind, name_key
-from interlock.model.paths import fold
-from interlock.model.regions import Region
 from interlock.model.symbols import signature_key
+from interlock.paths import path_key, plain_path
 from interlock.plane import Plane
 from interlock_verify.changes import FileChange
 from interlock_verify.contracts import Contract
-from interlock_verify.model import Artifact, Finding, error, plain_path
+from interlock_verify.model import Artifact, Finding, error
 from interlock_verify.work import Work
 
 Found = Iterator[tuple[str, Finding]]  # each with the intent that it is about
@@ -22,7 +22,7 @@ def _by_path(works: Sequence[Work]) -> dict[str, list[tuple[Work, FileChange]]]:
     changed: dict[str, list[tuple[Work, FileChange]]] = {}
     for work in works:
         for change in work.changes:
-            changed.setdefault(fold(work.plane, change.path), []).append((work, change))
+            changed.setdefault(path_key(work.plane, change.path), []).append((work, change))
     return changed
 
 
@@ -64,7 +64,7 @@ def missing_dependencies(works: Sequence[Work]) -> Found:
     for work in works:
         reads = (a.resource for a in work.accesses() if a.mode is Access.READ and a.resource.is_path)
         for path in () if work.intent.open else dict.fromkeys(plain_path(r.identifier) for r in reads):
-            sharing = [other for other, _ in changed.get(fold(work.plane, path), ())]
+            sharing = [other for other, _ in changed.get(path_key(work.plane, path), ())]
             # Workers with their own parts of one file each have to read it.
             for other in () if any(each is work for each in sharing) else sharing:
                 if other.name not in work.intent.dependencies:

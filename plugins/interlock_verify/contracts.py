@@ -10,8 +10,8 @@ import attrs
 from interlock.errors import InvalidInput
 from interlock.model import globs
 from interlock.model.intent import Access, ChangeIntent, Kind, Resource, name_key
-from interlock.model.paths import fold, spell
 from interlock.model.symbols import signature_key
+from interlock.paths import normalize_path, path_key
 from interlock.plane import Plane
 from interlock_verify.artifacts import concept_of
 from interlock_verify.model import UNNAMEABLE, Artifact, Finding, error, warning
@@ -189,11 +189,11 @@ def preserves(
         try:
             if UNNAMEABLE.search(body):
                 raise InvalidInput("it holds a character that no path can", hint="Remove that.")
-            pattern = fold(plane, spell(plane, body))
+            pattern = path_key(plane, normalize_path(plane, body))
         except InvalidInput as problem:
             message = f"`{text}` cannot be checked: {problem.message}. {problem.hint}"
             yield error("preserve_violation", message, None, text)
             continue
         for path in paths:
-            if globs.covers(pattern, fold(plane, path)):
+            if globs.covers(pattern, path_key(plane, path)):
                 yield error("preserve_violation", f"`{text}` does not hold: {path} changed.", path, text)

@@ -1,6 +1,5 @@
 """What work is said to have changed, and what the verifier makes of that."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -9,7 +8,8 @@ import attrs
 
 from interlock.codec import OMIT_DEFAULT
 from interlock.model.intent import Kind
-from interlock.sandbox import Outcome
+from interlock.paths import plain_path
+from interlock.sandbox import CommandResult
 from interlock_observe.access import Observed
 from interlock_verify.changes import FileChange, FileHunk
 
@@ -103,7 +103,7 @@ class Manifest:
     artifacts: tuple[Artifact, ...] = ()
     observed_accesses: tuple[Observed, ...] = ()
     changed_regions: tuple[ChangedRegion, ...] = ()
-    acceptance_results: tuple[Outcome, ...] = ()
+    acceptance_results: tuple[CommandResult, ...] = ()
     metadata: dict[str, Any] = attrs.Factory(dict)
     changes: tuple[FileChange, ...] = ()
 
@@ -137,10 +137,6 @@ def _agree(change: FileChange, regions: list[ChangedRegion]) -> bool:
         return list(regions_of(change)) == regions
     except ValueError:  # its hunks overlap, or are out of order
         return False
-
-
-def plain_path(typed: str) -> str:
-    return posixpath.normpath(typed.strip().replace("\\", "/"))
 
 
 @attrs.frozen

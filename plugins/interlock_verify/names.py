@@ -7,14 +7,14 @@ from typing import Annotated
 import attrs
 
 from interlock.admission.claims import Claim, Verdict, refusal
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import Hold, rivals
+from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.codec import pretty
 from interlock.errors import InvalidInput
+from interlock.lifecycle.reservations import Reservation, overlapping
 from interlock.model import globs
 from interlock.model.intent import DEFAULT_LEASE, Access, Kind, Operation, Resource
-from interlock.model.paths import spell
 from interlock.operations import Param, operation
+from interlock.paths import normalize_path
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_verify.artifacts import concept_of, is_code
@@ -40,7 +40,7 @@ def _defined(plane: Plane, file: Path) -> Iterator[tuple[str, Resource]]:
     except OSError as error:
         raise InvalidInput(f"cannot read {file}: {error.strerror}", hint="Check the path.") from error
     try:
-        path = spell(plane, str((plane.cwd / file).absolute()))
+        path = normalize_path(plane, str((plane.cwd / file).absolute()))
     except InvalidInput:  # a draft outside the repository
         path = file.name
     for found in outline_of(plane, path, source).definitions if is_code(plane, path) else ():
@@ -62,11 +62,11 @@ def verify_merge(
     """Check that files define no public name that another owner has claimed."""
     defined = [each for file in files for each in _defined(plane, file)]
 
-    def body(tx: Tx, facts: Facts) -> NameCheck:
+    def body(tx: Tx, facts: Lookups) -> NameCheck:
         found: dict[tuple[str, str, int], Verdict] = {}
         for path, resource in defined:
-            mine = Hold("", 0, owner, None, None, Operation(Access.WRITE, resource))
-            for theirs in rivals(tx, mine):
+            mine = Reservation("", 0, owner, None, None, Operation(Access.WRITE, resource))
+            for theirs in overlapping(tx, mine):
                 where = theirs.resource.location[0]
                 if (
                     theirs.owner != owner.strip()
@@ -80,4 +80,4 @@ def verify_merge(
                     found.setdefault((path, theirs.intent_id, theirs.number), verdict)
         return NameCheck(not found, tuple(found.values()), tuple(map(str, files)))
 
-    return decide(plane, body)
+    return write_with_lookups(plane, body)

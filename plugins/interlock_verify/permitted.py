@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 
-from interlock.admission.facts import Facts, informed
-from interlock.admission.holds import Hold
+from interlock.admission.lookups import Lookups, with_lookups
 from interlock.admission.rules import describe
+from interlock.lifecycle.reservations import Reservation
+from interlock.model.changes import Region, parse_region
 from interlock.model.intent import Access, ChangeIntent
-from interlock.model.regions import Region, parse_region
 from interlock.plane import Plane
 from interlock.wording import listing
 from interlock_verify.changes import FileChange, FileHunk
@@ -47,7 +47,7 @@ def _fits(hunk: FileHunk, regions: Sequence[Region]) -> bool:
 
 
 class _Check:
-    def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Facts) -> None:
+    def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Lookups) -> None:
         self.scope, self.facts = scope, facts
         self.symbols = SymbolHolds(scope, changes, facts)
 
@@ -75,7 +75,7 @@ class _Check:
             return _beyond(change, stray, limits)
         return _undeclared(change, here)
 
-    def _stray(self, change: FileChange, bounded: Sequence[Hold]) -> Iterator[FileHunk]:
+    def _stray(self, change: FileChange, bounded: Sequence[Reservation]) -> Iterator[FileHunk]:
         def regions(*also: Access) -> list[Region]:
             accesses = {*WRITES, *accesses_for(change), *also}
             found = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
@@ -94,14 +94,14 @@ class _Check:
         holds = self.symbols.covering(name, change)
         return any(hold.operation.access is not Access.EXTEND or not hunk.removed for hold in holds)
 
-    def _region(self, hold: Hold, change: FileChange) -> Region | None:
+    def _region(self, hold: Reservation, change: FileChange) -> Region | None:
         region = parse_region(str(hold.resource.region))
         if change.kind == "added" or not (hold.commit and change.base_commit):
             return region
         return self.facts.moved(change.path, region, hold.commit, change.base_commit)
 
 
-def _renames_anywhere(hold: Hold) -> bool:
+def _renames_anywhere(hold: Reservation) -> bool:
     operation = hold.operation
     return (
         hold.resource.is_path
@@ -111,11 +111,11 @@ def _renames_anywhere(hold: Hold) -> bool:
     )
 
 
-def _described(holds: Sequence[Hold]) -> str:
+def _described(holds: Sequence[Reservation]) -> str:
     return listing(list(dict.fromkeys(describe(hold.operation) for hold in holds)), most=8)
 
 
-def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Hold]) -> Finding:
+def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Reservation]) -> Finding:
     declared = _described(limits)
     if not stray:
         what = "its mode" if change.mode_changed else "the file as a whole"
@@ -129,7 +129,7 @@ def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Hold
     return error("region_violation", message, change.path, next(iter(names), None))
 
 
-def _undeclared(change: FileChange, here: Sequence[Hold]) -> Finding:
+def _undeclared(change: FileChange, here: Sequence[Reservation]) -> Finding:
     what = f"{change.path} was {'changed' if change.kind == 'modified' else change.kind}"
     contingent = [h.operation.access for h in here if h.resource.is_path and not h.operation.committed]
     if mode := next((access for access in accesses_for(change) if access in contingent), None):
@@ -142,17 +142,20 @@ def _undeclared(change: FileChange, here: Sequence[Hold]) -> Finding:
     return error("undeclared_change", f"{what}, {why}", change.path)
 
 
-def outside(facts: Facts, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
+def outside(facts: Lookups, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
     """For use inside `facts.decide` or `facts.informed`; `check_scope` is the same on its own."""
     check = _Check(scope, changes, facts)
     return [found for change in changes if (found := check.finding(change))]
 
 
 def check_scope(
-    plane: Plane, intent: ChangeIntent, changes: Sequence[FileChange], holds: Sequence[Hold] | None = None
+    plane: Plane,
+    intent: ChangeIntent,
+    changes: Sequence[FileChange],
+    holds: Sequence[Reservation] | None = None,
 ) -> list[Finding]:
     """A finding for each change that the intent does not permit. The work may be unfinished."""
     if intent.open:
         return []
     scope = Scope(plane, holds_of(plane, intent) if holds is None else holds)
-    return informed(plane, partial(outside, scope=scope, changes=changes))
+    return with_lookups(plane, partial(outside, scope=scope, changes=changes))

@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from interlock.admission.holds import HOLDS, Hold
+from interlock.lifecycle.reservations import RESERVATIONS, Reservation
 from interlock.model import globs
 from interlock.model.intent import Access, ChangeIntent, Kind, Operation
-from interlock.model.paths import fold
+from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock_verify.changes import FileChange
 
 WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
 
 
-def holds_of(plane: Plane, intent: ChangeIntent) -> list[Hold]:
+def holds_of(plane: Plane, intent: ChangeIntent) -> list[Reservation]:
     """An intent's operations with their places: as admitted while it is live, and else found afresh."""
     with plane.read() as tx:
-        stored = HOLDS.scan(tx, intent.intent_id)
+        stored = RESERVATIONS.scan(tx, intent.intent_id)
     if tuple(hold.operation for hold in stored) == intent.operations:
         return stored
-    from interlock.admission.placement import holds_for
+    from interlock.admission.places import reservations_for
 
-    return holds_for(plane, intent)
+    return reservations_for(plane, intent)
 
 
 def accesses_for(change: FileChange) -> tuple[Access, ...]:
@@ -44,10 +44,10 @@ def _upwards(path: str) -> Iterator[str]:
 class Scope:
     """What an intent's holds say of each path."""
 
-    def __init__(self, plane: Plane, holds: Sequence[Hold]) -> None:
+    def __init__(self, plane: Plane, holds: Sequence[Reservation]) -> None:
         self.plane, self.holds = plane, holds
-        self._exact: dict[str, list[Hold]] = {}
-        self._patterns: dict[str, list[tuple[str, Hold]]] = {}  # by the folder that each starts with
+        self._exact: dict[str, list[Reservation]] = {}
+        self._patterns: dict[str, list[tuple[str, Reservation]]] = {}  # by the folder that each starts with
         for hold in holds:
             for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
                 if globs.is_glob(place.key):
@@ -56,9 +56,9 @@ class Scope:
                 else:
                     self._exact.setdefault(place.key, []).append(hold)
 
-    def on(self, path: str) -> list[Hold]:
+    def on(self, path: str) -> list[Reservation]:
         """The holds with a place that covers a file, whatever their access."""
-        key, found = fold(self.plane, path), list[Hold]()
+        key, found = path_key(self.plane, path), list[Reservation]()
         for above in _upwards(key):
             found += self._exact.get(above, ())
             if above in self._patterns:
@@ -71,14 +71,16 @@ class Scope:
 
     def reaches_into(self, folder: str) -> bool:
         """Whether some hold covers a file beneath a folder."""
-        key = fold(self.plane, folder)
+        key = path_key(self.plane, folder)
         if key in self._folders or not self._exact.keys().isdisjoint(_upwards(key)):
             return True
         patterns = (pattern for above in _upwards(key) for pattern, _ in self._patterns.get(above, ()))
         return any(globs.overlap(f"{globs.escape(key)}/*", pattern) for pattern in patterns)
 
     def covers(self, pattern: str | None, path: str | None) -> bool:
-        return bool(pattern and path and globs.covers(fold(self.plane, pattern), fold(self.plane, path)))
+        return bool(
+            pattern and path and globs.covers(path_key(self.plane, pattern), path_key(self.plane, path))
+        )
 
     def permits(self, operation: Operation, change: FileChange) -> bool:
         """Whether a path operation that covers a change is of the right access for it."""

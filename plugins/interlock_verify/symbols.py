@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from interlock.admission.facts import Facts
-from interlock.admission.holds import Hold, Place
-from interlock.admission.overlap import touches
+from interlock.admission.lookups import Lookups
+from interlock.admission.rules import touches
+from interlock.lifecycle.reservations import Place, Reservation
 from interlock.model.changes import Change, Hunk
 from interlock.model.intent import Access, Kind
-from interlock.model.paths import fold
 from interlock.model.symbols import within
+from interlock.paths import path_key
 from interlock_verify.changes import FileChange
 from interlock_verify.scope import Scope
 
 
-def changes_code(hold: Hold) -> bool:
+def changes_code(hold: Reservation) -> bool:
     elsewhere = hold.operation.access in (Access.DOCUMENT, Access.TEST)
     return hold.resource.kind is Kind.SYMBOL and hold.operation.writes and not elsewhere
 
@@ -27,8 +27,8 @@ def renamed(symbol: str, wanted: str) -> str:
     return ".".join([*symbol.split(".")[:-1], _last(wanted)])
 
 
-def _by_last_name(holds: Iterable[Hold]) -> dict[str, list[Hold]]:
-    found: dict[str, list[Hold]] = {}
+def _by_last_name(holds: Iterable[Reservation]) -> dict[str, list[Reservation]]:
+    found: dict[str, list[Reservation]] = {}
     for hold in filter(changes_code, holds):
         names = (hold.resource.location[1], hold.operation.destination, *(p.symbol for p in hold.places))
         for last in {_last(str(name)) for name in names if name}:
@@ -39,7 +39,7 @@ def _by_last_name(holds: Iterable[Hold]) -> dict[str, list[Hold]]:
 class SymbolHolds:
     """A hold permits just the code that it keeps others out of, and that code's new home."""
 
-    def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Facts) -> None:
+    def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Lookups) -> None:
         self.scope, self.facts = scope, facts
         self._removed: dict[str | None, list[str]] = {}  # the files that each symbol has left
         for change in changes:
@@ -52,21 +52,21 @@ class SymbolHolds:
         )
         self._in_file = lru_cache(maxsize=1)(lambda path: _by_last_name(scope.on(path)))
 
-    def _left(self, hold: Hold) -> list[Place]:
+    def _left(self, hold: Reservation) -> list[Place]:
         return [
             place
             for place in hold.places
             if any(self.scope.covers(place.path, path) for path in self._removed.get(place.symbol, ()))
         ]
 
-    def covering(self, name: str, change: FileChange) -> Iterator[Hold]:
+    def covering(self, name: str, change: FileChange) -> Iterator[Reservation]:
         """The holds on a changed definition, or on one around it. One may come twice."""
         for at_home, holds in ((True, self._in_file(change.path)), (False, self._roaming)):
             for part in name.split("."):
                 yield from (h for h in holds.get(part, ()) if self._covers(h, name, change, at_home=at_home))
 
-    def _covers(self, hold: Hold, name: str, change: FileChange, *, at_home: bool) -> bool:
-        access, key = hold.operation.access, fold(self.scope.plane, change.path)
+    def _covers(self, hold: Reservation, name: str, change: FileChange, *, at_home: bool) -> bool:
+        access, key = hold.operation.access, path_key(self.scope.plane, change.path)
         probe = Change(change.path, change.base_commit, hunks=(Hunk(1, 0, 0, (name,)),))
         if (at_home and within(name, hold.resource.location[1])) or touches(hold, probe, key, self.facts):
             return access is not Access.DELETE or name in change.removed_symbols

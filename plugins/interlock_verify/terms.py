@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from interlock.admission.holds import writers
+from interlock.lifecycle.reservations import writers
 from interlock.model.intent import ChangeIntent, Kind
 from interlock.plane import Plane
 from interlock.store import Tx

@@ -45,7 +45,7 @@ def _load_parser(plane: Plane, path: str) -> None:
 
 def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, int] | None = None) -> Manifest:
     with plane.read() as tx:
-        intent = fetch(tx, intent_id, USABLE).payload_json
+        intent = fetch(tx, intent_id, USABLE).intent
     repo = open_repo(plane.cwd)
     if path := next((op.resource.identifier for op in intent.operations if op.writes), None):
         Thread(target=_load_parser, args=(plane, path)).start()  # while we wait for git

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from interlock.admission.facts import Facts, decide, informed
+from interlock.admission.edits import reserved_changes
+from interlock.admission.lookups import Lookups, with_lookups, write_with_lookups
 from interlock.audit import EVENTS, log
-from interlock.edits import trespasses
 from interlock.errors import InvalidInput
 from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import USABLE, State, fetch
@@ -54,7 +54,7 @@ def verify(
         together += batch.overlapping_hunks(works)
     for name, finding in together:
         found[name].append(finding)
-    return decide(plane, partial(_conclude, works, found))
+    return write_with_lookups(plane, partial(_conclude, works, found))
 
 
 def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
@@ -68,7 +68,7 @@ def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
     for path in map(str, saved) if isinstance(saved, list) else ():
         message = f"{path} is a saved manifest, so it was not checked. Move it away before the work lands."
         yield warning("undeclared_change", message, path)
-    yield from informed(plane, partial(_scope, work))
+    yield from with_lookups(plane, partial(_scope, work))
     yield from undeclared_accesses(work)
     yield from contracts.declared_contracts(plane, intent, manifest.artifacts)
     yield from contracts.preserves(
@@ -79,7 +79,7 @@ def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
     yield from acceptance(intent, manifest)
 
 
-def _scope(work: Work, facts: Facts) -> list[Finding]:
+def _scope(work: Work, facts: Lookups) -> list[Finding]:
     return [
         *(() if work.intent.open else outside(facts, work.scope, work.changes)),
         *missing_paths(work.scope, work.changes),
@@ -104,7 +104,7 @@ def _base(work: Work) -> Iterator[Finding]:
         yield error("stale_base", f"The intent's base {wanted} is not in the work's history. {advice}")
 
 
-def _against_others(tx: Tx, facts: Facts, work: Work, members: Collection[str]) -> Iterator[Finding]:
+def _against_others(tx: Tx, facts: Lookups, work: Work, members: Collection[str]) -> Iterator[Finding]:
     for edge in outgoing(tx, work.name):
         producer = edge.depends_on_intent_id
         if edge.status == "stale":
@@ -113,7 +113,7 @@ def _against_others(tx: Tx, facts: Facts, work: Work, members: Collection[str]) 
         elif edge.status == "missing":
             message = f"{producer}, which this depends on, was released. Amend the intent."
             yield error("dependency_missing", message, related=producer)
-    for trespass in trespasses(tx, facts, work.name, work.changes):
+    for trespass in reserved_changes(tx, facts, work.name, work.changes):
         # Between declared members of one batch, their real changes are compared instead.
         if work.intent.open or trespass.intent_id not in members:
             yield error("cross_intent_collision", f"{trespass}.", trespass.path, None, trespass.intent_id)
@@ -121,7 +121,7 @@ def _against_others(tx: Tx, facts: Facts, work: Work, members: Collection[str]) 
 
 
 def _conclude(
-    works: Sequence[Work], found: dict[str, list[Finding]], tx: Tx, facts: Facts
+    works: Sequence[Work], found: dict[str, list[Finding]], tx: Tx, facts: Lookups
 ) -> dict[str, Report]:
     reports = {
         work.name: _report(work, [*found[work.name], *_against_others(tx, facts, work, found)])

@@ -24,7 +24,7 @@ class Work:
 
     @classmethod
     def of(cls, plane: Plane, record: Record, manifest: Manifest) -> "Work":
-        intent = record.payload_json
+        intent = record.intent
         holds = holds_of(plane, intent)
         changes = manifest.file_changes(intent.base_commit or manifest.base_commit or "")
         return cls(with_lexicon(plane, intent), record, manifest, changes, Scope(plane, holds))
@@ -35,7 +35,7 @@ class Work:
 
     @property
     def intent(self) -> ChangeIntent:
-        return self.record.payload_json
+        return self.record.intent
 
     def accesses(self) -> Iterator[Observed]:
         """What was observed, less listings of folders and runs of commands."""

@@ -111,7 +111,7 @@ class Site:
         return (self.root / path).read_bytes()
 
     def operations(self):
-        return self.plane.intent("w").payload_json.operations
+        return self.plane.intent("w").intent.operations
 
     def accepted(self, session=None):
         """Stop, and pass the `brokered` policy with the tree that git itself finds."""

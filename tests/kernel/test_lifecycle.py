@@ -18,9 +18,7 @@ def maybe(path, access="write", **more):
 
 def committed(plane, name):
     return [
-        (o.resource.identifier, o.resource.region)
-        for o in plane.intent(name).payload_json.operations
-        if o.writes
+        (o.resource.identifier, o.resource.region) for o in plane.intent(name).intent.operations if o.writes
     ]
 
 
@@ -33,7 +31,7 @@ def test_versions_count_every_change_and_the_audit_keeps_each(plane):
     plane.release_intent("a")
     record = plane.intent("a")
     assert (record.state, record.version, record.content_version) == ("completed", 5, 2)
-    assert record.fingerprint == digest(record.payload_json)[:20]
+    assert record.fingerprint == digest(record.intent)[:20]
     events = [(event.id, event.event_type.removeprefix("intent_")) for event in plane.audit().events]
     assert events == list(enumerate(["admitted", "activated", "heartbeat", "amended", "completed"], 1))
 

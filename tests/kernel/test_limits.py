@@ -4,9 +4,9 @@ import attrs
 import pytest
 
 from interlock import load
-from interlock.admission import holds, judgement, placement
+from interlock.admission import evaluation, places
 from interlock.errors import InvalidInput
-from interlock.lifecycle import graph
+from interlock.lifecycle import graph, reservations
 from interlock.model import globs
 from tests.support import commit, intent, op
 
@@ -77,7 +77,7 @@ def test_a_notice_far_down_a_chain_names_the_root_and_the_nearest_links(plane):
 
 
 def test_a_crowded_decision_lists_the_most_severe_and_still_binds_every_reader(plane, monkeypatch):
-    monkeypatch.setattr(judgement, "MAX_LISTED", 2)
+    monkeypatch.setattr(evaluation, "MAX_LISTED", 2)
     for n in range(4):
         plane.admit(intent(f"reader{n}", op("read", "file", "x.py")))
     first = plane.admit(intent("writer", "x.py"))
@@ -89,7 +89,7 @@ def test_a_crowded_decision_lists_the_most_severe_and_still_binds_every_reader(p
 
 @pytest.mark.parametrize("pattern", ["x.py", "*a" * 400 + "[{}]"])
 def test_too_many_pairs_are_refused(plane, monkeypatch, pattern):
-    monkeypatch.setattr(holds, "MAX_PAIRS", 20)
+    monkeypatch.setattr(reservations, "MAX_PAIRS", 20)
     plane.admit(intent("a", *[pattern.format("b")] * 5))
     with pytest.raises(InvalidInput, match="20 pairs"):
         plane.admit(intent("b", *[pattern.format("c")] * 5))
@@ -106,7 +106,7 @@ def test_a_folder_name_too_long_for_the_disk_is_just_a_pattern(plane):
 
 
 def test_a_name_that_too_many_files_mention_needs_its_class_or_file(plane, repo, monkeypatch):
-    monkeypatch.setattr(placement, "MAX_SEARCHED", 3)
+    monkeypatch.setattr(places, "MAX_SEARCHED", 3)
     base = commit(repo, {f"m{n}.py": f"class C{n}:\n    def get(self): ...\n" for n in range(6)})
     with pytest.raises(InvalidInput, match="6 files mention get"):
         plane.claim("get", owner="o")

@@ -11,12 +11,12 @@ import pytest
 
 from interlock import Plane
 from interlock.admission.canonical import canonical_intent
-from interlock.admission.facts import Facts
-from interlock.admission.placement import holds_for
-from interlock.admission.rules import judge_pair
+from interlock.admission.lookups import Lookups
+from interlock.admission.places import reservations_for
+from interlock.admission.rules import conflict_between
 from interlock.errors import InvalidInput, NotFound, WrongState
 from interlock.model import globs
-from interlock.model.regions import Region, parse_region
+from interlock.model.changes import Region, parse_region
 from interlock.model.symbols import signature_key
 from tests.support import intent, op
 
@@ -87,11 +87,11 @@ def random_operation(chance):
 
 
 def brute_force(plane, asked, live):
-    mine = holds_for(plane, canonical_intent(plane, asked))
+    mine = reservations_for(plane, canonical_intent(plane, asked))
     theirs = [
-        hold for r in live if r.intent_id != asked.intent_id for hold in holds_for(plane, r.payload_json)
+        hold for r in live if r.intent_id != asked.intent_id for hold in reservations_for(plane, r.intent)
     ]
-    return list(filter(None, (judge_pair(a, b, Facts(plane)) for a, b in product(mine, theirs))))
+    return list(filter(None, (conflict_between(a, b, Lookups(plane)) for a, b in product(mine, theirs))))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -116,8 +116,12 @@ def test_the_index_finds_exactly_what_comparing_every_pair_finds(tmp_path, seed)
                     lambda name, operation: plane.amend(intent(name, operation)),
                 ]
             )(some, random_operation(chance))
-    holds = [hold for record in plane.intents(active=True) for hold in holds_for(plane, record.payload_json)]
-    found = (judge_pair(a, b, Facts(plane)) for a, b in combinations(holds, 2) if a.intent_id != b.intent_id)
+    holds = [hold for record in plane.intents(active=True) for hold in reservations_for(plane, record.intent)]
+    found = (
+        conflict_between(a, b, Lookups(plane))
+        for a, b in combinations(holds, 2)
+        if a.intent_id != b.intent_id
+    )
     assert not [conflict for conflict in found if conflict and conflict.blocking]
     assert len(plane.graph().topological_order) == 120 and len(outcomes) >= 4
 

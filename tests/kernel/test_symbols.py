@@ -3,7 +3,7 @@
 import pytest
 
 from interlock import ChangeIntent
-from interlock.edits import check_changes, record_edits
+from interlock.admission.edits import check_changes, record_edits
 from interlock.model.changes import Change, Hunk
 from tests.support import commit, intent, op
 

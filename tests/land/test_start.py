@@ -8,7 +8,7 @@ def test_start_gives_a_worktree_a_branch_and_a_pinned_intent(plane, repo, start)
     path = start("auth", task="Add login")
     assert git(path, "branch", "--show-current") == "interlock/auth"
     assert (
-        plane.intent("auth").payload_json.base_commit
+        plane.intent("auth").intent.base_commit
         == git(path, "rev-parse", "HEAD")
         == git(repo, "rev-parse", "main")
     )
@@ -47,7 +47,7 @@ def test_nothing_of_anyones_is_taken_over(plane, repo, tmp_path):
 def test_a_declared_intent_of_that_name_is_used(plane, repo, start):
     plane.admit(intent("api", "api.py", base=git(repo, "rev-parse", "HEAD")))
     start("api")
-    assert [op.resource.identifier for op in plane.intent("api").payload_json.operations] == ["api.py"]
+    assert [op.resource.identifier for op in plane.intent("api").intent.operations] == ["api.py"]
 
 
 def test_only_configured_files_are_copied_and_set_up_runs(repo, start, configure):

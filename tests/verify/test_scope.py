@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from interlock.model.regions import Region
+from interlock.model.changes import Region
 from interlock_verify.changes import file_change
 from interlock_verify.permitted import check_scope
 from interlock_verify.symbols import SymbolHolds

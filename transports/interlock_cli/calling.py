@@ -10,7 +10,7 @@ from typing import Any, Union, get_args, get_origin
 import attrs
 
 from interlock.codec import load, read_json
-from interlock.flags import PLANE_FLAGS, open_plane
+from interlock.launch import PLANE_FLAGS, open_plane
 from interlock.operations import Field, Verb
 from interlock.settings import Assembly
 from interlock_cli.output import emit, show_progress

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from interlock.lifecycle.graph import Graph
     from interlock.lifecycle.notices import Notice
     from interlock.lifecycle.records import Record
-    from interlock.model.decision import Decision
+    from interlock.model.intent import Decision
 
 
 def outline(data: Any) -> str:
@@ -41,7 +41,7 @@ def _decision(decision: "Decision") -> str:
 
 def _intents(records: list["Record"]) -> str:
     def scope(record: "Record") -> str:
-        return listing([op.resource.identifier for op in record.payload_json.operations], 3) or "(open)"
+        return listing([op.resource.identifier for op in record.intent.operations], 3) or "(open)"
 
     rows = [(r.intent_id, r.owner, r.state, str(r.version), scope(r)) for r in records]
     return _columns(("INTENT", "OWNER", "STATE", "VERSION", "SCOPE"), rows, "No intents.")

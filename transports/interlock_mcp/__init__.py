@@ -3,12 +3,35 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
+    from interlock.plane import Plane
     from interlock.settings import Assembly
+    from interlock.store import Store
 
 INTERLOCK_API = 1
+
+
+class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_current_intent(self, plane: "Plane") -> str | None:
+        """The intent of the agent that works in the plane's worktree; None if you know of none."""
+
+    @hookspec
+    def interlock_news(self, plane: "Plane", intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:
+        """Short lines for an agent's next hook reply or tool result; `paths` are the files it just edited.
+
+        Runs outside any transaction on every such call, so it must be quick, and say each thing once.
+        """
+
+    @hookspec
+    def interlock_unread(self, plane: "Plane", agent: str) -> Sequence[str] | None:
+        """A line for each kind of thing that waits for an agent, on every tool result. It changes nothing."""
+
+    @hookspec
+    def interlock_other_stores(self, plane: "Plane") -> "Sequence[Store] | None":
+        """The stores besides the plane's own that your resources read, once a client subscribes to any."""
 
 
 @hookimpl

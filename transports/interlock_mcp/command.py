@@ -9,7 +9,7 @@ from importlib import metadata
 from typing import Any, NoReturn
 
 from interlock.errors import InvalidInput
-from interlock.flags import PLANE_FLAGS, open_plane
+from interlock.launch import PLANE_FLAGS, open_plane
 from interlock.settings import Assembly
 from interlock_mcp import heap
 from interlock_mcp.service import Service

@@ -6,9 +6,9 @@ from typing import Any
 
 from mcp.shared.uri_template import UriTemplate
 
+from interlock.compat import own_uri
 from interlock.operations import Verb
 from interlock.schema import type_schema
-from interlock.spellings import own_uri
 from interlock_mcp.tools import summary
 
 

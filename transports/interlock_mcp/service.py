@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from interlock.codec import dump, encoder
+from interlock.compat import NAMELESS_CLIENT, named_agent
 from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
 from interlock.lifecycle.notices import NOTICES
 from interlock.operations import Verb
 from interlock.plane import Client, Plane
 from interlock.settings import SETTINGS_FILE
-from interlock.spellings import NAMELESS_CLIENT, named_agent
-from interlock.wording import clip, escape_controls
+from interlock.wording import clip, counted, escape_controls
 from interlock_mcp.tools import NotAllowed, Policy, Tool
 
 MAX_COUNTED = 100
@@ -137,9 +137,7 @@ class Service:
         new = [notice for notice in pending if (notice.id, notice.created_at) not in shown]
         new = sorted(new, key=lambda notice: notice.id)[:NOTICES_AT_ONCE]
         self._shown[agent] = shown | {(notice.id, notice.created_at) for notice in new}
-        count = (
-            f"{len(pending)}{'+' * (len(pending) == MAX_COUNTED)} pending notice{'s' * (len(pending) > 1)}"
-        )
+        count = counted(len(pending), "pending notice", MAX_COUNTED)
         texts = {n.id: clip(n.message or n.notice_type, NOTICE_CHARACTERS) for n in new}
         return [
             *(f"Notice {n}: {text}" for n, text in texts.items() if not any(text in lines for lines in told)),

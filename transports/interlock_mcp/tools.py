@@ -7,10 +7,10 @@ from typing import Any
 
 import attrs
 
+from interlock.compat import variable_names
 from interlock.errors import InterlockError, InvalidInput, NotFound, nearest
 from interlock.operations import Field, Verb
 from interlock.schema import request_schema, type_schema
-from interlock.spellings import variable_names
 
 
 class NotAllowed(InterlockError):

@@ -6,18 +6,17 @@ from typing import Annotated, Any
 import attrs
 
 from interlock.admission.canonical import canonical_intent
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import HOLDS, Hold
-from interlock.admission.judgement import judge
-from interlock.admission.placement import holds_for
+from interlock.admission.evaluation import evaluate
+from interlock.admission.lookups import Lookups, write_with_lookups
+from interlock.admission.places import reservations_for
 from interlock.audit import log
 from interlock.codec import digest, stamp
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle.dependencies import Rewiring
+from interlock.lifecycle.dependencies import EdgeChanges
 from interlock.lifecycle.records import LIVE, RECORDS, Record, State, fetch, find, update
+from interlock.lifecycle.reservations import RESERVATIONS, Reservation
 from interlock.lifecycle.staleness import changed_keys, changed_signatures, invalidate
-from interlock.model.decision import Decision
-from interlock.model.intent import ChangeIntent, Kind
+from interlock.model.intent import ChangeIntent, Decision, Kind
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
@@ -32,19 +31,28 @@ def refused(decision: Decision) -> bool:
     return not decision.allowed
 
 
-def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Hold]:
+def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
     """All the work for a canonical intent that must come before the transaction."""
-    holds = holds_for(plane, intent, any_base=any_base)
-    exclusive = [hold for hold in holds if hold.operation.writes and hold.resource.kind is not Kind.CONTRACT]
-    if patterns := [place.path for hold in exclusive for place in hold.places]:
+    reservations = reservations_for(plane, intent, any_base=any_base)
+    exclusive = [
+        reservation
+        for reservation in reservations
+        if reservation.operation.writes and reservation.resource.kind is not Kind.CONTRACT
+    ]
+    if patterns := [place.path for reservation in exclusive for place in reservation.places]:
         with plane.read() as tx:
             others = [str(key[0]) for _, key in RECORDS.probe(tx, "live", [("open",)])]
         if others := [name for name in others if name != intent.intent_id]:
-            partly = [p.path for hold in exclusive for p in hold.places if p.symbol or hold.resource.region]
+            partly = [
+                p.path
+                for reservation in exclusive
+                for p in reservation.places
+                if p.symbol or reservation.resource.region
+            ]
             plane.host.hook.interlock_refresh_edits(
                 plane=plane, intent_ids=others, patterns=patterns, partly=partly
             )
-    return holds
+    return reservations
 
 
 def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, revised: bool = False) -> None:
@@ -65,9 +73,9 @@ def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, r
         RECORDS.put(tx, Record(intent_id=intent.intent_id, owner=intent.owner, **first, **fields))
 
 
-def take(tx: Tx, holds: Sequence[Hold], rewiring: Rewiring) -> None:
-    HOLDS.replace(tx, HOLDS.scan(tx, rewiring.intent_id), holds)
-    rewiring.apply(tx)
+def take(tx: Tx, reservations: Sequence[Reservation], edge_changes: EdgeChanges) -> None:
+    RESERVATIONS.replace(tx, RESERVATIONS.scan(tx, edge_changes.intent_id), reservations)
+    edge_changes.apply(tx)
 
 
 def _content(intent: ChangeIntent) -> str:
@@ -76,17 +84,17 @@ def _content(intent: ChangeIntent) -> str:
     )
 
 
-def _admit(tx: Tx, facts: Facts, intent: ChangeIntent, holds: Sequence[Hold]) -> Decision:
+def _admit(tx: Tx, lookups: Lookups, intent: ChangeIntent, reservations: Sequence[Reservation]) -> Decision:
     previous = find(tx, intent.intent_id)
-    if previous and _content(previous.payload_json) != _content(intent):
+    if previous and _content(previous.intent) != _content(intent):
         hint = "Amend it, or give the new work another intent_id."
         raise WrongState(f"intent {intent.intent_id!r} exists with other content", hint=hint)
     if previous and previous.state in LIVE:
-        return previous.admission_json  # still true: it holds its scope
-    decision, rewiring = judge(tx, facts, intent, holds)
+        return previous.decision  # still true: it holds its scope
+    decision, edge_changes = evaluate(tx, lookups, intent, reservations)
     if decision.allowed:
         save(tx, previous, decision, State.ADMITTED)
-        take(tx, holds, rewiring)
+        take(tx, reservations, edge_changes)
     else:
         # Others may rely on finished work, and a stale intent still has its notices to answer.
         keeps = previous and previous.state in (State.STALE, State.COMPLETED)
@@ -103,8 +111,8 @@ def admit(plane: Plane, intent: Annotated[ChangeIntent, Param("The ChangeIntent.
     An intent that no longer holds its scope is judged afresh when it is admitted again.
     """
     intent = canonical_intent(plane, intent)
-    holds = prepare(plane, intent)
-    return decide(plane, lambda tx, facts: _admit(tx, facts, intent, holds))
+    reservations = prepare(plane, intent)
+    return write_with_lookups(plane, lambda tx, lookups: _admit(tx, lookups, intent, reservations))
 
 
 def resume(plane: Plane, intent_id: str) -> Decision:
@@ -112,14 +120,14 @@ def resume(plane: Plane, intent_id: str) -> Decision:
     with plane.read() as tx:
         record = fetch(tx, intent_id, _RESUMABLE)
     if record.state in LIVE:
-        return record.admission_json
-    holds = prepare(plane, record.payload_json)
+        return record.decision
+    reservations = prepare(plane, record.intent)
 
-    def body(tx: Tx, facts: Facts) -> Decision:
+    def body(tx: Tx, lookups: Lookups) -> Decision:
         fetch(tx, intent_id, _RESUMABLE)  # it may have gone stale meanwhile
-        return _admit(tx, facts, record.payload_json, holds)
+        return _admit(tx, lookups, record.intent, reservations)
 
-    return decide(plane, body)
+    return write_with_lookups(plane, body)
 
 
 def revise(
@@ -127,28 +135,28 @@ def revise(
 ) -> Decision:
     """Replace an intent that is in one of `states`. `amend` is this, for the states that users may amend."""
     intent = canonical_intent(plane, attrs.evolve(intent, metadata=intent.metadata | {"_amendment": True}))
-    holds = prepare(plane, intent)
+    reservations = prepare(plane, intent)
 
-    def body(tx: Tx, facts: Facts) -> Decision:
+    def body(tx: Tx, lookups: Lookups) -> Decision:
         previous = fetch(tx, intent.intent_id, states, version=expected_version)
         if previous.owner != intent.owner:
             hint = "Keep the owner, or release it and admit a new intent."
             raise InvalidInput(f"intent {intent.intent_id!r} belongs to {previous.owner!r}", hint=hint)
-        decision, rewiring = judge(tx, facts, intent, holds, replacing=previous.payload_json)
+        decision, edge_changes = evaluate(tx, lookups, intent, reservations, replacing=previous.intent)
         if not decision.allowed:
             log(tx, "intent_amendment_rejected", intent.intent_id, intent.owner, decision)
             return decision
-        old = previous.payload_json
+        old = previous.intent
         save(tx, previous, decision, State.ADMITTED, revised=True)
         keys, signatures = changed_keys(old, intent), changed_signatures(old, intent)
         told = invalidate(tx, intent.intent_id, keys, "producer_amended", signatures)
-        rewiring.leave_alone(told)
-        take(tx, holds, rewiring)
+        edge_changes.leave_alone(told)
+        take(tx, reservations, edge_changes)
         payload = {"decision": decision, "changed_resources": sorted(keys), "stale_dependents": told}
         log(tx, "intent_amended", intent.intent_id, intent.owner, payload)
         return decision
 
-    return decide(plane, body)
+    return write_with_lookups(plane, body)
 
 
 @operation(section="Intents", tool="amend_change_intent", refused=refused)

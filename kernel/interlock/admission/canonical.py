@@ -7,16 +7,16 @@ import attrs
 
 from interlock.codec import check_depth
 from interlock.errors import InvalidInput
+from interlock.lifecycle.records import check_lease
+from interlock.model.changes import parse_region
 from interlock.model.intent import RENAME_KEYS, ChangeIntent, Operation, Resource
-from interlock.model.paths import spell
-from interlock.model.regions import parse_region
+from interlock.paths import normalize_path
 from interlock.plane import Plane
 from interlock.semantic import SemanticResolver
 
 MAX_NAME_BYTES = 255
 MAX_IDENTIFIER_BYTES = 1024
 MAX_OPERATIONS = 5000
-MAX_LEASE = 366 * 86400
 
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 
@@ -27,12 +27,6 @@ def clean_name(text: str, what: str, limit: int = MAX_NAME_BYTES) -> str:
         hint = f"Give one line of text, of 1 to {limit} bytes."
         raise InvalidInput(f"{what} cannot be {name[:60]!r}", hint=hint)
     return name
-
-
-def check_lease(seconds: int) -> int:
-    if not 0 < seconds <= MAX_LEASE:
-        raise InvalidInput(f"a lease cannot last {seconds} seconds", hint=f"Give 1 to {MAX_LEASE}.")
-    return seconds
 
 
 def _resolved(resource: Resource, resolver: SemanticResolver | None) -> Resource:
@@ -73,11 +67,13 @@ def _resource(plane: Plane, resource: Resource, resolver: SemanticResolver | Non
             parse_region(resource.region)
         if "::" in identifier:
             raise InvalidInput(f"{identifier!r} names a symbol", hint="Give it the kind `symbol`.")
-        return attrs.evolve(resource, identifier=spell(plane, identifier))
+        return attrs.evolve(resource, identifier=normalize_path(plane, identifier))
     path, name = resource.location
     if path:
         clean_name(name, f"the name after {path}::", MAX_IDENTIFIER_BYTES)
-        resource = attrs.evolve(resource, identifier=spell(plane, path) + identifier.removeprefix(path))
+        resource = attrs.evolve(
+            resource, identifier=normalize_path(plane, path) + identifier.removeprefix(path)
+        )
     return _resolved(resource, resolver)
 
 
@@ -88,7 +84,7 @@ def _operation(plane: Plane, operation: Operation, resolver: SemanticResolver | 
     if not isinstance(operation.destination, str):
         raise InvalidInput("a rename's destination is not text", hint="Set metadata.rename_to to a path.")
     key = next((key for key in RENAME_KEYS if key in operation.metadata), RENAME_KEYS[0])
-    destination = spell(plane, clean_name(operation.destination, "rename_to", MAX_IDENTIFIER_BYTES))
+    destination = normalize_path(plane, clean_name(operation.destination, "rename_to", MAX_IDENTIFIER_BYTES))
     return attrs.evolve(operation, metadata=operation.metadata | {key: destination})
 
 

@@ -6,15 +6,24 @@ import attrs
 
 from interlock.admission.admit import prepare, save, take
 from interlock.admission.canonical import canonical_intent
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import Hold
-from interlock.admission.judgement import judge
+from interlock.admission.evaluation import evaluate
+from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.audit import CLAIM_DECIDED, log
 from interlock.codec import digest
-from interlock.lifecycle.leases import move
+from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, Record, State, find, live
-from interlock.model.decision import Conflict, Outcome
-from interlock.model.intent import DEFAULT_LEASE, Access, ChangeIntent, Kind, Operation, Resource, name_key
+from interlock.lifecycle.reservations import Reservation
+from interlock.model.intent import (
+    DEFAULT_LEASE,
+    Access,
+    ChangeIntent,
+    Conflict,
+    DecisionKind,
+    Kind,
+    Operation,
+    Resource,
+    name_key,
+)
 from interlock.model.symbols import signature_key
 from interlock.operations import Param, operation
 from interlock.plane import Plane
@@ -80,16 +89,18 @@ def _same_contract(conflict: Conflict) -> bool:
     return conflict.existing_operation.writes and conflict.existing_operation.resource.kind is Kind.CONTRACT
 
 
-def _settle(tx: Tx, facts: Facts, asked: Claim, intent: ChangeIntent, holds: list[Hold]) -> Verdict:
-    decision, rewiring = judge(tx, facts, intent, holds, beside_own=True)
-    if rival := next((c for c in decision.conflicts if c.blocking or _same_contract(c)), None):
-        mine, held = rival.incoming_operation.resource, rival.existing_operation.resource
-        return refusal(asked, mine, rival.existing_owner, held)
-    if decision.kind is Outcome.REJECT:
+def _settle(
+    tx: Tx, lookups: Lookups, asked: Claim, intent: ChangeIntent, reservations: list[Reservation]
+) -> Verdict:
+    decision, edge_changes = evaluate(tx, lookups, intent, reservations, beside_own=True)
+    if blocker := next((c for c in decision.conflicts if c.blocking or _same_contract(c)), None):
+        mine, held = blocker.incoming_operation.resource, blocker.existing_operation.resource
+        return refusal(asked, mine, blocker.existing_owner, held)
+    if decision.kind is DecisionKind.REJECT:
         return Verdict("conflict", False, asked, guidance=decision.guidance)
     guidance = f"{asked.identifier} is reserved for {intent.owner}."
     save(tx, find(tx, intent.intent_id), attrs.evolve(decision, guidance=guidance), State.ADMITTED)
-    take(tx, holds, rewiring)
+    take(tx, reservations, edge_changes)
     return Verdict("granted", True, asked, guidance=guidance)
 
 
@@ -121,10 +132,10 @@ def claim(
     subject = resource.identifier if resource.is_path else [resource.location[0], resource.key]
     name = _ID_PREFIX + digest([claim_type, subject, draft.owner])[:16]
     intent = attrs.evolve(draft, intent_id=name, task_id=task_id or name)
-    holds = prepare(plane, intent, any_base=True)
+    reservations = prepare(plane, intent, any_base=True)
 
-    def body(tx: Tx, facts: Facts) -> Verdict:
-        verdict = _settle(tx, facts, asked, intent, holds)
+    def body(tx: Tx, lookups: Lookups) -> Verdict:
+        verdict = _settle(tx, lookups, asked, intent, reservations)
         details = {"key": name_key(identifier), "details_json": {"canonical_key": resource.concept_id}}
         answer = {"verdict": verdict.kind, "incumbent": verdict.incumbent, "guidance": verdict.guidance}
         log(
@@ -136,11 +147,11 @@ def claim(
         )
         return verdict
 
-    return decide(plane, body)
+    return write_with_lookups(plane, body)
 
 
 def _grant(record: Record) -> Grant:
-    intent = record.payload_json
+    intent = record.intent
     resource = intent.operations[0].resource
     return Grant(
         claim_type=intent.metadata["claim_type"],
@@ -160,7 +171,7 @@ def _grant(record: Record) -> Grant:
 
 def _grants(tx: Tx, *term: str) -> list[Grant]:
     claimed = (r for r in live(tx, *term) if r.intent_id.startswith(_ID_PREFIX))
-    return [_grant(record) for record in claimed if "claim_type" in record.payload_json.metadata]
+    return [_grant(record) for record in claimed if "claim_type" in record.intent.metadata]
 
 
 def _lines(grants: list[Grant]) -> str:
@@ -198,5 +209,5 @@ def release(plane: Plane, owner: Owner) -> ClaimsReleased:
     with plane.write() as tx:
         grants = _grants(tx, "owner", owner.strip())
         for grant in grants:
-            move(tx, grant.intent_id, LIVE, State.RELEASED)
+            set_state(tx, grant.intent_id, LIVE, State.RELEASED)
     return ClaimsReleased(owner, len(grants))

@@ -8,18 +8,17 @@ import attrs
 
 from interlock.admission.admit import ExpectedVersion, prepare, refused, save, take
 from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, clean_name
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import Hold
-from interlock.admission.judgement import judge
+from interlock.admission.evaluation import evaluate
+from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.audit import log
 from interlock.errors import InvalidInput, NotFound
 from interlock.lifecycle.records import LIVE, Record, fetch
+from interlock.lifecycle.reservations import Reservation
 from interlock.model import globs
-from interlock.model.decision import Decision
-from interlock.model.intent import Access, ChangeIntent, Commitment, Operation
-from interlock.model.paths import fold, spell
-from interlock.model.regions import Region, parse_region
+from interlock.model.changes import Region, parse_region
+from interlock.model.intent import Access, ChangeIntent, Commitment, Decision, Operation
 from interlock.operations import IntentId, Param, operation
+from interlock.paths import normalize_path, path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.tables import sharing_rows
@@ -41,7 +40,7 @@ def _promoted(
         if each.committed or not each.resource.is_path or each.access not in modes:
             return False
         bounds = _bounds(each)
-        covered = globs.covers(fold(plane, each.resource.identifier), fold(plane, path))
+        covered = globs.covers(path_key(plane, each.resource.identifier), path_key(plane, path))
         return covered and (bounds is None or (region is not None and bounds.contains(region)))
 
     chosen = min(filter(fits, intent.operations), key=_preference, default=None)
@@ -52,7 +51,7 @@ def _promoted(
         raise NotFound(message, hint="Check --mode and --region, or amend the intent to add it.")
     committed = attrs.evolve(chosen, commitment=Commitment.COMMITTED)
     declared = chosen.resource
-    if fold(plane, declared.identifier) == fold(plane, path) and (declared.region or region is None):
+    if path_key(plane, declared.identifier) == path_key(plane, path) and (declared.region or region is None):
         operations = [committed if each is chosen else each for each in intent.operations]
     else:
         narrowed = attrs.evolve(
@@ -78,18 +77,23 @@ def _outcome(before: ChangeIntent, decision: Decision) -> dict[str, Any]:
 
 
 def _commit(
-    seen: Record, intent: ChangeIntent, holds: list[Hold], asked: Mapping[str, Any], tx: Tx, facts: Facts
+    seen: Record,
+    intent: ChangeIntent,
+    reservations: list[Reservation],
+    asked: Mapping[str, Any],
+    tx: Tx,
+    lookups: Lookups,
 ) -> Decision | None:
     record = fetch(tx, intent.intent_id, LIVE)
     if record.version != seen.version:
         return None
-    decision, rewiring = judge(tx, facts, intent, holds)
+    decision, edge_changes = evaluate(tx, lookups, intent, reservations)
     if decision.allowed:
         save(tx, record, decision, record.state, revised=True)
-        take(tx, holds, rewiring)
-        facts.plane.host.hook.interlock_promoted(tx=tx, intent_id=intent.intent_id, version=record.version)
+        take(tx, reservations, edge_changes)
+        lookups.plane.host.hook.interlock_promoted(tx=tx, intent_id=intent.intent_id, version=record.version)
     event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
-    log(tx, event, intent.intent_id, intent.owner, {**asked, **_outcome(seen.payload_json, decision)})
+    log(tx, event, intent.intent_id, intent.owner, {**asked, **_outcome(seen.intent, decision)})
     return decision
 
 
@@ -105,9 +109,11 @@ def expand(
         with sharing_rows():
             with plane.read() as tx:
                 seen = fetch(tx, intent_id, LIVE, version=expected_version)
-            intent = widen(seen.payload_json)
+            intent = widen(seen.intent)
             intent = attrs.evolve(intent, metadata=intent.metadata | {"_scope_expansion": True})
-            if decision := decide(plane, partial(_commit, seen, intent, prepare(plane, intent), asked)):
+            if decision := write_with_lookups(
+                plane, partial(_commit, seen, intent, prepare(plane, intent), asked)
+            ):
                 return decision
 
 
@@ -122,7 +128,7 @@ def promote_scope(
     expected_version: ExpectedVersion = None,
 ) -> Decision:
     """Reserve one file of an intent's contingent scope. A refusal changes nothing."""
-    spelled = spell(plane, clean_name(path, "the path", MAX_IDENTIFIER_BYTES))
+    spelled = normalize_path(plane, clean_name(path, "the path", MAX_IDENTIFIER_BYTES))
     if spelled.endswith("**"):
         raise InvalidInput(f"{path!r} is a folder", hint="Promote one file at a time.")
     lines = parse_region(region) if region else None

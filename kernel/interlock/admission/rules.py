@@ -1,15 +1,117 @@
-"""The outcome for one pair of overlapping holds. Pure: no store, no git."""
+"""Whether two reservations overlap, and what follows if they do. Nothing here reads the store."""
+
+from itertools import product
 
 import attrs
 
-from interlock.admission.facts import Facts
-from interlock.admission.holds import Hold
-from interlock.admission.overlap import apart, overlaps
-from interlock.model.decision import Conflict, Outcome
-from interlock.model.intent import Access, Kind, Operation
-from interlock.model.symbols import signature_key
+from interlock.admission.lookups import Lookups
+from interlock.lifecycle.reservations import Place, Reservation, contract_key, name_keys, outer_keys
+from interlock.model import globs
+from interlock.model.changes import Change, Hunk, Region, parse_region
+from interlock.model.intent import Access, Conflict, DecisionKind, Kind, Operation, name_key
+from interlock.model.symbols import signature_key, within
 
-Ruling = tuple[Outcome, str]
+
+def _shared_places(one: Reservation, other: Reservation) -> list[tuple[Place, Place]]:
+    return [(a, b) for a, b in product(one.places, other.places) if globs.overlap(a.key, b.key)]
+
+
+def _same_symbol(one: Reservation, other: Reservation) -> bool:
+    shared = _shared_places(one, other)
+    if any(within(str(a.symbol), str(b.symbol)) or within(str(b.symbol), str(a.symbol)) for a, b in shared):
+        return True
+    (my_path, mine), (their_path, theirs) = one.resource.location, other.resource.location
+    if (my_path or their_path) and one.places and other.places:
+        return False  # at least one names its file, so where they are is what counts
+    nested = name_key(mine) in outer_keys(theirs) or name_key(theirs) in outer_keys(mine)
+    return nested or _same_name(one, other)
+
+
+def _same_name(one: Reservation, other: Reservation) -> bool:
+    return not set(name_keys(one.resource)).isdisjoint(name_keys(other.resource))
+
+
+def overlaps(one: Reservation, other: Reservation) -> bool:
+    a, b = one.resource, other.resource
+    if Kind.CONTRACT in (a.kind, b.kind):
+        if a.kind is not b.kind or contract_key(a) != contract_key(b):
+            return False
+        return not (one.places and other.places) or bool(_shared_places(one, other))
+    if a.is_path or b.is_path:
+        return bool(_shared_places(one, other))
+    return _same_symbol(one, other) if a.kind is b.kind is Kind.SYMBOL else _same_name(one, other)
+
+
+def region_of(reservation: Reservation, place: Place) -> Region | None:
+    """The hold's bounds. A region on a glob bounds nothing, since it is not known which lines it means."""
+    resource = reservation.resource
+    bounded = resource.is_path and resource.region and "*" not in place.key and "?" not in place.key
+    return parse_region(str(resource.region)) if bounded else None
+
+
+def _apart(
+    bounded: Reservation, place: Place, other: Reservation, other_place: Place, lookups: Lookups
+) -> bool:
+    region = region_of(bounded, place)
+    if region is None or place.key != other_place.key:
+        return False
+    if other_place.symbol:
+        spans = lookups.spans(bounded.commit, place.path, other_place.symbol)
+        return spans is not None and not any(map(region.meets, spans))
+    theirs = region_of(other, other_place)
+    if theirs and (bounded.commit and other.commit):
+        theirs = lookups.moved(place.path, theirs, other.commit, bounded.commit)
+    return theirs is not None and not region.meets(theirs)
+
+
+def apart(one: Reservation, other: Reservation, lookups: Lookups) -> bool:
+    """Whether two holds on the same file provably share no line."""
+    return all(
+        _apart(one, a, other, b, lookups) if one.resource.is_path else _apart(other, b, one, a, lookups)
+        for a, b in _shared_places(one, other)
+    )
+
+
+def _enters(hunk: Hunk, region: Region) -> bool:
+    if hunk.removed:
+        return region.meets(Region(hunk.start, hunk.start + hunk.removed - 1))
+    return region.start < hunk.start <= region.end
+
+
+def _changes_symbol(change: Change, symbol: str) -> bool:
+    return any(within(name, symbol) for hunk in change.hunks for name in hunk.symbols)
+
+
+def _touches_place(reservation: Reservation, place: Place, change: Change, lookups: Lookups) -> bool:
+    if not change.hunks:
+        return True
+    if place.symbol:
+        return _changes_symbol(change, place.symbol)
+    region = region_of(reservation, place) if change.kind == "modified" else None
+    region = region and lookups.moved(
+        place.path, region, reservation.commit or change.base_commit, change.base_commit
+    )
+    return region is None or any(_enters(hunk, region) for hunk in change.hunks)
+
+
+def touches(reservation: Reservation, change: Change, path_key: str, lookups: Lookups) -> bool:
+    """Whether a real change falls on what a hold covers."""
+    if reservation.resource.kind is Kind.CONTRACT:
+        return False
+    if here := [place for place in reservation.places if globs.covers(place.key, path_key)]:
+        return any(_touches_place(reservation, place, change, lookups) for place in here)
+    if reservation.resource.kind is not Kind.SYMBOL or reservation.operation.access in ("document", "test"):
+        return False
+    # A symbol that is new, or that has left the files where it was, is held wherever it now appears.
+    path, name = reservation.resource.location
+    if not _changes_symbol(change, name):
+        return False
+    if path and not any(lookups.spans(reservation.commit, place.path, name) for place in reservation.places):
+        return False  # it was to be added to that file, so it cannot have moved
+    return all(lookups.spans(change.base_commit, place.path, name) == [] for place in reservation.places)
+
+
+Ruling = tuple[DecisionKind, str]
 
 
 def projected(operation: Operation) -> Operation:
@@ -23,50 +125,50 @@ def projected(operation: Operation) -> Operation:
 def _contracts(mine: Operation, theirs: Operation, amending: bool) -> Ruling:
     wanted, held = mine.resource.signature, theirs.resource.signature
     differ = bool(wanted and held and signature_key(wanted) != signature_key(held))
-    mismatch = Outcome.REPLAN, f"the signatures differ: {wanted} against {held}"
+    mismatch = DecisionKind.REPLAN, f"the signatures differ: {wanted} against {held}"
     if not (mine.writes and theirs.writes):
         # An amending producer may change its contract; its consumers go stale instead.
         if differ and not (amending and mine.writes):
             return mismatch
-        return Outcome.CONTRACT_DEPENDENCY, "the reader builds on the writer's contract"
+        return DecisionKind.CONTRACT_DEPENDENCY, "the reader builds on the writer's contract"
     if differ:
         return mismatch
     if wanted and held:
-        return Outcome.PARALLEL_WITH_CONSTRAINT, f"both must keep the signature {held}"
-    return Outcome.REQUIRES_STUB, "both change it, and one gives no signature"
+        return DecisionKind.PARALLEL_WITH_CONSTRAINT, f"both must keep the signature {held}"
+    return DecisionKind.REQUIRES_STUB, "both change it, and one gives no signature"
 
 
-def _names(mine: Hold, theirs: Hold, amending: bool) -> Ruling:
+def _names(mine: Reservation, theirs: Reservation, amending: bool) -> Ruling:
     loose = (Access.DOCUMENT, Access.TEST)
     if not any(h.operation.access in loose or h.resource.kind is Kind.CONCEPT for h in (mine, theirs)):
-        return Outcome.SERIALIZE, "both change it"
+        return DecisionKind.SERIALIZE, "both change it"
     if set(mine.contracts) & set(theirs.contracts):
-        return Outcome.COMPATIBLE_OVERLAP, "both must keep the contract that they share"
+        return DecisionKind.COMPATIBLE_OVERLAP, "both must keep the contract that they share"
     if amending and mine.contracts and theirs.contracts:  # or neither could ever move first
-        return Outcome.COMPATIBLE_OVERLAP, "it goes stale until it takes up the new contract"
-    return Outcome.REQUIRES_STUB, "they share no contract whose subject it is"
+        return DecisionKind.COMPATIBLE_OVERLAP, "it goes stale until it takes up the new contract"
+    return DecisionKind.REQUIRES_STUB, "they share no contract whose subject it is"
 
 
-def _rule(mine: Hold, theirs: Hold, facts: Facts, amending: bool) -> Ruling:
+def _rule(mine: Reservation, theirs: Reservation, lookups: Lookups, amending: bool) -> Ruling:
     a, b = mine.operation, theirs.operation
     if (
         mine.base
         and theirs.base
         and mine.base != theirs.base
-        and not facts.related(mine.commit, theirs.commit)
+        and not lookups.related(mine.commit, theirs.commit)
     ):
-        return Outcome.REPLAN, "their bases are not known to share history"
+        return DecisionKind.REPLAN, "their bases are not known to share history"
     if any(each.writes and each.access in (Access.DELETE, Access.RENAME) for each in (a, b)):
-        return Outcome.REPLAN, "one deletes or renames it"
+        return DecisionKind.REPLAN, "one deletes or renames it"
     if a.resource.kind is Kind.CONTRACT:
         return _contracts(a, b, amending)
     if not (a.writes and b.writes):
-        return Outcome.NOTIFY_ON_CHANGE, "the reader is told if the writer changes its plan"
+        return DecisionKind.NOTIFY_ON_CHANGE, "the reader is told if the writer changes its plan"
     if not (a.resource.is_path or b.resource.is_path):
         return _names(mine, theirs, amending)
-    if apart(mine, theirs, facts):
-        return Outcome.PARALLEL_WITH_CONSTRAINT, "each must stay within its own lines"
-    return Outcome.SERIALIZE, "both change it"
+    if apart(mine, theirs, lookups):
+        return DecisionKind.PARALLEL_WITH_CONSTRAINT, "each must stay within its own lines"
+    return DecisionKind.SERIALIZE, "both change it"
 
 
 def describe(operation: Operation) -> str:
@@ -74,10 +176,12 @@ def describe(operation: Operation) -> str:
     return " ".join(filter(None, (operation.access, resource.identifier, resource.region)))
 
 
-def judge_pair(mine: Hold, theirs: Hold, facts: Facts, *, amending: bool = False) -> Conflict | None:
+def conflict_between(
+    mine: Reservation, theirs: Reservation, lookups: Lookups, *, amending: bool = False
+) -> Conflict | None:
     if not (mine.operation.writes or theirs.operation.writes) or not overlaps(mine, theirs):
         return None
-    outcome, why = _rule(mine, theirs, facts, amending)
+    outcome, why = _rule(mine, theirs, lookups, amending)
     a, b = projected(mine.operation), projected(theirs.operation)
     reason = f"{describe(a)} meets {theirs.intent_id}'s {describe(b)}: {why}."
     return Conflict(theirs.intent_id, theirs.owner, outcome, a, b, reason, outcome.blocks)

@@ -5,8 +5,7 @@ import attrs
 from interlock.lifecycle.dependencies import Edge, outgoing
 from interlock.lifecycle.notices import Notice, inbox
 from interlock.lifecycle.records import USABLE, State, fetch, find
-from interlock.model.decision import Outcome
-from interlock.model.intent import Access, Commitment, Kind, Operation, Resource
+from interlock.model.intent import Access, Commitment, DecisionKind, Kind, Operation, Resource
 from interlock.operations import IntentId, operation
 from interlock.plane import Plane
 from interlock.store import Tx
@@ -64,7 +63,7 @@ class Dependency:
 
 @attrs.frozen
 class Coordination:
-    admission_kind: Outcome
+    admission_kind: DecisionKind
     constraints: tuple[str, ...]
     notifications: tuple[str, ...]
     pending_notices: list[Notice]
@@ -115,9 +114,7 @@ def _dependency(tx: Tx, name: str, edges: list[Edge]) -> Dependency:
         status=status,
         kinds=sorted({edge.dependency_kind for edge in edges}),
         resource_keys=sorted({edge.resource_key for edge in edges} - {""}),
-        contracts=[
-            op.resource for op in producer.payload_json.operations if op.resource.kind is Kind.CONTRACT
-        ],
+        contracts=[op.resource for op in producer.intent.operations if op.resource.kind is Kind.CONTRACT],
     )
 
 
@@ -132,12 +129,12 @@ def context(plane: Plane, intent_id: IntentId) -> ContextPack:
     """Show what a worker may change, what it relies on, and its pending notices."""
     with plane.read() as tx:
         record = fetch(tx, intent_id)
-        producers: dict[str, list[Edge]] = {name: [] for name in record.payload_json.dependencies}
+        producers: dict[str, list[Edge]] = {name: [] for name in record.intent.dependencies}
         for edge in outgoing(tx, intent_id):
             producers.setdefault(edge.depends_on_intent_id, []).append(edge)
         dependencies = [_dependency(tx, name, edges) for name, edges in producers.items()]
         pending = inbox(tx, intent_id)
-    intent, decision = record.payload_json, record.admission_json
+    intent, decision = record.intent, record.decision
     accessed = [(op.access, op.resource) for op in intent.operations]
     terms = [
         Terminology(

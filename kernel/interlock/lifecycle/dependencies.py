@@ -69,7 +69,7 @@ def _cycle(start: str, arriving: Callable[[str], Iterable[Edge]]) -> list[Edge]:
 
 
 @attrs.define
-class Rewiring:
+class EdgeChanges:
     """A change to the edges around one intent, to be checked and then applied."""
 
     intent_id: str

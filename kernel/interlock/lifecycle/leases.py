@@ -7,7 +7,6 @@ from typing import Annotated
 
 import attrs
 
-from interlock.admission.canonical import check_lease
 from interlock.audit import log
 from interlock.codec import stamp
 from interlock.errors import StoreError
@@ -17,11 +16,12 @@ from interlock.lifecycle.records import (
     Record,
     State,
     as_of,
+    check_lease,
+    expire_leases,
     extend,
     fetch,
     find,
     live,
-    sweep,
     update,
 )
 from interlock.lifecycle.staleness import abandon
@@ -55,9 +55,9 @@ def intent(plane: Plane, intent_id: IntentId) -> Record:
         return fetch(tx, intent_id)
 
 
-def move(tx: Tx, intent_id: str, states: Sequence[State], to: State) -> Record:
+def set_state(tx: Tx, intent_id: str, states: Sequence[State], to: State) -> Record:
     """Change an intent's state, if it is in one of `states`."""
-    sweep(tx)
+    expire_leases(tx)
     record = update(tx, fetch(tx, intent_id, states), state=to)
     log(
         tx,
@@ -81,7 +81,7 @@ class Activated:
 def activate(plane: Plane, intent_id: IntentId) -> Activated:
     """Mark an admitted intent as being worked on."""
     with plane.write() as tx:
-        move(tx, intent_id, LIVE, State.ACTIVE)
+        set_state(tx, intent_id, LIVE, State.ACTIVE)
     return Activated(intent_id)
 
 
@@ -122,7 +122,7 @@ class Completed:
 def complete(plane: Plane, intent_id: IntentId) -> Completed:
     """Finish an intent and free its scope. Others may still depend on it."""
     with plane.write() as tx:
-        move(tx, intent_id, LIVE, State.COMPLETED)
+        set_state(tx, intent_id, LIVE, State.COMPLETED)
     return Completed(intent_id)
 
 
@@ -137,7 +137,7 @@ def release_intent(plane: Plane, intent_id: IntentId) -> Released:
     """Give an intent up and free its scope. Those who depend on it are told."""
     with plane.write() as tx:
         if fetch(tx, intent_id).state is not State.COMPLETED:
-            move(tx, intent_id, (*LIVE, State.BLOCKED, State.STALE, State.EXPIRED), State.RELEASED)
+            set_state(tx, intent_id, (*LIVE, State.BLOCKED, State.STALE, State.EXPIRED), State.RELEASED)
     return Released(intent_id)
 
 
@@ -146,7 +146,7 @@ def kept_alive(plane: Plane, intent_ids: Sequence[str]) -> Iterator[None]:
     """Renew these leases for as long as the block runs, and no longer than this process lives."""
     done = threading.Event()
     with plane.read() as tx:
-        leases = [record.payload_json.lease_seconds for name in intent_ids if (record := find(tx, name))]
+        leases = [record.intent.lease_seconds for name in intent_ids if (record := find(tx, name))]
 
     def renew() -> None:
         with plane.write() as tx:

@@ -7,12 +7,11 @@ from typing import Any
 
 import attrs
 
-from interlock.admission.holds import let_go
 from interlock.audit import log
 from interlock.codec import converter, stamp
-from interlock.errors import NotFound, VersionMismatch, WrongState
-from interlock.model.decision import Decision
-from interlock.model.intent import ChangeIntent
+from interlock.errors import InvalidInput, NotFound, VersionMismatch, WrongState
+from interlock.lifecycle.reservations import drop_reservations
+from interlock.model.intent import ChangeIntent, Decision
 from interlock.store import Tx
 from interlock.tables import Key, Range, Table
 
@@ -27,6 +26,7 @@ class State(StrEnum):
     RELEASED = "released"
 
 
+MAX_LEASE = 366 * 86400
 LIVE = (State.ADMITTED, State.ACTIVE)  # these hold their scope
 USABLE = (*LIVE, State.COMPLETED)  # others may build on these
 
@@ -55,6 +55,15 @@ class Record:
     version: int
     content_version: int
 
+    # The two `_json` fields are named as claim-plane's output names them. Code uses these properties.
+    @property
+    def intent(self) -> ChangeIntent:
+        return self.payload_json
+
+    @property
+    def decision(self) -> Decision:
+        return self.admission_json
+
     @staticmethod
     def reshape(data: Any) -> Any:
         """The decision nearly always holds the same intent, so that is built once."""
@@ -72,7 +81,7 @@ def _live_terms(record: Record) -> Iterator[Key]:
     if record.state in LIVE:
         yield "until", str(record.lease_expires_at)
         yield "owner", record.owner
-        if record.payload_json.open:
+        if record.intent.open:
             yield ("open",)
     elif record.state in (State.BLOCKED, State.STALE):
         yield "waiting", record.updated_at
@@ -83,6 +92,12 @@ def _live_terms(record: Record) -> Iterator[Key]:
 RECORDS = Table("kernel.intents", Record, key=lambda r: (r.intent_id,), indexes={"live": _live_terms})
 
 
+def check_lease(seconds: int) -> int:
+    if not 0 < seconds <= MAX_LEASE:
+        raise InvalidInput(f"a lease cannot last {seconds} seconds", hint=f"Give 1 to {MAX_LEASE}.")
+    return seconds
+
+
 def as_of(tx: Tx, record: Record) -> Record:
     """The record as the next sweep will leave it, so that readers need no write lock to see a lapse."""
     if record.state not in LIVE or str(record.lease_expires_at) > stamp(tx.now()):
@@ -91,10 +106,10 @@ def as_of(tx: Tx, record: Record) -> Record:
     return attrs.evolve(record, state=State.EXPIRED, version=record.version + 1, updated_at=lapsed_at)
 
 
-def sweep(tx: Tx) -> None:
+def expire_leases(tx: Tx) -> None:
     for record in RECORDS.find(tx, "live", "until", Range(stop=stamp(tx.now()) + "!")):
         RECORDS.put(tx, as_of(tx, record))
-        let_go(tx, record.intent_id)
+        drop_reservations(tx, record.intent_id)
         log(tx, "intent_expired", record.intent_id, record.owner)
 
 
@@ -132,7 +147,7 @@ def update(tx: Tx, record: Record, **changes: Any) -> Record:
     changed = attrs.evolve(record, version=record.version + 1, updated_at=stamp(tx.now()), **changes)
     RECORDS.put(tx, changed)
     if changed.state not in LIVE:
-        let_go(tx, record.intent_id)
+        drop_reservations(tx, record.intent_id)
     return changed
 
 
@@ -141,7 +156,7 @@ def extend(tx: Tx, intent_id: str, seconds: int | None = None) -> bool:
     record = find(tx, intent_id)
     if record is None or record.state not in LIVE:
         return False
-    seconds = seconds or record.payload_json.lease_seconds
+    seconds = seconds or record.intent.lease_seconds
     # Skipping a lease that is nearly whole saves a synced write on most calls.
     if str(record.lease_expires_at) < stamp(tx.now() + 0.9 * seconds):
         RECORDS.put(tx, attrs.evolve(record, lease_expires_at=stamp(tx.now() + seconds)))

@@ -8,8 +8,8 @@ from interlock.audit import log
 from interlock.lifecycle.dependencies import EDGES, Edge, incoming, mark
 from interlock.lifecycle.notices import notify
 from interlock.lifecycle.records import USABLE, State, find, update
+from interlock.model.changes import parse_region
 from interlock.model.intent import ChangeIntent, Resource
-from interlock.model.regions import parse_region
 from interlock.model.symbols import signature_key
 from interlock.store import Tx
 

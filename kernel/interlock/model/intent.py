@@ -1,4 +1,4 @@
-"""The ChangeIntent: what an agent says that it will read and change."""
+"""The ChangeIntent, in which an agent says what it will read and change, and the decision on one."""
 
 from enum import StrEnum
 from typing import Any
@@ -142,3 +142,49 @@ class ChangeIntent:
     lease_seconds: int = DEFAULT_LEASE
     metadata: dict[str, Any] = attrs.field(factory=dict)
     open: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
+
+
+class DecisionKind(StrEnum):
+    """In rising order of severity."""
+
+    INDEPENDENT = "independent"
+    COMPATIBLE_OVERLAP = "compatible_overlap"
+    CONTRACT_DEPENDENCY = "contract_dependency"
+    NOTIFY_ON_CHANGE = "notify_on_change"
+    PARALLEL_WITH_CONSTRAINT = "parallel_with_constraint"
+    REQUIRES_STUB = "requires_stub"
+    SERIALIZE = "serialize"
+    REPLAN = "replan"
+    REJECT = "reject"
+
+    @property
+    def severity(self) -> int:
+        return DecisionKind._member_names_.index(self.name)
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity >= DecisionKind.REQUIRES_STUB.severity
+
+
+@attrs.frozen
+class Conflict:
+    """One overlap with another intent, which may or may not block."""
+
+    existing_intent_id: str
+    existing_owner: str
+    kind: DecisionKind
+    incoming_operation: Operation
+    existing_operation: Operation
+    reason: str
+    blocking: bool
+
+
+@attrs.frozen
+class Decision:
+    kind: DecisionKind
+    allowed: bool
+    intent: ChangeIntent
+    conflicts: tuple[Conflict, ...] = ()
+    constraints: tuple[str, ...] = ()
+    notifications: tuple[str, ...] = ()
+    guidance: str = ""

@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 from interlock.plane import Plane
-from interlock.sandbox import TIMED_OUT, Outcome, SandboxPolicy, run
+from interlock.sandbox import TIMED_OUT, CommandResult, SandboxPolicy, run
 
-Runner = Callable[..., Outcome]
+Runner = Callable[..., CommandResult]
 
 
 class SandboxSuite:
@@ -24,7 +24,7 @@ class SandboxSuite:
 
     @pytest.fixture
     def confined(self, plane: Plane, backend: str, tree: Path) -> Runner:
-        def runner(command: str | list[str], timeout: float = 60, **policy: Any) -> Outcome:
+        def runner(command: str | list[str], timeout: float = 60, **policy: Any) -> CommandResult:
             strict = SandboxPolicy(backend, strict=True, **policy)
             return run(plane, command, tree, policy=strict, timeout=timeout)
 

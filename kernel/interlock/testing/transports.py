@@ -30,7 +30,7 @@ class TransportSuite:
 
     def test_a_call_changes_the_shared_state(self, call: Call, plane: Plane) -> None:
         reply = call("admit", {"intent": _intent("a")})
-        assert reply == Reply(dump(plane.intent("a").admission_json))
+        assert reply == Reply(dump(plane.intent("a").decision))
         assert reply.result["allowed"]
 
     def test_a_refusal_is_a_result(self, call: Call) -> None:

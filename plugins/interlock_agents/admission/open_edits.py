@@ -7,10 +7,10 @@ from contextlib import suppress
 import attrs
 
 from interlock import InterlockError, Plane
-from interlock.edits import record_edits
+from interlock.admission.edits import record_edits
 from interlock.model import globs
 from interlock.model.changes import Change
-from interlock.model.paths import fold
+from interlock.paths import path_key
 from interlock.store import Tx
 from interlock.tables import Query, starting
 from interlock_agents.state import other_hosts
@@ -43,7 +43,7 @@ class _Declaration:
     partly: frozenset[str]  # the keys under which only symbols or regions are claimed
 
     def covers(self, path: str) -> bool:
-        key = fold(self.plane, path)
+        key = path_key(self.plane, path)
         return key in self.keys or any(globs.covers(pattern, key) for pattern in self.keys)
 
     def known(self, tx: Tx, agent: Agent, paths: Sequence[str]) -> _Known:
@@ -83,7 +83,7 @@ class _Declaration:
         from interlock_agents.merging.rewrites import Rewrite, plain  # most declarations meet no change
 
         rewrite = Rewrite(self.plane, repo.main, path, start, old, new)
-        named = any(globs.covers(key, fold(self.plane, path)) for key in self.partly)
+        named = any(globs.covers(key, path_key(self.plane, path)) for key in self.partly)
         return plain(rewrite.exact() if named else rewrite.whole())
 
 
@@ -122,7 +122,7 @@ def refresh_edits(
     """Give the kernel these agents' changes under some patterns."""
     if plane.repository is None:
         return
-    keys, parts = (frozenset(fold(plane, each) for each in group) for group in (patterns, partly))
+    keys, parts = (frozenset(path_key(plane, each) for each in group) for group in (patterns, partly))
     declaration = _Declaration(plane, patterns, keys, parts)
     with plane.read() as tx:
         paths: dict[object, list[str]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from interlock import Plane
 from interlock.audit import log
 from interlock.lifecycle.records import find
-from interlock.model.paths import fold
+from interlock.paths import path_key
 from interlock_agents.admission import scopes
 from interlock_agents.admission.catch_up import settle
 from interlock_agents.admission.rulings import weigh_intended
@@ -78,7 +78,7 @@ def in_main_checkout(plane: Plane, files: Files) -> str | None:
     """A person's own agent is not enrolled, and is held only to declared claims."""
     repo = repo_of(plane)
     with plane.read() as tx:
-        if not scopes.may_be_claimed(tx, "", [fold(plane, path) for path in files]):
+        if not scopes.may_be_claimed(tx, "", [path_key(plane, path) for path in files]):
             return None
     for path, touch in unignored(plane, files).items():
         known = _is_known(touch)

@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping, Sequence
 
 import attrs
 
-from interlock.admission.facts import Facts, decide
+from interlock.admission.edits import record_edits
+from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.audit import log
-from interlock.edits import record_edits
 from interlock.lifecycle.records import LIVE, extend, find
 from interlock.model.changes import Change
 from interlock.store import Tx
@@ -64,12 +64,12 @@ class Proposal:
         """False if another's edit or claim came first, so that these have to be weighed again."""
         work = self.scene.work
         texts = other_hosts.texts_for(work, [r.version for r in self.rulings if r.version != self._old(r)])
-        return decide(work.plane, lambda tx, facts: self._record(tx, facts, texts))
+        return write_with_lookups(work.plane, lambda tx, facts: self._record(tx, facts, texts))
 
     def _old(self, ruling: Ruling) -> Version | None:
         return self.scene.own(ruling.version.path)
 
-    def _record(self, tx: Tx, facts: Facts, texts: Sequence[Text]) -> bool:
+    def _record(self, tx: Tx, facts: Lookups, texts: Sequence[Text]) -> bool:
         scene, work = self.scene, self.scene.work
         record = find(tx, work.name)
         if record is None or record.state not in LIVE or record.version != work.record.version:
@@ -105,7 +105,7 @@ class Proposal:
     def _note_edits(self, tx: Tx) -> None:
         """Tell the kernel, so that nobody declares this code from under the agent."""
         work = self.scene.work
-        if work.record.payload_json.open:
+        if work.record.intent.open:
             admitted = {ruling.version.path for ruling in self.rulings if not ruling.version.problem}
             changes: list[Change] = [c for c in self.limits.changes.values() if c.path in admitted]
             gone = {ruling.version.path for ruling in self.rulings} - {change.path for change in changes}

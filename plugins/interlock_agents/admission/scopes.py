@@ -8,15 +8,14 @@ from functools import partial
 import attrs
 
 from interlock import Plane
-from interlock.admission.facts import Facts, informed
-from interlock.admission.holds import HOLDS, writers
+from interlock.admission.edits import ReservedChange, reserved_changes
+from interlock.admission.lookups import Lookups, with_lookups
 from interlock.admission.promotion import promote_scope
-from interlock.edits import Trespass, trespasses
 from interlock.errors import NotFound
-from interlock.model.changes import Change
-from interlock.model.decision import Decision
-from interlock.model.paths import fold
-from interlock.model.regions import Region
+from interlock.lifecycle.reservations import RESERVATIONS, writers
+from interlock.model.changes import Change, Region
+from interlock.model.intent import Decision
+from interlock.paths import path_key
 from interlock.store import Tx
 from interlock.wording import listing
 from interlock_agents.merging.rewrites import Rewrite, own_rewrites, plain
@@ -33,23 +32,23 @@ from interlock_verify.scope import Scope, accesses_for, holds_of
 
 def may_be_claimed(tx: Tx, name: str, keys: Sequence[str]) -> bool:
     """False only where no parser is needed to see that nobody else holds any of these files."""
-    if HOLDS.probe(tx, "on", [("w", "name")], limit=1):  # a symbol is held wherever it turns up
+    if RESERVATIONS.probe(tx, "on", [("w", "name")], limit=1):  # a symbol is held wherever it turns up
         return True
     return any(hold.intent_id != name for key in keys for hold in writers(tx, key, []))
 
 
-def claims_on(plane: Plane, name: str, changes: Sequence[Change]) -> list[Trespass]:
+def claims_on(plane: Plane, name: str, changes: Sequence[Change]) -> list[ReservedChange]:
     """Like the kernel's `check_changes`, without taking the write lock."""
 
-    def find(facts: Facts) -> list[Trespass]:
+    def find(facts: Lookups) -> list[ReservedChange]:
         with plane.read() as tx:
-            found = trespasses(tx, facts, name, changes)
+            found = reserved_changes(tx, facts, name, changes)
             return [each for each in found if is_live(tx, each.intent_id)]
 
-    return informed(plane, find)
+    return with_lookups(plane, find)
 
 
-def reserved(plane: Plane, trespass: Trespass) -> str:
+def reserved(plane: Plane, trespass: ReservedChange) -> str:
     with plane.read() as tx:
         holder = AGENTS.get(tx, trespass.intent_id)
     name = trespass.intent_id
@@ -70,13 +69,13 @@ class Limits:
     changes: dict[str, Change]  # the agent's own
     objections: dict[str, str]
     claimed: bool
-    found: list[Trespass]
+    found: list[ReservedChange]
 
-    def still_hold(self, tx: Tx, facts: Facts) -> bool:
+    def still_hold(self, tx: Tx, facts: Lookups) -> bool:
         name = self.work.name
         if self.claimed:
-            return trespasses(tx, facts, name, self.changes.values()) == self.found
-        return not may_be_claimed(tx, name, [fold(self.work.plane, path) for path in self.changes])
+            return reserved_changes(tx, facts, name, self.changes.values()) == self.found
+        return not may_be_claimed(tx, name, [path_key(self.work.plane, path) for path in self.changes])
 
 
 def limits_on(
@@ -87,18 +86,18 @@ def limits_on(
     own_scope: bool = True,
 ) -> Limits:
     with work.plane.read() as tx:
-        claimed = may_be_claimed(tx, work.name, [fold(work.plane, path) for path in edit])
+        claimed = may_be_claimed(tx, work.name, [path_key(work.plane, path) for path in edit])
     rewrites = own_rewrites(work, edit)
     changes = {each.path: plain(each.exact() if claimed else each.whole()) for each in rewrites}
     found = claims_on(work.plane, work.name, list(changes.values())) if claimed else []
     objections = {trespass.path: reserved(work.plane, trespass) for trespass in reversed(found)}
-    if own_scope and not work.record.payload_json.open:
+    if own_scope and not work.record.intent.open:
         objections |= _beyond_scope(work, [each for each in rewrites if each.path not in objections], sources)
     return Limits(work, changes, objections, claimed, found)
 
 
 def _beyond_scope(work: Work, rewrites: list[Rewrite], sources: Mapping[str, str | None]) -> dict[str, str]:
-    plane, intent = work.plane, work.record.payload_json
+    plane, intent = work.plane, work.record.intent
     check = partial(check_scope, plane, intent, holds=holds_of(plane, intent))
     doubtful = {finding.path for finding in check([rewrite.whole() for rewrite in rewrites])}
     if not doubtful:
@@ -118,9 +117,7 @@ def _beyond_scope(work: Work, rewrites: list[Rewrite], sources: Mapping[str, str
 
 
 def _scope_of(work: Work) -> str:
-    names = list(
-        dict.fromkeys(op.resource.identifier for op in work.record.payload_json.operations if op.writes)
-    )
+    names = list(dict.fromkeys(op.resource.identifier for op in work.record.intent.operations if op.writes))
     return f"The scope of {work.name} is {listing(names, 8) or 'empty'}."
 
 
@@ -136,18 +133,18 @@ def _promote(work: Work, change: FileChange) -> str | None:
                 return (
                     f"{change.path} is contingent scope that cannot be reserved now. {refusal_of(decision)}"
                 )
-            if decision.intent.operations != work.record.payload_json.operations:
+            if decision.intent.operations != work.record.intent.operations:
                 raise Moved
     return None
 
 
-def whole_file_claims(plane: Plane, name: str, path: str) -> list[Trespass]:
+def whole_file_claims(plane: Plane, name: str, path: str) -> list[ReservedChange]:
     """Those that any edit of a file would break, whatever its content."""
     found = claims_on(plane, name, [Change(path, "")])
     return [each for each in found if each.operation.resource.is_path and not each.operation.resource.region]
 
 
-def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Trespass]:
+def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[ReservedChange]:
     """The claims that a file's new content would break, against HEAD and for nobody's intent."""
     repo = repo_of(plane)
     head = repo.commit("HEAD")
@@ -159,7 +156,7 @@ def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Tresp
 
 
 def path_beyond_scope(work: Work, path: str) -> str | None:
-    intent = work.record.payload_json
+    intent = work.record.intent
     if intent.open or Scope(work.plane, holds_of(work.plane, intent)).on(path):
         return None
     return f"the intent does not declare {path}. {_scope_of(work)}"

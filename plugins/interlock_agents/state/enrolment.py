@@ -9,10 +9,10 @@ import attrs
 
 from interlock import Plane
 from interlock.audit import log
+from interlock.compat import NAMELESS_CLIENT
 from interlock.errors import NotFound, WrongState, nearest
 from interlock.lifecycle.notices import NOTICES, inbox
 from interlock.lifecycle.records import LIVE, find
-from interlock.spellings import NAMELESS_CLIENT
 from interlock.store import Tx
 from interlock.wording import clip
 from interlock_agents.state.tables import ERRANDS, PREMISES, TOLD, WATCHES, forget
@@ -94,9 +94,7 @@ def _free_name(tx: Tx, worktree: Repo, wanted: str) -> str:
         if agent:
             if _moved_here(worktree, agent, name):
                 return name
-        elif (
-            record is None or record.payload_json.open or (record.state in LIVE and not WATCHES.get(tx, name))
-        ):
+        elif record is None or record.intent.open or (record.state in LIVE and not WATCHES.get(tx, name)):
             return name
     raise AssertionError
 

@@ -57,7 +57,7 @@ def redirection(
 def note(work: Work, event: Event) -> None:
     """Renew the lease. It runs long while a command does, so that a slow test run costs nothing."""
     plane, name, actor = work.plane, work.name, work.actor
-    seconds = work.record.payload_json.lease_seconds
+    seconds = work.record.intent.lease_seconds
     if event.moment not in (Moment.BEFORE_SHELL, Moment.AFTER_SHELL, *TURN_ENDS):
         with plane.read() as tx:
             record = find(tx, name)

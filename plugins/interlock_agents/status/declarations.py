@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from interlock.admission.holds import Hold
-from interlock.model.paths import fold
+from interlock.lifecycle.reservations import Reservation
+from interlock.paths import path_key
 from interlock_agents.admission.scopes import limits_on, may_be_claimed
 from interlock_agents.merging.rewrites import own_rewrites
 from interlock_agents.state.work import Work
@@ -25,7 +25,7 @@ def objection(memo: Memo, work: Work, tree: str, files: Files) -> str:
 
 def _claimed(work: Work, files: Files) -> str:
     with work.plane.read() as tx:
-        doubtful = [path for path in files if may_be_claimed(tx, work.name, [fold(work.plane, path)])]
+        doubtful = [path for path in files if may_be_claimed(tx, work.name, [path_key(work.plane, path)])]
     if not doubtful:
         return ""
     limits = limits_on(work, {path: files[path] for path in doubtful[:MOST_OUTLINED]}, {}, own_scope=False)
@@ -33,7 +33,7 @@ def _claimed(work: Work, files: Files) -> str:
 
 
 def _beyond_scope(memo: Memo, work: Work, tree: str, files: Files) -> str:
-    intent = work.record.payload_json
+    intent = work.record.intent
     if intent.open:
         return ""
     holds = holds_of(work.plane, intent)
@@ -41,9 +41,9 @@ def _beyond_scope(memo: Memo, work: Work, tree: str, files: Files) -> str:
     return memo.recall(str, question, partial(_first_finding, work, holds, tree, files))
 
 
-def _first_finding(work: Work, holds: Sequence[Hold], tree: str, files: Files) -> str:
+def _first_finding(work: Work, holds: Sequence[Reservation], tree: str, files: Files) -> str:
     plane, scope = work.plane, Scope(work.plane, holds)
-    check = partial(check_scope, plane, work.record.payload_json, holds=holds)
+    check = partial(check_scope, plane, work.record.intent, holds=holds)
     paths = {str(finding.path) for finding in check([each.whole() for each in own_rewrites(work, files)])}
     # Landing promotes contingent scope that nobody else holds.
     if not (paths := {path for path in paths if all(hold.operation.committed for hold in scope.on(path))}):

@@ -62,7 +62,7 @@ class Member:
 
 
 def scope_of(record: Record) -> Iterator[str]:
-    return (op.resource.identifier for op in record.payload_json.operations if op.writes)
+    return (op.resource.identifier for op in record.intent.operations if op.writes)
 
 
 def _member(tx: Tx, agent: Agent, *, local: bool) -> Member:

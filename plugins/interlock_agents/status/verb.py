@@ -32,9 +32,9 @@ SWEEP_SECONDS = 0.3  # of each round, spent on looking for such changes
 
 
 def _declared(tx: Tx, record: Record) -> Declared:
-    intent = record.payload_json
+    intent = record.intent
     producers = (edge.depends_on_intent_id for edge in outgoing(tx, record.intent_id))
-    blockers = (c.existing_intent_id for c in record.admission_json.conflicts if c.blocking)
+    blockers = (c.existing_intent_id for c in record.decision.conflicts if c.blocking)
     others = dict.fromkeys(blockers if record.state is State.BLOCKED else producers)
     return Declared(
         record.intent_id,

@@ -25,7 +25,7 @@ class Place:
 
 
 @attrs.frozen
-class Hold:
+class Reservation:
     """One operation of an intent, with all that is needed to judge it against another."""
 
     intent_id: str
@@ -58,16 +58,16 @@ def name_keys(resource: Resource) -> list[str]:
     return list(dict.fromkeys([resource.key, name_key(resource.location[1])]))
 
 
-def _role(hold: Hold) -> str:
-    return "w" if hold.operation.writes else "r"
+def _role(reservation: Reservation) -> str:
+    return "w" if reservation.operation.writes else "r"
 
 
-def _terms(hold: Hold) -> Iterator[Key]:
-    role, resource = _role(hold), hold.resource
+def _terms(reservation: Reservation) -> Iterator[Key]:
+    role, resource = _role(reservation), reservation.resource
     if resource.kind is Kind.CONTRACT:
         yield role, "contract", *contract_key(resource)
         return
-    for place in hold.places:
+    for place in reservation.places:
         prefix = globs.literal_prefix(place.key)
         yield (
             (role, "path", prefix)
@@ -80,7 +80,12 @@ def _terms(hold: Hold) -> Iterator[Key]:
         yield from ((role, "within", key) for key in outer_keys(resource.location[1]))
 
 
-HOLDS = Table("kernel.holds", Hold, key=lambda hold: (hold.intent_id, hold.number), indexes={"on": _terms})
+RESERVATIONS = Table(
+    "kernel.holds",
+    Reservation,
+    key=lambda reservation: (reservation.intent_id, reservation.number),
+    indexes={"on": _terms},
+)
 
 
 @attrs.frozen
@@ -101,7 +106,7 @@ def _around(tx: Tx, roles: str, path: str) -> Iterator[Query]:
     """Claims that may cover a literal path: on it, on a folder above it, or by a glob that starts like it."""
     # No glob's start shares more with the path than the one that sorts just before it.
     before = [(role, "glob", Range(stop=path + "\1")) for role in roles]
-    for term, _ in HOLDS.probe(tx, "on", before, limit=1, reverse=True):
+    for term, _ in RESERVATIONS.probe(tx, "on", before, limit=1, reverse=True):
         yield from (("glob", start) for start in takewhile(term[2].startswith, accumulate(path, initial="")))
     yield from (("path", folder) for folder in accumulate(path.split("/"), "{}/{}".format))
 
@@ -124,16 +129,20 @@ def _name_queries(resource: Resource) -> Iterator[Query]:
 
 
 def _probe(tx: Tx, roles: str, queries: Iterable[Query]) -> list[tuple[list[str], Key]]:
-    return HOLDS.probe(tx, "on", [(role, *query) for query in dict.fromkeys(queries) for role in roles])
+    return RESERVATIONS.probe(
+        tx, "on", [(role, *query) for query in dict.fromkeys(queries) for role in roles]
+    )
 
 
-class Rivals:
+class OverlapSearch:
     """Finds the holds that one request must be judged against, and gives up before it can stall the store."""
 
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.pairs = 0.0
-        self.roles = "wr" if HOLDS.probe(tx, "on", [("r",)], limit=1) else "w"  # often nobody declares a read
+        self.roles = (
+            "wr" if RESERVATIONS.probe(tx, "on", [("r",)], limit=1) else "w"
+        )  # often nobody declares a read
 
     def _count(self, pairs: float) -> None:
         self.pairs += pairs
@@ -143,35 +152,37 @@ class Rivals:
                 message, hint="Merge its operations on one file, or start globs with a folder."
             )
 
-    def _keys(self, hold: Hold) -> list[Key]:
-        roles = self.roles if hold.operation.writes else "w"
-        keys = {key for _, key in _probe(self.tx, roles, _name_queries(hold.resource))}
-        for place in hold.places if hold.resource.kind is not Kind.CONTRACT else ():
+    def _keys(self, reservation: Reservation) -> list[Key]:
+        roles = self.roles if reservation.operation.writes else "w"
+        keys = {key for _, key in _probe(self.tx, roles, _name_queries(reservation.resource))}
+        for place in reservation.places if reservation.resource.kind is not Kind.CONTRACT else ():
             hits = _probe(self.tx, roles, _place_queries(self.tx, roles, place.key))
-            patterns = [("".join(term[2:]), key) for term, key in hits if key[0] != hold.intent_id]
+            patterns = [("".join(term[2:]), key) for term, key in hits if key[0] != reservation.intent_id]
             # Comparing two patterns is cheaper than judging a pair, unless they are long.
             self._count(sum(0.25 + len(place.key) * len(pattern) / 20_000 for pattern, _ in patterns))
             keys |= {key for pattern, key in patterns if globs.overlap(place.key, pattern)}
-        others = sorted(key for key in keys if key[0] != hold.intent_id)
+        others = sorted(key for key in keys if key[0] != reservation.intent_id)
         self._count(len(others))
         return others
 
-    def of(self, holds: Sequence[Hold]) -> list[list[Hold]]:
+    def of(self, reservations: Sequence[Reservation]) -> list[list[Reservation]]:
         """For each hold, others' that may overlap it, less reads against a read. Never misses one."""
-        found = [self._keys(hold) for hold in holds]
-        rows = {HOLDS.key(row): row for row in HOLDS.get_many(self.tx, set().union(*found))}
+        found = [self._keys(reservation) for reservation in reservations]
+        rows = {RESERVATIONS.key(row): row for row in RESERVATIONS.get_many(self.tx, set().union(*found))}
         return [[rows[key] for key in keys] for keys in found]
 
 
-def rivals(tx: Tx, hold: Hold) -> list[Hold]:
-    return Rivals(tx).of([hold])[0]
+def overlapping(tx: Tx, reservation: Reservation) -> list[Reservation]:
+    return OverlapSearch(tx).of([reservation])[0]
 
 
-def writers(tx: Tx, path_key: str, symbols: Sequence[str], *, besides: str | None = None) -> list[Hold]:
+def writers(
+    tx: Tx, path_key: str, symbols: Sequence[str], *, besides: str | None = None
+) -> list[Reservation]:
     """The exclusive holds that may cover a file, or name one of these symbols, `besides` one intent's."""
     names = [("name", key) for name in symbols for key in (name_key(name), *outer_keys(name))]
     hits = _probe(tx, "w", [*_around(tx, "w", path_key), *names])
-    return HOLDS.get_many(tx, sorted({key for _, key in hits if key[0] != besides}))
+    return RESERVATIONS.get_many(tx, sorted({key for _, key in hits if key[0] != besides}))
 
 
 def edits_under(tx: Tx, place: Place) -> list[Edit]:
@@ -179,6 +190,6 @@ def edits_under(tx: Tx, place: Place) -> list[Edit]:
     return EDITS.get_many(tx, [key for term, key in hits if globs.covers(place.key, term[0])])
 
 
-def let_go(tx: Tx, intent_id: str) -> None:
-    HOLDS.delete(tx, *HOLDS.scan(tx, intent_id))
+def drop_reservations(tx: Tx, intent_id: str) -> None:
+    RESERVATIONS.delete(tx, *RESERVATIONS.scan(tx, intent_id))
     EDITS.delete(tx, *EDITS.scan(tx, intent_id))

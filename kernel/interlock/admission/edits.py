@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from interlock.admission.facts import Facts, decide
-from interlock.admission.holds import EDITS, Edit, Hold, edits_under, writers
-from interlock.admission.overlap import touches
-from interlock.admission.rules import describe
+from interlock.admission.lookups import Lookups, write_with_lookups
+from interlock.admission.rules import describe, touches
 from interlock.lifecycle.records import LIVE, fetch, find
+from interlock.lifecycle.reservations import EDITS, Edit, Reservation, edits_under, writers
 from interlock.model.changes import Change
-from interlock.model.decision import Conflict, Outcome
-from interlock.model.intent import Access, Kind, Operation, Resource
-from interlock.model.paths import fold
+from interlock.model.intent import Access, Conflict, DecisionKind, Kind, Operation, Resource
+from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 
 
 @attrs.frozen
-class Trespass:
+class ReservedChange:
     """A change to something that another live intent holds exclusively."""
 
     path: str
@@ -30,22 +28,24 @@ class Trespass:
         return f"{self.path} is reserved by {self.intent_id} ({describe(self.operation)})"
 
 
-def trespasses(tx: Tx, facts: Facts, intent_id: str, changes: Iterable[Change]) -> list[Trespass]:
+def reserved_changes(
+    tx: Tx, lookups: Lookups, intent_id: str, changes: Iterable[Change]
+) -> list[ReservedChange]:
     """For use inside `facts.decide`; `check_changes` is the same on its own."""
     found = []
     for change in changes:
-        key = fold(facts.plane, change.path)
+        key = path_key(lookups.plane, change.path)
         symbols = sorted({name for hunk in change.hunks for name in hunk.symbols if name})
         found += [
-            Trespass(change.path, hold.intent_id, hold.owner, hold.operation)
-            for hold in writers(tx, key, symbols, besides=intent_id)
-            if touches(hold, change, key, facts)
+            ReservedChange(change.path, reservation.intent_id, reservation.owner, reservation.operation)
+            for reservation in writers(tx, key, symbols, besides=intent_id)
+            if touches(reservation, change, key, lookups)
         ]
     return found
 
 
-def check_changes(plane: Plane, intent_id: str, changes: Sequence[Change]) -> list[Trespass]:
-    return decide(plane, lambda tx, facts: trespasses(tx, facts, intent_id, changes))
+def check_changes(plane: Plane, intent_id: str, changes: Sequence[Change]) -> list[ReservedChange]:
+    return write_with_lookups(plane, lambda tx, lookups: reserved_changes(tx, lookups, intent_id, changes))
 
 
 def record_edits(
@@ -65,20 +65,26 @@ def record_edits(
         return
     if replacing:
         EDITS.delete(tx, *(edit for edit in EDITS.scan(tx, intent_id) if replacing(edit.change.path)))
-    EDITS.put(tx, *(Edit(intent_id, fold(plane, change.path), change) for change in changes))
+    EDITS.put(tx, *(Edit(intent_id, path_key(plane, change.path), change) for change in changes))
 
 
-def against_edits(tx: Tx, facts: Facts, hold: Hold) -> list[Conflict]:
+def conflicts_with_edits(tx: Tx, lookups: Lookups, reservation: Reservation) -> list[Conflict]:
     """Where a new declaration would take over code that somebody has already changed."""
     conflicts = []
-    for edit in dict.fromkeys(edit for place in hold.places for edit in edits_under(tx, place)):
-        if edit.intent_id != hold.intent_id and touches(hold, edit.change, edit.key, facts):
+    for edit in dict.fromkeys(edit for place in reservation.places for edit in edits_under(tx, place)):
+        if edit.intent_id != reservation.intent_id and touches(reservation, edit.change, edit.key, lookups):
             path, other = edit.change.path, fetch(tx, edit.intent_id)
             theirs = Operation(Access.WRITE, Resource(Kind.FILE, path), metadata={"open_edit": True})
-            reason = f"{describe(hold.operation)} meets {other.intent_id}'s unlanded edits to {path}."
+            reason = f"{describe(reservation.operation)} meets {other.intent_id}'s unlanded edits to {path}."
             conflicts.append(
                 Conflict(
-                    other.intent_id, other.owner, Outcome.SERIALIZE, hold.operation, theirs, reason, True
+                    other.intent_id,
+                    other.owner,
+                    DecisionKind.SERIALIZE,
+                    reservation.operation,
+                    theirs,
+                    reason,
+                    True,
                 )
             )
     return conflicts

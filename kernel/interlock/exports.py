@@ -1,4 +1,4 @@
-"""The whole store as JSON lines: a header, a line for each row, and a count."""
+"""Copies out of the store: the audit log, and a full export as JSON lines, which `import` reads back."""
 
 import json
 from collections.abc import Iterator
@@ -8,14 +8,56 @@ from typing import Annotated, Any
 
 import attrs
 
-from interlock.codec import load
+from interlock.audit import CLAIM_DECIDED, EVENTS, Event
+from interlock.codec import load, pretty
 from interlock.errors import InvalidInput, WrongState
+from interlock.files import write_durably
+from interlock.lifecycle.dependencies import EDGES
+from interlock.lifecycle.notices import NOTICES
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.tables import FORMAT_KEY, FORMAT_VERSION, compact, pack, unpack
 
 PAGE = 2000
+_PLUGIN_SECTIONS = (
+    "verification_reports",
+    "observation_sessions",
+    "observation_events",
+    "broker_instances",
+    "broker_operations",
+)
 _WHOLE = "Give it a whole file that `interlock export` wrote."
+
+
+@attrs.frozen
+class Audit:
+    claims: list[dict[str, Any]]
+    events: list[Event]
+
+
+@operation(section="Upkeep", read_only=True, operator=True)
+def audit(
+    plane: Plane,
+    *,
+    last: Annotated[int | None, Param("Only the latest this many decisions and events.")] = None,
+    out: Annotated[Path | None, Param("Write the whole audit bundle to this file.")] = None,
+) -> Audit | str:
+    """Show every decision and event, oldest first."""
+    if last is not None and not 0 < last < 2**63:
+        raise InvalidInput(f"there cannot be {last} latest events", hint="Give a number from 1 up.")
+    with plane.read() as tx:
+        everything = EVENTS.scan(tx, limit=last, reverse=True)[::-1]
+        bundle: dict[str, Any] = {"dependencies": EDGES.scan(tx), "notices": NOTICES.scan(tx)} if out else {}
+    decided = [event for event in everything if event.event_type == CLAIM_DECIDED]
+    claims = [{"id": event.id, "decided_at": event.occurred_at} | event.payload_json for event in decided]
+    events = [event for event in everything if event.event_type != CLAIM_DECIDED]
+    if out is None:
+        return Audit(claims, events)
+    bundle |= {"claim_decisions": claims, "coordination_events": events} | {s: [] for s in _PLUGIN_SECTIONS}
+    for sections in plane.host.hook.interlock_audit(plane=plane):
+        bundle |= sections
+    write_durably(out, pretty(bundle))
+    return f"Wrote audit bundle to {out}"
 
 
 @attrs.frozen

@@ -14,7 +14,7 @@ from interlock.plane import Plane
 _BRACES = re.compile(r"\{[^{}]*,[^{}]*\}")
 
 
-def fold(plane: Plane, path: str) -> str:
+def path_key(plane: Plane, path: str) -> str:
     """The form in which paths are compared: without case, where the file system ignores it."""
     path = unicodedata.normalize("NFC", path)
     return path.lower() if plane.repository and plane.repository.ignore_case else path
@@ -40,7 +40,12 @@ def _inside(plane: Plane, path: str) -> str | None:
     return (_beneath(other.root, real) if other and same else None) or _beneath(root, real)
 
 
-def spell(plane: Plane, text: str) -> str:
+def plain_path(text: str) -> str:
+    """A path as typed, with forward slashes and no `.` or `..` that it can do without. It reads no disk."""
+    return posixpath.normpath(text.strip().replace("\\", "/"))
+
+
+def normalize_path(plane: Plane, text: str) -> str:
     """A path or glob as typed, relative to the repository's root. A folder becomes `folder/**`."""
     typed = text.strip().replace("\\", "/")
     if _BRACES.search(typed) or typed.startswith(("!", ":(", "~/")):
@@ -48,7 +53,7 @@ def spell(plane: Plane, text: str) -> str:
             "Use `*`, `**`, `?` and `[abc]` from the repository's root, with one entry for each alternative."
         )
         raise InvalidInput(f"the pattern {text!r} is not supported", hint=hint)
-    root, path = _root(plane), posixpath.normpath(typed)
+    root, path = _root(plane), plain_path(text)
     # Only a path that would climb out of the root can be meant from the current folder.
     start = plane.cwd if path.partition("/")[0] == ".." else root
     folder = "".join(literal_prefix(path).rpartition("/")[:2])
@@ -72,7 +77,7 @@ def _is_folder(root: Path, path: str) -> bool:
     return any(glob.iglob(path + "/", root_dir=root, include_hidden=True))  # such as packages/*/src
 
 
-def aliases(plane: Plane, path: str) -> list[str]:
+def with_link_target(plane: Plane, path: str) -> list[str]:
     """A spelled path and, if it is a symlink within the repository, what it points at."""
     link = os.path.join(_root(plane), path)
     target = _inside(plane, link) if os.path.islink(link) else None

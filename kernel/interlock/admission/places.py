@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from interlock.admission.holds import Hold, Place, contract_key, name_keys
 from interlock.errors import InvalidInput
+from interlock.lifecycle.reservations import Place, Reservation, contract_key, name_keys
 from interlock.model import globs
 from interlock.model.intent import Access, ChangeIntent, Kind, Operation, name_key
-from interlock.model.paths import aliases, fold
 from interlock.model.symbols import matching, signature_key
+from interlock.paths import path_key, with_link_target
 from interlock.plane import Plane
 
 if TYPE_CHECKING:
@@ -89,19 +89,19 @@ class _Locator:
         return [self._place(path, symbol) for path, symbol in dict.fromkeys(exact or found)]
 
     def _place(self, path: str, symbol: str | None = None) -> Place:
-        return Place(path, fold(self.plane, path), symbol)
+        return Place(path, path_key(self.plane, path), symbol)
 
     def places(self, operation: Operation) -> list[Place]:
         resource = operation.resource
         if resource.is_path:
             ends = filter(None, (resource.identifier, operation.destination))
-            return [self._place(alias) for path in ends for alias in aliases(self.plane, path)]
+            return [self._place(alias) for path in ends for alias in with_link_target(self.plane, path)]
         if not _names_code(operation):
             return []
         path, name = resource.location
         if path:
             paths = [f for f in self._files(name) if globs.covers(path, f)] if globs.is_glob(path) else [path]
-            real = [aliases(self.plane, each)[-1] for each in paths]
+            real = [with_link_target(self.plane, each)[-1] for each in paths]
             return self._defined(real, name) or [self._place(path, name)]
         found = self._defined([file for file in self._files(name) if self._is_code(file)], name)
         if operation.access is Access.READ or not self.own:
@@ -120,7 +120,7 @@ class _Locator:
         return extractor is not None and bool(extractor.names.family)
 
 
-def holds_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Hold]:
+def reservations_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
     """What a canonical intent would hold. Asks git and parsers, so call it outside a transaction."""
     commit = intent.base_commit or (
         plane.repository.resolve(intent.base_revision) if plane.repository else None
@@ -133,7 +133,7 @@ def holds_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> 
             subject, name = contract_key(resource)
             bound.setdefault(subject, []).append(f"{name}={signature_key(resource.signature)}")
     return [
-        Hold(
+        Reservation(
             intent.intent_id,
             number,
             intent.owner,

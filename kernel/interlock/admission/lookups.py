@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from interlock.lifecycle.records import sweep
-from interlock.model.regions import Region
+from interlock.lifecycle.records import expire_leases
+from interlock.model.changes import Region
 from interlock.model.symbols import matching
 from interlock.plane import Plane
 from interlock.store import Tx
@@ -35,7 +35,7 @@ def _spans(plane: Plane, commit: str, path: str, symbol: str) -> list[Region] | 
     return None if outline.has_errors else [Region(d.start_line, d.end_line) for d in found]
 
 
-class Facts:
+class Lookups:
     """Each method gives the cautious answer until `learn` has run; None means that it cannot be known."""
 
     def __init__(self, plane: Plane) -> None:
@@ -51,7 +51,7 @@ class Facts:
         answer: T | None = self.known.get((find, *question))
         return answer
 
-    def learn(self) -> None:
+    def run_pending(self) -> None:
         while self.wanted:
             find, *question = asked = self.wanted.pop()
             self.known[asked] = find(self.plane, *question)
@@ -67,33 +67,33 @@ class Facts:
         return self._ask(_spans, commit, path, symbol)
 
 
-class _Uninformed(Exception):
+class _LookupsPending(Exception):
     pass
 
 
-def decide(plane: Plane, body: Callable[[Tx, Facts], T]) -> T:
+def write_with_lookups(plane: Plane, body: Callable[[Tx, Lookups], T]) -> T:
     """Run `body` in a write transaction, with lapsed leases swept away.
 
     If it asked for facts that were not at hand, it is undone, they are looked up, and it runs again.
     """
-    facts = Facts(plane)
+    lookups = Lookups(plane)
     while True:
         try:
             with plane.write() as tx:
-                sweep(tx)
-                result = body(tx, facts)
-                if facts.wanted:
-                    raise _Uninformed
+                expire_leases(tx)
+                result = body(tx, lookups)
+                if lookups.wanted:
+                    raise _LookupsPending
                 return result
-        except _Uninformed:
-            facts.learn()
+        except _LookupsPending:
+            lookups.run_pending()
 
 
-def informed(plane: Plane, body: Callable[[Facts], T]) -> T:
+def with_lookups(plane: Plane, body: Callable[[Lookups], T]) -> T:
     """Run `body`, which needs no transaction, until it has every fact that it asks for."""
-    facts = Facts(plane)
+    lookups = Lookups(plane)
     while True:
-        result = body(facts)
-        if not facts.wanted:
+        result = body(lookups)
+        if not lookups.wanted:
             return result
-        facts.learn()
+        lookups.run_pending()
