@@ -9,12 +9,9 @@ from interlock.lifecycle.records import RECORDS
 from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock.store import Tx
-from interlock.wording import clip
-from interlock.wording import counted
+from interlock.wording import clip, counted
 from interlock_memory import inbox, pins
-from interlock.wording import counted
 from interlock_memory.identity import named
-from interlock.wording import counted
 from interlock_memory.pins import SHOWN, Code, Pin, Pinned, Shown
 
 MAX_COUNTED = 20  # counting is a cost of every tool call
@@ -78,12 +75,9 @@ def _pinned(plane: Plane, agent: str, found: Sequence[Pinned]) -> list[str]:
             due[row] = doubtful
     if not due:
         return []
-    from interlock.wording import counted
-from interlock_memory.pruning import prune
-    from interlock.wording import counted
-from interlock_memory.rows import MEMORIES
-    from interlock.wording import counted
-from interlock_memory.shown import line, present
+    from interlock_memory.pruning import prune
+    from interlock_memory.rows import MEMORIES
+    from interlock_memory.shown import line, present
 
     with plane.write() as tx:
         mine = _unshown(tx, list(due), agent, since)  # another of its calls may have got there first

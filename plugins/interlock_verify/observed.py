@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from interlock.lifecycle.reservations import name_keys
 from interlock.model.intent import Access, Operation, Resource
 from interlock.paths import plain_path
-from interlock_verify.model import Finding, error, plain_path, warning
+from interlock_verify.model import Finding, error, warning
 from interlock_verify.work import Work
 
 
