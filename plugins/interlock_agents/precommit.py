@@ -8,7 +8,7 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock_agents.events import Event, Moment, Touch
 from interlock_agents.hosts.files import MAX_FILE_BYTES
-from interlock_git.process import split
+from interlock_git.index import staged_paths
 from interlock_git.repo import repo_of
 
 
@@ -35,13 +35,8 @@ def check_commit(
     from interlock_agents.admission.gate import decide
 
     repo = repo_of(plane)
-    env = {"GIT_INDEX_FILE": index} if index else {}
-    # A merge stages other people's changes too; its own are those that differ from every parent.
-    parents = [[], *([["MERGE_HEAD"]] if (repo.git_dir / "MERGE_HEAD").exists() else [])]
-    query = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules")
-    staged = set.intersection(*(set(split(repo.run(*query, *p, "--", env=env).stdout)) for p in parents))
     # The disk is what lands, whatever part of a file is staged.
-    paths = (repo.root / name for name in sorted(staged))
+    paths = (repo.root / name for name in sorted(staged_paths(repo, index)))
     files = tuple(_as_on_disk(path) for path in paths if not path.is_symlink() and not path.is_dir())
     event = Event(Moment.BEFORE_EDIT, str(repo.root), files, host="git", can_tell=False)
     denial = decide(plane, event).denial if files else None

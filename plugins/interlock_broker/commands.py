@@ -5,7 +5,7 @@ from interlock.plane import Plane
 from interlock_broker.guard import Guard, listed
 from interlock_broker.options import Command, Secrets
 from interlock_broker.protocol import Reply
-from interlock_git.scratch import mutations, scratch
+from interlock_git.scratch import changes_since, scratch
 from interlock_git.snapshots import Snapshot, worktree_tree
 from interlock_git.trees import commit_tree
 
@@ -30,7 +30,7 @@ def run(
     with scratch(guard.repo, frozen.commit, pool="broker") as copy:
         timeout, secrets = command.timeout_seconds, keys.variables
         outcome = sandbox.run(plane, command.argv, copy.root, policy=policy, timeout=timeout, secrets=secrets)
-        _, changed = mutations(copy, frozen.commit)
+        _, changed = changes_since(copy, frozen.commit)
     note = f"\nThe command changed {listed(changed)} in its copy, which was discarded." if changed else ""
     code = CHANGED_ITS_COPY if changed else outcome.returncode
     return {

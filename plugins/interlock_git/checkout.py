@@ -9,14 +9,14 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock.wording import listing
+from interlock_git.files import is_on_disk
 from interlock_git.index import Index
-from interlock_git.process import join, split
-from interlock_git.quick import is_on_disk
+from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree, entries
 
 
-class InTheWay(InterlockError):
+class WouldOverwrite(InterlockError):
     code = "checkout-in-the-way"
 
     def __init__(self, root: Path, paths: list[str]) -> None:
@@ -52,7 +52,7 @@ class _State:
 
 
 def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) -> _State:
-    """Raise InTheWay unless every changing file, but for those `cleared`, is in its old or its new state."""
+    """Raise WouldOverwrite unless each changing file is in its old or new state, or already `cleared`."""
     root = index.repo.root
     files = [d for d in deltas if any(side and side.mode != SUBMODULE for side in (d.old, d.new))]
     leaving = {delta.path for delta in files if delta.new is None}
@@ -73,7 +73,7 @@ def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) ->
         elif delta.new and on_disk[path] is None:
             blocked.update(set(_obstacles(root, path)) - leaving)
     if blocked:
-        raise InTheWay(root, sorted(blocked))
+        raise WouldOverwrite(root, sorted(blocked))
     return _State(present, absent, {d.path: d.new for d in files if on_disk[d.path] == d.new})
 
 
@@ -88,7 +88,7 @@ def prepare(index: Index, old: str, new: str) -> list[str]:
 
 
 @attrs.define
-class Room:
+class CheckoutDryRun:
     """An early look at whether a checkout could leave the commit `old`. The move itself looks again."""
 
     repo: Repo
@@ -96,7 +96,7 @@ class Room:
     _cleared: set[Delta] = attrs.Factory(set)
 
     def check(self, new: str) -> None:
-        """Raise InTheWay if `update_checkout` would. Changes nothing."""
+        """Raise WouldOverwrite if `update_checkout` would. Changes nothing."""
         deltas = diff(self.repo, self.old, new)
         self._cleared.update([d for d in deltas if d not in self._cleared and self._untouched(d)])
         _ready(Index(self.repo), deltas, self._cleared)
@@ -104,7 +104,7 @@ class Room:
     @cached_property
     def _staged(self) -> set[str]:
         options = ("--cached", "--name-only", "-z", "--no-renames", "--end-of-options")
-        return set(split(self.repo.run("diff-index", *options, self.old, "--").stdout))
+        return set(split_nul(self.repo.run("diff-index", *options, self.old, "--").stdout))
 
     def _untouched(self, delta: Delta) -> bool:
         """Where that is plain without git's filters, as it mostly is."""
@@ -128,17 +128,17 @@ def finish_checkout(repo: Repo, old: str, new: str) -> None:
     """`update_checkout` after one that broke off, as on a full disk, and left files missing or cut short."""
     try:
         update_checkout(repo, old, new)
-    except InTheWay as error:
+    except WouldOverwrite as error:
         wanted = entries(repo, new, error.paths)
-        if not all(path in wanted and is_cut_short(repo, path, wanted[path]) for path in error.paths):
+        if not all(path in wanted and is_truncated(repo, path, wanted[path]) for path in error.paths):
             raise
         with Index(repo).private() as index:
             index.run("read-tree", "--reset", "--end-of-options", new)
-            index.run("checkout-index", "--force", "-z", "--stdin", stdin=join(error.paths))
+            index.run("checkout-index", "--force", "-z", "--stdin", stdin=join_nul(error.paths))
         update_checkout(repo, old, new)
 
 
-def is_cut_short(repo: Repo, path: str, entry: Entry) -> bool:
+def is_truncated(repo: Repo, path: str, entry: Entry) -> bool:
     """Whether a file is missing, or holds only a beginning of what git would write for an entry."""
     if not _is_file(repo.root, path) or (repo.root / path).is_symlink():
         return not os.path.lexists(repo.root / path)
@@ -151,3 +151,8 @@ def update_files(repo: Repo, old: str, new: str) -> None:
     with Index(repo).private() as index:
         index.run("read-tree", "--reset", "--end-of-options", old)
         index.run(*prepare(index, old, new))
+
+
+def detach_head(repo: Repo, commit: str) -> None:
+    """Check a commit out on no branch. Git refuses if that would overwrite work, ignored files included."""
+    repo.run("checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit, "--")

@@ -7,9 +7,10 @@ from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
-from interlock_git.process import join, split
+from interlock_git.files import store_blob
+from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
-from interlock_git.trees import EXECUTABLE, FILE, Entry, cleaned
+from interlock_git.trees import EXECUTABLE, FILE, Entry
 
 _SETTINGS = r"^core\.(autocrlf|filemode|precomposeunicode)$"
 _NO_ATTRIBUTES: Mapping[str, str] = {}
@@ -79,14 +80,16 @@ class Conversions:
         self.repo, self._paths = repo, paths
         self._attributes: dict[str, Mapping[str, str]] = {}
         query = ("config", "-z", "--type=bool-or-str", "--get-regexp", _SETTINGS)
-        core = dict(each.split("\n", 1) for each in split(repo.run(*query, ok=(0, 1)).stdout))
+        core = dict(each.split("\n", 1) for each in split_nul(repo.run(*query, ok=(0, 1)).stdout))
         self._autocrlf = core.get("core.autocrlf", "false") != "false"
         self._file_mode = core.get("core.filemode") != "false"
         self.precomposes = core.get("core.precomposeunicode", "false") != "false"
         self._filtered = lru_cache(maxsize=4)(self._filter)
 
     def _learn(self, paths: list[str]) -> None:
-        fields = split(self.repo.run("check-attr", "-z", "--all", "--stdin", stdin=join(paths)).stdout)
+        fields = split_nul(
+            self.repo.run("check-attr", "-z", "--all", "--stdin", stdin=join_nul(paths)).stdout
+        )
         self._attributes.update(dict.fromkeys(paths, _NO_ATTRIBUTES))
         kinds: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}  # most files share one set
         for path, lines in groupby(zip(fields[::3], fields[1::3], fields[2::3], strict=True), itemgetter(0)):
@@ -97,7 +100,8 @@ class Conversions:
         # Where git itself decides what is text, it leaves alone a file that was committed with CRLF.
         if automatic and b"\r\n" in (self.repo.read(":0", path) or b""):
             return content
-        return cleaned(self.repo, path, content)
+        oid = store_blob(self.repo, content, path)
+        return self.repo.blobs([oid])[oid]
 
     def stored(self, path: str, content: bytes) -> bytes:
         if path not in self._attributes:

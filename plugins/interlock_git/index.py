@@ -4,14 +4,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import attrs
 
-from interlock_git.process import join, split
+from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
@@ -61,7 +61,7 @@ class Index:
         may_save = not (self.repo.root / ".gitmodules").exists()
         env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
         version = self.version()
-        lines = split(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
+        lines = split_nul(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
         if version and not self.version():
             self._keep(self.copy, self.repo.git_dir / f"{_REFRESHED}{version}")
         return lines
@@ -77,17 +77,34 @@ class Index:
             draft.replace(path)
 
     def update(self, paths: Iterable[str], *options: str) -> None:
-        if listed := join(paths):
+        if listed := join_nul(paths):
             self.run("update-index", *options, "-z", "--stdin", stdin=listed)
 
     def stage(self, *, present: Iterable[str], absent: Iterable[str]) -> None:
         self.update(absent, "--force-remove")
         self.update(present, "--add", "--remove", "--replace")
 
+    def set_entries(self, entries: Mapping[str, Entry]) -> None:
+        """Stage blobs or submodule commits, whatever is on disk."""
+        lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items())
+        self.run("update-index", "-z", "--index-info", stdin=join_nul(lines))
+
+    def reset(self, commit: str, paths: Collection[str]) -> None:
+        """Stage what a commit has at these paths."""
+        if paths:  # git would take none to mean all
+            options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self.run("reset", *options, commit, stdin=join_nul(paths))
+
+    def tracked(self, paths: Collection[str]) -> set[str]:
+        """The tracked files at or under `paths`."""
+        return set(split_nul(self.run("ls-files", "-z", "--", *paths))) if paths else set()
+
     def entries(self, paths: Iterable[str]) -> dict[str, Entry | None]:
         """What is staged at each path. An unmerged path gets an entry that equals no real one."""
         found: dict[str, Entry | None] = dict.fromkeys(paths)
-        for line in split(self.run("ls-files", "-z", "--stage", "--", *_narrowed(found))) if found else ():
+        for line in (
+            split_nul(self.run("ls-files", "-z", "--stage", "--", *_narrowed(found))) if found else ()
+        ):
             details, _, path = line.partition("\t")
             if path in found:
                 mode, oid, stage = details.split()
@@ -96,7 +113,7 @@ class Index:
 
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""
-        if (version := self.version()) and recall(self.repo, _PLAIN) == version:
+        if (version := self.version()) and read_cache(self.repo, _PLAIN) == version:
             return [], []
         marked = _MARKED.findall(b"\0" + self.run("ls-files", "-z", "-v"))
         if not marked and version == self.version():
@@ -107,7 +124,7 @@ class Index:
     def hides_nothing(self) -> None:
         """Spare `hidden` its reading of this version."""
         if version := self.version():
-            jot(self.repo, _PLAIN, version)
+            write_cache(self.repo, _PLAIN, version)
 
     def reveal(self) -> tuple[list[str], set[str]]:
         """Make git look at hidden files. Returns the skip-worktree paths that are on disk, and the rest."""
@@ -134,6 +151,16 @@ class Index:
                     break
             known = self.copy is None and version == _version(source)
             yield Index(self.repo, copy, version if known else "", _version(copy))
+
+
+def staged_paths(repo: Repo, index_file: str = "") -> set[str]:
+    """The files that a commit of this index would change. In a merge, those that differ from both parents."""
+    env = {"GIT_INDEX_FILE": index_file} if index_file else {}
+    parents = [[], ["MERGE_HEAD"]] if (repo.git_dir / "MERGE_HEAD").exists() else [[]]
+    query = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ignore-submodules")
+    return set.intersection(
+        *(set(split_nul(repo.run(*query, *each, "--", env=env).stdout)) for each in parents)
+    )
 
 
 def is_staged_only(line: str) -> bool:
@@ -164,13 +191,13 @@ def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str
     return found
 
 
-def jot(repo: Repo, name: str, line: str) -> None:
+def write_cache(repo: Repo, name: str, line: str) -> None:
     """Keep one line beside a worktree's index. It only saves time, so it may be lost."""
     with suppress(OSError):
         (repo.git_dir / name).write_text(f"{line}\n")
 
 
-def recall(repo: Repo, name: str) -> str | None:
+def read_cache(repo: Repo, name: str) -> str | None:
     with suppress(OSError):
         line, whole, _ = (repo.git_dir / name).read_text(errors="replace").partition("\n")
         return line if whole else None

@@ -4,7 +4,7 @@ import itertools
 
 import attrs
 
-from interlock_git.process import GitError, complaint, split
+from interlock_git.process import GitError, error_text, split_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import Entry, commit_tree
 
@@ -52,8 +52,8 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
             if repo.shallow
             else "Merging needs git 2.39 and a common ancestor."
         )
-        raise GitError(f"git cannot merge {theirs[:12]} into {ours[:12]}: {complaint(done)}", hint=hint)
-    fields = iter(split(done.stdout))
+        raise GitError(f"git cannot merge {theirs[:12]} into {ours[:12]}: {error_text(done)}", hint=hint)
+    fields = iter(split_nul(done.stdout))
     tree = next(fields)
     stages: dict[str, dict[str, Entry]] = {}
     for line in itertools.takewhile(bool, fields):

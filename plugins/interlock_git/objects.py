@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 from typing import IO, NamedTuple
 
-from interlock_git.process import join, run, start
+from interlock_git.process import join_nul, run, start
 
 _COMMAND = ("cat-file", "--batch-command", "-z")
 _LEAN = ("core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=4m")
@@ -44,7 +44,7 @@ def _answers(output: IO[bytes], names: Sequence[str], *, contents: bool) -> Iter
 
 
 def _request(names: Sequence[str], contents: bool) -> bytes:
-    return join(f"{'contents' if contents else 'info'} {name}" for name in names)
+    return join_nul(f"{'contents' if contents else 'info'} {name}" for name in names)
 
 
 def read_afresh(root: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:

@@ -79,15 +79,20 @@ def run(
         out, err = child.communicate(stdin)
     done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
     if done.returncode not in ok:
-        raise GitError(f"git {args[0]} failed in {cwd}: {complaint(done)}")
+        raise GitError(f"git {args[0]} failed in {cwd}: {error_text(done)}")
     return done
 
 
-def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+def git_version(cwd: Path) -> str:
+    """As git prints it, such as "git version 2.39.5"."""
+    return run(cwd, "version").stdout.decode().strip()
+
+
+def error_text(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
 
 
-def split(output: bytes) -> list[str]:
+def split_nul(output: bytes) -> list[str]:
     """The fields of `-z` output. Names that are not UTF-8 survive as they do in `os.listdir`."""
     return os.fsdecode(output).split("\0")[:-1]
 
@@ -98,6 +103,6 @@ def batches(paths: Iterable[str]) -> list[list[str]]:
     return [listed[at : at + 500] for at in range(0, len(listed), 500)]
 
 
-def join(fields: Iterable[str]) -> bytes:
+def join_nul(fields: Iterable[str]) -> bytes:
     """Input for `-z --stdin`."""
     return os.fsencode("".join(f"{field}\0" for field in fields))

@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from interlock.compat import REF_PREFIXES
 from interlock.errors import InvalidInput
-from interlock_git.process import GitError, complaint, join
+from interlock_git.process import GitError, error_text, join_nul
 from interlock_git.repo import Repo
 
 NAMESPACE = REF_PREFIXES[0]
 _MAX_NAME = 255 - len(".lock")
 
 
-def component(name: str) -> str:
+def escape_name(name: str) -> str:
     """Any text as one part of a ref or one file name. Different texts stay different."""
     text = quote(os.fsencode(name), safe="").replace(".", "%2E").replace("~", "%7E")
     return (
@@ -22,9 +22,9 @@ def component(name: str) -> str:
     )
 
 
-def own_ref(kind: str, name: str) -> str:
+def interlock_ref(kind: str, name: str) -> str:
     """`refs/interlock/KIND/NAME`, for any name."""
-    return f"{NAMESPACE}{kind}/{component(name)}"
+    return f"{NAMESPACE}{kind}/{escape_name(name)}"
 
 
 def valid_ref(repo: Repo, ref: str) -> bool:
@@ -32,7 +32,7 @@ def valid_ref(repo: Repo, ref: str) -> bool:
     return well_begun and repo.run("check-ref-format", ref, ok=(0, 1)).returncode == 0
 
 
-def require_own_ref(repo: Repo, ref: str) -> None:
+def require_interlock_ref(repo: Repo, ref: str) -> None:
     if not (ref.startswith(REF_PREFIXES) and valid_ref(repo, ref)):
         hint = f"Use a name such as {NAMESPACE}results/NAME. To move a branch, use `interlock land`."
         raise InvalidInput(f"{ref!r} is not a valid ref under {' or '.join(REF_PREFIXES)}", hint=hint)
@@ -46,15 +46,30 @@ def branch_tip(repo: Repo, branch: str) -> str | None:
     return found or None
 
 
-def list_refs(repo: Repo, prefix: str) -> dict[str, str]:
-    """Object ids by full ref name, for the refs under a folder such as `refs/heads/`."""
-    lines = repo.text("for-each-ref", "--format=%(refname) %(objectname)", "--", prefix).split("\n")
+def full_ref_name(repo: Repo, revision: str) -> str:
+    """Such as `refs/heads/main` for `main`. Empty if the revision is not a ref."""
+    query = ("rev-parse", "--symbolic-full-name", "--verify", "-q", "--end-of-options", revision)
+    return repo.text(*query, ok=(0, 1, 128))
+
+
+def list_refs(repo: Repo, prefix: str, *, merged_into: Iterable[str] = ()) -> dict[str, str]:
+    """Object ids by full ref name, for the refs under a folder such as `refs/heads/`.
+
+    If `merged_into` names commits, only the refs that one of those contains.
+    """
+    merged = (f"--merged={tip}" for tip in merged_into)
+    lines = repo.text("for-each-ref", "--format=%(refname) %(objectname)", *merged, "--", prefix).split("\n")
     return dict(line.split(" ") for line in lines if line)
 
 
 def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
     """Point a ref at a commit, or delete it, whatever it held."""
     _update(repo, [f"update {ref}", commit, ""] if commit else [f"delete {ref}", ""])
+
+
+def set_ref_with_reflog(repo: Repo, ref: str, commit: str, *, reason: str) -> None:
+    """Like `set_ref`, but the ref's earlier commits stay in its reflog."""
+    repo.run("update-ref", "--create-reflog", "-m", reason, ref, commit)
 
 
 def delete_refs(repo: Repo, refs: Iterable[str]) -> None:
@@ -64,7 +79,7 @@ def delete_refs(repo: Repo, refs: Iterable[str]) -> None:
 def _update(repo: Repo, fields: list[str]) -> None:
     patient = ["core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000"]
     if fields:
-        repo.run("update-ref", "-z", "--stdin", stdin=join(fields), config=patient)
+        repo.run("update-ref", "-z", "--stdin", stdin=join_nul(fields), config=patient)
 
 
 def fetch_commit(repo: Repo, source: Repo, commit: str) -> None:
@@ -77,7 +92,7 @@ def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: 
     """Move a ref only if it still holds `old`, and say whether it did. None means that it does not exist."""
     nothing = "0" * len(new or old or "")
     fields = [f"update {ref}", new or nothing, old or nothing]
-    done = repo.run("update-ref", "-m", reason, "-z", "--stdin", stdin=join(fields), ok=(0, 128))
+    done = repo.run("update-ref", "-m", reason, "-z", "--stdin", stdin=join_nul(fields), ok=(0, 128))
     if done.returncode and repo.resolve(ref) == old:
-        raise GitError(f"git would not update {ref}: {complaint(done)}")
+        raise GitError(f"git would not update {ref}: {error_text(done)}")
     return done.returncode == 0

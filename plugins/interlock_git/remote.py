@@ -8,11 +8,11 @@ from interlock import Plane
 from interlock.errors import InterlockError, InvalidInput, PluginError, nearest
 from interlock.model import globs
 from interlock_git.branches import moving_lock
-from interlock_git.process import GitError, complaint, run
+from interlock_git.process import GitError, error_text, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
-from interlock_git.trees import diff
+from interlock_git.trees import diff, empty_tree
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
 _SHARED = ("snapshots", "loans")
@@ -27,7 +27,7 @@ class GitSettings:
     public: tuple[str, ...] = ()  # globs of files whose keys and tokens are samples, not secrets
 
 
-class HoldsSecret(InterlockError):
+class ContainsSecret(InterlockError):
     code = "holds-secret"
 
     def __init__(self, what: str, path: str) -> None:
@@ -38,7 +38,7 @@ class HoldsSecret(InterlockError):
         super().__init__(f"{what} adds a secret to {path}, so it stays on its host", hint=hint)
 
 
-def settings(plane: Plane) -> GitSettings:
+def git_settings(plane: Plane) -> GitSettings:
     return plane.settings.section("git", GitSettings)
 
 
@@ -46,7 +46,11 @@ def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) 
     """The secrets on those lines of a file that none of its `known` versions has."""
     old = {line for version in known for line in version.split(b"\n")}
     fresh = b"\n".join(line for line in content.split(b"\n") if line not in old)
-    if not fresh.strip() or is_binary(content) or any(globs.covers(g, path) for g in settings(plane).public):
+    if (
+        not fresh.strip()
+        or is_binary(content)
+        or any(globs.covers(g, path) for g in git_settings(plane).public)
+    ):
         return []
     found = plane.host.hook.interlock_find_secrets(text=fresh.decode(errors="replace"))
     if found is None:
@@ -70,7 +74,7 @@ class Remote:
             raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
         words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
         done = run(self.repo.main_root, *words, *refspecs, config=_STALLED, ok=(0, 1, 128), holding=lock)
-        return complaint(done) if done.returncode else None
+        return error_text(done) if done.returncode else None
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -98,7 +102,7 @@ class Remote:
         ]
 
     def _additions(self, commit: str, parents: Sequence[str]) -> Iterator[tuple[str, bytes, list[bytes]]]:
-        starts = parents or [self.repo.text("mktree")]
+        starts = parents or [empty_tree(self.repo)]
         sides = [{delta.path: delta for delta in diff(self.repo, start, commit)} for start in starts]
         for path, delta in sides[0].items():
             if delta.new and delta.new.regular and all(path in side for side in sides):
@@ -107,11 +111,11 @@ class Remote:
                 yield path, blobs[delta.new.oid], [blobs[oid] for oid in olds]
 
     def check(self, commit: str, what: str) -> None:
-        """Raise HoldsSecret unless every commit that a push would send is free of new secrets."""
+        """Raise ContainsSecret unless every commit that a push would send is free of new secrets."""
         for each, *parents in self.lacks(commit):
             for path, content, known in self._additions(each, parents):
                 if secrets_in(self.plane, path, content, known):
-                    raise HoldsSecret(what, path)
+                    raise ContainsSecret(what, path)
 
     def share(self, ref: str, commit: str, what: str) -> None:
         """Put a commit at one of the remote's refs/interlock/."""
@@ -152,5 +156,5 @@ class Remote:
 
 
 def remote_of(plane: Plane, repo: Repo) -> Remote | None:
-    name = settings(plane).remote
+    name = git_settings(plane).remote
     return Remote(plane, repo, name) if name else None

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,8 @@ from interlock.errors import InterlockError, NotFound
 from interlock.files import write_durably
 from interlock_git import objects
 from interlock_git.objects import Object
-from interlock_git.process import GitError, join, run, split
+from interlock_git.process import GitError, join_nul, run, split_nul
+from interlock_git.text import line_changes
 
 if TYPE_CHECKING:
     from interlock import Plane
@@ -83,6 +84,9 @@ class Repo:
             return self._read(names, contents=contents) if names else []
         return objects.read_afresh(self.root, names, contents=contents)
 
+    def has_object(self, oid: str) -> bool:
+        return self.objects([oid], contents=False) != [None]
+
     def _peel(self, revision: str, kind: str) -> str | None:
         if "\0" in revision:
             return None
@@ -118,9 +122,28 @@ class Repo:
         configured = config.exists() and _IGNORE_CASE.search(config.read_bytes())
         return bool(configured) or (self.root / ".GIT").exists()
 
+    def config(self, key: str) -> str:
+        """A setting of git's, or "" if it is not set."""
+        return self.text("config", key, ok=(0, 1))
+
+    def set_config(self, key: str, value: str) -> None:
+        self.run("config", "--local", key, value)
+
+    def unset_config(self, key: str, *, only_if: str = "") -> None:
+        """Remove a setting from the repository's own file. With `only_if`, only if that is its value."""
+        value = [f"^{re.escape(only_if)}$"] if only_if else []
+        self.run("config", "--local", "--unset", key, *value, ok=(0, 1, 5))  # 5: it was not set
+
+    def hooks_dir(self) -> Path:
+        return self.root / self.text("rev-parse", "--git-path", "hooks")
+
+    def check_usable(self) -> None:
+        """Raise GitError if git refuses to work here, as when another user owns the repository."""
+        self.run("rev-parse", "--git-dir")
+
     def identity(self) -> str:
         """The first commit of the main line, unless `git config interlock.identity` names something else."""
-        if chosen := self.text("config", "interlock.identity", ok=(0, 1)):
+        if chosen := self.config("interlock.identity"):
             return chosen
         saved = self.state_dir / "identity"
         if saved.exists() and (known := saved.read_text()):
@@ -196,6 +219,15 @@ class Repo:
             return [tip]
         return self.text("rev-list", "--end-of-options", tip, f"^{base}", "--").split()
 
+    def merged_into(self, tip: str, commits: Collection[str]) -> set[str]:
+        """Those of `commits`, given by id, that are ancestors of `tip`. One walk answers for all."""
+        request = "".join(f"{name}\n" for name in (*commits, f"^{tip}")).encode()
+        return set(commits).difference(self.run("rev-list", "--stdin", stdin=request).stdout.decode().split())
+
+    def oldest_first(self, commits: Iterable[str]) -> list[str]:
+        """By commit date. The result does not depend on the order given, even where dates are equal."""
+        return self.text("rev-list", "--no-walk=sorted", *sorted(commits), "--").split()[::-1]
+
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""
         given = list(dict.fromkeys(commits))
@@ -227,17 +259,22 @@ class Repo:
         done = self.run(
             *search, *filter(None, [found]), "--", stdin=os.fsencode("\n".join(patterns)), ok=(0, 1)
         )
-        return [name.removeprefix(f"{found}:" if found else "") for name in split(done.stdout)]
+        return [name.removeprefix(f"{found}:" if found else "") for name in split_nul(done.stdout)]
 
     def line_changes(self, old: bytes, new: bytes) -> list[tuple[int, int, int, int]]:
-        from interlock_git.text import line_changes
-
         return line_changes(old, new)
 
-    def tidy(self) -> None:
+    def auto_gc(self) -> None:
         """Let git pack its loose objects if that is due, as it does after a merge of its own."""
         if self.text("config", "--type=bool", "--default=true", "maintenance.auto") == "true":
             self.run("gc", "--auto", "--quiet")
+
+    def attribute(self, name: str, paths: Collection[str]) -> dict[str, str]:
+        """One git attribute by path: "set", "unset", "unspecified" or its value."""
+        if not paths:
+            return {}
+        fields = split_nul(self.run("check-attr", "-z", "--stdin", name, stdin=join_nul(paths)).stdout)
+        return dict(zip(fields[::3], fields[2::3], strict=True))
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of `paths` that git ignores. They need not exist; a tracked file is never ignored."""
@@ -246,8 +283,8 @@ class Repo:
         if not names:
             return set()
         check = ("check-ignore", "-z", "--stdin")
-        done = self.run(*check, stdin=join(names), env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1))
-        return {name.removeprefix("./") for name in split(done.stdout)}
+        done = self.run(*check, stdin=join_nul(names), env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1))
+        return {name.removeprefix("./") for name in split_nul(done.stdout)}
 
 
 @lru_cache(maxsize=256)

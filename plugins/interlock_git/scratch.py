@@ -11,11 +11,11 @@ from pathlib import Path
 
 from interlock_git.index import Index
 from interlock_git.locks import Locked, file_lock
-from interlock_git.process import split
-from interlock_git.refs import component
+from interlock_git.process import split_nul
+from interlock_git.refs import escape_name
 from interlock_git.repo import OBJECT_ID, Repo
 from interlock_git.snapshots import worktree_tree
-from interlock_git.submodules import copies
+from interlock_git.submodules import submodule_checkouts
 from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
 
 MAX_IDLE_SECONDS = 7 * 24 * 3600
@@ -79,13 +79,13 @@ def _age(checkout: Repo) -> None:
     """Git rereads the files that are as new as its index at every step, so in a new checkout make none so."""
     second = int((checkout.git_dir / "index").stat().st_mtime)
     index = Index(checkout)
-    for name in split(index.run("ls-files", "-z")):
+    for name in split_nul(index.run("ls-files", "-z")):
         if os.lstat(path := f"{checkout.root}/{name}").st_mtime >= second:
             os.utime(path, (second - 1, second - 1), follow_symlinks=False)
     checkout.run("update-index", "-q", "--refresh", config=_WHOLE)
 
 
-def sweep(checkout: Repo) -> None:
+def remove_untracked(checkout: Repo) -> None:
     """Delete the untracked files of a scratch checkout that git does not ignore."""
     _require_scratch(checkout).run("clean", "-ffdq", config=_WHOLE)
 
@@ -108,15 +108,17 @@ def _fill_submodules(checkout: Repo, commit: str) -> None:
         if entry.mode != SUBMODULE:
             continue
         root = checkout.root / path
-        if source := next((copy for copy in copies(checkout, path) if copy.resolve(entry.oid)), None):
-            git_dir = checkout.git_dir / "submodules" / component(path)
+        if source := next(
+            (copy for copy in submodule_checkouts(checkout, path) if copy.resolve(entry.oid)), None
+        ):
+            git_dir = checkout.git_dir / "submodules" / escape_name(path)
             switch(_attach(source, root, git_dir, entry.oid), entry.oid)
         else:
             _remove(root)
             root.mkdir(exist_ok=True)
 
 
-def mutations(checkout: Repo, commit: str) -> tuple[str, list[str]]:
+def changes_since(checkout: Repo, commit: str) -> tuple[str, list[str]]:
     """The tree that a checkout holds now, and the paths where that differs from a commit or tree."""
     tree = worktree_tree(checkout, strict=False)
     return tree, [] if tree == commit else [delta.path for delta in diff(checkout, commit, tree)]
@@ -197,7 +199,7 @@ def drop_scratch(repo: Repo, *, abandoned_only: bool = False) -> int:
     return count
 
 
-def lasting_checkout(repo: Repo, commit: str, folder: Path) -> Repo:
+def permanent_checkout(repo: Repo, commit: str, folder: Path) -> Repo:
     """A checkout under a new `folder` that stays until that is deleted."""
     checkout = _attach(repo, folder / "tree", folder / "git", commit)
     switch(checkout, commit)

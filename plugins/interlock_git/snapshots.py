@@ -1,4 +1,4 @@
-"""Freezing a worktree: its commits, edits and untracked files, without touching its index or files."""
+"""A worktree's commits, edits and untracked files as one commit. Its index and files are not touched."""
 
 import hashlib
 import os
@@ -11,9 +11,9 @@ from contextvars import ContextVar
 import attrs
 
 from interlock.errors import InterlockError
-from interlock_git.index import Index, jot, recall
-from interlock_git.quick import has_object, is_on_disk
-from interlock_git.refs import own_ref, set_ref
+from interlock_git.files import is_on_disk
+from interlock_git.index import Index, read_cache, write_cache
+from interlock_git.refs import interlock_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, discover
 from interlock_git.trees import SUBMODULE, Entry, commit_tree
 
@@ -31,7 +31,7 @@ _LAST_TREE = "interlock-tree"  # a fingerprint of the last reading, and the tree
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
 
-class CannotFreeze(InterlockError):
+class CannotSnapshot(InterlockError):
     code = "cannot-freeze"
 
 
@@ -69,7 +69,7 @@ def read_once(repo: Repo) -> Iterator[Callable[[], None]]:
 
 
 def snapshot_ref(name: str) -> str:
-    return own_ref("snapshots", name)
+    return interlock_ref("snapshots", name)
 
 
 def _is_own_worktree(repo: Repo, path: str) -> bool:
@@ -112,14 +112,14 @@ def _differences(
 def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
     """The tree of the files as they are now, less ignored files, new `.pyc` caches and nested worktrees.
 
-    With `strict`, work that a tree cannot hold raises CannotFreeze. Without it, such work is left out, and a
-    conflicted file is taken with its markers.
+    With `strict`, work that a tree cannot hold raises CannotSnapshot. Without it, such work is left out,
+    and a conflicted file is taken with its markers.
     """
     return _reading(repo, strict=strict).tree
 
 
-def require_freezable(repo: Repo) -> None:
-    """Raise what a strict `freeze` would."""
+def require_can_snapshot(repo: Repo) -> None:
+    """Raise what a strict `take_snapshot` would."""
     _require_finished(repo)
     _reading(repo, strict=True)
 
@@ -127,7 +127,7 @@ def require_freezable(repo: Repo) -> None:
 def _require_finished(repo: Repo) -> None:
     for marker, command in _UNFINISHED.items():
         if (repo.git_dir / marker).exists():
-            raise CannotFreeze(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
+            raise CannotSnapshot(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
 
 
 def _reading(repo: Repo, *, strict: bool) -> _Reading:
@@ -139,7 +139,7 @@ def _reading(repo: Repo, *, strict: bool) -> _Reading:
             once[repo] = reading
     if strict and reading.obstacle:
         problem, hint = reading.obstacle
-        raise CannotFreeze(f"in {repo.root}, {problem}", hint=hint)
+        raise CannotSnapshot(f"in {repo.root}, {problem}", hint=hint)
     return reading
 
 
@@ -163,13 +163,13 @@ def _read(repo: Repo) -> _Reading:
 def _tree_with(index: Index, present: list[str], absent: list[str]) -> str:
     """Staging costs as much as the index is large, so it is not done again for the same changes."""
     repo, fingerprint = index.repo, _fingerprint(index, present, absent)
-    known, _, tree = (recall(repo, _LAST_TREE) or "").partition(" ")
-    if known == fingerprint and OBJECT_ID.fullmatch(tree) and has_object(repo, tree):
+    known, _, tree = (read_cache(repo, _LAST_TREE) or "").partition(" ")
+    if known == fingerprint and OBJECT_ID.fullmatch(tree) and repo.has_object(tree):
         return tree
     index.stage(present=present, absent=absent)
     tree = index.write_tree()
     if fingerprint and fingerprint == _fingerprint(index, present, absent):
-        jot(repo, _LAST_TREE, f"{fingerprint} {tree}")
+        write_cache(repo, _LAST_TREE, f"{fingerprint} {tree}")
     return tree
 
 
@@ -193,7 +193,7 @@ def _fingerprint(index: Index, present: list[str], absent: list[str]) -> str | N
     return hashlib.sha256(ascii(facts).encode()).hexdigest() if index.origin else None
 
 
-def freeze(
+def take_snapshot(
     repo: Repo,
     name: str | None = None,
     *,
@@ -212,7 +212,7 @@ def freeze(
         reading = _reading(repo, strict=strict)
         head, tree = reading.head, reading.tree
         if not OBJECT_ID.fullmatch(head):
-            raise CannotFreeze(f"{repo.root} has no commit yet", hint="Make a first commit.")
+            raise CannotSnapshot(f"{repo.root} has no commit yet", hint="Make a first commit.")
         if repo.commit("HEAD") == head:  # otherwise the agent committed or pulled while we read
             break
     merging = repo.git_dir / "MERGE_HEAD"

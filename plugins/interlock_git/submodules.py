@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 
 from interlock.errors import WrongState
-from interlock_git.refs import NAMESPACE, delete_refs, fetch_commit, list_refs, own_ref, set_ref
+from interlock_git.refs import NAMESPACE, delete_refs, fetch_commit, interlock_ref, list_refs, set_ref
 from interlock_git.repo import Repo, discover
 from interlock_git.worktrees import list_worktrees
 
 
-def copies(repo: Repo, path: str) -> Iterator[Repo]:
+def submodule_checkouts(repo: Repo, path: str) -> Iterator[Repo]:
     """Wherever the submodule at `path` is checked out, the main checkout first."""
     for worktree in list_worktrees(repo):
         if (found := discover(worktree.path / path)) and found.root == worktree.path / path:
             yield found
 
 
-def keep_commit(repo: Repo, path: str, commit: str) -> None:
+def keep_submodule_commit(repo: Repo, path: str, commit: str) -> None:
     """See that tests will find a submodule's commit, and that it outlives the worktree that made it."""
-    if not (found := list(copies(repo, path))):
+    if not (found := list(submodule_checkouts(repo, path))):
         return
     if (holder := next((copy for copy in found if copy.resolve(commit)), None)) is None:
         hint = f"Run `git fetch` in {found[0].root}."
@@ -35,6 +35,6 @@ def keep_commit(repo: Repo, path: str, commit: str) -> None:
 def _adopt(copy: Repo, holder: Repo, commit: str) -> None:
     """One ref holds the commit, in place of those for its ancestors."""
     fetch_commit(copy, holder, commit)
-    set_ref(copy, own_ref("landed", commit), commit)
+    set_ref(copy, interlock_ref("landed", commit), commit)
     kept = list_refs(copy, f"{NAMESPACE}landed/")
     delete_refs(copy, [ref for ref, old in kept.items() if old != commit and copy.is_ancestor(old, commit)])

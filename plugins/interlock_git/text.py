@@ -2,28 +2,15 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import attrs
 
-from interlock_git import library
 from interlock_git.process import run
 
 # (old start, lines removed, new start, lines added). On a side with no lines, the start follows the gap.
 LineChange = tuple[int, int, int, int]
 
-# With no context at all git trims the common tail first, which moves hunks; so we ask for one line.
-HUNK_OPTIONS = (
-    "-U1",
-    "--diff-algorithm=myers",
-    "--indent-heuristic",
-    "--inter-hunk-context=0",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-)
 _OPENING = re.compile(rb"^<{7} ", re.MULTILINE)
 _CLOSING = re.compile(rb"^>{7} ", re.MULTILINE)
 _HEADER = re.compile(rb"@@ -(\d+)(,0)?\S* \+(\d+)(,0)?")
@@ -33,14 +20,6 @@ _HEADER = re.compile(rb"@@ -(\d+)(,0)?\S* \+(\d+)(,0)?")
 class LineMerge:
     text: bytes  # with standard markers around each conflict
     conflicts: int  # counted up to 127
-
-
-@contextmanager
-def _files(**contents: bytes) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="interlock-") as name:
-        for file, content in contents.items():
-            Path(name, file).write_bytes(content)
-        yield Path(name)
 
 
 def is_binary(content: bytes) -> bool:
@@ -70,10 +49,11 @@ def merge_lines(
         return LineMerge(left, 1)
     options = [f"--marker-size={marker_size}", *(word for label in labels for word in ("-L", label))]
     style = f"merge.conflictStyle={'diff3' if diff3 else 'merge'}"
-    with _files(base=base, left=left, right=right) as folder:
-        done = run(
-            folder, "merge-file", "-p", *options, "left", "base", "right", config=[style], ok=range(128)
-        )
+    versions = {"left": left, "base": base, "right": right}
+    with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
+        for name, content in versions.items():
+            Path(folder, name).write_bytes(content)
+        done = run(Path(folder), "merge-file", "-p", *options, *versions, config=[style], ok=range(128))
     return LineMerge(done.stdout, done.returncode)
 
 
@@ -81,12 +61,14 @@ def line_changes(old: bytes, new: bytes) -> list[LineChange]:
     """Zero-context hunks. Lines end at LF alone."""
     if old == new:
         return []
-    if library.worthwhile():
-        return parse_hunks(library.patch(old, new))
-    with _files(old=old, new=new) as folder:
-        options = ("--no-index", "--text", *HUNK_OPTIONS)
-        done = run(folder, "diff", *options, "old", "new", config=["core.autocrlf=false"], ok=(0, 1))
-    return parse_hunks(done.stdout)
+    import pygit2  # here, because it takes 30 ms to import and most commands compare no texts
+    from pygit2.enums import DiffOption
+
+    # The same options as `trees.hunks` gives git, so that both find the same hunks.
+    flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    return parse_hunks(
+        pygit2.Patch.create_from(old, new, flag=flags, context_lines=1, interhunk_lines=0).data
+    )
 
 
 def parse_hunks(patch: bytes) -> list[LineChange]:

@@ -6,7 +6,7 @@ import stat
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -14,15 +14,25 @@ import attrs
 
 from interlock.wording import CONTROLS
 from interlock_git.objects import Object
-from interlock_git.process import GitError, batches, complaint, join, split
-from interlock_git.repo import Repo
-from interlock_git.text import HUNK_OPTIONS, LineChange, parse_hunks
+from interlock_git.process import GitError, batches, error_text, join_nul, split_nul
+from interlock_git.repo import OBJECT_ID, Repo
+from interlock_git.text import LineChange, parse_hunks
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
 # A private index must not write shared index files or trust a watcher that belongs to the real one.
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _KINDS = {FOLDER: "tree", SUBMODULE: "commit"}
 _STAND_IN = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
+# With no context at all git trims the common tail first, which moves hunks; so we ask for one line.
+_HUNK_OPTIONS = (
+    "-U1",
+    "--diff-algorithm=myers",
+    "--indent-heuristic",
+    "--inter-hunk-context=0",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+)
 _BLOB_IDS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
 
 
@@ -56,7 +66,7 @@ def entries(repo: Repo, tree: str, paths: Iterable[str] | None = None) -> dict[s
     found = {}
     for batch in [[]] if paths is None else batches(paths):
         listing = repo.run("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", tree, *batch)
-        for line in split(listing.stdout):
+        for line in split_nul(listing.stdout):
             details, _, path = line.partition("\t")
             mode, _, oid = details.split()
             found[path] = Entry(mode, oid)
@@ -102,7 +112,13 @@ def _inner(entry: Entry | None) -> str | None:
     return entry.oid if entry and entry.mode == FOLDER else None
 
 
-def file_at(repo: Repo, tree: str, path: str) -> Entry | None:
+def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
+    """The file at `path` in a tree or commit."""
+    return _entry_at(repo.main, tree if OBJECT_ID.fullmatch(tree) else repo.tree(tree), path)
+
+
+@lru_cache(maxsize=1 << 14)
+def _entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
     entry: Entry | None = Entry(FOLDER, repo.tree(tree))
     for name in path.split("/"):
         entry = _find(_records(_read_trees(repo, [oid])[oid]), name) if (oid := _inner(entry)) else None
@@ -152,7 +168,7 @@ def _changes(repo: Repo, old: str, new: str) -> Iterator[Delta]:
 
 def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
     options = ("-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none", "-M")
-    fields = iter(split(repo.run("diff-tree", *options, "--end-of-options", old, new, "--").stdout))
+    fields = iter(split_nul(repo.run("diff-tree", *options, "--end-of-options", old, new, "--").stdout))
     deltas = []
     for header in fields:
         old_mode, new_mode, old_id, new_id, status = header[1:].split()
@@ -164,14 +180,14 @@ def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
 def touched_since(repo: Repo, base: str, tip: str) -> set[str]:
     """The paths that the commits between two change, even where a later one takes that back."""
     options = ("--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--end-of-options")
-    return set(split(repo.run("log", *options, f"{base}..{tip}", "--").stdout)) if base != tip else set()
+    return set(split_nul(repo.run("log", *options, f"{base}..{tip}", "--").stdout)) if base != tip else set()
 
 
 def hunks(repo: Repo, old: str, new: str, deltas: Iterable[Delta]) -> dict[str, list[LineChange]]:
     """Zero-context hunks by path for `diff(repo, old, new)`, in one call. Binary files have none."""
     deltas = list(deltas)
     renames = "-M" if any(delta.renamed_from for delta in deltas) else "--no-renames"
-    options = ("-r", "-p", "--full-index", renames, *HUNK_OPTIONS)
+    options = ("-r", "-p", "--full-index", renames, *_HUNK_OPTIONS)
     output = repo.run("diff-tree", *options, "--end-of-options", old, new, "--").stdout
     # Blob ids name each section, which spares us git's quoting of paths.
     by_ids = {
@@ -187,20 +203,18 @@ def hunks(repo: Repo, old: str, new: str, deltas: Iterable[Delta]) -> dict[str, 
 
 def write_blobs(repo: Repo, contents: Sequence[bytes]) -> list[str]:
     """Store contents exactly as given, with no filter, and return their ids in order."""
-    store = ("hash-object", "-w", "--no-filters")
-    if len(contents) < 2:
-        return [repo.run(*store, "--stdin", stdin=content).stdout.decode().strip() for content in contents]
+    if not contents:
+        return []
+    store = ("hash-object", "-w", "--no-filters", "--stdin-paths")
     with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
         files = [Path(folder, str(number)) for number in range(len(contents))]
         for file, content in zip(files, contents, strict=True):
             file.write_bytes(content)
-        return repo.run(*store, "--stdin-paths", stdin=b"\n".join(map(bytes, files))).stdout.decode().split()
+        return repo.run(*store, stdin=b"\n".join(map(bytes, files))).stdout.decode().split()
 
 
-def cleaned(repo: Repo, path: str, content: bytes) -> bytes:
-    """A worktree file's content as git would store it, after line-ending and other filters."""
-    oid = repo.run("hash-object", "-w", "--stdin", f"--path={path}", stdin=content).stdout.decode().strip()
-    return repo.blobs([oid])[oid]
+def empty_tree(repo: Repo) -> str:
+    return repo.text("mktree")
 
 
 @contextmanager
@@ -211,7 +225,7 @@ def _empty_index(repo: Repo) -> Iterator[Callable[..., str]]:
     def run(*args: str, stdin: bytes = b"") -> str:
         done = repo.run(*args, stdin=stdin, env={"GIT_INDEX_FILE": f"{folder}/index"}, config=config)
         if b"Ignoring path" in done.stderr:
-            raise GitError(f"git will not store that name: {complaint(done)}")
+            raise GitError(f"git will not store that name: {error_text(done)}")
         return done.stdout.decode().strip()
 
     with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
@@ -237,7 +251,7 @@ def edit_tree(repo: Repo, tree: str, edits: Mapping[str, Entry | bytes | None]) 
             del held[folder][name]
     if novel:  # only an index checks for names such as `.git`
         with _empty_index(repo) as run:
-            run("update-index", "-z", "--index-info", stdin=join(novel))
+            run("update-index", "-z", "--index-info", stdin=join_nul(novel))
     return _write_folders(repo, held, files={path for path, edit in edits.items() if edit is not None})
 
 
@@ -263,7 +277,7 @@ def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str
         lines += [f"{e.mode} {_KINDS.get(e.mode, 'blob')} {e.oid}\t{name}" for name, e in listing.items()]
         lines.append("")
     make = ("mktree", "-z", "--missing", "--batch")
-    return repo.run(*make, stdin=join(lines)).stdout.decode().split() if lines else []
+    return repo.run(*make, stdin=join_nul(lines)).stdout.decode().split() if lines else []
 
 
 def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
@@ -293,12 +307,12 @@ def apply_patch(repo: Repo, tree: str, content: bytes) -> str:
     apply = ("apply", "--allow-empty", "--whitespace=nowarn", "--no-ignore-whitespace")
     # Backwards too, for the names that files are renamed or copied from.
     counts = (repo.run(*apply, "--numstat", "-z", *way, stdin=content).stdout for way in ([], ["--reverse"]))
-    named = {line.split("\t", 2)[2] for lines in counts for line in split(lines)}
+    named = {line.split("\t", 2)[2] for lines in counts for line in split_nul(lines)}
     before = entries(repo, tree, named)
-    before |= {path: entry for path in _above(named) if (entry := file_at(repo, tree, path))}
+    before |= {path: entry for path in _above(named) if (entry := entry_at(repo, tree, path))}
     with _empty_index(repo) as run:
         lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in before.items())
-        run("update-index", "-z", "--index-info", stdin=join(lines))
+        run("update-index", "-z", "--index-info", stdin=join_nul(lines))
         run(*apply, "--cached", stdin=content)
         after = entries(repo, run("write-tree", "--missing-ok"))
     return edit_tree(repo, tree, {path: after.get(path) for path in (*before, *after)})

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import attrs
 
 from interlock_git.index import Index, is_staged_only
-from interlock_git.process import split
+from interlock_git.process import run, split_nul
 from interlock_git.repo import Repo, open_repo
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -42,27 +43,46 @@ def add_worktree(repo: Repo, path: Path, branch: str) -> Repo:
     return open_repo(path)
 
 
+def create_sample_repo(root: Path, files: Mapping[str, str], worktrees: Iterable[Path]) -> None:
+    """A new repository with one commit and linked worktrees. The user's hooks and signing key stay unused."""
+    config = (
+        "user.name=sample",
+        "user.email=sample@localhost",
+        "commit.gpgSign=false",
+        "core.hooksPath=none",
+    )
+    run(root.parent, "init", "--quiet", "--template=", root.name)
+    for name, text in files.items():
+        (root / name).write_text(text)
+    run(root, "add", "--force", ".", config=config)
+    run(root, "commit", "-m", "Start", config=config)
+    for path in worktrees:
+        run(root, "worktree", "add", str(path), config=config)
+
+
 def remove_worktree(repo: Repo, path: Path, *, force: bool = False) -> None:
     """Delete a worktree, ignored files and all. Unless forced, git refuses if it has uncommitted work."""
     repo.main.run("worktree", "remove", *(["--force"] if force else []), "--", str(path))
 
 
 @attrs.frozen
-class Unsaved:
+class NotInSnapshot:
     """What a worktree holds that a snapshot of it leaves out."""
 
     ignored: list[str]  # a wholly ignored folder is one name that ends in a slash
     staged_only: bool
 
 
-def unsaved(repo: Repo) -> Unsaved:
+def not_in_snapshot(repo: Repo) -> NotInSnapshot:
     with Index(repo).private() as index:
         status = index.status("--porcelain", "--no-renames", "--ignored=matching", "-unormal")
-    return Unsaved([line[3:] for line in status if line.startswith("!!")], any(map(is_staged_only, status)))
+    return NotInSnapshot(
+        [line[3:] for line in status if line.startswith("!!")], any(map(is_staged_only, status))
+    )
 
 
 def ignored_files(repo: Repo) -> list[str]:
-    return unsaved(repo).ignored
+    return not_in_snapshot(repo).ignored
 
 
 def included_files(repo: Repo) -> list[str]:
@@ -70,7 +90,7 @@ def included_files(repo: Repo) -> list[str]:
     main = repo.main
     if not (main.root / INCLUDE_FILE).is_file():
         return []
-    named = split(
+    named = split_nul(
         main.run("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}").stdout
     )
     return sorted(main.ignored(path for path in named if not path.endswith("/")))

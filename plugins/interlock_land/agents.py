@@ -12,9 +12,9 @@ from interlock.files import write_durably
 from interlock.store import Tx
 from interlock.tables import Table
 from interlock_git.locks import file_lock
-from interlock_git.refs import component
+from interlock_git.refs import escape_name
 from interlock_git.repo import Repo, discover
-from interlock_git.snapshots import Snapshot, freeze
+from interlock_git.snapshots import Snapshot, take_snapshot
 from interlock_land.discards import Fate, carried_is_gone, fate_of_landed
 
 
@@ -85,7 +85,7 @@ def agent_at(tx: Tx, worktree: Path) -> Agent | None:
 
 def turn_of(repo: Repo, name: str, *, wait: bool = True) -> AbstractContextManager[int]:
     """One at a time may read an agent's worktree into the store, or change it."""
-    return file_lock(repo.state_dir / "turns" / component(name), wait=wait)
+    return file_lock(repo.state_dir / "turns" / escape_name(name), wait=wait)
 
 
 def dependants(tx: Tx, name: str) -> list[Agent]:
@@ -128,4 +128,4 @@ def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> Snapshot:
         return [commit for commit in candidates if commit not in gone]
 
     message = agent.task.strip() or f"Work of {agent.name}"
-    return freeze(worktree, agent.name, parents=parents, message=message, strict=strict)
+    return take_snapshot(worktree, agent.name, parents=parents, message=message, strict=strict)

@@ -8,7 +8,7 @@ import attrs
 
 from interlock.lifecycle.leases import kept_alive
 from interlock_git.refs import set_ref
-from interlock_git.scratch import lasting_checkout
+from interlock_git.scratch import permanent_checkout
 from interlock_git.trees import commit_tree, patch
 from interlock_land import evidence, judging
 from interlock_land.bench import Bench
@@ -87,7 +87,7 @@ def _conclude(job: Job, selection: Selection, works: Mapping[str, Work], folder:
         )
         merge = attrs.evolve(merge, failed_worker=culprit, error=error)
     if job.keep_worktree:
-        kept = lasting_checkout(job.repo, merge.result_commit or candidate.commit, folder / "integration")
+        kept = permanent_checkout(job.repo, merge.result_commit or candidate.commit, folder / "integration")
         merge = attrs.evolve(merge, worktree_path=str(kept.root), worktree_kept=True)
     return merge
 

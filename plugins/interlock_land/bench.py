@@ -15,7 +15,7 @@ from interlock import Plane, sandbox
 from interlock.sandbox import CommandResult, SandboxPolicy
 from interlock.wording import listing
 from interlock_git.repo import Repo
-from interlock_git.scratch import has_scratch, mutations, scratch, sweep, switch
+from interlock_git.scratch import changes_since, has_scratch, remove_untracked, scratch, switch
 from interlock_git.worktrees import copy_included, list_worktrees
 from interlock_land.settings import land_settings
 
@@ -135,9 +135,9 @@ class Bench:
 
     def changes(self, checkout: Repo, tree: str) -> tuple[str, list[str]]:
         """What commands did to a checkout of `tree`."""
-        after, changed = mutations(checkout, tree)
+        after, changed = changes_since(checkout, tree)
         if changed:  # or a folder that is to be kept could carry them into the next run
-            sweep(checkout)
+            remove_untracked(checkout)
         return after, changed
 
     @cached_property

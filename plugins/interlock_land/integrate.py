@@ -13,7 +13,7 @@ from interlock.errors import InvalidInput, WrongState
 from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, USABLE, State, fetch
 from interlock_git.locks import file_lock
-from interlock_git.refs import fetch_commit, require_own_ref
+from interlock_git.refs import fetch_commit, require_interlock_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo
 from interlock_git.snapshots import Snapshot
 from interlock_land import pipeline, runs
@@ -103,7 +103,7 @@ def _base(repo: Repo, spec: RunSpec) -> str:
 def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
     assert spec.base_commit
     if spec.result_ref is not None:
-        require_own_ref(repo, spec.result_ref)
+        require_interlock_ref(repo, spec.result_ref)
     key, method, timeout = (
         spec.evidence_signing_key_env,
         spec.evidence_signing_method,

@@ -11,7 +11,7 @@ from interlock import ChangeIntent
 from interlock.codec import dump
 from interlock.lifecycle.records import Record, State, fetch
 from interlock_git.repo import Repo
-from interlock_git.submodules import keep_commit
+from interlock_git.submodules import keep_submodule_commit
 from interlock_git.trees import SUBMODULE, diff, patch
 from interlock_land.agents import AGENTS
 from interlock_land.bench import Bench, Status, Verdict
@@ -139,7 +139,7 @@ class _Collector:
 def _keep_submodules(repo: Repo, work: Work) -> None:
     for delta in diff(repo, work.base, work.snapshot.tree):
         if delta.new and delta.new.mode == SUBMODULE:
-            keep_commit(repo, delta.path, delta.new.oid)
+            keep_submodule_commit(repo, delta.path, delta.new.oid)
 
 
 def judge(

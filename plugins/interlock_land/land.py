@@ -83,7 +83,7 @@ def land(
             ).land()
     if any(result.landed for result in results):
         with suppress(GitError):  # the landing stands
-            repo.tidy()
+            repo.auto_gc()
     # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
     results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]
     return LandReport(

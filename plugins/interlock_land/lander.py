@@ -17,11 +17,11 @@ from interlock.lifecycle.leases import release_intent
 from interlock.lifecycle.records import LIVE, find
 from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.branches import checkout_of
-from interlock_git.checkout import InTheWay, Room
+from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.reflog import bookmark
-from interlock_git.remote import HoldsSecret, Remote
+from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land import pipeline, runs
@@ -124,7 +124,7 @@ class Lander:
         try:
             remote_tip = catch_up(remote, self.target) if remote else None
             job = self._job(tip_of(self.repo, self.target), checkout_of(self.repo, self.target))
-        except (InTheWay, WrongState) as error:
+        except (WouldOverwrite, WrongState) as error:
             return self._all_refused(Refusal.of(error))
         with file_lock(job.folder / ".lock"):
             runs.open_run_folder(job.folder)
@@ -143,7 +143,7 @@ class Lander:
             try:
                 if not move_target(self.plane, self.repo, journal):
                     return None
-            except (GitError, HoldsSecret, InTheWay, WrongState) as error:
+            except (GitError, ContainsSecret, WouldOverwrite, WrongState) as error:
                 refusal = Refusal.of(error)
                 landings = [
                     self._not_landed(each.name, refusal) if each.landed else each for each in landings
@@ -173,7 +173,7 @@ class Lander:
             signer=Signer.from_env(key, settings.signing_method, settings.key_id) if key else None,
             signing_method=settings.signing_method,
             secrets=(key,),
-            check_room=Room(checkout, tip).check if checkout else None,
+            check_room=CheckoutDryRun(checkout, tip).check if checkout else None,
         )
 
     def _worker(self, job: Job, source: Source) -> Worker:

@@ -6,6 +6,8 @@ from interlock_git.text import marked_conflicts
 from interlock_git.trees import diff
 from interlock_land.job import Refusal, Result, Work
 
+_USUAL_SIZE = ("unspecified", "7")
+
 
 def unsettled(repo: Repo, work: Work, patch: bytes) -> Refusal | None:
     """As for git itself, a `conflict-marker-size` attribute says that a file may hold the usual markers."""
@@ -18,8 +20,8 @@ def unsettled(repo: Repo, work: Work, patch: bytes) -> Refusal | None:
         old, new = (
             marked_conflicts(blobs.get(side.oid, b"")) if side else 0 for side in (delta.old, delta.new)
         )
-        query = ("check-attr", "conflict-marker-size", "--", delta.path)
-        if new > old and (work.worker.worktree or repo).text(*query).endswith((": unspecified", ": 7")):
+        worktree = work.worker.worktree or repo
+        if new > old and worktree.attribute("conflict-marker-size", [delta.path])[delta.path] in _USUAL_SIZE:
             paths.append(delta.path)
     hint = "Settle them. If they are meant, give the file `conflict-marker-size=32` in .gitattributes."
     reason = f"it has conflict markers in {listing(paths)}"

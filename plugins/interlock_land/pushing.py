@@ -8,9 +8,9 @@ from interlock import Plane
 from interlock.errors import WrongState
 from interlock.tables import Table
 from interlock_git.branches import advance_branch
-from interlock_git.checkout import InTheWay
-from interlock_git.refs import own_ref
-from interlock_git.remote import Remote, settings
+from interlock_git.checkout import WouldOverwrite
+from interlock_git.refs import interlock_ref
+from interlock_git.remote import Remote, git_settings
 from interlock_git.repo import Repo
 from interlock_git.snapshots import snapshot_ref
 from interlock_land.targets import tip_of
@@ -28,7 +28,7 @@ PUSHED = Table("land.pushed", Pushed, key=lambda pushed: (pushed.branch,))
 
 
 def remote_for(plane: Plane, repo: Repo, *, push: bool) -> Remote | None:
-    name = settings(plane).remote or ("origin" if push else None)
+    name = git_settings(plane).remote or ("origin" if push else None)
     return Remote(plane, repo, name) if name else None
 
 
@@ -56,10 +56,10 @@ def has_arrived(remote: Remote, target: str, commit: str, names: list[str]) -> b
     with remote.plane.write() as tx:
         PUSHED.put(tx, Pushed(target, tip))
     with suppress(
-        InTheWay, WrongState
+        WouldOverwrite, WrongState
     ):  # it has landed all the same, and the next landing says what is wrong
         catch_up(remote, target)
     for name in names:
         remote.withdraw(snapshot_ref(name), commit)
-        remote.withdraw(own_ref("loans", name), commit)
+        remote.withdraw(interlock_ref("loans", name), commit)
     return True

@@ -8,7 +8,7 @@ from pathlib import Path
 from interlock.codec import digest
 from interlock.errors import InvalidInput
 from interlock_git.locks import Locked, file_lock
-from interlock_git.refs import component
+from interlock_git.refs import escape_name
 
 _OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
 
@@ -16,7 +16,7 @@ _OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|
 def file_name(name: str) -> str:
     """An id as a file name: itself, where that is safe."""
     safe = re.fullmatch(r"\w[\w.-]*", name) and len(name.encode()) <= 200
-    return name if safe else component(name)[:100] + "-" + digest(name)[:8]
+    return name if safe else escape_name(name)[:100] + "-" + digest(name)[:8]
 
 
 def _is_run(folder: Path) -> bool:

@@ -11,7 +11,7 @@ from interlock.errors import NotFound, WrongState, nearest
 from interlock.wording import listing
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, discover, open_repo
-from interlock_git.snapshots import Snapshot, freeze, read_once
+from interlock_git.snapshots import Snapshot, read_once, take_snapshot
 from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of, turn_of, worktree_of
@@ -49,7 +49,7 @@ class Source:
         if self.agent:
             return _freeze_agent(plane, repo, self.agent, review)
         if self.worktree:
-            return freeze(self.worktree, message=f"Work of {self.name}")
+            return take_snapshot(self.worktree, message=f"Work of {self.name}")
         commit = repo.commit(str(self.revision))
         return Snapshot(commit, repo.tree(commit), commit)
 

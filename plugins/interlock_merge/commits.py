@@ -9,7 +9,7 @@ import attrs
 from interlock.errors import InvalidInput
 from interlock_git import trees
 from interlock_git.merging import Message, TreeMerge, Unmerged, merge_trees
-from interlock_git.process import GitError, join, split
+from interlock_git.process import GitError
 from interlock_git.repo import repo_of
 from interlock_git.text import is_binary
 from interlock_git.trees import Delta, Entry
@@ -107,10 +107,9 @@ def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
     # The result depends on their order, and admission and landing must get the same one.
-    by_date = repo.text("rev-list", "--no-walk=sorted", *sorted(bases), "--").split()
-    merged, *others = by_date[::-1]  # the oldest first, as they would have landed
+    merged, *others = repo.oldest_first(bases)  # as they would have landed
     for other in others:
-        start = None if repo.related(merged, other) else repo.text("mktree")
+        start = None if repo.related(merged, other) else trees.empty_tree(repo)
         tree = merge_commits(plane, merged, other, base=start).marked_tree
         merged = trees.commit_tree(repo, tree, [merged, other], "base", fixed=True)
     if len(_MERGED_BASES) >= _MAX_MERGED_BASES:
@@ -158,11 +157,7 @@ class _Merger:
         return [file for _, file in sorted(found.items()) if _has_two_texts(file)]
 
     def _drivers(self) -> dict[str, str]:
-        paths = [file.path for file in self._shared]
-        if not paths:
-            return {}
-        fields = split(self._repo.main.run("check-attr", "-z", "--stdin", "merge", stdin=join(paths)).stdout)
-        return dict(zip(fields[::3], fields[2::3], strict=True))
+        return self._repo.main.attribute("merge", [file.path for file in self._shared])
 
     def _content(self, entry: Entry | None) -> bytes:
         return self._blobs.get(entry.oid, b"") if entry else b""

@@ -36,20 +36,15 @@ def merge_driver(
     from interlock_git.repo import repo_of
 
     repo = repo_of(plane)
-
-    def configure(*words: str) -> str:
-        # Git exits 1 for a key that is not set, and 5 on unsetting one.
-        return repo.run("config", *words, ok=(0, 1, 5)).stdout.decode(errors="replace").strip()
-
     settings = {f"merge.{NAME}.name": "Interlock's structural merge", f"merge.{NAME}.driver": _command(trial)}
     if remove:
-        configure("--local", "--unset", "merge.default", f"^{NAME}$")
+        repo.unset_config("merge.default", only_if=NAME)
         for key in settings:
-            configure("--local", "--unset", key)
+            repo.unset_config(key)
         return Driver(installed=False, default=False)
-    default = configure("merge.default") in ("", "text", NAME)
+    default = repo.config("merge.default") in ("", "text", NAME)
     for key, value in (settings | {"merge.default": NAME} if default else settings).items():
-        repo.run("config", "--local", key, value)
+        repo.set_config(key, value)
     return Driver(installed=True, default=default)
 
 

@@ -31,7 +31,7 @@ def run_commands(
 ) -> Trial:
     """Run an intent's commands in a checkout that holds `commit`, up to the first that fails."""
     from interlock.lifecycle.leases import kept_alive  # slow to import, and seldom needed
-    from interlock_git.scratch import mutations
+    from interlock_git.scratch import changes_since
 
     results = []
     with kept_alive(plane, [intent.intent_id]):
@@ -40,7 +40,7 @@ def run_commands(
             results.append(run(plane, command, checkout.root, policy=policy, timeout=timeout))
             if not results[-1].passed:
                 break
-    tree, changed = mutations(checkout, commit)
+    tree, changed = changes_since(checkout, commit)
     return Trial(tuple(results), tree, tuple(changed))
 
 

@@ -7,8 +7,9 @@ from interlock import ChangeIntent, Plane
 from interlock.codec import load, parse_json
 from interlock.errors import InvalidInput, NotFound
 from interlock.model.intent import name_key
+from interlock_git.refs import full_ref_name
 from interlock_git.repo import Repo
-from interlock_git.snapshots import Snapshot, freeze
+from interlock_git.snapshots import Snapshot, take_snapshot
 from interlock_observe.access import Observed
 from interlock_verify.artifacts import code_artifacts, mentions
 from interlock_verify.contracts import preserved_contracts
@@ -32,7 +33,7 @@ def own_work(plane: Plane, repo: Repo, intent: ChangeIntent) -> tuple[Snapshot, 
     if known := plane.host.hook.interlock_own_work(plane=plane, intent_id=intent.intent_id):
         commit, base = known
         return Snapshot(commit, repo.tree(commit), repo.commit("HEAD")), base
-    snapshot = freeze(repo)
+    snapshot = take_snapshot(repo)
     return snapshot, _own_base(repo, intent, snapshot)
 
 
@@ -41,15 +42,7 @@ def _own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
     base = snapshot.head if snapshot.head == intent.base_commit else pinned_base(repo, intent)
     if snapshot.head == base:
         return base
-    name = repo.text(
-        "rev-parse",
-        "--symbolic-full-name",
-        "--verify",
-        "-q",
-        "--end-of-options",
-        intent.base_revision,
-        ok=(0, 1, 128),
-    )
+    name = full_ref_name(repo, intent.base_revision)
     # On that very branch, or once merged into it, its commits may be the work itself.
     if not name.startswith(("refs/heads/", "refs/remotes/")) or name == f"refs/heads/{repo.branch()}":
         return base

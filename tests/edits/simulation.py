@@ -198,7 +198,7 @@ class Simulation:
 
     def kill_sync(self, hand):
         self.event(hand, Moment.READ, "one.py")
-        step = self.random.choice(["update_files", "_conclude", "join", "log"])
+        step = self.random.choice(["update_files", "_conclude", "Index", "log"])
         other = self.random.choice([each.name for each in self.hands if each is not hand])
         self.say("kill", hand.name, other, step)
         with mock.patch.object(journal, step, side_effect=Killed), suppress(Killed):

@@ -2,26 +2,26 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import attrs
 
 from interlock_agents.events import Moment, Reply
 from interlock_agents.state.tables import VERSIONS
-from interlock_git import library
 from tests.edits.crew import CART, Hand, lands
 from tests.support import commit, git, write
 
 SILENT = Reply()
 
 
-def test_an_uncontested_edit_is_silent_and_starts_no_process_or_parser(plane, ann, bob, monkeypatch):
-    monkeypatch.setattr(library, "worthwhile", lambda: True)
+def test_an_uncontested_edit_is_silent_and_only_stores_its_blob(plane, ann, bob, monkeypatch):
     assert bob.edit("notes.txt", "note 1", "first") == ann.edit("cart.py", "20", "21") == SILENT
-    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setattr(subprocess, "Popen", started := Mock(wraps=subprocess.Popen))
     monkeypatch.setattr(type(plane), "extractor", None)
     commits = plane.store.wait(None, 0)
     assert ann.propose(ann.changed("report.py", "total(prices)", "total(prices) + 1")) == SILENT
     assert plane.store.wait(None, 0) == commits + 1
+    assert [call.args[0][:2] for call in started.call_args_list] == [["git", "hash-object"]]
 
 
 def test_a_conflicting_edit_is_denied_with_the_other_change_and_a_sync_that_works(plane, repo, ann, bob):

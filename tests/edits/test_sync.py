@@ -196,7 +196,7 @@ def ahead(repo, ann, bob):
     bob.edit("cart.py", "title", "upper")
 
 
-@pytest.mark.parametrize("step", ["update_files", "swap_ref", "join", "log"])
+@pytest.mark.parametrize("step", ["update_files", "swap_ref", "Index", "log"])
 def test_a_killed_sync_is_finished_by_the_next_event(plane, repo, bob, ahead, step):
     killed = subprocess.run([sys.executable, "-c", KILLER, step], cwd=bob.root, env=os.environ)
     assert killed.returncode == -signal.SIGKILL

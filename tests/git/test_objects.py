@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from interlock.errors import InvalidInput, NotFound
-from interlock_git import library, quick, refs, text, trees
+from interlock_git import refs, text, trees
 from interlock_git.locks import Locked, file_lock
 from interlock_git.merging import merge_trees
 from interlock_git.pin import pin_intent
@@ -14,11 +14,6 @@ from interlock_git.repo import NotARepository, discover, open_repo
 from tests.support import commit, git
 
 ODD = ["café.py", "-rf", ":(glob)*", 'a b\n\t"c', os.fsdecode(b"caf\xe9.txt"), ".github/ci.yml"]
-
-
-@pytest.fixture(params=["git", "libgit2"])
-def either(request, monkeypatch):
-    monkeypatch.setattr(library, "worthwhile", lambda: request.param == "libgit2")
 
 
 def test_discovery_starts_no_process(repo, tmp_path, monkeypatch):
@@ -88,7 +83,7 @@ def test_editing_a_tree_keeps_modes_and_refuses_bad_names(repo):
         trees.edit_tree(found, base, {".git/config": b""})
 
 
-def test_line_changes_rebuild_the_new_text(either):
+def test_line_changes_rebuild_the_new_text():
     assert text.line_changes(b"a\nb\nc\n", b"a\nx\nb\n") == [(2, 0, 2, 1), (3, 1, 4, 0)]
     chance = random.Random(1)
     for _ in range(25):
@@ -130,14 +125,14 @@ def test_tree_merge_reports_stages_and_takes_an_explicit_base(repo):
 
 def test_a_ref_moves_only_from_the_expected_commit(repo):
     found, one, two = open_repo(repo), commit(repo, {}), commit(repo, {})
-    ref = refs.own_ref("test", "../a b.lock")
+    ref = refs.interlock_ref("test", "../a b.lock")
     assert refs.swap_ref(found, ref, one, None)
     assert not refs.swap_ref(found, ref, two, None)
     assert not refs.swap_ref(found, ref, one, two)
     assert refs.swap_ref(found, ref, two, one)
     assert refs.list_refs(found, "refs/interlock/") == {ref: two}
     with pytest.raises(InvalidInput):
-        refs.require_own_ref(found, "refs/heads/main")
+        refs.require_interlock_ref(found, "refs/heads/main")
 
 
 def test_tracked_files_are_never_ignored(repo):
@@ -169,12 +164,13 @@ def test_a_repository_needs_no_config_file(repo):
 def test_a_name_of_any_length_makes_a_ref_of_its_own(repo):
     found, head = open_repo(repo), git(repo, "rev-parse", "HEAD")
     for last in "一二":
-        refs.set_ref(found, refs.own_ref("test", "長" * 90 + last), head)
+        refs.set_ref(found, refs.interlock_ref("test", "長" * 90 + last), head)
     assert len(refs.list_refs(found, "refs/interlock/")) == 2
 
 
 @pytest.mark.parametrize("index", ["sparse-checkout set --sparse-index in", "update-index --split-index"])
-def test_attributes_are_read_whatever_the_kind_of_index(repo, either, index):
+def test_attributes_are_read_whatever_the_kind_of_index(repo, index):
     commit(repo, {".gitattributes": "*.bin merge=binary\n", "in/a": "1", "out/b": "1"})
     git(repo, *index.split())
-    assert [quick.attribute(open_repo(repo), path, "merge") for path in ("in/a.bin", "in/a")] == [True, False]
+    found = open_repo(repo).attribute("merge", ["in/a.bin", "in/a"])
+    assert found == {"in/a.bin": "binary", "in/a": "unspecified"}

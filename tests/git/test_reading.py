@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
-from interlock_git import objects, quick, trees
-from interlock_git.process import GitError, join
+from interlock_git import objects, trees
+from interlock_git.process import GitError, join_nul
 from interlock_git.repo import open_repo
-from interlock_git.scratch import mutations, scratch, switch
-from interlock_git.snapshots import freeze, read_once, worktree_tree
+from interlock_git.scratch import changes_since, scratch, switch
+from interlock_git.snapshots import read_once, take_snapshot, worktree_tree
 from tests.support import commit, git, write
 
 
@@ -49,12 +49,12 @@ def test_editing_and_comparing_trees_agree_with_git(tmp_path, hashes):
         }
         lines = [f"0 {'0' * len(tree)}\t{path}" for path, entry in edits.items() if not entry]
         lines += [f"{entry.mode} {entry.oid}\t{path}" for path, entry in edits.items() if entry]
-        found.run("update-index", "-z", "--index-info", stdin=join(lines))
+        found.run("update-index", "-z", "--index-info", stdin=join_nul(lines))
         old, tree = tree, trees.edit_tree(found, tree, edits)
         assert tree == git(tmp_path, "write-tree")
         assert trees.diff(found, old, tree) == by_git(found, old, tree)
         files = trees.entries(found, tree)
-        assert {path: trees.file_at(found, tree, path) for path in paths} == {p: files.get(p) for p in paths}
+        assert {path: trees.entry_at(found, tree, path) for path in paths} == {p: files.get(p) for p in paths}
 
 
 def by_git(found, old, new):
@@ -78,7 +78,7 @@ def test_reading_starts_nothing_and_sees_every_change(repo, tmp_path, started):
         )
         assert linked.is_ancestor(before, made) and not linked.is_ancestor(made, before)
         (delta,) = trees.diff(linked, before, made, renames=True)
-        assert (quick.entry_at(linked, made, "dir/file"), linked.read(made, "dir/file")) == (
+        assert (trees.entry_at(linked, made, "dir/file"), linked.read(made, "dir/file")) == (
             delta.new,
             step.encode(),
         )
@@ -94,7 +94,7 @@ def test_a_reader_that_died_or_whose_repository_was_replaced_is_not_trusted(repo
     shutil.rmtree(repo)
     git(repo.parent, "init", "-q", repo)
     assert commit(repo, {"other": "1"}) == found.commit("HEAD")
-    assert not quick.has_object(found, head)
+    assert not found.has_object(head)
 
 
 def test_a_missing_tree_is_an_error_and_not_an_empty_folder(repo):
@@ -107,7 +107,7 @@ def test_a_missing_tree_is_an_error_and_not_an_empty_folder(repo):
     with pytest.raises(GitError, match="lacks the tree"):
         trees.edit_tree(found, new, {"dir/a": None})
     with pytest.raises(GitError, match="lacks the tree"):
-        trees.file_at(found, new, "dir/a")
+        trees.entry_at(found, new, "dir/a")
 
 
 def test_more_names_than_a_pipe_holds(repo):
@@ -119,7 +119,7 @@ def test_more_names_than_a_pipe_holds(repo):
 def test_an_unchanged_worktree_is_read_by_one_process_and_a_changed_one_afresh(repo, started):
     found = open_repo(repo)
     write(repo, {"README.md": "edited", "new": "1"})
-    tree = freeze(found).tree
+    tree = take_snapshot(found).tree
     started.clear()
     assert (worktree_tree(found), started) == (tree, ["status"])
     git(repo, "prune")
@@ -129,7 +129,7 @@ def test_an_unchanged_worktree_is_read_by_one_process_and_a_changed_one_afresh(r
     os.utime(repo / "new", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert found.read(worktree_tree(found), "new") == b"2"
     (repo / "new").chmod(0o755)
-    assert trees.file_at(found, worktree_tree(found), "new").mode == trees.EXECUTABLE
+    assert trees.entry_at(found, worktree_tree(found), "new").mode == trees.EXECUTABLE
     git(repo, "config", "filter.mask.clean", "tr 2 x")
     write(repo, {".git/info/attributes": "new filter=mask\n"})
     assert found.read(worktree_tree(found), "new") == b"x"
@@ -154,7 +154,7 @@ def test_one_reading_serves_until_it_is_forgotten_or_git_has_acted(repo):
 def test_a_command_cannot_hide_a_file_from_the_next_run_in_a_scratch_checkout(repo, flag):
     head = git(repo, "rev-parse", "HEAD")
     with scratch(open_repo(repo), head) as checkout:
-        assert mutations(checkout, head)[1] == []
+        assert changes_since(checkout, head)[1] == []
         git(checkout.root, "update-index", flag, "README.md")
         write(checkout.root, {"README.md": "changed"})
         switch(checkout, head)

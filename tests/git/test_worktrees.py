@@ -4,17 +4,17 @@ import subprocess
 import pytest
 
 from interlock_git import trees
-from interlock_git.checkout import InTheWay, update_checkout, update_files
+from interlock_git.checkout import WouldOverwrite, update_checkout, update_files
 from interlock_git.repo import open_repo
-from interlock_git.scratch import drop_scratch, mutations, scratch, switch
-from interlock_git.snapshots import CannotFreeze, freeze
+from interlock_git.scratch import changes_since, drop_scratch, scratch, switch
+from interlock_git.snapshots import CannotSnapshot, take_snapshot
 from interlock_git.worktrees import add_worktree, copy_included, ignored_files, list_worktrees
 from tests.support import commit, git, write
 
 
 def frozen(folder):
     found = open_repo(folder)
-    tree = freeze(found, "test").tree
+    tree = take_snapshot(found, "test").tree
     return {path: found.read(tree, path) for path in trees.entries(found, tree)}
 
 
@@ -43,11 +43,11 @@ def test_freezing_takes_everything_and_touches_nothing(repo):
 
 def test_unchanged_work_keeps_its_id(repo, monkeypatch):
     found = open_repo(repo)
-    assert freeze(found, "a").commit == found.commit("HEAD")
+    assert take_snapshot(found, "a").commit == found.commit("HEAD")
     write(repo, {"new": "1"})
-    first = freeze(found, "a")
+    first = take_snapshot(found, "a")
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2001-01-01T00:00:00")
-    assert freeze(found, "a") == first == freeze(found, "b", parents=[first.commit])
+    assert take_snapshot(found, "a") == first == take_snapshot(found, "b", parents=[first.commit])
 
 
 def test_every_freeze_sees_the_latest_edit_and_the_latest_index(repo):
@@ -68,7 +68,7 @@ def test_hidden_edits_are_seen_or_refused(repo):
     write(repo, {"assumed": "2"})
     assert frozen(repo)["assumed"] == b"2"
     write(repo, {"skipped": "password"})
-    with pytest.raises(CannotFreeze, match="skip-worktree"):
+    with pytest.raises(CannotSnapshot, match="skip-worktree"):
         frozen(repo)
 
 
@@ -78,7 +78,7 @@ def test_a_nested_worktree_is_left_out_and_a_nested_repository_refused(repo):
     git(repo, "add", "-A")
     assert list(frozen(repo)) == ["README.md"]
     git(repo, "init", "-q", "vendored")
-    with pytest.raises(CannotFreeze, match="vendored/ is a git repository"):
+    with pytest.raises(CannotSnapshot, match="vendored/ is a git repository"):
         frozen(repo)
 
 
@@ -86,11 +86,11 @@ def test_a_merge_is_refused_until_resolved_and_then_is_a_parent(repo):
     other = later_commit(repo, {"README.md": b"theirs\n"})
     commit(repo, {"README.md": "ours\n"})
     subprocess.run(["git", "merge", other], cwd=repo, capture_output=True)
-    with pytest.raises(CannotFreeze, match="unresolved"):
+    with pytest.raises(CannotSnapshot, match="unresolved"):
         frozen(repo)
     write(repo, {"README.md": "both\n"})
     git(repo, "add", "-A")
-    assert open_repo(repo).is_ancestor(other, freeze(open_repo(repo)).commit)
+    assert open_repo(repo).is_ancestor(other, take_snapshot(open_repo(repo)).commit)
 
 
 def test_submodules_are_filled_in_scratch_and_refused_when_dirty(repo, tmp_path):
@@ -99,9 +99,9 @@ def test_submodules_are_filled_in_scratch_and_refused_when_dirty(repo, tmp_path)
     head = commit(repo, {})
     with scratch(open_repo(repo), head) as checkout:
         assert (checkout.root / "lib/README.md").exists()
-        assert mutations(checkout, head)[1] == []
+        assert changes_since(checkout, head)[1] == []
     write(repo, {"lib/README.md": "edited"})
-    with pytest.raises(CannotFreeze, match="submodule lib"):
+    with pytest.raises(CannotSnapshot, match="submodule lib"):
         frozen(repo)
 
 
@@ -112,10 +112,10 @@ def test_sparse_checkouts_freeze_update_and_test_the_whole_tree(repo, flag):
     new = later_commit(repo, {"in/a": b"2", "out/b": b"2", "out/c": b"2"})
     update_checkout(open_repo(repo), old, new)
     assert on_disk(repo) == {"README.md": b"# Sample\n", "in/a": b"2"}
-    assert freeze(open_repo(repo)).tree == open_repo(repo).tree(new)
+    assert take_snapshot(open_repo(repo)).tree == open_repo(repo).tree(new)
     with scratch(open_repo(repo), new) as checkout:
         assert on_disk(checkout.root)["out/c"] == b"2"
-        assert mutations(checkout, new)[1] == []
+        assert changes_since(checkout, new)[1] == []
 
 
 def test_filters_line_endings_and_sha256(tmp_path):
@@ -126,10 +126,10 @@ def test_filters_line_endings_and_sha256(tmp_path):
     commit(tmp_path, {".gitattributes": "*.up filter=case\n"})
     write(tmp_path, {"a.up": "quiet", "b.txt": "one\r\n"})
     assert frozen(tmp_path).items() >= {"a.up": b"QUIET", "b.txt": b"one\n"}.items()
-    snapshot = freeze(open_repo(tmp_path))
+    snapshot = take_snapshot(open_repo(tmp_path))
     with scratch(open_repo(tmp_path), snapshot.commit) as checkout:
         assert on_disk(checkout.root).items() >= {"a.up": b"quiet", "b.txt": b"one\r\n"}.items()
-        assert mutations(checkout, snapshot.commit) == (snapshot.tree, [])
+        assert changes_since(checkout, snapshot.commit) == (snapshot.tree, [])
 
 
 def test_updating_a_checkout_keeps_all_other_work(repo):
@@ -162,7 +162,7 @@ def test_work_in_the_way_is_refused_untouched(repo, work):
     git(repo, "update-index", "--assume-unchanged", "a")
     write(repo, work)
     index, files = (repo / ".git/index").read_bytes(), on_disk(repo)
-    with pytest.raises(InTheWay) as refusal:
+    with pytest.raises(WouldOverwrite) as refusal:
         update_checkout(open_repo(repo), old, new)
     assert refusal.value.paths == list(work)
     assert ((repo / ".git/index").read_bytes(), on_disk(repo)) == (index, files)
@@ -171,7 +171,7 @@ def test_work_in_the_way_is_refused_untouched(repo, work):
 def test_files_move_from_a_snapshot_without_the_index(repo):
     found = open_repo(repo)
     write(repo, {"README.md": "edited\n", "loose": "1"})
-    old = freeze(found).tree
+    old = take_snapshot(found).tree
     index = (repo / ".git/index").read_bytes()
     update_files(
         found, old, trees.edit_tree(found, old, {"README.md": b"merged\n", "loose": None, "b": b"2"})
@@ -188,7 +188,7 @@ def test_scratch_is_reused_cleaned_and_never_listed(repo):
     assert drop_scratch(found) == 2
     with scratch(found, one) as first:
         write(first.root, {"README.md": "changed", "junk": "", "cache": "", "deps/a": ""})
-        assert mutations(first, one)[1] == ["README.md", "junk"]
+        assert changes_since(first, one)[1] == ["README.md", "junk"]
     with scratch(found, two, keep=["deps"]) as again:
         assert again.root == first.root
         assert sorted(on_disk(again.root)) == [".gitignore", "README.md", "b", "deps/a"]

@@ -29,7 +29,7 @@ from interlock_agents.state.tables import (
 )
 from interlock_agents.state.work import VISITOR, Moved, Work, held_spans, is_live
 from interlock_agents.sync import journal
-from interlock_git import quick
+from interlock_git.files import disk_entry
 from interlock_git.locks import Locked
 from interlock_git.repo import Repo
 from interlock_git.snapshots import read_once, worktree_tree
@@ -161,7 +161,7 @@ def _from_disk(work: Work, paths: Collection[str], written: Container[str] = ())
     with work.plane.read() as tx:
         known = {row.path: row.latest for row in VERSIONS.get_many(tx, [(work.name, path) for path in paths])}
     ground = work.standing.ground
-    found = {p: quick.disk_entry(work.repo, p, known.get(p) or work.entry(ground, p)) for p in sorted(paths)}
+    found = {p: disk_entry(work.repo, p, known.get(p) or work.entry(ground, p)) for p in sorted(paths)}
     # A file that is not there may only be outside a sparse checkout.
     if absent := [p for p, entry in found.items() if entry is None and known.get(p) and p not in written]:
         tree = worktree_tree(work.repo, strict=False)
@@ -233,7 +233,7 @@ def _reread(proposal: Proposal, name: str, paths: Sequence[str]) -> bool:
             drop_versions(tx, *VERSIONS.scan(tx, name))
             WATCHES.delete(tx, party.watch)
         return True
-    if all(quick.disk_entry(worktree, row.path, row.latest) == row.seen for row in rows):
+    if all(disk_entry(worktree, row.path, row.latest) == row.seen for row in rows):
         return False
     with work.plane.read() as tx:
         agent = AGENTS.get(tx, name) or _writer(party.watch)

@@ -17,10 +17,10 @@ from interlock_agents.state import other_hosts
 from interlock_agents.state.standing import glance
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version, Watch
 from interlock_agents.state.work import Unreadable
-from interlock_git import quick
+from interlock_git.files import disk_entry, is_on_disk
 from interlock_git.index import Index
 from interlock_git.repo import Repo, repo_of
-from interlock_git.trees import Entry, diff
+from interlock_git.trees import Entry, diff, entry_at
 from interlock_land.agents import AGENTS, Agent, clone_id, inherited, worktree_of
 
 
@@ -72,13 +72,13 @@ class _Declaration:
         if worktree.ignore_case or not all(_is_untouched(worktree, start, each) for each in self.patterns):
             files = {d.path: d.new for d in diff(worktree, start, head) if self.covers(d.path)}
             for path in filter(self.covers, _touched(worktree, self.patterns)):
-                last = files.get(path) or quick.entry_at(worktree, start, path)
-                files[path] = quick.disk_entry(worktree, path, last)
+                last = files.get(path) or entry_at(worktree, start, path)
+                files[path] = disk_entry(worktree, path, last)
         pending = (row for row in known.rows.values() if row.pending and row.pending.until > known.now)
         return start, files | {row.path: row.latest for row in pending}
 
     def _change(self, repo: Repo, start: str, path: str, new: Entry | None) -> Change | None:
-        if (old := quick.entry_at(repo, start, path)) == new:
+        if (old := entry_at(repo, start, path)) == new:
             return None
         from interlock_agents.merging.rewrites import Rewrite, plain  # most declarations meet no change
 
@@ -101,8 +101,8 @@ def _is_untouched(worktree: Repo, start: str, pattern: str) -> bool:
     """Whether a pattern is one file, or none, that is on disk as it is in a commit. It starts no process."""
     if globs.is_glob(pattern):
         return False
-    if entry := quick.entry_at(worktree, start, pattern):
-        return quick.is_on_disk(worktree, pattern, entry)
+    if entry := entry_at(worktree, start, pattern):
+        return is_on_disk(worktree, pattern, entry)
     there = worktree.objects([f"{start}:{pattern}"], contents=False) != [None]
     return not (there or os.path.lexists(worktree.root / pattern))
 

@@ -14,9 +14,9 @@ from interlock_agents.state import news
 from interlock_agents.state.enrolment import stranger
 from interlock_agents.state.tables import VERSIONS
 from interlock_agents.state.work import Work
-from interlock_git import quick
+from interlock_git.files import store_blob
 from interlock_git.repo import repo_of
-from interlock_git.trees import FILE, Entry
+from interlock_git.trees import FILE, Entry, entry_at
 from interlock_land.agents import AGENTS, agent_at
 
 Files = Mapping[str, Touch]  # by path in their worktree
@@ -25,7 +25,7 @@ Files = Mapping[str, Touch]  # by path in their worktree
 def unignored(plane: Plane, files: Files) -> Files:
     repo = repo_of(plane)
     head = repo.commit("HEAD")
-    if not (untracked := [path for path in files if not quick.entry_at(repo, head, path)]):
+    if not (untracked := [path for path in files if not entry_at(repo, head, path)]):
         return files
     with plane.read() as tx:
         agent = agent_at(tx, repo.root)
@@ -38,8 +38,8 @@ def _entry(plane: Plane, commit: str, path: str, touch: Touch) -> Entry | None:
     repo = repo_of(plane)
     if touch.deleted or touch.content is None:
         return None
-    old = quick.entry_at(repo, commit, path)
-    return Entry(old.mode if old and old.regular else FILE, quick.store_blob(repo, touch.content, path))
+    old = entry_at(repo, commit, path)
+    return Entry(old.mode if old and old.regular else FILE, store_blob(repo, touch.content, path))
 
 
 def _is_known(touch: Touch) -> bool:

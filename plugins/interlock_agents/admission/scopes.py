@@ -21,9 +21,9 @@ from interlock.wording import listing
 from interlock_agents.merging.rewrites import Rewrite, own_rewrites, plain
 from interlock_agents.state.tables import VERSIONS
 from interlock_agents.state.work import Moved, Work, is_live
-from interlock_git import quick
+from interlock_git.files import store_blob
 from interlock_git.repo import repo_of
-from interlock_git.trees import FILE, Entry
+from interlock_git.trees import FILE, Entry, entry_at
 from interlock_land.agents import AGENTS
 from interlock_verify.changes import FileChange
 from interlock_verify.permitted import check_scope
@@ -148,8 +148,8 @@ def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Reser
     """The claims that a file's new content would break, against HEAD and for nobody's intent."""
     repo = repo_of(plane)
     head = repo.commit("HEAD")
-    old = quick.entry_at(repo, head, path)
-    new = None if content is None else Entry(old.mode if old else FILE, quick.store_blob(repo, content, path))
+    old = entry_at(repo, head, path)
+    new = None if content is None else Entry(old.mode if old else FILE, store_blob(repo, content, path))
     return (
         claims_on(plane, "", [Rewrite(plane, repo.main, path, head, old, new).exact()]) if old != new else []
     )

@@ -15,7 +15,7 @@ from interlock.wording import listing
 from interlock_agents.state.news import CONFLICT, first_time, tell, was_told
 from interlock_agents.state.standing import glance
 from interlock_agents.state.work import Work
-from interlock_git.checkout import InTheWay, update_files
+from interlock_git.checkout import WouldOverwrite, update_files
 from interlock_git.repo import Repo
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import edit_tree
@@ -41,7 +41,7 @@ def put_back(plane: Plane, repo: Repo, agent: Agent) -> bool:
     back = {path: entry for path, entry in lost.items() if path not in again}
     try:
         update_files(repo, tree, edit_tree(repo, tree, back))
-    except InTheWay:  # the agent has put something else there
+    except WouldOverwrite:  # the agent has put something else there
         return False
     marks = {f"{commit}:{path}" for commit, found in swept.items() for path in found if path not in back}
     with plane.write() as tx:

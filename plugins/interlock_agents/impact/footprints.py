@@ -15,7 +15,6 @@ from interlock_agents.merging.large_files import WORD
 from interlock_agents.merging.rewrites import Rewrite, own_rewrites, symbols_changed
 from interlock_agents.state.tables import FOOTPRINTS, VERSIONS, Footprint, Shift, traces
 from interlock_agents.state.work import Work, content_of
-from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.trees import Delta, diff
 from interlock_merge.checks import footprint
@@ -120,7 +119,7 @@ def drift(work: Work, mine: Sequence[Footprint], *, since: str | None = None) ->
     With `since`, only those to files that the target has changed after that commit.
     """
     repo, standing = work.repo.main, work.standing
-    start = since if since and quick.has_object(repo, since) else standing.ground
+    start = since if since and repo.has_object(since) else standing.ground
     if standing.tip == standing.ground or not any(any(counterparts(each)) for each in mine):
         return []
     if (deltas := _between(repo, start, standing.tip)) is None:

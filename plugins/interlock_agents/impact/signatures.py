@@ -10,8 +10,9 @@ from interlock_agents.merging.rewrites import Rewrite
 from interlock_agents.state.news import first_time, tell, untell
 from interlock_agents.state.tables import FOOTPRINTS, PREMISES, REMEMBERED, WATCHES, Footprint, Premise, Shift
 from interlock_agents.state.work import Work, content_of, is_live, live_among
-from interlock_git import quick
+from interlock_git.files import disk_entry
 from interlock_git.repo import Repo
+from interlock_git.trees import entry_at
 from interlock_verify.changes import outline_of
 
 MOST_SHIFTS = 6
@@ -38,7 +39,7 @@ def _still_ahead(plane: Plane, repo: Repo, path: str, shifts: Sequence[Shift]) -
     """Those that the worktree's own copy of the file does not have yet."""
     if not shifts:
         return []
-    source = content_of(repo, quick.disk_entry(repo, path, None)) or b""
+    source = content_of(repo, disk_entry(repo, path, None)) or b""
     mine = {(d.qualified, d.signature or d.name) for d in outline_of(plane, path, source).definitions}
     return [shift for shift in shifts if (shift.qualified, shift.old) in mine]
 
@@ -54,9 +55,7 @@ def _hear(plane: Plane, repo: Repo, reader: str, news: Iterable[tuple[str, str, 
 def note_reads(plane: Plane, repo: Repo, reader: str, paths: Sequence[str]) -> None:
     """Only committed code is a premise, so no ignored file is ever noted."""
     head = repo.commit("HEAD")
-    code = [
-        p for p in paths if (e := plane.extractor(p)) and e.names.family and quick.entry_at(repo, head, p)
-    ]
+    code = [p for p in paths if (e := plane.extractor(p)) and e.names.family and entry_at(repo, head, p)]
     with plane.read() as tx:
         known = PREMISES.get_many(tx, [(reader, path) for path in code])
         recent = {each.path for each in known if each.at > tx.now() - REMEMBERED / 2 and not each.resting}

@@ -12,7 +12,6 @@ from interlock_agents.merging.rivals import Scene
 from interlock_agents.merging.whole_tree import conflicts_at
 from interlock_agents.state.tables import Version
 from interlock_agents.state.work import Unreadable
-from interlock_git import quick
 from interlock_git.trees import Entry
 from interlock_merge.results import Place
 
@@ -61,7 +60,7 @@ class _Trial:
         """Whether the file's `merge` attribute may overturn what its text says."""
         work, path = self.scene.work, self.version.path
         if blocked:
-            return quick.attribute(work.repo, path, "merge")
+            return work.repo.main.attribute("merge", [path])[path] != "unspecified"
         both = len(fold.names) > 2 or work.entry(work.standing.tip, path) != self.version.base
         return both and never_merges(work, path)
 

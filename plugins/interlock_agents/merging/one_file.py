@@ -10,7 +10,6 @@ from cachetools import LRUCache, cached
 from interlock import Plane
 from interlock_agents.merging.large_files import abridged, merged_in_short, spliced
 from interlock_agents.state.work import Unreadable, Work, shared_base
-from interlock_git import quick
 from interlock_git.trees import Entry
 from interlock_merge.checks import check_file, lockfile_command
 from interlock_merge.checks.lockfiles import unregenerated
@@ -55,9 +54,7 @@ def obstacles(plane: Plane, places: Sequence[Place]) -> list[Place]:
 
 def never_merges(work: Work, path: str) -> bool:
     """Whether git's attributes make a conflict of any two changes to a file."""
-    if not quick.attribute(work.repo, path, "merge"):
-        return False
-    return work.repo.main.text("check-attr", "merge", "--", path).endswith((": unset", ": binary"))
+    return work.repo.main.attribute("merge", [path])[path] in ("unset", "binary")
 
 
 @attrs.frozen

@@ -12,7 +12,7 @@ from interlock_agents.merging.one_file import Side
 from interlock_agents.state import other_hosts
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version, Watch
 from interlock_agents.state.work import Moved, Work, live_among, producers
-from interlock_git import quick
+from interlock_git.files import disk_entry
 from interlock_git.repo import Repo, discover
 from interlock_git.trees import Entry
 from interlock_land.agents import inherited
@@ -96,7 +96,7 @@ class Scene:
 
     def _taken_back(self, party: Party, path: str) -> list[Side]:
         work, ground, parents = self.work, party.watch.standing.ground, self._history(party)
-        if not (parents and quick.has_object(work.repo, ground)):
+        if not (parents and work.repo.has_object(ground)):
             return []
         return [Side(party.name, work.entry(ground, path), work.entry(ground, path), parents)]
 
@@ -105,8 +105,8 @@ class Scene:
         work = self.work
         base, entry = (other_hosts.local_entry(work.plane, work.repo, row, end) for end in (row.base, entry))
         worktree = local_worktree(work, party.watch)
-        if entry and worktree and not quick.has_object(work.repo, entry.oid):
-            return base, quick.disk_entry(worktree, row.path, entry)
+        if entry and worktree and not work.repo.has_object(entry.oid):
+            return base, disk_entry(worktree, row.path, entry)
         return base, entry
 
     def entry_of(self, row: Version, *, pending: bool) -> Entry | None:
@@ -115,7 +115,7 @@ class Scene:
         if row.pending.until > self.now:
             return row.latest if pending else row.seen
         worktree = local_worktree(self.work, self.parties[row.agent].watch)
-        arrived = worktree and quick.disk_entry(worktree, row.path, row.latest) == row.latest
+        arrived = worktree and disk_entry(worktree, row.path, row.latest) == row.latest
         return row.latest if arrived else row.seen
 
     def still_holds(self, tx: Tx) -> bool:

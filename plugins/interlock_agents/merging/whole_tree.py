@@ -11,7 +11,6 @@ from interlock_agents.merging.rivals import Party, Scene
 from interlock_agents.state import other_hosts
 from interlock_agents.state.tables import VERSIONS, WATCHES, Version
 from interlock_agents.state.work import Work, shared_base
-from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.trees import Entry, commit_tree, edit_tree
 from interlock_merge.commits import MergedTree, merge_commits
@@ -25,7 +24,7 @@ def _made(repo: Repo, tree: str, parents: tuple[str, ...]) -> str:
 
 def _joined(repo: Repo, tree: str, parents: Sequence[str]) -> str:
     """No ref holds these commits, or the merges below, so git may prune one that we remember."""
-    if not quick.has_object(repo, _made(repo, tree, tuple(parents))):
+    if not repo.has_object(_made(repo, tree, tuple(parents))):
         _made.cache_clear()
     return _made(repo, tree, tuple(parents))
 
@@ -48,11 +47,11 @@ def last_seen(plane: Plane, repo: Repo, name: str) -> str | None:
     """An agent's files as they were last judged, as far as git still has them."""
     with plane.read() as tx:
         watch, rows = WATCHES.get(tx, name), VERSIONS.scan(tx, name)
-    files = {row.path: row.seen for row in rows if row.seen is None or quick.has_object(repo, row.seen.oid)}
+    files = {row.path: row.seen for row in rows if row.seen is None or repo.has_object(row.seen.oid)}
     if watch is None or not files:
         return None
     ground, parents = watch.standing.ground, watch.standing.parents
-    whole = all(quick.has_object(repo, commit) for commit in (ground, *parents))
+    whole = all(repo.has_object(commit) for commit in (ground, *parents))
     if whole and len(parents) == 1 and edit_tree(repo, ground, files) == repo.tree(parents[0]):
         return parents[0]
     return _commit(repo, ground, parents, files) if whole else None
@@ -65,12 +64,12 @@ def commit_of(work: Work, party: Party, *, pending: bool = False) -> str | None:
         return None
     standing = party.watch.standing
     ground = standing.ground
-    if not quick.has_object(work.repo, ground):  # made on another host, by merging several ancestors
+    if not work.repo.has_object(ground):  # made on another host, by merging several ancestors
         ground = shared_base(work.plane, work.repo, [work.standing.tip], parents)
     files = {}
     for row in (row for row in _versions(work, party.name) if not row.problem):
         entry = other_hosts.local_entry(work.plane, work.repo, row, row.latest if pending else row.seen)
-        if entry is None or quick.has_object(work.repo, entry.oid):
+        if entry is None or work.repo.has_object(entry.oid):
             files[row.path] = entry
     return _commit(work.repo.main, ground, parents, files)
 
@@ -90,7 +89,7 @@ def _remembered(step: _Step) -> MergedTree:
 
 
 def _merged(step: _Step) -> MergedTree:
-    if not quick.has_object(step.repo, _remembered(step).marked_tree):
+    if not step.repo.has_object(_remembered(step).marked_tree):
         _remembered.cache_clear()
     return _remembered(step)
 

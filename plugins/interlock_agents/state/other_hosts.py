@@ -13,9 +13,9 @@ from interlock.lifecycle.records import fetch
 from interlock_agents.state.news import first_time, tell
 from interlock_agents.state.tables import TEXTS, VERSIONS, WATCHES, Text, Version, Watch
 from interlock_agents.state.work import Work, is_live, shared_base
-from interlock_git import quick
+from interlock_git.files import store_blob
 from interlock_git.process import GitError
-from interlock_git.remote import HoldsSecret, remote_of, secrets_in
+from interlock_git.remote import ContainsSecret, remote_of, secrets_in
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref
 from interlock_git.trees import SUBMODULE, Entry, commit_tree, edit_tree
@@ -30,7 +30,7 @@ _SET_REMOTE = 'Set `remote = "origin"` under [git] in .interlock.toml, on both h
 
 @lru_cache(maxsize=256)
 def _contains(repo: Repo, commit: str, ancestor: str) -> bool:
-    return quick.has_object(repo, ancestor) and repo.is_ancestor(ancestor, commit)
+    return repo.has_object(ancestor) and repo.is_ancestor(ancestor, commit)
 
 
 @lru_cache(maxsize=256)
@@ -55,14 +55,14 @@ def target_tip(plane: Plane, repo: Repo, target: str) -> str:
         return local
     with plane.read() as tx:
         pushed = PUSHED.get(tx, target)
-    if pushed and not quick.has_object(repo, pushed.commit):
+    if pushed and not repo.has_object(pushed.commit):
         _fetch_for(plane, repo, [pushed.commit], target)
     theirs = repo.resolve(remote.tracking(target))
     return theirs if theirs and _contains(repo.main, theirs, local) else local
 
 
 def _missing(repo: Repo, oids: Iterable[str]) -> list[str]:
-    return [oid for oid in oids if not quick.has_object(repo, oid)]
+    return [oid for oid in oids if not repo.has_object(oid)]
 
 
 def require(
@@ -114,13 +114,13 @@ def _text(work: Work, version: Version, oid: str, content: bytes) -> Text:
 
 def local_entry(plane: Plane, repo: Repo, row: Version, entry: Entry | None) -> Entry | None:
     """An entry of another host's version, with its blob brought into this clone if the store has it."""
-    if entry is None or entry.mode == SUBMODULE or quick.has_object(repo, entry.oid):
+    if entry is None or entry.mode == SUBMODULE or repo.has_object(entry.oid):
         return entry
     with plane.read() as tx:
         text = TEXTS.get(tx, row.agent, row.path, entry.oid)
     if text is None:
         return entry
-    return Entry(entry.mode, quick.store_blob(repo, zlib.decompress(base64.b64decode(text.packed))))
+    return Entry(entry.mode, store_blob(repo, zlib.decompress(base64.b64decode(text.packed))))
 
 
 def publish(work: Work, *, only_history: bool = False) -> None:
@@ -132,7 +132,7 @@ def publish(work: Work, *, only_history: bool = False) -> None:
         commit = snapshot_of(work.plane, work.agent, strict=False).commit
         if remote.lacks(commit):
             remote.share(snapshot_ref(work.name), commit, f"the work of {work.name}")
-    except (HoldsSecret, GitError) as error:
+    except (ContainsSecret, GitError) as error:
         with work.plane.write() as tx:
             if first_time(tx, work.name, error.message):
                 message = f"Other hosts cannot take in your work: {error.explained}"
@@ -157,10 +157,10 @@ def work_from_afar(plane: Plane, name: str) -> tuple[str, str]:
     parents = [*standing.parents, *(commit for commit in known if commit not in standing.inherited)]
     files = {row.path: local_entry(plane, repo, row, row.seen) for row in rows}
     if masked := [row.path for row in rows if files[row.path] != row.seen]:
-        raise HoldsSecret(what, masked[0])
+        raise ContainsSecret(what, masked[0])
     blobs = [entry.oid for entry in files.values() if entry and entry.mode != SUBMODULE]
     require(plane, repo, agent.target, [*parents, *blobs], what)
-    tip = standing.tip if quick.has_object(repo, standing.tip) else target_tip(plane, repo, agent.target)
+    tip = standing.tip if repo.has_object(standing.tip) else target_tip(plane, repo, agent.target)
     tree = edit_tree(repo, shared_base(plane, repo, [tip], standing.parents), files)
     parents = repo.independent(parents)
     for commit in filter(None, (*parents, repo.resolve(remote.mirror(snapshot_ref(name))))):

@@ -11,10 +11,9 @@ from interlock.errors import WrongState
 from interlock.lifecycle.records import LIVE, RECORDS, Record, as_of
 from interlock.store import Tx
 from interlock_agents.state.tables import Standing, Watch
-from interlock_git import quick
 from interlock_git.repo import Repo
 from interlock_git.text import marked_conflicts
-from interlock_git.trees import SUBMODULE, Entry
+from interlock_git.trees import SUBMODULE, Entry, entry_at
 from interlock_land.agents import AGENTS, Agent
 from interlock_merge.commits import common_base
 
@@ -43,7 +42,7 @@ class Work:
         return self.watch.standing
 
     def entry(self, commit: str, path: str) -> Entry | None:
-        return quick.entry_at(self.repo, commit, path)
+        return entry_at(self.repo, commit, path)
 
     def read(self, entry: Entry | None) -> bytes | None:
         return content_of(self.repo, entry)
@@ -99,7 +98,7 @@ def shared_base(plane: Plane, repo: Repo, ours: Iterable[str], theirs: Iterable[
     if len(one) == 1 and one[0] in other:
         return one[0]
     question = _Question(plane, repo.main, one, other)
-    if not quick.has_object(repo, _base(question)):  # no ref holds a merge of several, so git may prune it
+    if not repo.has_object(_base(question)):  # no ref holds a merge of several, so git may prune it
         _base.cache_clear()
     return _base(question)
 

@@ -15,7 +15,6 @@ from interlock_agents.status.memo import Memo
 from interlock_agents.status.report import AgentWork, FileWork
 from interlock_agents.status.roll import Ledger, Member
 from interlock_agents.status.worktrees import Reading
-from interlock_git import quick
 from interlock_git.repo import repo_of
 from interlock_git.trees import Entry, diff
 from interlock_land.agents import clone_id
@@ -80,7 +79,7 @@ class Sighter:
     def __init__(self, plane: Plane, memo: Memo) -> None:
         self.plane, self.memo, self.repo = plane, memo, repo_of(plane).main
         self._tip = cache(partial(other_hosts.target_tip, plane, self.repo))
-        self._has = cache(partial(quick.has_object, self.repo))
+        self._has = cache(self.repo.has_object)
         self._tree = cache(self.repo.tree)
 
     def see(self, member: Member, reading: Reading | InterlockError | None) -> Seen:

@@ -11,7 +11,7 @@ import attrs
 from interlock import InterlockError
 from interlock_agents.status.roll import Member
 from interlock_git.repo import Repo
-from interlock_git.snapshots import CannotFreeze, read_once, require_freezable, worktree_tree
+from interlock_git.snapshots import CannotSnapshot, read_once, require_can_snapshot, worktree_tree
 from interlock_land.agents import worktree_of
 
 
@@ -27,8 +27,8 @@ def _read(worktree: Repo, head: str) -> Reading:
     with read_once(worktree):
         tree = worktree_tree(worktree, strict=False)
         try:
-            require_freezable(worktree)
-        except CannotFreeze as error:
+            require_can_snapshot(worktree)
+        except CannotSnapshot as error:
             return Reading(worktree, head, tree, error.explained)
     return Reading(worktree, head, tree)
 

@@ -6,7 +6,6 @@ import attrs
 
 from interlock.errors import WrongState
 from interlock_agents.state.work import Work, producers, shared_base
-from interlock_git import quick
 from interlock_git.trees import commit_tree
 from interlock_land.agents import LOANS, Loan, dependants
 from interlock_merge.checks import Conflict
@@ -20,13 +19,11 @@ def forget_landed_loans(work: Work, names: Sequence[str]) -> None:
     """Of these agents' lent snapshots, those on the target can never be backed out."""
     with work.plane.read() as tx:
         loans = [loan for agent in producers(tx, names) for loan in LOANS.scan(tx, agent.name)]
-    if not (here := [loan for loan in loans if quick.has_object(work.repo, loan.commit)]):
+    if not (here := [loan for loan in loans if work.repo.has_object(loan.commit)]):
         return
-    unlanded = work.repo.text(
-        "rev-list", *{loan.commit for loan in here}, f"^{work.standing.tip}", "--"
-    ).split()
+    landed = work.repo.merged_into(work.standing.tip, {loan.commit for loan in here})
     with work.plane.write() as tx:
-        LOANS.delete(tx, *(loan for loan in here if loan.commit not in unlanded))
+        LOANS.delete(tx, *(loan for loan in here if loan.commit in landed))
 
 
 @attrs.frozen
@@ -43,7 +40,7 @@ class Backout:
             loans = {loan for name in (work.name, *holds) for loan in LOANS.scan(tx, name)}
         recorded = {(loan.producer, loan.commit) for loan in loans}
         loans |= {Loan(*pair) for pair in holds.items() if pair not in recorded}
-        here = (loan for loan in loans if quick.has_object(repo, loan.commit))
+        here = (loan for loan in loans if repo.has_object(loan.commit))
         depths = {loan: len(repo.commits_since(work.standing.tip, loan.commit)) for loan in here}
         newest_first = sorted(filter(depths.get, depths), key=lambda loan: (-depths[loan], loan.commit))
         return cls(work, gone, newest_first)

@@ -12,11 +12,11 @@ from interlock.store import Tx
 from interlock.tables import Table
 from interlock_agents.state.news import CONFLICT, tell
 from interlock_agents.sync import unwritten
-from interlock_git.checkout import InTheWay, is_cut_short, update_files
-from interlock_git.process import join
-from interlock_git.refs import own_ref, swap_ref
+from interlock_git.checkout import WouldOverwrite, is_truncated, update_files
+from interlock_git.index import Index
+from interlock_git.refs import interlock_ref, set_ref_with_reflog, swap_ref
 from interlock_git.repo import Repo
-from interlock_git.snapshots import freeze
+from interlock_git.snapshots import take_snapshot
 from interlock_git.trees import diff, edit_tree
 from interlock_land.agents import AGENTS, LOANS, Loan
 from interlock_merge.commits import merge_commits
@@ -46,19 +46,19 @@ class HalfSynced(InterlockError):
 
 
 def backup_ref(name: str) -> str:
-    return own_ref("before-sync", name)
+    return interlock_ref("before-sync", name)
 
 
 def back_up(repo: Repo, name: str, commit: str) -> None:
     """Earlier backups stay in the ref's log."""
-    repo.run("update-ref", "--create-reflog", "-m", "interlock sync", backup_ref(name), commit)
+    set_ref_with_reflog(repo, backup_ref(name), commit, reason="interlock sync")
 
 
 @contextmanager
 def _resumable(move: Move) -> Iterator[None]:
     try:
         yield
-    except InTheWay:
+    except WouldOverwrite:
         raise
     except (InterlockError, OSError) as error:
         message = f"the sync of {move.agent} stopped halfway: {as_interlock_error(error).message}"
@@ -76,7 +76,7 @@ def carry_out(plane: Plane, repo: Repo, move: Move) -> None:
     with _resumable(move):
         try:
             _write(repo, move)
-        except InTheWay:  # nothing was changed
+        except WouldOverwrite:  # nothing was changed
             with plane.write() as tx:
                 MOVES.delete(tx, move)
             raise
@@ -92,7 +92,7 @@ def finish(plane: Plane, repo: Repo, name: str) -> None:
     with _resumable(move):
         try:
             _write(repo, move)
-        except InTheWay:
+        except WouldOverwrite:
             _salvage(plane, repo, move)
         _conclude(plane, repo, move)
 
@@ -104,17 +104,17 @@ def _write(repo: Repo, move: Move) -> None:
 
 def _salvage(plane: Plane, repo: Repo, move: Move) -> None:
     """Some files are in neither state: cut off while being written, or edited since."""
-    now = freeze(repo, strict=False).commit
+    now = take_snapshot(repo, strict=False).commit
     back_up(repo, move.agent, now)
     touched = {delta.path for delta in diff(repo, move.before, now)}
     torn = {
         delta.path: delta.new
         for delta in diff(repo, move.before, move.after)
-        if delta.new and delta.path in touched and is_cut_short(repo, delta.path, delta.new)
+        if delta.new and delta.path in touched and is_truncated(repo, delta.path, delta.new)
     }
     whole = edit_tree(repo, now, torn)
     merged = merge_commits(plane, whole, move.after, names=(move.agent, "sync"), base=move.before)
-    with suppress(InTheWay):  # an ignored file: the agent keeps it, and sees the difference in its diff
+    with suppress(WouldOverwrite):  # an ignored file: the agent keeps it, and sees the difference in its diff
         update_files(repo, now, merged.marked_tree)
     if paths := sorted({conflict.path for conflict in merged.conflicts if conflict.kind == "text"}):
         message = f"A sync was cut short and is now finished. Resolve the markers in {', '.join(paths[:10])}."
@@ -130,8 +130,8 @@ def _conclude(plane: Plane, repo: Repo, move: Move) -> None:
     if move.new_head != move.head:
         swap_ref(repo, "HEAD", move.new_head, move.head, reason="interlock sync")
     head = repo.commit("HEAD")
-    if head == move.new_head and (paths := [delta.path for delta in diff(repo, move.head, head)]):
-        repo.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", head, stdin=join(paths))
+    if head == move.new_head:
+        Index(repo).reset(head, [delta.path for delta in diff(repo, move.head, head)])
     unwritten.stage_the_rest(repo, deltas, move.after)
     with plane.read() as tx:
         agent = AGENTS.get(tx, move.agent)

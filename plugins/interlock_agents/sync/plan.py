@@ -18,7 +18,8 @@ from interlock_agents.state.work import VISITOR, Work, producers
 from interlock_agents.sync import journal
 from interlock_agents.sync.backout import UNMERGED, Backout, forget_landed_loans
 from interlock_agents.sync.verb import Spot, Synced
-from interlock_git.refs import component, own_ref, set_ref
+from interlock_git.index import Index
+from interlock_git.refs import escape_name, interlock_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
@@ -138,7 +139,7 @@ class _Sync:
     def _back_up(self, before: Snapshot) -> None:
         repo, commit = self.work.repo, before.commit
         # What is staged may be in no file and no commit.
-        if (staged := repo.text("write-tree")) not in (before.tree, repo.tree(before.head)):
+        if (staged := Index(repo).write_tree()) not in (before.tree, repo.tree(before.head)):
             index = commit_tree(repo, staged, [before.head], "Staged before sync")
             commit = commit_tree(repo, before.tree, [commit, index], "Worktree before sync")
         journal.back_up(repo, self.work.name, commit)
@@ -237,7 +238,7 @@ class _Sync:
         everything = list(dict.fromkeys([blend.commit, before.commit, head]))
         set_ref(
             repo,
-            own_ref("syncing", work.name),
+            interlock_ref("syncing", work.name),
             commit_tree(repo, repo.tree(blend.commit), everything, "Sync"),
         )
         holds = self._holds(blend)
@@ -269,7 +270,9 @@ class _Sync:
                 clones = {agent.clone for agent in AGENTS.get_many(tx, [(dependant,), (producer,)])}
             if len(clones) > 1:
                 remote.share(
-                    f"{own_ref('loans', dependant)}/{component(producer)}", commit, f"the work of {producer}"
+                    f"{interlock_ref('loans', dependant)}/{escape_name(producer)}",
+                    commit,
+                    f"the work of {producer}",
                 )
 
 

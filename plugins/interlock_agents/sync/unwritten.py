@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterator, Sequence
 
 from interlock.errors import WrongState
+from interlock_git.checkout import detach_head
 from interlock_git.index import Index
-from interlock_git.process import join
 from interlock_git.refs import fetch_commit
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
-from interlock_git.submodules import copies
+from interlock_git.submodules import submodule_checkouts
 from interlock_git.trees import SUBMODULE, Delta, diff
 
 
@@ -30,7 +30,9 @@ def fetch_submodules(repo: Repo, deltas: Sequence[Delta]) -> None:
     for path, checkout, commit in _moved_submodules(repo, deltas):
         if checkout.resolve(commit):
             continue
-        if (holder := next((copy for copy in copies(repo, path) if copy.resolve(commit)), None)) is None:
+        if (
+            holder := next((copy for copy in submodule_checkouts(repo, path) if copy.resolve(commit)), None)
+        ) is None:
             hint = f"Run `git fetch` in {checkout.root}, and sync again. Nothing was changed."
             raise WrongState(f"no copy of the submodule {path} has its commit {commit[:12]}", hint=hint)
         fetch_commit(checkout, holder, commit)
@@ -38,7 +40,7 @@ def fetch_submodules(repo: Repo, deltas: Sequence[Delta]) -> None:
 
 def move_submodules(repo: Repo, deltas: Sequence[Delta]) -> None:
     for _, checkout, commit in _moved_submodules(repo, deltas):
-        checkout.run("checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit, "--")
+        detach_head(checkout, commit)
 
 
 def stage_the_rest(repo: Repo, deltas: Sequence[Delta], wanted: str) -> None:
@@ -54,6 +56,5 @@ def stage_the_rest(repo: Repo, deltas: Sequence[Delta], wanted: str) -> None:
     index = Index(repo)
     index.update((path for path, entry in rest.items() if entry is None), "--force-remove")
     kept = {path: entry for path, entry in rest.items() if entry}
-    lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in kept.items())
-    index.run("update-index", "-z", "--index-info", stdin=join(lines))
+    index.set_entries(kept)
     index.update((path for path in kept if not os.path.lexists(repo.root / path)), "--skip-worktree")

@@ -21,18 +21,17 @@ from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
 from interlock_agents.upkeep.pruning import prune
 from interlock_git.index import staged_only
-from interlock_git.quick import has_object
-from interlock_git.refs import branch_tip, delete_refs, list_refs, own_ref, set_ref, swap_ref
+from interlock_git.refs import branch_tip, delete_refs, interlock_ref, list_refs, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref, worktree_tree
 from interlock_git.trees import commit_tree
 from interlock_git.worktrees import (
-    Unsaved,
+    NotInSnapshot,
     Worktree,
     included_files,
     list_worktrees,
+    not_in_snapshot,
     remove_worktree,
-    unsaved,
 )
 from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
 
@@ -88,8 +87,7 @@ def _view(result: Cleaned) -> str:
 def _landings(main: Repo, agents: Sequence[Agent], tip: str) -> set[str]:
     """Landed commits that `tip` holds, asked for at once: each old one would cost a long walk."""
     landed = {agent.landed for agent in agents if agent.landed and main.resolve(agent.landed)}
-    beyond = main.run("rev-list", "--stdin", stdin="\n".join([*landed, f"^{tip}\n"]).encode()).stdout
-    return landed.difference(beyond.decode().split())
+    return main.merged_into(tip, landed)
 
 
 @attrs.frozen
@@ -125,7 +123,7 @@ class _Cleaner:
         others = [name for name, target in self.targets.items() if target in branches and name != agent.name]
         return f"its branch is the target of {listing(others)}." if others else None
 
-    def _unlanded(self, agent: Agent, worktree: Repo, rest: Callable[[], Unsaved]) -> str | None:
+    def _unlanded(self, agent: Agent, worktree: Repo, rest: Callable[[], NotInSnapshot]) -> str | None:
         tip, head = self.main.resolve(f"refs/heads/{agent.target}"), worktree.commit("HEAD")
         known = []
         if tip and agent.landed and agent.landed in self.landings(tip):
@@ -148,7 +146,7 @@ class _Cleaner:
 
     def _reason_to_keep(self, agent: Agent) -> str | None:
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
-        rest = cache(partial(unsaved, worktree))
+        rest = cache(partial(not_in_snapshot, worktree))
         if not self.drop:
             with self.plane.read() as tx:
                 record = find(tx, agent.name)
@@ -187,7 +185,7 @@ class _Cleaner:
         saved = commits[0]
         if commits[1:]:
             saved = commit_tree(self.main, self.main.tree(saved), commits, f"Work of {agent.name}")
-        names = (own_ref("dropped", agent.name + f"-{n}" * (n > 1)) for n in itertools.count(1))
+        names = (interlock_ref("dropped", agent.name + f"-{n}" * (n > 1)) for n in itertools.count(1))
         ref = next(name for name in names if self.main.resolve(name) in (None, saved))
         set_ref(self.main, ref, saved)
         return ref
@@ -205,7 +203,7 @@ class _Cleaner:
         with self.plane.read() as tx:
             rows = VERSIONS.scan(tx, agent.name)
         return tuple(
-            r.path for r in rows if r.seen and r.seen.regular and not has_object(self.main, r.seen.oid)
+            r.path for r in rows if r.seen and r.seen.regular and not self.main.has_object(r.seen.oid)
         )
 
     def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
@@ -221,8 +219,8 @@ class _Cleaner:
             remove_worktree(self.main, listed.path, force=True)  # what landed may never have been committed
         self._delete_branch(agent, saved)
         kinds = ("snapshots", "syncing", *(() if saved else ("before-sync",)))
-        loans = list_refs(self.main, own_ref("loans", agent.name))
-        delete_refs(self.main, [*loans, *(own_ref(kind, agent.name) for kind in kinds)])
+        loans = list_refs(self.main, interlock_ref("loans", agent.name))
+        delete_refs(self.main, [*loans, *(interlock_ref(kind, agent.name) for kind in kinds)])
         with self.plane.read() as tx:
             record = find(tx, agent.name)
         if record and record.state is not State.RELEASED:

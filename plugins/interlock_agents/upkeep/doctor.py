@@ -25,6 +25,7 @@ from interlock_agents.upkeep.installed import AGAIN, Check, hook_checks
 from interlock_agents.upkeep.uninstall import stop_server
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of
+from interlock_git.worktrees import create_sample_repo
 
 OLDEST_GIT = (2, 39)
 _FIRST, _SECOND = "LIMIT = 'the first change'\n", "LIMIT = None\n"
@@ -42,11 +43,11 @@ def _view(diagnosis: Diagnosis) -> str:
 
 
 def _git(repo: Repo) -> Check:
-    version = repo.text("version")
+    version = process.git_version(repo.root)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         return Check("git", "failed", f"{version} is too old. Install 2.39 or later.")
     try:
-        repo.run("rev-parse", "--git-dir")
+        repo.check_usable()
     except InterlockError as error:  # as when another user owns the repository
         return Check("git", "failed", " ".join(error.message.split()))
     return Check("git", "ok", version)
@@ -70,19 +71,9 @@ def _store(plane: Plane) -> Check:
 def _two_worktrees() -> Iterator[tuple[Path, Path, dict[str, str]]]:
     """A throwaway repository, so that the trial leaves no trace in the real one."""
     env = {name: value for name, value in process.environment().items() if name != "INTERLOCK_DB"}
-    config = [
-        "user.name=doctor",
-        "user.email=doctor@localhost",
-        "commit.gpgSign=false",
-        "core.hooksPath=none",
-    ]
     with tempfile.TemporaryDirectory(prefix="interlock-doctor-") as name:
         top = Path(name).resolve()
-        process.run(top, "init", "--quiet", "--template=", "main")
-        (top / "main" / "limits.py").write_text("LIMIT = 1\n")
-        adding = [("worktree", "add", f"../{each}") for each in ("first", "second")]
-        for command in [("add", "--force", "."), ("commit", "-m", "Start"), *adding]:
-            process.run(top / "main", *command, config=config)
+        create_sample_repo(top / "main", {"limits.py": "LIMIT = 1\n"}, [top / "first", top / "second"])
         try:
             yield top / "first", top / "second", env
         finally:

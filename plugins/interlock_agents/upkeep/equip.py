@@ -11,7 +11,7 @@ from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.entries import Entries, executable
-from interlock_git.process import split
+from interlock_git.index import Index
 from interlock_git.repo import Repo, open_repo, repo_of
 from interlock_git.worktrees import list_worktrees
 
@@ -24,8 +24,7 @@ def files_of(adapter: Adapter) -> list[str]:
 
 
 def tracked(repo: Repo, names: Iterable[str]) -> set[str]:
-    wanted = list(names)
-    return set(split(repo.run("ls-files", "-z", "--", *wanted).stdout)) if wanted else set()
+    return Index(repo).tracked(list(names))
 
 
 def linked_worktrees(repo: Repo) -> list[Repo]:

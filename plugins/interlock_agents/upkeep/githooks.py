@@ -27,7 +27,7 @@ _LINES = {
 class GitHook:
     def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.name = repo.main, name
-        folder = self.repo.root / self.repo.text("rev-parse", "--git-path", "hooks")
+        folder = self.repo.hooks_dir()
         # Husky regenerates the folder that git uses, and runs the scripts above it with `sh`.
         self.husky = folder.name == "_" and (folder / "h").is_file()
         self.path = (folder.parent if self.husky else folder) / name

@@ -21,9 +21,8 @@ def _landed_snapshots(plane: Plane, main: Repo) -> set[str]:
         agents = AGENTS.scan(tx)
     others = list_refs(main, folder := snapshot_ref("")).keys() - {snapshot_ref(a.name) for a in agents}
     targets = {main.branch(), *(agent.target for agent in agents)} if others else set()
-    if not (merged := [f"--merged={tip}" for name in targets if name and (tip := branch_tip(main, name))]):
-        return set()
-    return others.intersection(main.text("for-each-ref", "--format=%(refname)", *merged, folder).split("\n"))
+    tips = [tip for name in targets if name and (tip := branch_tip(main, name))]
+    return others.intersection(list_refs(main, folder, merged_into=tips)) if tips else set()
 
 
 def _forget_visitors(plane: Plane, main: Repo) -> int:

@@ -1,47 +1,19 @@
-"""Small lookups for code that runs before every edit. In a long-lived process they start no git."""
+"""A worktree's files as git would store them."""
 
 import errno
 import hashlib
 import os
 import stat
 from contextlib import suppress
-from functools import lru_cache
 
-from interlock_git import library
 from interlock_git.repo import Repo
-from interlock_git.trees import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry, file_at
+from interlock_git.trees import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry
 
-_CONVERTING = ("filter", "ident", "working-tree-encoding")
 _MAX_COMPARED = 1 << 26  # bytes
-
-
-def entry_at(repo: Repo, commit: str, path: str) -> Entry | None:
-    """The file at `path` in a commit, which must be given by its id."""
-    return _entry_at(repo.main, commit, path)
-
-
-_entry_at = lru_cache(maxsize=1 << 14)(file_at)
-
-
-def has_object(repo: Repo, oid: str) -> bool:
-    return repo.objects([oid], contents=False) != [None]
-
-
-def attribute(repo: Repo, path: str, name: str) -> bool:
-    """Whether the main checkout's attributes say anything of `name` for a path."""
-    if path.isascii() and (opened := library.repository(repo.common_dir)) and not opened.is_bare:
-        from pygit2 import GitError
-
-        with suppress(GitError):  # it cannot read a sparse or split index
-            return opened.get_attr(path, name) is not None
-    return not repo.main.text("check-attr", name, "--", path).endswith(": unspecified")
 
 
 def store_blob(repo: Repo, content: bytes, path: str | None = None) -> str:
     """Store a blob and return its id. With a path, the content is a worktree file's, and filters apply."""
-    opened = library.repository(repo.common_dir)
-    if opened and not (path and (b"\r" in content or any(attribute(repo, path, a) for a in _CONVERTING))):
-        return str(opened.create_blob(content))
     source = f"--path={path}" if path else "--no-filters"
     return repo.run("hash-object", "-w", "--stdin", source, stdin=content).stdout.decode().strip()
 
@@ -63,7 +35,7 @@ def is_on_disk(repo: Repo, path: str, entry: Entry, *, any_mode: bool = False) -
 
 
 def disk_entry(repo: Repo, path: str, known: Entry | None) -> Entry | None:
-    """Store a worktree file as it is now. `known` is its last entry, which gives what the disk cannot."""
+    """Store a worktree file as it is now. The mode, or submodule commit, of its `known` entry is kept."""
     full = repo.root / path
     try:
         mode = full.lstat().st_mode
@@ -77,6 +49,6 @@ def disk_entry(repo: Repo, path: str, known: Entry | None) -> Entry | None:
             return None
         raise
     if known and known.regular:
-        unchanged = known.oid == blob_id(content, known.oid) and has_object(repo, known.oid)
+        unchanged = known.oid == blob_id(content, known.oid) and repo.has_object(known.oid)
         return known if unchanged else Entry(known.mode, store_blob(repo, content, path))
     return Entry(EXECUTABLE if mode & stat.S_IXUSR else FILE, store_blob(repo, content, path))
