@@ -1,22 +1,28 @@
-"""One language's extractor. Each part of it loads on first use."""
+"""One language's extractor. Each part of it loads on first use.
+
+A file is read in sections of whole top-level statements, each cached by its text. So the cost of reading an
+edited file follows the edit.
+"""
 
 import hashlib
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
 
+import attrs
 from cachetools import LRUCache, cached
 
 from interlock.errors import PluginError
-from interlock.syntax import NameRules, Outline, Usage
-from interlock_treesitter import signatures
-from interlock_treesitter.outline import Reading
-from interlock_treesitter.parsing import Unparsed, parse, within_limits
+from interlock.syntax import Definition, Import, NameRules, Outline, Reference, Repeat, Usage
+from interlock_treesitter import parsing, signatures
+from interlock_treesitter.outline import OutlineReader, shifted
 from interlock_treesitter.profile import Profile, read_merge_rules, read_profile
-from interlock_treesitter.source import Match, Source
+from interlock_treesitter.source import Match, Source, normalized
+from interlock_treesitter.usage import add_variable, read_usage
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -27,7 +33,7 @@ T = TypeVar("T")
 Read = Callable[["TreeSitterExtractor", bytes], T]
 
 MAX_DEPTH = 400  # of the syntax tree; queries do not look below it
-CACHED_BYTES = 8_000_000  # of memory, for each of: readings, outlines, usages
+CACHED_BYTES = 8_000_000  # of memory for outlines, as much for usages, and three times as much for sections
 
 
 class TreeSitterExtractor:
@@ -53,35 +59,30 @@ class TreeSitterExtractor:
         return self.profile.names
 
     def parse(self, source: bytes) -> "Node":
-        root = parse(self._grammar, source) if self._within_limits(source) else None
-        return Unparsed(len(source)) if root is None else root
+        sections = _sections(self, source) if parsing.within_limits(source) else []
+        roots = [
+            root
+            for section, offset, line in _with_positions(sections)
+            if (root := section.tree.root_node_with_offset(offset, (line, 0)))
+        ]
+        if not roots:
+            return parsing.Root("ERROR", 0, len(source), has_error=True)
+        if len(roots) == 1:
+            return roots[0]
+        children = [child for root in roots for child in root.children]
+        return parsing.Root(roots[0].type, roots[0].start_byte, roots[-1].end_byte, False, children)
 
     def outline(self, source: bytes) -> Outline:
-        return _outline(self, source) if self._within_limits(source) else Outline(has_errors=True)
+        return _outline(self, source) if parsing.within_limits(source) else Outline(has_errors=True)
 
     def usage(self, source: bytes) -> Usage:
-        return _usage(self, source) if self.profile.usage and self._within_limits(source) else Usage()
+        return _usage(self, source) if self.profile.usage and parsing.within_limits(source) else Usage()
 
     def normalize_signature(self, text: str) -> str:
-        return signatures.normalize(text, self.profile, lambda code: _outline_of(self.read(code)))
-
-    def read(self, content: bytes) -> Reading | None:
-        source = Source(content)
-        if (root := parse(self._grammar, source.data)) is None:
-            return None
-        return Reading(self.profile, source, root, _matches(self._outline_query, root))
-
-    def read_usage(self, content: bytes) -> Usage:
-        from interlock_treesitter.usage import read_usage
-
-        reading = _reading(self, content)
-        return read_usage(reading, _matches(self._usage_query, reading.root)) if reading else Usage()
-
-    def _within_limits(self, source: bytes) -> bool:
-        return within_limits(source, self.profile.too_deep)
+        return signatures.normalize(text, self.profile, self.outline)
 
     @cached_property
-    def _grammar(self) -> "tree_sitter.Language":
+    def grammar(self) -> "tree_sitter.Language":
         from tree_sitter import Language
 
         try:
@@ -91,52 +92,145 @@ class TreeSitterExtractor:
             raise PluginError(message, hint="Install the package that provides it.") from error
 
     @cached_property
-    def _outline_query(self) -> "tree_sitter.Query":
+    def outline_query(self) -> "tree_sitter.Query":
         return self._compile(self.profile.outline)
 
     @cached_property
-    def _usage_query(self) -> "tree_sitter.Query":
+    def usage_query(self) -> "tree_sitter.Query":
         return self._compile(self.profile.usage)
 
     def _compile(self, files: tuple[str, ...]) -> "tree_sitter.Query":
         from tree_sitter import Query, QueryError
 
         try:
-            return Query(self._grammar, "\n".join(Path(f).read_text(encoding="utf-8-sig") for f in files))
+            return Query(self.grammar, "\n".join(Path(f).read_text(encoding="utf-8-sig") for f in files))
         except (OSError, QueryError) as error:
             message = f"cannot compile {', '.join(files)}: {error}"
             raise PluginError(message, hint="Check the query against the grammar's node types.") from error
 
 
-def _matches(query: "tree_sitter.Query", root: "tree_sitter.Node") -> list[Match]:
-    from tree_sitter import QueryCursor
+class _Section:
+    """A part of a file, read as if it were the whole."""
 
-    cursor = QueryCursor(query)
-    cursor.set_max_start_depth(MAX_DEPTH)
-    return [{name: nodes[0] for name, nodes in found.items()} for _, found in cursor.matches(root)]
+    def __init__(self, extractor: TreeSitterExtractor, text: bytes) -> None:
+        self._extractor, self.text = extractor, text
+        self.tree, self.bytes_read = parsing.parse(extractor.grammar, text)
+        self.has_error = self.tree.root_node.has_error
+        self.line_count = text.count(b"\n")
+
+    @cached_property
+    def outline(self) -> Outline:
+        return self._reader.outline()
+
+    @cached_property
+    def own_usage(self) -> tuple[Usage, dict[str, str]]:
+        """Its usage, and the variables that it assigns outside any function, each with its type."""
+        return self._read_usage({})
+
+    def usage(self, file_variables: Mapping[str, str]) -> Usage:
+        """Read again if it mentions a top-level variable that another section assigns."""
+        usage, own = self.own_usage
+        differing = (name for name, type_ in file_variables.items() if own.get(name) != type_)
+        if any(name.encode() in self.text for name in differing):
+            return self._read_usage(file_variables)[0]
+        return usage
+
+    def _read_usage(self, variables: Mapping[str, str]) -> tuple[Usage, dict[str, str]]:
+        return read_usage(self._reader, self._matches(self._extractor.usage_query), variables)
+
+    @cached_property
+    def _reader(self) -> OutlineReader:
+        matches = self._matches(self._extractor.outline_query)
+        return OutlineReader(self._extractor.profile, Source(self.text), self.tree.root_node, matches)
+
+    def _matches(self, query: "tree_sitter.Query") -> list[Match]:
+        from tree_sitter import QueryCursor
+
+        cursor = QueryCursor(query)
+        cursor.set_max_start_depth(MAX_DEPTH)
+        matches = cursor.matches(self.tree.root_node)
+        return [{name: nodes[0] for name, nodes in found.items()} for _, found in matches]
 
 
-def _by_content(read: Read[T], weigh: Callable[[T], int]) -> Read[T]:
-    """Keep the latest results up to CACHED_BYTES, by `weigh`'s estimate, and none of the sources."""
+def _cached_by_content(read: Read[T], limit: int, size: Callable[[T], int]) -> Read[T]:
+    """Keep the latest results, up to `limit` bytes by the estimate of `size`."""
     return cached(
-        LRUCache(CACHED_BYTES, getsizeof=lambda result: 1000 + weigh(result)),
+        LRUCache(limit, getsizeof=lambda result: 1000 + size(result)),
         key=lambda extractor, content: (extractor, hashlib.blake2b(content).digest()),
         lock=threading.Lock(),
     )(read)
 
 
-def _outline_of(reading: Reading | None) -> Outline:
-    return reading.outline() if reading else Outline(has_errors=True)
+def _read_section(extractor: TreeSitterExtractor, text: bytes) -> _Section | None:
+    too_deep = extractor.profile.too_deep
+    return None if too_deep and re.search(too_deep.encode(), text) else _Section(extractor, text)
 
 
-def _read_outline(extractor: TreeSitterExtractor, content: bytes) -> Outline:
-    return _outline_of(_reading(extractor, content))
+def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Section]:
+    """Empty past the limits. A file is read whole if a section has an error, as when split in a string."""
+    sections, bytes_read = [], 0
+    for text in parsing.split_sections(source, extractor.profile.section_break):
+        section = _section(extractor, text)
+        if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
+            return []
+        if section.has_error and text != source:
+            whole = _section(extractor, source)
+            return [whole] if whole and whole.bytes_read < parsing.MAX_READ else []
+        sections.append(section)
+    return sections
 
 
-# A file's usage is mostly asked for next to its outline, so a few readings are enough.
-_reading = _by_content(
-    TreeSitterExtractor.read,
-    lambda found: max(150 * found.root.descendant_count, CACHED_BYTES // 5) if found else 0,
+def _with_positions(sections: Sequence[_Section]) -> Iterator[tuple[_Section, int, int]]:
+    """Each section, with how many bytes and lines come before it."""
+    offset = line = 0
+    for section in sections:
+        yield section, offset, line
+        offset, line = offset + len(section.text), line + section.line_count
+
+
+def _read_outline(extractor: TreeSitterExtractor, source: bytes) -> Outline:
+    source = normalized(source)
+    if not (sections := _sections(extractor, source)):
+        return Outline(has_errors=True)
+    definitions: list[Definition] = []
+    imports: list[Import] = []
+    for section, offset, line in _with_positions(sections):
+        definitions += (shifted(each, offset, line) for each in section.outline.definitions)
+        imports += (attrs.evolve(each, line=each.line + line) for each in section.outline.imports)
+    unshared = extractor.profile.unshared_file
+    if unshared and re.search(unshared.encode(), source):
+        definitions = [attrs.evolve(each, shared=False) for each in definitions]
+    return attrs.evolve(sections[0].outline, definitions=tuple(definitions), imports=tuple(imports))
+
+
+def _read_usage(extractor: TreeSitterExtractor, source: bytes) -> Usage:
+    sections = _sections(extractor, normalized(source))
+    variables: dict[str, str] = {}
+    for section in sections:
+        for name, type_ in section.own_usage[1].items():
+            add_variable(variables, name, type_)
+    references: list[Reference] = []
+    repeats: list[Repeat] = []
+    for section, _, line in _with_positions(sections):
+        usage = section.usage(variables)
+        references += (
+            [  # `attrs.evolve` would take three times as long
+                Reference(r.name, r.line + line, r.scope, r.receiver, r.call, r.local, r.instance, r.binds)
+                for r in usage.references
+            ]
+            if line
+            else usage.references
+        )
+        repeats += (attrs.evolve(each, line=each.line + line) for each in usage.repeats)
+    return Usage(tuple(references), tuple(repeats))
+
+
+_section = _cached_by_content(
+    _read_section,
+    3 * CACHED_BYTES,
+    lambda section: len(section.text) + 250 * section.tree.root_node.descendant_count if section else 0,
 )
-_outline = _by_content(_read_outline, lambda outline: 600 * (len(outline.definitions) + len(outline.imports)))
-_usage = _by_content(TreeSitterExtractor.read_usage, lambda usage: 300 * len(usage.references))
+_outline = _cached_by_content(
+    _read_outline, CACHED_BYTES, lambda outline: 600 * (len(outline.definitions) + len(outline.imports))
+)
+_usage = _cached_by_content(_read_usage, CACHED_BYTES, lambda usage: 300 * len(usage.references))

@@ -42,7 +42,19 @@ def dotted(text: str) -> str:
     return _GENERICS.sub("", text).replace("::", ".").lstrip(".")
 
 
-class Reading:
+def shifted(definition: Definition, offset: int, lines: int) -> Definition:
+    """A section's definition, placed in a file that has `offset` bytes and `lines` lines before it."""
+    if not offset:
+        return definition
+    identity = definition.identity
+    if identity and not definition.top_level:
+        block, _, rest = identity.partition("|")
+        identity = f"{int(block) + offset}|{rest}"
+    start, end = definition.start_line + lines, definition.end_line + lines
+    return attrs.evolve(definition, start_line=start, end_line=end, identity=identity)
+
+
+class OutlineReader:
     def __init__(self, profile: Profile, source: Source, root: "Node", matches: list[Match]) -> None:
         self.profile, self.source, self.root = profile, source, root
         self._flags: defaultdict[int, set[str]] = defaultdict(set)
@@ -58,11 +70,9 @@ class Reading:
         self.scopes = Nest(((i.node.start_byte, i.end, i.qualified) for i in self.items), "")
 
     def outline(self) -> Outline:
-        unshared = self.profile.unshared_file
-        may_share = not (unshared and re.search(unshared.encode(), self.source.data))
         items = [item for item in self.items if item.kind not in (SCOPE, NAMESPACE)]
         return Outline(
-            definitions=tuple(self._definition(item, may_share) for item in items),
+            definitions=tuple(self._definition(item) for item in items),
             has_errors=self.root.has_error,
             imports=tuple(self._import(match) for _, match in sorted(self._imports.items())),
             package=self._package,
@@ -171,7 +181,7 @@ class Reading:
             parent = parent.parent
         return -1 if parent is None or parent == self.root else parent.start_byte
 
-    def _definition(self, item: Item, may_share: bool) -> Definition:
+    def _definition(self, item: Item) -> Definition:
         name, flags, profile = self._name(item), self._flags[item.node.id], self.profile
         matches = self._parameter_matches(item)
         is_record = "fields" in item.captures
@@ -198,7 +208,7 @@ class Reading:
             bases=tuple(self._bases.get(item.node.id, ())),
             identity=identity,
             top_level=block < 0,
-            shared=may_share and block < 0 and item.kind in profile.shared_kinds,
+            shared=block < 0 and item.kind in profile.shared_kinds,
         )
 
     def _is_decorated(self, item: Item) -> bool:

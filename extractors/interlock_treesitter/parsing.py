@@ -1,6 +1,8 @@
-"""Parses source within limits on its size and on the parser's work."""
+"""Parses source, within limits on its size and on the parser's work."""
 
 import re
+import zlib
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -14,47 +16,63 @@ MAX_BYTES = 2_000_000
 MAX_MARKS = 200_000  # of punctuation and line breaks, which tell the size of the tree better than bytes do
 MAX_WORDS = 200_000  # as parted by white space
 MAX_READ = 100_000_000  # bytes; a lexer may scan to the end from each of many unclosed comments
+SECTION_BYTES = 1024  # about how long a section is, unless one definition is longer
 _MARKS = b",;:.=()[]{}<>+-*/|&\n"
 _CHUNK = 1024
 
 
 @attrs.frozen
-class Unparsed:
-    """Stands for source that is past the limits."""
+class Root:
+    """The top node of a file, over the nodes of all its sections."""
 
+    type: str
+    start_byte: int
     end_byte: int
-    start_byte: int = 0
-    type: str = "ERROR"
+    has_error: bool
+    children: Sequence["Node"] = ()
     is_named: bool = True
-    has_error: bool = True
-    children: tuple["Node", ...] = ()
 
     def child_by_field_name(self, name: str, /) -> None:
         return None
 
 
-def within_limits(source: bytes, too_deep: str) -> bool:
+def within_limits(source: bytes) -> bool:
     if len(source) > MAX_BYTES or len(source) - len(source.translate(None, _MARKS)) > MAX_MARKS:
         return False
-    if len(source) > 2 * MAX_WORDS and len(source.split(maxsplit=MAX_WORDS)) > MAX_WORDS:
-        return False
-    return not (too_deep and re.search(too_deep.encode(), source))
+    return len(source) <= 2 * MAX_WORDS or len(source.split(maxsplit=MAX_WORDS)) <= MAX_WORDS
 
 
-def parse(grammar: "tree_sitter.Language", source: bytes) -> "tree_sitter.Node | None":
-    """None past MAX_READ. Unlike a time limit, that gives every machine the same answer."""
+def split_sections(source: bytes, section_break: str) -> Iterator[bytes]:
+    """Split after some matches of the pattern.
+
+    A checksum of the text since the last match picks which. So an edit moves no break but the next one, and
+    the versions of a file have most sections in common.
+    """
+    start = previous = 0
+    for match in re.finditer(section_break.encode(), source) if section_break else ():
+        end = match.end()
+        if zlib.crc32(source[previous:end]) % SECTION_BYTES < end - previous:
+            yield source[start:end]
+            start = end
+        previous = end
+    yield source[start:]
+
+
+def parse(grammar: "tree_sitter.Language", source: bytes) -> "tuple[tree_sitter.Tree, int]":
+    """The tree, and how many bytes the lexer read. Past MAX_READ, the tree is unfinished.
+
+    Unlike a time limit, that gives every machine the same answer.
+    """
     from tree_sitter import Parser
 
-    left: float = MAX_READ
+    count, parsing = 0, True
 
     def read(offset: int, _: object) -> bytes:
-        nonlocal left
-        left -= _CHUNK
-        return source[offset : offset + _CHUNK] if left > 0 else b""
+        nonlocal count
+        count += _CHUNK
+        return b"" if parsing and count >= MAX_READ else source[offset : offset + _CHUNK]
 
     # A parser costs microseconds to make, and cannot be shared between threads.
-    root = Parser(grammar).parse(read).root_node
-    if left <= 0:
-        return None
-    left = float("inf")  # queries read the text in the same way
-    return root
+    tree = Parser(grammar).parse(read)
+    parsing = False  # queries get their text from `read` too
+    return tree, count

@@ -19,6 +19,7 @@ class Profile:
     outline: tuple[str, ...] = ()
     usage: tuple[str, ...] = ()
     too_deep: str = ""
+    section_break: str = ""
     wrappers: tuple[str, ...] = ()
     open_blocks: tuple[str, ...] = ()
     prefixes: tuple[str, ...] = ()

@@ -13,11 +13,15 @@ Match = dict[str, "Node"]  # one match of a query, by capture name
 T = TypeVar("T")
 
 
+def normalized(content: bytes) -> bytes:
+    """UTF-8, as the grammars expect, with LF after each line. A stray byte would split a name in two."""
+    text = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").decode(errors="replace")
+    return text.encode() + (b"" if text.endswith("\n") else b"\n")
+
+
 class Source:
-    def __init__(self, content: bytes) -> None:
-        # The grammars read UTF-8. Mending the rest first keeps a stray byte from splitting a name.
-        text = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").decode(errors="replace")
-        self.data = text.encode() + (b"" if text.endswith("\n") else b"\n")
+    def __init__(self, data: bytes) -> None:
+        self.data = data
         self._ends = list(accumulate(len(line) + 1 for line in self.data.split(b"\n")))
 
     def between(self, start: int, end: int) -> str:

@@ -1,13 +1,13 @@
 """From the matches of a language's usage query to its references."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import attrs
 
 from interlock.syntax import SELF, SUPER, UNKNOWN, Call, Reference, Repeat, Usage
-from interlock_treesitter.outline import SCOPE, Reading, dotted
+from interlock_treesitter.outline import SCOPE, OutlineReader, dotted
 from interlock_treesitter.source import Match, Nest, suffix
 
 if TYPE_CHECKING:
@@ -31,23 +31,31 @@ class Block:
         return block.variables[name] if block else None
 
 
-def read_usage(reading: Reading, matches: list[Match]) -> Usage:
-    return Usage(tuple(_References(reading, matches)), tuple(_repeats(reading, matches)))
+def add_variable(variables: dict[str, str], name: str, type_: str) -> None:
+    variables[name] = type_ if variables.get(name, type_) == type_ else ""
 
 
-def _repeats(reading: Reading, matches: list[Match]) -> Iterator[Repeat]:
+def read_usage(
+    reader: OutlineReader, matches: list[Match], variables: Mapping[str, str]
+) -> tuple[Usage, dict[str, str]]:
+    """`variables` are the top-level ones known so far. They are returned with those found here."""
+    top = Block(variables=dict(variables))
+    return Usage(tuple(_References(reader, matches, top)), tuple(_repeats(reader, matches))), top.variables
+
+
+def _repeats(reader: OutlineReader, matches: list[Match]) -> Iterator[Repeat]:
     seen: dict[tuple[int, str, str], int] = {}
     for match in matches:
         if "within" in match and (found := suffix(match, "unique.")):
             kind, node = found
-            name, at = reading.source.name(node), node.start_byte
+            name, at = reader.source.name(node), node.start_byte
             if seen.setdefault((match["within"].id, kind, name), at) != at and name != "_":
-                yield Repeat(name, kind, reading.source.line(at), reading.scopes.at(at))
+                yield Repeat(name, kind, reader.source.line(at), reader.scopes.at(at))
 
 
 class _References:
-    def __init__(self, reading: Reading, matches: list[Match]) -> None:
-        self._reading, self._source = reading, reading.source
+    def __init__(self, reader: OutlineReader, matches: list[Match], top: Block) -> None:
+        self._reader, self._source = reader, reader.source
         # Captures by name, then by where their node starts.
         self._by: dict[str, dict[int, Match]] = {
             name: {} for name in ("reference", "member", "callee", "local", "binds", "ignore")
@@ -63,9 +71,9 @@ class _References:
                 self._arguments[found[1].id] = match
             if "function" in match:
                 functions.append(match["function"])
-        self._defined = {i.captures["name"].start_byte for i in reading.items if i.kind != SCOPE}
-        self._imported = Nest(((start, end, True) for start, end in reading.import_spans()), False)
-        self._top = Block()
+        self._defined = {i.captures["name"].start_byte for i in reader.items if i.kind != SCOPE}
+        self._imported = Nest(((start, end, True) for start, end in reader.import_spans()), False)
+        self._top = top
         self._blocks = self._bind(functions)
 
     def _bind(self, functions: list["Node"]) -> Nest[Block]:
@@ -81,8 +89,7 @@ class _References:
         for at, match in self._by["local"].items():
             if at not in self._defined and not self._imported.at(at):
                 name, type_ = self._source.text(match["local"]), dotted(self._source.name(match.get("type")))
-                variables = blocks.at(at).variables
-                variables[name] = type_ if variables.get(name, type_) == type_ else ""
+                add_variable(blocks.at(at).variables, name, type_)
         return blocks
 
     def __iter__(self) -> Iterator[Reference]:
@@ -90,7 +97,7 @@ class _References:
         for at, match in sorted((by["reference"] | by["local"] | by["member"]).items()):
             if at in self._defined or self._imported.at(at):
                 continue
-            block, line, scope = self._blocks.at(at), self._source.line(at), self._reading.scopes.at(at)
+            block, line, scope = self._blocks.at(at), self._source.line(at), self._reader.scopes.at(at)
             if "member" in match:
                 name, (receiver, instance) = self._source.text(match["member"]), self._receiver(match, block)
                 binds = at in by["binds"]
@@ -100,7 +107,7 @@ class _References:
                     yield Reference(self._source.text(match["local"]), line, scope, binds=True)
             elif at not in by["ignore"]:
                 name = self._source.text(match["reference"])
-                if name not in self._reading.profile.self_names:
+                if name not in self._reader.profile.self_names:
                     local = block.lookup(name) is not None
                     yield Reference(name, line, scope, "", self._call(at), local)
 
@@ -109,14 +116,14 @@ class _References:
             return SELF, False
         node = match["receiver"]
         text = self._source.text(node) if node.end_byte - node.start_byte < MAX_TEXT else ""
-        if text in self._reading.profile.self_names:
+        if text in self._reader.profile.self_names:
             return SELF, False
-        if text in self._reading.profile.super_names:
+        if text in self._reader.profile.super_names:
             return SUPER, False
         if not _PATH.fullmatch(text):
             return UNKNOWN, False
         first, _, rest = dotted(text).partition(".")
-        type_ = "" if first in self._reading.profile.self_names else block.lookup(first)
+        type_ = "" if first in self._reader.profile.self_names else block.lookup(first)
         if type_ is None:
             return dotted(text), False
         return (type_, True) if type_ and not rest else (UNKNOWN, False)

@@ -15,8 +15,10 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
     """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
     lines = [Counter(text.split(b"\n")) for text in (*versions, merged)]
-    untouched = lines[0] & lines[1] & lines[2] & lines[3]
-    base, left, right, result = (found - untouched for found in lines)
+    changed = {line for found in lines[1:] for line, _ in found.items() ^ lines[0].items()}
+    counts = [Counter({line: found.get(line, 0) for line in changed}) for found in lines]
+    untouched = counts[0] & counts[1] & counts[2] & counts[3]
+    base, left, right, result = (found - untouched for found in counts)
     # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
     telling = _words(line for line in result if lines[0][line] < 2)
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq, Postfix, Prefix
@@ -10,6 +11,14 @@ from rapidfuzz.distance import LCSseq, Postfix, Prefix
 Pairs = dict[int, int]  # an index in the base -> an index in a side; both only rise
 
 _MAX_CELLS = 25_000_000  # of an exact comparison; a larger stretch with no anchor counts as replaced
+
+
+class Block(NamedTuple):
+    """`size` equal elements, from index `old` of the base and index `new` of a side."""
+
+    old: int
+    new: int
+    size: int
 
 
 class Hunk(NamedTuple):
@@ -28,49 +37,74 @@ class Region(NamedTuple):
 
 
 def match(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
-    """Pair equal elements: first those that occur once on each side, then as many others as fit."""
+    """The elements of `blocks`, one by one."""
     position = {key: j for j, key in enumerate(new)}
     pairs = {i: position[key] for i, key in enumerate(old) if key in position}
     if len(position) == len(new) and (rising := [*pairs.values()]) == sorted(set(rising)):
         return pairs  # nothing repeats or crosses
+    return {i + k: j + k for i, j, size in blocks(old, new) for k in range(size)}
+
+
+def blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Block]:
+    """A patience diff: pair the elements that occur once on each side, then as many others as fit."""
+    found: list[Block] = []
+
+    def add(i: int, j: int, size: int) -> None:
+        if found and i - found[-1].old == j - found[-1].new == found[-1].size:
+            found[-1] = found[-1]._replace(size=found[-1].size + size)
+        elif size:
+            found.append(Block(i, j, size))
+
+    start = i = j = 0  # all from `start` to `i` is paired, and not yet added
+    for next_i, next_j in (*_anchors(old, new), (len(old), len(new))):
+        if old[i:next_i] != new[j:next_j]:
+            add(start, j - i + start, i - start)
+            for a, b, size in _longest_common(old[i:next_i], new[j:next_j]):
+                add(i + a, j + b, size)
+            start = next_i
+        i, j = next_i + 1, next_j + 1
+    add(start, j - i + start, len(old) - start)
+    return found
+
+
+def _longest_common(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Block]:
     codes: dict[Hashable, int] = {}
     a, b = ([codes.setdefault(key, len(codes)) for key in keys] for keys in (old, new))
-    pairs = _anchors(a, b)
-    for left, right, _ in hunks(pairs, len(a), len(b)):
-        if len(left) * len(right) > _MAX_CELLS:
-            left, right = _pair_ends(a, b, left, right, pairs)
-        if 0 < len(left) * len(right) <= _MAX_CELLS:
-            edits = LCSseq.editops(a[left.start : left.stop], b[right.start : right.stop])
-            for block in edits.as_matching_blocks():
-                pairs.update((left[block.a + k], right[block.b + k]) for k in range(block.size))
-    return pairs
+    head = tail = 0
+    if len(a) * len(b) > _MAX_CELLS:
+        head = Prefix.similarity(a, b)
+        tail = Postfix.similarity(a[head:], b[head:])
+        a, b = a[head : len(a) - tail], b[head : len(b) - tail]
+    yield Block(0, 0, head)
+    if 0 < len(a) * len(b) <= _MAX_CELLS:
+        for block in LCSseq.editops(a, b).as_matching_blocks():
+            yield Block(head + block.a, head + block.b, block.size)
+    yield Block(len(old) - tail, len(new) - tail, tail)
 
 
-def _pair_ends(a: list[int], b: list[int], left: range, right: range, pairs: Pairs) -> tuple[range, range]:
-    """Pair what two stretches start and end with, and give what remains of them."""
-    head = Prefix.similarity(a[left.start : left.stop], b[right.start : right.stop])
-    tail = Postfix.similarity(a[left.start + head : left.stop], b[right.start + head : right.stop])
-    pairs.update((left[k], right[k]) for k in range(-tail, head))
-    return left[head : len(left) - tail], right[head : len(right) - tail]
-
-
-def _anchors(a: list[int], b: list[int]) -> Pairs:
-    """The longest rising chain of elements that are unique in both."""
-    in_a, in_b = Counter(a), Counter(b)
-    position = {code: j for j, code in enumerate(b) if in_a[code] == in_b[code] == 1}
+def _anchors(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterable[tuple[int, int]]:
+    """The longest rising chain of elements that are unique in both, as (index in old, index in new)."""
+    position = dict(zip(new, range(len(new)), strict=True))
+    for keys in (old, new):
+        for key in [key for key, count in Counter(keys).items() if count > 1]:
+            position.pop(key, None)
+    olds = [*compress(range(len(old)), map(position.__contains__, old))]
+    news = [position[old[i]] for i in olds]
+    if news == sorted(news):
+        return zip(olds, news, strict=True)
     ends: list[int] = []
     before: dict[int, tuple[int, int | None]] = {}
-    for i, code in enumerate(a):
-        if (j := position.get(code)) is not None:
-            length = bisect_left(ends, j)
-            before[j] = (i, ends[length - 1] if length else None)
-            ends[length : length + 1] = [j]
-    pairs: Pairs = {}
+    for i, j in zip(olds, news, strict=True):
+        length = bisect_left(ends, j)
+        before[j] = (i, ends[length - 1] if length else None)
+        ends[length : length + 1] = [j]
+    chain = []
     link = ends[-1] if ends else None
     while link is not None:
         i, previous = before[link]
-        pairs[i], link = link, previous
-    return pairs
+        chain.append((i, link))
+        link = previous
+    return reversed(chain)
 
 
 def hunks(pairs: Pairs, old_length: int, new_length: int, side: int = 0) -> list[Hunk]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 from interlock.trees import Node
 from interlock_merge.engine import diff
@@ -15,15 +15,17 @@ _CONTEXT = 4  # nodes left in view at each end, to show the list's style
 def quiet_ranges(versions: Sequence[bytes]) -> list[list[range]]:
     """For each version, the bytes of each long run of lines that all three share."""
     base, left, right = lines = [version.split(b"\n") for version in versions]
-    in_left, in_right = diff.match(base, left), diff.match(base, right)
-    offsets = [[0, *accumulate(len(line) + 1 for line in version)] for version in lines]
-    shared = ((i, in_left[i], in_right[i]) for i in sorted(in_left.keys() & in_right.keys()))
+    lengths = [[0, *accumulate(map(len, version))] for version in lines]  # without the line breaks
+    ours, theirs = ([b for b in diff.blocks(base, side) if b.size >= _MIN_LINES] for side in (left, right))
     ranges: list[list[range]] = [[], [], []]
-    for _, group in groupby(enumerate(shared), lambda found: [line - found[0] for line in found[1]]):
-        run = [numbers for _, numbers in group]
-        if len(run) >= _MIN_LINES:
-            for version, first, last in zip(range(3), run[0], run[-1], strict=True):
-                ranges[version].append(range(offsets[version][first], offsets[version][last + 1]))
+    while ours and theirs:
+        one, other = ours[0], theirs[0]
+        start, stop = max(one.old, other.old), min(one.old + one.size, other.old + other.size)
+        if stop - start >= _MIN_LINES:
+            for version, shift in enumerate((0, one.new - one.old, other.new - other.old)):
+                first, last = (lengths[version][line + shift] + line + shift for line in (start, stop))
+                ranges[version].append(range(first, last))
+        del (ours if stop == one.old + one.size else theirs)[0]
     return ranges
 
 

@@ -47,6 +47,7 @@ class Layout:
         self._present = [version for version in versions if version]
         self._entries = entries
         self._indent = indent
+        self._unshifted = [version for version in self._present if version.indent == indent]
         self._role = self._present[-1].role
 
     def gap(self, previous: Entry | None, entry: Entry) -> bytes:
@@ -66,7 +67,9 @@ class Layout:
     def _is_untouched(self, previous: Entry, entry: Entry) -> bool:
         """Whether both sides have the same gap at this very place."""
         _, left, right = entry
-        if not (left and right and left.gap == right.gap and b"\n" not in left.gap):
+        if not (left and right and left.gap == right.gap):
+            return False
+        if b"\n" in left.gap and not (left.parent in self._unshifted and right.parent in self._unshifted):
             return False
         return _follows(left, previous, LEFT) and _follows(right, previous, RIGHT)
 
@@ -164,9 +167,14 @@ class Layout:
     def _reindented(self) -> dict[int, dict[bytes, bytes]]:
         """For each side, what becomes of each of its indentations, where all shared values agree on that."""
         found: dict[int, dict[bytes, set[bytes]]] = {side: defaultdict(set) for side in SIDES}
-        for entry in self._entries:
-            if entry.item.is_value and all(item and b"\n" in item.gap for item in entry):
-                indents = [self._gap(item).rpartition(b"\n")[2] for item in entry if item]
+        shared = {  # one entry for each combination of gaps, as a long list has few
+            (base.gap, left.gap, right.gap, base.parent, left.parent, right.parent): (base, left, right)
+            for base, left, right in self._entries
+            if base and left and right and left.is_value
+        }
+        for items in shared.values():
+            if all(b"\n" in item.gap for item in items):
+                indents = [self._gap(item).rpartition(b"\n")[2] for item in items]
                 for side in SIDES:
                     found[side][indents[side]].add(pick(*indents))
         return {s: {old: new.pop() for old, new in found[s].items() if len(new) == 1} for s in SIDES}
