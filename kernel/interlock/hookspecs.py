@@ -127,11 +127,6 @@ def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | 
     """Bring the work of an agent on another host into this clone, to land it: its snapshot, and its HEAD."""
 
 
-@hookspec(firstresult=True)
-def interlock_find_secrets(text: str) -> Sequence[str] | None:
-    """The credentials in source text, as substrings, before it leaves the machine. It uses no network."""
-
-
 @hookspec
 def interlock_audit(plane: Plane) -> Mapping[str, Sequence[Any]] | None:
     """Your sections of the audit bundle, when one is written."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from interlock import Plane
-from interlock.errors import InterlockError, InvalidInput, PluginError, nearest
+from interlock.errors import InterlockError, InvalidInput, nearest
 from interlock.model import globs
 from interlock_git.branches import moving_lock
 from interlock_git.process import GitError, error_text, run
@@ -13,6 +13,7 @@ from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
 from interlock_git.trees import diff, empty_tree
+from interlock_secrets.scanner import find_secrets
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
 _SHARED = ("snapshots", "loans")
@@ -52,10 +53,7 @@ def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) 
         or any(globs.covers(g, path) for g in git_settings(plane).public)
     ):
         return []
-    found = plane.host.hook.interlock_find_secrets(text=fresh.decode(errors="replace"))
-    if found is None:
-        raise PluginError("no plugin checks for secrets, so no work can be shared", hint="Enable `memory`.")
-    return [secret.encode() for secret in found]
+    return [secret.encode() for secret in find_secrets(fresh.decode(errors="replace"))]
 
 
 @attrs.frozen

@@ -64,10 +64,3 @@ def interlock_other_stores(plane: "Plane") -> list["Store"]:
     from interlock_memory.scopes import Scope, store_of
 
     return [store_of(plane, Scope.USER)]
-
-
-@hookimpl
-def interlock_find_secrets(text: str) -> list[str]:
-    from interlock_memory.secrets import find_secrets
-
-    return find_secrets(text)

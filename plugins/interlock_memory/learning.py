@@ -16,8 +16,8 @@ from interlock_memory.identity import USER, AgentId, caller, tidy, within
 from interlock_memory.presence import touch
 from interlock_memory.rows import MEMORIES, PROTECTED, Memory, Type
 from interlock_memory.scopes import Scope, ScopeName, scope_named, store_of, stores
-from interlock_memory.secrets import mask
 from interlock_memory.shown import Recalled, checked, line
+from interlock_secrets.masking import mask
 
 MAX_CONTENT = 8000
 MAX_LINKS = 32

@@ -31,7 +31,7 @@ from interlock_memory.identity import (
 from interlock_memory.inbox import SIGNALS, Signal, SignalType
 from interlock_memory.presence import PRESENCE, touch
 from interlock_memory.pruning import prune
-from interlock_memory.secrets import mask
+from interlock_secrets.masking import mask
 
 MAX_CONTENT = 8000
 MAX_CLOCKS = 1000

@@ -14,7 +14,7 @@ from interlock.plane import Plane
 from interlock.tables import Range, Table, starting
 from interlock_memory.identity import USER, AgentId, bounded, caller, named, origin, quoted
 from interlock_memory.presence import touch
-from interlock_memory.secrets import mask
+from interlock_secrets.masking import mask
 
 MAX_VALUE = 64_000
 MAX_SERVED_CHARACTERS = 4_000_000

@@ -11,8 +11,8 @@ import pytest
 
 from interlock import InterlockError, Plane
 from interlock.plane import Client
-from interlock_memory import scanner
-from interlock_memory.secrets import mask
+from interlock_secrets.masking import mask
+from interlock_secrets.scanner import SCANNER, find_secrets
 from tests.support import cli, git, write
 
 
@@ -177,24 +177,24 @@ def test_ordinary_text_is_not_masked(plane, text):
 def test_the_scanner_starts_again_after_it_has_ended():
     real = token("npm_", 36)
     assert mask(f"a {real}") == "a [secret]"
-    child = scanner.scan.__self__.child
+    child = SCANNER.child
     child.kill()
     child.wait()
     assert mask(f"b {real}") == "b [secret]"
 
 
 def test_nothing_is_stored_if_the_scanner_cannot_run(plane, monkeypatch):
-    scanner.scan.__self__.stop()
+    SCANNER.stop()
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     with pytest.raises(InterlockError, match="search for secrets failed"):
         plane.learn("anything")
     assert plane.memories() == []
 
 
-def test_source_code_is_searched_for_real_tokens_only(plane):
+def test_source_code_is_searched_for_real_tokens_only():
     real = token("ghp_", 36)
     code = f'password = "test1234"\nTOKEN = "{real}"\ndigest = "{token("", 64)}"\n'
-    assert plane.host.hook.interlock_find_secrets(text=code) == [real]
+    assert find_secrets(code) == [real]
 
 
 @pytest.mark.parametrize(

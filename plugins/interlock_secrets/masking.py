@@ -1,12 +1,17 @@
-"""Credentials with no format of their own, known by what stands around them.
+"""Masks credentials in prose, such as memories and messages.
 
-These rules suit notes. On source code they would raise false alarms over test fixtures.
+Besides the scanner's tokens, it finds passwords by their context, as in `DB_PASSWORD=swordfish`. Those rules
+are not used on source code, where they would match test fixtures.
 """
 
 import re
 from collections.abc import Iterator
 
-_ASSIGNED = re.compile(
+from interlock_secrets.scanner import SCANNER, Span, merge_overlapping
+
+MASK = b"[secret]"
+
+_ASSIGNMENT = re.compile(
     rb"""(?xi)
     (?P<name> (?P<password> passw(?:or)?d | passphrase | (?<![a-z$])pwd | (?<=_)pass ) | secret | token
         | sessionid | (?:api|access|account|encryption|private|secret|signing)[_\ -]?key | (?-i:_KEY) )
@@ -25,7 +30,8 @@ _WORD = re.compile(rb"[A-Z]?[a-z'-]+|[A-Z_]+")
 _RANDOM = re.compile(rb"(?=.*\d)(?=.*\D).{7,}|[A-Za-z+/=]{16,}")
 _LINE_END = re.compile(rb"[ \t]{0,40}(?:[\r\n#]|\Z)")
 
-_FRAMED = [
+# In each, the first group is the secret.
+_IN_CONTEXT = [
     re.compile(pattern)
     for pattern in (
         rb"://[^\s:/@]{0,256}:(?!\d+[/?])([^\s\"'`]{1,256})@",
@@ -34,7 +40,7 @@ _FRAMED = [
         rb"(?i)\bbearer ((?=[\w.~+/=-]{0,20}\d)[\w.~+/=-]{8,}|[\w.~+/=-]{20,})",
         rb"\b(?:mysql\w{0,9}|mariadb) (?:[^\n]{0,200}? )?-p(\S+)",
         rb"\b(?:sshpass|docker login[^\n]{0,200}?) -p ?(\S+)",
-        # The scanner passes over these when they are cut short or mistyped, or lack their other half.
+        # The scanner misses these if they are truncated or mistyped, or if a key id has no key beside it.
         rb"\b((?:AKIA|ASIA)[A-Z\d]{16})\b",
         rb"\b((?:gh[pousr]_|github_pat_|glpat-|[rs]k_live_|sk-(?:ant|proj)-|xox[abprs]-)[\w-]{16,})",
         rb"\b(sk-[A-Za-z\d]{20,})",
@@ -46,6 +52,7 @@ _FRAMED = [
 
 
 def _is_secret(found: re.Match[bytes], value: bytes) -> bool:
+    """Whether an assigned value is a credential: `token=abc123def` is, and `token=get_token()` is not."""
     text, sign, password = found.string, found["sign"], bool(found["password"])
     if _PLACEHOLDER.fullmatch(value) or _CODE.fullmatch(found["bare"] or b""):
         return False
@@ -53,22 +60,33 @@ def _is_secret(found: re.Match[bytes], value: bytes) -> bool:
         is_option = _OPTION.search(text, max(found.start() - 40, 0), found.end("name"))
         return bool(is_option and not value.startswith(b"-") and (password or _RANDOM.fullmatch(value)))
     if not password:
-        plainly_set = (sign == b"=" and found["name"].isupper()) or (
+        is_literal = (sign == b"=" and found["name"].isupper()) or (
             found["quoted"] and found["name"] != b"token"
         )
-        stated = plainly_set and found["name"] != b"_KEY" and len(value) >= 6 and not value.isdigit()
-        return bool(stated or _RANDOM.fullmatch(value))
+        is_likely = is_literal and found["name"] != b"_KEY" and len(value) >= 6 and not value.isdigit()
+        return bool(is_likely or _RANDOM.fullmatch(value))
     if found["quoted"] or sign == b"=" or not _WORD.fullmatch(value):
         return True
-    # A plain word is the password if the line ends there, and else the start of a sentence about it.
+    # `password: swordfish` gives a password, but `password: must be hashed` starts a sentence.
     return b"is" not in sign and bool(_LINE_END.match(text, found.end("bare")))
 
 
-def spans(text: bytes) -> Iterator[tuple[int, int]]:
-    for found in _ASSIGNED.finditer(text):
+def _password_spans(text: bytes) -> Iterator[Span]:
+    for found in _ASSIGNMENT.finditer(text):
         value = found["quoted"] or found["bare"].rstrip(b".,;:)\"'`")
         if _is_secret(found, value):
             start = found.start("quoted" if found["quoted"] else "bare")
             yield start, start + len(value)
-    for pattern in _FRAMED:
+    for pattern in _IN_CONTEXT:
         yield from (found.span(1) for found in pattern.finditer(text) if not _PLACEHOLDER.fullmatch(found[1]))
+
+
+def mask(text: str) -> str:
+    """The text with anything that looks like a credential replaced."""
+    raw = text.encode(errors="replace")
+    findings, spans = SCANNER.scan(raw), list(_password_spans(raw))
+    if spans or any(finding.is_secret for finding in findings):
+        spans += [finding.span for finding in findings]
+    for start, end in reversed(merge_overlapping(spans)):
+        raw = raw[:start] + MASK + raw[end:]
+    return raw.decode(errors="replace")
