@@ -9,6 +9,8 @@ import attrs
 from interlock.errors import PluginError
 from interlock.syntax import NameRules
 
+_MERGE_DEFAULTS = Path(__file__).parent / "languages" / "merge-defaults.toml"
+
 
 @attrs.frozen
 class Profile:
@@ -62,8 +64,8 @@ def read_profile(folder: Path) -> dict[str, Any]:
 
 
 def read_merge_rules(folder: Path) -> dict[str, Any]:
-    """The folder's `merge.toml`, else that of the language it extends, else nothing."""
+    """The folder's `merge.toml`, else that of the language it extends, else only the defaults."""
     if (folder / "merge.toml").exists():
-        return read_toml(folder / "merge.toml")
+        return read_toml(_MERGE_DEFAULTS) | read_toml(folder / "merge.toml")
     parent = read_toml(folder / "profile.toml").get("extends")
-    return read_merge_rules(folder / parent) if parent else {}
+    return read_merge_rules(folder / parent) if parent else read_toml(_MERGE_DEFAULTS)

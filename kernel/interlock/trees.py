@@ -79,6 +79,8 @@ class MergeRules:
     # Patterns, matched at the start of a node's text, for what its type does not tell.
     ordered: str = ""  # would commute, but two of them act in the order written
     registers: str = ""  # a decorator that enters its definition somewhere, as a handler's does
+    route: str = ""  # a decorator or key that declares a route; its two groups are the verb and the path
+    route_wildcard: str = ""  # a segment of a route's path that stands for any text
     opening: str = ""  # has effect only at the top, as a shebang does
     closing: str = ""  # governs or hides what follows it, so the other side's additions go first
     conditions: str = ""  # decides whether the node that it prefixes, or the file, is compiled

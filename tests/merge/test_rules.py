@@ -11,7 +11,7 @@ from interlock_treesitter import extractor_for
 
 # Languages that share one merge.toml.
 FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
-PATTERNS = ("ordered", "registers", "opening", "closing", "conditions")
+PATTERNS = ("ordered", "registers", "route", "route_wildcard", "opening", "closing", "conditions")
 NOT_SELECTORS = (
     "chains",
     "repeatable",
@@ -33,3 +33,21 @@ def test_every_selector_and_path_is_in_the_grammar(family):
     selectors = [s for name, value in attrs.asdict(rules).items() if name not in NOT_SELECTORS for s in value]
     paths = [path.partition("=")[0] for paths in rules.identity.values() for path in paths]
     assert {name for text in (*selectors, *paths) for name in re.split(r"[>.|]", text)} <= known
+
+
+@pytest.mark.parametrize(
+    ("decorator", "registers"),
+    [
+        ('@app.get("/users")', True),
+        ('@router.patch("")', True),
+        ("@app.errorhandler(404)", True),
+        ('@cli.command("sync")', True),
+        ('@app.on_event("startup")', True),
+        ('@mock.patch("os.getcwd")', False),
+        ('@click.option("--all")', False),
+        ("@pytest.fixture(autouse=True)", False),
+        ("@tenacity.retry(stop=3)", False),
+    ],
+)
+def test_python_lists_the_decorators_that_register(decorator, registers):
+    assert bool(re.match(extractor_for("a.py").rules.registers, decorator)) is registers

@@ -11,8 +11,6 @@ from interlock_merge.engine.roles import FOLD
 from interlock_merge.engine.steps import OTHER, Doubt, Entry, Run
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
-_ROUTE = re.compile(rb"""[^\w"']*([\w.]*)[^\w"']*["'](/[^"'\n]*)["']""")
-_WILDCARD = re.compile(rb"[{<:*]")
 _NUMBER = re.compile(rb"[=:] ?(\d{1,18});?\Z")
 
 
@@ -162,10 +160,12 @@ def _routes(run: Run) -> dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]
     """By where their wildcards are: the verb and segments of each path in a key or a decorator."""
     found: dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]] = defaultdict(dict)
     for item in run:
-        for tree in (*item.prefixes, item.core) if item.core.commutes else ():
-            if match := _ROUTE.match(tree.text):
+        rules = item.core.source.grammar.rules
+        route, wildcard = rules.route.encode(), rules.route_wildcard.encode()
+        for tree in (*item.prefixes, item.core) if route and item.core.commutes else ():
+            if match := re.match(route, tree.text):
                 path = (match[1], *match[2].split(b"/"))
-                found[tuple(bool(_WILDCARD.match(part)) for part in path)][path] = item.core
+                found[tuple(bool(wildcard and re.match(wildcard, part)) for part in path)][path] = item.core
     return found
 
 
