@@ -15,8 +15,8 @@ from interlock.tables import sharing_rows
 from interlock_broker import commands, lifecycle
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard
+from interlock_broker.journal import Journal
 from interlock_broker.lease import Superseded, home, sole_writer
-from interlock_broker.ledger import Ledger
 from interlock_broker.mutating import Amended, Mutator
 from interlock_broker.options import Options, Secrets
 from interlock_broker.planning import Plan, Planner
@@ -41,10 +41,10 @@ def _quoted(replies: Iterable[Reply]) -> int:
 
 
 class Broker:
-    def __init__(self, plane: Plane, options: Options, guard: Guard, ledger: Ledger) -> None:
-        self.plane, self.options, self.guard, self.ledger = plane, options, guard, ledger
-        self._mutator = Mutator(plane, guard, ledger)
-        self._syncer = Syncer(plane, guard, ledger)
+    def __init__(self, plane: Plane, options: Options, guard: Guard, journal: Journal) -> None:
+        self.plane, self.options, self.guard, self.journal = plane, options, guard, journal
+        self._mutator = Mutator(plane, guard, journal)
+        self._syncer = Syncer(plane, guard, journal)
         self._turn = threading.Lock()
         self._rights: Rights | None = None
         self._replies: dict[str, Reply] = {}  # for replay: those that quote files are not stored
@@ -65,7 +65,7 @@ class Broker:
 
     def _intent(self) -> Record:
         with self.plane.read() as tx:
-            return self.ledger.check(tx).record
+            return self.journal.check(tx).record
 
     def _settle(self) -> None:
         self._mutator.settle()
@@ -92,7 +92,7 @@ class Broker:
         if request.request_id in self._running:
             raise BrokerError("this request_id is still running", hint="Repeat it later to get its reply.")
         with self.plane.read() as tx:
-            earlier = self.ledger.earlier(tx, request)
+            earlier = self.journal.earlier(tx, request)
         if earlier and earlier.state != "committed":
             raise BrokerError(
                 f"this request_id was refused: {earlier.error}", hint="Try again with a new one."
@@ -113,7 +113,7 @@ class Broker:
 
     def _record(self, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
         with self.plane.write() as tx:
-            self.ledger.record(tx, request, accesses, **outcome)
+            self.journal.record(tx, request, accesses, **outcome)
 
     def _do(self, request: Request, rights: Rights, confined: bool) -> Reply:
         if request.op in MUTATIONS:
@@ -131,13 +131,13 @@ class Broker:
 
     def _health(self) -> Reply:
         with self.plane.write() as tx:
-            self.ledger.renew(tx, self.ledger.check(tx))
+            self.journal.renew(tx, self.journal.check(tx))
         return {
             "protocol": PROTOCOL,
             "intent_id": self.options.intent_id,
             "session_id": self.options.session_id,
             "broker_instance_id": self.options.instance_id,
-            "fencing_token": self.ledger.lease.fencing_token,
+            "fencing_token": self.journal.lease.fencing_token,
             "root": self.options.root,
             "tree": self.guard.tree.id,
         }
@@ -196,7 +196,7 @@ class Broker:
         frozen = commands.freeze(self.guard)
         with self._aside(request), kept_alive(self.plane, [self.options.intent_id]):
             reply = commands.run(
-                self.plane, self.guard, frozen, allowed[request.name], policy, self.ledger.keys
+                self.plane, self.guard, frozen, allowed[request.name], policy, self.journal.keys
             )
         self._check()
         details = {"command": True, "returncode": reply["returncode"], "snapshot_tree": frozen.tree}
@@ -223,7 +223,7 @@ class Broker:
             except (InterlockError, OSError):
                 complete = False
             with self.plane.write() as tx:
-                lifecycle.stop(tx, self.ledger, complete=complete)
+                lifecycle.stop(tx, self.journal, complete=complete)
             if not complete:
                 self.plane.progress(
                     "The worktree was changed outside the broker, so the session is incomplete."
@@ -243,5 +243,5 @@ def running(plane: Plane, options: Options, keys: Secrets) -> Iterator[Broker]:
         last = lifecycle.recover(plane, lease, disk, keys.broker_key)
         head = lifecycle.expected_head(repo, last, options.intent_id, base)
         guard = stack.enter_context(closing(Guard(repo, disk, head, notify=options.watch == "auto")))
-        ledger = lifecycle.register(plane, options, keys, lease, guard, last)
-        yield stack.enter_context(closing(Broker(plane, options, guard, ledger)))
+        journal = lifecycle.register(plane, options, keys, lease, guard, last)
+        yield stack.enter_context(closing(Broker(plane, options, guard, journal)))

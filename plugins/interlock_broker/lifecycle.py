@@ -13,8 +13,8 @@ from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_broker.disk import Disk
 from interlock_broker.guard import Drift, Guard, listed
+from interlock_broker.journal import Journal, Tampered, close_entry
 from interlock_broker.lease import Lease
-from interlock_broker.ledger import Ledger, Tampered, close_entry
 from interlock_broker.options import Options, Secrets
 from interlock_broker.syncing import got_through
 from interlock_git.repo import Repo
@@ -152,7 +152,7 @@ def _session(tx: Tx, options: Options, previous: Instance | None, key: Key) -> s
 
 def register(
     plane: Plane, options: Options, keys: Secrets, lease: Lease, guard: Guard, last: Instance | None
-) -> Ledger:
+) -> Journal:
     carries_on, binary_digest = _carries_on(plane, last, options, guard), _binary_digest()
     with plane.write() as tx:
         record, base = pinned(tx, options.intent_id)
@@ -199,12 +199,12 @@ def register(
         sessions.save(tx, session, keys.observation_key, **bound)
         lease.register(tx, attested.instance_id)
         log(tx, "broker_instance_registered", record.intent_id, record.owner, attested)
-    return Ledger(instance, lease, keys)
+    return Journal(instance, lease, keys)
 
 
-def stop(tx: Tx, ledger: Ledger, *, complete: bool) -> None:
-    ledger.lease.check(tx)
-    stopped = attrs.evolve(ledger.instance(tx), state="stopped", stopped_at=stamp(tx.now()))
-    INSTANCES.put(tx, stopped.signed(ledger.keys.broker_key))
-    _retire(tx, stopped, ledger.keys, complete=complete)
+def stop(tx: Tx, journal: Journal, *, complete: bool) -> None:
+    journal.lease.check(tx)
+    stopped = attrs.evolve(journal.instance(tx), state="stopped", stopped_at=stamp(tx.now()))
+    INSTANCES.put(tx, stopped.signed(journal.keys.broker_key))
+    _retire(tx, stopped, journal.keys, complete=complete)
     log(tx, "broker_instance_stopped", stopped.intent_id, None, {"instance_id": stopped.instance_id})

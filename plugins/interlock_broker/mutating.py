@@ -13,7 +13,7 @@ from interlock.paths import path_key
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_broker.guard import Guard, is_rule_file, listed
-from interlock_broker.ledger import Ledger, close_entry, operation_id
+from interlock_broker.journal import Journal, close_entry, operation_id
 from interlock_broker.planning import Plan
 from interlock_broker.protocol import BrokerError, Request
 from interlock_broker.rights import OutOfScope
@@ -41,8 +41,8 @@ def _may_trespass(plane: Plane, tx: Tx, intent_id: str, plan: Plan) -> bool:
 
 
 class Mutator:
-    def __init__(self, plane: Plane, guard: Guard, ledger: Ledger) -> None:
-        self.plane, self.guard, self.ledger = plane, guard, ledger
+    def __init__(self, plane: Plane, guard: Guard, journal: Journal) -> None:
+        self.plane, self.guard, self.journal = plane, guard, journal
         self._unsettled: _Unsettled | None = None
 
     def carry_out(self, request: Request, record: Record, plan: Plan) -> None:
@@ -53,8 +53,8 @@ class Mutator:
         changes: list[Change] = []
 
         def prepare(tx: Tx, facts: Lookups) -> Entry | None:
-            standing = self.ledger.check(tx)
-            if standing.record.content_version != record.content_version:
+            run_state = self.journal.check(tx)
+            if run_state.record.content_version != record.content_version:
                 raise Amended
             if not changes and _may_trespass(self.plane, tx, record.intent_id, plan):
                 return None
@@ -62,8 +62,8 @@ class Mutator:
                 raise OutOfScope(
                     str(found[0]), hint="Wait for it to land, or agree another split of the work."
                 )
-            entry = self.ledger.prepare(
-                tx, standing, request, operation_id=name, effect=effect, post_tree_hash=post
+            entry = self.journal.prepare(
+                tx, run_state, request, operation_id=name, effect=effect, post_tree_hash=post
             )
             if entry.pre_tree_hash != pre:
                 raise BrokerError("the journal has lost track of the tree", hint="Start the broker again.")
@@ -80,7 +80,7 @@ class Mutator:
             guard.expect(plan.edits)
             self._check_rules(plan)
             with self.plane.write() as tx:
-                self.ledger.finish(tx, entry, [plan.access], state="committed", response_json=plan.reply)
+                self.journal.finish(tx, entry, [plan.access], state="committed", response_json=plan.reply)
         finally:
             self.settle()
 
@@ -94,9 +94,9 @@ class Mutator:
         """Make the disk agree with the journal, which alone knows whether a failed commit got through."""
         if (work := self._unsettled) is None:
             return
-        disk, ledger = self.guard.disk, self.ledger
+        disk, journal = self.guard.disk, self.journal
         with self.plane.read() as tx:
-            entry = OPERATIONS.get(tx, ledger.attested.instance_id, work.seq)
+            entry = OPERATIONS.get(tx, journal.attested.instance_id, work.seq)
         state = entry.state if entry and entry.operation_id == work.name else None
         if state == "committed":
             folder = posixpath.dirname(work.effect.path)
@@ -108,7 +108,7 @@ class Mutator:
             self.guard.expect(work.back, doubt=True)
         if entry and state == "prepared":
             with self.plane.write() as tx:
-                ledger.lease.check(tx)
-                close_entry(tx, ledger.instance(tx), entry, ledger.keys.broker_key, state="rolled_back")
+                journal.lease.check(tx)
+                close_entry(tx, journal.instance(tx), entry, journal.keys.broker_key, state="rolled_back")
         disk.discard(work.name)
         self._unsettled = None

@@ -17,7 +17,7 @@ from interlock_broker.places import Found
 from interlock_broker.protocol import BrokerError
 from interlock_verify.changes import FileChange
 from interlock_verify.permitted import outside
-from interlock_verify.scope import WRITES, Scope, holds_of
+from interlock_verify.scope import WRITES, Scope, reservations_of
 
 _AMEND = "Amend the intent to add it; the broker carries on."
 
@@ -55,7 +55,7 @@ class Rights:
         self.plane = plane
         self.record = record
         self.open = record.intent.open
-        self.holds = [_as_written(hold) for hold in holds_of(plane, record.intent)]
+        self.holds = [_as_written(hold) for hold in reservations_of(plane, record.intent)]
         self.scope = Scope(plane, self.holds)
 
     def may_read(self, path: str) -> bool:

@@ -8,8 +8,8 @@ from interlock.codec import dump, load
 from interlock.errors import WrongState
 from interlock.plane import Plane
 from interlock_broker.guard import Guard
+from interlock_broker.journal import Journal, close_entry
 from interlock_broker.lease import is_served
-from interlock_broker.ledger import Ledger, close_entry
 from interlock_broker.protocol import BrokerError, Reply, Request, failure
 from interlock_broker.rights import Rights
 from interlock_git.repo import repo_of
@@ -53,9 +53,9 @@ def _shown(done: Reply, rights: Rights) -> Reply:
 
 
 class Syncer:
-    def __init__(self, plane: Plane, guard: Guard, ledger: Ledger) -> None:
-        self.plane, self.guard, self.ledger = plane, guard, ledger
-        self.name = ledger.attested.intent_id
+    def __init__(self, plane: Plane, guard: Guard, journal: Journal) -> None:
+        self.plane, self.guard, self.journal = plane, guard, journal
+        self.name = journal.attested.intent_id
         self._entry: Entry | None = None
 
     def sync(self, request: Request, rights: Rights) -> Reply:
@@ -77,8 +77,8 @@ class Syncer:
     def _prepare(self, request: Request, before: str, after: str, head: str) -> None:
         self.guard.require(before)
         with self.plane.write() as tx:
-            standing = self.ledger.check(tx)
-            self._entry = self.ledger.prepare(tx, standing, request, post_tree_hash=after, post_head=head)
+            run_state = self.journal.check(tx)
+            self._entry = self.journal.prepare(tx, run_state, request, post_tree_hash=after, post_head=head)
 
     def settle(self) -> None:
         """Bring the journal and the guard up to date with a sync that failed part of the way."""
@@ -89,11 +89,11 @@ class Syncer:
         if (entry := self._entry) is None:
             return
         with self.plane.write() as tx:
-            self.ledger.lease.check(tx)
-            instance = self.ledger.instance(tx)
+            self.journal.lease.check(tx)
+            instance = self.journal.instance(tx)
             if instance.operation_count < entry.seq:  # else a commit that seemed to fail got through
                 state = "committed" if happened else "rolled_back"
-                close_entry(tx, instance, entry, self.ledger.keys.broker_key, state=state)
-            instance = self.ledger.instance(tx)
+                close_entry(tx, instance, entry, self.journal.keys.broker_key, state=state)
+            instance = self.journal.instance(tx)
         self.guard.adopt(instance.expected_head, instance.expected_tree_hash)
         self._entry = None

@@ -23,7 +23,7 @@ from interlock_land.model import WorkerEvidence
 from interlock_land.ordering import reachable
 from interlock_land.runs import file_name
 from interlock_observe.policy import Observation, observe_worker
-from interlock_verify.acceptance import Trial
+from interlock_verify.acceptance import AcceptanceRun
 from interlock_verify.collecting import collect
 from interlock_verify.model import Code, Manifest, Report
 from interlock_verify.repair import INTEGRATE, RepairPlan, plan_after_merge, plan_repair
@@ -118,7 +118,7 @@ class _Collector:
             manifest = reading.result()
         else:
             manifest, verdict = read(), Verdict(Status.NOT_RUN, work.snapshot.tree, work.snapshot.tree)
-        trial = Trial(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
+        trial = AcceptanceRun(verdict.outcomes, verdict.tree_after, verdict.mutation_paths)
         manifest = trial.recorded_in(manifest, require_clean=suite.must_leave_tree)
         facts = manifest.metadata | {"acceptance_executed": bool(verdict.outcomes)}
         return attrs.evolve(manifest, metadata=facts), verdict

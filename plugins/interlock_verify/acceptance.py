@@ -11,7 +11,7 @@ from interlock_verify.model import Finding, Manifest, error, warning
 
 
 @attrs.frozen
-class Trial:
+class AcceptanceRun:
     results: tuple[CommandResult, ...]
     tree_after: str
     mutation_paths: tuple[str, ...]
@@ -28,7 +28,7 @@ class Trial:
 
 def run_commands(
     plane: Plane, intent: ChangeIntent, checkout: Repo, commit: str, policy: SandboxPolicy, timeout: float
-) -> Trial:
+) -> AcceptanceRun:
     """Run an intent's commands in a checkout that holds `commit`, up to the first that fails."""
     from interlock.lifecycle.leases import kept_alive  # slow to import, and seldom needed
     from interlock_git.scratch import changes_since
@@ -41,7 +41,7 @@ def run_commands(
             if not results[-1].passed:
                 break
     tree, changed = changes_since(checkout, commit)
-    return Trial(tuple(results), tree, tuple(changed))
+    return AcceptanceRun(tuple(results), tree, tuple(changed))
 
 
 def _failure(outcome: CommandResult) -> Finding:

@@ -14,7 +14,7 @@ from interlock.plane import Plane
 from interlock.wording import listing
 from interlock_verify.changes import FileChange, FileHunk
 from interlock_verify.model import Finding, error
-from interlock_verify.scope import WRITES, Scope, accesses_for, holds_of
+from interlock_verify.scope import WRITES, Scope, accesses_for, reservations_of
 from interlock_verify.symbols import SymbolHolds, changes_code
 
 _START, _END = attrgetter("start"), attrgetter("end")
@@ -157,5 +157,5 @@ def check_scope(
     """A finding for each change that the intent does not permit. The work may be unfinished."""
     if intent.open:
         return []
-    scope = Scope(plane, holds_of(plane, intent) if holds is None else holds)
+    scope = Scope(plane, reservations_of(plane, intent) if holds is None else holds)
     return with_lookups(plane, partial(outside, scope=scope, changes=changes))

@@ -13,7 +13,7 @@ from interlock_verify.changes import FileChange
 WRITES = (Access.WRITE, Access.DOCUMENT, Access.TEST)
 
 
-def holds_of(plane: Plane, intent: ChangeIntent) -> list[Reservation]:
+def reservations_of(plane: Plane, intent: ChangeIntent) -> list[Reservation]:
     """An intent's operations with their places: as admitted while it is live, and else found afresh."""
     with plane.read() as tx:
         stored = RESERVATIONS.scan(tx, intent.intent_id)

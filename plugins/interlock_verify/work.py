@@ -10,7 +10,7 @@ from interlock.plane import Plane
 from interlock_observe.access import Observed
 from interlock_verify.changes import FileChange
 from interlock_verify.model import Manifest
-from interlock_verify.scope import Scope, holds_of
+from interlock_verify.scope import Scope, reservations_of
 from interlock_verify.terms import with_lexicon
 
 
@@ -25,7 +25,7 @@ class Work:
     @classmethod
     def of(cls, plane: Plane, record: Record, manifest: Manifest) -> "Work":
         intent = record.intent
-        holds = holds_of(plane, intent)
+        holds = reservations_of(plane, intent)
         changes = manifest.file_changes(intent.base_commit or manifest.base_commit or "")
         return cls(with_lexicon(plane, intent), record, manifest, changes, Scope(plane, holds))
 

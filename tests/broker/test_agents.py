@@ -170,4 +170,4 @@ def test_brokered_work_lands_after_a_sync_and_a_lapse_and_goes_on(site, later, s
     site.ok("sync")
     site.stop()
     site.start("afresh")  # nothing is left to land, so the earlier journals need no more checking
-    assert site.broker.ledger.attested.previous_instance_id is None
+    assert site.broker.journal.attested.previous_instance_id is None

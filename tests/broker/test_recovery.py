@@ -128,7 +128,7 @@ class TestSigkill:
 
         def work():
             site.start()
-            site.broker.ledger.finish = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+            site.broker.journal.finish = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
             request(site, "write_file", 0)
 
         assert killed(site, work) and site.read("old/0") == b"new\n"
@@ -177,7 +177,7 @@ def test_a_commit_that_fails_takes_the_write_back(site, monkeypatch):
         raise StoreError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(site.broker.ledger, "finish", fail)
+        patch.setattr(site.broker.journal, "finish", fail)
         site.refused("write_file", "full", path="a", content="new", request_id="1")
     site.ok("write_file", path="a", content="new", request_id="1")
     site.accepted()
@@ -232,7 +232,7 @@ def test_a_superseded_broker_fails_closed(site, later, monkeypatch, moment, oper
     assert not site.call(operation, broker=old, path="a", content="late")["ok"]
     assert site.read("a") == b"a"
     site.refused("read_file", "taken this worktree over", broker=old, path="a")
-    assert site.ok("health")["fencing_token"] > old.ledger.lease.fencing_token
+    assert site.ok("health")["fencing_token"] > old.journal.lease.fencing_token
     site.ok("write_file", path="a", content="new")
     site.accepted()
 

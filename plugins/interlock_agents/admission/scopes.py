@@ -27,7 +27,7 @@ from interlock_git.trees import FILE, Entry, entry_at
 from interlock_land.agents import AGENTS
 from interlock_verify.changes import FileChange
 from interlock_verify.permitted import check_scope
-from interlock_verify.scope import Scope, accesses_for, holds_of
+from interlock_verify.scope import Scope, accesses_for, reservations_of
 
 
 def may_be_claimed(tx: Tx, name: str, keys: Sequence[str]) -> bool:
@@ -98,7 +98,7 @@ def limits_on(
 
 def _beyond_scope(work: Work, rewrites: list[Rewrite], sources: Mapping[str, str | None]) -> dict[str, str]:
     plane, intent = work.plane, work.record.intent
-    check = partial(check_scope, plane, intent, holds=holds_of(plane, intent))
+    check = partial(check_scope, plane, intent, holds=reservations_of(plane, intent))
     doubtful = {finding.path for finding in check([rewrite.whole() for rewrite in rewrites])}
     if not doubtful:
         return {}
@@ -157,6 +157,6 @@ def claims_on_file(plane: Plane, path: str, content: bytes | None) -> list[Reser
 
 def path_beyond_scope(work: Work, path: str) -> str | None:
     intent = work.record.intent
-    if intent.open or Scope(work.plane, holds_of(work.plane, intent)).on(path):
+    if intent.open or Scope(work.plane, reservations_of(work.plane, intent)).on(path):
         return None
     return f"the intent does not declare {path}. {_scope_of(work)}"

@@ -13,7 +13,7 @@ from interlock_agents.status.sighting import MOST_OUTLINED
 from interlock_git.trees import Entry
 from interlock_verify.diffs import tree_diffs
 from interlock_verify.permitted import check_scope
-from interlock_verify.scope import Scope, holds_of
+from interlock_verify.scope import Scope, reservations_of
 
 Files = dict[str, Entry | None]
 
@@ -36,7 +36,7 @@ def _beyond_scope(memo: Memo, work: Work, tree: str, files: Files) -> str:
     intent = work.record.intent
     if intent.open:
         return ""
-    holds = holds_of(work.plane, intent)
+    holds = reservations_of(work.plane, intent)
     question = ("scope", holds, work.standing.foundation, tree, sorted(files))
     return memo.recall(str, question, partial(_first_finding, work, holds, tree, files))
 

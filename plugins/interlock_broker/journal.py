@@ -39,7 +39,7 @@ class Answered:
 ANSWERED = Table("broker.requests", Answered, key=lambda row: (row.scope, row.request_id))
 
 
-class Standing(NamedTuple):
+class RunState(NamedTuple):
     """What lets a run go on, as one transaction found it."""
 
     writer: Writer
@@ -63,7 +63,7 @@ def operation_id() -> str:
     return f"op-{secrets.token_hex(16)}"
 
 
-class Ledger:
+class Journal:
     def __init__(self, instance: Instance, lease: Lease, keys: Secrets) -> None:
         self.attested = instance.attestation
         self.lease = lease
@@ -77,7 +77,7 @@ class Ledger:
         self._reached = found.operation_count
         return found
 
-    def check(self, tx: Tx) -> Standing:
+    def check(self, tx: Tx) -> RunState:
         """Raises unless the lease, the intent and the session all still allow work."""
         writer = self.lease.check(tx)
         record = fetch(tx, self.attested.intent_id, LIVE)
@@ -85,10 +85,10 @@ class Ledger:
             hint = "Start a broker on a clean worktree of the new base."
             raise BrokerError(f"the base of intent {record.intent_id!r} has changed", hint=hint)
         session = sessions.require_open(tx, self.attested.session_id, self.keys.observation_key)
-        return Standing(writer, record, session)
+        return RunState(writer, record, session)
 
-    def renew(self, tx: Tx, standing: Standing) -> None:
-        self.lease.renew(tx, standing.writer)
+    def renew(self, tx: Tx, run_state: RunState) -> None:
+        self.lease.renew(tx, run_state.writer)
         extend(tx, self.attested.intent_id)
 
     def _scopes(self) -> tuple[str, str]:
@@ -127,9 +127,9 @@ class Ledger:
         )
         return attrs.evolve(entry, **change).prepared(self.keys.broker_key)
 
-    def prepare(self, tx: Tx, standing: Standing, request: Request, **change: Any) -> Entry:
+    def prepare(self, tx: Tx, run_state: RunState, request: Request, **change: Any) -> Entry:
         """Store the next entry ahead of a change on disk, which the fields in `change` describe."""
-        entry = self._next(tx, standing.record, self.instance(tx), request, **change)
+        entry = self._next(tx, run_state.record, self.instance(tx), request, **change)
         OPERATIONS.put(tx, entry)
         return entry
 
@@ -139,15 +139,15 @@ class Ledger:
 
     def record(self, tx: Tx, request: Request, accesses: Sequence[Observed], **outcome: Any) -> None:
         """An operation that leaves the disk alone, in one step."""
-        standing, instance = self.check(tx), self.instance(tx)
+        run_state, instance = self.check(tx), self.instance(tx)
         self._close(
-            tx, standing, instance, self._next(tx, standing.record, instance, request), accesses, **outcome
+            tx, run_state, instance, self._next(tx, run_state.record, instance, request), accesses, **outcome
         )
 
     def _close(
         self,
         tx: Tx,
-        standing: Standing,
+        run_state: RunState,
         instance: Instance,
         entry: Entry,
         accesses: Sequence[Observed],
@@ -167,9 +167,9 @@ class Ledger:
             attrs.evolve(access, tool=f"broker.{entry.operation}", metadata=access.metadata | origin)
             for access in accesses
         ]
-        events = sessions.append(tx, standing.session, self.keys.observation_key, marked)
+        events = sessions.append(tx, run_state.session, self.keys.observation_key, marked)
         hashes = tuple(event.event_hash for event in events)
         close_entry(tx, instance, entry, self.keys.broker_key, event_hashes=hashes, **outcome)
         scope = self._scopes()[entry.effect is None]
         ANSWERED.put(tx, Answered(scope, entry.request_id, entry.instance_id, entry.seq))
-        self.renew(tx, standing)
+        self.renew(tx, run_state)
