@@ -18,10 +18,9 @@ from typing import Any
 
 from interlock import Plane
 from interlock.codec import digest, stamp
-from interlock_memory import inbox, rows, words
-from interlock_memory.presence import touch
-from interlock_memory.rows import Memory, Type
-from interlock_memory.scopes import Scope
+from interlock_memory import inbox, storage, words
+from interlock_memory.agents import mark_seen
+from interlock_memory.storage import Memory, Scope, Type
 from mcp_server import Connection, connect
 from support import ENV, OUR_BIN, median_ms, modules, repository, table, timed
 
@@ -46,7 +45,7 @@ def fill(plane: Plane, count: int) -> list[str]:
     for start in range(0, count, BATCH):
         batch = [
             Memory(
-                id=rows.address(text, Type.FACT, Scope.REPOSITORY, None),
+                id=storage.memory_id_of(text, Type.FACT, Scope.REPOSITORY, None),
                 content=text,
                 type=Type.FACT,
                 scope=Scope.REPOSITORY,
@@ -56,7 +55,7 @@ def fill(plane: Plane, count: int) -> list[str]:
             for text in texts[start : start + BATCH]
         ]
         with plane.write() as tx:
-            rows.add(tx, batch)
+            storage.add(tx, batch)
     return texts
 
 
@@ -64,7 +63,7 @@ def chatter(plane: Plane, count: int) -> None:
     """Signals that nobody has acknowledged, half of them broadcasts. Stored directly, past the rate limit."""
     with plane.write() as tx:
         for n in range(AGENTS):
-            touch(tx, plane, f"agent{n}")
+            mark_seen(tx, plane, f"agent{n}")
         for n in range(count):
             sequence = inbox.SIGNALS.next_id(tx)
             signal = inbox.Signal(

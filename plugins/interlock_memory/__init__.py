@@ -14,10 +14,10 @@ INTERLOCK_API = 1
 _VERBS = {
     "learning": ("learn", "forget"),
     "search": ("recall", "memories"),
-    "knowledge": ("knowledge-graph",),
+    "graph": ("knowledge-graph",),
     "constitution": ("who-am-i", "constitution"),
     "signals": ("signal", "read-signals", "ack-signals"),
-    "roster": ("list-agents",),
+    "agents": ("list-agents",),
     "whiteboard": ("write-whiteboard", "read-whiteboard", "whiteboard"),
     "waiting": ("wait",),
 }
@@ -61,6 +61,6 @@ def interlock_unread(plane: "Plane", agent: str) -> list[str]:
 
 @hookimpl
 def interlock_other_stores(plane: "Plane") -> list["Store"]:
-    from interlock_memory.scopes import Scope, store_of
+    from interlock_memory.storage import Scope, store_of
 
     return [store_of(plane, Scope.USER)]

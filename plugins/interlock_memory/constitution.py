@@ -9,14 +9,13 @@ from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.wording import capped
-from interlock_memory import inbox, roster, rows
-from interlock_memory.identity import MAX_SERVED, USER, AgentId, caller, quoted, within
+from interlock_memory import agents, inbox, storage
+from interlock_memory.agents import AgentId, caller, mark_seen
 from interlock_memory.index import Index
-from interlock_memory.presence import touch
 from interlock_memory.pruning import prune
-from interlock_memory.rows import STANDING, Memory, Type
-from interlock_memory.scopes import stores
-from interlock_memory.shown import checked, line
+from interlock_memory.recalled import describe, recalled
+from interlock_memory.storage import STANDING, Memory, Type, stores
+from interlock_memory.text import MAX_SERVED, USER, quoted, require_range
 from interlock_memory.whiteboard import NOTES
 
 BYTES_PER_TOKEN = 4
@@ -25,7 +24,7 @@ PERSONA_FILES = ("persona.md", "agents.md")
 LISTED = 20  # agents, notes, operations and recent memories
 MAX_COUNTED = 500
 
-_CUT = "[more]"
+_TRUNCATED = "[more]"
 
 TokenBudget = Annotated[int, Param("The most tokens to return.")]
 IncludeStale = Annotated[bool, Param("Include memories whose code has changed.", rare=True)]
@@ -35,20 +34,20 @@ Session = Annotated[str | None, Param("No effect: a repository has one swarm.", 
 class _Section(NamedTuple):
     title: str
     lines: list[str]
-    share: int  # of the budget, when not everything fits
+    share: int  # its weight in dividing the budget, when not everything fits
 
 
 def _size(lines: Iterable[str]) -> int:
     return sum(len(text.encode(errors="replace")) + 1 for text in lines)
 
 
-def _persona(plane: Plane, most: int) -> _Section:
+def _persona(plane: Plane, limit: int) -> _Section:
     """From the main checkout, so that no agent's work in progress rewrites it."""
     home = plane.repository.main_root if plane.repository else plane.cwd
     files = {file.name.lower(): file for file in sorted(home.glob("*.[mM][dD]"), reverse=True)}
     for file in (files[name] for name in PERSONA_FILES if name in files and files[name].is_file()):
         with file.open(encoding="utf-8-sig", errors="replace") as opened:
-            text = opened.read(most).strip()
+            text = opened.read(limit).strip()
         if "\0" in text or "\ufffd" in text:
             text = f"{file.name} is not UTF-8 text. Ask your user to save it so.\n" + text.replace("\0", "")
         if text:
@@ -58,7 +57,7 @@ def _persona(plane: Plane, most: int) -> _Section:
 
 def _own_work(plane: Plane, tx: Tx, agent: str) -> Iterator[str]:
     if record := find(tx, agent):
-        task, operations = roster.tasks_of(plane, tx, [record]).get(agent), record.intent.operations
+        task, operations = agents.tasks_of(plane, tx, [record]).get(agent), record.intent.operations
         yield f"Your intent is {record.state}." + (f" Its task: {quoted(task)}" if task else "")
         if record.intent.open:
             yield "You may change anything that no other agent has declared."
@@ -71,18 +70,18 @@ def _own_work(plane: Plane, tx: Tx, agent: str) -> Iterator[str]:
         yield f"Unread signals: {signals}. Use read_signals."
 
 
-def _swarm(plane: Plane, tx: Tx, agent: str, remembered: int) -> Iterator[str]:
-    """No times and no liveness, or subscribers would hear of every heartbeat."""
-    others = [name for name in roster.names(tx, MAX_COUNTED) if name != agent]
-    yield f"Memories: {remembered}. Other agents: {capped(len(others), MAX_COUNTED - 1)}."
+def _other_agents(plane: Plane, tx: Tx, agent: str, memory_count: int) -> Iterator[str]:
+    """Leaves out times and whether agents are idle, or every heartbeat would notify subscribers."""
+    others = [name for name in agents.names(tx, MAX_COUNTED) if name != agent]
+    yield f"Memories: {memory_count}. Other agents: {capped(len(others), MAX_COUNTED - 1)}."
     if notes := NOTES.scan(tx, limit=LISTED):
         yield "Whiteboard: " + ", ".join(f"{quoted(note.key)} (version {note.version})" for note in notes)
-    for member in roster.members(plane, tx, others[:LISTED]):
+    for member in agents.members(plane, tx, others[:LISTED]):
         about = [member.intent_state, member.task and quoted(member.task)]
         yield " ".join([f"- {quoted(member.id)}", *filter(None, about)])
 
 
-def _remembered(plane: Plane, most: int) -> tuple[int, list[Memory], list[Memory]]:
+def _memories(plane: Plane, limit: int) -> tuple[int, list[Memory], list[Memory]]:
     """How many memories there are, the standing ones by rank, and the newest of the rest."""
     total = 0
     standing: list[Memory] = []
@@ -90,36 +89,36 @@ def _remembered(plane: Plane, most: int) -> tuple[int, list[Memory], list[Memory
     for store in stores(plane).values():
         with store.transaction(write=False) as tx:
             total += Index(tx).size
-            standing += rows.standing(tx, most)
+            standing += storage.standing(tx, limit)
             for kind in (kind for kind in Type if kind not in STANDING):
-                recent += rows.newest(tx, "type", kind, limit=LISTED)
+                recent += storage.newest(tx, "type", kind, limit=LISTED)
     for found in (standing, recent):
         found.sort(key=lambda memory: memory.created_at, reverse=True)
     # The user's come first, so that no agent can crowd them out of the budget.
     standing.sort(key=lambda memory: (memory.author != USER, STANDING.index(memory.type)))
-    return total, standing[:most], recent[:LISTED]
+    return total, standing[:limit], recent[:LISTED]
 
 
 def _shortened(lines: list[str], room: int) -> list[str]:
     if _size(lines) <= room:
         return lines
-    kept, room = [], room - _size([_CUT])
+    kept, room = [], room - _size([_TRUNCATED])
     for text in lines:
         if _size([text]) <= room:
             kept.append(text)
             room -= _size([text])
-        elif not text.startswith("- "):  # an item is whole or absent, and prose stops where the room does
+        elif not text.startswith("- "):  # a list item that does not fit is left out, but prose is cut
             kept.append(text.encode(errors="replace")[: max(room - 1, 0)].decode(errors="ignore"))
             break
-    return [*filter(None, kept), _CUT] if room >= 0 else []
+    return [*filter(None, kept), _TRUNCATED] if room >= 0 else []
 
 
 def _fit(sections: list[_Section], room: int) -> list[str]:
-    """Each section gets its share, and what one leaves goes to the others."""
+    """Fit the sections into `room` bytes. Each gets its share, and what it does not use goes to the rest."""
     fitted: dict[str, list[str]] = {}
-    waiting = sorted((s for s in sections if s.lines), key=lambda s: _size(s.lines) / s.share)
-    shares = sum(section.share for section in waiting)
-    for section in waiting:
+    smallest_first = sorted((s for s in sections if s.lines), key=lambda s: _size(s.lines) / s.share)
+    shares = sum(section.share for section in smallest_first)
+    for section in smallest_first:
         head = ["", f"## {section.title}"]
         body = _shortened(section.lines, room * section.share // shares - _size(head))
         fitted[section.title] = [*head, *body] if body else []
@@ -136,21 +135,21 @@ def constitution(
     agent_id: AgentId = None,
 ) -> str:
     """Show the persona, standing memories and swarm as an agent gets them, without joining as that agent."""
-    within(token_budget, "token_budget", 100, 1_000_000)
+    require_range(token_budget, "token_budget", 100, 1_000_000)
     agent, room = caller(plane, agent_id), token_budget * BYTES_PER_TOKEN
-    total, standing, recent = _remembered(plane, most=min(room // 40, MAX_SERVED))
+    total, standing, recent = _memories(plane, limit=min(room // 40, MAX_SERVED))
 
     def listed(memories: list[Memory]) -> list[str]:
-        shown = checked(plane, memories)
-        return [f"- {line(memory)}" for memory in shown if include_stale or not memory.doubtful]
+        shown = recalled(plane, memories)
+        return [f"- {describe(memory)}" for memory in shown if include_stale or not memory.doubtful]
 
     with plane.read() as tx:
-        own, swarm = list(_own_work(plane, tx, agent)), list(_swarm(plane, tx, agent, total))
+        own, others = list(_own_work(plane, tx, agent)), list(_other_agents(plane, tx, agent, total))
     sections = [
         _persona(plane, room),
         _Section("Standing memories", listed(standing), 4),
         _Section("Your work", own, 2),
-        _Section("The swarm", swarm, 1),
+        _Section("The swarm", others, 1),
         _Section("Recent memories", listed(recent), 1),
     ]
     head = [
@@ -174,6 +173,6 @@ def who_am_i(
     agent = caller(plane, agent_id)
     text = constitution(plane, token_budget=token_budget, include_stale=include_stale, agent_id=agent)
     with plane.write() as tx:
-        touch(tx, plane, agent)
+        mark_seen(tx, plane, agent)
         prune(tx)
     return text

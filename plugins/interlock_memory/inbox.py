@@ -1,7 +1,8 @@
 """Stored signals, and which of them each agent has yet to acknowledge.
 
-A direct signal is filed as unread for its readers when it is sent. A broadcast has no list of readers, so it
-is unread for whoever has not filed it yet. Either way, finding the unread never passes over the read.
+A direct signal gets an UNREAD row for each reader when it is sent. A broadcast has no list of readers, so it
+is unread for every reader whose cursor is before it. If a reader acknowledges broadcast 5 but not 4, its
+cursor moves to 5, and 4 gets an UNREAD row. So finding unread signals never scans the acknowledged ones.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,11 +16,10 @@ from interlock.codec import stamp
 from interlock.lifecycle.records import RECORDS
 from interlock.store import Tx
 from interlock.tables import Key, Range, Table
-from interlock_memory.identity import EVERYONE
-from interlock_memory.presence import PRESENCE, joined_at
+from interlock_memory.agents import EVERYONE, PRESENCE, joined_at
 
-BACKLOG_SECONDS = 24 * 60 * 60  # a newcomer gets the broadcasts of this long before it joined,
-BACKLOG = 50  # and at most so many: one page of read_signals
+BACKLOG_SECONDS = 24 * 60 * 60  # a new agent gets the broadcasts from this long before it joined
+BACKLOG = 50  # the most that it gets: one page of read_signals
 
 
 class SignalType(StrEnum):
@@ -63,17 +63,17 @@ class Unread:
 class Cursor:
     reader: str
     filed: int  # broadcasts up to this one are in UNREAD, or acknowledged
-    told: int = 0  # the last signal that it had news of
+    told: int = 0  # the last signal that was announced to it
 
 
-def _lookups(signal: Signal) -> Iterator[Key]:
+def _index_terms(signal: Signal) -> Iterator[Key]:
     yield from (("id", signal.id), ("from", signal.sender, signal.timestamp))
     yield from (("to", reader, signal.sequence) for reader in signal.readers)
     if signal.recipient == EVERYONE:
         yield "broadcast", signal.timestamp
 
 
-SIGNALS = Table("memory.signals", Signal, key=lambda s: (s.sequence,), indexes={"by": _lookups})
+SIGNALS = Table("memory.signals", Signal, key=lambda s: (s.sequence,), indexes={"by": _index_terms})
 UNREAD = Table("memory.unread", Unread, key=lambda row: (row.reader, row.sequence))
 CURSORS = Table("memory.cursors", Cursor, key=lambda row: (row.reader,))
 
@@ -95,7 +95,7 @@ def cursor(tx: Tx, reader: str) -> Cursor:
 
 
 def ever_signalled(tx: Tx, reader: str) -> bool:
-    """One read that spares most agents all the others."""
+    """Most agents never get a signal, and this tells so in one read."""
     return bool(SIGNALS.probe(tx, "by", [("to", reader), ("to", EVERYONE)], limit=1))
 
 
@@ -105,11 +105,11 @@ def deliver(tx: Tx, signal: Signal) -> None:
         UNREAD.put(tx, *(Unread(reader, signal.sequence) for reader in signal.readers))
 
 
-def unread(tx: Tx, at: Cursor, limit: int, *, after: int = 0) -> list[int]:
+def unread(tx: Tx, position: Cursor, limit: int, *, after: int = 0) -> list[int]:
     """The sequence numbers of a reader's oldest unacknowledged signals."""
-    filed = [row.sequence for row in UNREAD.scan(tx, at.reader, Range(after + 1), limit=limit)]
-    unfiled = _sequences(tx, "to", EVERYONE, Range(max(at.filed, after) + 1), limit=limit)
-    return sorted([*filed, *unfiled])[:limit]
+    listed = [row.sequence for row in UNREAD.scan(tx, position.reader, Range(after + 1), limit=limit)]
+    broadcasts = _sequences(tx, "to", EVERYONE, Range(max(position.filed, after) + 1), limit=limit)
+    return sorted([*listed, *broadcasts])[:limit]
 
 
 def latest(tx: Tx, reader: str, limit: int) -> list[int]:
@@ -119,10 +119,10 @@ def latest(tx: Tx, reader: str, limit: int) -> list[int]:
 
 
 def acknowledge(tx: Tx, reader: str, signals: Sequence[Signal]) -> None:
-    """Only the broadcasts that the reader passes over are filed, so acknowledging in order files none."""
-    at, done = cursor(tx, reader), {signal.sequence for signal in signals}
-    if (last := max((s.sequence for s in signals if s.is_broadcast), default=0)) > at.filed:
-        passed = set(_sequences(tx, "to", EVERYONE, Range(at.filed + 1, last))) - done
-        UNREAD.put(tx, *(Unread(reader, sequence) for sequence in passed))
-        CURSORS.put(tx, attrs.evolve(at, filed=last))
+    """Only broadcasts that the reader skips get an UNREAD row, so acknowledging in order adds none."""
+    position, done = cursor(tx, reader), {signal.sequence for signal in signals}
+    if (last := max((s.sequence for s in signals if s.is_broadcast), default=0)) > position.filed:
+        skipped = set(_sequences(tx, "to", EVERYONE, Range(position.filed + 1, last))) - done
+        UNREAD.put(tx, *(Unread(reader, sequence) for sequence in skipped))
+        CURSORS.put(tx, attrs.evolve(position, filed=last))
     UNREAD.delete(tx, *(Unread(reader, sequence) for sequence in done))

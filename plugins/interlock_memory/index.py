@@ -1,26 +1,28 @@
-"""A ranked inverted index on any store.
+"""An inverted index of memories, ranked by BM25.
 
-Each term has a bitmap of the memories that hold it, in compressed blocks. A query adds the terms' weights
-for all memories at once, as arithmetic on whole bitmaps, so a common word costs no more than a rare one.
+A term's postings are the numbers of the memories that contain it. They are kept as a bitmap, where 0b10100
+means memories 2 and 4, and stored in compressed blocks so that a new memory rewrites only the last one.
 """
 
 import base64
+import heapq
 import math
+import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
 from interlock.store import Tx
 from interlock.tables import Table, starting
 
-BLOCK = 8192  # memories in a row of a bitmap; part of the stored format
+# These three are part of the stored format.
+BLOCK = 8192  # memories in one row
+_PRIOR = "^"  # every live memory has one term such as `^3`, which multiplies its score by `_PRIOR_STEP ** 3`
+_PRIOR_STEP = 1.05
 
-_STANDING = "^"  # every live memory has one term of this form: its prior, in steps of `_STEP`
-_STEP = 1.05
-_RESOLUTION = 64  # weights are whole numbers of these parts
+_BITS_OF = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
 
 
 @attrs.frozen
@@ -33,62 +35,49 @@ class Posting:
 POSTINGS = Table("memory.postings", Posting, key=lambda row: (row.term, row.block))
 
 
-def _bits(row: Posting) -> int:
+def _decode(row: Posting) -> int:
     return int.from_bytes(zlib.decompress(base64.b64decode(row.bits)), "little")
 
 
-def _packed(bits: int) -> str:
-    return base64.b64encode(zlib.compress(bits.to_bytes(BLOCK // 8, "little"))).decode()
-
-
-def standing(words: int, confidence: float) -> str:
-    """The term that carries what does not depend on the query: BM25's discount for length, and confidence."""
-    prior = 2.2 / (1.3 + 0.9 * words / 20) * (0.5 + confidence / 2)
-    return f"{_STANDING}{round(math.log(prior, _STEP))}"
-
-
-def change(tx: Tx, documents: Mapping[int, Iterable[str]], *, present: bool) -> None:
-    """Add or remove the terms of numbered memories."""
-    masks: dict[tuple[str, int], int] = defaultdict(int)
-    for number, terms in documents.items():
-        block, bit = divmod(number, BLOCK)
-        for term in terms:
-            masks[term, block] |= 1 << bit
-    old = {(row.term, row.block): _bits(row) for row in POSTINGS.get_many(tx, masks)}
-    new = {key: old.get(key, 0) | mask if present else old.get(key, 0) & ~mask for key, mask in masks.items()}
-    POSTINGS.put(tx, *(Posting(*key, _packed(bits)) for key, bits in new.items() if bits))
-    POSTINGS.delete(tx, *(Posting(*key, "") for key, bits in new.items() if not bits))
+def _encode(bitmap: int) -> str:
+    return base64.b64encode(zlib.compress(bitmap.to_bytes(BLOCK // 8, "little"))).decode()
 
 
 def _bitmaps(rows: Iterable[Posting]) -> dict[str, int]:
     found: dict[str, int] = defaultdict(int)
     for row in rows:
-        found[row.term] |= _bits(row) << row.block * BLOCK
+        found[row.term] |= _decode(row) << row.block * BLOCK
     return found
 
 
-def rarity(holders: int, total: int) -> float:
-    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+def _numbers(bitmap: int) -> Iterator[int]:
+    for byte in re.finditer(rb"[^\0]", bitmap.to_bytes(bitmap.bit_length() // 8 + 1, "little")):
+        for bit in _BITS_OF[byte[0][0]]:
+            yield 8 * byte.start() + bit
 
 
-def _add(digits: list[int], bitmap: int, weight: int) -> None:
-    """Add `weight` to the score of each memory in `bitmap`. `digits[i]` holds bit i of every score."""
-    carry = 0
-    for place, digit in enumerate(digits):
-        addend = bitmap if weight >> place & 1 else 0
-        digits[place], carry = digit ^ addend ^ carry, digit & addend | carry & (digit ^ addend)
+def prior_term(word_count: int, confidence: float) -> str:
+    """The part of a score that no query changes: BM25's discount for length, and the memory's confidence."""
+    prior = 2.2 / (1.3 + 0.9 * word_count / 20) * (0.5 + confidence / 2)
+    return f"{_PRIOR}{round(math.log(prior, _PRIOR_STEP))}"
 
 
-def _descending(digits: Sequence[int], among: int, score: int = 0) -> Iterator[tuple[int, int]]:
-    """Each memory's (score, number), the best first and then the newest."""
-    if among and digits:
-        high = among & digits[-1]
-        yield from _descending(digits[:-1], high, score * 2 + 1)
-        yield from _descending(digits[:-1], among ^ high, score * 2)
-    while among and not digits:
-        number = among.bit_length() - 1
-        among ^= 1 << number
-        yield score, number
+def idf(matches: int, total: int) -> float:
+    """BM25's inverse document frequency: the weight of a term that `matches` of `total` memories contain."""
+    return math.log(1 + (total - matches + 0.5) / (matches + 0.5))
+
+
+def update(tx: Tx, terms_by_number: Mapping[int, Iterable[str]], *, present: bool) -> None:
+    """Add memories to the postings of their terms, or remove them."""
+    masks: dict[tuple[str, int], int] = defaultdict(int)
+    for number, terms in terms_by_number.items():
+        block, bit = divmod(number, BLOCK)
+        for term in terms:
+            masks[term, block] |= 1 << bit
+    old = {(row.term, row.block): _decode(row) for row in POSTINGS.get_many(tx, masks)}
+    new = {key: old.get(key, 0) | mask if present else old.get(key, 0) & ~mask for key, mask in masks.items()}
+    POSTINGS.put(tx, *(Posting(*key, _encode(bitmap)) for key, bitmap in new.items() if bitmap))
+    POSTINGS.delete(tx, *(Posting(*key, "") for key, bitmap in new.items() if not bitmap))
 
 
 class Index:
@@ -96,29 +85,42 @@ class Index:
 
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
-        self._standings = _bitmaps(POSTINGS.scan(tx, starting(_STANDING)))
-        self._live = sum(self._standings.values())
+        priors = _bitmaps(POSTINGS.scan(tx, starting(_PRIOR)))
+        self._priors = {_PRIOR_STEP ** int(term[1:]): postings for term, postings in priors.items()}
+        self._live = sum(self._priors.values())
         self._terms: dict[str, int] = {}
         self.size = self._live.bit_count()
 
-    def holders(self, term: str) -> int:
+    def _postings(self, term: str) -> int:
         if term not in self._terms:
             self._terms[term] = _bitmaps(POSTINGS.scan(self.tx, term))[term] & self._live
         return self._terms[term]
 
-    def best(self, weights: Mapping[str, float], count: int, *, only: str | None = None) -> dict[int, float]:
-        """The top `count` scores by number, among memories with any weighted term, and the term `only`."""
-        whole = {term: math.ceil(weight * _RESOLUTION) for term, weight in weights.items()}
-        digits, matching = [0] * sum(whole.values()).bit_length(), 0
-        for term, weight in whole.items():
-            if bitmap := self.holders(term):
-                _add(digits, bitmap, weight)
-                matching |= bitmap
-        if only:
-            matching &= self.holders(only)
-        ranked = [
-            (score / _RESOLUTION * _STEP ** int(term.removeprefix(_STANDING)), number)
-            for term, bitmap in self._standings.items()
-            for score, number in islice(_descending(digits, matching & bitmap), count)
-        ]
-        return {number: score for score, number in sorted(ranked, reverse=True)[:count]}
+    def count(self, term: str) -> int:
+        return self._postings(term).bit_count()
+
+    def _candidates(self, weights: Mapping[str, float], minimum: float) -> int:
+        """The memories whose terms could weigh `minimum` together. This shortcut is known as MaxScore.
+
+        If "linker" weighs 5, "the" weighs 1 and the minimum is 3, only those with "linker" are candidates.
+        """
+        found, total = 0, 0.0
+        for term in sorted(weights, key=weights.__getitem__):
+            total += weights[term]
+            if total >= minimum:
+                found |= self._postings(term)
+        return found
+
+    def best(self, weights: Mapping[str, float], limit: int, *, only: str | None = None) -> dict[int, float]:
+        """The top scores by number, among memories with the term `only`. Ties go to the newest."""
+        allowed = self._postings(only) if only else self._live
+        top: list[tuple[float, int]] = []
+        for prior, group in sorted(self._priors.items(), reverse=True):
+            to_beat = top[-1][0] if len(top) == limit else 0
+            candidates = group & allowed & self._candidates(weights, to_beat / prior)
+            sums: dict[int, float] = defaultdict(float)
+            for term, weight in weights.items():
+                for number in _numbers(self._postings(term) & candidates):
+                    sums[number] += weight
+            top = heapq.nlargest(limit, [*top, *((total * prior, number) for number, total in sums.items())])
+        return {number: score for score, number in top}

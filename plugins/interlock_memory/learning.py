@@ -1,4 +1,4 @@
-"""Adding memories and retiring them."""
+"""Adding memories and archiving them."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -11,18 +11,17 @@ from interlock.errors import InvalidInput, NotFound, WrongState
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.store import Tx
-from interlock_memory import pins, rows, words
-from interlock_memory.identity import USER, AgentId, caller, tidy, within
-from interlock_memory.presence import touch
-from interlock_memory.rows import MEMORIES, PROTECTED, Memory, Type
-from interlock_memory.scopes import Scope, ScopeName, scope_named, store_of, stores
-from interlock_memory.shown import Recalled, checked, line
+from interlock_memory import pins, storage, words
+from interlock_memory.agents import AgentId, caller, mark_seen
+from interlock_memory.recalled import Recalled, describe, recalled
+from interlock_memory.storage import MEMORIES, PROTECTED, SHORT_ID, Memory, Scope, ScopeName, Type
+from interlock_memory.text import USER, clean_text, require_range
 from interlock_secrets.masking import mask
 
 MAX_CONTENT = 8000
 MAX_LINKS = 32
 
-_FIND_IT = "`recall` shows each memory's id."
+_ID_HINT = "`recall` shows each memory's id."
 
 
 @attrs.frozen
@@ -46,44 +45,44 @@ def _links(plane: Plane, content: str, pin: pins.Pin | None, concepts: Sequence[
     return tuple(dict.fromkeys(found))[:MAX_LINKS]
 
 
-def _may_retire(memory: Memory, agent: str) -> None:
+def _require_may_archive(memory: Memory, agent: str) -> None:
     if memory.type in PROTECTED and agent != USER:
-        hint = f"Ask your user to run `interlock forget {memory.id[: rows.SHORT_ID]} --agent-id {USER}`."
+        hint = f"Ask your user to run `interlock forget {memory.id[:SHORT_ID]} --agent-id {USER}`."
         raise WrongState(f"no agent may forget or supersede a memory of the type {memory.type}", hint=hint)
 
 
 def _superseded(tx: Tx, memory_id: str, successor: Memory) -> Memory:
-    old = rows.find(tx, memory_id)
+    old = storage.find(tx, memory_id)
     if old is None:
-        hint = f"{_FIND_IT} A memory supersedes only one of its own scope."
+        hint = f"{_ID_HINT} A memory supersedes only one of its own scope."
         raise NotFound(f"there is no memory {memory_id} in the scope {successor.scope}", hint=hint)
     if old.superseded_by not in (None, successor.id):
         hint = "Recall that one, and supersede it if yours is still better."
         raise WrongState(f"memory {memory_id} is already superseded by {old.superseded_by}", hint=hint)
-    _may_retire(old, successor.author)
+    _require_may_archive(old, successor.author)
     return old
 
 
 def _store(tx: Tx, memory: Memory, supersedes: str | None, allow_conflict: bool) -> list[Memory] | bool:
-    """Whether the memory is new; or what it contradicts, and then nothing is stored."""
+    """Returns whether the memory is new. If it contradicts others, returns those and stores nothing."""
     old = _superseded(tx, supersedes, memory) if supersedes else None
     if old and old.id != memory.id:
         memory = attrs.evolve(memory, supersedes=old.id)
         if not old.archived_at:
-            rows.archive(tx, old, memory.author, memory.id)
-    known = rows.find(tx, memory.id)
+            storage.archive(tx, old, memory.author, memory.id)
+    known = storage.find(tx, memory.id)
     if known and not known.archived_at:
-        if memory.pin and memory.pin != known.pin:  # saying it again vouches for the code as it is now
+        if memory.pin and memory.pin != known.pin:  # learning it again confirms it for the code as it is now
             MEMORIES.put(tx, attrs.evolve(known, pin=memory.pin))
             pins.attach(tx, memory.pin, known.number)
         return False
-    if not (old or allow_conflict) and (opposed := rows.contradicted(tx, memory)):
-        return opposed
-    rows.add(tx, [memory])
+    if not (old or allow_conflict) and (contradicted := storage.contradicted(tx, memory)):
+        return contradicted
+    storage.add(tx, [memory])
     return True
 
 
-def _label(text: str | None, what: str) -> str | None:
+def _masked_name(text: str | None, what: str) -> str | None:
     return mask(clean_name(text, what, 1000)) if text else None
 
 
@@ -92,7 +91,7 @@ def _label(text: str | None, what: str) -> str | None:
     for_agents=True,
     refused=lambda result: result.status == "conflict",
     text=True,
-    view=lambda result: "\n".join([result.message, *map(line, result.contradicts)]),
+    view=lambda result: "\n".join([result.message, *map(describe, result.contradicts)]),
 )
 def learn(
     plane: Plane,
@@ -117,36 +116,37 @@ def learn(
     Secrets are masked first. Learning the same again stores nothing new, and clears the doubt on a pinned
     memory whose code has changed. A statement that only negates a stored one is refused.
     """
-    agent, where = caller(plane, agent_id), scope_named(scope)
-    type = load(type, Type, source="type")  # a library call is not parsed, and a bad row could not be read
-    within(confidence, "confidence", 0, 1)
-    if pin and where is Scope.USER:
+    agent, chosen_scope = caller(plane, agent_id), storage.scope_named(scope)
+    type = load(type, Type, source="type")  # a Python caller may pass any string, which must not be stored
+    require_range(confidence, "confidence", 0, 1)
+    if pin and chosen_scope is Scope.USER:
         raise InvalidInput(
             "a pinned memory belongs to one repository", hint="Leave out the scope or the pin."
         )
-    typed = tidy(content, "a memory", MAX_CONTENT)
-    content, place = mask(typed), pins.resolve(plane, pin) if pin else None
+    typed = clean_text(content, "a memory", MAX_CONTENT)
+    content, resolved_pin = mask(typed), pins.resolve(plane, pin) if pin else None
     memory = Memory(
-        id=rows.address(content, type, where, place),
+        id=storage.memory_id_of(content, type, chosen_scope, resolved_pin),
         content=content,
         type=type,
-        scope=where,
+        scope=chosen_scope,
         confidence=float(confidence),
-        pin=place,
-        links=_links(plane, content, place, concepts),
+        pin=resolved_pin,
+        links=_links(plane, content, resolved_pin, concepts),
         author=agent,
-        harness=_label(source_harness, "source_harness") or (plane.client.name if plane.client else None),
+        harness=_masked_name(source_harness, "source_harness")
+        or (plane.client.name if plane.client else None),
         commit=plane.repository.resolve("HEAD") if plane.repository else None,
-        context_ref=_label(context_ref, "context_ref"),
-        source_agent=_label(source_agent, "source_agent"),
+        context_ref=_masked_name(context_ref, "context_ref"),
+        source_agent=_masked_name(source_agent, "source_agent"),
     )
-    with store_of(plane, where).transaction() as tx:
+    with storage.store_of(plane, chosen_scope).transaction() as tx:
         outcome = _store(tx, memory, supersedes, allow_conflict)
-        if where is Scope.REPOSITORY:
-            touch(tx, plane, agent)
+        if chosen_scope is Scope.REPOSITORY:
+            mark_seen(tx, plane, agent)
     if isinstance(outcome, list):
         message = "Not stored: it contradicts a memory. Supersede that one by its id, or allow the conflict."
-        return Learned(memory.id, "conflict", message, tuple(checked(plane, outcome)))
+        return Learned(memory.id, "conflict", message, tuple(recalled(plane, outcome)))
     head = ("Learned" if outcome else "Already known") + ", with secrets masked" * (content != typed)
     return Learned(memory.id, "learned" if outcome else "known", f"{head}. ID: {memory.id}")
 
@@ -162,7 +162,7 @@ class Forgotten:
     section="Memory",
     for_agents=True,
     text=True,
-    view=lambda done: f"Archived {done.id[: rows.SHORT_ID]}. `interlock memories --archived` still shows it.",
+    view=lambda done: f"Archived {done.id[:SHORT_ID]}. `interlock memories --archived` still shows it.",
 )
 def forget(
     plane: Plane,
@@ -175,11 +175,11 @@ def forget(
     Nothing is erased, and learning it again brings it back. Only a person may forget an axiom or core memory.
     """
     agent = caller(plane, agent_id)
-    for scope, store in stores(plane).items():
+    for scope, store in storage.stores(plane).items():
         with store.transaction() as tx:
-            if memory := rows.find(tx, memory_id):
+            if memory := storage.find(tx, memory_id):
                 if not memory.archived_at:
-                    _may_retire(memory, agent)
-                    rows.archive(tx, memory, agent)
+                    _require_may_archive(memory, agent)
+                    storage.archive(tx, memory, agent)
                 return Forgotten(memory.id, scope)
-    raise NotFound(f"there is no memory {memory_id}", hint=_FIND_IT)
+    raise NotFound(f"there is no memory {memory_id}", hint=_ID_HINT)

@@ -25,7 +25,7 @@ MAX_CANDIDATES = 200  # files that are parsed to find a symbol given without its
 @attrs.frozen
 class Pin:
     path: str  # a file, or a glob
-    key: str  # the same, folded for comparing
+    key: str  # the path as it is compared: see `path_key`
     symbol: str | None = None
     fingerprint: str | None = None  # of the code when it was pinned; a glob has none
 
@@ -36,23 +36,27 @@ class Pin:
 
 @attrs.frozen
 class Pinned:
+    """A live memory's pin."""
+
     number: int  # the memory's
     pin: Pin
 
 
 @attrs.frozen
 class Shown:
+    """A pinned memory was shown to an agent, which will not be shown it again."""
+
     number: int
     agent: str
     since: str  # when the agent started, as a later agent may take the same name
 
 
-def _anchor(pin: Pin) -> str:
+def _indexed_path(pin: Pin) -> str:
     """The file, or else the folder above all that the glob can match."""
     return pin.key if pin.fingerprint else globs.literal_prefix(pin.key).rpartition("/")[0]
 
 
-PINS = Table("memory.pins", Pinned, key=lambda row: (_anchor(row.pin), row.number))
+PINS = Table("memory.pins", Pinned, key=lambda row: (_indexed_path(row.pin), row.number))
 SHOWN = Table("memory.shown", Shown, key=lambda row: (row.number, row.agent))
 
 
@@ -66,21 +70,21 @@ def detach(tx: Tx, pin: Pin, number: int) -> None:
 
 
 def covering(tx: Tx, keys: Iterable[str]) -> list[Pinned]:
-    """The pins on any of these folded paths."""
-    beneath: dict[str, list[str]] = {}
+    """The pins on any of these paths, each given as its `path_key`."""
+    by_prefix: dict[str, list[str]] = {}
     for key in keys:
-        for anchor in ("", *accumulate(key.split("/"), "{}/{}".format)):
-            beneath.setdefault(anchor, []).append(key)
+        for prefix in ("", *accumulate(key.split("/"), "{}/{}".format)):
+            by_prefix.setdefault(prefix, []).append(key)
     return [
         row
-        for anchor, paths in beneath.items()
-        for row in PINS.scan(tx, anchor)
+        for prefix, paths in by_prefix.items()
+        for row in PINS.scan(tx, prefix)
         if any(path == row.pin.key or globs.covers(row.pin.key, path) for path in paths)
     ]
 
 
-class Code:
-    """One version of a file, however many pins are held against it. No source means no such file."""
+class FileVersion:
+    """One version of a file, parsed once for all its pins. `source` is None if there is no such file."""
 
     def __init__(self, plane: Plane, path: str, source: bytes | None) -> None:
         self.plane, self.path, self.source = plane, path, source
@@ -103,22 +107,22 @@ class Code:
         return hashlib.sha256(b"\n".join(filter(None, map(bytes.rstrip, lines)))).hexdigest()[:32]
 
 
-def on_disk(plane: Plane, path: str) -> Code:
-    """Of a file too large to pin, just enough to tell that."""
+def on_disk(plane: Plane, path: str) -> FileVersion:
+    """Reads at most one byte more than can be pinned."""
     file = (plane.repository.root if plane.repository else plane.cwd) / path
     if not file.is_file():
-        return Code(plane, path, None)
+        return FileVersion(plane, path, None)
     with file.open("rb") as opened:
-        return Code(plane, path, opened.read(min(file.stat().st_size, MAX_BYTES + 1)))
+        return FileVersion(plane, path, opened.read(min(file.stat().st_size, MAX_BYTES + 1)))
 
 
 class Worktree:
-    """The files on disk for the length of one call, as many pins may be on one of them."""
+    """Caches the files on disk during one call, because many pins may be on one file."""
 
     def __init__(self, plane: Plane) -> None:
         self.code = lru_cache(maxsize=16)(partial(on_disk, plane))
 
-    def doubts(self, pin: Pin | None) -> bool:
+    def has_changed(self, pin: Pin | None) -> bool:
         """Whether the code here differs from what the memory was learned on."""
         if pin is None or pin.fingerprint is None:
             return False
@@ -146,7 +150,7 @@ def _symbol_pin(plane: Plane, paths: list[str], name: str, hint: str) -> Pin:
 
 
 def resolve(plane: Plane, text: str) -> Pin:
-    """A file, folder, glob, `path::symbol` or bare symbol, as it stands in this worktree."""
+    """A file, folder, glob, `path::symbol` or bare symbol, as it is in this worktree."""
     text = clean_name(text, "a pin", 1000)
     file, name = Resource(Kind.SYMBOL, text).location
     if file:

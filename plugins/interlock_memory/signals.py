@@ -16,21 +16,10 @@ from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.tables import Range, starting
 from interlock_memory import inbox
-from interlock_memory.identity import (
-    EVERYONE,
-    USER,
-    AgentId,
-    caller,
-    most,
-    named,
-    origin,
-    quoted,
-    tidy,
-    within,
-)
+from interlock_memory.agents import EVERYONE, PRESENCE, AgentId, caller, mark_seen
 from interlock_memory.inbox import SIGNALS, Signal, SignalType
-from interlock_memory.presence import PRESENCE, touch
 from interlock_memory.pruning import prune
+from interlock_memory.text import USER, clean_text, origin, quoted, quoted_name, require_range, row_limit
 from interlock_secrets.masking import mask
 
 MAX_CONTENT = 8000
@@ -66,7 +55,8 @@ def received(tx: Tx, sequences: Sequence[int]) -> list[Received]:
 
 def show(signals: Sequence[Received]) -> str:
     lines = (
-        f"{s.id[:12]} {s.type} from {named(s.sender)} to {named(s.recipient)}: {quoted(s.content)}"
+        f"{s.id[:12]} {s.type} from {quoted_name(s.sender)} to {quoted_name(s.recipient)}: "
+        + quoted(s.content)
         for s in signals
     )
     return "\n".join(lines) or "No signals."
@@ -89,10 +79,10 @@ def _recipient(typed: str) -> str:
 
 def _clock(given: dict[str, int] | None) -> dict[str, int]:
     clock = load(given or {}, dict[str, int], source="vector_clock")
-    within(len(clock), "the number of entries in vector_clock", 0, MAX_CLOCKS)
+    require_range(len(clock), "the number of entries in vector_clock", 0, MAX_CLOCKS)
     for name, count in clock.items():
         clean_name(name, "a name in vector_clock")
-        within(count.bit_length(), "the number of bits of a count in vector_clock", 0, 64)
+        require_range(count.bit_length(), "the number of bits of a count in vector_clock", 0, 64)
     return clock
 
 
@@ -120,7 +110,7 @@ def signal(
     """
     sender, recipient = caller(plane, sender_id), _recipient(to)
     type, clock = load(type, SignalType, source="type"), _clock(vector_clock)
-    typed = tidy(content, "a signal", MAX_CONTENT)
+    typed = clean_text(content, "a signal", MAX_CONTENT)
     content = mask(typed)
     allowed = plane.settings.section("memory", MemorySettings).signals_per_minute
     with plane.write() as tx:
@@ -137,12 +127,12 @@ def signal(
             vector_clock=clock,
         )
         inbox.deliver(tx, sent)
-        touch(tx, plane, sender, asleep=type is SignalType.SLEEP_EVENT)
+        mark_seen(tx, plane, sender, asleep=type is SignalType.SLEEP_EVENT)
         prune(tx)
-        unheard = (
+        warning = (
             "" if _has_reader(tx, sent) else f" No agent {recipient!r} is known yet; it is kept for one."
         )
-    return Sent(sent.id, sequence, f"Sent{', with secrets masked' * (content != typed)}.{unheard}")
+    return Sent(sent.id, sequence, f"Sent{', with secrets masked' * (content != typed)}.{warning}")
 
 
 @operation(
@@ -164,7 +154,7 @@ def read_signals(
     agent_id: AgentId = None,
 ) -> list[Received]:
     """Read your signals, oldest first. They stay unread until acknowledged."""
-    reader, limit = caller(plane, agent_id), most(plane, limit)
+    reader, limit = caller(plane, agent_id), row_limit(plane, limit)
     with plane.read() as tx:
         if unread_only:
             return received(tx, inbox.unread(tx, inbox.cursor(tx, reader), limit))
@@ -177,6 +167,7 @@ class SignalsAcknowledged:
 
 
 def _addressed(tx: Tx, reader: str, signal_id: str) -> Signal:
+    """The signal with this id, which must be for `reader`."""
     start = signal_id.strip().lower()
     found = SIGNALS.find(tx, "by", "id", starting(start), limit=2) if len(start) >= 8 else []
     if len(found) != 1:
@@ -202,5 +193,5 @@ def ack_signals(
     with plane.write() as tx:
         found = [_addressed(tx, reader, signal_id) for signal_id in dict.fromkeys(signal_ids)]
         inbox.acknowledge(tx, reader, found)
-        touch(tx, plane, reader)
+        mark_seen(tx, plane, reader)
     return SignalsAcknowledged([each.id for each in found])

@@ -20,12 +20,12 @@ from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.tables import Range
 from interlock_memory import inbox
-from interlock_memory.identity import AgentId, caller, within
-from interlock_memory.presence import touch
+from interlock_memory.agents import AgentId, caller, mark_seen
 from interlock_memory.signals import PAGE, Received, received, show
+from interlock_memory.text import require_range
 
 MAX_SECONDS = 3600
-TICK_SECONDS = 0.5  # a lease lapses, and a client leaves, without any commit
+TICK_SECONDS = 0.5  # between checks, because a lease can expire or a client leave with no commit
 REPORT_SECONDS = 15
 
 
@@ -47,16 +47,16 @@ class _Admission:
     def possible(self, intent: ChangeIntent) -> bool:
         if self.prepared is None or self.prepared[0] != intent:
             self.prepared = intent, prepare(self.plane, intent)
-        holds = self.prepared[1]
+        reservations = self.prepared[1]
 
-        def allowed(facts: Lookups) -> bool:
+        def allowed(lookups: Lookups) -> bool:
             with self.plane.read() as tx:
-                return evaluate(tx, facts, intent, holds)[0].allowed
+                return evaluate(tx, lookups, intent, reservations)[0].allowed
 
         return with_lookups(self.plane, allowed)
 
 
-def _sweep_if_due(plane: Plane) -> None:
+def _expire_leases_if_due(plane: Plane) -> None:
     with plane.read() as tx:
         due = RECORDS.probe(tx, "live", [("until", Range(stop=stamp(tx.now())))], limit=1)
     if due:
@@ -64,7 +64,7 @@ def _sweep_if_due(plane: Plane) -> None:
             expire_leases(tx)
 
 
-def _look(plane: Plane, agent: str, name: str, admission: _Admission | None, admit: bool) -> Woken | None:
+def _check(plane: Plane, agent: str, name: str, admission: _Admission | None, admit: bool) -> Woken | None:
     with plane.read() as tx:
         signals = tuple(received(tx, inbox.unread(tx, inbox.cursor(tx, agent), PAGE)))
         notices = tuple(pending_notices(tx, name))
@@ -102,26 +102,26 @@ def wait(
 
     The intent's lease is kept alive meanwhile. At a shell, a time-out exits with 2.
     """
-    within(timeout, "timeout", 0, MAX_SECONDS)
+    require_range(timeout, "timeout", 0, MAX_SECONDS)
     agent = caller(plane, agent_id)
     name = intent_id or agent
     with plane.write() as tx:
         record = find(tx, name) if name == agent else fetch(tx, name)
-        touch(tx, plane, agent)
+        mark_seen(tx, plane, agent)
     admission = _Admission(plane) if record and record.state is State.BLOCKED else None
     start, reported = time.monotonic(), -REPORT_SECONDS * 1.0
-    judged, cursor = None, plane.store.wait(None, 0)
+    checked, cursor = None, plane.store.wait(None, 0)
     with kept_alive(plane, [name]):
-        # It looks at least once: a client may close its input as soon as it has asked.
-        while judged is None or not (plane.client and plane.client.gone()):
+        # Check at least once: a client may close its input as soon as it has asked.
+        while checked is None or not (plane.client and plane.client.gone()):
             if admission:
-                _sweep_if_due(plane)
-            if cursor != judged and (woken := _look(plane, agent, name, admission, admit)):
+                _expire_leases_if_due(plane)
+            if cursor != checked and (woken := _check(plane, agent, name, admission, admit)):
                 return woken
             if (waited := time.monotonic() - start) >= timeout:
                 break
             if waited - reported >= REPORT_SECONDS:
                 reported = waited
                 plane.progress(f"Waiting, for up to {math.ceil(timeout - waited)} s more.")
-            judged, cursor = cursor, plane.store.wait(cursor, min(TICK_SECONDS, timeout - waited))
+            checked, cursor = cursor, plane.store.wait(cursor, min(TICK_SECONDS, timeout - waited))
     return Woken("timeout", "Nothing has happened yet.")

@@ -1,4 +1,4 @@
-"""Shared notes by key, where nobody overwrites what they have not seen."""
+"""Shared notes by key, which a writer can replace only if it has read the current version."""
 
 import weakref
 from typing import Annotated
@@ -12,8 +12,8 @@ from interlock.host import Host
 from interlock.operations import Param, operation
 from interlock.plane import Plane
 from interlock.tables import Range, Table, starting
-from interlock_memory.identity import USER, AgentId, bounded, caller, named, origin, quoted
-from interlock_memory.presence import touch
+from interlock_memory.agents import AgentId, caller, mark_seen
+from interlock_memory.text import USER, origin, quoted, quoted_name, require_length
 from interlock_secrets.masking import mask
 
 MAX_VALUE = 64_000
@@ -44,15 +44,16 @@ NOTES = Table("memory.whiteboard", StoredNote, key=lambda note: (note.key,))
 _seen: weakref.WeakKeyDictionary[Host, dict[tuple[str, str], int]] = weakref.WeakKeyDictionary()
 
 
-def _marked(note: StoredNote) -> Note:
+def _with_origin(note: StoredNote) -> Note:
     return Note(**attrs.asdict(note), origin=origin(note.writer))
 
 
 def _show(note: Note) -> str:
-    return f"{named(note.key)} (version {note.version}, by {named(note.writer)}): {quoted(note.value)}"
+    key, writer = quoted_name(note.key), quoted_name(note.writer)
+    return f"{key} (version {note.version}, by {writer}): {quoted(note.value)}"
 
 
-def _refusal(key: str, note: StoredNote | None) -> VersionMismatch:
+def _version_mismatch(key: str, note: StoredNote | None) -> VersionMismatch:
     if note is None:
         return VersionMismatch(f"there is no note {key!r}", hint="Leave out the version to create it.")
     message = f"note {key!r} is at version {note.version}, by {note.writer!r}, which you have not seen"
@@ -91,7 +92,7 @@ def write_whiteboard(
     same agent wrote it last. Secrets are masked.
     """
     writer, key = caller(plane, agent_id), clean_name(key, "a note's key")
-    value = bounded(value, "a note", MAX_VALUE)
+    value = require_length(value, "a note", MAX_VALUE)
     masked = mask(value)
     seen = _seen.setdefault(plane.host, {})
     expected = seen.get((writer, key)) if expected_version is None else expected_version
@@ -100,9 +101,9 @@ def write_whiteboard(
         version = note.version if note else 0
         own = note and note.writer == writer and writer != USER and plane.client is None
         if version != (expected or 0) and not (own and expected is None):
-            raise _refusal(key, note)
+            raise _version_mismatch(key, note)
         NOTES.put(tx, StoredNote(key, masked, version + 1, writer, stamp(tx.now())))
-        touch(tx, plane, writer)
+        mark_seen(tx, plane, writer)
     seen[writer, key] = version + 1
     return Written(key, version + 1, masked != value)
 
@@ -122,7 +123,7 @@ def read_whiteboard(plane: Plane, key: NoteKey, *, agent_id: AgentId = None) -> 
     if note is None:
         return None
     _seen.setdefault(plane.host, {})[reader, key] = note.version
-    return _marked(note)
+    return _with_origin(note)
 
 
 @operation(
@@ -141,7 +142,7 @@ def whiteboard(
     keys, size = starting(prefix), 0
     with plane.read() as tx:
         while page := NOTES.scan(tx, keys, limit=PAGE):
-            notes += map(_marked, page)
+            notes += map(_with_origin, page)
             size += sum(len(note.key) + len(note.value) + 200 for note in page)  # 200 for its other fields
             if plane.client and size > MAX_SERVED_CHARACTERS:
                 message = f"the notes hold over {MAX_SERVED_CHARACTERS:,} characters, too many for one reply"

@@ -10,8 +10,8 @@ MAX_WORD = 80
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts that put no space between words
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])\w)+")
-_PAIRED = re.compile(f"[{_UNSPACED}]")
-_HUMP = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_PART_BOUNDARY = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CODE = re.compile(r"`([\w./:-]+)(?:\(\))?`|([\w./:-]+)(\(\))?")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*(?:(?:\.|::)[^\W\d]\w*)*")
@@ -20,12 +20,12 @@ _FILE = re.compile(
 )
 _NOT = re.compile(r"(?i)\b(?:can['’]?t|cannot|won['’]t)\b|n['’]t\b")
 
-_FILLER_WORDS = """
+_STOP_WORD_LIST = """
     a about an and are as at be been but by can did do does for from had has have how i if in is it its me
     must my of on or our s should so that the their there these this to was we were what when where which
     who why will with would you your always ever please
 """
-_FILLER = frozenset(_FILLER_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 _NEGATIONS = frozenset(("no", "not", "never", "avoid"))
 
 
@@ -33,7 +33,11 @@ def _words(text: str) -> list[str]:
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
     words: list[str] = []
     for word in _WORD.findall(plain):
-        words += map("".join, pairwise(word)) if len(word) > 1 and _PAIRED.match(word) else [word[:MAX_WORD]]
+        words += (
+            map("".join, pairwise(word))
+            if len(word) > 1 and _UNSPACED_CHARACTER.match(word)
+            else [word[:MAX_WORD]]
+        )
     return words
 
 
@@ -45,7 +49,7 @@ def _stems(words: list[str]) -> list[str]:
 
 def _forms(word: str) -> list[str]:
     """`parseArgs` and `parse_args` both give parse, args and the two joined."""
-    parts = [part for part in _HUMP.split(word) if part]
+    parts = [part for part in _PART_BOUNDARY.split(word) if part]
     return [*parts, "".join(parts)] if len(parts) > 1 else parts
 
 
@@ -54,37 +58,37 @@ def terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """Without filler words, unless there are no others. Neighbours are joined too, to meet identifiers."""
+    """Without stop words, unless it has no others. "parse args" also gives `parseargs`, the identifier."""
     words = _words(query)
-    words = [word for word in words if word.casefold() not in _FILLER] or words
+    words = [word for word in words if word.casefold() not in _STOP_WORDS] or words
     joined = [one + two for one, two in pairwise(words) if one.isalpha() and two.isalpha()]
     return list(dict.fromkeys(_stems([form for word in words for form in _forms(word)] + joined)))
 
 
-def claim(text: str) -> tuple[list[str], frozenset[str]]:
-    """What a statement is about, and which of those words it negates."""
+def subject_and_negations(text: str) -> tuple[list[str], frozenset[str]]:
+    """A statement's stems, and those that it negates. "Never push tags" gives push and tag, and push."""
     words = [word.casefold() for word in _words(_NOT.sub(" not", text))]
-    words = [word for word in words if word not in _FILLER]
+    words = [word for word in words if word not in _STOP_WORDS]
     stems = dict(zip(words, _stems(words), strict=True))
     negated = (stems[word] for before, word in pairwise(words) if before in _NEGATIONS)
     return sorted({stems[word] for word in words if word not in _NEGATIONS}), frozenset(negated)
 
 
-def _code_name(word: str, marked: bool) -> str | None:
+def _code_name(word: str, is_marked_as_code: bool) -> str | None:
     if _FILE.fullmatch(word):
         return f"file:{word.removeprefix('./')}"
     if not _IDENTIFIER.fullmatch(word):
         return None
     name = word.replace("::", ".")
-    looks_like_code = _HUMP.search(name) or ("." in name and min(map(len, name.split("."))) > 1)
-    return f"symbol:{name}" if marked or looks_like_code else None
+    looks_like_code = _PART_BOUNDARY.search(name) or ("." in name and min(map(len, name.split("."))) > 1)
+    return f"symbol:{name}" if is_marked_as_code or looks_like_code else None
 
 
 def code_names(text: str) -> list[str]:
     """The files and symbols that a text mentions, as `file:PATH` and `symbol:NAME`."""
     found = (
-        _code_name(ticked or word.rstrip(".:-"), bool(ticked or called))
-        for ticked, word, called in _CODE.findall(text)
-        if len(ticked or word) <= 2 * MAX_WORD
+        _code_name(backticked or word.rstrip(".:-"), bool(backticked or called))
+        for backticked, word, called in _CODE.findall(text)
+        if len(backticked or word) <= 2 * MAX_WORD
     )
     return list(dict.fromkeys(filter(None, found)))

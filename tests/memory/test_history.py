@@ -6,10 +6,10 @@ import pytest
 
 from interlock import InterlockError
 from interlock.plane import Client
-from interlock_memory import identity, inbox, pruning, roster, rows, whiteboard
+from interlock_memory import agents, inbox, pruning, storage, text, whiteboard
+from interlock_memory.agents import PRESENCE
 from interlock_memory.inbox import CURSORS, SIGNALS, UNREAD
 from interlock_memory.pins import SHOWN
-from interlock_memory.presence import PRESENCE
 from tests.support import commit, intent, write
 
 DAY = 24 * 3600
@@ -99,7 +99,7 @@ def test_the_user_s_rule_outlasts_any_number_of_newer_ones(plane, older_store):
     rule = plane.learn("Ask before you add a dependency", type="preference")
     if older_store:
         with plane.write() as tx:
-            rows.RULES.delete(tx, *rows.RULES.scan(tx))
+            storage.RULES.delete(tx, *storage.RULES.scan(tx))
     for number in range(25):
         plane.learn(f"Liking number {number} of an eager agent", type="preference", agent_id="ann")
     assert "Ask before you add a dependency" in plane.who_am_i(token_budget=200)
@@ -116,7 +116,7 @@ def test_those_at_work_are_listed_before_those_who_have_finished(plane):
 
 
 def test_only_the_latest_of_those_who_have_finished_are_listed(plane, later, monkeypatch):
-    monkeypatch.setattr(roster, "MAX_FINISHED", 1)
+    monkeypatch.setattr(agents, "MAX_FINISHED", 1)
     for name in ("back", "early", "late"):
         plane.admit(intent(name, "a.py"))
         plane.who_am_i(agent_id=name)
@@ -127,7 +127,7 @@ def test_only_the_latest_of_those_who_have_finished_are_listed(plane, later, mon
 
 
 def test_a_server_s_replies_are_bounded_and_a_shell_s_are_not(plane, monkeypatch):
-    monkeypatch.setattr(identity, "MAX_SERVED", 2)
+    monkeypatch.setattr(text, "MAX_SERVED", 2)
     monkeypatch.setattr(whiteboard, "MAX_SERVED_CHARACTERS", 700)
     monkeypatch.setattr(whiteboard, "PAGE", 1)
     served, keys = plane.reporting(print, Client("host", lambda: False)), ["a", "a b", "ab", "b"]

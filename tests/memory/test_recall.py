@@ -1,8 +1,11 @@
 import math
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 
+from interlock import Plane
 from interlock_memory import index
 
 
@@ -66,15 +69,15 @@ def test_the_index_ranks_as_scoring_each_memory_in_turn_would(plane, seed):
     vocabulary = [f"w{n}" for n in range(12)]
     documents = {
         number: [
-            index.standing(rng.randrange(1, 60), rng.random()),
+            index.prior_term(rng.randrange(1, 60), rng.random()),
             *rng.sample(vocabulary, rng.randrange(6)),
         ]
         for number in rng.sample(range(3 * index.BLOCK), 300)
     }
     gone = {number: documents[number] for number in rng.sample(sorted(documents), 100)}
     with plane.write() as tx:
-        index.change(tx, documents, present=True)
-        index.change(tx, gone, present=False)
+        index.update(tx, documents, present=True)
+        index.update(tx, gone, present=False)
         for _ in range(20):
             weights = {
                 term: rng.randrange(1, 600) / 64 for term in rng.sample(vocabulary, rng.randrange(1, 9))
@@ -86,3 +89,14 @@ def test_the_index_ranks_as_scoring_each_memory_in_turn_would(plane, seed):
             }
             best = sorted((n for n in scores if scores[n]), key=lambda n: (scores[n], n), reverse=True)[:10]
             assert list(index.Index(tx).best(weights, 10)) == best
+
+
+@pytest.mark.one_store
+def test_the_index_that_an_earlier_version_wrote_is_searched_and_updated(tmp_path):
+    earlier = shutil.copy(Path(__file__).parents[1] / "fixtures/store-0.2.0.db", tmp_path)
+    with Plane.open(earlier, repo=tmp_path) as plane:
+        assert (stored := plane.memories())
+        for memory in stored:
+            assert recalled(plane, memory.content)[0] == memory.content
+            plane.forget(memory.id, agent_id="user")
+            assert memory.content not in recalled(plane, memory.content)

@@ -9,11 +9,10 @@ from interlock.codec import OMIT_DEFAULT
 from interlock.lifecycle.graph import mermaid_text
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock_memory import rows
-from interlock_memory.identity import most
+from interlock_memory import storage
 from interlock_memory.index import Index
-from interlock_memory.rows import MEMORIES, Memory
-from interlock_memory.scopes import stores
+from interlock_memory.storage import MEMORIES, Memory, stores
+from interlock_memory.text import row_limit
 
 
 @attrs.frozen
@@ -44,7 +43,7 @@ class KnowledgeGraph:
 
 def _edges(memory: Memory) -> list[KnowledgeEdge]:
     edges, others = [], list(memory.links)
-    if pin := memory.pin:
+    if pin := memory.pin:  # its links start with the pinned symbol, if any, and the pinned file
         target = others.pop(0)
         edges.append(KnowledgeEdge(memory.id, "pinned_to", target))
         if pin.symbol:
@@ -55,7 +54,7 @@ def _edges(memory: Memory) -> list[KnowledgeEdge]:
     return edges + ([KnowledgeEdge(memory.id, "supersedes", memory.supersedes)] if memory.supersedes else [])
 
 
-def linked(memories: Sequence[Memory]) -> tuple[list[KnowledgeNode], list[KnowledgeEdge]]:
+def nodes_and_edges(memories: Sequence[Memory]) -> tuple[list[KnowledgeNode], list[KnowledgeEdge]]:
     nodes = {m.id: KnowledgeNode(m.id, "memory", m.content, m.type, m.author) for m in memories}
     edges = list(dict.fromkeys(edge for memory in memories for edge in _edges(memory)))
     for edge in edges:
@@ -65,7 +64,7 @@ def linked(memories: Sequence[Memory]) -> tuple[list[KnowledgeNode], list[Knowle
     return list(nodes.values()), edges
 
 
-def draw(nodes: Sequence[KnowledgeNode], edges: Sequence[KnowledgeEdge]) -> str:
+def as_mermaid(nodes: Sequence[KnowledgeNode], edges: Sequence[KnowledgeEdge]) -> str:
     names = {node.id: f"n{number}" for number, node in enumerate(nodes)}
     lines = [f'{names[n.id]}["{mermaid_text(f"{n.author or n.kind} - {n.label[:80]}")}"]' for n in nodes]
     lines += [f"{names[edge.source]} -->|{edge.relation}| {names[edge.target]}" for edge in edges]
@@ -90,15 +89,17 @@ def knowledge_graph(
     mermaid: Annotated[bool, Param("Draw it as a Mermaid chart.")] = False,
 ) -> KnowledgeGraph | str:
     """Show the newest memories of a scope, with the files, symbols and concepts that link them."""
-    limit = most(plane, limit)
+    limit = row_limit(plane, limit)
     total, found = 0, []
     for store in stores(plane, scope).values():
         with store.transaction(write=False) as tx:
             index = Index(tx)
             total = index.size
             if around:
-                found = MEMORIES.get_many(tx, [(n,) for n in index.best({rows.link_term(around): 1}, limit)])
+                found = MEMORIES.get_many(
+                    tx, [(n,) for n in index.best({storage.link_term(around): 1}, limit)]
+                )
             else:
-                found = rows.newest(tx, limit=limit)
-    nodes, edges = linked(found)
-    return draw(nodes, edges) if mermaid else KnowledgeGraph(memories=total, nodes=nodes, edges=edges)
+                found = storage.newest(tx, limit=limit)
+    nodes, edges = nodes_and_edges(found)
+    return as_mermaid(nodes, edges) if mermaid else KnowledgeGraph(memories=total, nodes=nodes, edges=edges)

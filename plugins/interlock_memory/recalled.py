@@ -8,9 +8,8 @@ import attrs
 from interlock.codec import OMIT_DEFAULT
 from interlock.plane import Plane
 from interlock_memory import pins
-from interlock_memory.identity import origin, quoted
-from interlock_memory.rows import SHORT_ID, Memory, Type
-from interlock_memory.scopes import Scope
+from interlock_memory.storage import SHORT_ID, Memory, Scope, Type
+from interlock_memory.text import origin, quoted
 
 
 def _optional(default: Any = None) -> Any:
@@ -46,7 +45,7 @@ class Recalled:
 _COPIED = (attrs.fields_dict(Recalled).keys() & attrs.fields_dict(Memory).keys()) - {"pin"}
 
 
-def present(memory: Memory, doubtful: bool) -> Recalled:
+def as_recalled(memory: Memory, doubtful: bool) -> Recalled:
     return Recalled(
         **{name: getattr(memory, name) for name in _COPIED},
         origin=origin(memory.author),
@@ -55,13 +54,13 @@ def present(memory: Memory, doubtful: bool) -> Recalled:
     )
 
 
-def checked(plane: Plane, memories: Iterable[Memory]) -> list[Recalled]:
-    """Reads the pinned files, so call it outside any transaction."""
+def recalled(plane: Plane, memories: Iterable[Memory]) -> list[Recalled]:
+    """Checks each pin against the files on disk, so call it outside any transaction."""
     worktree = pins.Worktree(plane)
-    return [present(memory, worktree.doubts(memory.pin)) for memory in memories]
+    return [as_recalled(memory, worktree.has_changed(memory.pin)) for memory in memories]
 
 
-def line(memory: Recalled) -> str:
+def describe(memory: Recalled) -> str:
     notes = [
         f"{memory.type} by {quoted(memory.author)}",
         memory.scope is Scope.USER and "for all repositories",

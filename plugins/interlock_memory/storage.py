@@ -1,21 +1,65 @@
-"""Stored memories, and keeping the index and the pins in step with them."""
+"""Stored memories, in the repository's store or the user's. Each change updates the index and pins too."""
 
 import re
+import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from pathlib import Path
+from typing import Literal
 
 import attrs
+import platformdirs
 
-from interlock.codec import digest, stamp
+from interlock.codec import digest, load, stamp
 from interlock.errors import InvalidInput
-from interlock.store import Tx
+from interlock.host import Host
+from interlock.plane import Plane
+from interlock.store import Store, Tx
 from interlock.tables import Key, Table, starting
 from interlock_memory import index, words
-from interlock_memory.identity import USER
 from interlock_memory.pins import Pin, attach, detach
-from interlock_memory.scopes import Scope
+from interlock_memory.text import USER
 
 SHORT_ID = 12
+
+
+class Scope(StrEnum):
+    REPOSITORY = "repository"
+    USER = "user"
+
+
+ScopeName = Literal["repository", "user", "incarnation", "persona", "universal"]
+
+# The user's store, by host: the copies of a plane share their host, and so share one connection.
+_opened: weakref.WeakKeyDictionary[Host, Store] = weakref.WeakKeyDictionary()
+_opening = threading.Lock()
+
+
+def scope_named(name: str) -> Scope:
+    name = load(name, Literal[ScopeName, "incarnational"], source="scope")
+    return Scope.REPOSITORY if name in ("repository", "incarnation", "incarnational") else Scope.USER
+
+
+def _user_file() -> Path:
+    return platformdirs.user_data_path("interlock") / "memory.db"
+
+
+def store_of(plane: Plane, scope: Scope) -> Store:
+    if scope is Scope.REPOSITORY:
+        return plane.store
+    with _opening:
+        if plane.host not in _opened:
+            _user_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _opened[plane.host] = store = plane.open_store(str(_user_file()))
+            weakref.finalize(plane.host, store.close)
+        return _opened[plane.host]
+
+
+def stores(plane: Plane, only: str | None = None) -> dict[Scope, Store]:
+    """The stores to read, the repository's first. Reading does not create the user's."""
+    wanted = [scope_named(only)] if only else list(Scope)
+    return {s: store_of(plane, s) for s in wanted if s is Scope.REPOSITORY or _user_file().exists()}
 
 
 class Type(StrEnum):
@@ -27,14 +71,14 @@ class Type(StrEnum):
     CORE = "core"
 
 
-STANDING = (Type.CORE, Type.AXIOM, Type.PREFERENCE)  # by rank; these always go into the constitution
-PROTECTED = (Type.CORE, Type.AXIOM)  # no agent may retire these
+STANDING = (Type.CORE, Type.AXIOM, Type.PREFERENCE)  # always in the constitution, in this order
+PROTECTED = (Type.CORE, Type.AXIOM)  # no agent may forget or supersede these
 
 
 @attrs.frozen(kw_only=True)
 class Memory:
     id: str
-    number: int = 0  # its place in the order of learning, and its bit in the index
+    number: int = 0  # 1 for the first memory of a store, and so on; the index knows it by this
     content: str
     type: Type
     scope: Scope
@@ -53,15 +97,16 @@ class Memory:
     archived_by: str | None = None
 
 
-def address(content: str, kind: Type, scope: Scope, pin: Pin | None) -> str:
+def memory_id_of(content: str, kind: Type, scope: Scope, pin: Pin | None) -> str:
     return digest([content, kind, scope, pin and pin.label])
 
 
 def _subject(memory: Memory) -> str:
-    return digest([words.claim(memory.content)[0], memory.pin and memory.pin.label])[:24]
+    """The same for "always force-push" and "never force-push", so that either finds the other."""
+    return digest([words.subject_and_negations(memory.content)[0], memory.pin and memory.pin.label])[:24]
 
 
-def _lookups(memory: Memory) -> Iterator[Key]:
+def _index_terms(memory: Memory) -> Iterator[Key]:
     yield "id", memory.id
     if memory.archived_at:
         yield ("archived",)
@@ -69,12 +114,12 @@ def _lookups(memory: Memory) -> Iterator[Key]:
         yield from (("live",), ("type", memory.type), ("subject", _subject(memory)))
 
 
-MEMORIES = Table("memory.memories", Memory, key=lambda m: (m.number,), indexes={"by": _lookups})
+MEMORIES = Table("memory.memories", Memory, key=lambda m: (m.number,), indexes={"by": _index_terms})
 
 
 @attrs.frozen
 class Rule:
-    """A live standing memory of the user's own. Number 0 says that all of them are listed."""
+    """A live standing memory that the user wrote. A row with number 0 marks the table as complete."""
 
     number: int
 
@@ -82,7 +127,7 @@ class Rule:
 RULES = Table("memory.rules", Rule, key=lambda rule: (rule.number,))
 
 
-def _file_rules(tx: Tx, memories: Sequence[Memory]) -> None:
+def _record_rules(tx: Tx, memories: Sequence[Memory]) -> None:
     if not RULES.get(tx, 0):  # the store is new, or older than this table
         RULES.put(tx, Rule(0))
         memories = [memory for kind in STANDING for memory in MEMORIES.find(tx, "by", "type", kind)]
@@ -97,20 +142,20 @@ def type_term(kind: Type) -> str:
     return f"#{kind}"
 
 
-def _terms(memory: Memory) -> list[str]:
-    # Its length is counted without the stemmer, so that a new stemmer cannot leave a forgotten one live.
-    standing = index.standing(len(memory.content) // 6, memory.confidence)
+def _search_terms(memory: Memory) -> list[str]:
+    # The word count is estimated without the stemmer. Archiving must find this same term after an upgrade.
+    prior = index.prior_term(len(memory.content) // 6, memory.confidence)
     names = " ".join(link.partition(":")[2] for link in memory.links)
     found = words.terms(f"{memory.content} {names}")
-    return [standing, type_term(memory.type), *found, *map(link_term, memory.links)]
+    return [prior, type_term(memory.type), *found, *map(link_term, memory.links)]
 
 
 def add(tx: Tx, memories: Sequence[Memory]) -> list[Memory]:
     now = stamp(tx.now())
     added = [attrs.evolve(memory, number=MEMORIES.next_id(tx), created_at=now) for memory in memories]
     MEMORIES.put(tx, *added)
-    _file_rules(tx, added)
-    index.change(tx, {memory.number: _terms(memory) for memory in added}, present=True)
+    _record_rules(tx, added)
+    index.update(tx, {memory.number: _search_terms(memory) for memory in added}, present=True)
     for memory in added:
         if memory.pin:
             attach(tx, memory.pin, memory.number)
@@ -121,7 +166,7 @@ def archive(tx: Tx, memory: Memory, by: str, successor: str | None = None) -> No
     MEMORIES.put(
         tx, attrs.evolve(memory, archived_at=stamp(tx.now()), archived_by=by, superseded_by=successor)
     )
-    index.change(tx, {memory.number: _terms(memory)}, present=False)
+    index.update(tx, {memory.number: _search_terms(memory)}, present=False)
     RULES.delete(tx, Rule(memory.number))
     if memory.pin:
         detach(tx, memory.pin, memory.number)
@@ -152,10 +197,11 @@ def standing(tx: Tx, limit: int) -> list[Memory]:
 
 
 def contradicted(tx: Tx, memory: Memory) -> list[Memory]:
-    """Live memories that use the same words to say the opposite. History cannot be contradicted."""
-    negated = words.claim(memory.content)[1]
+    """Live memories that use the same words to say the opposite. Events never contradict."""
+    negated = words.subject_and_negations(memory.content)[1]
     return [
         other
         for other in newest(tx, "subject", _subject(memory), limit=20)
-        if Type.EVENT not in (memory.type, other.type) and words.claim(other.content)[1] != negated
+        if Type.EVENT not in (memory.type, other.type)
+        and words.subject_and_negations(other.content)[1] != negated
     ]
