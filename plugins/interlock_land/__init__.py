@@ -15,8 +15,8 @@ def interlock_operations() -> dict[str, str]:
     return {
         "land": "interlock_land.land:land",
         "integrate": "interlock_land.integrate:integrate",
-        "keygen": "interlock_land.attest:keygen",
-        "verify-evidence": "interlock_land.attest:verify_evidence",
+        "keygen": "interlock_land.signing:keygen",
+        "verify-evidence": "interlock_land.verify_evidence:verify_evidence",
     }
 
 

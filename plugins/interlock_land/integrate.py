@@ -1,8 +1,10 @@
-"""Integrating declared work from a run spec: all of it or none, and no branch moves."""
+"""The `integrate` operation: all the workers of a run spec as one commit, or none. No branch moves."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import attrs
 
@@ -10,25 +12,74 @@ from interlock import Param, Plane, operation
 from interlock.admission.canonical import clean_name
 from interlock.codec import digest, pretty
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle.leases import set_state
+from interlock.lifecycle.leases import kept_alive, set_state
 from interlock.lifecycle.records import LIVE, USABLE, State, fetch
+from interlock.sandbox import SandboxPolicy
 from interlock_git.locks import file_lock
-from interlock_git.refs import fetch_commit, require_interlock_ref
+from interlock_git.refs import fetch_commit, require_interlock_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo
-from interlock_git.snapshots import Snapshot
-from interlock_land import pipeline, runs
+from interlock_git.scratch import permanent_checkout
+from interlock_git.trees import commit_tree
+from interlock_land import runs
 from interlock_land.agents import agent_at
-from interlock_land.bench import Suite
-from interlock_land.job import Job, Worker
-from interlock_land.model import Attempt, StoppedReason
-from interlock_land.repairing import expand
+from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
+from interlock_land.culprits import CulpritSearch
+from interlock_land.evidence import Attempt, Merge, StoppedReason
+from interlock_land.job import FrozenWorker, Job, Refusal, Worker, drop_refused
+from interlock_land.merge import Merger
+from interlock_land.producers import order_workers
+from interlock_land.repair import expand
 from interlock_land.settings import land_settings
-from interlock_land.signing import Signer
-from interlock_land.sources import Source
-from interlock_land.spec import DEFAULT_RUNS, RunSpec, WorkerSpec
+from interlock_land.signing import Method, Signer
+from interlock_land.sources import Source, frozen_worker
+from interlock_land.test_runs import Suite, TestCheckout
+from interlock_land.verify import ChangeReader, verify_changes
+from interlock_observe.policy import ObservationPolicy
+from interlock_verify.repair import INTEGRATE
 
-if TYPE_CHECKING:
-    from interlock_land.attempting import Tried
+DEFAULT_RUNS = ".claim-plane/runs"
+MAX_ATTEMPTS = 100
+_POSITIVE = attrs.validators.gt(0)
+
+
+@attrs.frozen
+class WorkerSpec:
+    intent_id: str
+    repo_path: str
+    repair_command: str | None = None
+    observation_trace: str | None = None
+    observation_session_id: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class RunSpec:
+    """Which worktrees to integrate on which base, and how. Paths start at the current folder."""
+
+    run_id: str
+    base_repo: str
+    base_revision: str
+    base_commit: str | None = None
+    workers: tuple[WorkerSpec, ...] = attrs.field(validator=attrs.validators.min_len(1))
+    integration_commands: tuple[str, ...] = ()
+    max_attempts: int = attrs.field(default=1, validator=[_POSITIVE, attrs.validators.le(MAX_ATTEMPTS)])
+    repair_timeout: int = attrs.field(default=900, validator=_POSITIVE)
+    integration_timeout: int = attrs.field(default=600, validator=_POSITIVE)
+    run_worker_acceptance: bool = True
+    require_clean_worker_acceptance: bool = True
+    require_clean_integration_commands: bool = True
+    artifact_dir: str = DEFAULT_RUNS
+    keep_integration_worktree: bool = False
+    complete_on_success: bool = False
+    result_ref: str | None = None
+    worker_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    integration_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    repair_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    observation_policy: ObservationPolicy = attrs.field(factory=ObservationPolicy)
+    observation_key_env: str | None = None
+    broker_key_env: str | None = None
+    evidence_signing_key_env: str | None = None
+    evidence_signing_method: Method = "hmac-sha256"
+    evidence_key_id: str = "default"
 
 
 @attrs.frozen(kw_only=True)
@@ -72,17 +123,15 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
     if repeated := [name for name, n in Counter(w.intent_id for w in spec.workers).items() if n > 1]:
         raise InvalidInput(f"the spec lists {repeated[0]!r} more than once", hint="List each worker once.")
     job = _job(plane, repo, spec)
-    workers = [_worker(job, each, plane.cwd) for each in sorted(spec.workers, key=lambda w: w.intent_id)]
-    for worker in workers:
-        worker.admit()
+    workers = [_worker(each, plane.cwd) for each in sorted(spec.workers, key=lambda w: w.intent_id)]
+    _require_pinned(job, workers)
     runs.check_run_folder(job.folder)
     with file_lock(job.folder / ".lock", on_wait=lambda: plane.progress(f"Waiting for run {spec.run_id}")):
         runs.open_run_folder(job.folder)
-        if spec.artifact_dir == DEFAULT_RUNS:  # a folder that the spec names is its writer's to tidy
+        if spec.artifact_dir == DEFAULT_RUNS:  # only the default folder is pruned
             runs.prune_runs(job.folder.parent, land_settings(job.plane).keep_runs)
         (job.folder / "spec.json").write_bytes(pretty(spec))
-        tries, stopped = pipeline.run(job, workers)
-        result = _result(job, tries, stopped)
+        result = _result(job, *run_attempts(job, workers, partial(_attempt, job, spec, workers)))
         (job.folder / "result.json").write_bytes(pretty(result))
     if result.clean and spec.complete_on_success:
         with plane.write() as tx:
@@ -90,6 +139,48 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
                 if fetch(tx, worker.name).state in LIVE:
                     set_state(tx, worker.name, LIVE, State.COMPLETED)
     return result
+
+
+def _attempt(
+    job: Job, spec: RunSpec, workers: list[Worker], checkout: TestCheckout, number: int
+) -> AttemptResult:
+    """Freeze, verify, merge and test. One worker's refusal fails the attempt, and its error ends the run."""
+    with ThreadPoolExecutor(4) as pool:
+        batch = {each.name: each for each in pool.map(partial(_freeze, job), workers)}
+    _require_pinned(job, workers)
+    groups = order_workers(job, batch)
+    batch = {each.name: each for group in groups for each in group}
+    refusals: dict[str, Refusal] = {}
+    merger, folder, merge = Merger(job, checkout), job.attempt_folder(number), None
+    with kept_alive(job.plane, list(batch)):
+        reader = ChangeReader(job, merger, batch, folder)
+        changes = drop_refused({name: reader.read(each) for name, each in batch.items()}, refusals)
+        reports = verify_changes(job, changes, refusals, waived={})
+        if not refusals:
+            search = CulpritSearch(job, merger, refusals)
+            search.require_all(groups)
+            merge = _merge_record(job, spec, search, folder)
+    return record_attempt(job, number, batch, changes, reports, refusals, merge, lambda name: INTEGRATE)
+
+
+def _merge_record(job: Job, spec: RunSpec, search: CulpritSearch, folder: Path) -> Merge:
+    """If every worker passed, make the one commit that is the run's result."""
+    if search.refusals:
+        commit, applied = search.merged.commit, len(search.merged.steps) == len(spec.workers)
+        tested = search.test(search.merged) if applied else None
+        merge = failed_merge(search.merged, tested, search.refusals, applied=applied)
+    else:
+        accepted = search.accepted
+        message = f"Integrate {job.run_id}\n\n" + "\n".join(f"- {name}" for name in accepted.names)
+        commit = commit_tree(job.repo, accepted.steps[-1].tree, [job.tip], message)
+        merge = clean_merge(job, accepted, search.test(accepted), commit, folder)
+        if spec.result_ref:
+            set_ref(job.repo, spec.result_ref, commit)
+            merge = attrs.evolve(merge, result_ref=spec.result_ref)
+    if spec.keep_integration_worktree:
+        kept = permanent_checkout(job.repo, commit, folder / "integration")
+        merge = attrs.evolve(merge, worktree_path=str(kept.root), worktree_kept=True)
+    return merge
 
 
 def _base(repo: Repo, spec: RunSpec) -> str:
@@ -104,14 +195,11 @@ def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
     assert spec.base_commit
     if spec.result_ref is not None:
         require_interlock_ref(repo, spec.result_ref)
-    key, method, timeout = (
-        spec.evidence_signing_key_env,
-        spec.evidence_signing_method,
-        spec.integration_timeout,
-    )
+    key, method = spec.evidence_signing_key_env, spec.evidence_signing_method
+    timeout, keep_clean = spec.integration_timeout, spec.require_clean_integration_commands
     home = plane.cwd / spec.base_repo / spec.artifact_dir
     commands = tuple(filter(str.strip, spec.integration_commands))
-    acceptance = Suite((), spec.worker_sandbox, timeout, must_leave_tree=spec.require_clean_worker_acceptance)
+    acceptance = Suite((), spec.worker_sandbox, timeout, forbid_changes=spec.require_clean_worker_acceptance)
     return Job(
         plane=plane.at(repo.root),
         repo=repo,
@@ -119,13 +207,7 @@ def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
         folder=home.resolve() / runs.file_name(clean_name(spec.run_id, "run_id")),
         target=spec.base_revision,
         tip=spec.base_commit,
-        landing=False,
-        tests=Suite(
-            commands,
-            spec.integration_sandbox,
-            timeout,
-            must_leave_tree=spec.require_clean_integration_commands,
-        ),
+        tests=Suite(commands, spec.integration_sandbox, timeout, forbid_changes=keep_clean),
         acceptance=acceptance,
         run_acceptance=spec.run_worker_acceptance,
         repairs=Suite((), spec.repair_sandbox, spec.repair_timeout),
@@ -137,43 +219,45 @@ def _job(plane: Plane, repo: Repo, spec: RunSpec) -> Job:
         signing_method=method,
         secrets=(key, spec.observation_key_env, spec.broker_key_env),
         spec_sha256=digest(spec),
-        result_ref=spec.result_ref,
-        keep_worktree=spec.keep_integration_worktree,
     )
 
 
-def _worker(job: Job, spec: WorkerSpec, cwd: Path) -> Worker:
-    plane, name, worktree = job.plane, spec.intent_id, open_repo(cwd / spec.repo_path)
-    expand(spec.repair_command or "")
+def _worker(spec: WorkerSpec, cwd: Path) -> Worker:
+    worktree = open_repo(cwd / spec.repo_path)
+    expand(spec.repair_command or "")  # raises on an unknown placeholder, before any work is done
+    trace = cwd / spec.observation_trace if spec.observation_trace else None
+    return Worker(spec.intent_id, worktree, spec.repair_command, trace, spec.observation_session_id)
 
-    def admit() -> None:
-        with plane.read() as tx:
+
+def _require_pinned(job: Job, workers: list[Worker]) -> None:
+    for name in (worker.name for worker in workers):
+        with job.plane.read() as tx:
             pinned = fetch(tx, name, USABLE).intent.base_commit
         if pinned != job.tip:
             hint = "Amend it onto the run's base, or use `interlock land`, which takes work on any base."
             raise WrongState(f"intent {name!r} is pinned to {pinned or 'nothing'}, not {job.tip}", hint=hint)
 
-    def frozen() -> tuple[Snapshot, None]:
-        with plane.read() as tx:
-            agent = agent_at(tx, worktree.root)
-        source = Source(name, worktree, agent=agent if agent and agent.name == name else None)
-        snapshot = source.freeze(plane, worktree)
-        if worktree.common_dir != job.repo.common_dir:
-            fetch_commit(job.repo, worktree, snapshot.commit)
-        return snapshot, None
 
-    trace = cwd / spec.observation_trace if spec.observation_trace else None
-    return Worker(name, worktree, frozen, admit, spec.repair_command, trace, spec.observation_session_id)
+def _freeze(job: Job, worker: Worker) -> FrozenWorker:
+    name, worktree = worker.name, worker.worktree
+    assert worktree
+    with job.plane.read() as tx:
+        agent = agent_at(tx, worktree.root)
+    source = Source(name, worktree, agent=agent if agent and agent.name == name else None)
+    snapshot = source.freeze(job.plane, worktree)
+    if worktree.common_dir != job.repo.common_dir:
+        fetch_commit(job.repo, worktree, snapshot.commit)
+    return frozen_worker(job, worker, snapshot)
 
 
-def _result(job: Job, tries: list["Tried"], stopped: StoppedReason) -> RunResult:
-    last, written = tries[-1].attempt, tries[-1].evidence
+def _result(job: Job, results: list[AttemptResult], stopped: StoppedReason) -> RunResult:
+    last, written = results[-1].attempt, results[-1].evidence
     result = RunResult(
         run_id=job.run_id,
         clean=last.clean,
         stopped_reason=stopped,
         artifact_dir=str(job.folder),
-        attempts=[tried.attempt for tried in tries],
+        attempts=[each.attempt for each in results],
     )
     if not (last.clean and last.merge):
         return result

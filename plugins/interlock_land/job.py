@@ -1,80 +1,81 @@
-"""What goes into the pipeline, and what it makes of each worker."""
+"""What `land` and `integrate` share: the job, its workers, and the reasons to leave a worker out."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 import attrs
 
 from interlock import Plane
-from interlock.errors import InterlockError, PluginError, StoreError
+from interlock.errors import InterlockError
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
-from interlock_land.bench import Status, Suite
 from interlock_land.signing import Method, Signer
+from interlock_land.test_runs import Status, Suite
 from interlock_observe.policy import ObservationPolicy
 
-P = ParamSpec("P")
 T = TypeVar("T")
-
-
-@attrs.frozen
-class Worker:
-    name: str  # the id of its intent
-    worktree: Repo | None  # None for a branch that is not checked out
-    freeze: "Callable[[], tuple[Snapshot, Refusal | None]]"  # with any objection from its review
-    admit: Callable[[], object]  # raises unless its intent may go ahead
-    repair_command: str | None = None
-    observation_trace: Path | None = None
-    observation_session_id: str | None = None
-    reviewed: bool = False  # its edits are admitted as it is frozen, so it matters who goes first
 
 
 @attrs.frozen(kw_only=True)
 class Job:
+    """Where one run merges its workers, and how it tests them."""
+
     plane: Plane
     repo: Repo
     run_id: str
     folder: Path  # where the run's files go
-    target: str  # what `tip` is called
+    target: str  # the branch or revision that `tip` came from
     tip: str  # the commit that the work is merged onto
-    # Landing takes what passes and keeps history. Otherwise the result is all or nothing, in one commit.
-    landing: bool
     tests: Suite
-    acceptance: Suite  # the terms for each intent's own commands
+    acceptance: Suite  # the sandbox and limits for each intent's own commands
     run_acceptance: bool
-    repairs: Suite = attrs.field(factory=Suite)
-    max_attempts: int = 1
-    observation: ObservationPolicy = attrs.field(factory=ObservationPolicy)
+    repairs: Suite  # the sandbox and limits for repair commands
+    max_attempts: int
+    observation: ObservationPolicy
     observation_key_env: str | None = None
     broker_key_env: str | None = None
-    signer: Signer | None = None
-    signing_method: Method = "hmac-sha256"
-    secrets: tuple[str | None, ...] = ()  # variables that no command may see
+    signer: Signer | None
+    signing_method: Method
+    secrets: tuple[str | None, ...]  # variables that no command may see
     spec_sha256: str | None = None
-    result_ref: str | None = None
-    keep_worktree: bool = False
-    check_room: Callable[[str], None] | None = None  # raises if the target cannot move there
+
+    def attempt_folder(self, number: int) -> Path:
+        return self.folder / f"attempt-{number:02}"
 
 
 @attrs.frozen
-class Work:
-    """A worker, frozen."""
+class Worker:
+    """An agent, worktree or branch whose changes are to be merged."""
+
+    name: str  # the id of its intent
+    worktree: Repo | None  # None for a branch that is not checked out
+    repair_command: str | None = None
+    observation_trace: Path | None = None
+    observation_session_id: str | None = None
+
+
+@attrs.frozen
+class FrozenWorker:
+    """A worker with its files as one commit. `order_workers` fills in the fields from `base` on."""
 
     worker: Worker
     snapshot: Snapshot
-    base: str  # its own changes start here, after the target's and its producers'
-    needs: frozenset[str] = frozenset()  # those in the batch without whom it may not land
-    follows: frozenset[str] = frozenset()  # those in the batch that should go first
-    objection: "Refusal | None" = None  # from its review
+    unlanded: frozenset[str]  # its commits that the target lacks
+    objection: "Refusal | None" = None  # why an agent's edits on disk were not admitted
+    base: str = ""  # its own changes start here, after the target's and its producers'
+    needs: frozenset[str] = frozenset()  # its producers in the batch, without which it may not land
+    absent: frozenset[str] = frozenset()  # its producers that have not landed and are not in the batch
+    follows: frozenset[str] = frozenset()  # the workers in the batch that should merge before it
 
     @property
     def name(self) -> str:
         return self.worker.name
 
 
-Group = tuple[Work, ...]  # lands together or not at all: one worker, or a ring
+Work = FrozenWorker  # only for markers.py
+Group = tuple[FrozenWorker, ...]  # lands together or not at all: one worker, or several that need each other
 
 
 class Result(StrEnum):
@@ -89,6 +90,8 @@ class Result(StrEnum):
 
 @attrs.frozen
 class Refusal:
+    """Why a worker is left out."""
+
     result: Result
     reason: str
     hint: str = ""
@@ -96,7 +99,7 @@ class Refusal:
     paths: tuple[str, ...] = ()
     related: tuple[str, ...] = ()
     tests: Status = Status.NOT_RUN
-    singled_out: bool = True  # False if the whole batch shares it, as no culprit is known
+    is_culprit: bool = True  # False if the whole batch failed and no culprit was found
 
     @property
     def tested(self) -> bool:
@@ -114,15 +117,7 @@ def waiting_for(producer: str, why: str) -> Refusal:
     return Refusal(Result.WAITING, f"it depends on {producer}, which {why}", hint, related=(producer,))
 
 
-def or_refusal(job: Job, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
-    """In a landing, one worker's error holds nobody else up."""
-    try:
-        return action(*args, **kwargs)
-    except InterlockError as error:
-        if not job.landing or isinstance(error, (StoreError, PluginError)):
-            raise
-        return Refusal.of(error)
-
-
-def nothing_to_land(job: Job) -> Refusal:
-    return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
+def drop_refused(outcomes: Mapping[str, T | Refusal], refusals: dict[str, Refusal]) -> dict[str, T]:
+    """Move the refusals among a step's outcomes to `refusals`, and return the rest."""
+    refusals |= {name: each for name, each in outcomes.items() if isinstance(each, Refusal)}
+    return {name: each for name, each in outcomes.items() if not isinstance(each, Refusal)}

@@ -10,14 +10,15 @@ from interlock import Param, Plane, load, operation
 from interlock.codec import dump
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy
+from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.repo import Repo, repo_of
+from interlock_land.batch import Batch
 from interlock_land.job import Result
-from interlock_land.lander import Lander, trusted_settings
+from interlock_land.move_branch import finish_landing
 from interlock_land.report import Landing, LandReport, view
 from interlock_land.settings import LandSettings, land_settings
-from interlock_land.settling import settle
 from interlock_land.signing import Method
 from interlock_land.sources import Source, find_source
 from interlock_land.targets import default_target, tip_of
@@ -66,20 +67,20 @@ def land(
         "signing_method": signing_method,
     }
 
-    def queue() -> None:
+    def on_wait() -> None:
         _by_target(plane, repo, names, into)  # a mistyped name should not have to wait
         plane.progress("Waiting for another landing")
 
     results: list[Landing] = []
-    with file_lock(repo.state_dir / "land.lock", on_wait=queue):
-        recovered = {landing.name: landing for landing in settle(plane, repo)}
+    with file_lock(repo.state_dir / "land.lock", on_wait=on_wait):
+        recovered = {landing.name: landing for landing in finish_landing(plane, repo)}
         for target, sources in _by_target(plane, repo, names, into).items():
-            judging = plane.at(".")
-            trusted = trusted_settings(plane, repo, target, sources)
+            batch_plane = plane.at(".")
+            trusted = _trusted_settings(plane, repo, target, sources)
             command = test or (trusted.test or "").strip() or None
-            judging.settings = attrs.evolve(trusted, test=command)
-            results += Lander(
-                judging, repo, target, sources, command, _settings(judging, flags, sandbox), push
+            batch_plane.settings = attrs.evolve(trusted, test=command)
+            results += Batch(
+                batch_plane, repo, target, sources, command, _settings(batch_plane, flags, sandbox), push
             ).land()
     if any(result.landed for result in results):
         with suppress(GitError):  # the landing stands
@@ -89,6 +90,20 @@ def land(
     return LandReport(
         [r.name for r in results if r.landed], [r.name for r in results if not r.landed], results
     )
+
+
+def _trusted_settings(plane: Plane, repo: Repo, target: str, sources: Sequence[Source]) -> Settings:
+    """The main checkout's settings, or the target's if the main checkout has none or is being landed."""
+    main = repo.main
+    own = f"refs/heads/{main.branch()}"
+    is_source = any(
+        each.revision == own or (each.worktree and each.worktree.root == main.root) for each in sources
+    )
+    if not is_source and (main.root / SETTINGS_FILE).exists():
+        return plane.settings
+    if (committed := repo.read(tip_of(repo, target), SETTINGS_FILE)) is not None:
+        return parse_settings(committed, f"{SETTINGS_FILE} on {target}")
+    return Settings() if is_source and main.read("HEAD", SETTINGS_FILE) is not None else plane.settings
 
 
 def _settings(plane: Plane, flags: dict[str, Any], sandbox: str | None) -> LandSettings:

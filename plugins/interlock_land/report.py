@@ -1,4 +1,4 @@
-"""What `land` says."""
+"""The result of `land`, and how it is printed."""
 
 from itertools import groupby
 from textwrap import indent
@@ -51,7 +51,7 @@ def _landed(landing: Landing) -> list[str]:
     return lines + [f"    regenerated {path}" for path in landing.regenerated]
 
 
-def _left(landing: Landing) -> list[str]:
+def _not_landed(landing: Landing) -> list[str]:
     lines = landing.details.splitlines()
     # A conflict explains itself first, and a test run last.
     shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]
@@ -65,7 +65,7 @@ def view(report: LandReport) -> str:
     for (target, evidence), group in groupby(report.results, lambda each: (each.target, each.evidence_path)):
         landings = list(group)
         for landing in landings:
-            lines += _landed(landing) if landing.landed else _left(landing)
+            lines += _landed(landing) if landing.landed else _not_landed(landing)
             lines += [f"    {landing.note}"] if landing.note else []
         if done := next((landing for landing in landings if landing.landed), None):
             tests = f"`{done.test_command}` passed on it" if done.tests == "passed" else "no tests ran"

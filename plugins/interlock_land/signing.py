@@ -1,15 +1,19 @@
-"""Sign evidence, and check a signature, with a shared secret or an Ed25519 key."""
+"""Signatures on evidence, made with a shared secret or with an Ed25519 key from `keygen`."""
 
 import base64
 import hashlib
+import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import attrs
 
+from interlock import Param, Plane, operation
 from interlock.codec import OMIT_DEFAULT
 from interlock.errors import InvalidInput
+from interlock.sandbox import key_folder
+from interlock_git.repo import discover
 from interlock_observe.keys import Key, same, secret
 
 Method = Literal["hmac-sha256", "ed25519"]
@@ -88,7 +92,7 @@ def read(path: Path) -> bytes:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}", hint="Check the path.") from error
 
 
-def new_key_pair() -> tuple[str, str, str]:
+def _new_key_pair() -> tuple[str, str, str]:
     """The private and public keys as PEM, and the public key's digest."""
     from nacl.signing import SigningKey
 
@@ -128,3 +132,46 @@ def _raw_key(pem: bytes, kind: str, source: str) -> bytes:
         f"{source} does not hold an unencrypted Ed25519 {kind.lower()} key in PEM form",
         hint="`interlock keygen` makes a pair. A variable holds the key's text, not its path.",
     )
+
+
+@attrs.frozen
+class KeyPair:
+    private_key: str  # the paths; the key itself is never printed
+    public_key: str
+    public_key_sha256: str
+
+
+def _key_view(pair: KeyPair) -> str:
+    return (
+        f"Private key: {pair.private_key}\nPublic key:  {pair.public_key}\n"
+        "To sign, export the private key's text in a variable, and name that in the [land] settings\n"
+        'as signing_key_env, with signing_method = "ed25519".'
+    )
+
+
+@operation(section="Verifying", operator=True, view=_key_view)
+def keygen(
+    plane: Plane,
+    path: Annotated[
+        Path | None, Param("For the private key; by default in ~/.config/interlock/keys.")
+    ] = None,
+) -> KeyPair:
+    """Make an Ed25519 key pair for signing evidence. No file is ever overwritten."""
+    private = (plane.cwd / (path or key_folder() / "signing.pem")).resolve()
+    public = private.with_suffix(".pub.pem")
+    repo = discover(private.parent) if path else None
+    if (
+        repo
+        and not private.is_relative_to(repo.common_dir)
+        and not repo.ignored([str(private.relative_to(repo.root))])
+    ):
+        hint = "Give a path outside the repository, or one that git ignores."
+        raise InvalidInput(f"a key at {private} would be committed or landed with the work", hint=hint)
+    if taken := next(filter(os.path.lexists, (private, public)), None):
+        raise InvalidInput(f"{taken} already exists", hint="Give the path of a new file.")
+    private_pem, public_pem, fingerprint = _new_key_pair()
+    private.parent.mkdir(parents=True, exist_ok=True)
+    for file, text, mode in ((private, private_pem, 0o600), (public, public_pem, 0o644)):
+        file.touch(mode, exist_ok=False)
+        file.write_text(text)
+    return KeyPair(str(private), str(public), fingerprint)

@@ -16,6 +16,7 @@ from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of, turn_of, worktree_of
 from interlock_land.discards import Fate, fate_of_landed
+from interlock_land.job import FrozenWorker, Job, Worker
 from interlock_land.targets import branches, tip_of
 
 
@@ -71,6 +72,15 @@ def _freeze_agent(plane: Plane, repo: Repo, agent: Agent, review: Callable[[], o
             if (now := latest()) != before:
                 forget()
             return snapshot_of(plane, now)
+
+
+def frozen_worker(job: Job, worker: Worker, snapshot: Snapshot) -> FrozenWorker:
+    """Raises unless the snapshot has a merge base with the target."""
+    repo = job.repo
+    if not repo.merge_bases(snapshot.commit, job.tip):
+        hint = "Run `git fetch --unshallow`." if repo.shallow else f"Start the work from {job.target}."
+        raise WrongState(f"{worker.name} shares no history with {job.target}", hint=hint)
+    return FrozenWorker(worker, snapshot, frozenset(repo.commits_since(job.tip, snapshot.commit)))
 
 
 def find_source(plane: Plane, repo: Repo, name: str) -> Source:

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key, l
 
 from interlock import load
 from interlock.errors import InvalidInput
+from interlock_land.integrate import RunSpec
 from interlock_land.signing import Signer
-from interlock_land.spec import RunSpec
 from tests.support import commit, git, intent, op, write
 
 

@@ -12,7 +12,7 @@ import pytest
 from interlock import InterlockError
 from interlock_git.branches import HalfDone
 from interlock_git.scratch import drop_scratch
-from interlock_land import evidence, settling
+from interlock_land import evidence, move_branch
 from tests.support import BIN, git, write
 
 pytestmark = pytest.mark.one_store
@@ -98,14 +98,14 @@ def test_a_killed_push_is_settled_by_the_next(
 def test_a_landing_that_ends_just_after_it_is_recorded_is_not_recorded_again(
     plane, repo, start, land, origin, no_secrets, push
 ):
-    path, record = start("a", {"README.md": "# One\n"}), settling._record
+    path, record = start("a", {"README.md": "# One\n"}), move_branch._record
 
     def record_and_end(*args):
         record(*args)
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(settling, "_record", record_and_end)
+        patch.setattr(move_branch, "_record", record_and_end)
         land("a", push=push)
     assert_recovers(plane, repo, path, land, origin if push else None)
 
@@ -155,9 +155,10 @@ def test_a_disk_that_fills_before_the_move_leaves_the_target_alone(plane, repo, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with pytest.MonkeyPatch.context() as patch:
-        if writer := {"evidence": (evidence, "write_evidence"), "journal": (settling, "write_durably")}.get(
-            step
-        ):
+        if writer := {
+            "evidence": (evidence, "write_evidence"),
+            "journal": (move_branch, "write_durably"),
+        }.get(step):
             patch.setattr(*writer, full)
         patch.setenv("PATH", stand_in(tmp_path, f"*{step}*) echo No space left >&2; exit 128;;")["PATH"])
         try:

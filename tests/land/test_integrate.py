@@ -8,8 +8,8 @@ import pytest
 from interlock import load
 from interlock.codec import dump
 from interlock.errors import InterlockError, InvalidInput
-from interlock_land.repairing import expand
-from interlock_land.spec import RunSpec
+from interlock_land.integrate import RunSpec
+from interlock_land.repair import expand
 from tests.support import cli, commit, git, intent, op, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."

@@ -3,7 +3,7 @@
 import pytest
 
 from interlock import load
-from interlock_land.spec import RunSpec
+from interlock_land.integrate import RunSpec
 from tests.support import commit, git, intent, write
 
 ODD = ("café.py", ".github/ci.yml")

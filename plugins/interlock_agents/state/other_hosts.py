@@ -20,7 +20,7 @@ from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import snapshot_ref
 from interlock_git.trees import SUBMODULE, Entry, commit_tree, edit_tree
 from interlock_land.agents import AGENTS, inherited, snapshot_of
-from interlock_land.pushing import PUSHED
+from interlock_land.push import PUSHED
 from interlock_land.targets import tip_of
 
 MAX_TEXT = 2_000_000  # bytes; a larger file reaches other hosts with its agent's next snapshot

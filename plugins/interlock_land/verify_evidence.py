@@ -1,25 +1,25 @@
-"""Reading evidence back, and holding it against its files and the repository."""
+"""The `verify-evidence` operation: checks evidence against its signature, its files and the repository."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import attrs
 
-from interlock import Plane
-from interlock.codec import digest, parse_json
-from interlock.errors import InterlockError
+from interlock import Param, Plane, operation
+from interlock.codec import canonical, digest, load, parse_json
+from interlock.errors import InterlockError, InvalidInput
 from interlock.wording import listing
 from interlock_git import trees
 from interlock_git.merging import merge_trees
-from interlock_git.repo import OBJECT_ID, Repo
-from interlock_land.signing import sha256
+from interlock_git.repo import OBJECT_ID, Repo, open_repo
+from interlock_land.signing import Signature, read, sha256, signature_problem
 
 _ID = attrs.validators.matches_re(OBJECT_ID)
 
 
-class _Part:
-    """Evidence of other versions and tools has other fields; the signature covers those too."""
+class _KnownFields:
+    """Ignores unknown fields, which other versions and tools write. The signature still covers them."""
 
     __attrs_attrs__: ClassVar[Any]
 
@@ -30,7 +30,7 @@ class _Part:
 
 
 @attrs.frozen
-class _Worker(_Part):
+class _Worker(_KnownFields):
     base_commit: str = attrs.field(validator=_ID)
     snapshot_commit: str
     snapshot_tree: str
@@ -41,7 +41,7 @@ class _Worker(_Part):
 
 
 @attrs.frozen
-class _Step(_Part):
+class _Step(_KnownFields):
     intent_id: str
     commit: str
     order: int = 0
@@ -49,7 +49,7 @@ class _Step(_Part):
 
 
 @attrs.frozen
-class _Merge(_Part):
+class _Merge(_KnownFields):
     applied_order: tuple[str, ...] = ()
     steps: tuple[_Step, ...] = ()
     tests: str | None = None
@@ -61,8 +61,8 @@ class _Merge(_Part):
 
 
 @attrs.frozen
-class Claims(_Part):
-    """What evidence says that can be checked."""
+class Claims(_KnownFields):
+    """The fields of evidence.json that can be checked."""
 
     run_id: str
     attempt: int
@@ -97,7 +97,7 @@ class Bundle:
         return Path(run), tail
 
     def locate(self, recorded: str) -> Path:
-        """Beside the evidence, so that a bundle can move. Evidence on its own names the originals."""
+        """The file beside the evidence, so that a bundle can move; the original if the evidence is alone."""
         alone = not any(
             (self.folder / name).exists() for name in ("workers", "result.patch", "evidence.sha256")
         )
@@ -141,7 +141,7 @@ class Bundle:
                 return f"The result patch gives the tree {result}, not {merge.result_tree}."
             if (commit := repo.resolve(merge.result_commit or "")) and repo.tree(commit) != result:
                 return f"The result commit {commit} does not hold the result tree."
-            rebuilt = self._compose(plane.at(repo.root), repo)
+            rebuilt = self._merge_patches(plane.at(repo.root), repo)
         except InterlockError as error:
             return f"The patches do not rebuild the result: {error.message}"
         regenerated = {path for step in merge.steps for path in step.regenerated}
@@ -151,7 +151,7 @@ class Bundle:
     def _patched(self, repo: Repo, tree: str, recorded: str) -> str:
         return trees.apply_patch(repo, tree, self.locate(recorded).read_bytes())
 
-    def _compose(self, plane: Plane, repo: Repo) -> str:
+    def _merge_patches(self, plane: Plane, repo: Repo) -> str:
         from interlock_merge.commits import common_base, merge_commits
 
         steps = {step.intent_id: step for step in self.claims.merge.steps}
@@ -160,8 +160,8 @@ class Bundle:
         known: dict[str, str] = {}
         for name in self.claims.merge.applied_order:
             worker, step = self.claims.workers[name], steps.get(name)
-            at_hand = repo.resolve(previous) and repo.resolve(worker.snapshot_commit)
-            shared = common_base(plane, [previous], [worker.snapshot_commit]) if at_hand else None
+            has_commits = repo.resolve(previous) and repo.resolve(worker.snapshot_commit)
+            shared = common_base(plane, [previous], [worker.snapshot_commit]) if has_commits else None
             base = known.get(worker.base_commit) or repo.resolve(worker.base_commit) or shared
             if base is None:
                 raise InterlockError(f"{repo.root} lacks {worker.base_commit}, the base of {name}.")
@@ -174,3 +174,88 @@ class Bundle:
                 tree = merge_commits(plane, tree, own, order=step.order, base=shared or base).marked_tree
                 previous = step.commit
         return tree
+
+
+@attrs.frozen
+class Attestation:
+    valid: bool
+    evidence: str
+    signature: str | None
+    problems: tuple[str, ...]
+    signature_valid: bool | None  # None if it was not checked
+    clean: bool = False  # whether the attempt succeeded
+    tests: str | None = None
+    files_checked: int = 0
+    rebuilt: bool | None = None  # None if it was not tried
+
+
+def _view(result: Attestation) -> str:
+    if not result.valid:
+        return "\n".join([f"NOT valid: {result.evidence}", *(f"  {problem}" for problem in result.problems)])
+    facts = ["the signature holds" if result.signature_valid else "no signature was checked"]
+    facts.append(f"{result.files_checked} files match")
+    facts += ["the patches rebuild the result"] if result.rebuilt else []
+    facts += ["no tests ran"] if result.tests == "not_run" else []
+    return f"Valid: {result.evidence}\n  " + "; ".join(facts)
+
+
+def _signature_problem(
+    document: object, path: Path, key_env: str | None, public_key: Path | None
+) -> str | None:
+    given = parse_json(read(path), str(path))
+    try:
+        signature = load(given, Signature, source=str(path))
+    except InvalidInput as error:
+        return f"Not a signature: {error.message}"
+    return signature_problem(canonical(document), signature, key_env=key_env, public_key=public_key)
+
+
+@operation(
+    section="Verifying",
+    read_only=True,
+    tool="verify_evidence_bundle",
+    refused=lambda r: not r.valid,
+    view=_view,
+)
+def verify_evidence(
+    plane: Plane,
+    evidence_path: Annotated[Path, Param("An attempt's evidence.json.")],
+    signature_path: Annotated[Path | None, Param("Its signature; by default the one beside it.")] = None,
+    *,
+    key_env: Annotated[str | None, Param("The variable that holds the shared secret.", trust="env")] = None,
+    public_key: Annotated[Path | None, Param("The PEM file of the Ed25519 public key.")] = None,
+    unsigned: Annotated[bool, Param("Check all but the signature.")] = False,
+    repo_path: Annotated[Path | None, Param("Also rebuild the result in this repository.", "--repo")] = None,
+) -> Attestation:
+    """Check that evidence is signed, records a success, and still matches every file that it binds."""
+    if sum(map(bool, (key_env, public_key, unsigned))) != 1:
+        hint = "Pass --key-env NAME for a shared secret, --public-key FILE for Ed25519, or --unsigned."
+        raise InvalidInput("evidence is checked with exactly one key", hint=hint)
+    path = (plane.cwd / evidence_path).resolve()
+    document = parse_json(read(path), str(evidence_path))
+    result = Attestation(False, str(evidence_path), None, (), None)
+    if not unsigned:
+        signed = signature_path or evidence_path.with_suffix(".sig.json")
+        pem = public_key and plane.cwd / public_key
+        forged = _signature_problem(document, plane.cwd / signed, key_env, pem)
+        result = attrs.evolve(result, signature=str(signed), signature_valid=not forged)
+        if forged:  # the paths in it cannot be trusted
+            return attrs.evolve(result, problems=(forged,))
+    bundle = Bundle(claims := load(document, Claims, source=str(evidence_path)), path.parent)
+    problems, rebuilt = list(bundle.file_problems()), None
+    if not claims.clean:
+        problems.append(
+            f"Attempt {claims.attempt} of {claims.run_id} failed. {claims.merge.error or ''}".strip()
+        )
+    if repo_path and not problems:
+        problems += filter(None, [bundle.rebuild_problem(plane, open_repo(plane.cwd / repo_path))])
+        rebuilt = not problems
+    return attrs.evolve(
+        result,
+        valid=not problems,
+        problems=tuple(problems),
+        clean=claims.clean,
+        tests=claims.merge.tests,
+        files_checked=len(bundle.files()),
+        rebuilt=rebuilt,
+    )

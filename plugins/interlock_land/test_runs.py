@@ -1,4 +1,4 @@
-"""Running commands on exactly one commit's tree, and saying what that proves."""
+"""The test checkout, where commands run on exactly one commit's tree."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from interlock_git.worktrees import copy_included, list_worktrees
 from interlock_land.settings import land_settings
 
 _STARTUP = str(Path(__file__).with_name("startup"))
-_UNPROVEN = {
+_NO_RESULT = {
     sandbox.TIMED_OUT: "timed out",
     sandbox.UNAVAILABLE: "could not get its sandbox",
     126: "could not be started",
@@ -48,13 +48,13 @@ class Status(StrEnum):
 
 @attrs.frozen
 class Suite:
-    """Commands, and the terms on which they run."""
+    """Commands, with their sandbox and limits."""
 
     commands: tuple[str, ...] = ()
     policy: SandboxPolicy = attrs.field(factory=SandboxPolicy)
     timeout: int = 600
     trusted: bool = False  # the operator's own commands, which get the user's environment
-    must_leave_tree: bool = True
+    forbid_changes: bool = True  # changing a file that git does not ignore is a failure
     must_find_tests: bool = True
 
     def writable(self) -> "Suite":
@@ -62,81 +62,78 @@ class Suite:
 
 
 @attrs.frozen
-class Verdict:
+class TestResult:
     status: Status
     tree_before: str
     tree_after: str
-    outcomes: tuple[CommandResult, ...] = ()
+    runs: tuple[CommandResult, ...] = ()
     mutation_paths: tuple[str, ...] = ()
-    reason: str = ""  # completes a sentence, as in "`pytest` timed out"
+    reason: str = ""  # such as "`pytest` timed out"
 
     @property
-    def good(self) -> bool:
+    def ok(self) -> bool:
         return self.status in (Status.PASSED, Status.NOT_RUN)
 
     @property
     def output(self) -> str:
-        return self.outcomes[-1].output if self.outcomes else ""
+        return self.runs[-1].output if self.runs else ""
 
 
-def _found_no_tests(outcome: CommandResult) -> bool:
-    if outcome.returncode == _PYTEST_FOUND_NONE:
-        return "fail" not in outcome.output.lower()  # some runners exit with the number of failures
-    whole = max(len(outcome.stdout_tail), len(outcome.stderr_tail)) < _KEPT_OUTPUT
-    return (
-        outcome.passed
-        and whole
-        and bool(_RAN_NONE.search(outcome.output))
-        and not _RAN_SOME.search(outcome.output)
-    )
+def _found_no_tests(run: CommandResult) -> bool:
+    if run.returncode == _PYTEST_FOUND_NONE:
+        return "fail" not in run.output.lower()  # some runners exit with the number of failures
+    whole = max(len(run.stdout_tail), len(run.stderr_tail)) < _KEPT_OUTPUT
+    return run.passed and whole and bool(_RAN_NONE.search(run.output)) and not _RAN_SOME.search(run.output)
 
 
-def _judge(outcome: CommandResult, suite: Suite) -> tuple[Status, str]:
-    empty = suite.must_find_tests and _found_no_tests(outcome)
-    if why := _UNPROVEN.get(outcome.returncode, "found no tests" if empty else None):
-        return Status.NOT_VERIFIED, f"not verified: `{outcome.command}` {why}"
-    if outcome.passed:
+def _status_of(run: CommandResult, suite: Suite) -> tuple[Status, str]:
+    empty = suite.must_find_tests and _found_no_tests(run)
+    if why := _NO_RESULT.get(run.returncode, "found no tests" if empty else None):
+        return Status.NOT_VERIFIED, f"not verified: `{run.command}` {why}"
+    if run.passed:
         return Status.PASSED, ""
-    return Status.FAILED, f"`{outcome.command}` failed with status {outcome.returncode}"
+    return Status.FAILED, f"`{run.command}` failed with status {run.returncode}"
 
 
 @attrs.define
-class Bench:
+class TestCheckout:
     """One scratch checkout, made when it is first needed and then switched from commit to commit."""
 
     plane: Plane
     repo: Repo
     secrets: Sequence[str | None]
-    _slot: ExitStack
-    _threads: ExitStack  # unwinds first, so that no thread is still at work in the slot
-    _warming: Future[Repo] | None = None
-    _checkout: Repo | None = None
-    _verdicts: dict[tuple[str, Suite], Verdict] = attrs.Factory(dict)
+    _cleanup: ExitStack
+    _threads: ExitStack  # unwinds first, so that the checkout is never released while a thread writes it
+    _first_checkout: Future[Repo] | None = None
+    _scratch: Repo | None = None
+    _results: dict[tuple[str, Suite], TestResult] = attrs.Factory(dict)
 
-    def warm_up(self, commit: str) -> None:
-        """Start on the first checkout of a repository, which is slow, while other steps go on."""
+    def prepare(self, commit: str) -> None:
+        """A repository's first checkout is slow, so start it in the background."""
         if not has_scratch(self.repo):
-            self._warming = self._threads.enter_context(ThreadPoolExecutor(1)).submit(self._switch, commit)
+            self._first_checkout = self._threads.enter_context(ThreadPoolExecutor(1)).submit(
+                self._switch, commit
+            )
 
     def _switch(self, commit: str) -> Repo:
         keep = land_settings(self.plane).keep
-        if self._checkout is None:
-            self._checkout = self._slot.enter_context(scratch(self.repo, commit, keep=keep))
+        if self._scratch is None:
+            self._scratch = self._cleanup.enter_context(scratch(self.repo, commit, keep=keep))
         else:
-            switch(self._checkout, commit, keep=keep)
-        return self._checkout
+            switch(self._scratch, commit, keep=keep)
+        return self._scratch
 
     def check_out(self, commit: str) -> Repo:
-        if self._warming:
-            self._warming.result()
+        if self._first_checkout:
+            self._first_checkout.result()
         checkout = self._switch(commit)
         copy_included(checkout, refresh=True)
         return checkout
 
     def changes(self, checkout: Repo, tree: str) -> tuple[str, list[str]]:
-        """What commands did to a checkout of `tree`."""
+        """The tree that a checkout of `tree` now holds, and the paths that differ."""
         after, changed = changes_since(checkout, tree)
-        if changed:  # or a folder that is to be kept could carry them into the next run
+        if changed:  # otherwise a folder in `keep` could carry the changes into the next run
             remove_untracked(checkout)
         return after, changed
 
@@ -161,47 +158,49 @@ class Bench:
             env=env,
         )
 
-    def test(self, commit: str, suite: Suite, label: str) -> Verdict:
-        """A tree is tested once. With no commands there is no checkout."""
+    def test(self, commit: str, suite: Suite, label: str) -> TestResult:
+        """Test a commit, or reuse the result for its tree. With no commands, nothing is checked out."""
         tree = self.repo.tree(commit)
         if not suite.commands:
-            return Verdict(Status.NOT_RUN, tree, tree)
-        if (tree, suite) not in self._verdicts:
+            return TestResult(Status.NOT_RUN, tree, tree)
+        if (tree, suite) not in self._results:
             self.plane.progress(f"Testing {label}: {' && '.join(suite.commands)}")
             checkout = self.check_out(commit)
-            self._verdicts[tree, suite] = self._set_up(checkout, tree, suite) or self._test(
+            self._results[tree, suite] = self._set_up(checkout, tree, suite) or self._test(
                 checkout, tree, suite
             )
-        return self._verdicts[tree, suite]
+        return self._results[tree, suite]
 
-    def _set_up(self, checkout: Repo, tree: str, suite: Suite) -> Verdict | None:
+    def _set_up(self, checkout: Repo, tree: str, suite: Suite) -> TestResult | None:
         if not (command := self.plane.settings.setup):
             return None
         # Set-up runs the candidate's own build scripts, so it is confined as the tests are.
-        outcome = self.run(command, checkout, suite.writable())
-        if outcome.passed and not suite.must_leave_tree:
+        run = self.run(command, checkout, suite.writable())
+        if run.passed and not suite.forbid_changes:
             return None
         after, changed = self.changes(checkout, tree)
-        if outcome.passed and not changed:
+        if run.passed and not changed:
             return None
-        how = f"changed {listing(changed)}" if outcome.passed else f"failed with status {outcome.returncode}"
+        how = f"changed {listing(changed)}" if run.passed else f"failed with status {run.returncode}"
         reason = f"not verified: the set-up command `{command}` {how}"
-        return Verdict(Status.SETUP_FAILED, tree, after, (outcome,), tuple(changed), reason)
+        return TestResult(Status.SETUP_FAILED, tree, after, (run,), tuple(changed), reason)
 
-    def _test(self, checkout: Repo, tree: str, suite: Suite) -> Verdict:
-        outcomes, status, reason = [], Status.PASSED, ""
+    def _test(self, checkout: Repo, tree: str, suite: Suite) -> TestResult:
+        runs, status, reason = [], Status.PASSED, ""
         for command in suite.commands:
-            outcomes.append(self.run(command, checkout, suite))
-            status, reason = _judge(outcomes[-1], suite)
+            runs.append(self.run(command, checkout, suite))
+            status, reason = _status_of(runs[-1], suite)
             if status is not Status.PASSED:
                 break
         after, changed = self.changes(checkout, tree)
-        if status is Status.PASSED and changed and suite.must_leave_tree:
+        if status is Status.PASSED and changed and suite.forbid_changes:
             status, reason = Status.CHANGED_TREE, f"the tests changed the tree: {listing(changed)}"
-        return Verdict(status, tree, after, tuple(outcomes), tuple(changed), reason)
+        return TestResult(status, tree, after, tuple(runs), tuple(changed), reason)
 
 
 @contextmanager
-def open_bench(plane: Plane, repo: Repo, secrets: Sequence[str | None] = ()) -> Iterator[Bench]:
-    with ExitStack() as slot, ExitStack() as threads:
-        yield Bench(plane, repo, secrets, slot, threads)
+def open_test_checkout(
+    plane: Plane, repo: Repo, secrets: Sequence[str | None] = ()
+) -> Iterator[TestCheckout]:
+    with ExitStack() as cleanup, ExitStack() as threads:
+        yield TestCheckout(plane, repo, secrets, cleanup, threads)

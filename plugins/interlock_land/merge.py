@@ -1,50 +1,40 @@
-"""Merging one worker onto the target and the work before it, in the object database."""
+"""Merging one worker onto the target and the workers before it, without a checkout."""
 
 import posixpath
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import attrs
 
 from interlock.wording import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
-from interlock_land.bench import Bench
-from interlock_land.job import Job, Refusal, Result, Work, nothing_to_land, or_refusal
-from interlock_land.model import Step
+from interlock_land.evidence import Step
+from interlock_land.job import FrozenWorker, Job, Refusal, Result
+from interlock_land.test_runs import TestCheckout
 from interlock_merge.commits import MergedTree, merge_commits
 
 
 @attrs.define
-class Composer:
+class Merger:
     job: Job
-    bench: Bench
-    needed: Collection[str]  # producers, whose history matters even when they change nothing
-    barred: dict[str, Refusal] = attrs.Factory(dict)
+    checkout: TestCheckout  # for regenerating lockfiles
+    excluded: dict[str, Refusal] = attrs.Factory(dict)  # by worker, why it may not merge onto anything
     _steps: dict[tuple[str, str, int], Step | Refusal] = attrs.Factory(dict)
 
-    def merge(self, onto: str, before: Sequence[str], work: Work, order: int = 0) -> Step | Refusal:
-        """`onto` is the target with the workers named in `before`."""
-        key = (onto, work.name, order)
+    def merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int = 0) -> Step | Refusal:
+        """`onto` is the target with the workers named in `before`. `order` picks among trial merges."""
+        key = (onto, worker.name, order)
         if key not in self._steps:
-            self._steps[key] = or_refusal(self.job, self._merge, onto, before, work, order)
-        return self.barred.get(work.name) or self._steps[key]
+            self._steps[key] = self._merge(onto, before, worker, order)
+        return self.excluded.get(worker.name) or self._steps[key]
 
-    def _merge(self, onto: str, before: Sequence[str], work: Work, order: int) -> Step | Refusal:
-        job, snapshot = self.job, work.snapshot
-        if job.repo.is_ancestor(onto, snapshot.commit):
-            step: Step | Refusal = Step(work.name, snapshot.commit, snapshot.commit, snapshot.tree)
-        else:
-            names = ("+".join([job.target, *before][:4]) + "+..." * (len(before) > 3), work.name)
-            merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order)
-            step = self._refusal(merged, before) or self._commit(onto, work, merged, order)
-        if isinstance(step, Step) and job.landing:
-            unchanged = (step.tree == job.repo.tree(job.tip)) or (snapshot.tree == job.repo.tree(work.base))
-            if unchanged and work.name not in self.needed and not work.needs:
-                return nothing_to_land(job)
-            if job.check_room:
-                job.check_room(step.commit)
-            return work.objection or step
-        return step
+    def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
+        job, snapshot = self.job, worker.snapshot
+        if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
+            return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree)
+        names = ("+".join([job.target, *before][:4]) + "+..." * (len(before) > 3), worker.name)
+        merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order)
+        return self._refusal(merged, before) or self._commit(onto, worker, merged, order)
 
     def _refusal(self, merged: MergedTree, before: Sequence[str]) -> Refusal | None:
         if conflicts := merged.conflicts:
@@ -68,8 +58,8 @@ class Composer:
             return Refusal(Result.CONFLICT, reason, hint, details, tuple(paths), tuple(before))
         return None
 
-    def _commit(self, onto: str, work: Work, merged: MergedTree, order: int) -> Step | Refusal:
-        repo, parents, tree = self.job.repo, [onto, work.snapshot.commit], merged.marked_tree
+    def _commit(self, onto: str, worker: FrozenWorker, merged: MergedTree, order: int) -> Step | Refusal:
+        repo, parents, tree = self.job.repo, [onto, worker.snapshot.commit], merged.marked_tree
         if merged.lockfiles:
             regenerated = self._regenerate(commit_tree(repo, tree, parents, "Merge", fixed=True), merged)
             if isinstance(regenerated, Refusal):
@@ -78,22 +68,24 @@ class Composer:
         trials = "".join(
             f"\nTrial merge: {trial.path}:{trial.line} {trial.symbol or ''}" for trial in merged.trials
         )
-        commit = commit_tree(repo, tree, parents, f"Merge {work.name} into {self.job.target}\n{trials}")
+        commit = commit_tree(repo, tree, parents, f"Merge {worker.name} into {self.job.target}\n{trials}")
         lockfiles = tuple(lockfile.path for lockfile in merged.lockfiles)
-        return Step(work.name, parents[1], commit, tree, order, merged.other_orders, merged.trials, lockfiles)
+        return Step(
+            worker.name, parents[1], commit, tree, order, merged.other_orders, merged.trials, lockfiles
+        )
 
     def _regenerate(self, commit: str, merged: MergedTree) -> str | Refusal:
-        """The merged tree with its lockfiles made afresh. Whatever else the commands write is left out."""
-        checkout, paths = self.bench.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
+        """The merged tree with its lockfiles regenerated. Whatever else the commands write is left out."""
+        repo, paths = self.checkout.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
         for lockfile in merged.lockfiles:
             self.job.plane.progress(f"Regenerating {lockfile.path}: {lockfile.command}")
             folder = shlex.quote(f"./{posixpath.dirname(lockfile.path)}")
-            outcome = self.bench.run(
-                f"cd {folder} || exit\n{lockfile.command}", checkout, self.job.tests.writable()
+            outcome = self.checkout.run(
+                f"cd {folder} || exit\n{lockfile.command}", repo, self.job.tests.writable()
             )
             if not outcome.passed:
                 reason = f"`{lockfile.command}` could not regenerate {lockfile.path}"
                 hint = "Make the two sets of dependencies agree, then land it again."
                 return Refusal(Result.CONFLICT, reason, hint, outcome.output, (lockfile.path,))
-        made = entries(checkout, self.bench.changes(checkout, commit)[0], paths)
+        made = entries(repo, self.checkout.changes(repo, commit)[0], paths)
         return edit_tree(self.job.repo, commit, {path: made.get(path) for path in paths})

@@ -1,7 +1,7 @@
-"""Handing a failed worker its report and plan, and running its repair command."""
+"""Repair plans for the workers that failed, and the commands that carry them out."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import attrs
@@ -10,13 +10,39 @@ from interlock import sandbox
 from interlock.codec import pretty
 from interlock.compat import variable_names
 from interlock.errors import InvalidInput, nearest
-from interlock_land.job import Job, Worker
-from interlock_land.model import Attempt, RepairExecution
+from interlock_land.evidence import Attempt, RepairExecution
+from interlock_land.job import Job, Refusal, Result, Worker
 from interlock_land.runs import file_name
+from interlock_verify.model import Report
+from interlock_verify.repair import RepairPlan, plan_after_merge, plan_repair
 
 PLACEHOLDERS = ("intent_id", "repo", "attempt", "report", "repair_plan", "merge_error")
 _MAX_VALUE = 16_000
 _TOKEN = re.compile(r"\{\{|\}\}|\$?\{(\w+)\}|\\.|\$\(|.", re.DOTALL)
+
+
+def repair_plans(
+    job: Job, reports: Mapping[str, Report], refusals: Mapping[str, Refusal], check: Callable[[str], str]
+) -> dict[str, RepairPlan]:
+    """A plan for each worker that a change could fix. `check(name)` is the command that tries it again."""
+    plans = {}
+    for name, report in reports.items():
+        refusal = refusals.get(name)
+        if not report.clean:
+            plans[name] = plan_repair(report)
+        elif refusal and refusal.result in (Result.CONFLICT, Result.FAILED, Result.NOT_VERIFIED):
+            conflict = refusal.result is Result.CONFLICT
+            plans[name] = plan_after_merge(
+                name,
+                f"{name}: {refusal.reason}",
+                refusal.details,
+                conflict=conflict,
+                paths=refusal.paths,
+                commands=() if conflict else job.tests.commands,
+                related=refusal.related,
+                check=check(name),
+            )
+    return plans
 
 
 def _variable(placeholder: str) -> str:
@@ -58,7 +84,7 @@ def _environment(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def repair(job: Job, worker: Worker, attempt: Attempt, folder: Path, merge_error: str) -> RepairExecution:
-    """Run in the worker's live worktree. The next attempt judges the result against the same intent."""
+    """Run the command in the worker's own worktree. The next attempt verifies what it changed."""
     assert worker.worktree and worker.repair_command
     report, plan = (folder / f"{file_name(worker.name)}.{kind}.json" for kind in ("report", "repair"))
     report.write_bytes(pretty(attempt.reports[worker.name]))

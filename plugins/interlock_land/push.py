@@ -32,7 +32,7 @@ def remote_for(plane: Plane, repo: Repo, *, push: bool) -> Remote | None:
     return Remote(plane, repo, name) if name else None
 
 
-def catch_up(remote: Remote, target: str) -> str | None:
+def fast_forward(remote: Remote, target: str) -> str | None:
     """Fetch, and fast-forward the local target. Returns the remote's tip, if it has the branch."""
     repo = remote.repo
     remote.fetch(target)
@@ -46,8 +46,8 @@ def catch_up(remote: Remote, target: str) -> str | None:
     return theirs
 
 
-def has_arrived(remote: Remote, target: str, commit: str, names: list[str]) -> bool:
-    """Whether the remote's branch holds a commit that landed these agents. If so, everyone is told."""
+def confirm_push(remote: Remote, target: str, commit: str, names: list[str]) -> bool:
+    """Whether the remote's branch holds `commit`. If so, record that, and withdraw these agents' refs."""
     repo = remote.repo
     remote.fetch(target)
     tip = repo.resolve(remote.tracking(target))
@@ -55,10 +55,8 @@ def has_arrived(remote: Remote, target: str, commit: str, names: list[str]) -> b
         return False
     with remote.plane.write() as tx:
         PUSHED.put(tx, Pushed(target, tip))
-    with suppress(
-        WouldOverwrite, WrongState
-    ):  # it has landed all the same, and the next landing says what is wrong
-        catch_up(remote, target)
+    with suppress(WouldOverwrite, WrongState):  # the push stands, and the next landing reports the problem
+        fast_forward(remote, target)
     for name in names:
         remote.withdraw(snapshot_ref(name), commit)
         remote.withdraw(interlock_ref("loans", name), commit)

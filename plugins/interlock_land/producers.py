@@ -1,47 +1,44 @@
-"""Working out who in a frozen batch builds on whom."""
+"""The producers of each worker in a batch, which decide the merge order and where its own changes start."""
 
 from collections.abc import Mapping, Sequence
+
+import attrs
 
 from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import State, find
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff, edit_tree
 from interlock_land.agents import AGENTS, LOANS
-from interlock_land.freezing import Frozen
-from interlock_land.job import Group, Job, Refusal, Work, or_refusal, waiting_for
+from interlock_land.job import FrozenWorker, Group, Job
 from interlock_land.ordering import in_order, reachable
 from interlock_merge.commits import common_base
 
 
-def gather(job: Job, outcomes: Mapping[str, Frozen | Refusal]) -> tuple[list[Group], dict[str, Refusal]]:
-    """The groups in merging order, and the workers that cannot take part."""
-    refusals = {name: each for name, each in outcomes.items() if isinstance(each, Refusal)}
-    # Those with an objection cannot land, but they merge last all the same, to show both sides of a conflict.
-    taking_part = (each for each in outcomes.values() if isinstance(each, Frozen))
-    batch = {each.name: each for each in sorted(taking_part, key=lambda each: each.objection is not None)}
-    needs, follows = {}, {}
+def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
+    """The workers in merge order, each with its producers and its own base."""
+    wanted, follows = {}, {}
     for name, frozen in batch.items():
-        if isinstance(refusal := or_refusal(job, frozen.worker.admit), Refusal):
-            refusals[name] = refusal
-        wanted, follows[name] = _producers(job, frozen, batch)
-        if job.landing and (absent := sorted(wanted.difference(batch))):
-            refusals.setdefault(name, waiting_for(absent[0], "has not landed"))
-        needs[name] = frozenset(wanted.intersection(batch))
+        wanted[name], follows[name] = _producers(job, frozen, batch)
+    needs = {name: frozenset(wanted[name].intersection(batch)) for name in batch}
     groups = []
     for names in in_order(list(batch), needs, follows):
         below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
         group, stages = [], _stages(job, [batch[name] for name in names]) if len(names) > 1 else {}
         for name in names:
-            worker, snapshot = batch[name].worker, batch[name].snapshot
-            base = _own_base(job, snapshot.commit, below)
+            frozen, absent = batch[name], frozenset(wanted[name].difference(batch))
+            base = _own_base(job, frozen.snapshot.commit, below)
             if stages:
-                base = _with_others_files(job, base, snapshot, _own_paths(job, name, stages, below))
-            group.append(Work(worker, snapshot, base, needs[name], follows[name], batch[name].objection))
+                base = _with_others_files(job, base, frozen.snapshot, _own_paths(job, name, stages, below))
+            group.append(
+                attrs.evolve(frozen, base=base, needs=needs[name], absent=absent, follows=follows[name])
+            )
         groups.append(tuple(group))
-    return groups, refusals
+    return groups
 
 
-def _producers(job: Job, frozen: Frozen, batch: Mapping[str, Frozen]) -> tuple[set[str], frozenset[str]]:
+def _producers(
+    job: Job, frozen: FrozenWorker, batch: Mapping[str, FrozenWorker]
+) -> tuple[set[str], frozenset[str]]:
     """Those that a worker needs, in this batch or not, and those in the batch that it should follow."""
     # A branch that was cut from another, or merged it, holds its work as surely as after a sync.
     others = frozen.unlanded - {frozen.snapshot.head}
@@ -68,7 +65,7 @@ def _own_base(job: Job, snapshot: str, producers: Sequence[str]) -> str:
     return common_base(job.plane, [snapshot], [job.tip, *producers]) or job.tip
 
 
-def _stages(job: Job, ring: Sequence[Frozen]) -> dict[str, set[str]]:
+def _stages(job: Job, ring: Sequence[FrozenWorker]) -> dict[str, set[str]]:
     """By member, its snapshot now and each earlier one that it lent."""
     with job.plane.read() as tx:
         lent = {each.name: {loan.commit for loan in LOANS.scan(tx, each.name)} for each in ring}

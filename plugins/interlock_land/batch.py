@@ -1,0 +1,324 @@
+"""Landing a batch: the sources that one `land` command puts on one target branch."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+import attrs
+
+from interlock import Plane
+from interlock.admission.edits import check_changes
+from interlock.codec import pretty
+from interlock.errors import InterlockError, PluginError, StoreError, WrongState
+from interlock.lifecycle.leases import kept_alive, release_intent
+from interlock.lifecycle.records import LIVE, find
+from interlock_git.branches import checkout_of
+from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
+from interlock_git.locks import file_lock
+from interlock_git.process import GitError
+from interlock_git.reflog import bookmark
+from interlock_git.remote import ContainsSecret, Remote
+from interlock_git.repo import Repo
+from interlock_land import runs
+from interlock_land.agents import AGENTS, Agent, clone_id, is_local
+from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
+from interlock_land.culprits import CulpritSearch
+from interlock_land.enrolling import admit_open, require_allowed
+from interlock_land.evidence import Step
+from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_refused, waiting_for
+from interlock_land.markers import unsettled
+from interlock_land.merge import Merger
+from interlock_land.move_branch import Journal, JournalEntry, move_target
+from interlock_land.producers import order_workers
+from interlock_land.push import fast_forward, remote_for
+from interlock_land.repair import expand
+from interlock_land.report import Landing
+from interlock_land.settings import LandSettings
+from interlock_land.signing import Signer
+from interlock_land.sources import Source, frozen_worker
+from interlock_land.targets import tip_of
+from interlock_land.test_runs import Suite, TestCheckout
+from interlock_land.verify import ChangeReader, verify_changes
+from interlock_verify.model import Code
+
+MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _or_refusal(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
+    """Turn one worker's error into a refusal, so that the others can still land."""
+    try:
+        return action(*args, **kwargs)
+    except (StoreError, PluginError):
+        raise
+    except InterlockError as error:
+        return Refusal.of(error)
+
+
+def _nothing_to_land(job: Job) -> Refusal:
+    return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
+
+
+@attrs.define(kw_only=True)
+class _LandingMerger(Merger):
+    """Also refuses a merge that changes nothing, or that would overwrite edits in the target's checkout."""
+
+    producers: Collection[str]  # their commits must land even if they change no file
+    dry_run: CheckoutDryRun | None  # None if the target is not checked out
+
+    def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
+        step, job = _or_refusal(super()._merge, onto, before, worker, order), self.job
+        if isinstance(step, Refusal):
+            return step
+        unchanged = step.tree == job.repo.tree(job.tip) or worker.snapshot.tree == job.repo.tree(worker.base)
+        if unchanged and worker.name not in self.producers and not worker.needs:
+            return _nothing_to_land(job)
+        return (self.dry_run and _or_refusal(self.dry_run.check, step.commit)) or worker.objection or step
+
+
+@attrs.define
+class Batch:
+    plane: Plane
+    repo: Repo
+    target: str
+    sources: Sequence[Source]
+    test: str | None
+    settings: LandSettings
+    push: bool = False
+    _frozen_at: dict[str, tuple[float, int | None]] = attrs.Factory(dict)  # time, reflog position
+    _notes: dict[str, str] = attrs.Factory(dict)
+
+    def land(self) -> list[Landing]:
+        with self.plane.read() as tx:
+            not_live = [s.name for s in self.sources if not ((r := find(tx, s.name)) and r.state in LIVE)]
+        try:
+            for _ in range(MAX_ROUNDS):
+                if (landings := self._round()) is not None:
+                    self._update_agents(landings)
+                    return landings
+                self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
+            reason = f"{self.target} kept moving while the tests ran"
+            return self._all_refused(Refusal(Result.REFUSED, reason, "Land it again."))
+        finally:
+            self._release_intents(not_live)
+
+    def _update_agents(self, landings: Sequence[Landing]) -> None:
+        """Admit any edits that an agent made during the tests, and tell an agent that failed."""
+        agents = {source.name for source in self.sources if source.agent}
+        for landing in landings:
+            if landing.landed and landing.name in agents:
+                with suppress(InterlockError):  # the landing stands, and the agent's next call says why
+                    self._review(landing.name)
+            elif landing.result is Result.FAILED and landing.name in agents:
+                with suppress(InterlockError):  # the report says so all the same
+                    tell = self.plane.host.hook.interlock_work_failed
+                    tell(plane=self.plane, intent_id=landing.name, reason=landing.reason)
+
+    def _release_intents(self, names: Sequence[str]) -> None:
+        """Release the intents that were admitted only to land a branch that then did not land."""
+        for name in names:
+            with self.plane.read() as tx:
+                record, agent = find(tx, name), AGENTS.get(tx, name)
+            if record and record.state in LIVE and record.intent.open and not agent:
+                release_intent(self.plane, name)
+
+    def _all_refused(self, refusal: Refusal) -> list[Landing]:
+        return [self._not_landed(source.name, refusal) for source in self.sources]
+
+    def _not_landed(self, name: str, refusal: Refusal) -> Landing:
+        return Landing(
+            name=name,
+            result=refusal.result,
+            target=self.target,
+            test_command=self.test,
+            tests=refusal.tests,
+            reason=refusal.reason,
+            hint=refusal.hint,
+            details=refusal.details,
+        )
+
+    def _round(self) -> list[Landing] | None:
+        """None if the target or a claim changed during the tests."""
+        remote = remote_for(self.plane, self.repo, push=self.push)
+        try:
+            remote_tip = fast_forward(remote, self.target) if remote else None
+            tip, checked_out = tip_of(self.repo, self.target), checkout_of(self.repo, self.target)
+            job, dry_run = self._job(tip), CheckoutDryRun(checked_out, tip) if checked_out else None
+        except (WouldOverwrite, WrongState) as error:
+            return self._all_refused(Refusal.of(error))
+        with file_lock(job.folder / ".lock"):
+            runs.open_run_folder(job.folder)
+            runs.prune_runs(job.folder.parent, self.settings.keep_runs)
+            workers = [self._worker(source) for source in self.sources]
+            results, _ = run_attempts(job, workers, partial(self._attempt, job, dry_run))
+            return self._move_target(job, results[-1], remote if self.push else None, remote_tip)
+
+    def _attempt(
+        self, job: Job, dry_run: CheckoutDryRun | None, checkout: TestCheckout, number: int
+    ) -> AttemptResult:
+        """Freeze, verify, merge and test. A worker that is refused at any step is left out."""
+        refusals: dict[str, Refusal] = {}
+        batch = self._freeze_all(job, refusals)
+        drop_refused({name: _or_refusal(self._admit, job, name) for name in batch}, refusals)
+        groups = order_workers(job, batch)
+        ordered = {each.name: each for group in groups for each in group}
+        for name in batch:
+            if absent := ordered[name].absent:
+                refusals.setdefault(name, waiting_for(min(absent), "has not landed"))
+        producers = {name for each in ordered.values() for name in each.needs}
+        merger = _LandingMerger(job, checkout, producers=producers, dry_run=dry_run)
+        eligible = {name: each for name, each in ordered.items() if name not in refusals}
+        reader = ChangeReader(job, merger, eligible, job.attempt_folder(number), partial(unsettled, job.repo))
+        with kept_alive(job.plane, list(ordered)):
+            read = {name: _or_refusal(reader.read, each) for name, each in eligible.items()}
+            changes = drop_refused(read, refusals)
+            reports = verify_changes(job, changes, refusals, {name: self._waived(name) for name in changes})
+            search = CulpritSearch(job, merger, refusals)
+            search.accept_what_passes(groups)
+            accepted, merged = search.accepted, search.merged
+            if accepted.steps:
+                merge = clean_merge(job, accepted, search.test(accepted), accepted.commit, reader.folder)
+            else:
+                tested = search.test(merged) if merged.steps else None
+                merge = failed_merge(merged, tested, refusals, applied=0 < len(merged.steps) == len(ordered))
+        check = "interlock land {}".format
+        return record_attempt(job, number, ordered, changes, reports, refusals, merge, check)
+
+    def _move_target(
+        self, job: Job, result: AttemptResult, remote: Remote | None, remote_tip: str | None
+    ) -> list[Landing] | None:
+        landings = self._landings(result)
+        if passed := [landing for landing in landings if landing.landed]:
+            if not all(self._still_admitted(result, landing.name) for landing in passed):
+                return None
+            entries = tuple(self._journal_entry(result, landing) for landing in passed)
+            onto = remote.name if remote else None
+            journal = Journal(self.target, job.tip, str(passed[0].commit), entries, onto, remote_tip)
+            try:
+                if not move_target(self.plane, self.repo, journal):
+                    return None
+            except (GitError, ContainsSecret, WouldOverwrite, WrongState) as error:
+                refusal = Refusal.of(error)
+                landings = [self._not_landed(x.name, refusal) if x.landed else x for x in landings]
+        with suppress(OSError):  # the target may have moved, which the caller must hear of
+            (job.folder / "result.json").write_bytes(pretty(landings))
+        return landings
+
+    def _job(self, tip: str) -> Job:
+        settings, key = self.settings, self.settings.signing_key_env
+        expand(settings.repair or "")  # raises on an unknown placeholder, before any work is done
+        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
+        return Job(
+            plane=self.plane,
+            repo=self.repo,
+            run_id=run_id,
+            folder=self.repo.state_dir / "runs" / run_id,
+            target=self.target,
+            tip=tip,
+            tests=Suite((self.test,) if self.test else (), settings.sandbox, settings.timeout, trusted=True),
+            acceptance=Suite((), settings.sandbox, settings.timeout),
+            run_acceptance=settings.run_acceptance,
+            repairs=Suite((), settings.repair_sandbox, settings.timeout, trusted=True),
+            max_attempts=settings.attempts,
+            observation=settings.observation_policy,
+            signer=Signer.from_env(key, settings.signing_method, settings.key_id) if key else None,
+            signing_method=settings.signing_method,
+            secrets=(key,),
+        )
+
+    def _worker(self, source: Source) -> Worker:
+        return Worker(source.name, source.worktree, self.settings.repair)
+
+    def _freeze_all(self, job: Job, refusals: dict[str, Refusal]) -> dict[str, FrozenWorker]:
+        with ThreadPoolExecutor(4) as pool:
+            # Freezing an agent admits its edits, and the first admitted wins, so keep the order given.
+            each_of = map if any(source.agent for source in self.sources) else pool.map
+            outcomes = each_of(lambda each: (each.name, _or_refusal(self._freeze, job, each)), self.sources)
+            frozen = drop_refused(dict(outcomes), refusals)
+        # A worker with an objection cannot land, but it merges last so that its conflict shows both sides.
+        return dict(sorted(frozen.items(), key=lambda item: item[1].objection is not None))
+
+    def _freeze(self, job: Job, source: Source) -> FrozenWorker | Refusal:
+        self._frozen_at[source.name] = time.time(), bookmark(source.worktree) if source.worktree else None
+        if source.agent and not (self.push or is_local(self.repo, source.agent)):
+            raise WrongState("it works on another host", hint="Land it with --push, so that it learns of it.")
+        objections: list[Refusal | None] = []
+        snapshot = source.freeze(
+            self.plane, self.repo, lambda: objections.append(_or_refusal(self._review, source.name))
+        )
+        self._notes[source.name] = source.left_behind(snapshot, self.target)
+        frozen, objection = frozen_worker(job, self._worker(source), snapshot), next(iter(objections), None)
+        return attrs.evolve(frozen, objection=objection) if frozen.unlanded else _nothing_to_land(job)
+
+    def _admit(self, job: Job, name: str) -> None:
+        require_allowed(admit_open(self.plane, name, self.target, job.tip))
+
+    def _waived(self, name: str) -> tuple[Code, ...]:
+        """Work lands from any base, and the changes that an intent requires need to land only once."""
+        with self.plane.read() as tx:
+            landed = (agent := AGENTS.get(tx, name)) and agent.landed
+        return ("stale_base", "missing_declared_change", "contract_missing") if landed else ("stale_base",)
+
+    def _review(self, name: str) -> Refusal | None:
+        """Have the edits on disk admitted, as the hooks may not have seen them all."""
+        problem = self.plane.host.hook.interlock_review_work(plane=self.plane, intent_id=name)
+        reason, _, details = (problem or "").partition("\n")
+        return Refusal(Result.CONFLICT, reason, details=details) if problem else None
+
+    def _landings(self, result: AttemptResult) -> list[Landing]:
+        merge, signature = result.attempt.merge, result.evidence.signature_path
+        assert merge
+        landings = [
+            Landing(
+                name=step.intent_id,
+                landed=True,
+                result=Result.LANDED,
+                target=self.target,
+                commit=merge.result_commit,
+                tests=merge.tests,
+                test_command=self.test,
+                trials=step.trials,
+                regenerated=step.regenerated,
+            )
+            for step in (merge.steps if merge.clean else ())
+        ]
+        refused = [source.name for source in self.sources if source.name in result.refusals]
+        landings += [self._not_landed(name, result.refusals[name]) for name in refused]
+        return [
+            attrs.evolve(
+                landing,
+                note=self._notes.get(landing.name, ""),
+                changed_files=len(result.changes[landing.name].manifest.changed_files) if report else 0,
+                findings=report.findings if report else (),
+                evidence_path=str(result.evidence.path),
+                evidence_signature_path=str(signature) if signature else None,
+            )
+            for landing in landings
+            for report in [result.attempt.reports.get(landing.name)]
+        ]
+
+    def _still_admitted(self, result: AttemptResult, name: str) -> bool:
+        """Tests take time, in which an intent may be released or amended, or its files reserved."""
+        changes = result.changes[name]
+        with self.plane.read() as tx:
+            now = find(tx, name)
+        if not now or now.state not in LIVE or now.content_version != changes.record.content_version:
+            return False
+        return all(
+            found.intent_id in result.changes
+            for found in check_changes(self.plane, name, changes.manifest.changes)
+        )
+
+    def _journal_entry(self, result: AttemptResult, landing: Landing) -> JournalEntry:
+        name, frozen = landing.name, result.workers[landing.name]
+        snapshot, worktree, enrol = frozen.snapshot, frozen.worker.worktree, None
+        if worktree and snapshot.commit != snapshot.head:
+            place = str(worktree.root)
+            enrol = Agent(name, place, worktree.branch(), self.target, frozen.base, clone=clone_id(self.repo))
+        return JournalEntry(landing, snapshot.commit, snapshot.head, *self._frozen_at[name], enrol)
