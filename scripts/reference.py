@@ -4,7 +4,7 @@ from pathlib import Path
 
 from interlock import Plane, dump
 from interlock.operations import Field, Verb
-from interlock_cli.calling import flag_of
+from interlock_cli.commands import flag_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 HEAD = """\

@@ -4,11 +4,10 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
-from itertools import islice
 from operator import attrgetter
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
@@ -16,8 +15,6 @@ from typing import Any, BinaryIO, Literal, TypeVar, get_args, get_origin, overlo
 
 import attrs
 import cattrs
-from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory, mapping_structure_factory
-from cattrs.gen import make_dict_structure_fn
 from cattrs.strategies import configure_union_passthrough
 
 from interlock.errors import InterlockError, InvalidInput, nearest
@@ -30,9 +27,9 @@ MAX_DEPTH = 64
 MAX_PROBLEMS = 5  # named in one error
 OMIT_DEFAULT = {"omit_default": True}  # field metadata: leave the field out of output while it is the default
 
-_WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-_PLAIN = frozenset((*_WORDS, NoneType))
-_BOXES = (dict, list, Mapping)
+_SCALAR_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_PLAIN = frozenset((*_SCALAR_NAMES, NoneType))
+_CONTAINERS = (dict, list, Mapping)
 
 
 def _mismatch(wanted: str, value: object) -> ValueError:
@@ -40,7 +37,7 @@ def _mismatch(wanted: str, value: object) -> ValueError:
 
 
 def _scalar(value: Any, kind: Any) -> Any:
-    if kind not in _WORDS:  # cattrs sends subclasses here too, and a StrEnum is one
+    if kind not in _SCALAR_NAMES:  # cattrs sends subclasses here too, and a StrEnum is one
         return _choice(kind)(value, kind)
     if type(value) is kind or (kind is str and isinstance(value, str)):
         return value
@@ -48,7 +45,7 @@ def _scalar(value: Any, kind: Any) -> Any:
         return float(value)
     if kind is int and type(value) is float and value.is_integer():  # as JSON Schema has it
         return int(value)
-    raise _mismatch(_WORDS[kind], value)
+    raise _mismatch(_SCALAR_NAMES[kind], value)
 
 
 def _path(value: Any, _: Any) -> Path:
@@ -70,38 +67,59 @@ def _choice(kind: Any) -> Hook:
     return hook
 
 
-def _first_faults(items: Iterable[tuple[T, Any]], kind: Any) -> list[T]:
-    """The places of the first few items that are no `kind`. Explaining all could take gigabytes."""
+class _Problems(ValueError):
+    """What is wrong inside a value, as (where, what) pairs. `where` is like `.operations[0].access`."""
 
-    def faulty(item: Any) -> bool:
-        with suppress(Exception):
-            converter.structure(item, kind)
-            return False
-        return True
-
-    return list(islice((place for place, item in items if faulty(item)), MAX_PROBLEMS))
+    def __init__(self, found: list[tuple[str, str]]) -> None:
+        super().__init__(found)
+        self.found = found
 
 
-def _explaining_mapping(kind: Any, converter: cattrs.Converter) -> Hook:
-    inner: Hook = mapping_structure_factory(kind, converter)
+def _problems(error: Exception, where: str = "") -> list[tuple[str, str]]:
+    if isinstance(error, _Problems):
+        return [(where + inner, what) for inner, what in error.found]
+    return [
+        (where, f"{error.message}. {error.hint}".strip() if isinstance(error, InterlockError) else str(error))
+    ]
+
+
+def _load_each(items: Iterable[tuple[Any, Any]], kind: Any, hook: Hook) -> list[Any]:
+    """Load (index or key, item) pairs. It stops at `MAX_PROBLEMS`, as a list may have millions."""
+    loaded: list[Any] = []
+    problems: list[tuple[str, str]] = []
+    for at, item in items:
+        try:
+            loaded.append(hook(item, kind))
+        except Exception as error:
+            problems += _problems(error, f"[{at!r}]")
+            if len(problems) >= MAX_PROBLEMS:
+                break
+    if problems:
+        raise _Problems(problems)
+    return loaded
+
+
+def _mapping(kind: Any, converter: cattrs.Converter) -> Hook:
+    key_type, item_type = get_args(kind)
+    load_key, load_item = converter.get_structure_hook(key_type), converter.get_structure_hook(item_type)
 
     def hook(value: Any, _: Any) -> Any:
-        faults = _first_faults(value.items(), get_args(kind)[1])
-        return inner({key: value[key] for key in faults} or value, kind)
+        if not isinstance(value, dict | Mapping):
+            raise _mismatch("an object", value)
+        keys = [load_key(key, key_type) for key in value]
+        return dict(zip(keys, _load_each(value.items(), item_type, load_item), strict=True))
 
     return hook
 
 
 def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
-    factory = homogenous_tuple_structure_factory if get_origin(kind) is tuple else list_structure_factory
-    inner = factory(kind, converter)
+    item_type, container = get_args(kind)[0], tuple if get_origin(kind) is tuple else list
+    load_item = converter.get_structure_hook(item_type)
 
     def hook(value: Any, _: Any) -> Any:
         if not isinstance(value, list | tuple):
             raise _mismatch("a list", value)
-        if converter.detailed_validation and (faults := _first_faults(enumerate(value), get_args(kind)[0])):
-            value = value[: faults[-1] + 1]
-        return inner(value, kind)
+        return container(_load_each(enumerate(value), item_type, load_item) if value else ())
 
     return hook
 
@@ -109,14 +127,14 @@ def _sequence(kind: Any, converter: cattrs.Converter) -> Hook:
 def _model(kind: Any, converter: cattrs.Converter) -> Hook:
     """A model may define `reshape(data)`, to expand a shorthand, and `aliases()`, the keys that it takes."""
     fields = {field.name: field for field in attrs.fields(attrs.resolve_types(kind))}
-    nullable = {name for name, field in fields.items() if _takes_null(field)}
-    explaining: Any = converter.detailed_validation and make_dict_structure_fn(kind, converter)
-    reshape = getattr(kind, "reshape", None)
-    # Found as fields are met: generating code for a whole model costs more than a command's use of it.
-    reader = cache(lambda name: converter.get_structure_hook(fields[name].type))
     types = {name: field.type for name, field in fields.items()}
-    # Most values are scalars of the very type that their field takes, and need no reader.
-    ready = {
+    nullable = {name for name, field in fields.items() if _takes_null(field)}
+    required = [name for name, field in fields.items() if field.init and field.default is attrs.NOTHING]
+    reshape = getattr(kind, "reshape", None)
+    # Hooks are looked up on first use: cattrs's generated code for a model costs more than a command saves.
+    hook_for = cache(lambda name: converter.get_structure_hook(types[name]))
+    # Most values are scalars of the very type that their field takes, and need no hook.
+    scalars = {
         name: _PLAIN.intersection(get_args(t) if isinstance(t, UnionType) else [t])
         for name, t in types.items()
     }
@@ -127,16 +145,21 @@ def _model(kind: Any, converter: cattrs.Converter) -> Hook:
         value = reshape(value) if reshape else value
         if not isinstance(value, dict):
             raise _mismatch("an object", value)
-        given = {}
+        given, problems = {}, []
         for name, item in value.items():
             if name not in types:
                 if unknown := value.keys() - types.keys() - {"$schema"}:
                     known = [*fields, *getattr(kind, "aliases", list)()]
                     raise ValueError(f"unknown field {min(unknown)!r}. {nearest(min(unknown), known)}")
             elif item is not None or name in nullable:  # elsewhere, a null stands for the default
-                as_is = explaining or type(item) in ready[name]
-                given[name] = item if as_is else reader(name)(item, types[name])
-        return explaining(given, kind) if explaining else kind(**given)
+                try:
+                    given[name] = item if type(item) in scalars[name] else hook_for(name)(item, types[name])
+                except Exception as error:
+                    problems += _problems(error, f".{name}")
+        problems += [(f".{name}", "this field is required") for name in required if name not in value]
+        if problems:
+            raise _Problems(problems)
+        return kind(**given)
 
     return hook
 
@@ -150,7 +173,7 @@ def _is_choice(kind: Any) -> bool:
 
 
 def _is_mapping(kind: Any) -> bool:
-    return getattr(get_origin(kind), "__name__", "") in ("dict", "Mapping")
+    return getattr(get_origin(kind), "__name__", "") in ("dict", "Mapping") and len(get_args(kind)) == 2
 
 
 def _is_sequence(kind: Any) -> bool:
@@ -160,30 +183,16 @@ def _is_sequence(kind: Any) -> bool:
     )
 
 
-@cache
-def _converter(*, detailed: bool) -> cattrs.Converter:
-    made = cattrs.Converter(detailed_validation=detailed)
-    configure_union_passthrough(str | int | float | bool, made)
-    for kind in _WORDS:
-        made.register_structure_hook(kind, _scalar)
-    made.register_structure_hook(Path, _path)
-    made.register_structure_hook_factory(_is_choice, _choice)
-    made.register_structure_hook_factory(_is_sequence, _sequence)
-    made.register_structure_hook_factory(attrs.has, _model)
-    if detailed:
-        made.register_structure_hook_factory(_is_mapping, _explaining_mapping)
-    return made
-
-
-converter = _converter(detailed=False)  # quicker to compile and to run, but it cannot say where a fault is
-
-
-def _explain(error: BaseException, _: Any) -> str:
-    if isinstance(error, KeyError):
-        return "this field is required"
-    if isinstance(error, InterlockError):
-        return f"{error.message}. {error.hint}".strip()
-    return "expected an object" if isinstance(error, AttributeError) else str(error)
+# Our hooks say where a fault is, because cattrs's detailed validation collects faults without limit.
+converter = cattrs.Converter(detailed_validation=False)
+configure_union_passthrough(str | int | float | bool, converter)
+for _kind in _SCALAR_NAMES:
+    converter.register_structure_hook(_kind, _scalar)
+converter.register_structure_hook(Path, _path)
+converter.register_structure_hook_factory(_is_choice, _choice)
+converter.register_structure_hook_factory(_is_sequence, _sequence)
+converter.register_structure_hook_factory(_is_mapping, _mapping)
+converter.register_structure_hook_factory(attrs.has, _model)
 
 
 @overload
@@ -192,13 +201,10 @@ def load(data: object, kind: type[T], *, source: str = "") -> T: ...
 def load(data: object, kind: Any, *, source: str = "") -> Any: ...
 def load(data: object, kind: Any, *, source: str = "") -> Any:
     """Build a `kind` from plain data, or say what is wrong and where."""
-    with suppress(Exception):
-        return converter.structure(data, kind)
     try:
-        return _converter(detailed=True).structure(data, kind)
-    except (cattrs.BaseValidationError, ValueError, TypeError, AttributeError) as error:
-        found = (line.rpartition(" @ $") for line in cattrs.transform_error(error, format_exception=_explain))
-        problems = [f"{where.lstrip('.')}: {what}" if where else what for what, _, where in found]
+        return converter.structure(data, kind)
+    except Exception as error:
+        problems = [f"{where.lstrip('.')}: {what}" if where else what for where, what in _problems(error)]
         message = f"{source or 'invalid input'}: {'; '.join(problems[:MAX_PROBLEMS])}"
         raise InvalidInput(
             message, hint="Correct it and try again; `interlock schema` lists the fields."
@@ -298,8 +304,8 @@ def _finite(word: str) -> float:
 def check_depth(data: object, source: str) -> None:
     level = [data]
     for _ in range(MAX_DEPTH):
-        boxes = [v for v in level if type(v) not in _PLAIN and isinstance(v, _BOXES)]
-        if not (level := [child for v in boxes for child in (v if isinstance(v, list) else v.values())]):
+        containers = [v for v in level if type(v) not in _PLAIN and isinstance(v, _CONTAINERS)]
+        if not (level := [child for v in containers for child in (v if isinstance(v, list) else v.values())]):
             return
     raise InvalidInput(f"{source} nests deeper than {MAX_DEPTH} levels", hint="Flatten it.")
 

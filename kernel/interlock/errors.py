@@ -35,6 +35,10 @@ class VersionMismatch(InterlockError):
     code = "version-mismatch"
 
 
+class NotAllowed(InterlockError):
+    code = "not-allowed"
+
+
 class PluginError(InterlockError):
     code = "plugin-error"
 
@@ -43,7 +47,7 @@ class StoreError(InterlockError):
     code = "store-error"
 
 
-def as_interlock_error(error: Exception) -> InterlockError:
+def as_interlock_error(error: BaseException) -> InterlockError:
     """Any failure, with a next step."""
     if isinstance(error, InterlockError):
         return error

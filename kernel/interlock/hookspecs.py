@@ -43,6 +43,14 @@ def interlock_sandbox(name: str) -> Sandbox | None:
     """The sandbox backend of that name, just before a command runs; None if it is not yours."""
 
 
+@hookspec
+def interlock_sandbox_names() -> Mapping[str, bool] | None:
+    """The names of your sandbox backends, each with whether `auto` may choose it.
+
+    `auto` takes the first that isolates and has no `problem`, and asks a third party's plugin before ours.
+    """
+
+
 @hookspec(firstresult=True)
 def interlock_semantic_resolver(lexicon: Path) -> SemanticResolver | None:
     """Load a lexicon, once for each plane; None if the format is not yours."""

@@ -89,6 +89,11 @@ class Verb(Generic[P, R]):
     def __call__(self, plane: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(plane, *args, **kwargs)
 
+    @property
+    def summary(self) -> str:
+        """The first paragraph of the help, on one line."""
+        return " ".join(self.doc.split("\n\n")[0].split())
+
     @cached_property
     def _hints(self) -> dict[str, Any]:
         return get_type_hints(self.function, localns={"Plane": object}, include_extras=True)

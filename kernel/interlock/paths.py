@@ -20,7 +20,8 @@ def path_key(plane: Plane, path: str) -> str:
     return path.lower() if plane.repository and plane.repository.ignore_case else path
 
 
-def _root(plane: Plane) -> Path:
+def root_of(plane: Plane) -> Path:
+    """The folder that paths are relative to."""
     return plane.repository.root if plane.repository else plane.cwd
 
 
@@ -31,7 +32,7 @@ def _beneath(root: Path, real: str) -> str | None:
 
 def _inside(plane: Plane, path: str) -> str | None:
     """Where a path leads, relative to whichever worktree of this repository holds it."""
-    root, real = _root(plane), os.path.realpath(path)
+    root, real = root_of(plane), os.path.realpath(path)
     top = real
     while top not in (str(root), "/") and not os.path.lexists(top + "/.git"):
         top = os.path.dirname(top)
@@ -53,7 +54,7 @@ def normalize_path(plane: Plane, text: str) -> str:
             "Use `*`, `**`, `?` and `[abc]` from the repository's root, with one entry for each alternative."
         )
         raise InvalidInput(f"the pattern {text!r} is not supported", hint=hint)
-    root, path = _root(plane), plain_path(text)
+    root, path = root_of(plane), plain_path(text)
     # Only a path that would climb out of the root can be meant from the current folder.
     start = plane.cwd if path.partition("/")[0] == ".." else root
     folder = "".join(literal_prefix(path).rpartition("/")[:2])
@@ -79,6 +80,6 @@ def _is_folder(root: Path, path: str) -> bool:
 
 def with_link_target(plane: Plane, path: str) -> list[str]:
     """A spelled path and, if it is a symlink within the repository, what it points at."""
-    link = os.path.join(_root(plane), path)
+    link = os.path.join(root_of(plane), path)
     target = _inside(plane, link) if os.path.islink(link) else None
     return [path] if target in (None, path, ".") else [path, str(target)]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from interlock.semantic import SemanticResolver
     from interlock.syntax import Extractor
 
-HABITUAL_DB = (".claim-plane", "plane.db")
+CLAIM_PLANE_DB = (".claim-plane", "plane.db")  # its default, which scripts often pass as --db
 _BROKEN_URL = re.compile(r"^(?!\w[\w+.-]*://)(.*(:.*@|password=)|\w{2,}:/)")
 
 
@@ -46,7 +46,8 @@ class _LazyStore:
             return self.opened
 
 
-def _checked(store: Store) -> Store:
+def _check_format(store: Store) -> Store:
+    """Record the format in a new store, and refuse one that a later version wrote."""
     with store.transaction(write=False) as tx:
         found = stored_format(tx)
     if found is None:
@@ -76,10 +77,8 @@ class Plane:
         self.cwd = Path(repo).resolve()
         self.progress = progress
         self.client: Client | None = None
-        if assembly is None or assembly.asked != (self.cwd, list(plugins)):
-            assembly = assemble(self.cwd, plugins)
-        self.host, self.repository = assembly.host, assembly.repository
-        self.settings = settings = assembly.settings
+        self.host, self.repository, settings = assembly or assemble(self.cwd, plugins)
+        self.settings = settings
         home = self.repository.main_root if self.repository else self.cwd
         self.exploratory = governance == "exploratory" or settings.exploratory
         self.semantic = semantic or settings.semantic
@@ -93,7 +92,7 @@ class Plane:
             self.db = where = self._location(str(db), Path()) if db else self._location(settings.db, home)
             self._store = _LazyStore(lambda: self.open_store(where))
         else:
-            self._store = _LazyStore(partial(_checked, db))
+            self._store = _LazyStore(partial(_check_format, db))
 
     @classmethod
     def open(
@@ -124,10 +123,10 @@ class Plane:
         if db:
             given = Path(db).expanduser()
             file = (start / given).absolute()
-            # If the habitual file exists it is claim-plane's own, and opening it gives the refusal.
-            if file.parts[-2:] != HABITUAL_DB or file.exists():
+            # claim-plane's path means the shared store. If that file exists, opening it explains the refusal.
+            if file.parts[-2:] != CLAIM_PLANE_DB or file.exists():
                 return str(file)
-            if given.parts != HABITUAL_DB:
+            if given.parts != CLAIM_PLANE_DB:
                 folder = file.parents[1].resolve()
                 repository = self.host.hook.interlock_repository(path=folder)
         return str((repository.state_dir if repository else folder / ".interlock") / "plane.db")
@@ -139,7 +138,7 @@ class Plane:
         if scheme != "sqlite":
             namespace = self.repository.identity() if self.repository else "default"
         store = self.host.hook.interlock_store(scheme=scheme, location=location, namespace=namespace)
-        return _checked(self.host.require(store, f"a store for {scheme}://"))
+        return _check_format(self.host.require(store, f"a store for {scheme}://"))
 
     @property
     def store(self) -> Store:
@@ -200,6 +199,7 @@ class Plane:
         self.close()
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
+        """Each operation as a method."""
         if hasattr(type(self), name):
             # Python also comes here when a property raises AttributeError. Run it again to show that error.
             return object.__getattribute__(self, name)  # type: ignore[no-any-return]

@@ -15,13 +15,13 @@ import attrs
 from interlock.codec import load
 from interlock.compat import VARIABLE_PREFIXES, variable_names
 from interlock.errors import InvalidInput, PluginError, nearest
+from interlock.host import Host
 from interlock.plane import Plane
 from interlock.repository import REPOSITORY_VARIABLES
 
+DEFAULT_BACKEND = "tree"  # also what a policy that is not strict falls back to
 TIMED_OUT, UNAVAILABLE = 124, 125
 _TAIL = 4000
-_AUTO = ("bwrap-minimal", "sandbox-exec")
-_BUILT_IN = ("tree", "none", "auto", "bwrap", *_AUTO)
 _PASSED_ON = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR VIRTUAL_ENV PYTHONPATH CI PYTHONDONTWRITEBYTECODE"
 _OUR_SECRET = re.compile(rf"({'|'.join(VARIABLE_PREFIXES)})(\w*_)?(KEY|TOKEN|SECRET|DB)")
 # All that `git rev-parse --local-env-vars` lists, so also the settings that `git -c` passes on.
@@ -36,7 +36,7 @@ _GIT_VARIABLES = REPOSITORY_VARIABLES | {
 class SandboxPolicy:
     """What a command may reach. Only a backend that isolates can enforce the paths and the network."""
 
-    backend: str = "tree"
+    backend: str = DEFAULT_BACKEND
     allow_network: bool = False
     strict: bool = False
     writable_paths: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class SandboxPolicy:
         if not isinstance(given, str):
             return given
         name = given.strip().casefold()
-        return {"backend": name, "strict": name not in ("tree", "none")}
+        return {"backend": name, "strict": name not in (DEFAULT_BACKEND, "none")}
 
     @classmethod
     def of(cls, given: "SandboxPolicy | str") -> "SandboxPolicy":
@@ -89,7 +89,7 @@ class CommandResult:
     duration_ms: int = 0
     stdout_tail: str = ""
     stderr_tail: str = ""
-    sandbox_backend: str = "tree"
+    sandbox_backend: str = DEFAULT_BACKEND
     sandbox_enforced: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -123,7 +123,7 @@ def run(
     command: str | Sequence[str],
     tree: Path | None,
     *,
-    policy: SandboxPolicy | str = "tree",
+    policy: SandboxPolicy | str = DEFAULT_BACKEND,
     timeout: float | None = None,
     trusted: bool = False,
     secrets: Iterable[str | None] = (),
@@ -163,23 +163,33 @@ def run(
 
 def operator_environment(plane: Plane) -> dict[str, str]:
     """What a trusted command gets, for one that must keep the terminal and so cannot go through `run`."""
-    return _environment(SandboxPolicy.of("tree"), _secrets(_named_in(plane.settings.sections)), whole=True)
+    return _environment(SandboxPolicy(), _secrets(_named_in(plane.settings.sections)), whole=True)
+
+
+def _names(host: Host) -> dict[str, bool]:
+    return {name: auto for names in host.hook.interlock_sandbox_names() for name, auto in names.items()}
 
 
 def _choose(plane: Plane, policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
     """The backend's name, with the backend or the reason why a strict policy cannot be met."""
     wanted = policy.backend.strip().casefold()
-    problems = []
-    for name in (*(_AUTO if wanted == "auto" else [wanted]), *(() if policy.strict else ["tree"])):
+    candidates = [name for name, auto in _names(plane.host).items() if auto] if wanted == "auto" else [wanted]
+    problems = [] if candidates else ["auto: every plugin that it could use is disabled"]
+    for name in (*candidates, *(() if policy.strict else [DEFAULT_BACKEND])):
         sandbox: Sandbox | None = plane.host.hook.interlock_sandbox(name=name)
-        if sandbox is None and name not in _BUILT_IN:
-            raise InvalidInput(f"No plugin provides a sandbox named {name!r}", hint=nearest(name, _BUILT_IN))
-        problem = "its plugin is disabled" if sandbox is None else sandbox.problem()
-        if sandbox is not None and problem is None:
+        if sandbox is None:
+            # `Host()` has every first-party plugin, which tells a disabled backend from a misspelt one.
+            if name not in (known := ["auto", *_names(Host()) | _names(plane.host)]):
+                raise InvalidInput(f"No plugin provides a sandbox named {name!r}", hint=nearest(name, known))
+            problems.append(f"{name}: its plugin is disabled")
+        elif wanted == "auto" and name in candidates and not sandbox.isolates:
+            problems.append(f"{name}: it does not isolate")
+        elif (problem := sandbox.problem()) is not None:
+            problems.append(f"{name}: {problem}")
+        else:
             return name, sandbox
-        problems.append(f"{name}: {problem}")
     if not policy.strict:
-        raise PluginError("No sandbox can run commands", hint="Enable the `tree` plugin.")
+        raise PluginError("No sandbox can run commands", hint=f"Enable the `{DEFAULT_BACKEND}` plugin.")
     return wanted, f"Nothing was run, because the strict sandbox is not available ({'; '.join(problems)})."
 
 

@@ -60,16 +60,19 @@ def read_settings(folder: Path) -> Settings:
 
 
 class Assembly(NamedTuple):
-    """What a folder and some `--plugin` flags come to."""
+    """The plugins, repository and settings that a folder and the `--plugin` flags select."""
 
     host: Host
     repository: Repository | None
     settings: Settings
-    asked: tuple[Path, list[str]]
 
 
 def assemble(folder: Path, flags: Sequence[str]) -> Assembly:
-    """The plugins that flags and settings choose. A third party's is imported only if settings allow it."""
+    """Read the settings and load the plugins.
+
+    First-party plugins load first, because one of them finds the repository where the settings are. A third
+    party's is imported only if those settings allow it.
+    """
     own = [word for word in flags if word.removeprefix("no:") in first_party()]
     host = Host(own)
     repository = host.hook.interlock_repository(path=folder)
@@ -77,4 +80,4 @@ def assemble(folder: Path, flags: Sequence[str]) -> Assembly:
     if settings.plugins or settings.only_plugins is not None or len(own) < len(flags):
         host = Host([*settings.plugins, *flags], settings.only_plugins)
         repository = host.hook.interlock_repository(path=folder) or repository
-    return Assembly(host, repository, settings, (folder, list(flags)))
+    return Assembly(host, repository, settings)

@@ -17,3 +17,8 @@ def interlock_sandbox(name: str) -> "Sandbox | None":
     from interlock_bwrap.bubblewrap import Bubblewrap
 
     return Bubblewrap(minimal=name == "bwrap-minimal")
+
+
+@hookimpl
+def interlock_sandbox_names() -> dict[str, bool]:
+    return {"bwrap": False, "bwrap-minimal": True}

@@ -17,3 +17,8 @@ def interlock_sandbox(name: str) -> "Sandbox | None":
     from interlock_seatbelt.profile import Seatbelt
 
     return Seatbelt()
+
+
+@hookimpl
+def interlock_sandbox_names() -> dict[str, bool]:
+    return {"sandbox-exec": True}

@@ -24,3 +24,8 @@ class Unconfined:
 @hookimpl
 def interlock_sandbox(name: str) -> "Sandbox | None":
     return Unconfined() if name in ("tree", "none") else None
+
+
+@hookimpl
+def interlock_sandbox_names() -> dict[str, bool]:
+    return {"tree": False, "none": False}

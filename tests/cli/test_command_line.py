@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import random
 import resource
 import socket
 import subprocess
@@ -12,13 +11,8 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 
-from interlock import Plane, dump
+from interlock import Plane, dump, launch
 from interlock.testing import Reply, TransportSuite
-from interlock_cli import commands
-from interlock_cli.app import main
-from interlock_cli.calling import GLOBALS, flag_of
-from interlock_cli.group import run_group
-from interlock_cli.plain import read_plainly
 from tests.support import BIN, cli, intent, intent_data, op
 
 
@@ -28,7 +22,7 @@ def run(repo, monkeypatch, capfd):
     monkeypatch.chdir(repo)
 
     def runner(*args):
-        code = main([str(arg) for arg in args])
+        code = launch.serve("cli", [str(arg) for arg in args])
         out, err = capfd.readouterr()
         return SimpleNamespace(code=code, out=out, err=err, json=lambda: json.loads(out))
 
@@ -41,6 +35,8 @@ def saved(folder, data):
 
 
 class TestConformance(TransportSuite):
+    operator = True
+
     @pytest.fixture
     def call(self, run, plane, tmp_path):
         def caller(verb, arguments):
@@ -161,8 +157,8 @@ def test_schemas_describe_real_requests_and_results(plane):
     [("interlock prom", "promote-scope"), ("interlock amend --ex", "--expected-version")],
 )
 def test_the_shell_can_complete(repo, words, offered):
-    env = {"_INTERLOCK_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-    assert offered in cli(repo, env=os.environ | env).stdout.split()
+    env = {"_INTERLOCK_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+    assert f"plain,{offered}" in cli(repo, env=os.environ | env).stdout.split()
 
 
 def test_help_loads_no_driver_or_parser(repo):
@@ -173,7 +169,7 @@ def test_help_loads_no_driver_or_parser(repo):
         text=True,
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "typer" in loaded
+    assert done.returncode == 0 and "click" in loaded
     assert not loaded & {
         "apsw",
         "psycopg",
@@ -211,44 +207,33 @@ def test_a_promoted_copy_follows_its_contingent_operation(run, plane):
     assert [each["resource"]["identifier"] for each in operations] == ["src/*", "src/x.py", "z.py"]
 
 
-def test_a_plain_command_means_what_typer_would_make_of_it(plane, monkeypatch):
-    def meaning(verb, values, options):
-        given = {f.name: value for f in verb.fields if (value := values.get(f.name)) not in (None, f.default)}
-        both = {**given, **{f"--{name}": value for name, value in options.items()}}
-        return verb.name, {k: list(v) if isinstance(v, tuple) else v for k, v in both.items() if v}
-
-    seen, chance, compared = [], random.Random(1), set()
-    monkeypatch.setattr(commands, "call", lambda *arguments: seen.append(meaning(*arguments)))
-    for verb in plane.host.all_verbs():
-        flags = [
-            *(flag_of(f) for f in verb.fields if not f.positional),
-            "--out",
-            *(f"--{g}" for g in GLOBALS),
-        ]
-        needed = [["a"] if f.positional else [flag_of(f), "b"] for f in verb.fields if f.required]
-        for _ in range(8):
-            extra = [[f, *chance.choice([[], ["c"], ["-"], ["-d"]])] for f in chance.sample(flags, 2)]
-            parts = [
-                *needed,
-                *extra[: chance.randrange(3)],
-                [f"{chance.choice(flags)}=e=f"] * chance.randrange(2),
-            ]
-            chance.shuffle(parts)
-            argv = [*chance.choice([[], ["--db", "g"], ["--plugin=h", "--json"]]), verb.name]
-            argv += [word for part in parts for word in part]
-            if plain := read_plainly(plane.host, argv):
-                assert run_group(plane.host, argv) == 0 and seen.pop() == meaning(*plain), argv
-                compared.add(verb.name)
-    assert len(compared) > 40
+@pytest.mark.parametrize("flag", ["--plugin", "--plug", "--p"])
+def test_a_shortened_plugin_flag_is_honoured(run, flag):
+    assert "no command 'route'" in run(flag, "no:routing", "route", "a").err
 
 
-def test_a_plain_command_does_without_typer_and_a_closed_pipe_is_no_fault(repo):
+def test_completion_is_installed_once_and_bash_can_use_it(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    (tmp_path / ".bashrc").write_text("alias l=ls")
+    assert [run("--install-completion").code for _ in range(2)] == [0, 0]
+    assert (tmp_path / ".bashrc").read_text() == "alias l=ls\nsource ~/.bash_completions/interlock.sh\n"
+    typed = (
+        f'COMP_WORDS=(interlock prom); COMP_CWORD=1; _interlock_completion {BIN}/interlock; echo "$COMPREPLY"'
+    )
+    done = subprocess.run(["bash", "-c", f"source ~/.bashrc; {typed}"], capture_output=True, text=True)
+    assert done.stdout == "promote-scope\n", done.stderr
+    monkeypatch.setenv("SHELL", "/bin/csh")
+    assert "bash, zsh or fish" in run("--show-completion").err
+
+
+def test_a_command_does_without_pydantic_and_a_closed_pipe_is_no_fault(repo):
     reading, writing = os.pipe()
     os.close(reading)
     command = [sys.executable, "-X", "importtime", "-m", "interlock", "intents", "--active"]
     done = subprocess.run(command, cwd=repo, stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
-    assert "interlock.lifecycle.records" in done.stderr and "typer" not in done.stderr
+    assert "interlock.lifecycle.records" in done.stderr and "pydantic" not in done.stderr
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())
 
 

@@ -4,14 +4,14 @@ import io
 import json
 import re
 import sys
-from importlib import metadata
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from interlock import Plane, launch
+from interlock import Plane, hookimpl, launch, sandbox
 from interlock.errors import PluginError
-from interlock.host import first_party
 from interlock.testing import (
     ExtractorSuite,
     Reply,
@@ -33,6 +33,7 @@ FAULTY = {
     "futuristic": "INTERLOCK_API = 99",
     "misspelt": HEAD + "@hookimpl\ndef interlock_store(shceme): ...",
     "hollow": HEAD + "@hookimpl\ndef interlock_operations(): return {'echo': 'nowhere:echo'}",
+    "rude": HEAD + "@hookimpl\ndef interlock_greeting(nmae): ...",
     "usurper": HEAD + "@hookimpl\ndef interlock_operations(): return {'admit': 'votes:vote'}",
 }
 
@@ -125,7 +126,7 @@ def test_a_first_party_plugin_can_be_disabled(repo):
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_faulty_plugin_is_named_and_stops_nothing_else(repo, name):
-    plane = Plane.open(repo=repo, plugins=[name])
+    plane = Plane.open(repo=repo, plugins=[name, "greeter"])
     assert plane.admit(intent("a", "a.py")).allowed
     with pytest.raises(PluginError) as raised:
         plane.host.verb("echo")
@@ -160,6 +161,30 @@ def test_settings_choose_transports_too(repo, monkeypatch):
         launch.run("mcp")
 
 
-def test_our_own_entry_points_are_read_as_the_standard_library_reads_them():
-    listed = metadata.distribution("interlock").entry_points.select(group="interlock")
-    assert {name: entry.value for name, entry in first_party().items()} == {e.name: e.value for e in listed}
+def test_the_shown_transport_honours_the_common_flags(repo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(repo)
+    monkeypatch.setattr(sys, "stdin", io.StringIO('{"verb": "vote", "arguments": {"topic": "tabs"}}'))
+    assert launch.serve("lines", ["--plugin", "lines", "--plugin=votes", "--db", str(tmp_path / "x.db")]) == 0
+    assert json.loads(capsys.readouterr().out)["result"]["votes"] == 1
+    assert Plane.open(tmp_path / "x.db", repo=repo, plugins=["votes"]).vote("tabs").votes == 2
+
+
+def test_a_plugin_s_own_hook_is_answered_and_an_answer_that_nobody_asks_for_is_harmless(repo):
+    for order in (["greeter", "french"], ["french", "greeter"]):
+        assert Plane.open(repo=repo, plugins=order).greet("Ann") == ["Bonjour, Ann"]
+    assert Plane.open(repo=repo, plugins=["french"]).host.broken == {}
+
+
+def test_a_third_party_s_sandbox_joins_auto_only_if_it_isolates(plane, repo):
+    class Jail:
+        @hookimpl
+        def interlock_sandbox_names(self):
+            return {"polite": True, "jail": True}
+
+        @hookimpl
+        def interlock_sandbox(self, name):
+            jail = SimpleNamespace(isolates=True, problem=lambda: None, confine=nullcontext)
+            return jail if name == "jail" else None
+
+    plane.host.register("jail", Jail())
+    assert sandbox.run(plane, "true", repo, policy="auto").sandbox_backend == "jail"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from interlock import Plane
-from interlock_cli.commands import build_command
+from interlock_cli.commands import VerbCommand
 from tests.docs.manual import PAGES, ROOT, blocks, prose
 
 EVERY_PAGE = pytest.mark.parametrize(
@@ -21,7 +21,7 @@ COMMAND = re.compile(
 @pytest.fixture(scope="module")
 def flags():
     """By verb."""
-    commands = map(build_command, Plane.open(":memory:").host.all_verbs())
+    commands = map(VerbCommand, Plane.open(":memory:").host.all_verbs())
     return {
         command.name: {
             "--help",

@@ -84,7 +84,7 @@ def test_an_uncontested_edit_loads_no_parser_or_server_library(plane):
     bob = started(plane, "bob")
     done = hook(bob, "claude", stdin=payload("claude", bob, bob / "a.py", BOB), INTERLOCK_HOOK_SERVER="off")
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
-    assert done.stdout == b"" and "apsw" in imported and not imported & {"tree_sitter", "mcp", "typer"}
+    assert done.stdout == b"" and "apsw" in imported and not imported & {"tree_sitter", "mcp", "click"}
 
 
 def test_the_server_follows_the_settings_and_leaves_when_idle(repo, server):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError, dump
-from interlock_cli.calling import is_document, shape
+from interlock_cli.commands import is_document, shape
 from tests.support import git, intent, intent_data
 
 WORDS = ["", "--force", "a\0b", "x" * 5000, "\udc80\n\x1b[2J"]

@@ -14,10 +14,10 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from interlock.testing import Reply
-from interlock_mcp.connection import serve
+from interlock.trust import Policy
+from interlock_mcp.server import serve
 from interlock_mcp.service import Service
-from interlock_mcp.tools import Policy
-from interlock_mcp.wire import Wire
+from interlock_mcp.stdio import Stdio
 from tests.support import BIN
 
 MODES = ["legacy", "auto"]  # with and without a handshake
@@ -59,7 +59,7 @@ async def transport(service):
                 file.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
     with open(source, "rb") as file, to_client, incoming, to_server:
-        running = asyncio.gather(serve(service, Wire(file, Lines(receive))), pump())
+        running = asyncio.gather(serve(service, Stdio(file, Lines(receive))), pump())
         try:
             yield incoming, outgoing
         finally:
@@ -76,7 +76,7 @@ def answers(plane, lines, **policy):
     said = []
 
     async def session():
-        await serve(service_on(plane, **policy), Wire(io.BytesIO(_joined(lines)), Lines(said.append)))
+        await serve(service_on(plane, **policy), Stdio(io.BytesIO(_joined(lines)), Lines(said.append)))
 
     asyncio.run(asyncio.wait_for(session(), PATIENCE))
     return said

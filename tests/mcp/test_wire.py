@@ -9,11 +9,12 @@ import pytest
 from mcp import Client, Implementation
 from mcp_types.methods import validate_server_result
 
+from interlock import Plane, hookimpl, operation
 from interlock.lifecycle.notices import notify
-from interlock_mcp import turns, watch
+from interlock_mcp import server, stdio, watch
 from tests.mcp.clients import MODES, PATIENCE, Session, answers, request, server_on, tool_request
 from tests.memory.fixtures import work_as
-from tests.support import intent_data
+from tests.support import BIN, intent_data
 
 MODERN = "2026-07-28"
 BOARD = "interlock://whiteboard"
@@ -88,43 +89,79 @@ def test_subscriptions_are_limited(plane, monkeypatch):
     assert [n for n in range(5) if "the limit is" in str(said[n].get("error"))] == [0, 4]
 
 
-def test_a_flood_waits_outside_the_server_and_keeps_its_order(monkeypatch):
-    monkeypatch.setattr(turns, "TURN_SECONDS", PATIENCE)
-    queue, free, full, added, ran = turns.Turns(), Event(), Event(), [], []
-
-    def flood():
-        for number in range(20):
-            queue.add(
-                lambda _, number=number: ran.append(free.wait() and number), turns.MAX_WAITING_BYTES // 4
-            )
-            added.append(number)
-            if number == 4:  # one runs, and four wait
-                full.set()
-
-    client = Thread(target=flood)
-    client.start()
-    assert full.wait(PATIENCE)
-    client.join(0.05)
-    taken = len(added)
-    free.set()
-    client.join()
-    queue.finish()
-    assert (taken, ran) == (5, list(range(20)))
+@pytest.fixture
+def steps(plane):
+    """Adds the tool `step`, which runs the function that has its number in this dict."""
+    plane.host.register("steps", Steps())
+    yield STEPS
+    STEPS.clear()
 
 
-def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(monkeypatch):
-    monkeypatch.setattr(turns, "TURN_SECONDS", PATIENCE)
-    queue, threads, overtaken = turns.Turns(), set(), Event()
-    for _ in range(300):
-        queue.add(lambda _: threads.add(current_thread()), 1)
-    queue.finish()
-    assert len(threads) <= turns.MAX_IDLE
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0.01)
-    queue, seen = turns.Turns(), []
-    queue.add(lambda _: seen.append(overtaken.wait(PATIENCE)), 1)
-    queue.add(lambda _: overtaken.set(), 1)
-    queue.finish()
-    assert seen == [True]
+STEPS = {}
+
+
+@operation()
+def step(plane: Plane, number: int) -> bool:
+    """Run a test's function."""
+    return bool(STEPS[number]())
+
+
+class Steps:
+    @hookimpl
+    def interlock_operations(self):
+        return {"step": f"{__name__}:step"}
+
+
+def test_a_flood_waits_outside_the_server_and_keeps_its_order(plane, steps, monkeypatch):
+    monkeypatch.setattr(server, "TURN_SECONDS", PATIENCE)
+    monkeypatch.setattr(stdio, "MAX_UNANSWERED_BYTES", 5 * stdio.MIN_REQUEST_BYTES)
+    read, full, ran, parse = [], Event(), [], stdio._parse
+
+    def counting(line):
+        read.append(line)
+        if len(read) == 5:  # one runs, and four wait
+            full.set()
+        return parse(line)
+
+    def first():
+        assert full.wait(PATIENCE)
+        Event().wait(0.05)
+        ran.append(f"{len(read)} read")
+
+    monkeypatch.setattr(stdio, "_parse", counting)
+    steps |= {n: lambda n=n: ran.append(n) for n in range(1, 20)} | {0: first}
+    answers(plane, [tool_request(n, "step", number=n) for n in range(20)])
+    assert ran == ["5 read", *range(1, 20)]
+
+
+def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(plane, steps, monkeypatch):
+    monkeypatch.setattr(server, "TURN_SECONDS", PATIENCE)
+    threads, overtaken = set(), Event()
+    steps |= {0: lambda: threads.add(current_thread()), 1: lambda: overtaken.wait(PATIENCE), 2: overtaken.set}
+    answers(plane, [tool_request(n, "step", number=0) for n in range(300)])
+    assert len(threads) <= 3  # the pool also reads and writes the messages
+    monkeypatch.setattr(server, "TURN_SECONDS", 0.01)
+    said = by_id(answers(plane, [tool_request(n, "step", number=n) for n in (1, 2)]))
+    assert said[1]["result"]["content"][0]["text"] == "true"
+
+
+def test_a_plugin_that_exits_fails_only_its_own_call(plane, steps):
+    steps |= {1: sys.exit, 2: lambda: True}
+    said = by_id(answers(plane, [tool_request(n, "step", number=n) for n in (1, 2)]))
+    assert [said[n]["result"]["isError"] for n in (1, 2)] == [True, False]
+
+
+def test_a_client_may_send_many_requests_before_it_reads(repo):
+    lines = [request(n, "tools/list", padding="x" * 10_000) for n in range(30)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen([BIN / "interlock-mcp"], cwd=repo, stdin=pipe, stdout=pipe) as process:
+        sending = Thread(target=process.stdin.write, args=["".join(f"{line}\n" for line in lines).encode()])
+        sending.start()
+        sending.join(PATIENCE)
+        stuck = sending.is_alive()
+        if stuck:
+            process.kill()
+        assert not stuck and len(process.communicate()[0].splitlines()) == 30
 
 
 ODD = [None, True, -1, 2**70, 0.5, "", "*", "\0", "\ud800", "\x1b[2J", "x" * 9000, [], [[]], {}, {"": None}]
@@ -209,20 +246,3 @@ def test_no_agent_s_text_can_steer_the_terminal_of_another_s_host(plane):
     assert all(line.isprintable() for block in blocks for line in block.split("\n"))
     assert any(block.startswith("Interlock news") and "a\\u001b" in block for block in blocks)
     assert Session(plane).call("read_signals").result[0]["content"] == text
-
-
-LIGHT = """
-import sys
-from interlock_mcp.sdk import import_lightly
-import_lightly()
-import interlock_mcp.connection
-print(sorted(sys.modules.keys() & {"mcp.client", "mcp.server.mcpserver", "cryptography", "jsonschema"}))
-from mcp import Client, Implementation
-from mcp.server import MCPServer
-print(Client.__name__, MCPServer.__name__)
-"""
-
-
-def test_the_rest_of_the_sdk_loads_only_if_a_plugin_wants_it():
-    done = subprocess.run([sys.executable, "-c", LIGHT], capture_output=True, text=True)
-    assert done.stdout == "[]\nClient MCPServer\n", done.stderr

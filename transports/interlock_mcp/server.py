@@ -1,12 +1,15 @@
-"""The SDK's server: listings, resources and subscriptions, in the revisions with and without a handshake."""
+"""The handlers that the SDK's server calls: for tools, resources and subscriptions."""
 
 import asyncio
 import itertools
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib import metadata
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -15,12 +18,17 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Res
 from mcp.shared.exceptions import MCPError
 
 from interlock.errors import InterlockError, NotFound, as_interlock_error
+from interlock.plane import Client
 from interlock.store import Store
-from interlock_mcp.resources import Resource
-from interlock_mcp.service import Service
+from interlock_mcp.service import Answer, Service, sendable
+from interlock_mcp.stdio import Stdio
+from interlock_mcp.tools import Resource
 from interlock_mcp.watch import Watcher
 
 Context = ServerRequestContext[Any]
+
+MAX_RUNNING = 64
+TURN_SECONDS = 1
 
 INSTRUCTIONS = (
     "Interlock coordinates the agents that work on this repository. A result may end with news for you."
@@ -33,17 +41,49 @@ def _protocol_error(error: Exception) -> MCPError:
     return MCPError(types.INVALID_PARAMS, known.explained, {"error": known.code})
 
 
+class Turns:
+    """Starts requests in the order sent, without letting a slow one hold up the rest."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()  # wakes its waiters first come, first served
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def take(self) -> Callable[..., None]:
+        """Wait for a turn, and return the function that ends it. It ends by itself after a second."""
+        await self._lock.acquire()
+
+        def end(*_: object) -> None:
+            if self._timer is timer:
+                self._timer = None
+                timer.cancel()
+                self._lock.release()
+
+        self._timer = timer = asyncio.get_running_loop().call_later(TURN_SECONDS, end)
+        return end
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        end = await self.take()
+        try:
+            yield
+        finally:
+            end()
+
+
 class Handlers:
     """Serves one client."""
 
-    def __init__(self, service: Service) -> None:
-        self.service = service
+    def __init__(self, service: Service, stdio: Stdio) -> None:
+        self.service, self.stdio = service, stdio
+        self.turns = Turns()
+        self.limiter = anyio.CapacityLimiter(MAX_RUNNING)
+        self.running: set[asyncio.Task[Answer]] = set()
         self.resources = [Resource(verb) for verb in service.verbs if "uri" in verb.traits]
         self.bus = InMemorySubscriptionBus()
         self.listener = ListenHandler(self.bus)
         self.subscribed: dict[str, ServerSession] = {}
-        self.watcher = Watcher(self._stores, self._state, self._tell)
-        self.turn = asyncio.Lock()  # an unsubscribe must not overtake a slow subscribe
+        self.watcher = Watcher(self._stores, self._state, self._notify)
+        self.subscribing = asyncio.Lock()  # an unsubscribe must not overtake a slow subscribe
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
@@ -51,6 +91,34 @@ class Handlers:
             yield
         finally:
             self.watcher.close()
+            await asyncio.gather(*self.running)  # a cancelled call still runs to its end
+
+    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        loop, cancelled, steps = asyncio.get_running_loop(), threading.Event(), itertools.count(1)
+        end_turn = await self.turns.take()
+
+        async def report(text: str) -> None:
+            end_turn()
+            if not cancelled.is_set():
+                await ctx.session.report_progress(next(steps), message=sendable(text))
+
+        def progress(text: str) -> None:
+            asyncio.run_coroutine_threadsafe(report(text), loop).result()
+
+        hello = ctx.session.client_params
+        name = hello.client_info.name[:100] if hello else "mcp"
+        client = Client(name, lambda: self.stdio.ended or cancelled.is_set())
+        call = partial(self.service.call, params.name, params.arguments or {}, progress, client)
+        task = asyncio.create_task(anyio.to_thread.run_sync(call, limiter=self.limiter))
+        self.running.add(task)
+        task.add_done_callback(self.running.discard)
+        task.add_done_callback(end_turn)
+        try:
+            texts, failed = await asyncio.shield(task)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
+        return types.CallToolResult(content=[types.TextContent(text=text) for text in texts], is_error=failed)
 
     async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate(
@@ -87,7 +155,8 @@ class Handlers:
     async def read_resource(
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        return types.ReadResourceResult(contents=[await self._in_thread(self._read, params.uri)])
+        async with self.turns.turn():
+            return types.ReadResourceResult(contents=[await self._in_thread(self._read, params.uri)])
 
     def _stores(self) -> list[Store]:
         plane = self.service.plane
@@ -100,7 +169,7 @@ class Handlers:
         except Exception:
             return ""
 
-    async def _tell(self, uri: str) -> None:
+    async def _notify(self, uri: str) -> None:
         await self.bus.publish(ResourceUpdated(uri=uri))
         if session := self.subscribed.get(uri):
             await session.send_resource_updated(uri)
@@ -112,7 +181,7 @@ class Handlers:
             raise _protocol_error(error) from None
 
     async def subscribe(self, ctx: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
-        async with self.turn:
+        async with self.turns.turn(), self.subscribing:
             await self._in_thread(self._find, params.uri)
             if params.uri not in self.subscribed:
                 await self._watch(params.uri)
@@ -120,7 +189,7 @@ class Handlers:
         return types.EmptyResult()
 
     async def unsubscribe(self, ctx: Context, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
-        async with self.turn:
+        async with self.turns.turn(), self.subscribing:
             if self.subscribed.pop(params.uri, None):
                 self.watcher.remove(params.uri)
         return types.EmptyResult()
@@ -130,9 +199,10 @@ class Handlers:
     ) -> types.SubscriptionsListenResult:
         uris = set(params.notifications.resource_subscriptions or ())
         async with AsyncExitStack() as watching:
-            for uri in uris:
-                await self._watch(uri)
-                watching.callback(self.watcher.remove, uri)
+            async with self.turns.turn():  # so that it hears of the call that follows it
+                for uri in uris:
+                    await self._watch(uri)
+                    watching.callback(self.watcher.remove, uri)
             return await self.listener(ctx, params)
 
     def server(self) -> Server[None]:
@@ -142,6 +212,7 @@ class Handlers:
             instructions=INSTRUCTIONS,
             lifespan=self.lifespan,
             on_list_tools=self.list_tools,
+            on_call_tool=self.call_tool,
             on_list_resources=self.list_resources,
             on_list_resource_templates=self.list_templates,
             on_read_resource=self.read_resource,
@@ -151,3 +222,11 @@ class Handlers:
         )
         server.middleware.clear()  # tracing, which nothing here exports
         return server
+
+
+async def serve(service: Service, stdio: Stdio) -> None:
+    """Returns once input has ended and every request has its answer."""
+    handlers = Handlers(service, stdio)
+    stdio.close_subscriptions = handlers.listener.close
+    server = handlers.server()
+    await server.run(stdio, stdio, server.create_initialization_options())

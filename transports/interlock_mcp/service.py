@@ -14,8 +14,9 @@ from interlock.lifecycle.notices import NOTICES
 from interlock.operations import Verb
 from interlock.plane import Client, Plane
 from interlock.settings import SETTINGS_FILE
+from interlock.trust import Policy
 from interlock.wording import clip, counted, escape_controls
-from interlock_mcp.tools import NotAllowed, Policy, Tool
+from interlock_mcp.tools import Tool
 
 MAX_COUNTED = 100
 NOTICES_AT_ONCE = 5
@@ -48,7 +49,7 @@ def _text(verb: Verb[..., Any], result: Any) -> str:
     return _json({verb.traits["wrap"]: result} if "wrap" in verb.traits else result)
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     if isinstance(error, UnicodeEncodeError):  # JSON can spell half a surrogate pair, which nothing else can
         half = error.object[error.start : error.end]
         error = InvalidInput(f"{half!a} is not a character", hint="Send the text as whole characters.")
@@ -92,9 +93,14 @@ class Service:
         if name in self.tools:
             return self.tools[name]
         if verb := next((verb for verb in self.verbs if verb.tool == name), None):
-            hint = f"It is the shell command `interlock {verb.name}`."
-            raise NotAllowed(f"{name} is not among this server's tools", hint=hint)
+            return Tool(verb, self.policy)  # not listed; the policy says why
         raise NotFound(f"there is no tool {name!r}", hint=nearest(name, self.tools))
+
+    def _check_agent(self, verb: Verb[..., Any], intent_id: str | None) -> None:
+        needs_agent = any(field.param.caller and field.required for field in verb.fields)
+        if self.policy.agent_only and self.policy.serves(verb) and needs_agent and intent_id is None:
+            hint = "Work in a worktree from `interlock start NAME`, or make an edit here first."
+            raise NotFound("no agent works in this worktree yet", hint=hint)
 
     def call(
         self, name: str, given: Mapping[str, Any], progress: Callable[[str], None], client: Client
@@ -104,12 +110,14 @@ class Service:
             plane = self._current().reporting(progress, client)
             own, intent_id = self.identity()
             tool = self._tool(name)
-            arguments = tool.arguments(given, own, intent_id)
-            result = plane.host.verb(tool.verb.name)(plane, **arguments)  # settings may have disabled it
+            arguments = tool.arguments(given) if name in self.tools else {}
+            verb = plane.host.verb(tool.verb.name)  # the settings may have disabled it since
+            self._check_agent(verb, intent_id)
+            result = self.policy.call(plane, verb, arguments, agent=own)
             self._named = next(filter(None, (arguments.get(f.name) for f in tool.callers)), self._named)
             nothing = tool.verb.traits.get("empty") if result == [] else None
             answer = Answer([nothing or _text(tool.verb, result)], False)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # a plugin's `sys.exit` must not end the server
             answer = Answer([explain(error)], True)
         with suppress(Exception):  # news must not cost the client its result
             if own and (lines := self._news(plane, own, client)):
@@ -120,8 +128,8 @@ class Service:
         """An agent that the client only names is reminded of what waits, but keeps its news for itself."""
         hook = plane.host.hook
         # News is told once, so it is not spent on a client that may not read it, or that shares its name.
-        spared = client.gone() or own == NAMELESS_CLIENT
-        told = [] if spared else hook.interlock_news(plane=plane, intent_id=own, paths=())
+        skipped = client.gone() or own == NAMELESS_CLIENT
+        told = [] if skipped else hook.interlock_news(plane=plane, intent_id=own, paths=())
         for agent in dict.fromkeys([own, self._named or own]):
             told += hook.interlock_unread(plane=plane, agent=agent)
             if agent != NAMELESS_CLIENT:  # which has no intent
@@ -147,6 +155,8 @@ class Service:
     def read(self, verb: Verb[..., Any], given: Mapping[str, Any]) -> str:
         """A resource's text."""
         plane = self._current()
-        arguments = Tool(verb, self.policy).arguments(given, *self.identity())
-        client = Client("mcp", lambda: False)
-        return _text(verb, verb(plane.reporting(plane.progress, client), **arguments))
+        plane = plane.reporting(plane.progress, Client("mcp", lambda: False))
+        own, intent_id = self.identity()
+        self._check_agent(verb, intent_id)
+        arguments = Tool(verb, self.policy).arguments(given)
+        return _text(verb, self.policy.call(plane, verb, arguments, agent=own, by_uri=True))

@@ -1,15 +1,19 @@
-"""Claims: shorthand for an intent with one resource, which nobody else may change."""
+"""Claims: shorthand for an intent on one name or path, which nobody else may change."""
 
+import os
+import re
 from typing import Annotated, Any, Literal
 
 import attrs
 
 from interlock.admission.admit import prepare, save, take
-from interlock.admission.canonical import canonical_intent
+from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, canonical_intent, clean_name
 from interlock.admission.evaluation import evaluate
 from interlock.admission.lookups import Lookups, write_with_lookups
+from interlock.admission.places import reservations_for
 from interlock.audit import CLAIM_DECIDED, log
 from interlock.codec import digest
+from interlock.errors import InvalidInput
 from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, Record, State, find, live
 from interlock.lifecycle.reservations import Reservation
@@ -26,6 +30,7 @@ from interlock.model.intent import (
 )
 from interlock.model.symbols import signature_key
 from interlock.operations import Param, operation
+from interlock.paths import normalize_path, root_of
 from interlock.plane import Plane
 from interlock.store import Tx
 
@@ -35,6 +40,8 @@ Owner = Annotated[str, Param("Who holds it.", caller=True)]
 
 _KINDS = {"name": Kind.SYMBOL, "contract": Kind.CONTRACT, "scope": Kind.FILE}
 _ID_PREFIX = "claim:"
+_PATH_LIKE = re.compile(r"\S*[/\\]\S*|\*\.\S+")  # lib/a.py or *.md, but not a route such as `GET /users`
+_DOTTED_NAME = re.compile(r"\w+(\.\w+)*")
 
 
 @attrs.frozen
@@ -89,8 +96,8 @@ def _same_contract(conflict: Conflict) -> bool:
     return conflict.existing_operation.writes and conflict.existing_operation.resource.kind is Kind.CONTRACT
 
 
-def _settle(
-    tx: Tx, lookups: Lookups, asked: Claim, intent: ChangeIntent, reservations: list[Reservation]
+def _grant_or_refuse(
+    tx: Tx, lookups: Lookups, asked: Claim, intent: ChangeIntent, reservations: list[Reservation], note: str
 ) -> Verdict:
     decision, edge_changes = evaluate(tx, lookups, intent, reservations, beside_own=True)
     if blocker := next((c for c in decision.conflicts if c.blocking or _same_contract(c)), None):
@@ -98,16 +105,71 @@ def _settle(
         return refusal(asked, mine, blocker.existing_owner, held)
     if decision.kind is DecisionKind.REJECT:
         return Verdict("conflict", False, asked, guidance=decision.guidance)
-    guidance = f"{asked.identifier} is reserved for {intent.owner}."
+    guidance = f"{asked.identifier} is reserved for {intent.owner}.{note}"
     save(tx, find(tx, intent.intent_id), attrs.evolve(decision, guidance=guidance), State.ADMITTED)
     take(tx, reservations, edge_changes)
     return Verdict("granted", True, asked, guidance=guidance)
 
 
+def _path_in(plane: Plane, text: str) -> str | None:
+    """The path or glob that a claim's text may stand for. None if it can only be a name."""
+    root = root_of(plane)
+    file, _, rest = text.partition(":")
+    if rest.startswith(":"):
+        return None  # path::symbol
+    if rest and os.path.isfile(root / file):
+        hint = (
+            f"Claim {file}, or one symbol as {file}::NAME. To reserve lines, admit an intent with a region."
+        )
+        raise InvalidInput(f"{text!r} is neither a file nor a symbol", hint=hint)
+    if not os.path.lexists(root / text) and os.path.lexists(plane.cwd / text):
+        meant = str(plane.cwd / text)  # it was typed in a subfolder
+    else:
+        meant = text
+    is_file = os.path.isfile(root / meant) or ("." in text and plane.extractor(text) is not None)
+    if not (is_file or _PATH_LIKE.fullmatch(text)):
+        return None
+    try:
+        return normalize_path(plane, meant)
+    except InvalidInput:
+        if is_file:
+            raise
+        return None  # a route such as /api/users
+
+
+def _resources(plane: Plane, asked: Claim) -> list[Resource]:
+    """What to reserve, so that a claim guards what its text names even if its type says otherwise.
+
+    `lib/a.py` is a file. `Response.json` may be a method or a file yet to be made, so both are reserved.
+    """
+    text = clean_name(asked.identifier, "an identifier", MAX_IDENTIFIER_BYTES)
+    typed, path = Resource(_KINDS[asked.claim_type], text, asked.signature), _path_in(plane, text)
+    if path is None:
+        return [typed, *(_defined_symbol(plane, text) if typed.is_path else ())]
+    file = Resource(Kind.FILE, path, asked.signature)
+    may_be_name = typed.kind is Kind.CONTRACT or (
+        typed.kind is Kind.SYMBOL
+        and _DOTTED_NAME.fullmatch(text)
+        and not os.path.lexists(root_of(plane) / path)
+    )
+    return [typed, file] if may_be_name else [file]
+
+
+def _defined_symbol(plane: Plane, text: str) -> list[Resource]:
+    """For a scope such as `Cart.add`, which is no path but is defined in the code."""
+    if not _DOTTED_NAME.fullmatch(text) or os.path.lexists(root_of(plane) / text):
+        return []
+    symbol = Resource(Kind.SYMBOL, text)
+    probe = ChangeIntent(
+        intent_id="", owner="", base_revision="HEAD", operations=(Operation(Access.WRITE, symbol),)
+    )
+    return [symbol] if reservations_for(plane, probe)[0].places else []
+
+
 @operation(section="Intents", tool="claim_artifact", refused=lambda verdict: not verdict.granted)
 def claim(
     plane: Plane,
-    identifier: Annotated[str, Param("A symbol, a contract, or (as a scope) a path or glob.")],
+    identifier: Annotated[str, Param("A symbol, a contract, a path or a glob.")],
     *,
     owner: Owner,
     claim_type: Annotated[ClaimType, Param("name, contract or scope.", "--type")] = "name",
@@ -121,9 +183,7 @@ def claim(
         intent_id=_ID_PREFIX,
         owner=owner,
         base_revision="HEAD",
-        operations=(
-            Operation(Access.WRITE, Resource(_KINDS[claim_type], identifier, signature), required=False),
-        ),
+        operations=tuple(Operation(Access.WRITE, each, required=False) for each in _resources(plane, asked)),
         lease_seconds=lease_seconds,
         metadata={"claim_type": claim_type, "claim_task": task_id},
     )
@@ -133,9 +193,11 @@ def claim(
     name = _ID_PREFIX + digest([claim_type, subject, draft.owner])[:16]
     intent = attrs.evolve(draft, intent_id=name, task_id=task_id or name)
     reservations = prepare(plane, intent, any_base=True)
+    is_folder = not resource.is_path and os.path.isdir(root_of(plane) / resource.identifier)
+    note = f" That is the name, not the folder: for that, claim {resource.identifier}/." if is_folder else ""
 
     def body(tx: Tx, lookups: Lookups) -> Verdict:
-        verdict = _settle(tx, lookups, asked, intent, reservations)
+        verdict = _grant_or_refuse(tx, lookups, asked, intent, reservations, note)
         details = {"key": name_key(identifier), "details_json": {"canonical_key": resource.concept_id}}
         answer = {"verdict": verdict.kind, "incumbent": verdict.incumbent, "guidance": verdict.guidance}
         log(

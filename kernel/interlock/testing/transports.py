@@ -26,7 +26,12 @@ def _intent(name: str, path: str = "café.py") -> dict[str, Any]:
 
 
 class TransportSuite:
-    """Supply the fixtures `plane` and `call`: `call(verb, arguments)` reaches it as a client would."""
+    """Supply the fixtures `plane` and `call`: `call(verb, arguments)` reaches it as a client would.
+
+    Start the transport with no `--allow` flag. Set `operator` if only people at a shell can reach it.
+    """
+
+    operator = False
 
     def test_a_call_changes_the_shared_state(self, call: Call, plane: Plane) -> None:
         reply = call("admit", {"intent": _intent("a")})
@@ -55,3 +60,17 @@ class TransportSuite:
     def test_a_plugin_s_verb_is_served_like_the_kernel_s(self, call: Call, plane: Plane) -> None:
         call("admit", {"intent": _intent("a")})
         assert call("route", {"intent_id": "a"}).result == dump(plane.route("a"))
+
+    def test_a_client_gets_only_what_the_trust_policy_allows(self, call: Call) -> None:
+        if self.operator:
+            assert call("audit", {}).error is None
+            return
+        marked: list[tuple[str, dict[str, Any]]] = [
+            ("audit", {}),  # operator
+            ("land", {"names": ["a"]}),  # runs_commands
+            ("verify-git", {"intent_id": "a", "run_acceptance": True}),  # trust="command"
+            ("verify-git", {"intent_id": "a", "sandbox": "tree"}),  # trust="operator"
+            ("observe-seal", {"session_id": "a", "key_env": "HOME"}),  # trust="env"
+        ]
+        for verb, arguments in marked:
+            assert "this server does not allow" in str(call(verb, arguments).error), (verb, arguments)

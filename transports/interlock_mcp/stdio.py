@@ -1,0 +1,197 @@
+"""The SDK's read and write streams, as JSON-RPC messages on lines.
+
+The SDK's own stdio transport puts no limit on a line, refuses a client that skips the handshake, and drops
+the requests that are under way when input ends.
+"""
+
+import asyncio
+import json
+import logging
+import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import anyio
+import mcp_types as types
+from anyio.abc import ObjectStream
+from mcp.shared.message import SessionMessage
+from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
+
+from interlock.codec import MAX_BYTES
+from interlock.tables import compact
+
+MAX_UNANSWERED_BYTES = 16 * 2**20
+MIN_REQUEST_BYTES = 2**14  # a smaller request counts as this much, so at most 1,024 are unanswered
+
+_HANDSHAKE_ID = "interlock/handshake"
+_HANDSHAKE = {
+    "protocolVersion": "2024-11-05",
+    "capabilities": {},
+    "clientInfo": {"name": "mcp", "version": ""},
+}
+
+log = logging.getLogger(__name__)
+
+
+class _Refused(Exception):
+    """A message that is answered with an error, and never reaches the SDK."""
+
+    def __init__(self, why: str, code: int = types.INVALID_REQUEST, request_id: object = None) -> None:
+        self.reply = {
+            "id": request_id if type(request_id) in (int, str) else None,
+            "error": {"code": code, "message": why},
+        }
+
+
+def _parse(line: bytes) -> types.JSONRPCMessage | None:
+    """None for a line that nobody can be waiting for an answer to."""
+    if len(line) > MAX_BYTES and not line.endswith(b"\n"):
+        raise _Refused(f"a message is over {MAX_BYTES >> 20} MiB")
+    not_finite = []  # once stored, these would make other clients' results invalid JSON
+
+    def number(word: str) -> float:
+        if not math.isfinite(value := float(word)):
+            not_finite.append(word)
+        return value
+
+    try:
+        data = json.loads(line, parse_constant=number, parse_float=number)
+    except (RecursionError, MemoryError):
+        raise _Refused("a message nests too deeply or holds too much", types.PARSE_ERROR) from None
+    except ValueError as error:
+        if not line.isspace():
+            log.warning("ignored a line that is not JSON: %s", error)
+        return None
+    if isinstance(data, list) and data:
+        raise _Refused("send each message of a batch on its own line")
+    if not isinstance(data, dict):
+        log.warning("ignored a line that is not a JSON object")
+        return None
+    if "method" not in data or data.get("id") is None:
+        with suppress(ValueError):
+            return None if not_finite else types.jsonrpc_message_adapter.validate_python(data)
+        return None
+    if not_finite:
+        raise _Refused(f"{not_finite[0][:30]} is not a finite number", request_id=data["id"])
+    try:
+        return types.JSONRPCRequest.model_validate({"jsonrpc": "2.0"} | data)
+    except ValueError:
+        raise _Refused("this is not a JSON-RPC request", request_id=data["id"]) from None
+
+
+def _needs_handshake(request: types.JSONRPCRequest) -> bool:
+    """Not if it names its protocol revision, as every request does in the revisions with no handshake."""
+    meta = (request.params or {}).get("_meta")
+    return not (isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta)
+
+
+class Stdio(ObjectStream[SessionMessage]):
+    def __init__(self, reading: BinaryIO, writing: BinaryIO) -> None:
+        self._reading, self._writing = reading, writing
+        self._write_lock = asyncio.Lock()
+        self._unanswered: dict[str, int] = {}  # sizes by id, as text: a client may cancel 1 as "1"
+        self._unanswered_bytes = 0
+        self._answered = asyncio.Event()
+        self._started = False
+        self._first_request: types.JSONRPCRequest | None = None  # waits while we send the handshake for it
+        self.ended = False  # the client will send no more
+        self.close_subscriptions: Callable[[], None] = lambda: None
+
+    async def receive(self) -> SessionMessage:
+        if request := self._first_request:
+            self._first_request = None
+            return SessionMessage(request)
+        while not self.ended:
+            # A client that floods the server then fills only its own pipe.
+            while self._unanswered_bytes >= MAX_UNANSWERED_BYTES:
+                self._answered.clear()
+                await self._answered.wait()
+            line = await anyio.to_thread.run_sync(self._read_line, abandon_on_cancel=True)
+            self.ended = not line
+            try:
+                if line and (message := _parse(line)):
+                    return SessionMessage(self._accept(message, len(line)))
+            except _Refused as refused:
+                await self._write(refused.reply)
+        while self._unanswered:  # the SDK cancels what is still running when its input ends
+            self.close_subscriptions()
+            await anyio.sleep(0.01)
+        raise anyio.EndOfStream
+
+    def _read_line(self) -> bytes:
+        """A line, or the start of one that is too long. Empty when input ends."""
+        with suppress(ConnectionError):
+            line = rest = self._reading.readline(MAX_BYTES + 1)
+            while len(line) > MAX_BYTES and rest and not rest.endswith(b"\n"):
+                rest = self._reading.readline(2**16)
+            return line
+        return b""
+
+    def _accept(self, message: types.JSONRPCMessage, size: int) -> types.JSONRPCMessage:
+        """Count a request as unanswered, and give the SDK a handshake first if the client sent none."""
+        match message:
+            case types.JSONRPCNotification(
+                method="notifications/cancelled", params={"requestId": request_id}
+            ):
+                self._count(request_id, None)
+            case types.JSONRPCRequest():
+                self._count(message.id, max(size, MIN_REQUEST_BYTES))
+                first, self._started = not self._started, True
+                if message.method == "initialize":
+                    message.params = _HANDSHAKE | (message.params or {})
+                elif first and _needs_handshake(message):
+                    self._first_request = message
+                    return types.JSONRPCRequest(
+                        jsonrpc="2.0", id=_HANDSHAKE_ID, method="initialize", params=_HANDSHAKE
+                    )
+        return message
+
+    def _count(self, request_id: object, size: int | None) -> None:
+        """Set the size that an unanswered request counts for. None once it needs no answer."""
+        self._unanswered_bytes += (size or 0) - self._unanswered.pop(str(request_id), 0)
+        if size is not None:
+            self._unanswered[str(request_id)] = size
+        self._answered.set()
+
+    async def send(self, item: SessionMessage) -> None:
+        message = item.message.model_dump(by_alias=True, exclude_unset=True)
+        if message.get("id") == _HANDSHAKE_ID:
+            return
+        await self._write(message)
+        if "method" not in message:
+            self._count(message.get("id"), None)
+        elif message["method"] == "notifications/subscriptions/acknowledged":
+            # A subscription stays unanswered while it is open, and must not use up the room for calls.
+            listen_id = message["params"]["_meta"][SUBSCRIPTION_ID_META_KEY]
+            if str(listen_id) in self._unanswered:
+                self._count(listen_id, 0)
+
+    async def _write(self, message: dict[str, Any]) -> None:
+        # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
+        line = compact({"jsonrpc": "2.0"} | message)
+        async with self._write_lock:  # in a thread, as a client may send many requests before it reads
+            await anyio.to_thread.run_sync(self._write_line, line)
+
+    def _write_line(self, line: bytes) -> None:
+        with suppress(OSError):  # the client is gone, and its input ends next
+            self._writing.writelines((line, b"\n"))
+            self._writing.flush()
+
+    async def send_eof(self) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        pass
+
+
+def private_stdio() -> Stdio:
+    """Private copies of stdin and stdout, so that no child or stray print reads or writes the protocol."""
+    reading, writing = os.dup(0), os.dup(1)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    for descriptor in (reading, writing):
+        os.set_blocking(descriptor, True)  # a host may hand over a socket that does not block
+    return Stdio(os.fdopen(reading, "rb"), os.fdopen(writing, "wb", buffering=2**16))
