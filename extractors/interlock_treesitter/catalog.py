@@ -22,7 +22,7 @@ class Catalog:
         self._by_ending = lru_cache(maxsize=4096)(self._search)
 
     def _search(self, ending: str) -> TreeSitterExtractor | None:
-        """Parsing every profile would slow each short command, so only those that hold the text are read."""
+        """Parsing every profile would slow short commands, so parse only those that contain the ending."""
         candidates = (self._loaded(profile) for profile, text in self._texts.items() if ending in text)
         return next((extractor for endings, extractor in candidates if ending in endings), None)
 

@@ -11,18 +11,18 @@ import attrs
 from interlock.syntax import Definition, Import, Outline, Parameter, ParameterKind
 from interlock_treesitter import signatures
 from interlock_treesitter.profile import Profile
-from interlock_treesitter.source import Match, Nest, Source, suffix
+from interlock_treesitter.source import Match, NestedSpans, Source, suffix
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 FLAGS = frozenset({"public", "private", "repeatable", "static", "opaque", "optional"})
-SCOPE, NAMESPACE = "scope", "namespace"  # hold definitions without being one; only a scope qualifies them
+SCOPE, NAMESPACE = "scope", "namespace"  # contain definitions; only a scope is part of their names
 _GENERICS = re.compile(r"[<\[(].*[>\])]|\s", re.DOTALL)
 
 
 @attrs.define
-class Item:
+class Captured:
     """Everything that the query captured about one definition, scope or namespace."""
 
     kind: str
@@ -30,7 +30,7 @@ class Item:
     captures: Match
     start: int
     end: int
-    parent: "Item | None" = None
+    parent: "Captured | None" = None
     qualified: str = ""
     namespace: str = ""
     prefix: str = ""  # decorators and attributes
@@ -55,19 +55,21 @@ def shifted(definition: Definition, offset: int, lines: int) -> Definition:
 
 
 class OutlineReader:
+    """Collects a query's matches by definition. The usage query needs its scopes too."""
+
     def __init__(self, profile: Profile, source: Source, root: "Node", matches: list[Match]) -> None:
         self.profile, self.source, self.root = profile, source, root
         self._flags: defaultdict[int, set[str]] = defaultdict(set)
         self._bases: defaultdict[int, list[str]] = defaultdict(list)
         self._parameters: defaultdict[int, dict[int, Match]] = defaultdict(dict)
         self._imports: dict[int, Match] = {}
-        self._items: dict[int, Item] = {}
-        self._sections: defaultdict[int, list[tuple[int, bool]]] = defaultdict(list)
+        self._items: dict[int, Captured] = {}
+        self._labels: defaultdict[int, list[tuple[int, bool]]] = defaultdict(list)
         self._package = ""
         for match in matches:
-            self._take(match)
+            self._add_match(match)
         self.items = self._nest()
-        self.scopes = Nest(((i.node.start_byte, i.end, i.qualified) for i in self.items), "")
+        self.scopes = NestedSpans(((i.node.start_byte, i.end, i.qualified) for i in self.items), "")
 
     def outline(self) -> Outline:
         items = [item for item in self.items if item.kind not in (SCOPE, NAMESPACE)]
@@ -81,7 +83,7 @@ class OutlineReader:
     def import_spans(self) -> list[tuple[int, int]]:
         return [(m["import"].start_byte, m["import"].end_byte) for m in self._imports.values()]
 
-    def _take(self, match: Match) -> None:
+    def _add_match(self, match: Match) -> None:
         for flag in FLAGS.intersection(match):
             self._flags[match[flag].id].add(flag)
         if found := suffix(match, "definition."):
@@ -89,9 +91,9 @@ class OutlineReader:
             while node.type in self.profile.declarators and node.parent:
                 node = node.parent
             key = match["name"].start_byte
-            # Of two patterns that match one name, the one that says more wins.
+            # Of two patterns that match one name, the one with more captures wins.
             if key not in self._items or _detail(match) > _detail(self._items[key].captures):
-                self._items[key] = Item(kind, node, match, node.start_byte, node.end_byte)
+                self._items[key] = Captured(kind, node, match, node.start_byte, node.end_byte)
         elif found := suffix(match, "parameter."):
             key = match.get("name", found[1]).start_byte
             siblings = self._parameters[(match.get("list") or found[1].parent or self.root).id]
@@ -104,14 +106,14 @@ class OutlineReader:
             if len(match) > len(self._imports.get(key, ())):
                 self._imports[key] = match
         elif label := match.get("private_from") or match.get("public_from"):
-            insort(self._sections[self._block(label)], (label.start_byte, "private_from" in match))
+            insort(self._labels[self._block(label)], (label.start_byte, "private_from" in match))
         elif "package" in match:
             self._package = self.source.text(match["package"])
 
-    def _nest(self) -> list[Item]:
+    def _nest(self) -> list[Captured]:
         items = sorted(self._items.values(), key=lambda item: (item.start, -item.end))
-        self._stretch_ranked(items)
-        stack: list[Item] = []
+        self._extend_headings(items)
+        stack: list[Captured] = []
         elements: dict[str, str] = {}
         for item in items:
             while stack and (stack[-1].end <= item.start or stack[-1].node == item.node):
@@ -134,12 +136,12 @@ class OutlineReader:
             if "element" in item.captures:
                 elements[item.qualified] = f"/{item.start}"
         for item in items:
-            self._widen(item)
+            self._include_prefixes(item)
         return items
 
-    def _stretch_ranked(self, items: list[Item]) -> None:
+    def _extend_headings(self, items: list[Captured]) -> None:
         """A heading reaches to the next one of its rank or above."""
-        open_: list[tuple[str, Item]] = []
+        open_: list[tuple[str, Captured]] = []
         for item in items:
             if rank := suffix(item.captures, "rank."):
                 while open_ and open_[-1][0] >= rank[0]:
@@ -147,12 +149,12 @@ class OutlineReader:
                 item.end = len(self.source.data)
                 open_.append((rank[0], item))
 
-    def _name(self, item: Item) -> str:
+    def _name(self, item: Captured) -> str:
         name = self.source.name(item.captures["name"])
         return dotted(name) if item.kind == SCOPE else name.removeprefix(self.profile.name_mark)
 
-    def _widen(self, item: Item) -> None:
-        """Take in the wrappers, decorators and comment that belong to a definition."""
+    def _include_prefixes(self, item: Captured) -> None:
+        """Extend it over the wrappers, decorators and comment that belong to a definition."""
         node = item.node
         while (parent := node.parent) and parent.type in self.profile.wrappers and _only_one(node, parent):
             node = parent
@@ -174,14 +176,14 @@ class OutlineReader:
         return bool(self.profile.repeatable_prefix and re.search(self.profile.repeatable_prefix, prefix))
 
     def _block(self, node: "Node") -> int:
-        """Where the block that holds a node starts; -1 for the top level."""
+        """Where the block around a node starts; -1 for the top level."""
         see_through = self.profile.wrappers + self.profile.open_blocks
         parent = node.parent
         while parent and parent.type in see_through:
             parent = parent.parent
         return -1 if parent is None or parent == self.root else parent.start_byte
 
-    def _definition(self, item: Item) -> Definition:
+    def _definition(self, item: Captured) -> Definition:
         name, flags, profile = self._name(item), self._flags[item.node.id], self.profile
         matches = self._parameter_matches(item)
         is_record = "fields" in item.captures
@@ -211,24 +213,24 @@ class OutlineReader:
             shared=block < 0 and item.kind in profile.shared_kinds,
         )
 
-    def _is_decorated(self, item: Item) -> bool:
+    def _is_decorated(self, item: Captured) -> bool:
         """Whether a decorator that we do not know may have changed how it is called."""
         decorators = re.findall(r"^\s*@([\w.]+)", item.prefix, re.MULTILINE)
         return not all(re.fullmatch(self.profile.plain_prefix, name) for name in decorators)
 
-    def _is_public(self, item: Item, name: str, block: int) -> bool:
+    def _is_public(self, item: Captured, name: str, block: int) -> bool:
         flags, pattern = self._flags[item.node.id], self.profile.private_name
-        labels = self._sections.get(block, [])
+        labels = self._labels.get(block, [])
         passed = bisect_left(labels, (item.node.start_byte, False))
         if "private" in flags or (passed and labels[passed - 1][1]) or (pattern and re.match(pattern, name)):
             return False
         return "public" in flags or not self.profile.private_by_default
 
-    def _parameter_matches(self, item: Item) -> list[Match] | None:
-        holder = item.captures.get("parameters") or item.captures.get("fields")
-        if holder is None:
+    def _parameter_matches(self, item: Captured) -> list[Match] | None:
+        parameter_list = item.captures.get("parameters") or item.captures.get("fields")
+        if parameter_list is None:
             return [] if "callable" in item.captures else None
-        return [match for _, match in sorted(self._parameters[holder.id].items())]
+        return [match for _, match in sorted(self._parameters[parameter_list.id].items())]
 
     def _parameter_list(self, matches: list[Match], is_method: bool) -> tuple[Parameter, ...]:
         parameters: list[Parameter] = []
@@ -249,7 +251,7 @@ class OutlineReader:
         found = re.search(r"[\w$]+", self.source.text(match.get("name")))  # `p` of `*p`
         return found[0] if found else ""
 
-    def _overload(self, item: Item, matches: list[Match] | None) -> str:
+    def _overload(self, item: Captured, matches: list[Match] | None) -> str:
         """What tells overloads apart: the header after the name, less parameters' names and defaults."""
         generics = self.source.text(item.captures.get("generics"))
         if matches is None:
@@ -265,7 +267,7 @@ class OutlineReader:
             after = self.source.between(item.captures["parameters"].end_byte, header.end_byte)
         return signatures.tidy(f"{generics}({','.join(types)}){after}", self.profile)
 
-    def _signature(self, item: Item, name: str, matches: list[Match]) -> str:
+    def _signature(self, item: Captured, name: str, matches: list[Match]) -> str:
         captures, text = item.captures, self.source.text
         inner = ""
         if node := captures.get("parameters"):
@@ -281,7 +283,7 @@ class OutlineReader:
                 start = before
             result = self.source.between(start.start_byte, captures["header"].start_byte)
         head = f"{name}{text(captures.get('generics'))}({inner}\n)"
-        return signatures.spell(head, result.strip(": \n"), self.profile)
+        return signatures.format_signature(head, result.strip(": \n"), self.profile)
 
     def _import(self, match: Match) -> Import:
         node, name = match["import"], self.source.name
@@ -305,12 +307,12 @@ def _detail(match: Match) -> tuple[bool, int]:
     return "parameters" in match, len(match)
 
 
-def _is_type(item: Item | None) -> bool:
+def _is_type(item: Captured | None) -> bool:
     return item is not None and item.kind in (SCOPE, "class", "interface", "struct", "enum", "trait")
 
 
 def _only_one(node: "Node", parent: "Node") -> bool:
-    """Whether a wrapper holds this definition alone, unlike `const ( a = 1; b = 2 )`."""
+    """Whether a wrapper contains this definition alone, unlike `const ( a = 1; b = 2 )`."""
     return parent.named_child_count < 50 and sum(c.type == node.type for c in parent.named_children) == 1
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 2_000_000
 MAX_MARKS = 200_000  # of punctuation and line breaks, which tell the size of the tree better than bytes do
-MAX_WORDS = 200_000  # as parted by white space
+MAX_WORDS = 200_000  # as separated by white space
 MAX_READ = 100_000_000  # bytes; a lexer may scan to the end from each of many unclosed comments
 SECTION_BYTES = 1024  # about how long a section is, unless one definition is longer
 _MARKS = b",;:.=()[]{}<>+-*/|&\n"

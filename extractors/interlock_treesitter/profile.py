@@ -49,7 +49,7 @@ def read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise PluginError(f"cannot read {file}: {error}", hint="Mend the language's folder.") from error
+        raise PluginError(f"cannot read {file}: {error}", hint="Fix the language's folder.") from error
 
 
 def read_profile(folder: Path) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def tidy(text: str, profile: Profile) -> str:
     return "".join(parts)
 
 
-def spell(head: str, result: str, profile: Profile) -> str:
+def format_signature(head: str, result: str, profile: Profile) -> str:
     text = f"{head}->{result}" if result and result != NO_RESULT else head
     if profile.signature_formatter and (formatted := _formatter(profile.signature_formatter)(text)):
         return str(formatted)
@@ -50,12 +50,12 @@ def normalize(text: str, profile: Profile, outline: Callable[[bytes], Outline]) 
             found = outline(template.replace("%s", code).encode(errors="replace"))
             signature = next((d.signature for d in found.definitions if d.signature), None)
             if signature and not found.has_errors and (known or not result or "->" in signature):
-                return spell(signature, known, profile) if known else signature
+                return format_signature(signature, known, profile) if known else signature
     return tidy(header, profile).rstrip("{;: ")
 
 
 def _split_result(header: str) -> tuple[str, str]:
-    """Part a header at the `->` that follows its parameters."""
+    """Split a header at the `->` that follows its parameters."""
     depth, previous = 0, ""
     for token in _TOKEN.finditer(header):
         if token[0] == "->" and previous == ")" and not depth:

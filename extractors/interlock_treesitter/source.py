@@ -51,7 +51,7 @@ class Source:
         return not offset or self.data[offset - 1] == ord("\n")
 
 
-class Nest(Generic[T]):
+class NestedSpans(Generic[T]):
     """Finds the innermost of some nested spans around an offset."""
 
     def __init__(self, spans: Iterable[tuple[int, int, T]], outside: T) -> None:

@@ -8,12 +8,12 @@ import attrs
 
 from interlock.syntax import SELF, SUPER, UNKNOWN, Call, Reference, Repeat, Usage
 from interlock_treesitter.outline import SCOPE, OutlineReader, dotted
-from interlock_treesitter.source import Match, Nest, suffix
+from interlock_treesitter.source import Match, NestedSpans, suffix
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-MAX_TEXT = 200  # of a receiver or a call's arguments; chains and nested calls would cost their square
+MAX_TEXT = 200  # of a receiver or a call's arguments; without it, chains and nested calls take quadratic time
 _PATH = re.compile(r"[\w$]+(?:(?:\.|::)[\w$]+)*")
 
 
@@ -72,11 +72,11 @@ class _References:
             if "function" in match:
                 functions.append(match["function"])
         self._defined = {i.captures["name"].start_byte for i in reader.items if i.kind != SCOPE}
-        self._imported = Nest(((start, end, True) for start, end in reader.import_spans()), False)
+        self._imported = NestedSpans(((start, end, True) for start, end in reader.import_spans()), False)
         self._top = top
         self._blocks = self._bind(functions)
 
-    def _bind(self, functions: list["Node"]) -> Nest[Block]:
+    def _bind(self, functions: list["Node"]) -> NestedSpans[Block]:
         spans: list[tuple[int, int, Block]] = []
         stack: list[tuple[int, Block]] = []
         for node in sorted(functions, key=lambda node: (node.start_byte, -node.end_byte)):
@@ -85,7 +85,7 @@ class _References:
             block = Block(stack[-1][1] if stack else self._top)
             stack.append((node.end_byte, block))
             spans.append((node.start_byte, node.end_byte, block))
-        blocks = Nest(spans, self._top)
+        blocks = NestedSpans(spans, self._top)
         for at, match in self._by["local"].items():
             if at not in self._defined and not self._imported.at(at):
                 name, type_ = self._source.text(match["local"]), dotted(self._source.name(match.get("type")))

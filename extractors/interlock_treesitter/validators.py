@@ -10,7 +10,7 @@ _LINK = re.compile(rb"(?m)^---|#.*|[-:,\[] *(?<=[ \[,])([&*])([\w-]+)(?=[\s,\]}]
 
 
 def python(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
-    """Compiling is dear, so it is first tried without the definitions that a side has as they are."""
+    """Compiling is slow, so first try without the definitions that are the same as in a side."""
     known = {part for side in sides for part in _DEFINITION.split(side)}
     first, *rest = _DEFINITION.split(source)
     return _compile(b"\n\n".join([first, *(part for part in rest if part not in known)])) and _compile(source)

@@ -47,7 +47,7 @@ def merge(
     Exits 2 on a conflict, or on a trial merge without --trial. Markers then show both sides, and standard
     error names each place.
     """
-    from interlock_merge.engine.order import ORDERS
+    from interlock_merge.engine.steps import ORDERS
     from interlock_merge.standalone import merge_alone
 
     if not 0 <= order < len(ORDERS):

@@ -1,4 +1,4 @@
-"""Merge three versions of one file, by the best means that its content allows."""
+"""Merge three versions of one file, by structure where it can and else by lines."""
 
 import codecs
 import gc
@@ -13,10 +13,10 @@ from interlock.syntax import Extractor
 from interlock.trees import Node
 from interlock_git.text import is_binary, merge_lines
 from interlock_merge.engine import text
-from interlock_merge.engine.audit import discrepancy, misread
+from interlock_merge.engine.audit import lost_or_revived, misparsed
 from interlock_merge.engine.layout import pick
-from interlock_merge.engine.order import Choice, Order
-from interlock_merge.engine.output import Fork, Markers, Output
+from interlock_merge.engine.output import ConflictText, Markers, Output
+from interlock_merge.engine.steps import Choice, Order
 from interlock_merge.engine.structure import merge_trees
 from interlock_merge.engine.tree import BASE, TooLarge, Tree
 from interlock_merge.results import FileMerge, Place, Tier
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from interlock.plane import Plane
 
 _UNPARSED = "the changes of {left} and {right} do not parse together"
-_MISREAD = "together, the changes of {left} and {right} run one statement into another"
+_MISPARSED = "together, the changes of {left} and {right} run one statement into another"
 
 
 def merge_file(
@@ -58,16 +58,16 @@ def merge_versions(
     encoding = _Encoding.of(versions)
     plain = [encoding.strip(version) for version in versions]
     try:
-        with _collecting_once():
-            merged = _Attempt(extractor, plain, markers).best(order)
+        with _gc_paused():
+            merged = _StructuralMerge(extractor, plain, markers).best(order)
     except (TooLarge, RecursionError):
         return _by_lines(versions, markers)
     return attrs.evolve(merged, content=encoding.restore(merged))
 
 
 @contextmanager
-def _collecting_once() -> Iterator[None]:
-    """The trees are full of cycles and all die together: searching them before then only costs time."""
+def _gc_paused() -> Iterator[None]:
+    """The trees have many cycles and all become garbage together, so collecting earlier only costs time."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -114,50 +114,55 @@ class _Encoding:
 
 
 def _merge_flag(flags: Sequence[bool | None]) -> bool:
-    """A side with nothing to show it by, such as an empty file, leaves it as it was."""
+    """None is a version that cannot show the flag, such as an empty file. It counts as unchanged."""
     base, left, right = flags
     return bool(pick(base, base if left is None else left, base if right is None else right))
 
 
-class _Attempt:
+class _StructuralMerge:
     def __init__(self, extractor: Extractor, versions: Sequence[bytes], markers: Markers) -> None:
         self._extractor = extractor
         self._versions = versions
         self._markers = markers
         self._roots = Tree.roots(versions, extractor)
-        self._faults = [_faults(root.node) for root in self._roots]
+        self._parse_errors = [_parse_errors(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
-        merged, lines_mislead = self._by_structure(number)
+        """The structural merge in that order. If it is not certain, a clean and valid line merge wins."""
+        merged, line_merge_is_wrong = self._by_structure(number)
         if merged.tier is Tier.CONFLICT and merged.other_orders:
             # The grammar may allow only one order, as of `else if` and `else`.
-            turned, _ = self._by_structure(0 if number == 1 else 1)
-            merged = merged if turned.tier is Tier.CONFLICT else turned
-        if lines_mislead or (merged.tier is Tier.CERTAIN and not self._garbled):
+            other_order, _ = self._by_structure(0 if number == 1 else 1)
+            merged = merged if other_order.tier is Tier.CONFLICT else other_order
+        if line_merge_is_wrong or (merged.tier is Tier.CERTAIN and not self._has_unfinished_edit):
             return merged
         by_lines = _by_lines(self._versions, self._markers)
-        if by_lines.tier is Tier.CERTAIN and (self._garbled or self._is_sound(by_lines.content, merged)):
+        if by_lines.tier is Tier.CERTAIN and (
+            self._has_unfinished_edit or self._is_valid(by_lines.content, merged)
+        ):
             return by_lines  # separate regions, however alike the code in them
-        return self._by_tokens(number) if self._garbled and merged.tier is Tier.CONFLICT else merged
+        return (
+            self._by_tokens(number) if self._has_unfinished_edit and merged.tier is Tier.CONFLICT else merged
+        )
 
     def _by_structure(self, number: int) -> tuple[FileMerge, bool]:
         order = Order(number)
         if any(root.is_leaf for root in self._roots):
-            return self._refusal("the file does not parse", order), False
-        output, lines_mislead = merge_trees(self._roots, order)
+            return self._conflict("the file does not parse", order), False
+        output, line_merge_is_wrong = merge_trees(self._roots, order)
         merged = _result(output, self._markers, order)
         if merged.tier is Tier.CONFLICT:
-            if not output.has_forks:  # as when the sides move code apart
+            if not output.has_conflict_text:  # as when the sides move code apart
                 merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
-            return merged, lines_mislead
+            return merged, line_merge_is_wrong
         root = self._extractor.parse(merged.content)
-        if reason := self._fault_in(merged.content, root):
-            return self._refusal(reason, order), False
-        if not root.has_error and misread(output, root):
-            return self._refusal(_MISREAD, order), True
-        return merged, lines_mislead
+        if reason := self._why_invalid(merged.content, root):
+            return self._conflict(reason, order), False
+        if not root.has_error and misparsed(output, root):
+            return self._conflict(_MISPARSED, order), True
+        return merged, line_merge_is_wrong
 
-    def _refusal(self, reason: str, order: Order) -> FileMerge:
+    def _conflict(self, reason: str, order: Order) -> FileMerge:
         marked = marked_up(self._versions, self._markers)
         line = marked.places[0].line if marked.places else 1
         return FileMerge(
@@ -165,18 +170,20 @@ class _Attempt:
         )
 
     @property
-    def _garbled(self) -> bool:
-        """Whether an edit is half made. A small fault in the base too is only a gap in the grammar."""
-        if any(root.is_leaf for root in self._roots) or (any(self._faults) and not self._faults[BASE]):
+    def _has_unfinished_edit(self) -> bool:
+        """Any parse error, except a one-line one when the base has one too: that is a gap in the grammar."""
+        if any(root.is_leaf for root in self._roots) or (
+            any(self._parse_errors) and not self._parse_errors[BASE]
+        ):
             return True
         return any(
-            b"\n" in version[fault.start_byte : fault.end_byte]
-            for version, faults in zip(self._versions, self._faults, strict=True)
-            for fault in faults
+            b"\n" in version[error.start_byte : error.end_byte]
+            for version, errors in zip(self._versions, self._parse_errors, strict=True)
+            for error in errors
         )
 
-    def _is_sound(self, by_lines: bytes, by_structure: FileMerge) -> bool:
-        """Where indentation makes blocks, a line merge can leave a new line at the depth that was."""
+    def _is_valid(self, by_lines: bytes, by_structure: FileMerge) -> bool:
+        """Where indentation makes blocks, a line merge can leave a new line at its old indentation."""
         ours, theirs = (
             [line.rstrip() for line in text.split(b"\n") if line.strip()]
             for text in (by_structure.content, by_lines)
@@ -186,29 +193,29 @@ class _Attempt:
             return False
         if by_structure.tier is Tier.TRIAL and by_lines == by_structure.content:
             return True  # it has just been checked
-        return not self._fault_in(by_lines, self._extractor.parse(by_lines))
+        return not self._why_invalid(by_lines, self._extractor.parse(by_lines))
 
-    def _fault_in(self, content: bytes, root: Node) -> str | None:
-        base, left, right = map(len, self._faults)
-        if len(_faults(root)) > max(left, right, left + right - base):
+    def _why_invalid(self, content: bytes, root: Node) -> str | None:
+        base, left, right = map(len, self._parse_errors)
+        if len(_parse_errors(root)) > max(left, right, left + right - base):
             return _UNPARSED
-        return discrepancy(self._versions, content) or self._objection(content)
+        return lost_or_revived(self._versions, content) or self._validator_error(content)
 
-    def _objection(self, content: bytes) -> str | None:
-        """What the language's own parser has against the result, unless it refuses a side as well."""
+    def _validator_error(self, content: bytes) -> str | None:
+        """The error that the language's own parser finds in the result, unless it refuses a side as well."""
         if not (name := self._extractor.rules.validator):
             return None
         validate, sides = resolve_name(name), self._versions[1:]
-        if not (fault := validate(content, sides)) or any(map(validate, sides)):
+        if not (error := validate(content, sides)) or any(map(validate, sides)):
             return None
-        return f"{_UNPARSED}: {fault.replace('{', '{{').replace('}', '}}')}"
+        return f"{_UNPARSED}: {error.replace('{', '{{').replace('}', '}}')}"
 
     def _by_tokens(self, number: int) -> FileMerge:
-        """For half-made edits, and valid code that the grammar does not know."""
+        """For unfinished edits, and valid code that the grammar does not know."""
         order, output = Order(number), Output()
         merged = text.merge_text(self._versions, text.PLAIN, right_first=order.right_first(Choice.STATEMENTS))
         for piece in merged.pieces:
-            if isinstance(piece, Fork):
+            if isinstance(piece, ConflictText):
                 output.mark(Tier.CONFLICT, "", "{left} and {right} change the same code in different ways")
             output.write(piece)
         if merged.clean:
@@ -216,8 +223,8 @@ class _Attempt:
         return _result(output, self._markers, order)
 
 
-def _faults(root: Node) -> list[Node]:
-    """The smallest nodes that hold a parse error."""
+def _parse_errors(root: Node) -> list[Node]:
+    """The smallest nodes that contain a parse error."""
     found, stack = [], [root] if root.has_error else []
     while stack:
         node = stack.pop()

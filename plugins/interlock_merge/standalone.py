@@ -1,4 +1,4 @@
-"""Merge one file with no project round it to check against and no tests to run."""
+"""Merge and check one file on its own, with no other files to read and no tests to run."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def merge_alone(
     """With no `order`, a trial merge is refused: its content shows both sides between markers."""
     base, left, right = versions
     markers = Markers(*names, marker_size)
-    # A lockfile's keys merging proves nothing, so it gets no more than git would give it.
+    # A lockfile can merge by structure and still be inconsistent, so it gets only git's line merge.
     is_lockfile = lockfile_command(plane, path) or unregenerated(plane, path, names)
     extractor = None if is_lockfile else plane.extractor(path)
     merged = merge_versions(extractor, versions, markers, order or 0)

@@ -7,7 +7,7 @@ import pytest
 from interlock_git.text import merge_lines
 from interlock_merge import files
 from interlock_merge.engine import text, tree
-from interlock_merge.engine.audit import discrepancy
+from interlock_merge.engine.audit import lost_or_revived
 from interlock_merge.engine.output import Markers
 from interlock_merge.results import Tier
 from interlock_treesitter import extractor_for, parsing
@@ -180,6 +180,6 @@ def test_a_binary_file_is_one_conflict():
 
 def test_the_audit_notices_what_is_lost_or_revived():
     versions = b"one\ntwo\n", b"one\ntwo\nthree\n", b"one\n"
-    assert discrepancy(versions, b"one\nthree\n") is None
-    assert "lose `three`" in discrepancy(versions, b"one\n")
-    assert "bring back `two`" in discrepancy(versions, b"one\ntwo\nthree\n")
+    assert lost_or_revived(versions, b"one\nthree\n") is None
+    assert "lose `three`" in lost_or_revived(versions, b"one\n")
+    assert "bring back `two`" in lost_or_revived(versions, b"one\ntwo\nthree\n")

@@ -9,8 +9,8 @@ from random import Random
 
 import pytest
 
-from interlock_merge.engine.order import Order
 from interlock_merge.engine.output import Markers
+from interlock_merge.engine.steps import Order
 from interlock_merge.engine.structure import merge_trees
 from interlock_merge.engine.tree import Tree
 from interlock_merge.files import merge_versions

@@ -1,4 +1,4 @@
-"""Names that both sides brought, which may stand only once."""
+"""Names that both sides added where only one is allowed."""
 
 import posixpath
 import re
@@ -9,30 +9,30 @@ from interlock.syntax import Definition, Import
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.versions import File, Merge, Side
 
-Doubles = dict[tuple[str, str], int]  # (what it is, its name) -> the line of the second
+Duplicates = dict[tuple[str, str], int]  # (what it is, its name) -> the line of the second
 
 
 def duplicates(merge: Merge) -> Iterator[Conflict]:
     for file in merge.files(merge.left, merge.right):
         sides = [side for side in (merge.left.file(file.path), merge.right.file(file.path)) if side]
-        if any(side.content == file.content for side in sides) or not (doubles := _doubles(file)):
+        if any(side.content == file.content for side in sides) or not (found := _duplicates_in(file)):
             continue
-        old = {key for side in sides for key in _doubles(side)}
-        for (what, name), line in doubles.items():
-            if (what, name) not in old and _both_brought(file, sides, what, name):
+        old = {key for side in sides for key in _duplicates_in(side)}
+        for (what, name), line in found.items():
+            if (what, name) not in old and _both_added(file, sides, what, name):
                 message = f"{merge.both} both add the {what} `{name}`, so {file.path}:{line} has it twice"
                 yield Conflict("duplicate", file.path, line, name, message)
     yield from _across_files(merge)
 
 
-def _both_brought(file: File, sides: list[File], what: str, name: str) -> bool:
-    """Where a grammar stumbles, it may lift a definition out of the condition that kept it apart."""
+def _both_added(file: File, sides: list[File], what: str, name: str) -> bool:
+    """After a parse error, one definition under `#if` and one under `#else` can look like duplicates."""
     if not file.outline.has_errors or not file.at(name) or what == "name":
         return True
     return all(0 < len(side.at(name)) < len(file.at(name)) for side in sides)
 
 
-def _doubles(file: File) -> Doubles:
+def _duplicates_in(file: File) -> Duplicates:
     found = {(r.kind, f"{r.scope}({r.name})" if r.scope else r.name): r.line for r in file.usage.repeats}
     first: dict[str, Definition] = {}
     repeated = ""
@@ -45,7 +45,7 @@ def _doubles(file: File) -> Doubles:
         names = [p.name for p in definition.parameters or () if definition.signature and p.name.strip("_")]
         for name in sorted(name for name, count in Counter(names).items() if count > 1) if names[1:] else ():
             found["parameter", f"{definition.qualified}({name})"] = definition.start_line
-    return found | _import_doubles(file)
+    return found | _duplicate_imports(file)
 
 
 def _is_harmless(file: File, one: Definition, other: Definition) -> bool:
@@ -57,7 +57,7 @@ def _is_harmless(file: File, one: Definition, other: Definition) -> bool:
     return lines[one.start_line - 1 : one.end_line] == lines[other.start_line - 1 : other.end_line]
 
 
-def _import_doubles(file: File) -> Doubles:
+def _duplicate_imports(file: File) -> Duplicates:
     by_alias: defaultdict[str, list[Import]] = defaultdict(list)
     for item in file.outline.imports:
         if item.alias.strip("_") and not item.nested:
@@ -87,17 +87,17 @@ def _across_files(merge: Merge) -> Iterator[Conflict]:
         return {posixpath.dirname(file.path) for file in merge.files(side) if file.rules.reach != "file"}
 
     common = folders(merge.left) & folders(merge.right)
-    holders: defaultdict[str, list[tuple[File, Definition]]] = defaultdict(list)
+    definers: defaultdict[str, list[tuple[File, Definition]]] = defaultdict(list)
     for file in merge.files():
         if posixpath.dirname(file.path) in common:
             for identity, definition in shared_identities(file).items():
-                holders[identity].append((file, definition))
-    for identity, held in holders.items():
-        if len(held) > 1 and all(
-            sum(identity in shared_identities(side.file(file.path)) for file, _ in held) == 1
+                definers[identity].append((file, definition))
+    for identity, places in definers.items():
+        if len(places) > 1 and all(
+            sum(identity in shared_identities(side.file(file.path)) for file, _ in places) == 1
             for side in (merge.left, merge.right)
         ):
-            (one, _), (other, definition) = held[:2]
+            (one, _), (other, definition) = places[:2]
             name = definition.qualified
             message = f"{merge.both} both add the {definition.kind} `{name}`, in {one.path} and {other.path}"
             yield Conflict("duplicate", other.path, definition.start_line, name, message, related=one.path)

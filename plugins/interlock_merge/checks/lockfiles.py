@@ -1,4 +1,4 @@
-"""A lockfile that both sides changed is regenerated or refused: its text merging proves nothing."""
+"""A lockfile that both sides changed is regenerated or refused: a clean merge of it may still be wrong."""
 
 import json
 import posixpath

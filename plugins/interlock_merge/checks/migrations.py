@@ -9,7 +9,7 @@ from interlock_merge.checks.versions import Merge, Side
 
 
 def migration_keys(path: str, content: bytes | None) -> dict[str, str]:
-    """What only one new migration may have, each with the words for it."""
+    """A migration's number and parents, which no other new one may share, each with its description."""
     for rule in conventions().migrations if content is not None else ():
         if not (place := re.fullmatch(rule.path, path)):
             continue
@@ -45,7 +45,7 @@ def clashing_migrations(merge: Merge) -> Iterator[Conflict]:
 
 
 def _new(merge: Merge, side: Side, other: Side) -> dict[str, tuple[str, str]]:
-    """The keys that a side brings in files that the other does not have as well."""
+    """The keys that a side adds in files that the other does not have as well."""
     found: dict[str, tuple[str, str]] = {}
     for path, content in sorted(side.version.changed.items()):
         if other.version.changed.get(path) is None:

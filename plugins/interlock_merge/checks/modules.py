@@ -56,7 +56,7 @@ class Modules:
             return
         if relative := _relative(rules, module):
             up, rest = relative
-            yield _join(_home(importer), *[".."] * up, rest.replace(rules.separator, "/"))
+            yield _join(_import_folder(importer), *[".."] * up, rest.replace(rules.separator, "/"))
             if rest != module:
                 return
         for prefix in rules.rooted:
@@ -65,17 +65,17 @@ class Modules:
                 above = self._roots.get(rest.partition("/")[0].partition(".")[0], ())
                 for root in dict.fromkeys([*folders_above(importer.path), *above]):
                     # Inside a package, `import json` does not mean the `json.py` next door.
-                    if prefix or not self._holds(root, rules.index_files):
+                    if prefix or not self._has_any(root, rules.index_files):
                         yield _join(root, rest)
 
-    def _holds(self, folder: str, names: Iterable[str]) -> bool:
+    def _has_any(self, folder: str, names: Iterable[str]) -> bool:
         return any(self._version.read(_join(folder, name)) is not None for name in names)
 
     def _under_manifest(self, importer: File, module: str) -> str | None:
         rules = importer.rules
         first, *rest = module.split(rules.separator)
         for folder in folders_above(importer.path) if rules.manifest else ():
-            if first == rules.manifest_alias and self._holds(folder, rules.root_files):
+            if first == rules.manifest_alias and self._has_any(folder, rules.root_files):
                 return _join(folder, *rest)
             if content := self._version.read(_join(folder, rules.manifest)):
                 declared = re.search(rules.manifest_name, content.decode(errors="replace"))
@@ -88,7 +88,7 @@ class Modules:
         return None
 
 
-def _home(importer: File) -> str:
+def _import_folder(importer: File) -> str:
     """The folder that relative imports start from."""
     folder, name = posixpath.split(importer.path)
     if importer.rules.relative_to_module and name not in importer.rules.index_files:

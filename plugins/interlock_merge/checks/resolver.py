@@ -11,7 +11,7 @@ from interlock.syntax import SELF, SUPER, UNKNOWN, Definition, Import, Reference
 from interlock_merge.checks.modules import Modules
 from interlock_merge.checks.versions import File, Version, word_of
 
-MAX_FILES = 60  # a name that more files mention is looked for only in those that changed or bear it
+MAX_FILES = 60  # a name that more files mention is looked for only in changed files and those named after it
 MAX_STEPS = 12  # through re-exports and base classes
 TYPES = frozenset({"class", "struct", "interface", "enum", "trait", "type"})
 
@@ -35,6 +35,7 @@ class Meaning:
         return self.state == "found"
 
 
+# OPAQUE is a name that exists, with no definition for us to read.
 OPAQUE, MISSING, UNSURE = Meaning("found"), Meaning("missing"), Meaning("unsure")
 
 
@@ -86,8 +87,8 @@ class Resolver:
             types = [Target(file, d) for d in file.at(self._enclosing_type(file, reference.scope) or "")]
             inherited = _first(self._inherited(types, reference.name, 0))
             return inherited if inherited.found else UNSURE  # every class has a root that we cannot see
-        holder = self._dotted(file, reference.scope, reference.receiver, 0)
-        return self._inside(holder, reference.name, 0)
+        owner_meaning = self._dotted(file, reference.scope, reference.receiver, 0)
+        return self._inside(owner_meaning, reference.name, 0)
 
     def imported(self, file: File, item: Import, steps: int = 0) -> Meaning:
         name = "" if item.name in ("*", "default") else item.name
@@ -139,7 +140,7 @@ class Resolver:
     def _top(self, file: File, name: str, steps: int) -> Meaning:
         """A name at the top level of a file, which is also what an importer sees."""
         if (file, name) not in self._tops:
-            self._tops[file, name] = MISSING  # modules may import one another in a ring
+            self._tops[file, name] = MISSING  # modules may import one another in a cycle
             self._tops[file, name] = (
                 UNSURE if steps > MAX_STEPS else _first(self._top_places(file, name, steps))
             )
@@ -208,10 +209,10 @@ class Resolver:
             meaning = self._inside(meaning, name, steps + 1)
         return meaning
 
-    def _inside(self, holder: Meaning, name: str, steps: int) -> Meaning:
-        if not holder.targets:
-            return OPAQUE if holder.found else UNSURE
-        return _first(self._inside_one(target, name, steps) for target in holder.targets)
+    def _inside(self, owner_meaning: Meaning, name: str, steps: int) -> Meaning:
+        if not owner_meaning.targets:
+            return OPAQUE if owner_meaning.found else UNSURE
+        return _first(self._inside_one(target, name, steps) for target in owner_meaning.targets)
 
     def _inside_one(self, target: Target, name: str, steps: int) -> Meaning:
         file, definition = target.file, target.definition
@@ -259,7 +260,7 @@ class Resolver:
         if own and not file.rules.implicit_self:
             return _found(own)
         inherited = _first(self._inherited(types, name, steps))
-        if own or inherited.found:  # a base class may hold further overloads
+        if own or inherited.found:  # a base class may have further overloads
             return _found(own + list(inherited.targets)) if own else inherited
         if any(
             r.receiver in (SELF, short) and owner in _outward(r.scope) for r in file.bindings.get(name, ())
@@ -274,8 +275,8 @@ class Resolver:
             assert target.definition
             outer = target.definition.qualified.rpartition(".")[0]
             for base in target.definition.bases:
-                holder = self._dotted(target.file, outer, base, steps + 3)
-                yield self._inside(holder, name, steps + 1) if holder.targets else UNSURE
+                owner_meaning = self._dotted(target.file, outer, base, steps + 3)
+                yield self._inside(owner_meaning, name, steps + 1) if owner_meaning.targets else UNSURE
 
 
 def _qualified(target: Target) -> str:

@@ -52,7 +52,7 @@ def check_changes(
 ) -> list[Conflict]:
     """Check two sets of changed files against each other. None stands for a deleted file.
 
-    `merged` may hold the merged text of files that both changed. A file whose text conflicts is left out.
+    `merged` may give the merged text of files that both changed. A file whose text conflicts is left out.
     """
     from interlock_merge.files import merge_file
     from interlock_merge.results import Tier

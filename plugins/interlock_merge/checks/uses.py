@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from interlock.syntax import SELF, SUPER, UNKNOWN, Import, Reference
-from interlock_merge.checks import calls
+from interlock.syntax import SELF, SUPER, UNKNOWN, Call, Import, NameRules, Parameter, Reference
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.footprints import use_key
 from interlock_merge.checks.resolver import MAX_FILES, TYPES, Meaning, Resolver, Target
@@ -22,8 +21,8 @@ def broken_uses(merge: Merge) -> Iterator[Conflict]:
     changed = merge.left.version.changed.keys() | merge.right.version.changed.keys()
     merged = Resolver(merge.merged, changed)
     left, right = (Resolver(side.version, changed) for side in (merge.left, merge.right))
-    yield from _Judge(merge, merge.left, merge.right, (left, right, merged)).conflicts()
-    yield from _Judge(merge, merge.right, merge.left, (right, left, merged)).conflicts()
+    yield from _UseChecker(merge, merge.left, merge.right, (left, right, merged)).conflicts()
+    yield from _UseChecker(merge, merge.right, merge.left, (right, left, merged)).conflicts()
 
 
 def _grouped(references: Sequence[Reference]) -> dict[tuple[str, str, str | None], list[Reference]]:
@@ -39,8 +38,8 @@ def _distinct(references: Sequence[Reference]) -> list[Reference]:
     return list({(r.scope, r.local): r for r in reversed(references)}.values())[::-1]
 
 
-def _as_written(use: Reference, file: File, candidates: Sequence[Reference], own: File) -> Reference:
-    """The use in its author's file that a merged one came from. In doubt, one that is no variable."""
+def _original_use(use: Reference, file: File, candidates: Sequence[Reference], own: File) -> Reference:
+    """The use in its author's file that a merged one came from. Of equals, one that is not local."""
     line = file.lines[use.line - 1].strip()
     return max(
         candidates, key=lambda r: (r.scope == use.scope, own.lines[r.line - 1].strip() == line, not r.local)
@@ -51,8 +50,8 @@ def _wildcards(file: File) -> set[str]:
     return {item.module for item in file.outline.imports if item.name == "*"}
 
 
-class _Judge:
-    """Holds what `user` wrote against what `changer` did. A use must work alone and fail merged."""
+class _UseChecker:
+    """Finds the uses that `user` added which work in its own version, and fail with `changer`'s changes."""
 
     def __init__(self, merge: Merge, user: Side, changer: Side, resolvers: Sequence[Resolver]) -> None:
         self._merge, self._user, self._changer = merge, user, changer
@@ -69,15 +68,17 @@ class _Judge:
                 continue
             theirs = self._changer.file(file.path)
             yield from self._imports(file, own, theirs)
-            # Reading uses is dear, so lines first tell whether any could matter. A variable can only
+            # Reading uses is slow, so first see whether any line could matter. A variable can only
             # have gone if the line that made it has.
-            fresh = file.lines_beyond(theirs)
+            new_lines = file.lines_beyond(theirs)
             aliases = {item.alias for item in file.outline.imports if item.name in suspects}
             lost = words_in(own.lines_beyond(file))
             if lost and file.outline.has_errors and not own.outline.has_errors:
                 continue  # a new syntax error can move any function's bounds
-            if any(words_in(fresh) & group for group in (words, aliases, lost)):
-                new = [r for r in file.usage.references if not r.local and file.lines[r.line - 1] in fresh]
+            if any(words_in(new_lines) & group for group in (words, aliases, lost)):
+                new = [
+                    r for r in file.usage.references if not r.local and file.lines[r.line - 1] in new_lines
+                ]
                 names = {r.name for r in new if r.name in suspects or r.name in aliases}
                 if uses := [r for r in new if r.name in names or (r.name in lost and not r.receiver)]:
                     yield from self._references(file, own, theirs, uses, names)
@@ -107,7 +108,7 @@ class _Judge:
             if key not in mine or len(merged[key]) <= len(had.get(key, ())):
                 continue
             for use in _distinct(uses):
-                original = _as_written(use, file, mine[key], own)
+                original = _original_use(use, file, mine[key], own)
                 if not (original.local or use.name in suspects):
                     continue
                 before, after = self._before.reference(own, original), self._after.reference(file, use)
@@ -121,7 +122,7 @@ class _Judge:
                     yield conflict
 
     def _fails_alone(self, theirs: File | None, use: Reference) -> bool:
-        """Whether the changer's own file uses the name in vain: then we misread it, or it was broken."""
+        """Whether the name is undefined in the changer's own file too. Then the merge is not the cause."""
         if theirs is None:
             return False
         same = [r for r in theirs.usage.references if (r.name, r.receiver) == (use.name, use.receiver)]
@@ -137,18 +138,18 @@ class _Judge:
         if before.found and after.state == "missing" and (use.receiver or file.rules.reach != "project"):
             return True
         # Syntax cannot say what the name means here. It still counts if it has left the project altogether.
-        if not before.found and not (use.receiver and self._is_likely_ours(file, use)):
+        if not before.found and not (use.receiver and self._is_likely_in_project(file, use)):
             return False
         return self._has_vanished(file, use.name)
 
     def _may_be_misread(self, before: Meaning, name: str) -> bool:
-        """Whether a definition may only be hidden by a syntax error, as in a half-made edit."""
-        homes = (self._changer.version.file(target.file.path) for target in before.targets)
-        return any(home and home.outline.has_errors and word_of(name) in home.words for home in homes)
+        """Whether a definition may only be hidden by a syntax error, as in an unfinished edit."""
+        definers = (self._changer.version.file(target.file.path) for target in before.targets)
+        return any(file and file.outline.has_errors and word_of(name) in file.words for file in definers)
 
-    def _is_likely_ours(self, file: File, use: Reference) -> bool:
+    def _is_likely_in_project(self, file: File, use: Reference) -> bool:
         olds = [old for old in self._removed.get(use.name, ()) if old.rules.family == file.rules.family]
-        if any(_is_near(file, use, Target(old, d)) for old in olds for d in old.named(use.name)):
+        if any(_is_likely_target(file, use, Target(old, d)) for old in olds for d in old.named(use.name)):
             return True
         bindings = [binding for old in olds for binding in old.bindings.get(use.name, ())]
         return bool(_DISTINCTIVE.search(use.name)) and any(b.receiver == SELF for b in bindings)
@@ -167,18 +168,18 @@ class _Judge:
 
     def _call(self, file: File, use: Reference, before: Meaning, after: Meaning) -> Conflict | None:
         old, new = _callees(self._before, file, use, before), _callees(self._after, file, use, after)
-        if not old or not new or not all(_misfit(use, target) for target in new):
-            fault = _shifted(use, old, new)
+        if not old or not new or not all(_call_error(use, target) for target in new):
+            error = _moved_argument_error(use, old, new)
         else:
-            fault = None if all(_misfit(use, target) for target in old) else _misfit(use, new[0])
-        if not fault:
+            error = None if all(_call_error(use, target) for target in old) else _call_error(use, new[0])
+        if not error:
             return None
         definition = new[0].definition
         assert definition
         now = f" to `{definition.signature}`" if definition.signature else ""
         message = (
             f"{self._user.name} calls `{use.name}` the old way at {file.path}:{use.line},"
-            f" but {self._changer.name} changed it{now} in {new[0].file.path}: {fault}"
+            f" but {self._changer.name} changed it{now} in {new[0].file.path}: {error}"
         )
         return Conflict(
             "signature", file.path, use.line, definition.qualified, message, related=new[0].file.path
@@ -199,7 +200,7 @@ class _Judge:
         return Conflict("dangling", file.path, line, name, message, related=source)
 
 
-def _is_near(file: File, use: Reference, target: Target) -> bool:
+def _is_likely_target(file: File, use: Reference, target: Target) -> bool:
     """Whether a member of an unknown receiver is likely to be this one."""
     assert target.definition
     owner = target.definition.qualified.rpartition(".")[0].rpartition(".")[2]
@@ -217,7 +218,7 @@ def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -
         targets = resolver.named(file, use.name)
         if len({t.definition and t.definition.qualified for t in targets}) != 1:
             return []
-        if not _is_near(file, use, targets[0]):
+        if not _is_likely_target(file, use, targets[0]):
             return []
     callees: list[Target] = []
     for target in targets:
@@ -232,12 +233,12 @@ def _callees(resolver: Resolver, file: File, use: Reference, meaning: Meaning) -
     return callees if known else []
 
 
-def _misfit(use: Reference, target: Target) -> str | None:
+def _call_error(use: Reference, target: Target) -> str | None:
     assert use.call and target.definition and target.definition.parameters is not None
     parameters, call = target.definition.parameters, use.call
     if _passes_receiver(use, target):
         call = attrs.evolve(call, positional=max(call.positional - 1, 0))
-    return calls.misfit(call, parameters, target.file.rules)
+    return _argument_error(call, parameters, target.file.rules)
 
 
 def _passes_receiver(use: Reference, target: Target) -> bool:
@@ -250,9 +251,44 @@ def _passes_receiver(use: Reference, target: Target) -> bool:
     return by_type and not use.instance
 
 
-def _shifted(use: Reference, old: Sequence[Target], new: Sequence[Target]) -> str | None:
-    if len(old) != 1 or len(new) != 1 or _misfit(use, old[0]) or _passes_receiver(use, old[0]):
+def _moved_argument_error(use: Reference, old: Sequence[Target], new: Sequence[Target]) -> str | None:
+    if len(old) != 1 or len(new) != 1 or _call_error(use, old[0]) or _passes_receiver(use, old[0]):
         return None
     before, after = old[0].definition, new[0].definition
     assert use.call and before and after
-    return calls.shifted(use.call, before.parameters or (), after.parameters or ())
+    return _argument_moved(use.call, before.parameters or (), after.parameters or ())
+
+
+def _positions(parameters: Sequence[Parameter]) -> list[Parameter]:
+    return [parameter for parameter in parameters if parameter.kind == "plain"]
+
+
+def _argument_error(call: Call, parameters: Sequence[Parameter], rules: NameRules) -> str | None:
+    """What is wrong with the call, if anything."""
+    kinds = {parameter.kind for parameter in parameters}
+    if rules.keywords_as_map and call.keywords and not kinds & {"keyword", "keywords"}:
+        call = Call(call.positional + 1, spread=call.spread)
+    positions = _positions(parameters)
+    if call.positional > len(positions) and "rest" not in kinds:
+        return f"it passes {call.positional} by position where {len(positions)} fit"
+    filled = positions[: call.positional]
+    rest = positions[call.positional :] + [p for p in parameters if p.kind == "keyword"]
+    for keyword in call.keywords:
+        if any(parameter.name == keyword for parameter in filled):
+            return f"it gives `{keyword}` twice"
+        if "keywords" not in kinds and all(parameter.name != keyword for parameter in rest):
+            return f"there is no parameter `{keyword}`"
+    if not call.spread and not rules.loose_calls:
+        for parameter in rest:
+            if not parameter.optional and parameter.name not in call.keywords:
+                return f"it leaves out `{parameter.name}`" if parameter.name else "it leaves out an argument"
+    return None
+
+
+def _argument_moved(call: Call, old: Sequence[Parameter], new: Sequence[Parameter]) -> str | None:
+    """Whether an argument now lands on another parameter, though the one that it was for is still there."""
+    names = {parameter.name for parameter in new} - {"", "_"}
+    for _, before, after in zip(range(call.positional), _positions(old), _positions(new), strict=False):
+        if before.name != after.name and before.name in names:
+            return f"its argument for `{before.name}` now goes to `{after.name}`"
+    return None

@@ -1,4 +1,4 @@
-"""The four versions of a project in a merge, each read only as far as it is asked about."""
+"""The four versions of a project in a merge: base, left, right and merged. Files are read on first use."""
 
 import re
 from collections import Counter, defaultdict
@@ -84,7 +84,7 @@ class File:
 
 
 class Ancestor:
-    """The commit under all four versions. Without one, the files given are the whole project."""
+    """The merge base, for files that no side changed. With no commit, the given files are the project."""
 
     def __init__(self, plane: "Plane", commit: str | None) -> None:
         self._repository, self._commit = plane.repository if commit else None, commit or ""
@@ -133,7 +133,7 @@ class Version:
         return extractor.names.family if extractor else ""
 
     def mentioning(self, name: str, family: str) -> list[str]:
-        """The files of a family of languages that may hold a name."""
+        """The files of a family of languages that may mention a name."""
         word = word_of(name)
         paths = [path for path in self.ancestor.mentioning(word) if path not in self.changed]
         return [path for path in paths + self.changes_with(word) if self.family(path) == family]
@@ -147,7 +147,7 @@ class Version:
 class Side:
     name: str
     version: Version
-    paths: Mapping[str, str] = attrs.field(factory=dict)  # merged path -> its own, where a rename parts them
+    paths: Mapping[str, str] = attrs.field(factory=dict)  # merged path -> its own, if renamed
 
     def file(self, merged_path: str) -> File | None:
         return self.version.file(self.paths.get(merged_path, merged_path))

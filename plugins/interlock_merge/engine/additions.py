@@ -1,4 +1,4 @@
-"""What both sides added: at one point, under one name, or as a whole node."""
+"""Merges what both sides added: at one point, under one name, or as a whole node."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -6,9 +6,8 @@ from itertools import islice
 
 from interlock_merge.engine import diff
 from interlock_merge.engine.compare import includes, same, same_item
-from interlock_merge.engine.order import Choice, Order
 from interlock_merge.engine.roles import CLOSERS, IMPORTS, OPENERS
-from interlock_merge.engine.steps import Clash, Doubt, Entry, Run, Step
+from interlock_merge.engine.steps import Child, Choice, ConflictStep, Order, Run, Step, TrialStep
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
 
 
@@ -16,7 +15,7 @@ def at_one_point(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[
     """Both runs, with what they evidently have in common written once."""
     pairs = _shared(left, right)
     if pairs and not len(pairs) == len(left) == len(right) and not _commute(left, right):
-        yield Doubt("{left} and {right} add partly the same code at one point", parent)
+        yield TrialStep("{left} and {right} add partly the same code at one point", parent)
     yield from _around(pairs, left, right, parent, order)
 
 
@@ -25,7 +24,7 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
 
     def key(item: Item) -> Hashable:
         tree = item.core
-        by_kind = not parent.role.listing or (tree.role.joinable and tree.identity is None)
+        by_kind = not parent.role.is_list or (tree.role.joinable and tree.identity is None)
         return tree.kind if by_kind else (tree.kind, *tree.text.split())
 
     def conditions(run: Run) -> list[bytes]:
@@ -34,22 +33,22 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         ]
 
     if conditions(left) != conditions(right):
-        yield Doubt("{left} and {right} both add it, under different conditions", parent)
+        yield TrialStep("{left} and {right} both add it, under different conditions", parent)
     pairs = diff.match([*map(key, left)], [*map(key, right)])
     pairs = {
         i: j
         for i, j in pairs.items()
         if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
     }
-    qualified = not parent.role.listing and not len(pairs) == len(left) == len(right)
-    if qualified and not any(tree.role.imports for tree in parent.lineage()):
-        yield Doubt("{left} and {right} both add it, and one says more of it than the other", parent)
+    qualified = not parent.role.is_list and not len(pairs) == len(left) == len(right)
+    if qualified and not any(tree.role.imports for tree in parent.ancestors()):
+        yield TrialStep("{left} and {right} both add it, and one says more of it than the other", parent)
     yield from _around(pairs, left, right, parent, order)
 
 
 def are_lists(left: Tree, right: Tree) -> bool:
     """Whether two new nodes in one place make one list, as base classes or bracketed imports do."""
-    if left.kind != right.kind or not left.role.listing or left.identity is not None:
+    if left.kind != right.kind or not left.role.is_list or left.identity is not None:
         return False
     return not left.role.imports or any(item.core.kind in OPENERS for item in (*left.items, *right.items))
 
@@ -57,7 +56,7 @@ def are_lists(left: Tree, right: Tree) -> bool:
 def _shared(left: Run, right: Run) -> diff.Pairs:
     if not (left and right):
         return {}
-    one_fits = len(left) == len(right) == 1 and not left[0].parent.role.listing
+    one_fits = len(left) == len(right) == 1 and not left[0].parent.role.is_list
     if (one_fits or (left[0].core.commutes and left[0].core.role.joinable)) and are_lists(
         left[0].core, right[0].core
     ):
@@ -92,42 +91,44 @@ def _around(pairs: diff.Pairs, left: Run, right: Run, parent: Tree, order: Order
     i = j = 0
     for next_i, next_j in sorted(pairs.items()):
         yield from _interleave(left[i:next_i], right[j:next_j], parent, order)
-        yield Entry(None, left[next_i], right[next_j])
+        yield Child(None, left[next_i], right[next_j])
         i, j = next_i + 1, next_j + 1
     yield from _interleave(left[i:], right[j:], parent, order)
 
 
 def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     """One run and then the other, except where the language wants a kind of child earlier or later."""
-    first, second = [Entry.only(LEFT, item) for item in left], [Entry.only(RIGHT, item) for item in right]
+    first, second = [Child.only(LEFT, item) for item in left], [Child.only(RIGHT, item) for item in right]
     if left and right and not _commute(left, right):
-        fits = parent.role.listing or all(item.core.role.prefix for item in (*left, *right))
+        fits = parent.role.is_list or all(item.core.role.prefix for item in (*left, *right))
         if not fits or _both_end(left[-1].core, right[-1].core):
-            yield Clash(left, right, "{left} and {right} add different code where only one fits", parent)
+            yield ConflictStep(
+                left, right, "{left} and {right} add different code where only one fits", parent
+            )
             return
-        yield Doubt("{left} and {right} both add code at one point", parent)
+        yield TrialStep("{left} and {right} both add code at one point", parent)
         if order.right_first(Choice.LISTS if parent.role.separator else Choice.STATEMENTS):
             first, second = second, first
     if not (left and right):
         yield from first + second
         return
-    if _heads_next(first[-1].item):
+    if _is_overload_signature(first[-1].item):
         first, second = second, first
     preparing = {*_above_imports(left), *_above_imports(right)}
 
-    def rank(entry: Entry) -> int:
-        return IMPORTS if entry.item in preparing else entry.item.core.rank
+    def rank(child: Child) -> int:
+        return IMPORTS if child.item in preparing else child.item.core.rank
 
     waiting = second[::-1]
-    for entry in first:
-        while waiting and rank(waiting[-1]) < rank(entry):
+    for child in first:
+        while waiting and rank(waiting[-1]) < rank(child):
             yield waiting.pop()
-        yield entry
+        yield child
     yield from reversed(waiting)
 
 
-def _heads_next(item: Item) -> bool:
-    """Whether it is an overload's signature, which nothing may part from the definition below."""
+def _is_overload_signature(item: Item) -> bool:
+    """Whether it is an overload's signature, which must stay directly above its definition."""
     following = item.parent.items[item.index + 1 : item.index + 2]
     if not (following and item.core.identity) or item.core.may_repeat or item.core.role.imports:
         return False
@@ -137,7 +138,7 @@ def _heads_next(item: Item) -> bool:
 
 def _commute(left: Run, right: Run) -> bool:
     def free(item: Item) -> bool:
-        return item.core.commutes or (item.parent.role.listing and item.core.kind in "()")
+        return item.core.commutes or (item.parent.role.is_list and item.core.kind in "()")
 
     def inert(item: Item) -> bool:
         return free(item) and not (item.core.is_evaluated or item.registrations)
@@ -151,7 +152,7 @@ def _commute(left: Run, right: Run) -> bool:
         return False
     if all(map(free, (*left, *right))):
         return True
-    # A function commutes with any statement, but a key does not with a spread that may hold it too.
+    # A function commutes with any statement, but a key does not with a `...spread`, which may set it too.
     return not left[0].parent.role.separator and any(all(map(inert, run)) for run in runs)
 
 
@@ -170,11 +171,11 @@ def _both_end(one: Tree, other: Tree) -> bool:
     return one.role.final and other.role.final and one.role.rank == other.role.rank
 
 
-def pair_twins(steps: list[Step]) -> list[Step] | None:
-    """Make one entry, at the earlier place, of what both added under one name. None if there is none."""
-    added: dict[Hashable, list[tuple[int, Entry]]] = defaultdict(list)
+def pair_same_additions(steps: list[Step]) -> list[Step] | None:
+    """Make one child, at the earlier place, of what both added under one name. None if there is none."""
+    added: dict[Hashable, list[tuple[int, Child]]] = defaultdict(list)
     for index, step in enumerate(steps):
-        if isinstance(step, Entry) and step.side and (key := _twin_key(step.item.core)):
+        if isinstance(step, Child) and step.side and (key := _addition_key(step.item.core)):
             added[key, step.item.conditions].append((index, step))
     replaced: dict[int, Step | None] = {}
     for found in added.values():
@@ -186,13 +187,13 @@ def pair_twins(steps: list[Step]) -> list[Step] | None:
                 and right
                 and ((left.core.is_keyed and not left.core.may_repeat) or same(left.core, right.core))
             ):
-                replaced |= {first: Entry(None, left, right), second: None}
+                replaced |= {first: Child(None, left, right), second: None}
     if not replaced:
         return None
     return [kept for index, step in enumerate(steps) if (kept := replaced.get(index, step))]
 
 
-def _twin_key(tree: Tree) -> Hashable:
+def _addition_key(tree: Tree) -> Hashable:
     if tree.is_keyed:
         return tree.kind, tree.identity
     return (tree.kind, tree.words) if tree.commutes and not tree.role.text else None

@@ -8,9 +8,10 @@ from interlock_merge.engine import diff
 from interlock_merge.engine.compare import descendants, in_common, similarity
 from interlock_merge.engine.tree import Item, Tree
 
+# The least similarity at which a new node counts as an old one, edited.
 _ALIKE = 0.5
-_RENAMED = 0.6  # with a new name, the rest has to say more
-_IN_ITS_PLACE = 0.25  # the only candidate needs less
+_RENAMED = 0.6  # if its name changed
+_IN_ITS_PLACE = 0.25  # if it is the only candidate
 _MAX_COMPARISONS = 2500
 
 
@@ -50,7 +51,7 @@ def _in_place(old: Sequence[Item], new: Sequence[Item]) -> bool:
     for one, other in zip(old, new, strict=True):
         if one.core.text != other.core.text:
             kind = one.core.kind
-            if kind != other.core.kind or kind in kinds or one.parent.role.listing:
+            if kind != other.core.kind or kind in kinds or one.parent.role.is_list:
                 return False
             if not _is_container(one.core) or not _is_container(other.core):
                 return False
@@ -104,19 +105,19 @@ def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
 
 def _is_edit(one: Tree, other: Tree, new: list[Item], *, alone: bool) -> bool:
     score = similarity(one, other)
-    return score >= _needed(one, other, alone) and not _lies_deeper(one, other, score, new)
+    return score >= _min_similarity(one, other, alone) and not _better_match_inside(one, other, score, new)
 
 
 def _start_alike(one: Tree, other: Tree) -> bool:
-    """Whether they share a first line that says something, which counts for more than their sizes."""
+    """Whether they share a first line of three words or more. Such a pair is tried before any other."""
     first = one.text.partition(b"\n")[0]
     return len(first.split()) > 2 and first == other.text.partition(b"\n")[0]
 
 
-def _needed(one: Tree, other: Tree, alone: bool) -> float:
+def _min_similarity(one: Tree, other: Tree, alone: bool) -> float:
     """How alike two nodes must be to count as one that was edited. `alone`: no others are of their kind."""
     if one.identity != other.identity and one.is_keyed:
-        if alone and but_for_name(one) == but_for_name(other):
+        if alone and without_name(one) == without_name(other):
             return 0
         return _RENAMED if len(one.words) > 2 else math.inf
     if not alone:
@@ -124,11 +125,11 @@ def _needed(one: Tree, other: Tree, alone: bool) -> float:
     return 0 if one.is_leaf or _is_container(one) or one.commutes else _IN_ITS_PLACE
 
 
-def but_for_name(tree: Tree) -> list[bytes]:
+def without_name(tree: Tree) -> list[bytes]:
     return tree.text.replace(tree.identity[0], b"", 1).split() if tree.identity else tree.text.split()
 
 
-def _lies_deeper(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
+def _better_match_inside(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
     """Whether a better match is inside the new code, so that `other` only wraps or displaces it."""
     if one.role.prose or len(new) > _MAX_COMPARISONS**0.5:
         return False
@@ -140,11 +141,11 @@ def _lies_deeper(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
         for inner in descendants(item, at_least=at_least):
             if inner is item or inner.core.kind != one.kind or similarity(one, inner.core) <= score:
                 continue
-            # A node that has grown still holds its old parts, but none of them holds all that it kept.
+            # A node that has grown still has its old parts, but no one part has all the words that it kept.
             if not inside_other or in_common(one, inner.core) >= kept:
                 return True
     return False
 
 
 def _is_container(tree: Tree) -> bool:
-    return tree.role.listing and tree.identity is None
+    return tree.role.is_list and tree.identity is None

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from interlock.trees import Node
-from interlock_merge.engine.output import Output, Shape
+from interlock_merge.engine.output import Output, WrittenNode
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
-def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
+def lost_or_revived(versions: Sequence[bytes], merged: bytes) -> str | None:
     """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
     lines = [Counter(text.split(b"\n")) for text in (*versions, merged)]
     changed = {line for found in lines[1:] for line, _ in found.items() ^ lines[0].items()}
@@ -20,20 +20,20 @@ def discrepancy(versions: Sequence[bytes], merged: bytes) -> str | None:
     untouched = counts[0] & counts[1] & counts[2] & counts[3]
     base, left, right, result = (found - untouched for found in counts)
     # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
-    telling = _words(line for line in result if lines[0][line] < 2)
+    in_unique_lines = _words(line for line in result if lines[0][line] < 2)
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):
         if lost := _words(line for line in side if line not in lines[3]) - _words(base) - _words(result):
             return _reason("lose", min(lost), f"{name} adds")
         # A word is the other side's to keep if any of its own lines has it.
-        if revived := (_words(base) - _words(side) - _words(other - base)) & telling:
+        if revived := (_words(base) - _words(side) - _words(other - base)) & in_unique_lines:
             return _reason("bring back", min(revived), f"{name} removes")
     return None
 
 
-def misread(output: Output, root: Node) -> Shape | None:
+def misparsed(output: Output, root: Node) -> WrittenNode | None:
     """A statement that no longer parses as itself, as when a line with no semicolon runs on into it."""
     offsets = [0, *accumulate(map(len, output.pieces))]
-    starts = sorted(offsets[shape.start] for shape in output.shapes)
+    starts = sorted(offsets[written.start] for written in output.nodes)
     ends: dict[tuple[int, str], int] = {}
     stack = [root]
     while stack:
@@ -42,7 +42,7 @@ def misread(output: Output, root: Node) -> Shape | None:
         if at < len(starts) and starts[at] < node.end_byte:
             ends.setdefault((node.start_byte, node.type), node.end_byte)
             stack += node.children
-    lost = (s for s in output.shapes if ends.get((offsets[s.start], s.tree.node.type), 0) < offsets[s.stop])
+    lost = (s for s in output.nodes if ends.get((offsets[s.start], s.tree.node.type), 0) < offsets[s.stop])
     return next(lost, None)
 
 

@@ -32,7 +32,7 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
 
 
 def same_item(one: Item, other: Item, *, comments: bool = True) -> bool:
-    if comments and one.remark.split() != other.remark.split():
+    if comments and one.comment_after.split() != other.comment_after.split():
         return False
     mixed = one.separator and other.separator and one.separator[-1] != other.separator[-1]
     if mixed and ";" not in one.core.source.grammar.rules.optional:  # `[0; n]` is not `[0, n]`
@@ -85,7 +85,7 @@ def is_filler(item: Item, comments: bool) -> bool:
         return not comments
     # A list's own brackets are implied by its kind, or optional, as round imported names.
     is_bracket = item.core.kind in "()" and bool(item.parent.role.separator or item.parent.role.imports)
-    return (is_bracket or item.core.role.optional) and not item.remark
+    return (is_bracket or item.core.role.optional) and not item.comment_after
 
 
 def _meaningful(tree: Tree, comments: bool) -> list[Item]:
@@ -96,7 +96,11 @@ def _ungrouped(tree: Tree) -> Tree:
     if not tree.role.grouping:
         return tree
     inside = [item for item in tree.items if item.core.kind not in OPENERS | CLOSERS]
-    return inside[0].core if len(inside) == 1 and not any(i.lead or i.remark for i in tree.items) else tree
+    return (
+        inside[0].core
+        if len(inside) == 1 and not any(i.lead or i.comment_after for i in tree.items)
+        else tree
+    )
 
 
 def _dedented(text: bytes) -> str:

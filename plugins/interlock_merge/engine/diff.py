@@ -10,7 +10,7 @@ from rapidfuzz.distance import LCSseq, Postfix, Prefix
 
 Pairs = dict[int, int]  # an index in the base -> an index in a side; both only rise
 
-_MAX_CELLS = 25_000_000  # of an exact comparison; a larger stretch with no anchor counts as replaced
+_MAX_CELLS = 25_000_000  # of an exact comparison; a larger gap with no anchor counts as replaced
 
 
 class Block(NamedTuple):
@@ -30,7 +30,7 @@ class Hunk(NamedTuple):
 
 
 class Region(NamedTuple):
-    """A stretch of the base with the hunks, from either side, that overlap in it."""
+    """A range of the base with the hunks, from either side, that overlap in it."""
 
     old: range
     hunks: list[Hunk]

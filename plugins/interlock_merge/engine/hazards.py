@@ -1,51 +1,53 @@
-"""What one side adds to a list may fit there, and yet not suit what the other side did to the list."""
+"""Changes to one list that merge but may not work together: a reordering, one name twice, an early use."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 
 from interlock_merge.engine.align import name_of
-from interlock_merge.engine.homes import Homes
-from interlock_merge.engine.roles import FOLD
-from interlock_merge.engine.steps import OTHER, Doubt, Entry, Run
+from interlock_merge.engine.copies import CopyFinder
+from interlock_merge.engine.roles import UNCHANGED
+from interlock_merge.engine.steps import OTHER, Child, Run, TrialStep
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
 _NUMBER = re.compile(rb"[=:] ?(\d{1,18});?\Z")
 
 
-def hazards(entries: Sequence[Entry], runs: Sequence[Run], homes: dict[int, Homes]) -> Iterator[Doubt]:
-    """Each is a fault that a clean line merge would have too."""
-    fresh: dict[int, list[Item]] = {LEFT: [], RIGHT: []}
-    for entry in entries:
-        if entry.side and entry.item.is_value and not entry.item.core.role.prose:
-            fresh[entry.side].append(entry.item)
+def hazards(
+    children: Sequence[Child], runs: Sequence[Run], finders: dict[int, CopyFinder]
+) -> Iterator[TrialStep]:
+    """Reasons for a trial that apply even where git merges the lines cleanly."""
+    new: dict[int, list[Item]] = {LEFT: [], RIGHT: []}
+    for child in children:
+        if child.side and child.item.is_value and not child.item.core.role.prose:
+            new[child.side].append(child.item)
     for side in SIDES:
-        places = {item: n for n, entry in enumerate(entries) if (item := entry[side])}
+        places = {item: n for n, child in enumerate(children) if (item := child[side])}
         if [*places] == [*runs[side]]:
             continue  # all that it has is there, in its order
         lost = {item for item in runs[side] if item not in places and item.is_value}
-        if at := _amid_reordering(entries, side, places | _found_again(lost, fresh[OTHER[side]], entries)):
-            yield Doubt("one of {left} and {right} reorders code amid which the other adds or edits", at)
-        if at := _left_behind(fresh[side], lost, runs[OTHER[side]], homes[OTHER[side]]):
-            yield Doubt("one of {left} and {right} adds code beside what the other moves elsewhere", at)
-    if all(fresh.values()) and any(i.core.commutes or i.core.is_keyed for i in fresh[LEFT] + fresh[RIGHT]):
-        if at := _namesake(fresh[LEFT], fresh[RIGHT]):
-            yield Doubt("{left} and {right} both add a definition of one name", at)
-        if at := _same_number(runs[BASE], fresh[LEFT], fresh[RIGHT]):
-            yield Doubt("{left} and {right} both take the next number", at)
-        if at := _same_registration(fresh[LEFT], fresh[RIGHT]):
-            yield Doubt("{left} and {right} register different definitions in the same way", at)
-        if at := _same_route(fresh[LEFT], fresh[RIGHT]):
-            yield Doubt("{left} and {right} add routes that can match one path", at)
+        if at := _amid_reordering(children, side, places | _moved_to(lost, new[OTHER[side]], children)):
+            yield TrialStep("one of {left} and {right} reorders code amid which the other adds or edits", at)
+        if at := _left_behind(new[side], lost, runs[OTHER[side]], finders[OTHER[side]]):
+            yield TrialStep("one of {left} and {right} adds code beside what the other moves elsewhere", at)
+    if all(new.values()) and any(i.core.commutes or i.core.is_keyed for i in new[LEFT] + new[RIGHT]):
+        if at := _same_name(new[LEFT], new[RIGHT]):
+            yield TrialStep("{left} and {right} both add a definition of one name", at)
+        if at := _same_number(runs[BASE], new[LEFT], new[RIGHT]):
+            yield TrialStep("{left} and {right} both take the next number", at)
+        if at := _same_registration(new[LEFT], new[RIGHT]):
+            yield TrialStep("{left} and {right} register different definitions in the same way", at)
+        if at := _same_route(new[LEFT], new[RIGHT]):
+            yield TrialStep("{left} and {right} add routes that can match one path", at)
 
 
-def _found_again(lost: set[Item], added: Run, entries: Sequence[Entry]) -> dict[Item, int]:
-    """The places in the result of those that the other side only moved."""
+def _moved_to(lost: set[Item], added: Run, children: Sequence[Child]) -> dict[Item, int]:
+    """The index in the result of each `lost` item that the other side only moved."""
     if not (lost and added):
         return {}
     among = set(added)
-    places = {name_of(entry.item.core): n for n, entry in enumerate(entries) if entry.item in among}
+    places = {name_of(child.item.core): n for n, child in enumerate(children) if child.item in among}
     found = {item: places[name] for item in lost if (name := name_of(item.core)) in places}
     if added[0].parent.role.separator and any(item.core.commutes for item in added[0].parent.items):
         # Among keys, what is not one is a spread, and may have been edited on its way.
@@ -54,16 +56,16 @@ def _found_again(lost: set[Item], added: Run, entries: Sequence[Entry]) -> dict[
     return found
 
 
-def _amid_reordering(entries: Sequence[Entry], side: int, places: dict[Item, int]) -> Tree | None:
-    """Something of this side's that is in or next to a stretch whose order, which matters, is not its own."""
+def _amid_reordering(children: Sequence[Child], side: int, places: dict[Item, int]) -> Tree | None:
+    """Code that `side` added or edited, in or next to order-sensitive code that the other side reordered."""
 
     def is_changed(item: Item) -> bool:
-        entry = entries[places[item]]
-        if entry.base:
-            return bool(item.parent.role.separator) and entry.base.core.text != item.core.text
-        return entry.side == side
+        child = children[places[item]]
+        if child.base:
+            return bool(item.parent.role.separator) and child.base.core.text != item.core.text
+        return child.side == side
 
-    lists = defaultdict(list)  # a graft brings children of another list
+    lists = defaultdict(list)  # a moved edit brings children of another list
     for item in places:
         lists[item.parent].append(item)
     for found in lists.values():
@@ -77,7 +79,7 @@ def _amid_reordering(entries: Sequence[Entry], side: int, places: dict[Item, int
 
 
 def _shuffled(places: list[int]) -> Iterator[range]:
-    """The shortest stretches that must be sorted for the whole to be."""
+    """The shortest ranges that must be sorted for the whole to be."""
     if places == sorted(places):
         return
     lowest_after = [*accumulate(reversed(places), min)][::-1]
@@ -92,15 +94,18 @@ def _shuffled(places: list[int]) -> Iterator[range]:
 def _is_inert(item: Item) -> bool:
     """Whether it commutes even with a statement."""
     core = item.core
-    return core.kind == FOLD or (core.commutes and not core.is_evaluated and not item.parent.role.separator)
+    return core.kind == UNCHANGED or (
+        core.commutes and not core.is_evaluated and not item.parent.role.separator
+    )
 
 
 def _is_free(item: Item) -> bool:
+    """Whether it may swap places with another of its sort, as keys and fields may."""
     core = item.core
     return core.commutes or core.role.field or (core.is_keyed and bool(item.parent.role.separator))
 
 
-def _left_behind(added: Run, lost: set[Item], rest: Run, other: Homes) -> Tree | None:
+def _left_behind(added: Run, lost: set[Item], rest: Run, other: CopyFinder) -> Tree | None:
     """A new key or definition whose neighbour is now in another block, where it may belong too."""
     for item in added if lost else ():
         if item.core.commutes and not item.core.role.imports and item.core.identity:
@@ -111,7 +116,7 @@ def _left_behind(added: Run, lost: set[Item], rest: Run, other: Homes) -> Tree |
     return None
 
 
-def _namesake(left: Run, right: Run) -> Tree | None:
+def _same_name(left: Run, right: Run) -> Tree | None:
     """Overloads may capture each other's calls, and of two kinds of thing one hides the other."""
 
     def named(run: Run) -> Iterator[tuple[bytes, Tree]]:
@@ -147,10 +152,10 @@ def _same_registration(left: Run, right: Run) -> Tree | None:
 def _same_route(left: Run, right: Run) -> Tree | None:
     """The first route to match wins, so `/users/{id}` hides `/users/me`."""
     ours = _routes(left)
-    for (one, paths), (other, rivals) in product(ours.items(), _routes(right).items() if ours else ()):
+    for (one, paths), (other, other_paths) in product(ours.items(), _routes(right).items() if ours else ()):
         if len(one) == len(other):
             fixed = [n for n, wild in enumerate(zip(one, other, strict=True)) if not any(wild)]
-            seen = {tuple(path[n] for n in fixed) for path in rivals}
+            seen = {tuple(path[n] for n in fixed) for path in other_paths}
             if found := next((t for path, t in paths.items() if tuple(path[n] for n in fixed) in seen), None):
                 return found
     return None
@@ -169,10 +174,79 @@ def _routes(run: Run) -> dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]
     return found
 
 
-def record_doubt(entries: Sequence[Entry], runs: Sequence[Run], parent: Tree) -> Iterator[Doubt]:
-    """A record has no name, so one whose values changed may now be another, which a new key does not suit."""
+def record_trials(children: Sequence[Child], runs: Sequence[Run], parent: Tree) -> Iterator[TrialStep]:
+    """A record has no name. If one side turns a CI step into another, the other's new key may not suit it."""
     for side in SIDES if parent.role.record else ():
         kept = {item.core.words for item in runs[OTHER[side]]}
         changed = any(item.core.words not in kept for item in runs[BASE] if item.core.commutes)
-        if changed and any(entry.side == side and entry.item.core.is_keyed for entry in entries):
-            yield Doubt("one of {left} and {right} adds a key to an entry that the other changes", parent)
+        if changed and any(child.side == side and child.item.core.is_keyed for child in children):
+            yield TrialStep("one of {left} and {right} adds a key to an entry that the other changes", parent)
+
+
+def used_too_early(children: Sequence[Child], runs: Sequence[Run]) -> Tree | None:
+    """A child in which one side newly uses a name from above, which the other side has moved below it."""
+    for side in SIDES:
+        own = runs[side]
+        # Code that the other side moved here from another list has no place in this side's order.
+        mine = [
+            item if (item := child[side]) and own and item.parent is own[0].parent else None
+            for child in children
+        ]
+        kept = [item.index for item in mine if item]
+        replaced = len(kept) < min(len(own), len(children))
+        may_have_moved = replaced or any(one > other for one, other in pairwise(kept))
+        if may_have_moved and (found := _early_use(children, mine, own)):
+            return found
+    return None
+
+
+def _early_use(children: Sequence[Child], mine: Sequence[Item | None], own: Run) -> Tree | None:
+    names = {name for item in own for name in _defined(item)}
+    spread = Counter(word for item in own for word in set(item.core.words))
+
+    def provides(item: Item) -> list[bytes]:
+        """Its name and, for an import or a variable, its rare words. A common word is taken for a keyword."""
+        role = item.core.role
+        words = item.core.words if role.imports or role.evaluated else ()
+        return [*_defined(item), *(word for word in words if spread[word] <= 2 and word not in names)]
+
+    was = {word: item.index for item in reversed(own) for word in provides(item)}
+    now: dict[bytes, int] = {}
+    for n, (child, item) in enumerate(zip(children, mine, strict=True)):
+        for word in provides(item or child.item):
+            if (
+                not item or was[word] == item.index
+            ):  # the item that provides it, or the other side's copy of it
+                now.setdefault(word, n)
+    for n, (child, item) in enumerate(zip(children, mine, strict=True)):
+        if not item or (child.base and child.base.text == item.text) or not _needs_names_above(item.core):
+            continue
+        words = (word for tree in (item.lead, item.core) if tree for word in tree.words)
+        late = {word for word in words if was.get(word, item.index) < item.index and now.get(word, n) > n}
+        if late and late.intersection(_words_read_at_once(item)) - set(
+            _words_read_at_once(child.base) if child.base else ()
+        ):
+            return item.core
+    return None
+
+
+def _defined(item: Item) -> tuple[bytes, ...]:
+    tree = item.core
+    return () if tree.may_repeat else (tree.identity or ())[:1]
+
+
+def _needs_names_above(tree: Tree) -> bool:
+    """In languages such as Go or Java, where definitions may come in any order, only statements do."""
+    if tree.role.prose or tree.role.imports:
+        return False
+    return bool(tree.source.grammar.rules.evaluated) or not (tree.commutes or tree.role.field)
+
+
+def _words_read_at_once(item: Item) -> Iterator[bytes]:
+    """The words that are evaluated with the item itself, so not those in a function's body."""
+    stack = [item]
+    while stack:
+        item = stack.pop()
+        if not (item.core.role.deferred or item.core.role.prose):
+            yield from () if item.core.items else item.core.words
+            stack += [*item.core.items, *(item.lead.items if item.lead else ())]

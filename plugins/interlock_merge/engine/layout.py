@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
-from interlock_merge.engine.steps import OTHER, Entry
+from interlock_merge.engine.steps import OTHER, Child
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
 T = TypeVar("T")
@@ -42,73 +42,73 @@ def reindent(text: bytes, old: bytes, new: bytes) -> bytes:
 class Layout:
     """Reuses what a version has between the same neighbours, and else imitates the list."""
 
-    def __init__(self, versions: Sequence[Tree | None], entries: Sequence[Entry], indent: bytes) -> None:
+    def __init__(self, versions: Sequence[Tree | None], children: Sequence[Child], indent: bytes) -> None:
         self.versions = versions
         self._present = [version for version in versions if version]
-        self._entries = entries
+        self._children = children
         self._indent = indent
         self._unshifted = [version for version in self._present if version.indent == indent]
         self._role = self._present[-1].role
 
-    def gap(self, previous: Entry | None, entry: Entry) -> bytes:
-        if previous and not previous.side and self._is_untouched(previous, entry):
-            return entry.item.gap
-        gap = self._gap_before(previous, entry)
-        if previous and previous.side and not _follows(entry[previous.side], previous, previous.side):
+    def gap(self, previous: Child | None, child: Child) -> bytes:
+        if previous and not previous.side and self._is_untouched(previous, child):
+            return child.item.gap
+        gap = self._gap_before(previous, child)
+        if previous and previous.side and not _follows(child[previous.side], previous, previous.side):
             # Space at the end of a line, a carriage return included, belongs to that line.
             item = previous.item
             if item.core.role.comment and not item.start and (following := item.parent.items[1:2]):
-                return following[0].gap  # a file's header stands as far off as it did
+                return following[0].gap  # a file's header keeps the gap below it
             ending = _LINE_END.match(item.core.source.text, item.end)
             if ending and (own := _LINE_END.match(gap)):
                 return ending[0] + gap[own.end() :]
         return gap
 
-    def _is_untouched(self, previous: Entry, entry: Entry) -> bool:
+    def _is_untouched(self, previous: Child, child: Child) -> bool:
         """Whether both sides have the same gap at this very place."""
-        _, left, right = entry
+        _, left, right = child
         if not (left and right and left.gap == right.gap):
             return False
         if b"\n" in left.gap and not (left.parent in self._unshifted and right.parent in self._unshifted):
             return False
         return _follows(left, previous, LEFT) and _follows(right, previous, RIGHT)
 
-    def _gap_before(self, previous: Entry | None, entry: Entry) -> bytes:
-        own = [self._gap(item) if item else None for item in entry]
-        sides = [side for side in SIDES if entry[side]]
-        # A grafted item comes from another list, whose gaps say little about this one.
-        native = [side for side in sides if (item := entry[side]) and item.parent is self.versions[side]]
-        adjacent = [side for side in native or sides if _follows(entry[side], previous, side)]
+    def _gap_before(self, previous: Child | None, child: Child) -> bytes:
+        own = [self._gap(item) if item else None for item in child]
+        sides = [side for side in SIDES if child[side]]
+        # A moved item comes from another list, whose gaps say little about this one.
+        native = [side for side in sides if (item := child[side]) and item.parent is self.versions[side]]
+        adjacent = [side for side in native or sides if _follows(child[side], previous, side)]
         if previous is None and not (adjacent and native):
             return self._first_gap()
-        is_token = not entry.item.core.node.is_named
+        is_token = not child.item.core.node.is_named
         if len(adjacent) == 2 or is_token:
-            return _either(*own)
+            return _pick_space(*own)
         opening = previous is None or not previous.item.core.node.is_named
-        fitting = adjacent or [side for side in native if _opens(entry[side]) == opening]
+        fitting = adjacent or [side for side in native if _opens(child[side]) == opening]
         if fitting:
-            return self._restyled(fitting[0], own[fitting[0]] or b"", opening)
-        return self._gap_after(previous) if previous and opening else self._gap_between(entry, own)
+            return self._in_other_style(fitting[0], own[fitting[0]] or b"", opening)
+        return self._gap_after(previous) if previous and opening else self._gap_between(child, own)
 
-    def separator(self, entry: Entry, following: Entry | None) -> bytes:
-        """`following` is the next entry that is not a comment, or None if no value is left to come."""
-        own = _either(*[item.separator if item else None for item in entry])
-        if not self._role.separator or not entry.item.is_value:
+    def separator(self, child: Child, following: Child | None) -> bytes:
+        """`following` is the next child that is not a comment, or None if no value is left to come."""
+        own = _pick_space(*[item.separator if item else None for item in child])
+        if not self._role.separator or not child.item.is_value:
             return own
-        if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._entries) == 1:
+        if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._children) == 1:
             return self._role.separator
         if following is None:  # a trailing separator is a matter of style
             lasts = [values[-1].separator if (values := _values(v)) else None for v in self.versions]
-            return own if lasts == [None] * 3 else _either(*lasts)
+            return own if lasts == [None] * 3 else _pick_space(*lasts)
         if own or not following.item.is_value:
             return own
         for side in SIDES:
-            if (item := entry[side]) and _follows(following[side], entry, side):
+            if (item := child[side]) and _follows(following[side], child, side):
                 return item.separator
         return self._usual_separator
 
     def tail(self) -> bytes:
-        return _either(
+        return _pick_space(
             *(reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions)
         )
 
@@ -118,29 +118,29 @@ class Layout:
         return reindent(item.gap, item.parent.indent, self._indent)
 
     def _first_gap(self) -> bytes:
-        return _either(*(self._gap(v.items[0]) if v and v.items else None for v in self.versions))
+        return _pick_space(*(self._gap(v.items[0]) if v and v.items else None for v in self.versions))
 
-    def _gap_after(self, opener: Entry) -> bytes:
+    def _gap_after(self, opener: Child) -> bytes:
         nexts = [_next_value(item) if item else None for item in opener]
-        return _either(*(self._gap(item) if item else None for item in nexts))
+        return _pick_space(*(self._gap(item) if item else None for item in nexts))
 
-    def _gap_between(self, entry: Entry, own: Sequence[bytes | None]) -> bytes:
+    def _gap_between(self, child: Child, own: Sequence[bytes | None]) -> bytes:
         """For a value that opened its own list, or comes from another, and now follows a value."""
         if starts_line := [gap for gap in own[1:] if gap and b"\n" in gap]:
             return starts_line[0]
-        if entry.item.core.role.imports:
+        if child.item.core.role.imports:
             return b"\n" + self._column
-        if entry.item.core.role.prefix and entry.item.index + 1 < len(entry.item.parent.items):
-            return self._gap(entry.item.parent.items[entry.item.index + 1])
-        if not self._role.separator and (following := _next_value(entry.item)):
+        if child.item.core.role.prefix and child.item.index + 1 < len(child.item.parent.items):
+            return self._gap(child.item.parent.items[child.item.index + 1])
+        if not self._role.separator and (following := _next_value(child.item)):
             return self._gap(following)
-        if usual := _either(*(between for _, between in self._styles)):
+        if usual := _pick_space(*(between for _, between in self._styles)):
             return usual
-        inline = self._role.separator or not self._role.listing or entry.item.gap
-        stands_apart = entry.item.core.commutes and b"\n" in entry.item.text and not entry.item.parent.depth
+        inline = self._role.separator or not self._role.is_list or child.item.gap
+        stands_apart = child.item.core.commutes and b"\n" in child.item.text and not child.item.parent.depth
         return b" " if inline else b"\n" * (1 + stands_apart) + self._column
 
-    def _restyled(self, side: int, gap: bytes, opening: bool) -> bytes:
+    def _in_other_style(self, side: int, gap: bytes, opening: bool) -> bytes:
         """One side's gap, in the style that the other side has given the list."""
         if len(self._present) < 3:
             return gap
@@ -167,9 +167,9 @@ class Layout:
     def _reindented(self) -> dict[int, dict[bytes, bytes]]:
         """For each side, what becomes of each of its indentations, where all shared values agree on that."""
         found: dict[int, dict[bytes, set[bytes]]] = {side: defaultdict(set) for side in SIDES}
-        shared = {  # one entry for each combination of gaps, as a long list has few
+        shared = {  # one child for each combination of gaps, as a long list has few
             (base.gap, left.gap, right.gap, base.parent, left.parent, right.parent): (base, left, right)
-            for base, left, right in self._entries
+            for base, left, right in self._children
             if base and left and right and left.is_value
         }
         for items in shared.values():
@@ -186,7 +186,7 @@ class Layout:
         for version in self.versions:
             found = Counter(item.core.indent for item in _values(version) if b"\n" in item.gap).most_common(1)
             columns.append(shift(found[0][0], version.indent, self._indent) if version and found else None)
-        return self._indent if columns == [None] * 3 else _either(*columns)
+        return self._indent if columns == [None] * 3 else _pick_space(*columns)
 
     @cached_property
     def _usual_separator(self) -> bytes:
@@ -207,8 +207,8 @@ def _next_value(item: Item) -> Item | None:
     return next((i for i in item.parent.items[item.index + 1 : item.index + 2] if i.is_value), None)
 
 
-def _either(base: bytes | None, left: bytes | None, right: bytes | None) -> bytes:
-    """`pick` among the versions that have a say. Where both changed, a line break wins."""
+def _pick_space(base: bytes | None, left: bytes | None, right: bytes | None) -> bytes:
+    """`pick` among the versions that are not None. Where both changed, a line break wins."""
     if left is None or right is None:
         return next((found for found in (left, right, base) if found is not None), b"")
     if base not in (left, right) and (not left or (b"\n" in right and b"\n" not in left)):
@@ -224,8 +224,8 @@ def _opens(item: Item | None) -> bool:
     return item is not None and (not item.index or not item.parent.items[item.index - 1].core.node.is_named)
 
 
-def _follows(item: Item | None, previous: Entry | None, side: int) -> bool:
-    """Whether that side has the item right after the previous entry."""
+def _follows(item: Item | None, previous: Child | None, side: int) -> bool:
+    """Whether that side has the item right after the previous child."""
     if item is None or previous is None:
         return item is not None and item.index == 0
     before = previous[side]

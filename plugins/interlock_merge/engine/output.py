@@ -1,4 +1,4 @@
-"""Collects merged text, and draws markers round the lines in conflict."""
+"""Collects merged text, and puts markers around the lines in conflict."""
 
 import re
 from collections.abc import Iterator
@@ -11,25 +11,27 @@ if TYPE_CHECKING:
     from interlock_merge.engine.tree import Tree
 
 
-class Fork(NamedTuple):
+class ConflictText(NamedTuple):
     """Text that the sides disagree on."""
 
     left: bytes
     right: bytes
 
 
-Piece = bytes | Fork
+Piece = bytes | ConflictText
 
 
 class Mark(NamedTuple):
+    """A trial or conflict, which becomes a `Place` of the result."""
+
     at: int  # an index into the pieces, and after `render` a line number
     tier: Tier
     symbol: str
     reason: str
 
 
-class Shape(NamedTuple):
-    """The pieces from `start` to `stop` were written as one node, like this one."""
+class WrittenNode(NamedTuple):
+    """The pieces from `start` to `stop` must parse as one node of the same type as `tree`."""
 
     start: int
     stop: int
@@ -54,15 +56,15 @@ class Output:
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
         self.marks: list[Mark] = []
-        self.shapes: list[Shape] = []
+        self.nodes: list[WrittenNode] = []
         self.write = self.pieces.append
 
     def mark(self, tier: Tier, symbol: str, reason: str) -> None:
         self.marks.append(Mark(len(self.pieces), tier, symbol, reason))
 
     @property
-    def has_forks(self) -> bool:
-        return any(isinstance(piece, Fork) and piece.left != piece.right for piece in self.pieces)
+    def has_conflict_text(self) -> bool:
+        return any(isinstance(piece, ConflictText) and piece.left != piece.right for piece in self.pieces)
 
     def swap_word(self, start: int, word: str) -> None:
         """Replace the first word that was written from piece `start` on."""
@@ -71,11 +73,13 @@ class Output:
             self.pieces[at] = re.sub(rb"\A\w+", word.encode(), piece)
 
     @contextmanager
-    def aside(self) -> Iterator[bytearray]:
-        """Take what is written meanwhile out of the result, as one side of a fork."""
+    def captured(self) -> Iterator[bytearray]:
+        """Take what is written meanwhile out of the result, as one side of a conflict."""
         pieces, marks, text = len(self.pieces), len(self.marks), bytearray()
         yield text
-        text += b"".join(piece.left if isinstance(piece, Fork) else piece for piece in self.pieces[pieces:])
+        text += b"".join(
+            piece.left if isinstance(piece, ConflictText) else piece for piece in self.pieces[pieces:]
+        )
         del self.pieces[pieces:], self.marks[marks:]
 
     def render(self, markers: Markers) -> tuple[bytes, list[Mark]]:
@@ -85,7 +89,7 @@ class Output:
         right: list[bytes] = []
         for piece in self.pieces:
             numbers.append(len(lines) + 1)
-            if isinstance(piece, Fork):
+            if isinstance(piece, ConflictText):
                 left.append(piece.left)
                 right.append(piece.right)
                 continue

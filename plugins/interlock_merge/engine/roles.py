@@ -12,7 +12,7 @@ T = TypeVar("T")
 Identity = tuple[bytes, ...]
 
 LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken together
-FOLD = "(fold)"  # the kind of a run of siblings that nobody touched
+UNCHANGED = "(unchanged)"  # the kind of a run of siblings that neither side changed
 OPENERS = frozenset("([{<")
 CLOSERS = frozenset(")]}>") | {"end"}
 _FIRST, OPENING, HEADER, IMPORTS, _LAST = -100, -50, -40, -10, 100
@@ -20,6 +20,8 @@ _FIRST, OPENING, HEADER, IMPORTS, _LAST = -100, -50, -40, -10, 100
 
 @attrs.frozen
 class Role:
+    """`MergeRules`, for one kind of node under one kind of parent. That class explains the fields."""
+
     kind: str
     comment: bool
     prefix: bool
@@ -33,7 +35,7 @@ class Role:
     grouping: bool
     body: bool
     unclosed: bool
-    listing: bool
+    is_list: bool
     separator: bytes
     is_tuple: bool
     commutes: bool
@@ -85,14 +87,14 @@ class Grammar:
             prose=prose,
             quoted=among(rules.strings),
             string=among(rules.strings) and not prose,
-            text=prose or kind in ("ERROR", FOLD) or among(rules.strings) or among(rules.texts),
+            text=prose or kind in ("ERROR", UNCHANGED) or among(rules.strings) or among(rules.texts),
             layout=among(rules.layout),
             optional=among(rules.optional),
             inlined=among(rules.inlined),
             grouping=among(rules.groupings),
             body=among(rules.bodies),
             unclosed=among(rules.unclosed),
-            listing=kind == LEAD or among(rules.lists) or among(rules.separated),
+            is_list=kind == LEAD or among(rules.lists) or among(rules.separated),
             separator=value(rules.separated, "").encode(),
             is_tuple=among(rules.tuples),
             commutes=prose or imports or among(rules.commuting),

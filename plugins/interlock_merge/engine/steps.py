@@ -1,20 +1,21 @@
-"""What a plan for one list of children is made of.
+"""The steps that a plan for one list of children is made of, and the orders that a plan can take.
 
-A reason is a template in which `{left}` and `{right}` stand for the sides' names.
+In a reason, `{left}` and `{right}` stand for the sides' names.
 """
 
+import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
 
-Run = Sequence[Item]
+Run = Sequence[Item]  # siblings, in order
 
 NAME = {LEFT: "{left}", RIGHT: "{right}"}
 OTHER = {LEFT: RIGHT, RIGHT: LEFT}
 
 
-class Entry(NamedTuple):
+class Child(NamedTuple):
     """One child of the result, as each version has it."""
 
     base: Item | None
@@ -22,7 +23,7 @@ class Entry(NamedTuple):
     right: Item | None
 
     @classmethod
-    def only(cls, side: int, item: Item) -> "Entry":
+    def only(cls, side: int, item: Item) -> "Child":
         return cls(None, item, None) if side == LEFT else cls(None, None, item)
 
     @property
@@ -37,21 +38,23 @@ class Entry(NamedTuple):
         return None if self.left and self.right else LEFT if self.left else RIGHT
 
 
-class Clash(NamedTuple):
+class ConflictStep(NamedTuple):
+    """Write both runs between conflict markers."""
+
     left: Run
     right: Run
     reason: str
     at: Tree
 
 
-class Doubt(NamedTuple):
-    """The result is a trial from here."""
+class TrialStep(NamedTuple):
+    """Report a trial at this place."""
 
     reason: str
     at: Tree
 
 
-class Change(NamedTuple):
+class Replacement(NamedTuple):
     """One side alone replaced `old`, which starts at child `position` of the base's `parent`."""
 
     side: int
@@ -67,4 +70,34 @@ class Removal(NamedTuple):
     old: Run
 
 
-Step = Entry | Clash | Doubt | Change | Removal
+Step = Child | ConflictStep | TrialStep | Replacement | Removal
+
+
+class Choice(enum.Flag):
+    """Something that can go left first or right first, where the inputs do not say which."""
+
+    LISTS = enum.auto()  # parameters and arguments take the same order, so that calls still fit
+    STATEMENTS = enum.auto()
+    NESTING = enum.auto()  # whose wrapper is outside, when both wrap one thing
+
+
+# In each order, the choices that go to the right side. A number means the same in every file.
+ORDERS = (Choice(0), ~Choice(0), Choice.STATEMENTS, Choice.LISTS | Choice.NESTING)
+
+
+class Order:
+    """One of ORDERS. It remembers which choices came up, to tell which other orders would differ."""
+
+    def __init__(self, number: int) -> None:
+        self._right_first = ORDERS[number % len(ORDERS)]
+        self._asked = Choice(0)
+
+    def right_first(self, choice: Choice) -> bool:
+        self._asked |= choice
+        return choice in self._right_first
+
+    @property
+    def others(self) -> int:
+        """The highest order that would decide the choices so far unlike any lower one."""
+        results = [choices & self._asked for choices in ORDERS]
+        return max(map(results.index, results))

@@ -6,14 +6,23 @@ from typing import NamedTuple
 from interlock_merge.engine import text
 from interlock_merge.engine.additions import are_lists
 from interlock_merge.engine.compare import only_grew, same
-from interlock_merge.engine.homes import added
-from interlock_merge.engine.interplay import Interplay, comment_doubt, header_doubt
+from interlock_merge.engine.copies import added
 from interlock_merge.engine.layout import Layout, reindent
-from interlock_merge.engine.moves import LIVES_ON, Moves
-from interlock_merge.engine.order import Choice, Order
-from interlock_merge.engine.output import Fork, Mark, Output, Shape
+from interlock_merge.engine.moves import MAYBE_MOVED, Moves
+from interlock_merge.engine.nearby import NearbyChanges, header_trial, stale_comment
+from interlock_merge.engine.output import ConflictText, Mark, Output, WrittenNode
 from interlock_merge.engine.plan import Planner
-from interlock_merge.engine.steps import OTHER, Change, Clash, Doubt, Entry, Removal, Step
+from interlock_merge.engine.steps import (
+    OTHER,
+    Child,
+    Choice,
+    ConflictStep,
+    Order,
+    Removal,
+    Replacement,
+    Step,
+    TrialStep,
+)
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, TooLarge, Tree, indent_after
 from interlock_merge.results import Tier
 
@@ -27,19 +36,21 @@ _DIFFERENT = "{left} and {right} change the same code in different ways"
 
 class TreeMerge(NamedTuple):
     output: Output
-    lines_mislead: bool  # it found a fault that a clean line merge would have too, such as one name twice
+    line_merge_is_wrong: bool  # even if git reports no conflict, as when both add one name
 
 
 def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
     moves = Moves(roots, order)
     for _ in range(_MAX_PASSES):
         writer = _Writer(order, moves)
-        writer.children([roots[BASE] if roots[BASE].items else None, *roots[1:]], b"")
+        writer.merge_children([roots[BASE] if roots[BASE].items else None, *roots[1:]], b"")
         if moves.end_pass():
-            writer.output.marks += writer.interplay.doubts()
-            if item := moves.survivor(writer.removed):
-                writer.output.marks.append(Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, LIVES_ON))
-            return TreeMerge(writer.output, writer.planner.lines_mislead or item is not None)
+            writer.output.marks += writer.nearby.trials()
+            if item := moves.maybe_moved(writer.removed):
+                writer.output.marks.append(
+                    Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, MAYBE_MOVED)
+                )
+            return TreeMerge(writer.output, writer.planner.line_merge_is_wrong or item is not None)
     raise TooLarge
 
 
@@ -48,29 +59,31 @@ class _Writer:
         self._order = order
         self._moves = moves
         self.planner = Planner(order, moves)
-        self.interplay = Interplay()
+        self.nearby = NearbyChanges()
         self.output = Output()
-        self.removed: dict[Item, int] = {}  # by both sides, and at which piece of the output
+        self.removed: dict[Item, int] = {}  # what both sides removed -> its index in the output's pieces
 
-    def node(self, base: Tree | None, left: Tree | None, right: Tree | None, indent: bytes) -> None:
+    def merge_node(self, base: Tree | None, left: Tree | None, right: Tree | None, indent: bytes) -> None:
         if not (left and right):
             self._copy(LEFT if left else RIGHT, left or right, indent)
         elif left.text == right.text:
             if base and base.text != left.text and not only_grew(base, left):
                 self.removed |= dict.fromkeys(added(left, base), len(self.output.pieces))
-            self._copy(*((RIGHT, right) if right in self._moves.hosts else (LEFT, left)), indent)
+            self._copy(
+                *((RIGHT, right) if right in self._moves.destination_ancestors else (LEFT, left)), indent
+            )
         elif base is None:
             self._join(left, right, indent)
         elif base.text in (left.text, right.text):
             side, edited = (RIGHT, right) if base.text == left.text else (LEFT, left)
-            self.interplay.edited(side, base, edited, len(self.output.pieces))
+            self.nearby.edited(side, base, edited, len(self.output.pieces))
             self._copy(side, edited, indent)
         elif base.is_leaf or left.is_leaf or right.is_leaf:
             self._leaf((base, left, right), indent)
         else:
-            self.children((base, left, right), indent)
+            self.merge_children((base, left, right), indent)
 
-    def children(self, versions: Versions, indent: bytes) -> None:
+    def merge_children(self, versions: Versions, indent: bytes) -> None:
         runs = [version.items if version else () for version in versions]
         parent = next(version for version in versions if version)
         if versions[BASE]:
@@ -83,7 +96,7 @@ class _Writer:
         if tree is None:
             return
         in_place = tree.indent == indent or b"\n" not in tree.text
-        if tree not in self._moves.hosts and (in_place or tree.is_leaf):
+        if tree not in self._moves.destination_ancestors and (in_place or tree.is_leaf):
             self.output.write(_moved(tree, indent))
         else:
             versions = (None, tree, None) if side == LEFT else (None, None, tree)
@@ -100,17 +113,17 @@ class _Writer:
         elif left.is_joinable and not (left.is_leaf or right.is_leaf):
             if left.role.setting or not left.role.joinable:
                 self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
-            self.children((None, left, right), indent)
+            self.merge_children((None, left, right), indent)
         else:
             self.output.mark(
                 Tier.CONFLICT, left.symbol, "{left} and {right} both add it, with different content"
             )
-            self.output.write(Fork(ours, theirs))
+            self.output.write(ConflictText(ours, theirs))
 
     def _leaf(self, trees: Sequence[Tree], indent: bytes) -> None:
         base, role = trees[BASE], trees[BASE].role
         texts = [_moved(tree, indent) for tree in trees]
-        merged = text.TextMerge([Fork(texts[LEFT], texts[RIGHT])], reworded=True)
+        merged = text.TextMerge([ConflictText(texts[LEFT], texts[RIGHT])], reworded=True)
         if role.prose or len(base.text.split()) > 1:
             right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
             merged = text.merge_text(texts, _style(base), right_first=right_first, indent=indent)
@@ -127,63 +140,63 @@ class _Writer:
 
     def _write(self, steps: list[Step], versions: Versions, indent: bytes) -> None:
         parent = next(version for version in versions if version)
-        entries = [step for step in steps if isinstance(step, Entry)]
-        clashes = any(isinstance(step, Clash) for step in steps)
-        if parent.role.body and not clashes and not any(entry.item.is_value for entry in entries):
-            self._emptied(versions, indent)
+        children = [step for step in steps if isinstance(step, Child)]
+        has_conflict = any(isinstance(step, ConflictStep) for step in steps)
+        if parent.role.body and not has_conflict and not any(child.item.is_value for child in children):
+            self._empty_block(versions, indent)
             return
-        layout = Layout(versions, entries, indent)
+        layout = Layout(versions, children, indent)
         cursor = _Cursor(layout, indent, _separators(layout, steps))
         for step in steps:
-            if isinstance(step, Entry):
-                self._entry(step, cursor)
-            elif isinstance(step, Clash):
-                self._clash(step, cursor)
-            elif isinstance(step, Doubt):
+            if isinstance(step, Child):
+                self._child(step, cursor)
+            elif isinstance(step, ConflictStep):
+                self._conflict(step, cursor)
+            elif isinstance(step, TrialStep):
                 self.output.mark(Tier.TRIAL, step.at.symbol, step.reason)
-            elif isinstance(step, Change):
-                self.interplay.replaced(step, len(self.output.pieces))
+            elif isinstance(step, Replacement):
+                self.nearby.replaced(step, len(self.output.pieces))
             elif isinstance(step, Removal):
                 self.removed |= dict.fromkeys(step.old, len(self.output.pieces))
-        if entries or clashes:
+        if children or has_conflict:
             self.output.write(layout.tail())
 
-    def _entry(self, entry: Entry, cursor: "_Cursor") -> None:
-        output, item, is_first = self.output, entry.item, cursor.previous is None
-        output.write(cursor.advance(entry))
-        if reason := header_doubt(entry):
+    def _child(self, child: Child, cursor: "_Cursor") -> None:
+        output, item, is_first = self.output, child.item, cursor.previous is None
+        output.write(cursor.advance(child))
+        if reason := header_trial(child):
             output.mark(Tier.TRIAL, item.core.symbol, reason)
-        if stale := comment_doubt(entry):
+        if stale := stale_comment(child):
             output.mark(stale[0], item.core.symbol, stale[1])
-        if (entry.left and entry.left.lead) or (entry.right and entry.right.lead):
-            self._lead(entry, cursor.indent)
-        base, left, right = [version.core if version else None for version in entry]
+        if (child.left and child.left.lead) or (child.right and child.right.lead):
+            self._lead(child, cursor.indent)
+        base, left, right = [version.core if version else None for version in child]
         start = len(output.pieces)
         if cursor.has_base and not base and left and right and are_lists(left, right):
-            self.children((None, left, right), cursor.indent)
+            self.merge_children((None, left, right), cursor.indent)
         else:
-            self.node(base, left, right, cursor.indent)
+            self.merge_node(base, left, right, cursor.indent)
         if (branches := item.parent.role.branches) and item.core.kind == branches.kind:
             output.swap_word(start, branches.first if is_first else branches.later)
         if item.stands_alone:
-            output.shapes.append(Shape(start, len(output.pieces), item.core))
-        output.write(cursor.separators.get(entry, item.separator))
-        if (entry.left and entry.left.remark) or (entry.right and entry.right.remark):
-            self._remark(entry, cursor)
+            output.nodes.append(WrittenNode(start, len(output.pieces), item.core))
+        output.write(cursor.separators.get(child, item.separator))
+        if (child.left and child.left.comment_after) or (child.right and child.right.comment_after):
+            self._comment_after(child, cursor)
 
-    def _lead(self, entry: Entry, indent: bytes) -> None:
-        base, left, right = leads = [item.lead if item else None for item in entry]
+    def _lead(self, child: Child, indent: bytes) -> None:
+        base, left, right = leads = [item.lead if item else None for item in child]
         if left and right and not base and not same(left, right):
             if left.items[0].core.role.comment and right.items[0].core.role.comment:
                 self.output.mark(Tier.TRIAL, left.symbol, _COMMENTED)
-            self.children(leads, indent)
+            self.merge_children(leads, indent)
         elif not base or (left and right):
-            self.node(base, left, right, indent)
+            self.merge_node(base, left, right, indent)
         elif (kept := left or right) and not same(base, kept):
-            self.children(leads, indent)
+            self.merge_children(leads, indent)
 
-    def _remark(self, entry: Entry, cursor: "_Cursor") -> None:
-        base, left, right = (item.remark if item else b"" for item in entry)
+    def _comment_after(self, child: Child, cursor: "_Cursor") -> None:
+        base, left, right = (item.comment_after if item else b"" for item in child)
         if left == right or base in (left, right):
             pieces = [right if left == base else left]
             cursor.ends_line = bool(pieces[0])
@@ -191,39 +204,39 @@ class _Writer:
             return
         cursor.ends_line = True
         if not base:
-            self.output.mark(Tier.TRIAL, entry.item.core.symbol, _COMMENTED)
+            self.output.mark(Tier.TRIAL, child.item.core.symbol, _COMMENTED)
             self.output.write(left + right)
             return
         merged = text.merge_text((base, left, right), text.PLAIN)
         if not merged.clean or not (left and right):
-            self.output.mark(Tier.CONFLICT, entry.item.core.symbol, _DIFFERENT)
-        self.output.pieces += merged.pieces if left and right else [Fork(left, right)]
+            self.output.mark(Tier.CONFLICT, child.item.core.symbol, _DIFFERENT)
+        self.output.pieces += merged.pieces if left and right else [ConflictText(left, right)]
 
-    def _clash(self, clash: Clash, cursor: "_Cursor") -> None:
+    def _conflict(self, conflict: ConflictStep, cursor: "_Cursor") -> None:
         texts = []
-        for side, run in zip(SIDES, clash[:2], strict=True):
+        for side, run in zip(SIDES, conflict[:2], strict=True):
             branch = _Cursor(cursor.layout, cursor.indent, {}, cursor.previous)
-            with self.output.aside() as written:
+            with self.output.captured() as written:
                 for item in run:
-                    self._entry(Entry.only(side, item), branch)
+                    self._child(Child.only(side, item), branch)
             texts.append(bytes(written))
-        self.output.mark(Tier.CONFLICT, clash.at.symbol, clash.reason)
-        self.output.write(Fork(*texts))
-        if clash.left or clash.right:
-            cursor.previous = Entry(None, *(run[-1] if run else None for run in clash[:2]))
+        self.output.mark(Tier.CONFLICT, conflict.at.symbol, conflict.reason)
+        self.output.write(ConflictText(*texts))
+        if conflict.left or conflict.right:
+            cursor.previous = Child(None, *(run[-1] if run else None for run in conflict[:2]))
 
-    def _emptied(self, versions: Versions, indent: bytes) -> None:
+    def _empty_block(self, versions: Versions, indent: bytes) -> None:
         parent = next(version for version in versions if version)
-        self.planner.lines_mislead = True
+        self.planner.line_merge_is_wrong = True
         self.output.mark(Tier.CONFLICT, parent.symbol, "together, {left} and {right} leave a block empty")
-        self.output.write(Fork(*(_moved(tree, indent) if tree else b"" for tree in versions[1:])))
+        self.output.write(ConflictText(*(_moved(tree, indent) if tree else b"" for tree in versions[1:])))
 
 
 class _Cursor:
-    """Where writing stands within one list."""
+    """The position in a list that is being written."""
 
     def __init__(
-        self, layout: Layout, indent: bytes, separators: dict[Entry, bytes], previous: Entry | None = None
+        self, layout: Layout, indent: bytes, separators: dict[Child, bytes], previous: Child | None = None
     ) -> None:
         self.layout = layout
         self.indent = indent
@@ -232,22 +245,22 @@ class _Cursor:
         self.has_base = layout.versions[BASE] is not None
         self.ends_line = False
 
-    def advance(self, entry: Entry) -> bytes:
-        gap = self.layout.gap(self.previous, entry)
+    def advance(self, child: Child) -> bytes:
+        gap = self.layout.gap(self.previous, child)
         if self.ends_line and b"\n" not in gap:
             gap = b"\n" + self.indent  # or a comment would swallow the rest of the line
         self.indent = indent_after(gap, self.indent)
-        self.previous, self.ends_line = entry, False
+        self.previous, self.ends_line = child, False
         return gap
 
 
-def _separators(layout: Layout, steps: list[Step]) -> dict[Entry, bytes]:
+def _separators(layout: Layout, steps: list[Step]) -> dict[Child, bytes]:
     found = {}
-    following: Entry | None = None
+    following: Child | None = None
     for step in reversed(steps):
-        if isinstance(step, Clash) and (run := step.left or step.right):
-            following = Entry.only(LEFT if step.left else RIGHT, run[0])
-        elif isinstance(step, Entry) and not step.item.core.role.comment:
+        if isinstance(step, ConflictStep) and (run := step.left or step.right):
+            following = Child.only(LEFT if step.left else RIGHT, run[0])
+        elif isinstance(step, Child) and not step.item.core.role.comment:
             found[step] = layout.separator(step, following)
             following = step if following or step.item.is_value else None
     return found

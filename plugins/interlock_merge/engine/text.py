@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 
 from interlock_merge.engine import diff
 from interlock_merge.engine.layout import pick
-from interlock_merge.engine.output import Fork, Piece
+from interlock_merge.engine.output import ConflictText, Piece
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooLarge
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ _CLOSER = re.compile(rb"(\"{3}|'{3}|\s*\*/)\Z")
 class Style(NamedTuple):
     words: re.Pattern[bytes]  # matches the space before a word, and the word
     joins_words: bool = True  # both sides may add words at one point
-    keeps_both: bool = False  # where both rewrite a line to say more, each one's line stays
+    keeps_both: bool = False  # if both sides reword a line to be longer, keep both lines
 
 
 PLAIN = Style(re.compile(rb"(\s*)(%b)" % _TOKEN))
@@ -39,7 +39,7 @@ class TextMerge(NamedTuple):
 
     @property
     def clean(self) -> bool:
-        return not any(isinstance(piece, Fork) for piece in self.pieces)
+        return not any(isinstance(piece, ConflictText) for piece in self.pieces)
 
 
 class _Token(NamedTuple):
@@ -53,7 +53,7 @@ def merge_text(
     versions = [text.split(b"\n") for text in texts]
     pieces: list[Piece] = []
     reworded = False
-    for base, left, right in _stretches(versions, lambda line: line):
+    for base, left, right in _regions(versions, lambda line: line):
         lines = _agreed(base, left, right)
         if lines is None and not base:
             lines = _both_added(right, left) if right_first else _both_added(left, right)
@@ -66,11 +66,13 @@ def merge_text(
         merged = _merge_words(parts, style, right_first) if left and right else None
         if merged is None and style.keeps_both:
             merged = _both_wordings(parts, style, b"" if pieces else indent)
-        pieces.append(Fork(parts[LEFT], parts[RIGHT]) if merged is None else merged)
+        pieces.append(ConflictText(parts[LEFT], parts[RIGHT]) if merged is None else merged)
         reworded |= all(_words(parts[side], style) != _words(parts[BASE], style) for side in SIDES)
     if pieces:
         first = pieces[0]
-        pieces[0] = Fork(first.left[1:], first.right[1:]) if isinstance(first, Fork) else first[1:]
+        pieces[0] = (
+            ConflictText(first.left[1:], first.right[1:]) if isinstance(first, ConflictText) else first[1:]
+        )
     return TextMerge(pieces, reworded)
 
 
@@ -88,7 +90,7 @@ def join_prose(left: bytes, right: bytes) -> bytes | None:
     return (b"" if added[1][:1].isspace() else b" ").join(filter(None, added)) + closing
 
 
-def _stretches(
+def _regions(
     versions: Sequence[Sequence[T]], key: Callable[[T], Hashable]
 ) -> Iterator[tuple[list[T], list[T], list[T]]]:
     """The three versions, cut into single elements that all have and regions that a side changed."""
@@ -146,7 +148,7 @@ def _merge_words(texts: Sequence[bytes], style: Style, right_first: bool) -> byt
     margin = pick(*(version[0].space for version in versions))
     versions = [[version[0]._replace(space=b" "), *version[1:]] for version in versions]
     merged: list[_Token] = []
-    for base, left, right in _stretches(versions, lambda token: token.word):
+    for base, left, right in _regions(versions, lambda token: token.word):
         old, ours, theirs = ([token.word for token in version] for version in (base, left, right))
         if old == ours == theirs:
             merged += [_Token(*map(pick, *tokens)) for tokens in zip(base, left, right, strict=True)]

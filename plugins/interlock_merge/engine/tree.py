@@ -1,7 +1,10 @@
-"""The merge's view of a syntax tree, built only where it is looked at.
+"""The merge's view of a syntax tree, whose nodes are built on first use.
 
 A tree's text is its items, each after a gap of white space, and then a tail. An item is a child with
-all that should travel with it: the comments and decorators above, its separator, and a remark behind.
+all that moves with it:
+
+    # The limit.          <- `lead`: the comments and decorators above
+    size=1,  # in bytes   <- `core`, `separator` and `comment_after`
 """
 
 import re
@@ -14,13 +17,13 @@ import attrs
 
 from interlock.syntax import Extractor
 from interlock.trees import Node
-from interlock_merge.engine.folds import MIN_NODES, folded, quiet_ranges
-from interlock_merge.engine.roles import FOLD, HEADER, LEAD, OPENING, Grammar, Identity, Role
+from interlock_merge.engine.roles import HEADER, LEAD, OPENING, UNCHANGED, Grammar, Identity, Role
+from interlock_merge.engine.unchanged import MIN_NODES, collapsible_runs, unchanged_ranges
 
 BASE, LEFT, RIGHT = 0, 1, 2
 SIDES = (LEFT, RIGHT)
 MAX_DEPTH = 120
-MAX_MEMORY = 64_000_000  # for what is looked at in one version, by these estimates:
+MAX_MEMORY = 64_000_000  # bytes for the nodes of one version, by these estimates:
 _PER_CHILD, _PER_WORD = 700, 40
 BLANK = b" \t\r\n\f\\"  # a backslash between two nodes only continues a line
 
@@ -35,10 +38,10 @@ class TooLarge(Exception):
 class Source:
     text: bytes
     grammar: Grammar
-    quiet: Sequence[range]
+    unchanged: Sequence[range]
     memory: int = 0
 
-    def spend(self, memory: int) -> None:
+    def count_memory(self, memory: int) -> None:
         self.memory += memory
         if self.memory > MAX_MEMORY:
             raise TooLarge
@@ -53,19 +56,19 @@ class Span(NamedTuple):
     start: int
     end: int
     above: Sequence[Node] = ()
-    made_up: bool = False  # the parser has no such node: `above` is all its children
+    synthetic: bool = False  # the parser has no such node: `above` is all its children
 
 
 class Tree:
-    # There is one for each token in view, so it has slots, and caches by hand.
+    # There can be one for each token, so it has slots, which rule out `cached_property`.
     __slots__ = (
-        *("_identity", "_items", "_words", "above", "depth", "end", "indent", "kind", "made_up", "node"),
+        *("_identity", "_items", "_words", "above", "depth", "end", "indent", "kind", "synthetic", "node"),
         *("parent", "role", "source", "start", "text"),
     )
 
     def __init__(self, source: Source, span: Span, parent: "Tree | None", indent: bytes) -> None:
         self.source = source
-        self.node, self.kind, self.role, self.start, self.end, self.above, self.made_up = span
+        self.node, self.kind, self.role, self.start, self.end, self.above, self.synthetic = span
         self.parent = parent
         self.indent = indent  # what the indentation of its later lines is relative to
         self.text = source.text[self.start : self.end]
@@ -81,9 +84,9 @@ class Tree:
         if any(node.has_error and not node.children for node in nodes):
             raise TooLarge
         roots = []
-        for text, node, quiet in zip(versions, nodes, quiet_ranges(versions), strict=True):
+        for text, node, unchanged in zip(versions, nodes, unchanged_ranges(versions), strict=True):
             span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
-            roots.append(cls(Source(text, grammar, quiet), span, None, b""))
+            roots.append(cls(Source(text, grammar, unchanged), span, None, b""))
         return roots
 
     @property
@@ -98,12 +101,12 @@ class Tree:
             raise TooLarge
         if self.role.text:
             return ()
-        self.source.spend(len(self.text))
-        spans = [] if self.made_up else self._folded_spans(self.node.children)
+        self.source.count_memory(len(self.text))
+        spans = [] if self.synthetic else self._collapsed_spans(self.node.children)
         spans = self._regroup(self._spans(self.above) + spans if self.above else spans)
         if self.role.branches:
             spans = self._with_first_branch(spans, self.role.branches.kind)
-        return self._bundle(spans) if self._covered_by(spans) else ()
+        return self._items_of(spans) if self._covered_by(spans) else ()
 
     @property
     def is_leaf(self) -> bool:
@@ -115,17 +118,19 @@ class Tree:
 
     @property
     def identity(self) -> Identity | None:
+        """Its name, and then anything else that tells it from its siblings, such as parameter types."""
         if self._identity is None and self.role.identity is not None:
             self._identity = self.source.grammar.identify(self.node, self.role.identity, self.source.text)
         return self._identity
 
     @property
     def commutes(self) -> bool:
+        """Whether its order among its siblings does not matter."""
         return self.role.commutes and (self.role.identity is None or self.identity is not None)
 
     @property
     def is_evaluated(self) -> bool:
-        """Whether it runs where it stands, as a variable does, exported or not."""
+        """Whether it runs as soon as it is reached, like `x = f()` or `export const x = f()`."""
         return self.role.evaluated or any(item.core.role.evaluated for item in self.items[-1:])
 
     @property
@@ -155,6 +160,7 @@ class Tree:
 
     @property
     def is_joinable(self) -> bool:
+        """Whether two that both sides add under one name are merged into one, as constructors are."""
         return self.role.joinable or self.is_named_in(self.source.grammar.rules.joinable)
 
     @property
@@ -162,10 +168,11 @@ class Tree:
         """Its names, values and operators: what is left of it after any reformatting."""
         if self._words is None:
             self._words = tuple(WORD.findall(self.text))
-            self.source.spend(len(self._words) * _PER_WORD)
+            self.source.count_memory(len(self._words) * _PER_WORD)
         return self._words
 
-    def lineage(self) -> Iterator["Tree"]:
+    def ancestors(self) -> Iterator["Tree"]:
+        """Itself first, and the root last."""
         tree: Tree | None = self
         while tree:
             yield tree
@@ -173,35 +180,42 @@ class Tree:
 
     @property
     def address(self) -> list[tuple[str, object]]:
-        """What tells it from a like node elsewhere, in any version: names or, failing one, first lines."""
+        """Its place in terms that all versions share: each ancestor's name or, lacking one, first line."""
         return [
             (tree.kind, tree.identity or (tree.role.identity and tree.text.partition(b"\n")[0]))
-            for tree in self.lineage()
+            for tree in self.ancestors()
         ]
 
     @property
     def symbol(self) -> str:
-        """The definitions or keys that hold it, outermost first."""
-        names = [t.identity[0] for t in self.lineage() if t.commutes and t.identity and not t.role.imports]
+        """The definitions or keys around it, outermost first."""
+        names = [t.identity[0] for t in self.ancestors() if t.commutes and t.identity and not t.role.imports]
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
-    def _folded_spans(self, nodes: Sequence[Node]) -> list[Span]:
-        text, grammar, quiet = self.source.text, self.source.grammar, self.source.quiet
+    def _collapsed_spans(self, nodes: Sequence[Node]) -> list[Span]:
+        text, grammar, unchanged = self.source.text, self.source.grammar, self.source.unchanged
         if len(nodes) < MIN_NODES:
             return self._spans(nodes)
         spans: list[Span] = []
         done = 0
-        for run in folded(nodes, quiet, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix):
+        for run in collapsible_runs(
+            nodes, unchanged, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix
+        ):
             first, last = nodes[run.start], nodes[run.stop - 1]
             spans += self._spans(nodes[done : run.start])
             spans.append(
-                Span(first, FOLD, grammar.role("", FOLD), *_trim(text, first.start_byte, last.end_byte))
+                Span(
+                    first,
+                    UNCHANGED,
+                    grammar.role("", UNCHANGED),
+                    *_trim(text, first.start_byte, last.end_byte),
+                )
             )
             done = run.stop
         return spans + self._spans(nodes[done:])
 
     def _spans(self, nodes: Sequence[Node]) -> list[Span]:
-        self.source.spend(len(nodes) * _PER_CHILD)
+        self.source.count_memory(len(nodes) * _PER_CHILD)
         text, grammar = self.source.text, self.source.grammar
         spans: list[Span] = []
         for node in nodes:
@@ -212,12 +226,12 @@ class Tree:
             start, end = node.start_byte, min(node.end_byte, self.end)
             if role.layout or start >= end:
                 continue
-            released = _released_comments(node, self.source) if role.unclosed else []
-            start, end = _trim(text, start, min(end, released[0].start_byte) if released else end)
+            outdented = _outdented_comments(node, self.source) if role.unclosed else []
+            start, end = _trim(text, start, min(end, outdented[0].start_byte) if outdented else end)
             if start < end:
                 spans.append(Span(node, role.kind, role, start, end))
-            if released:
-                spans += self._spans(released)
+            if outdented:
+                spans += self._spans(outdented)
         return spans
 
     def _regroup(self, spans: list[Span]) -> list[Span]:
@@ -225,7 +239,7 @@ class Tree:
         grouped: list[Span] = []
         for span in spans:
             if grouped and grouped[-1].role.comment and (span.role.body or span.role.comment):
-                while grouped and grouped[-1].role.comment and self._absorbs(span, grouped[-1]):
+                while grouped and grouped[-1].role.comment and self._owns_comment(span, grouped[-1]):
                     last = grouped.pop()
                     # Grown in place, as a comment may have thousands of lines.
                     above = last.above if isinstance(last.above, list) else []
@@ -240,11 +254,11 @@ class Tree:
         nodes = [node for span in spans[:count] for node in (*span.above, span.node)]
         role = self.source.grammar.role(self.kind, kind)
         return [
-            Span(self.node, kind, role, self.start, spans[count - 1].end, nodes, made_up=True),
+            Span(self.node, kind, role, self.start, spans[count - 1].end, nodes, synthetic=True),
             *spans[count:],
         ]
 
-    def _absorbs(self, span: Span, comment: Span) -> bool:
+    def _owns_comment(self, span: Span, comment: Span) -> bool:
         text = self.source.text
         margin = _margin(text, comment.start)
         if margin is None or margin != _margin(text, span.start):
@@ -259,17 +273,17 @@ class Tree:
             at = span.end
         return not text[at : self.end].strip(BLANK)
 
-    def _bundle(self, spans: list[Span]) -> list["Item"]:
+    def _items_of(self, spans: list[Span]) -> list["Item"]:
         text = self.source.text
         items: list[Item] = []
         lead: list[Span] = []
-        separators = (",", ";", self.role.separator.decode().strip()) if self.role.listing else ()
+        separators = (",", ";", self.role.separator.decode().strip()) if self.role.is_list else ()
         for span, following in zip_longest(spans, spans[1:]):
             last = items[-1] if items and not lead else None
             if last and span.kind in separators and last.takes_separator:
                 last.separator, last.end = text[last.end : span.end], span.end
             elif last and span.role.comment and self._ends_line_of(last, span, following):
-                last.remark, last.end = text[last.end : span.end], span.end
+                last.comment_after, last.end = text[last.end : span.end], span.end
             elif following and span.role.prefix and self._leads(span, following, lead):
                 lead.append(span)
             else:
@@ -279,7 +293,7 @@ class Tree:
 
     def _ends_line_of(self, item: "Item", comment: Span, following: Span | None) -> bool:
         text = self.source.text
-        if b"\n" in text[item.end : comment.start] or item.remark:
+        if b"\n" in text[item.end : comment.start] or item.comment_after:
             return False
         return following is None or b"\n" in text[comment.end : following.start]
 
@@ -287,19 +301,19 @@ class Tree:
         if self.kind == LEAD or not following.node.is_named or following.role.body:
             return False
         if not all(span.role.comment for span in (prefix, *lead)):
-            return True  # no comment parts an attribute from what it is for
+            return True  # an attribute stays with its definition, whatever comments lie between
         text, opening = self.source.text, self.source.grammar.rules.opening
         if opening and re.match(opening.encode(), text[prefix.start : prefix.end]):
             return False
         breaks = text.count(b"\n", prefix.end, following.start)
         if breaks == 0:
             return True
-        header = following.role.imports  # such a comment speaks of the file, or of a group of imports
+        header = following.role.imports  # a comment above an import is about the file, or a group of imports
         return breaks == 1 and not header and _margin(text, prefix.start) == _margin(text, following.start)
 
 
 class Item:
-    __slots__ = ("core", "end", "gap", "index", "lead", "parent", "remark", "separator", "start")
+    __slots__ = ("comment_after", "core", "end", "gap", "index", "lead", "parent", "separator", "start")
 
     def __init__(self, parent: Tree, previous: "Item | None", lead: list[Span], span: Span) -> None:
         source = parent.source
@@ -316,17 +330,17 @@ class Item:
             role = source.grammar.role(parent.kind, LEAD)
             self.lead = Tree(
                 source,
-                Span(span.node, LEAD, role, self.start, span.start, nodes, made_up=True),
+                Span(span.node, LEAD, role, self.start, span.start, nodes, synthetic=True),
                 self.core,
                 indent,
             )
         self.separator = b""
-        self.remark = b""  # a comment that ends its line, with the space before it
+        self.comment_after = b""  # a comment that ends its line, with the space before it
 
     @property
     def text(self) -> bytes:
         """All but the separator, which depends on the item's place."""
-        return (self.lead.text if self.lead else b"") + self.core.text + self.remark
+        return (self.lead.text if self.lead else b"") + self.core.text + self.comment_after
 
     @property
     def prefixes(self) -> list[Tree]:
@@ -352,13 +366,13 @@ class Item:
     def stands_alone(self) -> bool:
         """Whether it is a statement or the like, which must still parse as one beside new neighbours."""
         core, role = self.core, self.parent.role
-        if not role.listing or role.separator or role.branches or core.made_up or core.role.text:
+        if not role.is_list or role.separator or role.branches or core.synthetic or core.role.text:
             return False
         return self.is_value and core.start == core.node.start_byte and not core.role.joinable
 
     @property
     def takes_separator(self) -> bool:
-        return self.is_value and not self.separator and not self.remark
+        return self.is_value and not self.separator and not self.comment_after
 
 
 def indent_after(gap: bytes, current: bytes) -> bytes:
@@ -381,18 +395,18 @@ def _margin(text: bytes, at: int) -> bytes | None:
     return text[start:at] if text[start - 1 : start] in b"\n" else None
 
 
-def _released_comments(node: Node, source: Source) -> list[Node]:
+def _outdented_comments(node: Node, source: Source) -> list[Node]:
     """The comments that end a node but are not indented under it."""
     text, grammar = source.text, source.grammar
     column = node.start_byte - text.rfind(b"\n", 0, node.start_byte) - 1
-    released: list[Node] = []
+    outdented: list[Node] = []
     while children := list(node.children):
         while children and grammar.role(node.type, children[-1].type).comment:
             margin = _margin(text, children[-1].start_byte)
             if margin is None or len(margin) > column:
-                return released
-            released.insert(0, children.pop())
+                return outdented
+            outdented.insert(0, children.pop())
         if not children:
             break
         node = children[-1]
-    return released
+    return outdented

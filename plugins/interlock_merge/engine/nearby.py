@@ -9,7 +9,7 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.output import Mark
-from interlock_merge.engine.steps import Change, Entry
+from interlock_merge.engine.steps import Child, Replacement
 from interlock_merge.engine.tree import WORD, Item, Tree
 from interlock_merge.results import Tier
 
@@ -20,8 +20,8 @@ _PIN = re.compile(rb"\b[0-9a-f]{7,}\b|" + _VERSION.pattern)
 
 
 @attrs.frozen(eq=False, slots=False)
-class _Touch:
-    """Whole lines of the base, as offsets. Lines added between two others touch only those two."""
+class _ChangedLines:
+    """The lines of the base that a side changed, as byte offsets. An insertion is the gap between two."""
 
     start: int
     end: int
@@ -37,20 +37,24 @@ class _Touch:
     @cached_property
     def unit(self) -> Tree:
         """The nearest definition, field, key or import, which is independent of its siblings."""
-        return next(tree for tree in self.at.lineage() if tree.commutes or tree.role.field or not tree.parent)
+        return next(
+            tree for tree in self.at.ancestors() if tree.commutes or tree.role.field or not tree.parent
+        )
 
 
-class Interplay:
+class NearbyChanges:
     def __init__(self) -> None:
-        self._touches: list[_Touch] = []
+        self._changes: list[_ChangedLines] = []
 
     def edited(self, side: int, old: Tree, new: Tree, position: int) -> None:
         head = Prefix.similarity(old.text, new.text)
         tail = Postfix.similarity(old.text[head:], new.text[head:])
         start, end = _lines(old, old.start + head, old.end - tail)
-        self._touches.append(_Touch(start, end, side, old, position, lambda: same(old, new, comments=False)))
+        self._changes.append(
+            _ChangedLines(start, end, side, old, position, lambda: same(old, new, comments=False))
+        )
 
-    def replaced(self, change: Change, position: int) -> None:
+    def replaced(self, change: Replacement, position: int) -> None:
         side, parent, index, _, _ = change
         old, new = ([i for i in run if not is_filler(i, False) and not i.core.commutes] for run in change[3:])
         if not old and not new:
@@ -59,28 +63,28 @@ class Interplay:
             start, end = _lines(parent, old[0].core.start, old[-1].core.end)
         else:
             start, end = _between(parent, index, own_line=b"\n" in new[0].gap or not index)
-        touch = _Touch(start, end, side, parent, position, lambda: same_run(old, new, comments=False))
-        self._touches.append(touch)
+        lines = _ChangedLines(start, end, side, parent, position, lambda: same_run(old, new, comments=False))
+        self._changes.append(lines)
 
-    def doubts(self) -> Iterator[Mark]:
-        open_touches: list[_Touch] = []
-        for touch in sorted(self._touches, key=lambda touch: touch.start):
-            open_touches = [earlier for earlier in open_touches if earlier.end >= touch.start]
-            if any(_interact(earlier, touch) for earlier in open_touches):
-                yield Mark(touch.position, Tier.TRIAL, touch.at.symbol, _REASON)
-            open_touches.append(touch)
+    def trials(self) -> Iterator[Mark]:
+        in_reach: list[_ChangedLines] = []
+        for lines in sorted(self._changes, key=lambda lines: lines.start):
+            in_reach = [earlier for earlier in in_reach if earlier.end >= lines.start]
+            if any(_interact(earlier, lines) for earlier in in_reach):
+                yield Mark(lines.position, Tier.TRIAL, lines.at.symbol, _REASON)
+            in_reach.append(lines)
 
 
-def _interact(one: _Touch, other: _Touch) -> bool:
+def _interact(one: _ChangedLines, other: _ChangedLines) -> bool:
     if one.side == other.side:
         return False
-    nested = one.unit in other.unit.lineage() or other.unit in one.unit.lineage()
+    nested = one.unit in other.unit.ancestors() or other.unit in one.unit.ancestors()
     return nested and one.matters and other.matters
 
 
-def header_doubt(entry: Entry) -> str | None:
+def header_trial(child: Child) -> str | None:
     """Why one side's attributes, or its new source for an import, may not suit the other's change to it."""
-    base, left, right = entry
+    base, left, right = child
     if not (left and right):
         return None
     both_edit = base and left.core.role.setting and base.core.text not in (left.core.text, right.core.text)
@@ -103,10 +107,12 @@ def header_doubt(entry: Entry) -> str | None:
     return None
 
 
-def comment_doubt(entry: Entry) -> tuple[Tier, str] | None:
+def stale_comment(child: Child) -> tuple[Tier, str] | None:
     """Why one side's comment on a line may be untrue of what the other side made of that line."""
-    base, left, right = entry
-    if not (base and left and right and (left.remark or right.remark or left.lead or right.lead)):
+    base, left, right = child
+    if not (
+        base and left and right and (left.comment_after or right.comment_after or left.lead or right.lead)
+    ):
         return None
     for one, other in ((left, right), (right, left)):
         for number in (0, -1):
@@ -123,8 +129,8 @@ def comment_doubt(entry: Entry) -> tuple[Tier, str] | None:
 
 
 def _comment(item: Item, number: int) -> bytes:
-    """What stands above its first line, or behind its last."""
-    return b" ".join((item.remark if number else item.lead.text if item.lead else b"").split())
+    """The comment above its first line (`number` 0), or at the end of its last (-1)."""
+    return b" ".join((item.comment_after if number else item.lead.text if item.lead else b"").split())
 
 
 def _attributes(item: Item) -> list[tuple[bytes, ...]]:

@@ -1,4 +1,4 @@
-"""Long runs of siblings that nobody touched count as one node, so that cost follows the change."""
+"""Collapses each long run of siblings that neither side changed into one node, so the merge skips it."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -9,10 +9,10 @@ from interlock_merge.engine import diff
 
 _MIN_LINES = 40
 MIN_NODES = 20
-_CONTEXT = 4  # nodes left in view at each end, to show the list's style
+_CONTEXT = 4  # nodes that stay separate at each end, so that new ones can copy their layout
 
 
-def quiet_ranges(versions: Sequence[bytes]) -> list[list[range]]:
+def unchanged_ranges(versions: Sequence[bytes]) -> list[list[range]]:
     """For each version, the bytes of each long run of lines that all three share."""
     base, left, right = lines = [version.split(b"\n") for version in versions]
     lengths = [[0, *accumulate(map(len, version))] for version in lines]  # without the line breaks
@@ -29,12 +29,12 @@ def quiet_ranges(versions: Sequence[bytes]) -> list[list[range]]:
     return ranges
 
 
-def folded(
-    nodes: Sequence[Node], quiet: Sequence[range], is_value: Callable[[Node], bool]
+def collapsible_runs(
+    nodes: Sequence[Node], unchanged: Sequence[range], is_value: Callable[[Node], bool]
 ) -> Iterator[range]:
-    """The runs of `nodes` to fold. Each starts and ends with a value, so separators stay outside."""
-    first = bisect_right(quiet, nodes[0].start_byte, key=lambda span: span.stop)
-    for span in quiet[first : bisect_left(quiet, nodes[-1].end_byte, key=lambda span: span.start)]:
+    """The runs of `nodes` to collapse. Each starts and ends with a value, so separators stay outside."""
+    first = bisect_right(unchanged, nodes[0].start_byte, key=lambda span: span.stop)
+    for span in unchanged[first : bisect_left(unchanged, nodes[-1].end_byte, key=lambda span: span.start)]:
         start = bisect_left(nodes, span.start, key=lambda node: node.start_byte) + _CONTEXT
         stop = bisect_right(nodes, span.stop, key=lambda node: node.end_byte) - _CONTEXT
         while start < stop and not is_value(nodes[start]):

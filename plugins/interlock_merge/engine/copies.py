@@ -1,17 +1,17 @@
-"""Where a side put code that is no longer in its old place."""
+"""Finds where a side put code that is no longer in its old place."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
-from interlock_merge.engine.align import align, but_for_name, name_of
+from interlock_merge.engine.align import align, name_of, without_name
 from interlock_merge.engine.compare import descendants, similarity
 from interlock_merge.engine.steps import Run
 from interlock_merge.engine.tree import Item, Tree
 
 _MAX_CANDIDATES = 100  # of one kind; past this, only an unedited copy is recognised
-_EDITED_NEARBY, _EDITED_ELSEWHERE, _UNEDITED = 0.6, 0.8, 1.0
-_TELLING, _TELLING_ANYWHERE = 3, 7  # words; shorter code recurs by chance
+_EDITED_NEARBY, _EDITED_ELSEWHERE, _UNEDITED = 0.6, 0.8, 1.0  # the least similarity of a copy
+_MIN_WORDS, _MIN_WORDS_ANYWHERE = 3, 7  # words; shorter code recurs by chance
 
 
 class Additions:
@@ -44,8 +44,8 @@ class Additions:
         return []
 
 
-class Homes:
-    """Searches outward, and asks for more evidence the further it goes."""
+class CopyFinder:
+    """Searches one side, outward from the old place. The further away a copy is, the closer it must match."""
 
     def __init__(self, base: Tree, side: Tree) -> None:
         self._roots = base, side
@@ -57,41 +57,41 @@ class Homes:
             return []
 
         def search(scope: Additions) -> list[Item]:
-            # What stands in its very place was already compared with it, and is something else.
+            # `align` has compared it with the items that replaced it, and they are other code.
             found = scope.candidates(first)
             return [item for item in found if item not in here.items or item.core.depth != first.depth]
 
-        if len(old) == 1 and old[0].parent.role.listing:
-            namesakes = [item for item in siblings.by_name.get(name_of(first), ()) if item not in here.items]
-            if len(namesakes) == 1 and (first.is_keyed or first.words == namesakes[0].core.words):
-                return [namesakes]
+        if len(old) == 1 and old[0].parent.role.is_list:
+            same_name = [item for item in siblings.by_name.get(name_of(first), ()) if item not in here.items]
+            if len(same_name) == 1 and (first.is_keyed or first.words == same_name[0].core.words):
+                return [same_name]
         if copies := _best(old, search(here), _EDITED_NEARBY):
             return copies
         if first.commutes and len(copies := _best(old, search(siblings), _UNEDITED)) == 1:
             return copies
         size = sum(len(item.core.words) for item in old)
-        candidates = search(self._anywhere) if size >= _TELLING else []
-        if size < _TELLING_ANYWHERE:
+        candidates = search(self._anywhere) if size >= _MIN_WORDS else []
+        if size < _MIN_WORDS_ANYWHERE:
             candidates = [item for item in candidates if item.parent.symbol == old[0].parent.symbol]
         copies = _best(old, candidates, _UNEDITED if exact else _EDITED_ELSEWHERE)
-        if exact and not copies and first.is_keyed:  # under its own name, an edited copy is no chance
-            namesakes = [item for item in candidates if _bare_name(item.core) == _bare_name(first)]
-            copies = _best(old, namesakes, _EDITED_ELSEWHERE)
+        if exact and not copies and first.is_keyed:  # an edited copy with the same name is no coincidence
+            same_name = [item for item in candidates if _bare_name(item.core) == _bare_name(first)]
+            copies = _best(old, same_name, _EDITED_ELSEWHERE)
         return copies if len(copies) == 1 else []
 
     def copies(self, old: Item) -> list[Item]:
-        """All that the side added which may be `old`, moved or renamed. However short, so some are chance."""
+        """Each added item that may be `old`, moved or renamed. Short code can match by coincidence."""
         tree = old.core
 
         def is_copy(new: Tree) -> bool:
             if tree.words == new.words or (tree.is_keyed and tree.identity == new.identity):
                 return True
-            if tree.is_keyed and but_for_name(tree) == but_for_name(new):
+            if tree.is_keyed and without_name(tree) == without_name(new):
                 return old.parent.symbol == (new.parent or new).symbol
-            return len(tree.words) >= _TELLING_ANYWHERE and similarity(tree, new) >= _EDITED_ELSEWHERE
+            return len(tree.words) >= _MIN_WORDS_ANYWHERE and similarity(tree, new) >= _EDITED_ELSEWHERE
 
         return [
-            new for new in self._anywhere.candidates(tree) if new.parent.role.listing and is_copy(new.core)
+            new for new in self._anywhere.candidates(tree) if new.parent.role.is_list and is_copy(new.core)
         ]
 
     @cached_property
