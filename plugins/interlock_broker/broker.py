@@ -1,4 +1,4 @@
-"""One run of the broker: each request is checked afresh, carried out and recorded."""
+"""One run of the broker: each request is checked, carried out and recorded."""
 
 import sys
 import threading
@@ -14,14 +14,13 @@ from interlock.plane import Plane
 from interlock.tables import sharing_rows
 from interlock_broker import commands, lifecycle
 from interlock_broker.disk import Disk
-from interlock_broker.guard import Drift, Guard
+from interlock_broker.guard import Guard, OutsideChange
 from interlock_broker.journal import Journal
 from interlock_broker.lease import Superseded, home, sole_writer
-from interlock_broker.mutating import Amended, Mutator
+from interlock_broker.mutations import Amended, Mutator, Plan, Planner
 from interlock_broker.options import Options, Secrets
-from interlock_broker.planning import Plan, Planner
 from interlock_broker.protocol import MUTATIONS, PROTOCOL, READS, BrokerError, Reply, Request, failure
-from interlock_broker.reading import Answer, Reader
+from interlock_broker.reads import Answer, Reader
 from interlock_broker.rights import Rights
 from interlock_broker.syncing import Syncer
 from interlock_git.repo import repo_of
@@ -36,7 +35,7 @@ class Conflicting(BrokerError):
     code = "edit-conflict"
 
 
-def _quoted(replies: Iterable[Reply]) -> int:
+def _content_size(replies: Iterable[Reply]) -> int:
     return sum(sys.getsizeof(reply.get("content")) for reply in replies)
 
 
@@ -45,20 +44,20 @@ class Broker:
         self.plane, self.options, self.guard, self.journal = plane, options, guard, journal
         self._mutator = Mutator(plane, guard, journal)
         self._syncer = Syncer(plane, guard, journal)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._rights: Rights | None = None
-        self._replies: dict[str, Reply] = {}  # for replay: those that quote files are not stored
-        self._running: dict[str, str] = {}  # the operation of each request that has stepped aside
+        self._replies: dict[str, Reply] = {}  # for replay, as the store keeps no file's content
+        self._running: dict[str, str] = {}  # the operation of each request that runs without the lock
         self._stopped = False
 
     def handle(self, request: Request, confined: bool = False) -> Reply:
         """Safe from any thread. It never raises: a failure is a reply too."""
         try:
-            with self._turn, sharing_rows():
-                rights, reply = self._admit(request)
+            with self._lock, sharing_rows():
+                rights, reply = self._start_request(request)
                 if reply is None:
                     with self._recording_refusal(request):
-                        reply = self._do(request, rights, confined)
+                        reply = self._dispatch(request, rights, confined)
             return {"ok": True, "request_id": request.request_id} | reply
         except Exception as error:
             return failure(error)
@@ -67,14 +66,14 @@ class Broker:
         with self.plane.read() as tx:
             return self.journal.check(tx).record
 
-    def _settle(self) -> None:
-        self._mutator.settle()
+    def _reconcile(self) -> None:
+        self._mutator.reconcile()
         self._syncer.settle()
 
     def _check(self) -> Rights:
         if self._stopped:
             raise BrokerError("the broker is stopping", hint="Repeat the request when it has started again.")
-        self._settle()
+        self._reconcile()
         try:
             record = self._intent()
         except WrongState:
@@ -86,7 +85,7 @@ class Broker:
         self._rights.record = record
         return self._rights
 
-    def _admit(self, request: Request) -> tuple[Rights, Reply | None]:
+    def _start_request(self, request: Request) -> tuple[Rights, Reply | None]:
         """The worker's rights now, and the reply if the request has had one."""
         rights = self._check()
         if request.request_id in self._running:
@@ -104,9 +103,9 @@ class Broker:
         try:
             yield
         except BrokerError as error:
-            if not isinstance(error, Drift):  # that is not the request's fault, so it may be repeated
+            if not isinstance(error, OutsideChange):  # that is not the request's fault, so it may be repeated
                 with suppress(InterlockError):
-                    self._settle()
+                    self._reconcile()
                     cause = error.message.partition("\n")[0]  # the rest quotes files
                     self._record(request, [], state="refused", error=cause)
             raise
@@ -115,18 +114,18 @@ class Broker:
         with self.plane.write() as tx:
             self.journal.record(tx, request, accesses, **outcome)
 
-    def _do(self, request: Request, rights: Rights, confined: bool) -> Reply:
+    def _dispatch(self, request: Request, rights: Rights, confined: bool) -> Reply:
         if request.op in MUTATIONS:
             return self._mutate(request, rights)
         if request.op in READS:
             reader = Reader(self.guard, rights, self.options)
-            return self._answered(request, getattr(reader, request.op)(request))
+            return self._record_answer(request, getattr(reader, request.op)(request))
         if request.op == "search_text":
-            return self._answered(request, self._search(request, rights))
+            return self._record_answer(request, self._search(request, rights))
         if request.op == "run_command":
-            return self._answered(request, self._run(request, rights, confined))
+            return self._record_answer(request, self._run(request, rights, confined))
         if request.op == "sync":
-            return self._answered(request, (self._syncer.sync(request, rights), []))
+            return self._record_answer(request, (self._syncer.sync(request, rights), []))
         return self._health()
 
     def _health(self) -> Reply:
@@ -144,15 +143,15 @@ class Broker:
 
     def _search(self, request: Request, rights: Rights) -> Answer:
         files = self.guard.tree.files.copy()
-        with self._aside(request):
+        with self._unlocked(request):
             paths = Reader(self.guard, rights, self.options).scan(request, files)
         return Reader(self.guard, self._check(), self.options).search_text(request, paths)
 
-    def _answered(self, request: Request, answer: Answer) -> Reply:
+    def _record_answer(self, request: Request, answer: Answer) -> Reply:
         reply, accesses = answer
         self._record(request, accesses, state="committed")
         self._replies[request.request_id] = reply
-        while len(self._replies) > _KEPT_REPLIES or _quoted(self._replies.values()) > _KEPT_BYTES:
+        while len(self._replies) > _KEPT_REPLIES or _content_size(self._replies.values()) > _KEPT_BYTES:
             del self._replies[next(iter(self._replies))]
         return reply
 
@@ -194,7 +193,7 @@ class Broker:
             raise BrokerError(f"{MAX_COMMANDS} commands are running", hint="Wait for one to end.")
         policy = self.options.confined_command_sandbox if confined else self.options.command_sandbox
         frozen = commands.freeze(self.guard)
-        with self._aside(request), kept_alive(self.plane, [self.options.intent_id]):
+        with self._unlocked(request), kept_alive(self.plane, [self.options.intent_id]):
             reply = commands.run(
                 self.plane, self.guard, frozen, allowed[request.name], policy, self.journal.keys
             )
@@ -203,23 +202,23 @@ class Broker:
         return reply, [Observed(Access.TEST, Resource(Kind.CONFIG, request.name), metadata=details)]
 
     @contextmanager
-    def _aside(self, request: Request) -> Iterator[None]:
-        """Let other requests have their turn meanwhile."""
+    def _unlocked(self, request: Request) -> Iterator[None]:
+        """Let other requests run meanwhile."""
         self._running[request.request_id] = request.op
-        self._turn.release()
+        self._lock.release()
         try:
             yield
         finally:
-            self._turn.acquire()
+            self._lock.acquire()
             del self._running[request.request_id]
 
     def close(self) -> None:
-        """Seal the session: as complete only if nothing was changed behind our back."""
-        with self._turn, suppress(Superseded):
+        """Seal the session: as complete only if nothing was changed outside the broker."""
+        with self._lock, suppress(Superseded):
             self._stopped = True
-            self._settle()
+            self._reconcile()
             try:
-                complete = not self.guard.survey()
+                complete = not self.guard.full_scan()
             except (InterlockError, OSError):
                 complete = False
             with self.plane.write() as tx:

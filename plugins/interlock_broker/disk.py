@@ -34,7 +34,7 @@ def _just_changed(path: str | None) -> BrokerError:
     return BrokerError(f"{path} was just changed outside the broker", hint="Undo that change, and try again.")
 
 
-def _skimmed(name: str, folder: int, limit: int) -> bytes | None:
+def _read_unchecked(name: str, folder: int, limit: int) -> bytes | None:
     try:
         opened = os.open(name, _FILE, dir_fd=folder)
     except FileNotFoundError:
@@ -49,7 +49,7 @@ def _skimmed(name: str, folder: int, limit: int) -> bytes | None:
 
 
 def _staging_for(root: Path, home: Path) -> Path:
-    """A folder from which a rename reaches the worktree: in its git directory, unless a mount parts them."""
+    """A folder from which a rename reaches the worktree: in its git directory, if on the same mount."""
     try:
         os.rename(home / "absent", root / "absent")
     except OSError as error:
@@ -74,7 +74,7 @@ class Disk:
 
     @contextmanager
     def _parent(self, path: str) -> Iterator[tuple[int, str]]:
-        """The open folder that holds `path`, and its name there. A link on the way is an OSError."""
+        """The open folder that contains `path`, and its name there. A link on the way is an OSError."""
         *folders, name = path.split("/")
         current = os.dup(self.root)
         try:
@@ -114,12 +114,12 @@ class Disk:
         finally:
             os.close(opened)
 
-    def skim(self, paths: Iterable[str], limit: int) -> Generator[tuple[str, bytes], None, None]:
-        """What sorted paths seem to hold, less any that are gone or too large. Unchecked, so never served."""
+    def read_unchecked(self, paths: Iterable[str], limit: int) -> Generator[tuple[str, bytes], None, None]:
+        """The contents of sorted paths, less any that are gone or too large. Never send these to a worker."""
         for above, inside in groupby(paths, lambda path: path[: path.rfind("/") + 1]):
             with suppress(FileNotFoundError, NotADirectoryError), self._parent(above) as (folder, _):
                 for path in inside:
-                    if content := _skimmed(path[len(above) :], folder, limit):
+                    if content := _read_unchecked(path[len(above) :], folder, limit):
                         yield path, content
 
     def stage(self, effect: Effect, name: str, content: bytes, old: os.stat_result | None) -> None:
@@ -134,7 +134,7 @@ class Disk:
                 os.fchmod(file.fileno(), NEW_FILE_MODE if effect.new_mode is None else effect.new_mode)
                 os.fsync(file.fileno())
 
-    def _keep(self, effect: Effect, name: str) -> bool:
+    def _back_up(self, effect: Effect, name: str) -> bool:
         """Keep the old file. False if what is kept is only a copy."""
         kept, linked = self.staging / f"{name}.old", True
         try:
@@ -145,20 +145,20 @@ class Disk:
             self.stage(Effect("create", effect.path, new_mode=effect.old_mode), f"{name}.old", content, found)
             os.rename(self.staging / f"{name}.old.new", kept)
             linked = False
-        with self._end(kept) as (folder, _):
+        with self._open_parent(kept) as (folder, _):
             os.fsync(folder)
         return linked
 
     def _move(self, source: str | Path, target: str | Path) -> None:
         """One durable rename. A `Path` is in the staging folder."""
-        with self._end(source) as (old_folder, old), self._end(target) as (new_folder, new):
+        with self._open_parent(source) as (old_folder, old), self._open_parent(target) as (new_folder, new):
             os.rename(old, new, src_dir_fd=old_folder, dst_dir_fd=new_folder)
             os.fsync(new_folder)
             if isinstance(source, str):
                 os.fsync(old_folder)
 
     @contextmanager
-    def _end(self, place: str | Path) -> Iterator[tuple[int, str]]:
+    def _open_parent(self, place: str | Path) -> Iterator[tuple[int, str]]:
         if isinstance(place, str):
             with self._parent(place) as found:
                 yield found
@@ -178,7 +178,7 @@ class Disk:
             with self._parent(path) as (folder, leaf):
                 os.mkdir(leaf, dir_fd=folder)
                 os.fsync(folder)
-        linked = effect.kind == "replace" and self._keep(effect, name)
+        linked = effect.kind == "replace" and self._back_up(effect, name)
         if effect.kind in ("create", "replace"):
             self._move(self.staging / f"{name}.new", effect.path)
         else:

@@ -1,4 +1,4 @@
-"""Notices any difference between a worktree and the tree that the broker has made of it."""
+"""Notices any difference between a worktree and the tree that the broker's journal says it has."""
 
 import os
 import posixpath
@@ -20,12 +20,13 @@ from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import SUBMODULE, SYMLINK, Entry, diff, entries
 
-# inotify cannot see a write through a link elsewhere or from another host, so a thread sweeps beside it.
+# inotify cannot see a write through a link elsewhere or from another host, so a thread also sweeps:
+# it calls `stat` on every file.
 SWEEP_SECONDS, SWEEP_SHARE = 2.0, 0.005  # the shortest pause, and the most of one core
 _BATCH = 4096  # paths that are examined at once
 
 
-class Drift(BrokerError):
+class OutsideChange(BrokerError):
     code = "out-of-band-change"
 
 
@@ -38,9 +39,9 @@ def is_rule_file(path: str) -> bool:
     return posixpath.basename(path).lower() in (".gitignore", ".gitattributes")
 
 
-def _drift(paths: Iterable[str]) -> Drift:
+def _outside_change(paths: Iterable[str]) -> OutsideChange:
     hint = "Undo that, and the broker carries on. It has touched nothing."
-    return Drift(f"{listed(paths)} changed outside the broker", hint=hint)
+    return OutsideChange(f"{listed(paths)} changed outside the broker", hint=hint)
 
 
 def _lstat(path: str | Path, folder: int | None = None) -> os.stat_result | None:
@@ -50,14 +51,14 @@ def _lstat(path: str | Path, folder: int | None = None) -> os.stat_result | None
         return None
 
 
-def _settled(found: os.stat_result | None) -> Signature | None:
+def _stable_signature(found: os.stat_result | None) -> Signature | None:
     """A file's signature, or None while a further write could still leave its times as they are."""
     tick = 0.02 if found and found.st_ctime_ns % 10**7 else 2.0
     return None if found and abs(time.time() - found.st_ctime) < tick else signature(found)
 
 
-class _Files:
-    """A few of git's own files, whose change calls for asking git again."""
+class _WatchedFiles:
+    """A few of git's own files, to ask git again when one changes."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.seen = {path: signature(_lstat(path)) for path in paths}
@@ -67,11 +68,11 @@ class _Files:
 
 
 class Guard:
-    """Costs a drained queue for each check where there is inotify, and else a `stat` of each file."""
+    """Where there is inotify, a check only reads its queue. Elsewhere it calls `stat` on each file."""
 
     def __init__(self, repo: Repo, disk: Disk, base: str, *, notify: bool) -> None:
         self.repo, self.disk, self.base = repo, disk, base
-        self._head: _Files | None = None
+        self._head: _WatchedFiles | None = None
         self._check_head()
         self._inotify: Inotify | None = None
         self._seen: dict[str, Signature | None] = {}
@@ -88,22 +89,22 @@ class Guard:
                 self._inotify = Inotify(str(repo.root))
         self.adopt(base, found.result())
         if self._inotify:
-            threading.Thread(target=self._patrol, daemon=True).start()
+            threading.Thread(target=self._sweep_in_background, daemon=True).start()
 
     def adopt(self, base: str, tree: str) -> None:
         """Expect this HEAD and this tree from now on."""
-        self._head, self._seen, self._ignored, self._sound = None, {}, {}, False
+        self._head, self._seen, self._ignored, self._matches_tree = None, {}, {}, False
         self.base_files, self.base = self.files_of(base), base
         if tree != self.tree.id:
             files = self.files_of(tree)
             self.tree.apply({path: files.get(path) for path in self.differences(files)})
         self._rules = self._read_rules()
-        # Git vouches for the files, if it finds that tree once they are being watched.
+        # Start watching without reading the files. If git then finds that tree, they were right.
         self._examine([""], trusting=True)
         self.absent = {path for path, seen in self._seen.items() if seen == ()}  # outside a sparse checkout
-        self._sound = worktree_tree(self.repo) == tree
+        self._matches_tree = worktree_tree(self.repo) == tree
 
-    def _patrol(self) -> None:
+    def _sweep_in_background(self) -> None:
         cost = 0.0
         while not self._closed.wait(max(SWEEP_SECONDS, cost / SWEEP_SHARE)):
             began = time.thread_time()
@@ -122,34 +123,36 @@ class Guard:
         return "inotify" if self._inotify else "sweep"
 
     def check(self) -> None:
-        """Raise unless the worktree is the one we opened, at its base, and holds exactly our tree."""
+        """Raise unless the worktree is the one we opened, at its base, and contains exactly our tree."""
         here = _lstat(self.repo.root)
         if not here or not os.path.samestat(here, os.fstat(self.disk.root)):
-            raise Drift(f"{self.repo.root} was moved or replaced", hint="Start the broker again.")
+            raise OutsideChange(f"{self.repo.root} was moved or replaced", hint="Start the broker again.")
         self._check_head()
-        doubtful = not self._sound or self._rules.changed() or self._examine(self._suspects())
-        if doubtful and (found := self.survey()):
-            raise _drift(found)
+        needs_scan = (
+            not self._matches_tree or self._rules.changed() or self._examine(self._possibly_changed())
+        )
+        if needs_scan and (found := self.full_scan()):
+            raise _outside_change(found)
 
     def require(self, tree: str) -> None:
         """Raise unless a tree that git has just made of the files is ours."""
         if tree != self.tree.id:
-            self._sound = False
-            raise _drift(self.differences(self.files_of(tree)))
+            self._matches_tree = False
+            raise _outside_change(self.differences(self.files_of(tree)))
 
-    def survey(self) -> set[str]:
-        """The paths that differ, by our own look at every folder and by git's."""
-        self._sound = False
+    def full_scan(self) -> set[str]:
+        """The paths that differ, by listing every folder and then by asking git."""
+        self._matches_tree = False
         self._rules = self._read_rules()
         self._ignored.clear()
         found = self._examine(self._sweep(relist=True))
         if not found and (actual := worktree_tree(self.repo)) != self.tree.id:
             found = self.differences(self.files_of(actual))
-        self._sound = not found
+        self._matches_tree = not found
         return found
 
     def files_of(self, tree: str) -> dict[str, Entry]:
-        """Made from the base's, so that what they share is neither read nor held twice."""
+        """Made from the base's, so that what they share is neither read nor stored twice."""
         files = self.base_files.copy()
         for delta in diff(self.repo, self.base, tree) if tree != self.base else ():
             if delta.new:
@@ -162,16 +165,16 @@ class Guard:
         return {path for path, _ in self.tree.files.items() ^ files.items()}
 
     def read(self, path: str, limit: int | None = None) -> tuple[bytes, os.stat_result]:
-        """A regular file of the tree. Whatever happens meanwhile, these are the bytes that it should hold."""
+        """A regular file of the tree. Whatever happens meanwhile, these are the bytes that the tree has."""
         content, found = self.disk.read(path) if limit is None else self.disk.read(path, limit)
-        if signature(found) != self._seen.get(path) and not self._is(path, content, found):
-            self._sound = False
-            raise _drift([path])
+        if signature(found) != self._seen.get(path) and not self._matches_entry(path, content, found):
+            self._matches_tree = False
+            raise _outside_change([path])
         return content, found
 
     def expect(self, paths: Iterable[str], *, doubt: bool = False) -> None:
-        """Take note that the tree has changed at these paths. With `doubt`, the next check is a survey."""
-        self._sound &= not doubt
+        """Take note that the tree has changed at these paths. With `doubt`, the next check is a full scan."""
+        self._matches_tree &= not doubt
         self._seen.update(dict.fromkeys(paths))
 
     def _check_head(self) -> None:
@@ -181,30 +184,32 @@ class Guard:
         places = [own / "HEAD", own / "commondir", shared / "packed-refs"]
         places += [folder / "reftable/tables.list" for folder in (own, shared)]
         places += [self.repo.root / ".git"] if own != self.repo.root / ".git" else []
-        watched = _Files(places)
+        watched = _WatchedFiles(places)
         if discover(self.repo.root) != self.repo:
-            raise Drift(f"{self.repo.root} is no longer the same repository", hint="Start the broker again.")
+            raise OutsideChange(
+                f"{self.repo.root} is no longer the same repository", hint="Start the broker again."
+            )
         if branch := self.repo.branch():
-            watched.seen |= _Files([shared / "refs/heads" / branch]).seen
+            watched.seen |= _WatchedFiles([shared / "refs/heads" / branch]).seen
         if self.repo.resolve("HEAD") != self.base:
             hint = "Put it back there, or amend the intent to pin it to the new commit."
-            raise Drift(f"HEAD of {self.repo.root} is not at the base, {self.base[:12]}", hint=hint)
+            raise OutsideChange(f"HEAD of {self.repo.root} is not at the base, {self.base[:12]}", hint=hint)
         self._head = watched
 
-    def _read_rules(self) -> _Files:
+    def _read_rules(self) -> _WatchedFiles:
         shared = [self.repo.common_dir / name for name in ("config", "info/exclude", "info/attributes")]
-        rules = _Files([self.repo.git_dir / "index", *shared])
+        rules = _WatchedFiles([self.repo.git_dir / "index", *shared])
         self.conversions = Conversions(self.repo, self.tree.files)
         return rules
 
-    def _suspects(self) -> Iterable[str]:
-        told = self._inotify.drain() if self._inotify else set()
-        if told is None:
+    def _possibly_changed(self) -> Iterable[str]:
+        paths = self._inotify.drain() if self._inotify else set()
+        if paths is None:
             return self._sweep(relist=True)
-        told = {self.spelt(path) for path in told} - {".git"}
+        paths = {self.normalized(path) for path in paths} - {".git"}
         while self._swept:
-            told.add(self._swept.pop())
-        return told.union(self._linked if self._inotify else self._sweep(relist=False))
+            paths.add(self._swept.pop())
+        return paths.union(self._linked if self._inotify else self._sweep(relist=False))
 
     def _sweep(self, *, relist: bool) -> list[str]:
         if relist:
@@ -213,7 +218,7 @@ class Guard:
         root = self.disk.root
         return [path for path, seen in self._seen.copy().items() if signature(_lstat(path, root)) != seen]
 
-    def spelt(self, path: str) -> str:
+    def normalized(self, path: str) -> str:
         return unicodedata.normalize("NFC", path) if self.conversions.precomposes else path
 
     def _examine(self, paths: Iterable[str], *, trusting: bool = False) -> set[str]:
@@ -225,9 +230,9 @@ class Guard:
             found = {path: each for path, each in found.items() if signature(each) != self._seen.get(path)}
             self._learn_ignored(found)
             for path, each in found.items():
-                settled = _settled(each)  # before looking, so that a change meanwhile shows later
+                stable = _stable_signature(each)  # before looking, so that a change meanwhile shows later
                 if path in self.tree.files:
-                    fine = trusting or self._file_is_fine(path, each)
+                    fine = trusting or self._file_matches(path, each)
                     if each and each.st_nlink > 1 and stat.S_ISREG(each.st_mode):
                         self._linked.add(path)
                 elif each and stat.S_ISDIR(each.st_mode) and not self._ignored.get((path, True)):
@@ -237,9 +242,9 @@ class Guard:
                     fine = trusting or (each is None and path in self.absent)
                 else:
                     self._seen.pop(path, None)
-                    differing.update([] if self._is_nothing(path, each) else [path])
+                    differing.update([] if self._git_skips(path, each) else [path])
                     continue
-                self._seen[path] = settled if fine else None
+                self._seen[path] = stable if fine else None
                 differing.update([] if fine else [path])
         return differing
 
@@ -254,7 +259,7 @@ class Guard:
         ignored = self.repo.ignored(path for path, _ in asked)
         self._ignored |= {key: key[0] in ignored for key in asked}
 
-    def _is_nothing(self, path: str, found: os.stat_result | None) -> bool:
+    def _git_skips(self, path: str, found: os.stat_result | None) -> bool:
         """Whether git would leave an untracked path out of the tree."""
         if found is None or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return True
@@ -269,7 +274,7 @@ class Guard:
             except OSError:
                 self.close()
         try:
-            names = set(map(self.spelt, os.listdir(self.repo.root / folder)))
+            names = set(map(self.normalized, os.listdir(self.repo.root / folder)))
         except OSError:
             names = set()
         if ".git" in names and folder not in self.tree.folders:
@@ -280,7 +285,7 @@ class Guard:
         above = folder and f"{folder}/"
         return [above + name for name in names.union(self.tree.names(folder))]
 
-    def _file_is_fine(self, path: str, found: os.stat_result | None) -> bool:
+    def _file_matches(self, path: str, found: os.stat_result | None) -> bool:
         entry = self.tree.files[path]
         if found is None or entry.mode == SUBMODULE:
             return stat.S_ISDIR(found.st_mode) if found else path in self.absent
@@ -288,13 +293,13 @@ class Guard:
             if stat.S_ISLNK(found.st_mode):
                 target = os.fsencode(self.disk.link(path))
                 return (entry.mode, entry.oid) == (SYMLINK, self.tree.blob_id(target))
-            return self._is(path, *self.disk.read(path))
+            return self._matches_entry(path, *self.disk.read(path))
         except TooLarge:
             return worktree_tree(self.repo) == self.tree.id
         except (OSError, BrokerError):
             return False
 
-    def _is(self, path: str, content: bytes, found: os.stat_result) -> bool:
+    def _matches_entry(self, path: str, content: bytes, found: os.stat_result) -> bool:
         entry = self.tree.files[path]
         if entry.mode != self.conversions.mode(found.st_mode, self.base_files.get(path)):
             return False

@@ -30,7 +30,7 @@ class Tampered(BrokerError):
 class Answered:
     """Where to find what became of a request."""
 
-    scope: str  # a change is made once in a whole lineage; other requests belong to their session
+    scope: str  # for a change, all runs that continue one another; for other requests, the session
     request_id: str
     instance_id: str
     seq: int
@@ -40,7 +40,7 @@ ANSWERED = Table("broker.requests", Answered, key=lambda row: (row.scope, row.re
 
 
 class RunState(NamedTuple):
-    """What lets a run go on, as one transaction found it."""
+    """The lease, intent and session of a run, as one transaction found them."""
 
     writer: Writer
     record: Record

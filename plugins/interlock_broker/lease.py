@@ -36,7 +36,7 @@ WRITERS = Table("broker.writers", Writer, key=lambda writer: (writer.worktree,))
 
 
 def home(repo: Repo) -> Path:
-    """In the worktree's own git directory, so that it is the same whatever the store."""
+    """The folder for a broker's lock and staged files. It is the same whatever the store."""
     return repo.git_dir / "interlock-broker"
 
 

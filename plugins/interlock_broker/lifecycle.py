@@ -12,7 +12,7 @@ from interlock.lifecycle.records import LIVE, Record, State, fetch
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock_broker.disk import Disk
-from interlock_broker.guard import Drift, Guard, listed
+from interlock_broker.guard import Guard, OutsideChange, listed
 from interlock_broker.journal import Journal, Tampered, close_entry
 from interlock_broker.lease import Lease
 from interlock_broker.options import Options, Secrets
@@ -44,7 +44,7 @@ def pinned(tx: Tx, intent_id: str) -> tuple[Record, str]:
 def recover(plane: Plane, lease: Lease, disk: Disk, key: Key) -> Instance | None:
     """The worktree's last run, with any change that it did not commit taken back.
 
-    None if there was none, or if it is not of our key: nothing on disk is touched on such a record's word.
+    None if there was none, or if another key signed it: such a record must not make us change files.
     """
     with plane.read() as tx:
         name = lease.check(tx).instance_id
@@ -94,23 +94,25 @@ def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) 
         if effect.target_path:
             written[effect.target_path] = written.get(effect.path) or ""
         written[effect.path] = effect.sha256
-    stray = {path for path, sha256 in written.items() if sha256 != "" and guard.disk.sha256(path) != sha256}
-    return stray | (changed - written.keys()) or changed
+    unexplained = {
+        path for path, sha256 in written.items() if sha256 != "" and guard.disk.sha256(path) != sha256
+    }
+    return unexplained | (changed - written.keys()) or changed
 
 
-def _carries_on(plane: Plane, last: Instance | None, options: Options, guard: Guard) -> bool:
+def _continues_last_run(plane: Plane, last: Instance | None, options: Options, guard: Guard) -> bool:
     """Whether the work so far is the last run's. Raises unless it is, or there is none."""
     changed = guard.differences(guard.base_files)
     if last and (last.intent_id, last.expected_head) == (options.intent_id, guard.base):
         if last.expected_tree_hash == guard.tree.id:
             return bool(changed) or last.session_id == options.session_id
         if changed:
-            stray = listed(_unexplained(plane, last, guard, changed))
+            unexplained = listed(_unexplained(plane, last, guard, changed))
             hint = "Undo what was changed after it stopped, or start from a clean worktree."
-            raise Drift(f"{options.root} is not as its last broker left it: {stray}", hint=hint)
+            raise OutsideChange(f"{options.root} is not as its last broker left it: {unexplained}", hint=hint)
     if changed:
         hint = "Use a fresh worktree or, to carry on a broker's work, its intent and keys."
-        raise Drift(f"{options.root} is not clean: {listed(changed)}", hint=hint)
+        raise OutsideChange(f"{options.root} is not clean: {listed(changed)}", hint=hint)
     return False
 
 
@@ -153,7 +155,7 @@ def _session(tx: Tx, options: Options, previous: Instance | None, key: Key) -> s
 def register(
     plane: Plane, options: Options, keys: Secrets, lease: Lease, guard: Guard, last: Instance | None
 ) -> Journal:
-    carries_on, binary_digest = _carries_on(plane, last, options, guard), _binary_digest()
+    continues, binary_digest = _continues_last_run(plane, last, options, guard), _binary_digest()
     with plane.write() as tx:
         record, base = pinned(tx, options.intent_id)
         if INSTANCES.get(tx, options.instance_id):
@@ -161,7 +163,7 @@ def register(
                 f"a broker was already called {options.instance_id!r}", hint="Omit --instance-id."
             )
         last = last and _retire(tx, last, keys, complete=last.expected_tree_hash == guard.tree.id)
-        previous = last if carries_on else None
+        previous = last if continues else None
         session = _session(tx, options, previous, keys.observation_key)
         attested = Attestation(
             instance_id=options.instance_id,

@@ -13,9 +13,9 @@ from functools import partial
 
 from interlock_broker.protocol import MAX_REQUEST_BYTES, BrokerError, Reply, Request, failure, parse, to_line
 
-PATIENCE_SECONDS = 10.0
+CLIENT_TIMEOUT_SECONDS = 10.0
 MAX_WAITING = 128
-MAX_HELD_BYTES = 16 * 2**20  # of large requests and replies, for all clients together
+MAX_BUFFERED_BYTES = 16 * 2**20  # of large requests and replies, for all clients together
 _QUICK_BYTES = 1 << 16
 
 Handler = Callable[[Request, bool], Reply]  # the flag tells whether the client is confined
@@ -32,7 +32,7 @@ def _confined(client: socket.socket) -> bool:
         return True
 
 
-def _detached(work: Callable[[], Reply]) -> "Future[Reply]":
+def _on_daemon_thread(work: Callable[[], Reply]) -> "Future[Reply]":
     """On a thread that stopping does not wait for: a command is ended along with this process."""
     future: Future[Reply] = Future()
     future.set_running_or_notify_cancel()
@@ -46,16 +46,16 @@ class _Server:
         self.handle = handle
         self.worker, self.searcher = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.waiting: dict[asyncio.Timeout, None] = {}  # for a client's bytes, oldest first
-        self.held: dict[asyncio.StreamReader, int] = {}
+        self.buffered: dict[asyncio.StreamReader, int] = {}
         self.stop: Future[None] = Future()
 
-    def _hold(self, client: asyncio.StreamReader, size: int) -> None:
-        self.held.pop(client, None)
+    def _count_bytes(self, client: asyncio.StreamReader, size: int) -> None:
+        self.buffered.pop(client, None)
         if size > _QUICK_BYTES:
-            if sum(self.held.values()) > MAX_HELD_BYTES:
+            if sum(self.buffered.values()) > MAX_BUFFERED_BYTES:
                 hint = "Send fewer at once, and repeat this one."
                 raise BrokerError("too many large requests and replies are under way", hint=hint)
-            self.held[client] = size
+            self.buffered[client] = size
 
     async def _line(self, reader: asyncio.StreamReader) -> bytes:
         line = bytearray()
@@ -65,7 +65,7 @@ class _Server:
             if len(line) > MAX_REQUEST_BYTES:
                 hint = "Send only the lines that change, with replace_lines."
                 raise BrokerError(f"the request is larger than {MAX_REQUEST_BYTES} bytes", hint=hint)
-            self._hold(reader, len(line))
+            self._count_bytes(reader, len(line))
             if end or not piece:
                 return bytes(line)
 
@@ -75,7 +75,7 @@ class _Server:
             if not oldest.expired():
                 oldest.reschedule(asyncio.get_running_loop().time() + 0.5)
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS) as limit:
+            async with asyncio.timeout(CLIENT_TIMEOUT_SECONDS) as limit:
                 self.waiting[limit] = None
                 try:
                     return await self._line(reader)
@@ -89,16 +89,16 @@ class _Server:
         request = reading() if len(line) < _QUICK_BYTES else await asyncio.to_thread(reading)
         if request.op == "run_command":
             confined = _confined(writer.get_extra_info("socket"))
-            return await asyncio.wrap_future(_detached(partial(self.handle, request, confined)))
+            return await asyncio.wrap_future(_on_daemon_thread(partial(self.handle, request, confined)))
         queue = self.searcher if request.op == "search_text" else self.worker
         return await asyncio.wrap_future(queue.submit(self.handle, request, False))
 
     async def _reply(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bytes:
         try:
             line = to_line(await self._answer(reader, writer))
-            self._hold(reader, len(line))
+            self._count_bytes(reader, len(line))
         except Exception as error:
-            self._hold(reader, 0)
+            self._count_bytes(reader, 0)
             return to_line(failure(error))
         return line
 
@@ -106,15 +106,15 @@ class _Server:
         writer.transport.set_write_buffer_limits(0)
         with suppress(OSError, asyncio.CancelledError):
             writer.write(await self._reply(reader, writer))
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(CLIENT_TIMEOUT_SECONDS):
                 await writer.drain()
-            self._hold(reader, 0)
+            self._count_bytes(reader, 0)
             writer.write_eof()
             # A client that is still sending gets to read its refusal only if we take the rest.
             async with asyncio.timeout(1):
                 while await reader.read(_QUICK_BYTES):
                     pass
-        self._hold(reader, 0)
+        self._count_bytes(reader, 0)
         writer.transport.abort()
 
     async def run(self, listener: socket.socket) -> None:

@@ -190,7 +190,7 @@ def broker_run(
     ] = (),
 ) -> int:
     """Run a worker in bubblewrap, with the broker's socket and no repository, home or network."""
-    from interlock_broker.confining import run_worker
+    from interlock_broker.worker import run_worker
 
     health = broker_call(plane, "health", socket_path=socket, token_env=token_env)
     if not health["ok"]:

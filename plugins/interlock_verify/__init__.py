@@ -1,4 +1,4 @@
-"""Hold real work against what its intent declared, and say how to repair it."""
+"""Checks real changes against what their intent declared, and says how to repair them."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ def interlock_operations() -> dict[str, str]:
     return {
         **{verb: f"interlock_verify.verbs:{verb.replace('-', '_')}" for verb in verbs},
         "repair-manifest": "interlock_verify.repair:repair_manifest",
-        "verify-merge": "interlock_verify.names:verify_merge",
+        "verify-merge": "interlock_verify.claimed_names:verify_merge",
     }
 
 

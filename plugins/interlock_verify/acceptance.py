@@ -29,7 +29,7 @@ class AcceptanceRun:
 def run_commands(
     plane: Plane, intent: ChangeIntent, checkout: Repo, commit: str, policy: SandboxPolicy, timeout: float
 ) -> AcceptanceRun:
-    """Run an intent's commands in a checkout that holds `commit`, up to the first that fails."""
+    """Run an intent's commands in a checkout of `commit`, up to the first that fails."""
     from interlock.lifecycle.leases import kept_alive  # slow to import, and seldom needed
     from interlock_git.scratch import changes_since
 

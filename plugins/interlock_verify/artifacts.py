@@ -91,8 +91,8 @@ def code_artifacts(
     # A hunk that only deletes stands between two lines, and counts for the definitions on either side.
     spans = [(start - (not h.added), start + max(h.added - 1, 0)) for h, start in change.placed()]
     ends = [end for _, end in spans]
-    current = _in_force(new)
-    namesakes = Counter(found.qualified for found in current)
+    current = _last_definitions(new)
+    name_counts = Counter(found.qualified for found in current)
     for found in current:
         if found.qualified not in changed and not preserved:
             continue
@@ -107,7 +107,7 @@ def code_artifacts(
         else:
             continue
         if found.signature:
-            if namesakes[found.qualified] > 1:
+            if name_counts[found.qualified] > 1:
                 extra["overloaded"] = True
             if key in preserved or key in declared:
                 extra["previous_signatures"] = list(filter(None, before.get(found.qualified, ())))
@@ -119,13 +119,13 @@ def code_artifacts(
             yield artifact(plane, Kind.CONTRACT, change.path, attrs.evolve(found, signature=None), **was)
 
 
-def _in_force(definitions: Sequence[Definition]) -> list[Definition]:
+def _last_definitions(definitions: Sequence[Definition]) -> list[Definition]:
     """All but those that a later definition of the same thing replaces."""
     last = {(found.qualified, found.identity): found for found in definitions}
     return [d for d in definitions if d.identity is None or last[d.qualified, d.identity] is d]
 
 
-def _written(diff: FileDiff) -> dict[int, str]:
+def _new_lines(diff: FileDiff) -> dict[int, str]:
     """The new lines of a document, by number. One that was only moved or re-indented is not new."""
     old, new = (
         [line.strip() for line in text.decode("utf-8-sig", errors="replace").split("\n")]
@@ -151,7 +151,7 @@ def mentions(plane: Plane, diff: FileDiff) -> Iterator[Artifact]:
     path = diff.change.path
     if not path.casefold().endswith(_DOCUMENTS) or (resolver := plane.resolver) is None:
         return
-    for number, mention in _scan(resolver, _written(diff)):
+    for number, mention in _scan(resolver, _new_lines(diff)):
         metadata = {
             "surface": mention.surface,
             "surface_kind": "alias" if mention.is_alias else "canonical",

@@ -1,4 +1,4 @@
-"""From two versions of a file to its change: which lines, and inside which definitions."""
+"""The change between two versions of a file: which lines, and inside which definitions."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -20,7 +20,7 @@ class FileHunk(Hunk):
     # Where lines repeat, the same insertion or deletion could be written this much earlier or later.
     earlier: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
     later: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
-    # In a file that does not parse, `symbols` names them all to protect others, and this is the best guess.
+    # If the base does not parse, `symbols` is every symbol, to be safe. These are the likely ones.
     likely: tuple[str, ...] | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
 
     def __attrs_post_init__(self) -> None:
@@ -37,7 +37,7 @@ class FileChange(Change):
     """A change, with what tells one access mode from another."""
 
     hunks: tuple[FileHunk, ...] = ()
-    additive: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # all that was there still is
+    additive: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # nothing was removed or rewritten
     mode_changed: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
     renamed_from: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
     removed_symbols: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)
@@ -62,7 +62,7 @@ def outline_of(plane: Plane, path: str, source: bytes) -> Outline:
     return outlines_of(plane, path, source)[0]
 
 
-class _Side:
+class _Version:
     """One version of a file: its lines, and the innermost definitions on each."""
 
     def __init__(self, source: bytes, outline: Outline) -> None:
@@ -86,7 +86,7 @@ class _Side:
         return {name for line in lines for name in (self._inner[line], *self._also.get(line, ()))}
 
     def around(self, line: int) -> str:
-        """The innermost definition that holds the lines on both sides of the gap above `line`."""
+        """The innermost definition that contains the lines on both sides of the gap above `line`."""
         name = self._inner[line - 1]
         while name and not within(self._inner[line], name):
             name = name.rpartition(".")[0]
@@ -95,7 +95,7 @@ class _Side:
     def above(self, line: int) -> str:
         return self._inner[line - 1]
 
-    def slack(self, start: int, count: int, room: tuple[int, int]) -> tuple[int, int]:
+    def slide_range(self, start: int, count: int, room: tuple[int, int]) -> tuple[int, int]:
         lines, up, down = self.lines, 0, 0
         while up < min(room[0], _MAX_SLIDE) and lines[start - up - 1] == lines[start + count - up - 1]:
             up += 1
@@ -104,11 +104,11 @@ class _Side:
         return up, down
 
 
-def _symbols(old: _Side, new: _Side, lines: LineChange) -> set[str]:
+def _symbols(old: _Version, new: _Version, lines: LineChange) -> set[str]:
     start, removed, new_start, added = lines
     found = old.owners(start, removed)
     if new.outline.has_errors and not old.outline.has_errors:
-        # A half-made edit says nothing reliable of itself, but where it was made is known.
+        # The new outline is unreliable after a syntax error, so go by the edit's place in the old one.
         return found or {old.around(start) or old.above(start)}
     found |= new.owners(new_start, added)
     # A definition put in the middle of another takes over the rest of its body.
@@ -117,13 +117,15 @@ def _symbols(old: _Side, new: _Side, lines: LineChange) -> set[str]:
     return found
 
 
-def _hunk(old: _Side, new: _Side, lines: LineChange, room: tuple[int, int]) -> FileHunk:
+def _hunk(old: _Version, new: _Version, lines: LineChange, room: tuple[int, int]) -> FileHunk:
     start, removed, new_start, added = lines
     up = down = 0
     if not (removed and added):
-        up, down = old.slack(start, removed, room) if removed else new.slack(new_start, added, room)
+        up, down = (
+            old.slide_range(start, removed, room) if removed else new.slide_range(new_start, added, room)
+        )
     shift, found = 0, _symbols(old, new, lines)
-    # Of equal readings of an edit, the one that involves the fewest definitions is the one that was meant.
+    # Where lines repeat, a hunk can slide. Take the position that involves the fewest definitions.
     for other in range(-up, down + 1) if len(found) > 1 else ():
         fewer = _symbols(old, new, (start + other, removed, new_start + other, added))
         if len(fewer) < len(found):
@@ -131,7 +133,7 @@ def _hunk(old: _Side, new: _Side, lines: LineChange, room: tuple[int, int]) -> F
     return FileHunk(start + shift, removed, added, tuple(sorted(found)), up + shift, down - shift)
 
 
-def _hunks(old: _Side, new: _Side, changed: Sequence[LineChange]) -> list[FileHunk]:
+def _hunks(old: _Version, new: _Version, changed: Sequence[LineChange]) -> list[FileHunk]:
     hunks: list[FileHunk] = []
     for lines, following in zip(changed, [*(each[0] for each in changed[1:]), old.count + 1], strict=False):
         floor = hunks[-1].start + hunks[-1].removed if hunks else 1
@@ -151,19 +153,19 @@ def file_change(
     lines: Sequence[LineChange] | None = None,
     outlines: Sequence[Outline] = (),
 ) -> FileChange:
-    """One file's change from its content in `base_commit`; None is no file. The last two only save work."""
+    """A file's change since `base_commit`; None is no file. `lines` and `outlines` only save work."""
     kind: Literal["added", "deleted", "modified"]
     kind = "added" if old is None else "deleted" if new is None else "modified"
     old, new = old or b"", new or b""
     appended = kind != "deleted" and new.startswith(old)
     if is_binary(old) or is_binary(new):
         return FileChange(path, base_commit, kind, additive=appended)
-    before, after = map(_Side, (old, new), outlines or outlines_of(plane, path, old, new))
+    before, after = map(_Version, (old, new), outlines or outlines_of(plane, path, old, new))
     if not (old and new):
         lines = [(1, before.count, 1, after.count)] if old or new else []
     lines = lines or line_changes(old, new)
     if before.lines[-1] and new and lines and lines[-1][0] + lines[-1][1] > before.count:
-        # To add a line after one that lacks its line end is not to rewrite that one.
+        # Git shows a last line with no line break as rewritten when one is added below. It is not.
         end = b"\r\n" if b"\r\n" in new else b"\n"
         lines = line_changes(old + end, new + end * bool(after.lines[-1])) or lines
     hunks = _hunks(before, after, lines)

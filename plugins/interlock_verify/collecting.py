@@ -1,4 +1,4 @@
-"""From git to a manifest."""
+"""Collects a manifest from a git worktree."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,7 +29,7 @@ def pinned_base(repo: Repo, intent: ChangeIntent) -> str:
 
 
 def own_work(plane: Plane, repo: Repo, intent: ChangeIntent) -> tuple[Snapshot, str]:
-    """The worktree, frozen, and the commit that its own changes start from."""
+    """A snapshot of the worktree, and the commit that its own changes start from."""
     if known := plane.host.hook.interlock_own_work(plane=plane, intent_id=intent.intent_id):
         commit, base = known
         return Snapshot(commit, repo.tree(commit), repo.commit("HEAD")), base
@@ -38,7 +38,7 @@ def own_work(plane: Plane, repo: Repo, intent: ChangeIntent) -> tuple[Snapshot, 
 
 
 def _own_base(repo: Repo, intent: ChangeIntent, snapshot: Snapshot) -> str:
-    """The pinned base, or as much of the base branch as the work has since taken in."""
+    """The pinned base, or its merge base with the base branch if it has since merged that."""
     base = snapshot.head if snapshot.head == intent.base_commit else pinned_base(repo, intent)
     if snapshot.head == base:
         return base
@@ -69,11 +69,11 @@ def collect(
     base: str | None = None,
     accesses: Sequence[Observed] = (),
     metadata: Mapping[str, Any] | None = None,
-    spare_saved: bool = False,
+    skip_saved_manifests: bool = False,
 ) -> Manifest:
-    """What a frozen worktree changes from the commit `base`, by default the intent's pinned one.
+    """What a snapshot changes from the commit `base`, by default the intent's pinned one.
 
-    With `spare_saved`, a manifest that was saved in the worktree is noted, and is not part of the work.
+    With `skip_saved_manifests`, a manifest saved in the worktree is noted, and is not part of the work.
     """
     plane = with_lexicon(plane, intent)
     pinned = base if base and base == intent.base_commit else pinned_base(repo, intent)
@@ -84,15 +84,15 @@ def collect(
     artifacts: list[Artifact] = []
     changes, saved = {}, []
     for diff in tree_diffs(plane, repo, base, snapshot.tree):
-        if spare_saved and _is_saved_manifest(repo, diff):
+        if skip_saved_manifests and _is_saved_manifest(repo, diff):
             saved.append(diff.change.path)
             continue
         changes[diff.change.path] = diff.change
         artifacts += (*code_artifacts(plane, diff, declared, preserved), *mentions(plane, diff))
     if contracts:
-        from interlock_verify.inventory import inventory
+        from interlock_verify.contract_search import find_contracts
 
-        artifacts += inventory(plane, repo, snapshot.commit, contracts, changes, artifacts)
+        artifacts += find_contracts(plane, repo, snapshot.commit, contracts, changes, artifacts)
     shared = pinned if snapshot.head == pinned else repo.merge_base(pinned, snapshot.commit)
     facts = {
         "repo_path": str(repo.root),

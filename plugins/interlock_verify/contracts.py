@@ -1,4 +1,4 @@
-"""Declared and preserved signatures against the code's."""
+"""Checks the code's signatures against an intent's contracts and `preserves` policies."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from interlock_verify.model import UNNAMEABLE, Artifact, Finding, error, warning
 
 _POLICY = re.compile(r"(path[-_]unchanged|contract)\s*:\s*(.*)", re.IGNORECASE | re.DOTALL)
 _PREFIXES = ("path-unchanged", "contract")
-# A name may itself hold the sign, as `operator==` and `<=>` do.
+# A name may itself contain `=`, as `operator==` and `<=>` do.
 _SEPARATOR = re.compile(r"=(?![=>])")
 _PROSE = re.compile(r"[^=(:]+\s[^=(:]+")
 
@@ -80,7 +80,7 @@ class Contract:
 
 
 class Functions:
-    """Artifacts, so arranged that a contract meets only its namesakes."""
+    """Artifacts, indexed by name and by concept."""
 
     def __init__(self, plane: Plane, artifacts: Iterable[Artifact]) -> None:
         self.plane = plane
@@ -105,17 +105,17 @@ def declared_contracts(
         if not found and operation.writes and operation.access in (Access.WRITE, Access.EXTEND):
             message = f"The contract {contract} is not among the changed code. Write it, or amend the intent."
             yield (error if operation.required else warning)("contract_missing", message, None, name)
-        elif wrong := _miswritten(plane, contract, found):
+        elif wrong := _mismatch(plane, contract, found):
             message = f"{contract} is declared as {contract.signature}, but written as {wrong.signature}."
             yield error("contract_mismatch", message, wrong.path, name)
 
 
-def _miswritten(plane: Plane, contract: Contract, found: Sequence[Artifact]) -> Artifact | None:
-    """A namesake that fits, such as a test's stand-in, does not excuse a method that was changed wrongly."""
+def _mismatch(plane: Plane, contract: Contract, found: Sequence[Artifact]) -> Artifact | None:
+    """A method that was changed wrongly counts even if another of its name fits, such as a test's fake."""
     fitting = {each.path for each in found if contract.fits(plane, each.path, each.signature)}
     for each in found:
-        resigned = contract.subject and _previous(each) and each.signature not in _previous(each)
-        if each.path not in fitting and (resigned or not fitting):
+        changed = contract.subject and _previous(each) and each.signature not in _previous(each)
+        if each.path not in fitting and (changed or not fitting):
             return each
     return None
 
@@ -157,21 +157,21 @@ def _contract_violation(plane: Plane, body: str, functions: Functions) -> tuple[
     if (contract := _preserved(plane, body)) is None:
         return "it is not of the form contract:SUBJECT::NAME=SIGNATURE", None
     found = functions.named_by(contract)
-    holding = {(a.path, a.qualified_identifier) for a in found if contract.fits(plane, a.path, a.signature)}
+    fitting = {(a.path, a.qualified_identifier) for a in found if contract.fits(plane, a.path, a.signature)}
     had = partial(contract.was_met_by, plane)
     arrived = {
         (each.subject_concept_id, each.identifier)
         for each in found
-        if each.touched and (each.path, each.qualified_identifier) in holding and not had(each)
+        if each.touched and (each.path, each.qualified_identifier) in fitting and not had(each)
     }
-    # A namesake elsewhere does not excuse changing or removing the function that had the signature.
-    for each in chain(filter(had, found), () if holding else found):
-        if (each.path, each.qualified_identifier) not in holding:
+    # The function that had the signature must keep it or move, even if another of its name has it too.
+    for each in chain(filter(had, found), () if fitting else found):
+        if (each.path, each.qualified_identifier) not in fitting:
             if each.signature:
                 return f"{each.path} has {each.signature}", each.path
             if (each.subject_concept_id, each.identifier) not in arrived:
                 return f"it was removed from {each.path}", each.path
-    return None if holding else (f"nothing defines {contract}", None)
+    return None if fitting else (f"nothing defines {contract}", None)
 
 
 def preserves(

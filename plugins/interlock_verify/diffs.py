@@ -1,4 +1,4 @@
-"""From two trees to the change of each file."""
+"""The change of each file between two trees."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,14 +14,14 @@ from interlock_git.text import LineChange
 from interlock_git.trees import Delta, Entry
 from interlock_verify.changes import FileChange, file_change, outlines_of
 
-_BATCH = 256  # files whose contents are held at once
+_BATCH = 256  # files whose contents are in memory at once
 
 
 class FileDiff(NamedTuple):
     change: FileChange
     old: bytes  # empty unless it is a regular file
     new: bytes
-    renamed: bytes  # what the file held under its old name
+    renamed: bytes  # what the file contained under its old name
     outlines: Sequence[Outline]  # of those three
 
 

@@ -1,4 +1,4 @@
-"""Changes against their own intent: is each one permitted?"""
+"""Checks changes against their own intent: is each one permitted, and was each required one made?"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -8,14 +8,15 @@ from operator import attrgetter
 from interlock.admission.lookups import Lookups, with_lookups
 from interlock.admission.rules import describe
 from interlock.lifecycle.reservations import Reservation
+from interlock.model import globs
 from interlock.model.changes import Region, parse_region
 from interlock.model.intent import Access, ChangeIntent
 from interlock.plane import Plane
 from interlock.wording import listing
 from interlock_verify.changes import FileChange, FileHunk
-from interlock_verify.model import Finding, error
+from interlock_verify.model import Code, Finding, error
 from interlock_verify.scope import WRITES, Scope, accesses_for, reservations_of
-from interlock_verify.symbols import SymbolHolds, changes_code
+from interlock_verify.symbols import SymbolReservations, changes_code
 
 _START, _END = attrgetter("start"), attrgetter("end")
 _AMEND = "Undo it, or amend the intent."
@@ -49,36 +50,39 @@ def _fits(hunk: FileHunk, regions: Sequence[Region]) -> bool:
 class _Check:
     def __init__(self, scope: Scope, changes: Sequence[FileChange], facts: Lookups) -> None:
         self.scope, self.facts = scope, facts
-        self.symbols = SymbolHolds(scope, changes, facts)
+        self.symbols = SymbolReservations(scope, changes, facts)
 
     def finding(self, change: FileChange) -> Finding | None:
         here = self.scope.on(change.path)
-        paths = [hold for hold in here if hold.resource.is_path and hold.operation.writes]
-        if any(not h.resource.region and self.scope.permits(h.operation, change) for h in paths):
+        paths = [each for each in here if each.resource.is_path and each.operation.writes]
+        if any(not each.resource.region and self.scope.permits(each.operation, change) for each in paths):
             return None
         if change.renamed_from and any(map(_renames_anywhere, self.scope.on(change.renamed_from))):
             return None
         bounded = [
-            hold for hold in paths if hold.resource.region and hold.operation.access is not Access.RENAME
+            each for each in paths if each.resource.region and each.operation.access is not Access.RENAME
         ]
-        stray = list(self._stray(change, bounded))
-        if any(hold.operation.access is Access.EXTEND and not hold.resource.region for hold in paths):
-            stray = [hunk for hunk in stray if hunk.removed]
+        undeclared = list(self._undeclared_hunks(change, bounded))
+        if any(each.operation.access is Access.EXTEND and not each.resource.region for each in paths):
+            undeclared = [hunk for hunk in undeclared if hunk.removed]
         # Code may leave a file, but only `delete` removes the file itself.
-        if change.hunks and not (stray or change.mode_changed or change.kind == "deleted"):
+        if change.hunks and not (undeclared or change.mode_changed or change.kind == "deleted"):
             return None
-        if any(self.scope.permits(hold.operation, change) and change.kind == "deleted" for hold in bounded):
-            return None if not stray else _beyond(change, stray, bounded)
+        if any(self.scope.permits(each.operation, change) and change.kind == "deleted" for each in bounded):
+            return None if not undeclared else _region_violation(change, undeclared, bounded)
         named = filter(changes_code, here)
-        limits = [*(hold for hold in bounded if self.scope.permits(hold.operation, change)), *named]
+        limits = [
+            *(each for each in bounded if self.scope.permits(each.operation, change)),
+            *named,
+        ]
         if limits and change.kind != "deleted":
-            return _beyond(change, stray, limits)
+            return _region_violation(change, undeclared, limits)
         return _undeclared(change, here)
 
-    def _stray(self, change: FileChange, bounded: Sequence[Reservation]) -> Iterator[FileHunk]:
+    def _undeclared_hunks(self, change: FileChange, bounded: Sequence[Reservation]) -> Iterator[FileHunk]:
         def regions(*also: Access) -> list[Region]:
             accesses = {*WRITES, *accesses_for(change), *also}
-            found = (self._region(hold, change) for hold in bounded if hold.operation.access in accesses)
+            found = (self._region(each, change) for each in bounded if each.operation.access in accesses)
             return _joined([region for region in found if region])
 
         inserting, deleting, rewriting = regions(Access.EXTEND), regions(Access.DELETE), regions()
@@ -91,39 +95,41 @@ class _Check:
                 yield hunk
 
     def _declared(self, name: str, hunk: FileHunk, change: FileChange) -> bool:
-        holds = self.symbols.covering(name, change)
-        return any(hold.operation.access is not Access.EXTEND or not hunk.removed for hold in holds)
+        reservations = self.symbols.covering(name, change)
+        return any(each.operation.access is not Access.EXTEND or not hunk.removed for each in reservations)
 
-    def _region(self, hold: Reservation, change: FileChange) -> Region | None:
-        region = parse_region(str(hold.resource.region))
-        if change.kind == "added" or not (hold.commit and change.base_commit):
+    def _region(self, reservation: Reservation, change: FileChange) -> Region | None:
+        region = parse_region(str(reservation.resource.region))
+        if change.kind == "added" or not (reservation.commit and change.base_commit):
             return region
-        return self.facts.moved(change.path, region, hold.commit, change.base_commit)
+        return self.facts.moved(change.path, region, reservation.commit, change.base_commit)
 
 
-def _renames_anywhere(hold: Reservation) -> bool:
-    operation = hold.operation
+def _renames_anywhere(reservation: Reservation) -> bool:
+    operation = reservation.operation
     return (
-        hold.resource.is_path
+        reservation.resource.is_path
         and operation.writes
         and operation.access is Access.RENAME
         and not operation.destination
     )
 
 
-def _described(holds: Sequence[Reservation]) -> str:
-    return listing(list(dict.fromkeys(describe(hold.operation) for hold in holds)), most=8)
+def _described(reservations: Sequence[Reservation]) -> str:
+    return listing(list(dict.fromkeys(describe(each.operation) for each in reservations)), most=8)
 
 
-def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Reservation]) -> Finding:
+def _region_violation(
+    change: FileChange, undeclared: Sequence[FileHunk], limits: Sequence[Reservation]
+) -> Finding:
     declared = _described(limits)
-    if not stray:
+    if not undeclared:
         what = "its mode" if change.mode_changed else "the file as a whole"
         return error(
             "region_violation", f"{change.path}: {what} changed, beyond {declared}. {_AMEND}", change.path
         )
-    where = listing([_lines(hunk) for hunk in stray])
-    names = list(dict.fromkeys(name for hunk in stray for name in hunk.inside if name))
+    where = listing([_lines(hunk) for hunk in undeclared])
+    names = list(dict.fromkeys(name for hunk in undeclared for name in hunk.inside if name))
     inside = f" (in {listing(names)})" if names else ""
     message = f"{change.path}: {where} of the base{inside} went beyond {declared}. {_AMEND}"
     return error("region_violation", message, change.path, next(iter(names), None))
@@ -131,10 +137,12 @@ def _beyond(change: FileChange, stray: Sequence[FileHunk], limits: Sequence[Rese
 
 def _undeclared(change: FileChange, here: Sequence[Reservation]) -> Finding:
     what = f"{change.path} was {'changed' if change.kind == 'modified' else change.kind}"
-    contingent = [h.operation.access for h in here if h.resource.is_path and not h.operation.committed]
+    contingent = [
+        each.operation.access for each in here if each.resource.is_path and not each.operation.committed
+    ]
     if mode := next((access for access in accesses_for(change) if access in contingent), None):
         why = f"but is only contingent. Promote it with `interlock promote-scope --mode {mode}`."
-    elif declared := _described([hold for hold in here if hold.operation.committed]):
+    elif declared := _described([each for each in here if each.operation.committed]):
         needed = Access.DELETE if change.kind == "deleted" else Access.WRITE
         why = f"which needs `{needed}`, but the intent has only: {declared}. {_AMEND}"
     else:
@@ -142,8 +150,8 @@ def _undeclared(change: FileChange, here: Sequence[Reservation]) -> Finding:
     return error("undeclared_change", f"{what}, {why}", change.path)
 
 
-def outside(facts: Lookups, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
-    """For use inside `facts.decide` or `facts.informed`; `check_scope` is the same on its own."""
+def scope_findings(facts: Lookups, scope: Scope, changes: Sequence[FileChange]) -> list[Finding]:
+    """`check_scope`, for a caller that is already inside `with_lookups`."""
     check = _Check(scope, changes, facts)
     return [found for change in changes if (found := check.finding(change))]
 
@@ -158,4 +166,36 @@ def check_scope(
     if intent.open:
         return []
     scope = Scope(plane, reservations_of(plane, intent) if holds is None else holds)
-    return with_lookups(plane, partial(outside, scope=scope, changes=changes))
+    return with_lookups(plane, partial(scope_findings, scope=scope, changes=changes))
+
+
+_CODE: Code = "missing_declared_change"
+_ADVICE = 'Make the change, or amend the intent with `"required": false`.'
+
+
+def missing_paths(scope: Scope, changes: Sequence[FileChange]) -> Iterator[Finding]:
+    """The required changes to files that were not made, and renames that were made only in part."""
+    made: dict[int, list[FileChange]] = {}
+    for change in changes:
+        for reservation in scope.on(change.path):
+            made.setdefault(reservation.number, []).append(change)
+    for reservation in scope.reservations:
+        operation, path = reservation.operation, reservation.resource.identifier
+        if not (operation.writes and reservation.resource.is_path):
+            continue
+        touched = made.get(reservation.number, [])
+        done = [change for change in touched if scope.permits(operation, change)]
+        if operation.access is Access.RENAME and operation.destination and not any(c.inferred for c in done):
+            whole = {"added", "deleted"} <= {change.kind for change in done}
+            alone = [c for c in done if not whole and not _otherwise_permitted(scope, c)]
+            if alone or (operation.required and not whole and not globs.is_glob(path)):
+                yield error(_CODE, f"{path} was not renamed to {operation.destination}.", path)
+        elif operation.required and not globs.is_glob(path):
+            removes = operation.access in (Access.DELETE, Access.RENAME)
+            if not (done if removes else touched):
+                yield error(_CODE, f"{describe(operation)} is required. {_ADVICE}", path)
+
+
+def _otherwise_permitted(scope: Scope, change: FileChange) -> bool:
+    others = (each.operation for each in scope.on(change.path) if each.resource.is_path)
+    return any(op.writes and op.access is not Access.RENAME and scope.permits(op, change) for op in others)

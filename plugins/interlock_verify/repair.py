@@ -1,4 +1,4 @@
-"""From findings to the steps that would clear them. The same findings always give the same plan."""
+"""Lists the steps that would clear a report's findings. The same findings always give the same plan."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -107,7 +107,7 @@ def plan_after_merge(
 ) -> RepairPlan:
     """The plan for the worker that broke a merge (`conflict`) or the combined tests.
 
-    `output` holds both sides of the conflict, or what the failing command printed.
+    `output` is both sides of the conflict, or what the failing command printed.
     """
     kind = "serialize" if conflict else "rerun_acceptance"
     instruction = f"{_LEADS[kind]}\n{reason}"

@@ -1,4 +1,4 @@
-"""The vocabulary of changed code and text against the lexicon."""
+"""Checks the names and words in changed code and documents against the lexicon."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,16 +37,16 @@ def _named(artifacts: Sequence[Artifact]) -> Iterator[Artifact]:
 
 def drift(intent: ChangeIntent, artifacts: Sequence[Artifact]) -> Iterator[Finding]:
     declared = _declared(intent)
-    settled = {op.resource.location[1] for op in intent.operations if op.resource.concept_id}
+    with_concept = {op.resource.location[1] for op in intent.operations if op.resource.concept_id}
     for each in _named(artifacts):
         facts, name = each.metadata, each.identifier
-        # To edit a function is not to choose its name.
+        # Whoever edits an existing function did not choose its name.
         level = warning if facts.get("existing") else error
         canonical = facts.get("successor") or facts.get("canonical") or each.concept_id
         if facts.get("deprecated"):
             instead = f" The term is {canonical}." if canonical not in (name, None) else ""
             problem = f"{name} is deprecated.{instead}"
-        elif facts.get("semantic_status") == "ambiguous" and name not in settled:
+        elif facts.get("semantic_status") == "ambiguous" and name not in with_concept:
             problem = f"{name} is ambiguous. Rename it, or declare it with a concept_id."
         elif facts.get("surface_kind") == "alias":
             level, problem = warning, f"{name} is an alias. The term is {canonical}."
@@ -69,10 +69,15 @@ def concept_collisions(tx: Tx, intent: ChangeIntent, artifacts: Sequence[Artifac
         if each.concept_id in seen or (intent.open and each.metadata.get("documentation")):
             continue
         seen.add(each.concept_id)
-        for hold in writers(tx, "", [str(each.concept_id)]):
-            if hold.intent_id != intent.intent_id and hold.resource.concept_id == each.concept_id:
+        for reservation in writers(tx, "", [str(each.concept_id)]):
+            if (
+                reservation.intent_id != intent.intent_id
+                and reservation.resource.concept_id == each.concept_id
+            ):
                 message = (
                     f"{each.path}: {each.identifier} is the concept {each.concept_id}, which "
-                    f"{hold.intent_id} is changing. Declare it, or wait until that is done."
+                    f"{reservation.intent_id} is changing. Declare it, or wait until that is done."
                 )
-                yield error("cross_intent_collision", message, each.path, each.identifier, hold.intent_id)
+                yield error(
+                    "cross_intent_collision", message, each.path, each.identifier, reservation.intent_id
+                )

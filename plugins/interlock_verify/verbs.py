@@ -43,14 +43,16 @@ def _load_parser(plane: Plane, path: str) -> None:
             extractor.outline(b"")
 
 
-def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, int] | None = None) -> Manifest:
+def _collect_manifest(
+    plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, int] | None = None
+) -> Manifest:
     with plane.read() as tx:
         intent = fetch(tx, intent_id, USABLE).intent
     repo = open_repo(plane.cwd)
     if path := next((op.resource.identifier for op in intent.operations if op.writes), None):
         Thread(target=_load_parser, args=(plane, path)).start()  # while we wait for git
     snapshot, base = own_work(plane, repo, intent)
-    manifest = collect(plane, repo, intent, snapshot, base=base, spare_saved=True)
+    manifest = collect(plane, repo, intent, snapshot, base=base, skip_saved_manifests=True)
     if not (acceptance and intent.acceptance):
         return manifest
     return run_commands(plane, intent, repo, snapshot.commit, *acceptance).recorded_in(manifest)
@@ -59,7 +61,7 @@ def _collected(plane: Plane, intent_id: str, acceptance: tuple[SandboxPolicy, in
 @operation(section="Verifying", read_only=True)
 def collect_git(plane: Plane, intent_id: IntentId, *, repo_path: Worktree = Path()) -> Manifest:
     """Describe what a worktree changes from an intent's base: commits, edits and untracked files."""
-    return _collected(plane.at(repo_path), intent_id)
+    return _collect_manifest(plane.at(repo_path), intent_id)
 
 
 @operation(section="Verifying", tool="verify_git_worktree", refused=lambda r: not r.clean, view=_report_view)
@@ -84,7 +86,7 @@ def verify_git(
         named = SandboxPolicy.of(sandbox)
         policy = attrs.evolve(policy, backend=named.backend, strict=named.strict)
     there = plane.at(repo_path)
-    manifest = _collected(there, intent_id, (policy, acceptance_timeout) if run_acceptance else None)
+    manifest = _collect_manifest(there, intent_id, (policy, acceptance_timeout) if run_acceptance else None)
     return verify_manifest(there, manifest)
 
 

@@ -16,10 +16,8 @@ from interlock.store import Tx
 from interlock_verify import batch, contracts, terms
 from interlock_verify.acceptance import acceptance
 from interlock_verify.model import Code, Finding, Manifest, Report, error, warning
-from interlock_verify.observed import undeclared_accesses
-from interlock_verify.permitted import outside
-from interlock_verify.required import missing_paths
-from interlock_verify.work import Work
+from interlock_verify.permitted import missing_paths, scope_findings
+from interlock_verify.submission import Submission, undeclared_accesses
 
 _EVENT = "verification_completed"
 
@@ -43,51 +41,60 @@ def verify(
     with plane.read() as tx:
         records = [fetch(tx, name, states) for name in names]
         needs = {name: {edge.depends_on_intent_id for edge in outgoing(tx, name)} for name in names}
-    works = [Work.of(plane, record, manifest) for record, manifest in zip(records, manifests, strict=True)]
+    submissions = [
+        Submission.of(plane, record, manifest) for record, manifest in zip(records, manifests, strict=True)
+    ]
     waived = waive or {}
     found = {}
-    for work in works:
-        own = _own(work, [other for other in works if other.name in needs[work.name]])
-        found[work.name] = [finding for finding in own if finding.code not in waived.get(work.name, ())]
-    together = [*batch.missing_dependencies(works), *batch.rival_signatures(works)]
+    for submission in submissions:
+        own = _own_findings(
+            submission, [other for other in submissions if other.name in needs[submission.name]]
+        )
+        found[submission.name] = [
+            finding for finding in own if finding.code not in waived.get(submission.name, ())
+        ]
+    together = [*batch.missing_dependencies(submissions), *batch.conflicting_signatures(submissions)]
     if not merging:
-        together += batch.overlapping_hunks(works)
+        together += batch.overlapping_hunks(submissions)
     for name, finding in together:
         found[name].append(finding)
-    return write_with_lookups(plane, partial(_conclude, works, found))
+    return write_with_lookups(plane, partial(_record_reports, submissions, found))
 
 
-def _own(work: Work, producers: Sequence[Work]) -> Iterator[Finding]:
-    plane, intent, manifest = work.plane, work.intent, work.manifest
+def _own_findings(submission: Submission, producers: Sequence[Submission]) -> Iterator[Finding]:
+    plane, intent, manifest = submission.plane, submission.intent, submission.manifest
     if manifest.owner.strip() != intent.owner:
         yield error(
             "owner_mismatch", f"The manifest is {manifest.owner}'s, but the intent is {intent.owner}'s."
         )
-    yield from _base(work)
+    yield from _base_findings(submission)
     saved = manifest.metadata.get("saved_manifests")
     for path in map(str, saved) if isinstance(saved, list) else ():
         message = f"{path} is a saved manifest, so it was not checked. Move it away before the work lands."
         yield warning("undeclared_change", message, path)
-    yield from with_lookups(plane, partial(_scope, work))
-    yield from undeclared_accesses(work)
+    yield from with_lookups(plane, partial(_scope_findings, submission))
+    yield from undeclared_accesses(submission)
     yield from contracts.declared_contracts(plane, intent, manifest.artifacts)
     yield from contracts.preserves(
-        plane, intent, [c.path for c in work.changes], batch.on_top(work, producers)
+        plane,
+        intent,
+        [c.path for c in submission.changes],
+        batch.artifacts_with_producers(submission, producers),
     )
     yield from terms.unavailable(plane, intent)
     yield from terms.drift(intent, manifest.artifacts)
     yield from acceptance(intent, manifest)
 
 
-def _scope(work: Work, facts: Lookups) -> list[Finding]:
+def _scope_findings(submission: Submission, facts: Lookups) -> list[Finding]:
     return [
-        *(() if work.intent.open else outside(facts, work.scope, work.changes)),
-        *missing_paths(work.scope, work.changes),
+        *(() if submission.intent.open else scope_findings(facts, submission.scope, submission.changes)),
+        *missing_paths(submission.scope, submission.changes),
     ]
 
 
-def _base(work: Work) -> Iterator[Finding]:
-    intent, manifest = work.intent, work.manifest
+def _base_findings(submission: Submission) -> Iterator[Finding]:
+    intent, manifest = submission.intent, submission.manifest
     pinned, advice = intent.base_commit, "Rebase the work onto it, or amend the intent's base."
     commits = [
         str(c).strip().lower()
@@ -104,8 +111,10 @@ def _base(work: Work) -> Iterator[Finding]:
         yield error("stale_base", f"The intent's base {wanted} is not in the work's history. {advice}")
 
 
-def _against_others(tx: Tx, facts: Lookups, work: Work, members: Collection[str]) -> Iterator[Finding]:
-    for edge in outgoing(tx, work.name):
+def _against_others(
+    tx: Tx, facts: Lookups, submission: Submission, members: Collection[str]
+) -> Iterator[Finding]:
+    for edge in outgoing(tx, submission.name):
         producer = edge.depends_on_intent_id
         if edge.status == "stale":
             message = f"{producer} changed what this relies on. Read the notices, then amend the intent."
@@ -113,54 +122,56 @@ def _against_others(tx: Tx, facts: Lookups, work: Work, members: Collection[str]
         elif edge.status == "missing":
             message = f"{producer}, which this depends on, was released. Amend the intent."
             yield error("dependency_missing", message, related=producer)
-    for trespass in reserved_changes(tx, facts, work.name, work.changes):
+    for reserved in reserved_changes(tx, facts, submission.name, submission.changes):
         # Between declared members of one batch, their real changes are compared instead.
-        if work.intent.open or trespass.intent_id not in members:
-            yield error("cross_intent_collision", f"{trespass}.", trespass.path, None, trespass.intent_id)
-    yield from terms.concept_collisions(tx, work.intent, work.manifest.artifacts)
+        if submission.intent.open or reserved.intent_id not in members:
+            yield error("cross_intent_collision", f"{reserved}.", reserved.path, None, reserved.intent_id)
+    yield from terms.concept_collisions(tx, submission.intent, submission.manifest.artifacts)
 
 
-def _conclude(
-    works: Sequence[Work], found: dict[str, list[Finding]], tx: Tx, facts: Lookups
+def _record_reports(
+    submissions: Sequence[Submission], found: dict[str, list[Finding]], tx: Tx, facts: Lookups
 ) -> dict[str, Report]:
     reports = {
-        work.name: _report(work, [*found[work.name], *_against_others(tx, facts, work, found)])
-        for work in works
+        submission.name: _report(
+            submission, [*found[submission.name], *_against_others(tx, facts, submission, found)]
+        )
+        for submission in submissions
     }
-    for work in works:
-        report = reports[work.name]
-        log(tx, _EVENT, work.name, work.intent.owner, report)
+    for submission in submissions:
+        report = reports[submission.name]
+        log(tx, _EVENT, submission.name, submission.intent.owner, report)
         # Unfinished work may break its contract for now; work that is called complete may not.
-        if work.record.state is State.COMPLETED:
-            _tell_consumers(tx, work, report)
+        if submission.record.state is State.COMPLETED:
+            _mark_consumers_stale(tx, submission, report)
     return reports
 
 
-def _tell_consumers(tx: Tx, work: Work, report: Report) -> None:
+def _mark_consumers_stale(tx: Tx, submission: Submission, report: Report) -> None:
     from interlock.lifecycle.staleness import invalidate
 
     broken = {
         f.identifier for f in report.errors if f.code.startswith("contract") and not f.related_intent_id
     }
-    resources = (op.resource for op in work.intent.operations if op.writes)
+    resources = (op.resource for op in submission.intent.operations if op.writes)
     keys = {each.premise_key for each in resources if each.identifier in broken}
-    invalidate(tx, work.name, keys, "verification_contract_failure")
+    invalidate(tx, submission.name, keys, "verification_contract_failure")
 
 
-def _report(work: Work, found: Sequence[Finding]) -> Report:
-    findings, manifest = tuple(dict.fromkeys(found)), work.manifest
+def _report(submission: Submission, found: Sequence[Finding]) -> Report:
+    findings, manifest = tuple(dict.fromkeys(found)), submission.manifest
     levels = Counter(finding.severity for finding in findings)
     metrics = {
-        "changed_files": len(work.changes),
+        "changed_files": len(submission.changes),
         "changed_regions": len(manifest.changed_regions),
         "observed_artifacts": len(manifest.artifacts),
         "observed_accesses": len(manifest.observed_accesses),
         "acceptance_commands": len(manifest.acceptance_results),
         "errors": levels["error"],
         "warnings": levels["warning"],
-        "declared_operations": len(work.intent.operations),
+        "declared_operations": len(submission.intent.operations),
     }
-    return Report(work.name, not levels["error"], findings, metrics)
+    return Report(submission.name, not levels["error"], findings, metrics)
 
 
 def past_reports(plane: Plane) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from interlock import InterlockError, sandbox
 from interlock_broker import server, sockets
 from interlock_broker.options import Command, read_commands
 from interlock_broker.protocol import OPERATIONS, failure, parse, to_line
-from interlock_broker.reading import Reader
+from interlock_broker.reads import Reader
 from tests.broker.harness import TOKEN, file, rename
 
 
@@ -75,17 +75,17 @@ def test_bad_requests_get_a_refusal_that_names_the_cause(site, wire):
 
 def test_slow_clients_hold_up_nobody_and_are_sent_away(wire, monkeypatch):
     monkeypatch.setattr(server, "MAX_WAITING", 8)
-    monkeypatch.setattr(server, "PATIENCE_SECONDS", 600)
+    monkeypatch.setattr(server, "CLIENT_TIMEOUT_SECONDS", 600)
     with ExitStack() as stack:
         idle = [stack.enter_context(connect(wire, b'{"op": ')) for _ in range(20)]
         assert ask(wire, "read_file", path="a")["content"] == "a"
         assert "too slowly" in reply_to(idle[0])["error"]
-        monkeypatch.setattr(server, "PATIENCE_SECONDS", 0.05)
+        monkeypatch.setattr(server, "CLIENT_TIMEOUT_SECONDS", 0.05)
         assert "too slowly" in reply_to(connect(wire))["error"]
 
 
 def test_large_requests_share_a_budget_that_small_ones_do_not_need(wire, monkeypatch):
-    monkeypatch.setattr(server, "MAX_HELD_BYTES", 100_000)
+    monkeypatch.setattr(server, "MAX_BUFFERED_BYTES", 100_000)
     large = {"path": "a", "content": "x" * 200_000}
     assert ask(wire, "write_file", **large)["ok"]
     with connect(wire, b" " * 3_000_000) as stalled:

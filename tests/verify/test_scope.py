@@ -8,7 +8,7 @@ import pytest
 from interlock.model.changes import Region
 from interlock_verify.changes import file_change
 from interlock_verify.permitted import check_scope
-from interlock_verify.symbols import SymbolHolds
+from interlock_verify.symbols import SymbolReservations
 from tests.support import BASE, commit, git, intent, op
 
 LINES = "".join(f"line {n}\n" for n in range(1, 31))
@@ -301,8 +301,8 @@ def test_namesakes_in_many_files_are_each_held_against_one_symbol(bench, plane, 
     files = {f"{name}{n}.py": "def run():\n    return 0\n" for name in ("mine", "other") for n in range(10)}
     bench.base(files)
     bench.admit(*(op("write", "symbol", f"{path}::run") for path in files if "mine" in path))
-    tried, covers = [], SymbolHolds._covers
-    monkeypatch.setattr(SymbolHolds, "_covers", lambda *a, **k: tried.append(a) or covers(*a, **k))
+    tried, covers = [], SymbolReservations._covers
+    monkeypatch.setattr(SymbolReservations, "_covers", lambda *a, **k: tried.append(a) or covers(*a, **k))
     found = bench.errors({path: text.replace("0", "1") for path, text in files.items()})
     assert found == [(UNDECLARED, path) for path in files if "other" in path]
     assert len(tried) == 10

@@ -1,4 +1,4 @@
-"""The operations that only look. They see the files that git does, less those that are not declared."""
+"""The operations that only read. They see the files that git does, less those that are not declared."""
 
 import base64
 import hashlib
@@ -13,7 +13,7 @@ import attrs
 from interlock.model.intent import Access, Kind, Resource
 from interlock_broker.guard import Guard
 from interlock_broker.options import Options
-from interlock_broker.places import Found, find
+from interlock_broker.paths import ResolvedPath, find
 from interlock_broker.protocol import MAX_RESULTS, BrokerError, Reply, Request, decode, encode
 from interlock_broker.rights import OutOfScope, Rights
 from interlock_git.text import is_binary
@@ -45,7 +45,7 @@ class Reader:
     rights: Rights
     options: Options
 
-    def require_file(self, found: Found) -> None:
+    def require_file(self, found: ResolvedPath) -> None:
         entry = self.guard.tree.files.get(found.path)
         if entry and entry.mode == SUBMODULE:
             raise BrokerError(f"{found.typed} is a submodule", hint="Nothing in one is served.")
@@ -113,7 +113,7 @@ class Reader:
         """The files that seem to match a search. Other requests may run meanwhile, so nothing is served."""
         query, most = _query(request)
         paths = (path for path in sorted(files) if files[path].regular and self.rights.may_read(path))
-        contents = self.guard.disk.skim(paths, self.options.max_read_bytes)
+        contents = self.guard.disk.read_unchecked(paths, self.options.max_read_bytes)
         with closing(contents):
             found = (path for path, content in contents if query in content and not is_binary(content))
             return list(islice(found, most))

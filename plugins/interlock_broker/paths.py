@@ -1,4 +1,4 @@
-"""Turns the path in a request into a place in the tree."""
+"""Resolves the path in a request to a path in the tree."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _HINT = "Give a path from the worktree's root, such as src/app.py."
 
 
 @attrs.frozen
-class Found:
+class ResolvedPath:
     typed: str  # tidied, for the reply
     path: str  # with no link in it; "" is the root
     links: tuple[str, ...]  # the links that stood for the file itself
@@ -33,9 +33,9 @@ def _is_git(name: str) -> bool:
     return bool(_GIT.fullmatch("".join(char for char in name if unicodedata.category(char) != "Cf")))
 
 
-def _spelt(guard: Guard, folder: str, name: str) -> str:
+def _as_in_tree(guard: Guard, folder: str, name: str) -> str:
     """The path as the tree has it, where the file system would take another spelling for the same."""
-    path = posixpath.join(folder, guard.spelt(name))
+    path = posixpath.join(folder, guard.normalized(name))
     if path in guard.tree.files or path in guard.tree.folders or not guard.repo.ignore_case:
         return path
     wanted = posixpath.basename(path).lower()
@@ -52,7 +52,7 @@ def _target(guard: Guard, link: str, typed: str) -> tuple[str, list[str]]:
     return "", _parts(target[len(root) :])
 
 
-def find(guard: Guard, text: str, *, follow: bool = True) -> Found:
+def find(guard: Guard, text: str, *, follow: bool = True) -> ResolvedPath:
     """Links are followed here, by name. The disk is then asked for a path with none, and follows none."""
     slashed = text.replace("\\", "/")
     raw, parts = encode(slashed, "the path"), deque(_parts(slashed))
@@ -65,7 +65,7 @@ def find(guard: Guard, text: str, *, follow: bool = True) -> Found:
         name = parts.popleft()
         if _is_git(name) or (name == ".." and not path):
             raise BrokerError(f"{typed} leads out of the worktree's files", hint=_HINT)
-        path = posixpath.dirname(path) if name == ".." else _spelt(guard, path, name)
+        path = posixpath.dirname(path) if name == ".." else _as_in_tree(guard, path, name)
         entry = guard.tree.files.get(path)
         if entry and entry.mode == SYMLINK and (parts or follow):
             if (hops := hops + 1) > _MAX_LINKS:
@@ -73,4 +73,4 @@ def find(guard: Guard, text: str, *, follow: bool = True) -> Found:
             links += [] if parts else [path]
             path, rest = _target(guard, path, typed)
             parts.extendleft(reversed(rest))
-    return Found(typed, path, tuple(links), slashed.endswith("/"))
+    return ResolvedPath(typed, path, tuple(links), slashed.endswith("/"))

@@ -1,4 +1,4 @@
-"""`verify-merge`: the public names in files against other owners' claims."""
+"""`verify-merge`: checks the public names in files against other owners' claims."""
 
 from collections.abc import Iterator
 from pathlib import Path

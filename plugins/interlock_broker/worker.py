@@ -25,8 +25,8 @@ INSIDE = Path("/run/claim-plane/broker.sock")
 
 
 @contextmanager
-def _doorway(socket: Path) -> Iterator[Path]:
-    """A folder that holds only the socket, and the new one whenever the broker restarts."""
+def _socket_folder(socket: Path) -> Iterator[Path]:
+    """A folder that contains only the socket, and the new one whenever the broker restarts."""
     done = threading.Event()
     with tempfile.TemporaryDirectory(prefix=".interlock-", dir=socket.parent) as name:
         link, spare = Path(name, INSIDE.name), Path(name, "next")
@@ -57,9 +57,9 @@ def _own_source() -> list[Path]:
     )
 
 
-def _exposed(parts: set[Path], shown: Sequence[Path]) -> list[Path]:
+def _exposed(parts: set[Path], mounted: Sequence[Path]) -> list[Path]:
     """The outermost parts of the repository that lie in a folder which the worker gets, such as /usr."""
-    inside = {part for part in parts if part.is_dir() and any(map(part.is_relative_to, shown))}
+    inside = {part for part in parts if part.is_dir() and any(map(part.is_relative_to, mounted))}
     return sorted(part for part in inside if inside.isdisjoint(part.parents))
 
 
@@ -69,13 +69,15 @@ def run_worker(
     settings = {SOCKET: str(INSIDE), TOKEN_NAME: variable, variable: os.fsdecode(secret(variable))}
     env = {name: text for ours, text in settings.items() for name in variable_names(ours)}
     system = ("/usr", "/bin", "/lib", "/lib64", sys.prefix, sys.base_prefix)
-    shown = [Path(path).expanduser().resolve() for path in (*system, *policy.readable_paths)]
+    mounted = [Path(path).expanduser().resolve() for path in (*system, *policy.readable_paths)]
     repo = open_repo(root)
     parts = {repo.root, repo.common_dir, *(each.path for each in list_worktrees(repo))}
-    source = [str(path) for path in _own_source() if not any(map(path.is_relative_to, (*shown, *parts)))]
+    source = [str(path) for path in _own_source() if not any(map(path.is_relative_to, (*mounted, *parts)))]
     policy = attrs.evolve(policy, readable_paths=(*policy.readable_paths, *source))
-    with _doorway(socket) as doorway, tempfile.TemporaryDirectory(prefix="interlock-") as empty:
-        mounts = {str(part): Path(empty) for part in _exposed(parts, shown)} | {str(INSIDE.parent): doorway}
+    with _socket_folder(socket) as socket_folder, tempfile.TemporaryDirectory(prefix="interlock-") as empty:
+        mounts = {str(part): Path(empty) for part in _exposed(parts, mounted)} | {
+            str(INSIDE.parent): socket_folder
+        }
         outcome = sandbox.run(plane, line, None, policy=policy, env=env, mounts=mounts, capture=False)
     if not outcome.sandbox_enforced:
         hint = "Install bubblewrap. On macOS, run the broker and its worker in a Linux VM."

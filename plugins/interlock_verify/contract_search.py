@@ -16,24 +16,24 @@ from interlock_verify.contracts import Contract, Functions
 from interlock_verify.model import Artifact
 
 _BATCH = 32
-_MAX_MISFITS = 5
+_MAX_MISMATCHES = 5
 
 
 @attrs.frozen
-class Home:
-    """Where a contract was last found: only ever the first place to look."""
+class ContractFile:
+    """Where a contract was last found. It is the first place to look, and may be out of date."""
 
     contract: str
     path: str
 
 
-HOMES = Table("verify.contract_homes", Home, key=lambda home: (home.contract,))
+CONTRACT_FILES = Table("verify.contract_homes", ContractFile, key=lambda last: (last.contract,))
 
 
-def _settled(plane: Plane, contract: Contract, changed: Sequence[Artifact]) -> bool:
-    """Whether the changed files meet the contract, or break it beyond what any other file could mend."""
+def _is_decided(plane: Plane, contract: Contract, changed: Sequence[Artifact]) -> bool:
+    """Whether the changed files meet the contract, or break it in a way that no other file could fix."""
     for each in changed:
-        # An exact namesake elsewhere would be meant rather than a loose one, and a function than a method.
+        # After a loose match, or a method for a bare name, another file may have the one that is meant.
         meant = each.identifier == contract.name and (contract.subject or not each.subject_concept_id)
         if contract.fits(plane, each.path, each.signature) or (meant and contract.was_met_by(plane, each)):
             return True
@@ -41,20 +41,22 @@ def _settled(plane: Plane, contract: Contract, changed: Sequence[Artifact]) -> b
 
 
 def _mentioning(repo: Repo, commit: str | None, contract: Contract) -> list[str]:
-    """The files that hold the contract's name, the likeliest first."""
+    """The files that mention the contract's name, the likeliest first."""
     paths, hint = repo.mentioning(commit, [contract.name]), contract.subject.rpartition(".")[2]
     likely = set(repo.mentioning(commit, [hint])) if hint and len(paths) > _BATCH else set()
     return sorted(paths, key=lambda p: (p not in likely, name_key(hint) not in name_key(module_of(p))))
 
 
-def _guesses(repo: Repo, commit: str, contract: Contract, home: Home | None) -> Iterator[list[str]]:
-    """Ever dearer lists of files. The disk is searched faster than a commit, but only that is complete."""
-    yield [path for path in (home and home.path, contract.path) if path]
+def _files_to_try(
+    repo: Repo, commit: str, contract: Contract, last: ContractFile | None
+) -> Iterator[list[str]]:
+    """The quickest searches first. Searching the worktree is faster, but only the commit is complete."""
+    yield [path for path in (last and last.path, contract.path) if path]
     yield _mentioning(repo, None, contract)
     yield _mentioning(repo, commit, contract)
 
 
-def _namesakes(
+def _definitions_of(
     plane: Plane, repo: Repo, commit: str, contract: Contract, paths: Sequence[str]
 ) -> Iterator[Artifact]:
     for at in range(0, len(paths), _BATCH):
@@ -74,24 +76,24 @@ def _search(
 ) -> list[Artifact]:
     """A definition that fits, or else a few that do not."""
     with plane.read() as tx:
-        home = HOMES.get(tx, key := digest(contract))
-    misfits, read = [], set[str]()
-    for guess in _guesses(repo, commit, contract, home):
-        unread = (path for path in dict.fromkeys(guess) if path not in read and path not in changed)
+        last = CONTRACT_FILES.get(tx, key := digest(contract))
+    mismatches, read = [], set[str]()
+    for files in _files_to_try(repo, commit, contract, last):
+        unread = (path for path in dict.fromkeys(files) if path not in read and path not in changed)
         paths = [path for path in unread if globs.covers(contract.path or "*", path) and is_code(plane, path)]
         read.update(paths)
-        for found in _namesakes(plane, repo, commit, contract, paths):
+        for found in _definitions_of(plane, repo, commit, contract, paths):
             if not contract.fits(plane, found.path, found.signature):
-                misfits.append(found)
+                mismatches.append(found)
                 continue
-            if found.path not in (home and home.path, contract.path):
+            if found.path not in (last and last.path, contract.path):
                 with plane.write() as tx:
-                    HOMES.put(tx, Home(key, found.path))
+                    CONTRACT_FILES.put(tx, ContractFile(key, found.path))
             return [found]
-    return misfits[:_MAX_MISFITS]
+    return mismatches[:_MAX_MISMATCHES]
 
 
-def inventory(
+def find_contracts(
     plane: Plane,
     repo: Repo,
     commit: str,
@@ -101,5 +103,5 @@ def inventory(
 ) -> list[Artifact]:
     """What the `artifacts` of the `changed` files lack for these contracts to be judged."""
     functions = Functions(plane, artifacts)
-    wanted = (each for each in contracts if not _settled(plane, each, functions.named_by(each)))
+    wanted = (each for each in contracts if not _is_decided(plane, each, functions.named_by(each)))
     return [found for contract in wanted for found in _search(plane, repo, commit, contract, changed)]

@@ -1,7 +1,10 @@
-"""Works out all that a mutation would do, and whether the intent allows it, before anything is touched."""
+"""Changes to files. `Planner` works out all that one would do, and whether the intent allows it. `Mutator`
+then carries it out under the write-ahead journal: stage, prepare, apply, commit.
+"""
 
 import hashlib
 import os
+import posixpath
 import stat
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,16 +12,25 @@ from itertools import accumulate
 
 import attrs
 
+from interlock.admission.edits import reserved_changes
+from interlock.admission.lookups import Lookups, write_with_lookups
+from interlock.lifecycle.records import Record
+from interlock.lifecycle.reservations import RESERVATIONS, writers
+from interlock.model.changes import Change
 from interlock.model.intent import Access
+from interlock.paths import path_key
+from interlock.plane import Plane
+from interlock.store import Tx
 from interlock_broker.disk import NEW_FILE_MODE, TooLarge
-from interlock_broker.guard import is_rule_file
-from interlock_broker.places import Found, find
+from interlock_broker.guard import Guard, is_rule_file, listed
+from interlock_broker.journal import Journal, close_entry, operation_id
+from interlock_broker.paths import ResolvedPath, find
 from interlock_broker.protocol import BrokerError, Reply, Request
-from interlock_broker.reading import Reader, access, line_count, line_span
+from interlock_broker.reads import Reader, access, line_count, line_span
 from interlock_broker.rights import Grant, OutOfScope
-from interlock_git.trees import Entry
+from interlock_git import trees
 from interlock_observe.access import Observed
-from interlock_observe.journal import Effect
+from interlock_observe.journal import OPERATIONS, Effect, Entry
 from interlock_verify.changes import FileChange, file_change
 from interlock_verify.scope import WRITES
 
@@ -29,14 +41,14 @@ class Plan:
     effect: Effect
     old: os.stat_result | None
     files: dict[str, bytes | None]  # as they will be on disk; a link has no content to merge, so is left out
-    edits: dict[str, Entry | None]
-    changes: Sequence[Callable[[], FileChange]]  # since the base; parsing is dear, so only on demand
+    edits: dict[str, trees.Entry | None]
+    changes: Sequence[Callable[[], FileChange]]  # since the base; parsing is slow, so only on demand
     reply: Reply
     access: Observed
 
 
 class Planner(Reader):
-    def _new_place(self, found: Found) -> tuple[str, ...]:
+    def _folders_to_create(self, found: ResolvedPath) -> tuple[str, ...]:
         """The folders to make for a file that is not in the tree."""
         guard, path = self.guard, found.path
         if found.slashed:
@@ -70,9 +82,9 @@ class Planner(Reader):
 
         return cache(change)
 
-    def _entry(self, path: str, stored: bytes, permissions: int) -> Entry:
+    def _entry(self, path: str, stored: bytes, permissions: int) -> trees.Entry:
         mode = self.guard.conversions.mode(permissions, self.guard.base_files.get(path))
-        return Entry(mode, self.guard.tree.blob_id(stored))
+        return trees.Entry(mode, self.guard.tree.blob_id(stored))
 
     def _rewrite(self, request: Request, edit: Callable[[bytes], bytes], accesses: Sequence[Access]) -> Plan:
         found = find(self.guard, request.path)
@@ -86,13 +98,13 @@ class Planner(Reader):
         if len(content) > self.options.max_write_bytes:
             message = f"{found.typed} would be larger than {self.options.max_write_bytes} bytes"
             raise TooLarge(message, hint="The operator can raise --max-write-bytes.")
-        new_folders = () if exists else self._new_place(found)
+        new_folders = () if exists else self._folders_to_create(found)
         stored = self.guard.conversions.stored(path, content)
         change = self._change(path, stored)
         if exists and request.op == "write_file":
             grant = self.rights.replacing(path)
         else:
-            grant = self.rights.wholly(path, accesses) or self.rights.editing(
+            grant = self.rights.editing_anywhere(path, accesses) or self.rights.editing(
                 change(), accesses, line_count(self._base(path) or b"")
             )
         old_mode = stat.S_IMODE(old.st_mode) if old else None
@@ -131,7 +143,7 @@ class Planner(Reader):
             hint = f"`content` has no line end, so it joins the next line, if there is one. {refusal.hint}"
             raise OutOfScope(refusal.message, hint=hint) from refusal
 
-    def _leaving(self, found: Found) -> tuple[bytes | None, os.stat_result | None]:
+    def _read_old(self, found: ResolvedPath) -> tuple[bytes | None, os.stat_result | None]:
         """A file that is to go, with no content if it is a link."""
         self.require_file(found)
         if self.guard.tree.files[found.path].regular:
@@ -143,7 +155,7 @@ class Planner(Reader):
             raise BrokerError("this broker deletes nothing", hint="It was started with --no-delete.")
         found = find(self.guard, request.path, follow=False)
         path, grant = found.path, self.rights.deleting(found.path)
-        _, old = self._leaving(found)
+        _, old = self._read_old(found)
         return Plan(
             grant,
             Effect("delete", path, old_mode=stat.S_IMODE(old.st_mode) if old else None),
@@ -158,10 +170,10 @@ class Planner(Reader):
     def rename_file(self, request: Request) -> Plan:
         found, goal = (find(self.guard, text, follow=False) for text in (request.path, request.target_path))
         path, target, grant = found.path, goal.path, self.rights.renaming(found.path, goal.path)
-        content, old = self._leaving(found)
+        content, old = self._read_old(found)
         if content is None and (is_rule_file(target) or ".gitmodules" in target.lower().split("/")):
             raise BrokerError(f"git takes no link as {goal.typed}", hint="Choose another name.")
-        folders, entry, stored = self._new_place(goal), self.guard.tree.files[path], b""
+        folders, entry, stored = self._folders_to_create(goal), self.guard.tree.files[path], b""
         if content is not None and old:
             stored = self.guard.conversions.stored(target, content)
             entry = self._entry(target, stored, old.st_mode)
@@ -175,3 +187,96 @@ class Planner(Reader):
             {"path": found.typed, "target_path": goal.typed},
             access(Access.RENAME, path, rename_to=target),
         )
+
+
+class Amended(Exception):
+    """The intent changed after the plan was made."""
+
+
+@attrs.define
+class _InProgress:
+    name: str
+    effect: Effect
+    seq: int = 0
+    applied: bool = False
+    undo_edits: dict[str, trees.Entry | None] = attrs.Factory(dict)  # undoes the change to the tree in memory
+
+
+def _may_be_reserved(plane: Plane, tx: Tx, intent_id: str, plan: Plan) -> bool:
+    """Whether another intent reserves part of these files, or any reserves a name, which may be in them."""
+    reserved = any(writers(tx, path_key(plane, path), (), besides=intent_id) for path in plan.edits)
+    return reserved or bool(RESERVATIONS.probe(tx, "on", [("w", "name")], limit=1))
+
+
+class Mutator:
+    def __init__(self, plane: Plane, guard: Guard, journal: Journal) -> None:
+        self.plane, self.guard, self.journal = plane, guard, journal
+        self._in_progress: _InProgress | None = None
+
+    def carry_out(self, request: Request, record: Record, plan: Plan) -> None:
+        """When this returns, the change is durable. If it raises, or we die, the change is taken back."""
+        guard, effect, name = self.guard, plan.effect, operation_id()
+        pre, post = guard.tree.id, guard.tree.id_after(plan.edits)
+        pending = self._in_progress = _InProgress(name, effect)
+        changes: list[Change] = []
+
+        def prepare(tx: Tx, facts: Lookups) -> Entry | None:
+            run_state = self.journal.check(tx)
+            if run_state.record.content_version != record.content_version:
+                raise Amended
+            if not changes and _may_be_reserved(self.plane, tx, record.intent_id, plan):
+                return None
+            if found := reserved_changes(tx, facts, record.intent_id, changes):
+                raise OutOfScope(
+                    str(found[0]), hint="Wait for it to land, or agree another split of the work."
+                )
+            entry = self.journal.prepare(
+                tx, run_state, request, operation_id=name, effect=effect, post_tree_hash=post
+            )
+            if entry.pre_tree_hash != pre:
+                raise BrokerError("the journal has lost track of the tree", hint="Start the broker again.")
+            pending.seq = entry.seq
+            return entry
+
+        try:
+            # Staging comes first, so that a successor's recovery leaves us nothing to put in place.
+            guard.disk.stage(effect, name, plan.files[effect.path] or b"", plan.old)
+            while (entry := write_with_lookups(self.plane, prepare)) is None:
+                changes += [change() for change in plan.changes]
+            guard.disk.apply(effect, name, plan.old)
+            pending.applied, pending.undo_edits = True, guard.tree.apply(plan.edits)
+            guard.expect(plan.edits)
+            self._check_rules(plan)
+            with self.plane.write() as tx:
+                self.journal.finish(tx, entry, [plan.access], state="committed", response_json=plan.reply)
+        finally:
+            self.reconcile()
+
+    def _check_rules(self, plan: Plan) -> None:
+        """Git's own rules must not bring other files into the tree, or take them out."""
+        if any(map(is_rule_file, plan.edits)) and (found := self.guard.full_scan()):
+            message = f"changing {plan.effect.path} would also change what git makes of {listed(found)}"
+            raise BrokerError(message, hint="Delete those files first, or leave their rules as they are.")
+
+    def reconcile(self) -> None:
+        """Make the disk agree with the journal, which alone knows whether a failed commit took effect."""
+        if (pending := self._in_progress) is None:
+            return
+        disk, journal = self.guard.disk, self.journal
+        with self.plane.read() as tx:
+            entry = OPERATIONS.get(tx, journal.attested.instance_id, pending.seq)
+        state = entry.state if entry and entry.operation_id == pending.name else None
+        if state == "committed":
+            folder = posixpath.dirname(pending.effect.path)
+            while folder not in self.guard.tree.folders and disk.remove_if_empty(folder):
+                folder = posixpath.dirname(folder)
+        elif state == "prepared" or pending.applied:
+            disk.undo(pending.effect, pending.name)
+            self.guard.tree.apply(pending.undo_edits)
+            self.guard.expect(pending.undo_edits, doubt=True)
+        if entry and state == "prepared":
+            with self.plane.write() as tx:
+                journal.lease.check(tx)
+                close_entry(tx, journal.instance(tx), entry, journal.keys.broker_key, state="rolled_back")
+        disk.discard(pending.name)
+        self._in_progress = None
