@@ -49,7 +49,7 @@ def interlock_operations() -> dict[str, str]:
         "uninstall": "interlock_agents.upkeep.uninstall:uninstall",
         "equip": "interlock_agents.upkeep.equip:equip",
         "check-commit": "interlock_agents.precommit:check_commit",
-        "hook": "interlock_agents.hosts.answer:hook",
+        "hook": "interlock_agents.hosts.hook:hook",
     }
 
 

@@ -1,4 +1,4 @@
-"""What a coding agent is doing, in terms that belong to no host, and what we answer."""
+"""What a coding agent is doing, in the same terms for every host, and Interlock's reply."""
 
 from enum import StrEnum
 
@@ -12,8 +12,9 @@ class Moment(StrEnum):
     AFTER_SHELL = "after_shell"  # also when the command failed
     READ = "read"
     PROMPT = "prompt"
+    NEEDS_INPUT = "needs_input"  # the host shows a permission prompt or a question, and waits for the person
     SESSION_START = "session_start"  # a subagent's too
-    STOP = "stop"  # the end of a turn, a subagent or a session
+    STOP = "stop"  # the agent's turn has ended or, if `Event.subagent` is set, only that subagent's
 
 
 @attrs.frozen
@@ -21,7 +22,7 @@ class Touch:
     """One file of a tool call. A move is a deletion and a write."""
 
     path: str  # absolute, or relative to the event's folder
-    # Before an edit, the bytes that it would leave. With None it is judged afterwards, like a shell write.
+    # Before an edit, the bytes that it would leave. None if unknown: the file is then checked after the edit.
     content: bytes | None = None
     deleted: bool = False
 
@@ -33,12 +34,12 @@ class Event:
     files: tuple[Touch, ...] = ()
     host: str = ""  # such as "claude"
     session: str = ""
-    subagent: str = ""
+    subagent: str = ""  # empty in the main session
     prompt: str = ""  # its first line is shown as the task of an agent that has none
-    can_tell: bool = True  # False where the host would drop `context`; the news then waits for a later event
+    can_tell: bool = True  # if False, the reply has no `context`, and messages wait for a later event
 
 
 @attrs.frozen
 class Reply:
     denial: str | None = None  # only before an edit
-    context: str = ""  # for the model; empty when there is no news
+    context: str = ""  # for the model; empty when there is nothing to tell

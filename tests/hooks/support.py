@@ -7,6 +7,18 @@ from interlock_agents.hosts import HOSTS
 from tests.support import commit, write
 
 BASE, ALICE, BOB = (f"def total(items):\n    return {name}(items)\n" for name in ("sum", "max", "min"))
+# What each host sends when it waits for the person.
+WAITS = [
+    (
+        "claude",
+        {"hook_event_name": "PermissionRequest", "tool_name": "Edit", "tool_input": {"file_path": "f"}},
+    ),
+    ("claude", {"hook_event_name": "PermissionRequest", "tool_name": "AskUserQuestion"}),
+    ("claude", {"hook_event_name": "Elicitation", "mcp_server_name": "db"}),
+    ("codex", {"hook_event_name": "PermissionRequest", "tool_name": "Bash"}),
+    ("codex", {"hook_event_name": "PreToolUse", "tool_name": "request_user_input"}),
+    ("gemini", {"hook_event_name": "Notification", "notification_type": "ToolPermission"}),
+]
 
 
 def payload(host, folder, path, text, **more):

@@ -123,6 +123,23 @@ def test_a_tracked_settings_file_is_changed_in_the_main_checkout_only(plane, rep
     assert git(tmp_path / "old", "status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+def test_a_setup_without_the_hooks_for_waiting_is_active_and_init_only_adds_them(plane, repo, host):
+    plane.init(agent=[host])
+    file = repo / HOSTS[host].hook_files[0]
+    full, older = json.loads(file.read_text()), json.loads(file.read_text())
+    for event in ("PermissionRequest", "Elicitation", "Notification"):
+        older["hooks"].pop(event, None)
+    del older["hooks"][HOSTS[host].before_tool][1:]
+    assert older != full
+    file.write_text(json.dumps(older))
+    assert {(check.result, check.detail) for check in hook_checks(plane.repository)} == {("ok", "active")}
+    diagnosis = plane.doctor()
+    assert diagnosis.healthy and any("wait for you" in check.detail for check in diagnosis.checks)
+    plane.init(agent=[host])
+    assert json.loads(file.read_text()) == full
+
+
 def test_entries_of_a_moved_installation_are_replaced_and_a_custom_server_is_kept(plane, repo):
     handlers = [{"command": "mine"}, {"command": "'/old place/interlock-hook' gemini || exit 1"}]
     server = {"interlock": {"command": "interlock-mcp", "args": ["--allow-commands"]}}

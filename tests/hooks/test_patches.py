@@ -3,15 +3,17 @@ import random
 import pytest
 
 from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.files import Disk
-from interlock_agents.hosts.patches import parse, patched
+from interlock_agents.hosts.codex import parse_patch, patched
+from interlock_agents.hosts.files import FileReader
 from tests.support import write
 
 SOURCE = "def a():\n    return 1\n\ndef b():\n    return 1\n"
 
 
 def files_after(folder, body, *, wrap="*** Begin Patch\n{}\n*** End Patch\n"):
-    touches = HOSTS["codex"].editors["apply_patch"]({"command": wrap.format(body)}, str(folder), Disk())
+    touches = HOSTS["codex"].edit_tools["apply_patch"](
+        {"command": wrap.format(body)}, str(folder), FileReader()
+    )
     return {t.path.removeprefix(f"{folder}/"): "deleted" if t.deleted else t.content for t in touches}
 
 
@@ -100,7 +102,7 @@ def test_a_patch_made_from_any_change_gives_that_change():
                 new += [line] * kept + added
             else:
                 new.append(line)
-        (section,) = parse("\n".join(["*** Begin Patch", "*** Update File: f", *body, "*** End Patch"]))
+        (section,) = parse_patch("\n".join(["*** Begin Patch", "*** Update File: f", *body, "*** End Patch"]))
         assert patched("\n".join(old) + "\n", section.lines) == "".join(f"{x}\n" for x in new), seed
 
 

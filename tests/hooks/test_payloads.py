@@ -6,8 +6,9 @@ import pytest
 from interlock import InterlockError
 from interlock_agents.events import Moment, Touch
 from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.files import Disk
-from interlock_agents.hosts.payloads import events_of, parse_payload
+from interlock_agents.hosts.files import FileReader
+from interlock_agents.hosts.hook import events_of, parse_payload
+from tests.hooks.support import WAITS
 from tests.support import write
 
 
@@ -78,6 +79,35 @@ def test_subagents_of_one_session_are_told_apart(tmp_path):
     assert (event.session, event.subagent) == ("s", "child")
 
 
+@pytest.mark.parametrize("host", ["claude", "codex"])
+@pytest.mark.parametrize("identity", [{"agent_id": "child"}, {"agent_id": ""}, {}])
+def test_the_end_of_a_subagent_always_names_one(tmp_path, host, identity):
+    (event,) = events(host, tmp_path, "SubagentStop", session_id="s", **identity)
+    assert event.moment is Moment.STOP and event.subagent
+
+
+@pytest.mark.parametrize(
+    ("host", "name"), [("claude", "Stop"), ("codex", "Stop"), ("cursor", "stop"), ("gemini", "AfterAgent")]
+)
+def test_the_end_of_the_main_sessions_turn_names_no_subagent(tmp_path, host, name):
+    (event,) = events(host, tmp_path, name, session_id="s", agent_type="reviewer")  # as with `claude --agent`
+    assert event.moment is Moment.STOP and not event.subagent
+
+
+@pytest.mark.parametrize(("host", "sent"), WAITS)
+def test_a_prompt_or_a_question_needs_input(tmp_path, host, sent):
+    (event,) = events_of(HOSTS[host], {"cwd": str(tmp_path), **sent}, "/")
+    assert (event.moment, event.can_tell, event.files) == (Moment.NEEDS_INPUT, False, ())
+    assert {(sent["hook_event_name"], None), (sent["hook_event_name"], sent.get("tool_name"))} & set(
+        HOSTS[host].hooks
+    )
+
+
+def test_other_notifications_and_an_answered_question_need_no_input(tmp_path):
+    assert events("gemini", tmp_path, "Notification", notification_type="Other") == []
+    assert events("codex", tmp_path, "PostToolUse", "request_user_input", {}) == []
+
+
 def test_any_payload_gives_events_or_a_plain_error(tmp_path):
     write(tmp_path, {"f": "a\n"})
     junk = [
@@ -104,8 +134,8 @@ def test_any_payload_gives_events_or_a_plain_error(tmp_path):
         adapter = rng.choice(list(HOSTS.values()))
         given = {"file_path": "f", "content": "b", "command": "cat f", **swap("a", "b")}
         payload = {
-            "hook_event_name": rng.choice(list(adapter.events)),
-            "tool_name": rng.choice([*adapter.editors, *adapter.shells, *adapter.readers]),
+            "hook_event_name": rng.choice(adapter.hooks)[0],
+            "tool_name": rng.choice([*adapter.edit_tools, *adapter.shell_tools, *adapter.read_tools]),
             "cwd": str(tmp_path),
             "tool_input": given,
         }
@@ -140,5 +170,5 @@ def test_an_edit_that_would_cost_too_much_to_work_out_is_judged_afterwards(tmp_p
     for host, tool, given in calls:
         (event,) = events(host, tmp_path, "PreToolUse", tool, {"file_path": "f", **given})
         assert event.files == (Touch(str(tmp_path / "f")),), tool
-    disk = Disk(room=len(text) + 1)
+    disk = FileReader(budget=len(text) + 1)
     assert [disk.read(str(tmp_path / "f")) for _ in range(3)] == [text, text, None]

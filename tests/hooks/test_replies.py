@@ -5,7 +5,7 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.hosts import HOSTS
-from tests.hooks.support import ALICE, BASE, BOB, after_shell, payload, rivals, started
+from tests.hooks.support import ALICE, BASE, BOB, WAITS, after_shell, payload, rivals, started
 from tests.support import commit, write
 
 
@@ -71,6 +71,16 @@ def test_a_conflict_written_unseen_is_told_at_once_and_once(plane, host, event, 
         told = told[key]
     assert "alice" in told and "shop.py" in told
     assert plane.hook(host, sent) == HOSTS[host].silence
+
+
+def test_a_prompt_for_the_person_is_never_answered_and_uses_up_no_message(plane):
+    _, bob = rivals(plane)
+    write(bob, {"shop.py": BOB})
+    where = {"cwd": str(bob), "session_id": "b"}
+    # A second stop cannot add context, so the conflict that it finds waits to be told.
+    plane.hook("gemini", json.dumps({"hook_event_name": "AfterAgent", "stop_hook_active": True, **where}))
+    assert [plane.hook(host, json.dumps(sent | where)) for host, sent in WAITS] == [""] * len(WAITS)
+    assert "alice" in after_shell(plane, bob)
 
 
 def test_an_edit_that_a_person_makes_alone_in_the_main_checkout_passes(plane, repo):

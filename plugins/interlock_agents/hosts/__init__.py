@@ -1,4 +1,4 @@
-"""The programs that run coding agents. Each has an adapter; none has rules of its own."""
+"""The programs that run coding agents. An adapter translates a host's hooks, and decides nothing."""
 
 from interlock.errors import InvalidInput, nearest
 from interlock_agents.hosts.adapter import Adapter

@@ -1,23 +1,15 @@
 """What Interlock must know of a host: its events, tools, replies and settings files."""
 
 from collections.abc import Callable, Mapping, Sequence
-from enum import Enum, auto
 
 import attrs
 
-from interlock_agents.events import Touch
-from interlock_agents.hosts.files import Disk, Json
+from interlock_agents.events import Moment, Touch
+from interlock_agents.hosts.files import FileReader, Json
 
 # From a tool's input and the folder of the call, the files as the call would leave them.
-Editor = Callable[[Json, str, Disk], Sequence[Touch]]
-
-
-class Stage(Enum):
-    BEFORE_TOOL = auto()
-    AFTER_TOOL = auto()
-    PROMPT = auto()
-    START = auto()
-    STOP = auto()
+EditTool = Callable[[Json, str, FileReader], Sequence[Touch]]
+Hook = tuple[str, str | None]  # an event, and a pattern for the tools that it is limited to
 
 
 @attrs.frozen(kw_only=True)
@@ -26,37 +18,54 @@ class Adapter:
     title: str
     executables: tuple[str, ...]
 
-    events: Mapping[str, Stage]
-    editors: Mapping[str, Editor]
-    shells: tuple[str, ...]
-    readers: tuple[str, ...] = ()
-    mcp_prefix: str  # such tools may write files unseen, as a shell command may
-    mute: tuple[str, ...] = ()  # the events on which the host drops context
-    hypothetical: tuple[str, ...] = ()  # payload flags which say that no local file will change
+    # The host's events.
+    before_tool: str
+    after_tool: tuple[str, ...]
+    other_events: Mapping[str, Moment]
+    drops_context: tuple[str, ...] = ()  # events whose reply must not add context
+    ignores: Callable[[Json], bool] = lambda payload: False
 
+    # Its tools.
+    edit_tools: Mapping[str, EditTool]
+    shell_tools: tuple[str, ...]
+    read_tools: tuple[str, ...] = ()
+    question_tools: tuple[str, ...] = ()  # ask the person, and raise no event of their own
+    mcp_prefix: str  # an MCP tool may write any file, as a shell command may
+
+    # Its replies.
     deny: Callable[[str], Json]
-    tell: Callable[[str, str], Json]  # given the event's name too
-    keep_going: Callable[[str], Json]
-    silence: str = ""
-    sample: Callable[[str, str], Json]  # the name and input of a tool call that writes a file, for `doctor`
+    add_context: Callable[[str, str], Json]  # from the event's name and the text
+    continue_turn: Callable[[str], Json]
+    silence: str = ""  # the reply that changes nothing
+    sample: Callable[[str, str], Json]  # a tool call that writes a text to a path, for `doctor`
 
-    hook_files: tuple[str, ...]  # ours go in the first, unless another has them already
+    # Its settings.
+    hook_files: tuple[str, ...]  # Interlock's hooks go in the first, unless another has them already
     mcp_file: str
-    flat: bool = False  # an event lists handlers, rather than groups of them
+    flat_hooks: bool = False  # an event lists handlers, rather than groups of them
     timeout: int = 60  # a minute, in the host's unit
-    comments: bool = False  # whether its JSON may have them
-    switched_off: Callable[[Json], bool] = lambda settings: False  # whether settings disable every hook
-    first_use: str = ""  # what the user must still do in the host
+    allows_comments: bool = False  # in its JSON
+    hooks_disabled: Callable[[Json], bool] = lambda settings: False
+    manual_step: str = ""  # what the user must still do in the host after `init`
 
     @property
-    def before_tool(self) -> str:
-        return next(name for name, stage in self.events.items() if stage is Stage.BEFORE_TOOL)
+    def hooks(self) -> list[Hook]:
+        """Every hook that `init` installs."""
+        writers = [*self.edit_tools, *self.shell_tools]
+        after = "|".join([*writers, *self.read_tools, f"{self.mcp_prefix}.*"])
+        return [
+            (self.before_tool, "|".join(writers)),
+            *((event, after) for event in self.after_tool),
+            *((event, None) for event, moment in self.other_events.items() if moment != Moment.NEEDS_INPUT),
+            *self.optional_hooks,
+        ]
 
-    def matcher(self, stage: Stage) -> str | None:
-        tools = [*self.editors, *self.shells]
-        if stage is Stage.AFTER_TOOL:
-            return "|".join([*tools, *self.readers, f"{self.mcp_prefix}.*"])
-        return "|".join(tools) if stage is Stage.BEFORE_TOOL else None
+    @property
+    def optional_hooks(self) -> list[Hook]:
+        """The hooks that only report a wait for the person. Edits are checked without them."""
+        # A question tool has a hook of its own, because Codex skips a changed hook until it is trusted again.
+        events = [event for event, moment in self.other_events.items() if moment is Moment.NEEDS_INPUT]
+        return [*((event, None) for event in events), *((self.before_tool, t) for t in self.question_tools)]
 
 
 def additional_context(event: str, text: str) -> Json:

@@ -1,50 +1,51 @@
 """Gemini CLI."""
 
-from interlock_agents.events import Touch
-from interlock_agents.hosts.adapter import Adapter, Stage, additional_context
-from interlock_agents.hosts.files import Disk, Json, edited, named_file, replaced, text_in, unix
+from interlock_agents.events import Moment, Touch
+from interlock_agents.hosts.adapter import Adapter, additional_context
+from interlock_agents.hosts.files import FileReader, Json, edited, named_file, replaced, string_at, to_lf
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _loosely(text: str, old: str, new: str) -> str | None:
-    """Gemini's second try: the one run of lines that matches but for indentation, which `new` then takes."""
+def _replace_ignoring_indent(text: str, old: str, new: str) -> str | None:
+    """Gemini's fallback: replace the one run of lines that differs from `old` only in indentation."""
     lines = text.split("\n")
     bare, wanted = ("\n".join(["", *map(str.strip, each.split("\n")), ""]) for each in (text, old))
     if (at := bare.find(wanted)) < 0 or bare.find(wanted, at + 1) >= 0:
         return None
     first = bare.count("\n", 0, at)
-    theirs, ours = _indent(lines[first]), _indent(new)
-    lines[first : first + old.count("\n") + 1] = [
-        line.strip() and theirs + (line.removeprefix(ours) if line.startswith(ours) else line.lstrip())
-        for line in (new.removesuffix("\n").split("\n") if new else [])
+    file_indent, new_indent = _indent(lines[first]), _indent(new)
+    added = new.removesuffix("\n").split("\n") if new else []
+    added = [
+        line.removeprefix(new_indent) if line.startswith(new_indent) else line.lstrip() for line in added
     ]
+    lines[first : first + old.count("\n") + 1] = [line.strip() and file_indent + line for line in added]
     return "\n".join(lines)
 
 
-def _replace(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
-    old, new = text_in(tool_input, "old_string"), text_in(tool_input, "new_string")
+def _replace(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
+    old, new = string_at(tool_input, "old_string"), string_at(tool_input, "new_string")
 
     def change(text: str) -> str | None:
         if old is None or new is None:
             return None
-        result = replaced(text, unix(old), unix(new), every=tool_input.get("allow_multiple") is True)
-        if unix(old) not in text:
-            result = _loosely(text, unix(old), unix(new))
+        result = replaced(text, to_lf(old), to_lf(new), every=tool_input.get("allow_multiple") is True)
+        if to_lf(old) not in text:
+            result = _replace_ignoring_indent(text, to_lf(old), to_lf(new))
         if result is None or not old:
             return result
         return result.removesuffix("\n") + "\n" * text.endswith("\n")  # the file ends as it did
 
-    return [edited(disk, named_file(tool_input, cwd), change)]
+    return [edited(reader, named_file(tool_input, cwd), change)]
 
 
-def _write_file(tool_input: Json, cwd: str, disk: Disk) -> list[Touch]:
-    return [edited(disk, named_file(tool_input, cwd), lambda _: text_in(tool_input, "content"))]
+def _write_file(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
+    return [edited(reader, named_file(tool_input, cwd), lambda _: string_at(tool_input, "content"))]
 
 
-def _switched_off(settings: Json) -> bool:
+def _hooks_disabled(settings: Json) -> bool:
     options = settings.get("hooksConfig")
     return isinstance(options, dict) and options.get("enabled") is False
 
@@ -57,26 +58,28 @@ GEMINI = Adapter(
     name="gemini",
     title="Gemini CLI",
     executables=("gemini",),
-    events={
-        "BeforeTool": Stage.BEFORE_TOOL,
-        "AfterTool": Stage.AFTER_TOOL,
-        "BeforeAgent": Stage.PROMPT,
-        "SessionStart": Stage.START,
-        "AfterAgent": Stage.STOP,
+    before_tool="BeforeTool",
+    after_tool=("AfterTool",),
+    other_events={
+        "BeforeAgent": Moment.PROMPT,
+        "SessionStart": Moment.SESSION_START,
+        "AfterAgent": Moment.STOP,  # never raised for a subagent
+        "Notification": Moment.NEEDS_INPUT,
     },
-    editors={"write_file": _write_file, "replace": _replace},
-    shells=("run_shell_command",),
-    readers=("read_file",),
+    ignores=lambda payload: payload.get("notification_type") not in (None, "ToolPermission"),
+    edit_tools={"write_file": _write_file, "replace": _replace},
+    shell_tools=("run_shell_command",),
+    read_tools=("read_file",),
     mcp_prefix="mcp_",
-    mute=("BeforeTool",),
+    drops_context=("BeforeTool",),
     deny=_deny,
-    tell=additional_context,
-    keep_going=_deny,
+    add_context=additional_context,
+    continue_turn=_deny,
     sample=lambda path, text: {"tool_name": "write_file", "tool_input": {"file_path": path, "content": text}},
     hook_files=(".gemini/settings.json",),
     mcp_file=".gemini/settings.json",
     timeout=60_000,
-    comments=True,
-    switched_off=_switched_off,
-    first_use="trust this folder and its worktrees when it asks",
+    allows_comments=True,
+    hooks_disabled=_hooks_disabled,
+    manual_step="trust this folder and its worktrees when it asks",
 )

@@ -120,6 +120,8 @@ def _surroundings(entries: Entries, worktrees: list[Repo]) -> Iterator[Check]:
     adapter, server = entries.adapter, entries.server()
     if not isinstance(server, dict) or not shutil.which(str(server.get("command"))):
         yield Check(adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {AGAIN}")
+    if entries.missing_hooks():  # only optional ones, as the others were checked before
+        yield Check(adapter.name, "note", f"`status` cannot show when its agents wait for you. {AGAIN}")
     bare = [tree.root for tree in worktrees if adapter not in installed_hosts(entries.drafts, tree.root)]
     if bare:
         cure = f"{AGAIN} If git tracks {entries.hook_file}, commit it and `interlock sync` there."

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from interlock.errors import InvalidInput
 from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.adapter import Adapter
+from interlock_agents.hosts.adapter import Adapter, Hook
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.jsontext import Address, JsonText
 
@@ -108,7 +108,7 @@ class Entries:
 
     def _json(self, name: str) -> JsonText:
         path = self.root / name
-        return JsonText(self.drafts.read(path), str(path), comments=self.adapter.comments)
+        return JsonText(self.drafts.read(path), str(path), comments=self.adapter.allows_comments)
 
     def _keep(self, name: str, document: JsonText) -> None:
         spent = document.data in ({}, {"version": 1, "hooks": {}}) and not document.commented
@@ -122,25 +122,27 @@ class Entries:
     def handlers(self) -> list[Handler]:
         return list(_handlers(self._json(self.hook_file)))
 
-    def switched_off(self) -> bool:
-        return any(self.adapter.switched_off(self._json(name).data) for name in self.adapter.hook_files)
+    def hooks_disabled(self) -> bool:
+        return any(self.adapter.hooks_disabled(self._json(name).data) for name in self.adapter.hook_files)
+
+    def missing_hooks(self) -> set[Hook]:
+        return set(self.adapter.hooks) - {(handler.event, handler.matcher) for handler in self.handlers()}
 
     def add_hooks(self, command: str) -> None:
         name, adapter = self.hook_file, self.adapter
         document = self._json(name)
-        wanted = {(event, adapter.matcher(stage), command) for event, stage in adapter.events.items()}
+        wanted = [(event, matcher, command) for event, matcher in adapter.hooks]
         for handler in reversed(list(_handlers(document))):
             if handler[:3] in wanted:
                 wanted.remove(handler[:3])
             else:
                 document.remove(handler.address)
-        if adapter.flat and "version" not in document.data:
+        if adapter.flat_hooks and "version" not in document.data:
             _add(document, (), {"version": 1})
-        for event, stage in adapter.events.items():
-            if (event, matcher := adapter.matcher(stage), command) in wanted:
-                run = {"command": command, "timeout": adapter.timeout}
-                entry: dict[str, Any] = run if adapter.flat else {"hooks": [{"type": "command", **run}]}
-                _add(document, ("hooks", event), [{"matcher": matcher, **entry} if matcher else entry])
+        for event, matcher, _ in wanted:
+            run = {"command": command, "timeout": adapter.timeout}
+            entry: dict[str, Any] = run if adapter.flat_hooks else {"hooks": [{"type": "command", **run}]}
+            _add(document, ("hooks", event), [{"matcher": matcher, **entry} if matcher else entry])
         self._keep(name, document)
 
     def remove_hooks(self, name: str) -> None:
@@ -152,7 +154,9 @@ class Entries:
         for event in dict.fromkeys(handler.event for handler in ours):
             if not document.data["hooks"][event]:
                 document.remove(("hooks", event))
-        if not document.data["hooks"] and not self.adapter.flat:  # Cursor rejects a file without the key
+        if (
+            not document.data["hooks"] and not self.adapter.flat_hooks
+        ):  # Cursor rejects a file without the key
             document.remove(("hooks",))
         self._keep(name, document)
 

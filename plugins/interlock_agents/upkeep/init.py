@@ -113,8 +113,8 @@ def _draft_hosts(drafts: Drafts, main: Repo, adapters: Sequence[Adapter]) -> lis
         entries, before = Entries(drafts, main.root, adapter), drafts.changed()
         entries.add_hooks(hook_command(adapter))
         entries.set_server(executable("interlock-mcp"))
-        if adapter.first_use and drafts.changed() != before:
-            notes.append(f"In {adapter.title}, {adapter.first_use}.")
+        if adapter.manual_step and drafts.changed() != before:
+            notes.append(f"In {adapter.title}, {adapter.manual_step}.")
     if stale := [name for name in sorted(shared) if main.root / name in drafts.changed()]:
         notes.append(f"Git tracks {', '.join(stale)}, so worktrees get the change once you commit it.")
     return notes

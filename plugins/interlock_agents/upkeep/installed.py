@@ -28,10 +28,10 @@ def hook_checks(repo: Repo) -> Iterator[Check]:
     for adapter in installed_hosts(drafts, main.root):
         entries = Entries(drafts, main.root, adapter)
         handlers = entries.handlers()
-        wanted = {(event, adapter.matcher(stage)) for event, stage in adapter.events.items()}
-        if entries.switched_off():
+        missing = sorted(event for event, _ in entries.missing_hooks().difference(adapter.optional_hooks))
+        if entries.hooks_disabled():
             yield Check(adapter.name, "failed", "inactive: its settings switch all hooks off.")
-        elif missing := sorted(event for event, _ in wanted - {(h.event, h.matcher) for h in handlers}):
+        elif missing:
             yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {AGAIN}")
         elif not shutil.which(handlers[0].program):
             yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {AGAIN}")
