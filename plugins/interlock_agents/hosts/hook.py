@@ -41,12 +41,11 @@ def hook(
     reply, moment = Reply(), None
     for event in events_of(adapter, data, cwd or str(plane.cwd)):
         reply, moment = decide(plane, event), event.moment
-    if moment is Moment.NEEDS_INPUT:  # any other reply could answer the prompt in the person's place
+    # With NEEDS_INPUT, any other reply could answer the prompt in the person's place.
+    if moment is Moment.NEEDS_INPUT or not (reply.denial or reply.context):
         return adapter.silence
     if reply.denial:
         return json.dumps(adapter.deny(f"{reply.denial}\n\n{reply.context}".strip()))
-    if not reply.context:
-        return adapter.silence
     if moment is Moment.STOP:
         return json.dumps(adapter.continue_turn(reply.context))
     return json.dumps(adapter.add_context(data["hook_event_name"], reply.context))
@@ -87,9 +86,8 @@ def _files_printed(command: str, cwd: str) -> tuple[Touch, ...]:
 
 def _tool_events(adapter: Adapter, tool: str, tool_input: Json, event: Event, *, before: bool) -> list[Event]:
     if tool in adapter.edit_tools:
-        files = tuple(
-            adapter.edit_tools[tool](tool_input, event.cwd, FileReader() if before else FileReader(budget=0))
-        )
+        reader = FileReader() if before else FileReader(budget=0)  # after an edit, only the paths matter
+        files = tuple(adapter.edit_tools[tool](tool_input, event.cwd, reader))
         if before:
             return [attrs.evolve(event, moment=Moment.BEFORE_EDIT, files=files)]
         return [attrs.evolve(event, moment=Moment.AFTER_EDIT, files=tuple(Touch(f.path) for f in files))]

@@ -19,10 +19,10 @@ from interlock.lifecycle.records import live
 from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
-from interlock_agents.upkeep.entries import Entries
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
-from interlock_agents.upkeep.installed import AGAIN, Check, hook_checks
-from interlock_agents.upkeep.uninstall import stop_server
+from interlock_agents.upkeep.host_settings import HostSettings
+from interlock_agents.upkeep.init import stop_server
+from interlock_agents.upkeep.installed import REINIT, Check, hook_checks
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of
 from interlock_git.worktrees import create_sample_repo
@@ -69,7 +69,7 @@ def _store(plane: Plane) -> Check:
 
 @contextmanager
 def _two_worktrees() -> Iterator[tuple[Path, Path, dict[str, str]]]:
-    """A throwaway repository, so that the trial leaves no trace in the real one."""
+    """A throwaway repository, so that the check leaves no trace in the real one."""
     env = {name: value for name, value in process.environment().items() if name != "INTERLOCK_DB"}
     with tempfile.TemporaryDirectory(prefix="interlock-doctor-") as name:
         top = Path(name).resolve()
@@ -80,8 +80,8 @@ def _two_worktrees() -> Iterator[tuple[Path, Path, dict[str, str]]]:
             stop_server(top / "main", env)
 
 
-def _propose(adapter: Adapter, command: str, root: Path, text: str, env: dict[str, str]) -> tuple[Any, str]:
-    """The hook's reply to a write, and what it said as text."""
+def _run_hook(adapter: Adapter, command: str, root: Path, text: str, env: dict[str, str]) -> tuple[Any, str]:
+    """The hook's parsed reply to a write, or None if it failed, and its output."""
     payload = {"hook_event_name": adapter.before_tool, "session_id": root.name, "cwd": str(root)}
     given = json.dumps(payload | adapter.sample(str(root / "limits.py"), text)).encode()
     try:
@@ -96,52 +96,52 @@ def _propose(adapter: Adapter, command: str, root: Path, text: str, env: dict[st
     return None, os.fsdecode(done.stderr or done.stdout).strip() or f"status {done.returncode}"
 
 
-def _texts(data: Any) -> Iterator[str]:
+def _strings_in(data: Any) -> Iterator[str]:
     for value in data.values() if isinstance(data, dict) else ():
-        yield from [value] if isinstance(value, str) else _texts(value)
+        yield from [value] if isinstance(value, str) else _strings_in(value)
 
 
-def _trial(entries: Entries, first: Path, second: Path, env: dict[str, str]) -> Check:
-    adapter = entries.adapter
-    command = next(h.command for h in entries.handlers() if h.event == adapter.before_tool)
-    reply, said = _propose(adapter, command, first, _FIRST, env)
-    if reply is None or any(reply == adapter.deny(text) for text in _texts(reply)):
-        return Check(adapter.name, "failed", f"`{command}` failed on a harmless edit: {said[:300]}")
+def _try_conflict(config: HostSettings, first: Path, second: Path, env: dict[str, str]) -> Check:
+    adapter = config.adapter
+    command = next(h.command for h in config.handlers() if h.event == adapter.before_tool)
+    reply, output = _run_hook(adapter, command, first, _FIRST, env)
+    if reply is None or any(reply == adapter.deny(text) for text in _strings_in(reply)):
+        return Check(adapter.name, "failed", f"`{command}` failed on a harmless edit: {output[:300]}")
     (first / "limits.py").write_text(_FIRST)
-    reply, said = _propose(adapter, command, second, _SECOND, env)
-    if not any(_FIRST.strip() in text and reply == adapter.deny(text) for text in _texts(reply)):
-        return Check(
-            adapter.name, "failed", f"`{command}` let a conflict through: {said[:300] or 'silently'}"
-        )
+    reply, output = _run_hook(adapter, command, second, _SECOND, env)
+    if not any(_FIRST.strip() in text and reply == adapter.deny(text) for text in _strings_in(reply)):
+        output = output[:300] or "silently"
+        return Check(adapter.name, "failed", f"`{command}` let a conflict through: {output}")
     return Check(adapter.name, "ok", f"`{command}` admitted an edit and denied one that conflicts")
 
 
-def _surroundings(entries: Entries, worktrees: list[Repo]) -> Iterator[Check]:
-    adapter, server = entries.adapter, entries.server()
+def _server_and_worktrees(config: HostSettings, worktrees: list[Repo]) -> Iterator[Check]:
+    adapter, server = config.adapter, config.server()
     if not isinstance(server, dict) or not shutil.which(str(server.get("command"))):
-        yield Check(adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {AGAIN}")
-    if entries.missing_hooks():  # only optional ones, as the others were checked before
-        yield Check(adapter.name, "note", f"`status` cannot show when its agents wait for you. {AGAIN}")
-    bare = [tree.root for tree in worktrees if adapter not in installed_hosts(entries.drafts, tree.root)]
-    if bare:
-        cure = f"{AGAIN} If git tracks {entries.hook_file}, commit it and `interlock sync` there."
-        yield Check(adapter.name, "failed", f"no hooks in {bare[0]} ({len(bare)} in all). {cure}")
+        yield Check(
+            adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {REINIT}"
+        )
+    if config.missing_hooks():  # only optional ones, as the others were checked before
+        yield Check(adapter.name, "note", f"`status` cannot show when its agents wait for you. {REINIT}")
+    without = [tree.root for tree in worktrees if adapter not in installed_hosts(config.drafts, tree.root)]
+    if without:
+        fix = f"{REINIT} If git tracks {config.hook_file}, commit it and `interlock sync` there."
+        yield Check(adapter.name, "failed", f"no hooks in {without[0]} ({len(without)} in all). {fix}")
 
 
 def _hosts(repo: Repo) -> Iterator[Check]:
     checks = list(hook_checks(repo))
     working = [HOSTS[c.name] for c in checks if c.name in HOSTS and c.result == "ok"]
     if not any(check.name in HOSTS for check in checks):
-        yield Check(
-            "hooks", "note", "none are installed, so conflicts show only at landing. Run `interlock init`."
-        )
+        detail = "none are installed, so conflicts show only at landing. Run `interlock init`."
+        yield Check("hooks", "note", detail)
     if working:
         worktrees = linked_worktrees(repo)
         with _two_worktrees() as (first, second, env):
             for adapter in working:
-                entries = Entries(Drafts(), repo.main_root, adapter)
-                yield _trial(entries, first, second, env)
-                yield from _surroundings(entries, worktrees)
+                config = HostSettings(Drafts(), repo.main_root, adapter)
+                yield _try_conflict(config, first, second, env)
+                yield from _server_and_worktrees(config, worktrees)
     yield from (check for check in checks if HOSTS.get(check.name) not in working)
 
 

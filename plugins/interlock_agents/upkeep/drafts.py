@@ -1,4 +1,4 @@
-"""Changes to people's own files: all worked out first, then each written whole or not at all."""
+"""Edits to the user's files, kept in memory until all have succeeded, then written atomically."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ _BOM = "\ufeff"
 
 
 class Drafts:
-    """Texts have LF line ends and no BOM, and a file gets its own back. Empty text is no file."""
+    """Texts have LF line ends and no BOM; `save` restores a file's own. An empty text means no file."""
 
     def __init__(self) -> None:
         self._before: dict[Path, str] = {}
@@ -21,28 +21,28 @@ class Drafts:
     def read(self, path: Path) -> str:
         if path not in self._before:
             self._before[path] = _load(path)
-        return self._after.get(path, _plain(self._before[path]))
+        return self._after.get(path, _normalised(self._before[path]))
 
     def edit(self, path: Path, change: Callable[[str], str]) -> None:
         self._after[path] = change(self.read(path))
 
     def changed(self) -> list[Path]:
-        return [path for path, text in self._after.items() if text != _plain(self._before[path])]
+        return [path for path, text in self._after.items() if text != _normalised(self._before[path])]
 
-    def save(self, blanks: Mapping[Path, Path] = {}) -> list[Path]:
-        """A file that is left empty is removed, unless `blanks` has a copy of it to put back."""
+    def save(self, empty_copies: Mapping[Path, Path] = {}) -> list[Path]:
+        """A file that is left empty is removed, unless `empty_copies` has a copy to put back."""
         for path in (changed := self.changed()):
             before, text = self._before[path], self._after[path]
             if text:
                 text = text.replace("\n", "\r\n") if _is_crlf(before) else text
                 write_durably(path, (_BOM * before.startswith(_BOM) + text).encode(errors="surrogateescape"))
-            elif path in blanks:
-                write_durably(path, blanks[path].read_bytes())
+            elif path in empty_copies:
+                write_durably(path, empty_copies[path].read_bytes())
             elif path.is_symlink():
                 write_durably(path, b"{}\n" if path.suffix == ".json" else b"")
             else:
                 path.unlink()
-                with suppress(OSError):  # it holds more than ours
+                with suppress(OSError):  # the folder holds other files
                     path.parent.rmdir()
         return changed
 
@@ -51,7 +51,7 @@ def _is_crlf(text: str) -> bool:
     return 0 < text.count("\n") == text.count("\r\n")
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return (text.replace("\r\n", "\n") if _is_crlf(text) else text).lstrip(_BOM)
 
 

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from copy import deepcopy
 from pathlib import Path
 
 from interlock import Plane, operation
-from interlock.files import write_durably
 from interlock_agents.hosts import HOSTS
 from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
-from interlock_agents.upkeep.entries import Entries, executable
+from interlock_agents.upkeep.host_settings import HostSettings, executable
 from interlock_git.index import Index
 from interlock_git.repo import Repo, open_repo, repo_of
 from interlock_git.worktrees import list_worktrees
@@ -33,16 +31,16 @@ def linked_worktrees(repo: Repo) -> list[Repo]:
 
 
 def installed_hosts(drafts: Drafts, root: Path) -> list[Adapter]:
-    """Settings that never name us are not parsed, so their faults stop nothing."""
+    """A file that never mentions Interlock is not parsed, so a mistake in it raises no error here."""
     return [
         adapter
         for adapter in HOSTS.values()
-        if any(_names_us(root / name) for name in adapter.hook_files)
-        and Entries(drafts, root, adapter).handlers()
+        if any(mentions_interlock(root / name) for name in adapter.hook_files)
+        and HostSettings(drafts, root, adapter).handlers()
     ]
 
 
-def _names_us(path: Path) -> bool:
+def mentions_interlock(path: Path) -> bool:
     return path.is_file() and b"interlock-" in path.read_bytes()
 
 
@@ -65,46 +63,28 @@ def exclude(drafts: Drafts, repo: Repo, *, add: Iterable[str] = (), drop: Iterab
     drafts.edit(exclude_file(repo), change)
 
 
-def remove_entries(drafts: Drafts, root: Path, adapter: Adapter, *, spare: Iterable[str] = ()) -> None:
-    entries = Entries(drafts, root, adapter)
-    for name in sorted(set(files_of(adapter)).difference(spare)):
-        if _names_us(root / name):
+def remove_entries(drafts: Drafts, root: Path, adapter: Adapter, *, skip: Iterable[str] = ()) -> None:
+    config = HostSettings(drafts, root, adapter)
+    for name in sorted(set(files_of(adapter)).difference(skip)):
+        if mentions_interlock(root / name):
             if name in adapter.hook_files:
-                entries.remove_hooks(name)
+                config.remove_hooks(name)
             if name == adapter.mcp_file:
-                entries.set_server(None)
-
-
-def blank_copy(repo: Repo, name: str) -> Path:
-    """Where `init` keeps a settings file that held nothing, such as `{}`, for `uninstall` to put back."""
-    return repo.state_dir / "blank" / name
-
-
-def keep_blanks(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
-    """Call it once our entries are drafted, before they are saved."""
-    without = deepcopy(drafts)
-    entries = Entries(without, main.root, adapter)
-    entries.remove_hooks(entries.hook_file)
-    entries.set_server(None)
-    for name in files_of(adapter):
-        if (path := main.root / name) in drafts.changed() and not _names_us(path):
-            blank_copy(main, name).unlink(missing_ok=True)
-            if path.exists() and not without.read(path):
-                write_durably(blank_copy(main, name), path.read_bytes())
+                config.set_server(None)
 
 
 def equip_worktree(worktree: Repo) -> list[Path]:
-    """Returns the files written. One that git would see is left alone: it would land with the work."""
+    """Returns the files written. A file that git does not ignore is skipped, as it would land."""
     drafts, main, root = Drafts(), worktree.main_root, worktree.root
     adapters = installed_hosts(drafts, main) if root != main else []
     names = [name for adapter in adapters for name in files_of(adapter)]
     ignored = worktree.ignored(name for name in names if (root / name).resolve() == root / name)
     for adapter in adapters:
-        entries = Entries(drafts, root, adapter)
-        if entries.hook_file in ignored:
-            entries.add_hooks(Entries(drafts, main, adapter).handlers()[0].command)
+        config = HostSettings(drafts, root, adapter)
+        if config.hook_file in ignored:
+            config.add_hooks(HostSettings(drafts, main, adapter).handlers()[0].command)
         if adapter.mcp_file in ignored:
-            entries.set_server(executable("interlock-mcp"))
+            config.set_server(executable("interlock-mcp"))
     return drafts.save()
 
 

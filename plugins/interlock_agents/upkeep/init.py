@@ -1,9 +1,12 @@
-"""`interlock init`."""
+"""`interlock init`, and `interlock uninstall` to undo it."""
 
 import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Annotated
 
@@ -11,21 +14,23 @@ import attrs
 
 from interlock import Param, Plane, operation
 from interlock.errors import InterlockError, InvalidInput, WrongState
-from interlock.files import draft_of
+from interlock.files import draft_of, write_durably
 from interlock.settings import SETTINGS_FILE
 from interlock.wording import counted
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
+from interlock_agents.upkeep import equip
 from interlock_agents.upkeep.drafts import Drafts
-from interlock_agents.upkeep.entries import Entries, executable, hook_command, parse_toml
-from interlock_agents.upkeep.equip import equip_worktree, exclude, keep_blanks, linked_worktrees, tracked
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_agents.upkeep.host_settings import HostSettings, executable, hook_command, parse_toml
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
+from interlock_git.scratch import drop_scratch
+from interlock_merge.driver import merge_driver
 
-_SCRIPT = r'"test"\s*:\s*"(?!echo \\"Error)'  # npm's placeholder only fails
-# A file, what it must hold, and the command that this suggests. The first match wins.
-_TEST_SIGNS = (
+_NPM_TEST = r'"test"\s*:\s*"(?!echo \\"Error)'  # npm's placeholder only fails
+# A file, a pattern that it must contain, and the test command that this suggests. The first match wins.
+_TEST_GUESSES = (
     ("pnpm-lock.yaml", "", "pnpm test"),
     ("yarn.lock", "", "yarn test"),
     ("Cargo.toml", "", "cargo test"),
@@ -36,7 +41,7 @@ _TEST_SIGNS = (
     *((name, "", "python -m pytest") for name in ("pytest.ini", "conftest.py", "tests/conftest.py")),
     ("tox.ini", r"(?m)^\[testenv\]", "tox"),  # a Python project may have a package.json for its assets
     ("manage.py", "django", "python manage.py test"),
-    ("package.json", _SCRIPT, "npm test"),
+    ("package.json", _NPM_TEST, "npm test"),
     ("gradlew", "", "./gradlew test"),
     ("pom.xml", "", "mvn test"),
     (".rspec", "", "bundle exec rspec"),
@@ -56,7 +61,7 @@ class Initialised:
     notes: list[str]
 
 
-def _view(result: Initialised) -> str:
+def _init_view(result: Initialised) -> str:
     titles = ", ".join(HOSTS[name].title for name in result.agents)
     lines = [
         f"Hooks and MCP server: {titles}"
@@ -72,19 +77,19 @@ def _view(result: Initialised) -> str:
 
 
 def suggest_test(root: Path) -> str | None:
-    def holds(pattern: str, sign: str) -> bool:
+    def contains(pattern: str, needle: str) -> bool:
         files = (path for path in root.glob(pattern) if path.is_file())
-        return any(re.search(sign, path.read_text(errors="replace")) for path in files)
+        return any(re.search(needle, path.read_text(errors="replace")) for path in files)
 
-    for pattern, sign, command in _TEST_SIGNS:
-        if holds(pattern, sign) and (
-            not command.startswith(("pnpm", "yarn")) or holds("package.json", _SCRIPT)
+    for pattern, needle, command in _TEST_GUESSES:
+        if contains(pattern, needle) and (
+            not command.startswith(("pnpm", "yarn")) or contains("package.json", _NPM_TEST)
         ):
             return command
     return None
 
 
-def _present(adapter: Adapter, root: Path) -> bool:
+def _is_in_use(adapter: Adapter, root: Path) -> bool:
     folder = Path(adapter.hook_files[0]).parent
     in_use = any((home / folder).is_dir() for home in (root, Path.home()))
     return in_use or any(map(shutil.which, adapter.executables))
@@ -97,56 +102,74 @@ def _with_test(text: str, path: Path, command: str) -> str:
     return str(document.as_string())
 
 
-def shown(repo: Repo, paths: Sequence[Path]) -> list[str]:
+def _relative(repo: Repo, paths: Sequence[Path]) -> list[str]:
     root = repo.main_root
     return [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
 
 
 def _draft_hosts(drafts: Drafts, main: Repo, adapters: Sequence[Adapter]) -> list[str]:
-    """The exclusions are drafted first, so that git never sees a file of ours, even if `init` is killed."""
+    """Returns notes for the user. info/exclude is written first, so that a killed `init` leaves git clean."""
     names = {
-        name for each in adapters for name in (Entries(drafts, main.root, each).hook_file, each.mcp_file)
+        name for each in adapters for name in (HostSettings(drafts, main.root, each).hook_file, each.mcp_file)
     }
-    notes, shared = [], tracked(main, names)
-    exclude(drafts, main, add=names - shared)
+    notes, shared = [], equip.tracked(main, names)
+    equip.exclude(drafts, main, add=names - shared)
     for adapter in adapters:
-        entries, before = Entries(drafts, main.root, adapter), drafts.changed()
-        entries.add_hooks(hook_command(adapter))
-        entries.set_server(executable("interlock-mcp"))
+        config, before = HostSettings(drafts, main.root, adapter), drafts.changed()
+        config.add_hooks(hook_command(adapter))
+        config.set_server(executable("interlock-mcp"))
         if adapter.manual_step and drafts.changed() != before:
             notes.append(f"In {adapter.title}, {adapter.manual_step}.")
-    if stale := [name for name in sorted(shared) if main.root / name in drafts.changed()]:
-        notes.append(f"Git tracks {', '.join(stale)}, so worktrees get the change once you commit it.")
+    if modified := [name for name in sorted(shared) if main.root / name in drafts.changed()]:
+        notes.append(f"Git tracks {', '.join(modified)}, so worktrees get the change once you commit it.")
     return notes
 
 
-def _hook_new_worktrees(main: Repo, changed: list[Path], notes: list[str]) -> None:
+def _empty_copy(repo: Repo, name: str) -> Path:
+    """Where `init` keeps a copy of an empty settings file, such as `{}`, for `uninstall` to put back."""
+    return repo.state_dir / "blank" / name
+
+
+def _save_empty_copies(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
+    """Call this after Interlock's entries are drafted, and before they are saved."""
+    without = deepcopy(drafts)
+    config = HostSettings(without, main.root, adapter)
+    config.remove_hooks(config.hook_file)
+    config.set_server(None)
+    for name in equip.files_of(adapter):
+        if (path := main.root / name) in drafts.changed() and not equip.mentions_interlock(path):
+            _empty_copy(main, name).unlink(missing_ok=True)
+            if path.exists() and not without.read(path):
+                write_durably(_empty_copy(main, name), path.read_bytes())
+
+
+def _install_post_checkout(main: Repo, changed: list[Path], notes: list[str]) -> None:
     hook = GitHook(main, POST_CHECKOUT)
     inside = hook.path.is_relative_to(main.root) and not hook.path.is_relative_to(main.common_dir)
-    name = shown(main, [hook.path])[0]
-    if not hook.path.is_relative_to(main.common_dir) and (not inside or tracked(main, [name])):
+    name = _relative(main, [hook.path])[0]
+    if not hook.path.is_relative_to(main.common_dir) and (not inside or equip.tracked(main, [name])):
         notes.append(
             f"{name} is shared, and was left alone. After `git worktree add`, run `interlock equip`."
         )
         return
     if inside and not hook.path.exists():
-        exclude(drafts := Drafts(), main, add=[name])
+        equip.exclude(drafts := Drafts(), main, add=[name])
         drafts.save()
     changed += [hook.path] * hook.install()
 
 
 def _equip_all(main: Repo, notes: list[str]) -> None:
     count = 0
-    for worktree in linked_worktrees(main):
+    for worktree in equip.linked_worktrees(main):
         try:
-            count += bool(equip_worktree(worktree))
+            count += bool(equip.equip_worktree(worktree))
         except InterlockError as error:
             notes.append(f"{worktree.root} has no hooks: {error.message}.")
     if count:
         notes.insert(0, f"The hooks are in {counted(count, 'existing worktree')} too.")
 
 
-@operation(section="Everyday", operator=True, text=True, view=_view)
+@operation(section="Everyday", operator=True, text=True, view=_init_view)
 def init(
     plane: Plane,
     *,
@@ -167,24 +190,91 @@ def init(
     if test is not None and not test.strip():
         raise InvalidInput("the test command is empty", hint="Give a command, or leave --test out.")
     named = {adapter.name: adapter for adapter in map(adapter_named, agent)}
-    adapters = list(named.values()) or [host for host in HOSTS.values() if _present(host, main.root)]
+    adapters = list(named.values()) or [host for host in HOSTS.values() if _is_in_use(host, main.root)]
     with file_lock(main.state_dir / "init.lock"):
         drafts, settings = Drafts(), main.root / SETTINGS_FILE
         if test is not None:
             drafts.edit(settings, lambda text: _with_test(text, settings, test))
         notes = _draft_hosts(drafts, main, adapters)
         for adapter in adapters:
-            keep_blanks(drafts, main, adapter)
+            _save_empty_copies(drafts, main, adapter)
         draft_of(settings).unlink(missing_ok=True)
         changed = drafts.save()
         if adapters:
-            _hook_new_worktrees(main, changed, notes)
+            _install_post_checkout(main, changed, notes)
             _equip_all(main, notes)
         check = GitHook(main, PRE_COMMIT)
         if (pre_commit or check.installed_at) and check.install():
             changed.append(check.path)
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
-                notes.append(f"Commit {shown(main, [check.path])[0]} for worktrees to run the check too.")
+                notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
     chosen = test or plane.settings.test
     suggested = None if chosen else suggest_test(main.root)
-    return Initialised(chosen, suggested, [adapter.name for adapter in adapters], shown(main, changed), notes)
+    return Initialised(
+        chosen, suggested, [adapter.name for adapter in adapters], _relative(main, changed), notes
+    )
+
+
+@attrs.frozen
+class Uninstalled:
+    changed: list[str]
+    worktrees: list[str]  # the linked worktrees that had Interlock's entries too
+
+
+def _uninstall_view(result: Uninstalled) -> str:
+    if not (result.changed or result.worktrees):
+        return "Nothing of Interlock's was installed."
+    kept = "The store, .interlock.toml and all worktrees are kept."
+    count = len(result.worktrees)
+    places = result.changed + [counted(count, "worktree")] * bool(count)
+    return "\n".join(["Removed Interlock from:", *(f"  {place}" for place in places), kept])
+
+
+def stop_server(folder: Path, env: dict[str, str] | None = None) -> None:
+    with suppress(FileNotFoundError):
+        subprocess.run([executable("interlock-hook"), "--stop"], cwd=folder, env=env, capture_output=True)
+
+
+@operation(section="Upkeep", operator=True, text=True, view=_uninstall_view)
+def uninstall(
+    plane: Plane, *, agent: Annotated[Sequence[str], Param("Only from this host. Repeatable.")] = ()
+) -> Uninstalled:
+    """Remove Interlock's hooks, MCP entries and merge driver, and nothing else."""
+    main = repo_of(plane).main
+    adapters = [adapter_named(name) for name in agent] or list(HOSTS.values())
+    names = [name for adapter in adapters for name in equip.files_of(adapter)]
+    with file_lock(main.state_dir / "init.lock"):
+        drafts = Drafts()
+        linked = equip.linked_worktrees(main)
+        for checkout in [main, *linked]:
+            # A change to a tracked file would count as that agent's work.
+            committed = set() if checkout == main else equip.tracked(checkout, names)
+            for adapter in adapters:
+                equip.remove_entries(drafts, checkout.root, adapter, skip=committed)
+        copies = {main.root / name: copy for name in names if (copy := _empty_copy(main, name)).exists()}
+        changed = drafts.save(copies)
+        for copy in copies.values():
+            copy.unlink()
+        files = (checkout.root / name for checkout in [main, *linked] for name in (*names, SETTINGS_FILE))
+        for file in (equip.exclude_file(main), *files):
+            draft_of(file).unlink(missing_ok=True)
+        hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
+        if not equip.installed_hosts(Drafts(), main.root):
+            hooks.append(GitHook(main, POST_CHECKOUT))
+        for hook in hooks:
+            path = hook.installed_at or hook.path
+            changed += [path] * hook.remove()
+            names += _relative(main, [path])
+        equip.exclude(drafts := Drafts(), main, drop=names)
+        drafts.save()
+    if not agent:
+        stop_server(main.root)
+        drop_scratch(main)
+        before = (git_config := main.common_dir / "config").read_bytes()
+        merge_driver(plane, remove=True)
+        changed += [git_config] * (git_config.read_bytes() != before)
+    worktree_of = {worktree.root / name: str(worktree.root) for worktree in linked for name in names}
+    in_main = [path for path in changed if path not in worktree_of]
+    return Uninstalled(
+        _relative(main, in_main), sorted({worktree_of[path] for path in changed if path in worktree_of})
+    )

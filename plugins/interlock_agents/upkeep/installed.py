@@ -7,12 +7,12 @@ from typing import Literal
 import attrs
 
 from interlock_agents.upkeep.drafts import Drafts
-from interlock_agents.upkeep.entries import Entries
 from interlock_agents.upkeep.equip import installed_hosts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
+from interlock_agents.upkeep.host_settings import HostSettings
 from interlock_git.repo import Repo
 
-AGAIN = "Run `interlock init` again."
+REINIT = "Run `interlock init` again."
 
 
 @attrs.frozen
@@ -23,18 +23,18 @@ class Check:
 
 
 def hook_checks(repo: Repo) -> Iterator[Check]:
-    """As far as their settings tell."""
+    """Reads only the settings; `doctor` also runs the hooks."""
     drafts, main = Drafts(), repo.main
     for adapter in installed_hosts(drafts, main.root):
-        entries = Entries(drafts, main.root, adapter)
-        handlers = entries.handlers()
-        missing = sorted(event for event, _ in entries.missing_hooks().difference(adapter.optional_hooks))
-        if entries.hooks_disabled():
+        config = HostSettings(drafts, main.root, adapter)
+        handlers = config.handlers()
+        missing = sorted(event for event, _ in config.missing_hooks().difference(adapter.optional_hooks))
+        if config.hooks_disabled():
             yield Check(adapter.name, "failed", "inactive: its settings switch all hooks off.")
         elif missing:
-            yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {AGAIN}")
+            yield Check(adapter.name, "failed", f"inactive on {', '.join(missing)}. {REINIT}")
         elif not shutil.which(handlers[0].program):
-            yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {AGAIN}")
+            yield Check(adapter.name, "failed", f"inactive: {handlers[0].program} is missing. {REINIT}")
         else:
             yield Check(adapter.name, "ok", "active")
     for hook in (GitHook(main, PRE_COMMIT), GitHook(main, POST_CHECKOUT)):
@@ -42,4 +42,4 @@ def hook_checks(repo: Repo) -> Iterator[Check]:
             yield Check(hook.name, "ok", "active")
         elif path := hook.installed_at:
             why = f"git now runs {hook.path}" if path != hook.path else f"{path} was changed"
-            yield Check(hook.name, "failed", f"inactive: {why}. {AGAIN}")
+            yield Check(hook.name, "failed", f"inactive: {why}. {REINIT}")

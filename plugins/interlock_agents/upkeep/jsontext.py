@@ -15,7 +15,7 @@ _decode = json.JSONDecoder().raw_decode
 
 class _Item(NamedTuple):
     key: str | int
-    start: int
+    start: int  # this and the next two are offsets in the text
     value: int
     end: int
 
@@ -27,52 +27,52 @@ class JsonText:
         self._set(text if text.strip() else "{}\n")
 
     def _set(self, text: str) -> None:
-        self.text = self._bare = text
+        self.text = self._code = text  # `_code` has spaces in place of comments
         if self.comments:
-            self._bare = _STRING_OR_COMMENT.sub(lambda m: m[1] or re.sub(r"[^\n]", " ", m[0]), text)
-        self.data: Any = parse_json(self._bare, self.source)
+            self._code = _STRING_OR_COMMENT.sub(lambda m: m[1] or re.sub(r"[^\n]", " ", m[0]), text)
+        self.data: Any = parse_json(self._code, self.source)
 
     @property
     def commented(self) -> bool:
-        return self.text != self._bare
+        return self.text != self._code
 
     def _skip(self, at: int) -> int:
-        gap = _GAP.match(self._bare, at)
+        gap = _GAP.match(self._code, at)
         return gap.end() if gap else at
 
     def _items(self, opening: int) -> list[_Item]:
         items: list[_Item] = []
         at = self._skip(opening + 1)
-        while self._bare[at] not in "]}":
-            key, value = _decode(self._bare, at) if self._bare[opening] == "{" else (len(items), at)
+        while self._code[at] not in "]}":
+            key, value = _decode(self._code, at) if self._code[opening] == "{" else (len(items), at)
             value = self._skip(value)
-            items.append(_Item(key, at, value, _decode(self._bare, value)[1]))
+            items.append(_Item(key, at, value, _decode(self._code, value)[1]))
             at = self._skip(items[-1].end)
         return items
 
     def _container(self, address: Address) -> tuple[int, list[_Item], int]:
-        """Where it opens, what it holds, and where it closes."""
+        """The offset of a list's or object's opening bracket, its items, and the closing bracket's offset."""
         opening = self._skip(0)
         for key in address:
             opening = next(item.value for item in self._items(opening) if item.key == key)
         items = self._items(opening)
         return opening, items, self._skip(items[-1].end if items else opening + 1)
 
-    def _margin(self, at: int) -> str:
+    def _indent_at(self, at: int) -> str:
         line = self.text[self.text.rfind("\n", 0, at) + 1 : at]
         return line[: len(line) - len(line.lstrip())]
 
     def append(self, address: Address, value: Any, key: str | None = None) -> None:
         """Add to the end of a list or, with a key, of an object."""
         opening, items, closing = self._container(address)
-        first = re.search(r"\n([ \t]+)\S", self._bare)
-        step, outer = first[1] if first else "  ", self._margin(opening)
-        margin = self._margin(items[-1].start) if items else outer + step
+        first = re.search(r"\n([ \t]+)\S", self._code)
+        step, outer = first[1] if first else "  ", self._indent_at(opening)
+        indent = self._indent_at(items[-1].start) if items else outer + step
         label = "" if key is None else f"{json.dumps(key)}: "
         if items and "\n" not in self.text[opening : items[0].start]:
             new = " " + label + json.dumps(value)
         else:
-            new = f"\n{label}{json.dumps(value, indent=step)}".replace("\n", "\n" + margin)
+            new = f"\n{label}{json.dumps(value, indent=step)}".replace("\n", "\n" + indent)
         comma = items[-1].end if items else opening + 1
         between = self.text[comma:closing].rstrip()  # comments stay with the item before them
         tail = self.text[comma + len(between) : closing] if items else "\n" + outer
@@ -85,10 +85,10 @@ class JsonText:
         number, item = next((n, item) for n, item in enumerate(items) if item.key == address[-1])
         before, after = self.text[: item.start], self.text[item.end :]
         if number + 1 < len(items):
-            comma = self._bare.index(",", item.end)
+            comma = self._code.index(",", item.end)
             after = (self.text[item.end : comma] + self.text[comma + 1 :]).lstrip()
         elif items[:-1]:
-            comma = self._bare.index(",", items[-2].end)
+            comma = self._code.index(",", items[-2].end)
             before = _trimmed(self.text[:comma] + self.text[comma + 1 : item.start], after)
         elif not (self.text[opening + 1 : item.start] + self.text[item.end : closing]).strip():
             before, after = before.rstrip(), after.lstrip()

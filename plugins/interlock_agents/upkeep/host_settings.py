@@ -1,4 +1,4 @@
-"""Our entries in the hosts' settings files: finding, adding and removing them."""
+"""Interlock's hooks and MCP server in a host's settings files."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ SERVER = "interlock"
 SERVER_ARGS = ["--tools", "agent"]
 # A missing executable gives status 127, which Gemini CLI reads as a denial. Every host reads 1 as a warning.
 _ONLY_WARN = ["||", "exit", "1"]
-_UNTOUCHED = "Correct it, and try again. Nothing was changed."
+_FIX_HINT = "Correct it, and try again. Nothing was changed."
 
 
 def executable(name: str) -> str:
@@ -50,12 +50,14 @@ def _is_our_command(command: object) -> bool:
 
 
 def _is_our_server(entry: Any) -> bool:
-    """One that the user has given other arguments or variables is theirs."""
+    """An entry to which the user has added arguments or variables is the user's, and is left alone."""
     plain = isinstance(entry, dict) and set(entry) == {"command", "args"} and entry["args"] == SERVER_ARGS
     return plain and os.path.basename(str(entry["command"])) == "interlock-mcp"
 
 
 class Handler(NamedTuple):
+    """One of Interlock's hooks, as found in a settings file."""
+
     event: str
     matcher: str | None
     command: str
@@ -66,18 +68,18 @@ class Handler(NamedTuple):
         return shlex.split(self.command)[0]
 
 
-def _part(document: JsonText, address: Address, kind: type) -> Any:
+def _container_at(document: JsonText, address: Address, kind: type) -> Any:
     """The object or list at an address, or an empty one."""
-    found = _part(document, address[:-1], dict).get(address[-1], kind()) if address else document.data
+    found = _container_at(document, address[:-1], dict).get(address[-1], kind()) if address else document.data
     if not isinstance(found, kind):
         where = ".".join(map(str, address)) or "the top level"
         shape = "an object" if kind is dict else "a list"
-        raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_UNTOUCHED)
+        raise InvalidInput(f"in {document.source}, {where} is not {shape}", hint=_FIX_HINT)
     return found
 
 
 def _handlers(document: JsonText) -> Iterator[Handler]:
-    for event, groups in _part(document, ("hooks",), dict).items():
+    for event, groups in _container_at(document, ("hooks",), dict).items():
         for number, group in enumerate(groups if isinstance(groups, list) else ()):
             inner = group.get("hooks") if isinstance(group, dict) else None
             for place, handler in enumerate(inner if isinstance(inner, list) else [group]):
@@ -90,8 +92,8 @@ def _handlers(document: JsonText) -> Iterator[Handler]:
 
 def _add(document: JsonText, address: Address, value: Any) -> None:
     """Append a list's items or an object's members at an address, making what is missing on the way."""
-    _part(document, address, type(value))
-    if address and address[-1] not in _part(document, address[:-1], dict):
+    _container_at(document, address, type(value))
+    if address and address[-1] not in _container_at(document, address[:-1], dict):
         _add(document, address[:-1], {address[-1]: value})
     elif isinstance(value, dict):
         for key, member in value.items():
@@ -100,7 +102,7 @@ def _add(document: JsonText, address: Address, value: Any) -> None:
         document.append(address, *value)
 
 
-class Entries:
+class HostSettings:
     """One host's settings in one checkout."""
 
     def __init__(self, drafts: Drafts, root: Path, adapter: Adapter) -> None:
@@ -110,9 +112,9 @@ class Entries:
         path = self.root / name
         return JsonText(self.drafts.read(path), str(path), comments=self.adapter.allows_comments)
 
-    def _keep(self, name: str, document: JsonText) -> None:
-        spent = document.data in ({}, {"version": 1, "hooks": {}}) and not document.commented
-        self.drafts.edit(self.root / name, lambda _: "" if spent else document.text)
+    def _store(self, name: str, document: JsonText) -> None:
+        empty = document.data in ({}, {"version": 1, "hooks": {}}) and not document.commented
+        self.drafts.edit(self.root / name, lambda _: "" if empty else document.text)
 
     @property
     def hook_file(self) -> str:
@@ -143,7 +145,7 @@ class Entries:
             run = {"command": command, "timeout": adapter.timeout}
             entry: dict[str, Any] = run if adapter.flat_hooks else {"hooks": [{"type": "command", **run}]}
             _add(document, ("hooks", event), [{"matcher": matcher, **entry} if matcher else entry])
-        self._keep(name, document)
+        self._store(name, document)
 
     def remove_hooks(self, name: str) -> None:
         document = self._json(name)
@@ -158,21 +160,21 @@ class Entries:
             not document.data["hooks"] and not self.adapter.flat_hooks
         ):  # Cursor rejects a file without the key
             document.remove(("hooks",))
-        self._keep(name, document)
+        self._store(name, document)
 
     def server(self) -> Any:
-        """The MCP entry of our name, whoever wrote it."""
+        """The MCP entry named `interlock`, whoever wrote it."""
         name = self.adapter.mcp_file
         if name.endswith(".json"):
-            return _part(self._json(name), ("mcpServers",), dict).get(SERVER)
+            return _container_at(self._json(name), ("mcpServers",), dict).get(SERVER)
         path = self.root / name
         servers = parse_toml(self.drafts.read(path), path).unwrap().get("mcp_servers", {})
         if not isinstance(servers, dict):
-            raise InvalidInput(f"in {path}, mcp_servers is not a table", hint=_UNTOUCHED)
+            raise InvalidInput(f"in {path}, mcp_servers is not a table", hint=_FIX_HINT)
         return servers.get(SERVER)
 
     def set_server(self, command: str | None) -> None:
-        """Register our MCP server or, with None, remove it."""
+        """Register the MCP server or, with None, remove it."""
         entry = command and {"command": command, "args": SERVER_ARGS}
         name, found = self.adapter.mcp_file, self.server()
         if found == entry or not (found is None or _is_our_server(found)):
@@ -187,7 +189,7 @@ class Entries:
             _add(document, ("mcpServers",), {SERVER: entry})
         elif not document.data["mcpServers"] and (len(document.data) == 1 or name != ".mcp.json"):
             document.remove(("mcpServers",))
-        self._keep(name, document)
+        self._store(name, document)
 
 
 def parse_toml(text: str, path: Path) -> Any:
@@ -196,11 +198,11 @@ def parse_toml(text: str, path: Path) -> Any:
     try:
         return tomlkit.parse(text)
     except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"{path} is not valid TOML: {error}", hint=_UNTOUCHED) from None
+        raise InvalidInput(f"{path} is not valid TOML: {error}", hint=_FIX_HINT) from None
 
 
 def _with_server(text: str, path: Path, entry: Any) -> str:
-    """Our table is added and removed as text where it can be: tomlkit moves the blank lines and comments."""
+    """Edits the text directly where it can, because tomlkit would move blank lines and comments."""
     import tomlkit
 
     document = parse_toml(text, path)
