@@ -8,6 +8,7 @@ from support import OUR_BIN, Run, git, median_ms, modules, repository, run, tabl
 
 ROUNDS = 25
 CHECKS = {"admit": "allowed", "context": "permissions", "verify-git": "clean"}
+GOALS = {"admit": 0.8, "context": 0.8, "verify-git": 0.7}  # the least speed ratio
 
 
 def main() -> None:
@@ -38,10 +39,25 @@ def main() -> None:
         warm = [runs[verb, tool][1:] for tool in tools]
         theirs, ours = (median_ms([each.seconds for each in side]) for side in warm)
         rows.append(
-            [f"`{verb}`", theirs, ours, theirs / ours, *(max(r.peak_mb for r in side) for side in warm)]
+            [
+                f"`{verb}`",
+                theirs,
+                ours,
+                theirs / ours,
+                GOALS[verb],
+                *(max(r.peak_mb for r in side) for side in warm),
+            ]
         )
     table(
-        ["command", "claim-plane, ms", "Interlock, ms", "speed ratio", "claim-plane, MB", "Interlock, MB"],
+        [
+            "command",
+            "claim-plane, ms",
+            "Interlock, ms",
+            "speed ratio",
+            "goal",
+            "claim-plane, MB",
+            "Interlock, MB",
+        ],
         rows,
     )
 

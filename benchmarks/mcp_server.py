@@ -19,6 +19,7 @@ from support import ENV, OUR_BIN, git, median_ms, modules, p99_ms, peak_mb, repo
 
 SAMPLES = 60
 CLIENTS, FILES, ROUNDS = 8, 100, 3
+ADMIT_GOALS, RACE_GOAL = {1000: 10}, 2  # the least speed ratios; for admit, by the number of live intents
 
 
 class Connection:
@@ -98,8 +99,8 @@ def latency(servers: dict[str, Path], folder: Path, base: str, sizes: list[int])
             ours, *theirs = (median_ms(seconds) for seconds in zip(*turns, strict=True))
             peak, *their_peak = (peak_mb(client.pid) for client in clients.values())
             beside = [theirs[0], *their_peak, theirs[0] / ours] if theirs else [""] * 3
-            rows.append([f"{size:,}", ours, peak, *beside])
-    table(["active intents", "Interlock, ms", "MB", "claim-plane, ms", "MB", "ratio"], rows)
+            rows.append([f"{size:,}", ours, peak, *beside, ADMIT_GOALS.get(size, "")])
+    table(["active intents", "Interlock, ms", "MB", "claim-plane, ms", "MB", "ratio", "goal"], rows)
 
 
 def _compete(client: Connection, who: int, turn: int, base: str) -> list[tuple[str, str, bool, float]]:
@@ -136,11 +137,19 @@ def race(servers: dict[str, Path], folder: Path, base: str) -> None:
         peaks = {name: max(peak_mb(client.pid) for client in clients) for name, clients in groups.items()}
     middle = [sorted(results)[ROUNDS // 2] for results in zip(*turns, strict=True)]
     rows = [
-        [name, rate, p99, peaks[name], rate / middle[-1][0]]
+        [name, rate, p99, peaks[name], rate / middle[-1][0], RACE_GOAL if name == "Interlock" else ""]
         for name, (rate, p99) in zip(servers, middle, strict=True)
     ]
     table(
-        [f"{CLIENTS} clients, {FILES} files", "decisions a second", "p99, ms", "MB a server", "ratio"], rows
+        [
+            f"{CLIENTS} clients, {FILES} files",
+            "decisions a second",
+            "p99, ms",
+            "MB a server",
+            "ratio",
+            "goal",
+        ],
+        rows,
     )
 
 

@@ -1,4 +1,4 @@
-"""Our names for variables, refs and URIs, and the spellings of other tools that mean the same."""
+"""Our names for variables, refs and URIs, and claim-plane's and Tur's names that mean the same."""
 
 import os
 
@@ -9,13 +9,13 @@ NAMELESS_CLIENT = "mcp_agent"  # the agent behind an MCP client that nothing nam
 
 
 def variable_names(name: str) -> list[str]:
-    """`name` first, then its other spelling if it has one."""
+    """`name` first, then the same variable under the other prefix, if it has one."""
     stems = [name.removeprefix(prefix) for prefix in VARIABLE_PREFIXES if name.startswith(prefix)]
     return list(dict.fromkeys([name, *(prefix + stem for stem in stems for prefix in VARIABLE_PREFIXES)]))
 
 
 def getenv(name: str) -> str | None:
-    """A variable under either spelling; empty counts as unset."""
+    """A variable under either prefix; empty counts as unset."""
     return next(filter(None, map(os.environ.get, variable_names(name))), None)
 
 

@@ -62,8 +62,15 @@ def replacing(path: Path, *, executable: bool = False) -> Iterator[BinaryIO]:
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
+    with suppress(OSError):  # not every folder can be opened or synced, and the file is already in place
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # else a power cut could undo the rename
+        finally:
+            os.close(folder)
 
 
 def write_durably(path: Path, content: bytes, *, executable: bool = False) -> None:
+    """Replace a file in one step, and sync it. `executable` applies only to a new file."""
     with replacing(path, executable=executable) as file:
         file.write(content)

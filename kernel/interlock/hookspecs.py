@@ -1,7 +1,7 @@
 """The hooks that the kernel calls.
 
 A plugin is a module named by an entry point in the group `interlock`. Every command imports it, so it
-holds only `@hookimpl` functions, which import the real work when called, and `INTERLOCK_API`.
+contains only `@hookimpl` functions, which import the real work when called, and `INTERLOCK_API`.
 A plugin that calls hooks of its own declares them there too, in a class named `Hookspecs`.
 """
 
@@ -66,7 +66,7 @@ def interlock_transport(name: str, assembly: Assembly) -> Callable[[Sequence[str
 
 @hookspec(firstresult=True)
 def interlock_repository(path: Path) -> Repository | None:
-    """The worktree that holds `path`, when a plane opens; None if there is none."""
+    """The worktree that contains `path`, when a plane opens; None if there is none."""
 
 
 @hookspec
@@ -76,7 +76,7 @@ def interlock_operations() -> Mapping[str, str] | None:
 
 @hookspec
 def interlock_dependencies(tx: Tx, intent_ids: Sequence[str]) -> Sequence[Edge] | None:
-    """Edges from these intents that you keep yourself, for `graph` to show. They may form a ring.
+    """Edges from these intents that you keep yourself, for `graph` to show. They may form a cycle.
 
     Runs inside a read transaction. They play no part in admission, and make nobody stale.
     """
@@ -96,8 +96,8 @@ def interlock_refresh_edits(
 ) -> None:
     """Bring these open intents' edits up to date (`interlock.edits.record_edits`) for these path patterns.
 
-    Runs outside any transaction, just before a declaration of those patterns is judged. Only under those
-    in `partly` does it claim symbols or regions, so only there does a change need its hunks.
+    Runs outside any transaction, just before another intent asks to reserve those patterns. Under those in
+    `partly` it asks only for symbols or regions, so only there does a change need its hunks.
     """
 
 

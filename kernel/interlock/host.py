@@ -114,14 +114,14 @@ class Host:
         """Add a plugin that has no entry point, as a test or an embedding program may."""
         self._declare_hooks(plugin)
         self.manager.register(plugin, name)
-        offered: dict[str, str] = getattr(plugin, "interlock_operations", dict)() or {}
-        if taken := sorted(offered.keys() & self.verbs.keys()):
+        verbs: dict[str, str] = getattr(plugin, "interlock_operations", dict)() or {}
+        if taken := sorted(verbs.keys() & self.verbs.keys()):
             raise PluginError(f"the verb {taken[0]!r} already belongs to {self.verbs[taken[0]][0]!r}")
-        self.verbs |= {verb: (name, target) for verb, target in offered.items()}
+        self.verbs |= {verb: (name, target) for verb, target in verbs.items()}
 
     def verb(self, name: str) -> Verb[..., Any]:
         if name not in self.verbs:
-            hint = f"{nearest(name, self.verbs)} {self._faults()}".strip()
+            hint = f"{nearest(name, self.verbs)} {self._load_failures()}".strip()
             raise PluginError(f"there is no command {name!r}", hint=hint)
         plugin, target = self.verbs[name]
         module, _, function = target.partition(":")
@@ -143,9 +143,9 @@ class Host:
     def require(self, answer: T | None, what: str) -> T:
         """A hook's answer, or an error that names any plugin which failed to load."""
         if answer is None:
-            hint = self._faults() or "See `interlock plugins`, and enable one with `--plugin NAME`."
+            hint = self._load_failures() or "See `interlock plugins`, and enable one with `--plugin NAME`."
             raise PluginError(f"no enabled plugin provides {what}", hint=hint)
         return answer
 
-    def _faults(self) -> str:
+    def _load_failures(self) -> str:
         return " ".join(f"Plugin {name!r} did not load ({why})." for name, why in self.broken.items())

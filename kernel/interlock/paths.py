@@ -1,4 +1,4 @@
-"""One spelling for each path."""
+"""Normalizes paths and globs, so that two ways to write one path compare equal."""
 
 import glob
 import os
@@ -79,7 +79,7 @@ def _is_folder(root: Path, path: str) -> bool:
 
 
 def with_link_target(plane: Plane, path: str) -> list[str]:
-    """A spelled path and, if it is a symlink within the repository, what it points at."""
+    """A normalized path and, if it is a symlink within the repository, what it points at."""
     link = os.path.join(root_of(plane), path)
     target = _inside(plane, link) if os.path.islink(link) else None
     return [path] if target in (None, path, ".") else [path, str(target)]

@@ -144,7 +144,7 @@ def run(
     backend, sandbox = _choose(plane, policy)
     if isinstance(sandbox, str):
         return CommandResult(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
-    withheld = _secrets([*secrets, *_named_in(plane.settings.sections)])
+    withheld = _secrets([*secrets, *_key_variables(plane.settings.sections)])
     inherited = _environment(policy, withheld, whole=trusted and not sandbox.isolates)
     argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
     wanted = Command(argv, tree and tree.resolve(), {**inherited, **(env or {})}, policy, mounts or {})
@@ -163,7 +163,7 @@ def run(
 
 def operator_environment(plane: Plane) -> dict[str, str]:
     """What a trusted command gets, for one that must keep the terminal and so cannot go through `run`."""
-    return _environment(SandboxPolicy(), _secrets(_named_in(plane.settings.sections)), whole=True)
+    return _environment(SandboxPolicy(), _secrets(_key_variables(plane.settings.sections)), whole=True)
 
 
 def _names(host: Host) -> dict[str, bool]:
@@ -193,11 +193,11 @@ def _choose(plane: Plane, policy: SandboxPolicy) -> tuple[str, Sandbox | str]:
     return wanted, f"Nothing was run, because the strict sandbox is not available ({'; '.join(problems)})."
 
 
-def _named_in(table: Mapping[str, object]) -> Iterator[str]:
+def _key_variables(table: Mapping[str, object]) -> Iterator[str]:
     """A setting whose name ends in `_env` names the variable that holds a key."""
     for key, value in table.items():
         if isinstance(value, Mapping):
-            yield from _named_in(value)
+            yield from _key_variables(value)
         elif key.endswith("_env") and isinstance(value, str):
             yield value
 

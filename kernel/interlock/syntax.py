@@ -142,7 +142,7 @@ class Extractor(Protocol):
         """Never raises on bad source."""
 
     def usage(self, source: bytes) -> Usage:
-        """Every use of a name. Dearer than the outline, and never raises either."""
+        """Every use of a name. Slower than the outline, and never raises either."""
 
     def parse(self, source: bytes) -> "Node":
         """Source past the extractor's limits gives one childless node with `has_error`."""

@@ -40,8 +40,8 @@ def pack(parts: Sequence[str | int]) -> bytes:
     except TypeError:  # most keys hold no number
         joined = "\0".join([part if isinstance(part, str) else f"{part:020d}" for part in parts])
     if parts and joined.count("\0") >= len(parts):
-        culprit = next(part for part in parts if "\0" in str(part))
-        raise InvalidInput(f"{culprit!r} holds a NUL character", hint="Remove it.")
+        part_with_nul = next(part for part in parts if "\0" in str(part))
+        raise InvalidInput(f"{part_with_nul!r} holds a NUL character", hint="Remove it.")
     return joined.encode("utf-8", "surrogatepass") + b"\0" if parts else b""
 
 

@@ -154,7 +154,7 @@ def _mark_consumers_stale(tx: Tx, submission: Submission, report: Report) -> Non
         f.identifier for f in report.errors if f.code.startswith("contract") and not f.related_intent_id
     }
     resources = (op.resource for op in submission.intent.operations if op.writes)
-    keys = {each.premise_key for each in resources if each.identifier in broken}
+    keys = {each.dependency_key for each in resources if each.identifier in broken}
     invalidate(tx, submission.name, keys, "verification_contract_failure")
 
 

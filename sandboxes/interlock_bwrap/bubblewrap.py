@@ -39,14 +39,14 @@ class Bubblewrap:
         argv = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
         if command.policy.allow_network:
             argv.append("--share-net")
-        argv += self._minimal(command) if self.minimal else self._whole(command)
+        argv += self._minimal(command) if self.minimal else self._whole_host(command)
         env = {**command.env, "TMPDIR": "/tmp", "XDG_CACHE_HOME": "/tmp/.cache"}
         if self.minimal:
             env["HOME"] = "/tmp"
         return nullcontext(attrs.evolve(command, argv=(*argv, "--", *command.argv), env=env))
 
-    def _whole(self, command: Command) -> Iterator[str]:
-        # A socket answers even on a read-only mount, and the host's are under /run and /tmp.
+    def _whole_host(self, command: Command) -> Iterator[str]:
+        # A socket can be used even on a read-only mount, and the host's are under /run and /tmp.
         hidden = [folder for folder in (_TMP, _RUN) if folder.is_dir()]
         yield from ("--ro-bind", "/", "/", *_DEVICES)
         for folder in hidden:
@@ -57,9 +57,9 @@ class Bubblewrap:
         implied = [path for path in found if path.is_absolute() and path.exists() and path not in hidden]
         implied = [path for path in implied if not any(map(path.is_relative_to, writable))]
         readable = [*command.readable(), *implied]
-        readable += _tops([*readable, *writable])
+        readable += _tmp_entries([*readable, *writable])
         yield from _binds(readable, writable, command.tree)
-        links = _loose_links(readable, writable)
+        links = _links_outside(readable, writable)
         yield from _symlinks(link for link in links if any(map(link.is_relative_to, hidden)))
         if key_folder().is_dir():
             yield from ("--tmpfs", str(key_folder().resolve()))
@@ -71,12 +71,14 @@ class Bubblewrap:
         system += [path for name in _ETC.split() for path in Path("/etc").glob(name) if path.exists()]
         readable, writable = [*system, *command.readable()], command.writable()
         # The folders that lead to a path under /tmp are no scratch space: a write there must fail.
-        leading = [str(top) for top in _tops([*readable, *writable]) if top not in {*readable, *writable}]
+        leading = [
+            str(top) for top in _tmp_entries([*readable, *writable]) if top not in {*readable, *writable}
+        ]
         yield from _DEVICES
         for folder in ("/tmp", *leading):
             yield from ("--tmpfs", folder)
         yield from _binds(readable, writable, command.tree)
-        yield from _symlinks(_loose_links(readable, writable))
+        yield from _symlinks(_links_outside(readable, writable))
         keys = key_folder().resolve()
         if keys.is_dir() and any(keys.is_relative_to(path.resolve()) for path in (*readable, *writable)):
             yield from ("--tmpfs", str(keys))
@@ -101,8 +103,8 @@ def _probe(program: str) -> str | None:
     return f"bubblewrap cannot start here: {tried.stderr.strip()}" if tried.returncode else None
 
 
-def _tops(paths: Iterable[Path]) -> list[Path]:
-    """The entries of /tmp that hold these paths."""
+def _tmp_entries(paths: Iterable[Path]) -> list[Path]:
+    """The entries of /tmp that contain these paths."""
     real = (path.resolve() for path in paths)
     return sorted({Path(*path.parts[:3]) for path in real if _TMP in path.parents})
 
@@ -117,8 +119,8 @@ def _binds(readable: Iterable[Path], writable: Iterable[Path], tree: Path | None
         yield from (flags[path], str(path), str(path))
 
 
-def _loose_links(*groups: Iterable[Path]) -> list[Path]:
-    """The symlinks on the way to these paths, such as /bin, that none of the paths holds."""
+def _links_outside(*groups: Iterable[Path]) -> list[Path]:
+    """The symlinks on the way to these paths, such as /bin, that are not inside any of them."""
     paths = [path for group in groups for path in group]
     shown = {path.resolve() for path in paths}
     return sorted({link for path in paths for link in _links(path) if shown.isdisjoint(link.parents)})

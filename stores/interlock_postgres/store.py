@@ -45,7 +45,7 @@ _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
 
 
 class _Tx:
-    """Every round trip lengthens the lock: writes wait until a read needs them, and gaps are remembered."""
+    """Saves round trips under the lock: writes wait until a read needs them, and empty spans are cached."""
 
     def __init__(self, connection: Connection, plane: int, began: float, writable: bool) -> None:
         self.connection = connection

@@ -62,7 +62,7 @@ def _create(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _identity(path: str) -> int | None:
+def _inode(path: str) -> int | None:
     try:
         return None if path == ":memory:" else os.stat(path).st_ino
     except FileNotFoundError:
@@ -131,10 +131,10 @@ class SQLiteStore:
         self.path = path
         self._idle: list[apsw.Connection] = []
         # A memory database lives in its one connection, so its transactions take turns.
-        self._turn = threading.RLock() if path == ":memory:" else nullcontext()
+        self._lock = threading.RLock() if path == ":memory:" else nullcontext()
         if path != ":memory:" and not Path(path).exists():
             _create(Path(path))
-        self._file = _identity(path)
+        self._file = _inode(path)
         with self._connection() as connection:
             self._check(connection)
 
@@ -160,11 +160,11 @@ class SQLiteStore:
 
     @contextmanager
     def _connection(self) -> Iterator[apsw.Connection]:
-        if _identity(self.path) != self._file:  # open connections would go on with a file that nobody shares
+        if _inode(self.path) != self._file:  # open connections would go on with a file that nobody shares
             message = f"the store {self.path} was removed or replaced while this process had it open"
             raise StoreError(message, hint="Restart this process.")
         try:
-            with self._turn:
+            with self._lock:
                 try:
                     connection = self._idle.pop()
                 except IndexError:

@@ -76,7 +76,7 @@ def test_a_burst_is_coalesced_and_unsubscribing_ends_it(plane):
 
 def test_a_change_with_no_commit_is_heard_too(plane, repo, monkeypatch):
     monkeypatch.setattr(watch, "RECHECK_SECONDS", 0.05)
-    monkeypatch.setattr(watch, "IDLE_REST", 1)
+    monkeypatch.setattr(watch, "IDLE_PAUSE", 1)
 
     async def scenario():
         async with subscriber(server_on(plane), "legacy", [CONSTITUTION]) as (_, heard):

@@ -145,6 +145,12 @@ def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(plane
     assert said[1]["result"]["content"][0]["text"] == "true"
 
 
+def test_a_script_that_uses_one_id_throughout_gets_every_answer(plane):
+    lines = [tool_request(1, "claim_artifact", identifier=name, owner="ann") for name in "ABC"]
+    assert ["result" in message for message in answers(plane, lines)] == [True] * 3
+    assert len(plane.claims()) == 3
+
+
 def test_a_plugin_that_exits_fails_only_its_own_call(plane, steps):
     steps |= {1: sys.exit, 2: lambda: True}
     said = by_id(answers(plane, [tool_request(n, "step", number=n) for n in (1, 2)]))

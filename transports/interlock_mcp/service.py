@@ -125,9 +125,9 @@ class Service:
         return answer
 
     def _news(self, plane: Plane, own: str, client: Client) -> list[str]:
-        """An agent that the client only names is reminded of what waits, but keeps its news for itself."""
+        """News for the client's own agent. For another agent that it names, only what is still unread."""
         hook = plane.host.hook
-        # News is told once, so it is not spent on a client that may not read it, or that shares its name.
+        # News is delivered once, so skip it for a client that has gone, or that shares its name with others.
         skipped = client.gone() or own == NAMELESS_CLIENT
         told = [] if skipped else hook.interlock_news(plane=plane, intent_id=own, paths=())
         for agent in dict.fromkeys([own, self._named or own]):

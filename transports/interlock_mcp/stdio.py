@@ -91,7 +91,8 @@ class Stdio(ObjectStream[SessionMessage]):
     def __init__(self, reading: BinaryIO, writing: BinaryIO) -> None:
         self._reading, self._writing = reading, writing
         self._write_lock = asyncio.Lock()
-        self._unanswered: dict[str, int] = {}  # sizes by id, as text: a client may cancel 1 as "1"
+        # Sizes by id. An id is text, as a client may cancel 1 as "1", and a script may use one id throughout.
+        self._unanswered: dict[str, list[int]] = {}
         self._unanswered_bytes = 0
         self._answered = asyncio.Event()
         self._started = False
@@ -135,9 +136,9 @@ class Stdio(ObjectStream[SessionMessage]):
             case types.JSONRPCNotification(
                 method="notifications/cancelled", params={"requestId": request_id}
             ):
-                self._count(request_id, None)
+                self._remove(request_id)
             case types.JSONRPCRequest():
-                self._count(message.id, max(size, MIN_REQUEST_BYTES))
+                self._add(message.id, max(size, MIN_REQUEST_BYTES))
                 first, self._started = not self._started, True
                 if message.method == "initialize":
                     message.params = _HANDSHAKE | (message.params or {})
@@ -148,12 +149,19 @@ class Stdio(ObjectStream[SessionMessage]):
                     )
         return message
 
-    def _count(self, request_id: object, size: int | None) -> None:
-        """Set the size that an unanswered request counts for. None once it needs no answer."""
-        self._unanswered_bytes += (size or 0) - self._unanswered.pop(str(request_id), 0)
-        if size is not None:
-            self._unanswered[str(request_id)] = size
+    def _add(self, request_id: object, size: int) -> None:
+        self._unanswered.setdefault(str(request_id), []).append(size)
+        self._unanswered_bytes += size
+
+    def _remove(self, request_id: object) -> bool:
+        """Stop counting a request. False if it was not being counted."""
+        if not (sizes := self._unanswered.get(str(request_id))):
+            return False
+        self._unanswered_bytes -= sizes.pop(0)
+        if not sizes:
+            del self._unanswered[str(request_id)]
         self._answered.set()
+        return True
 
     async def send(self, item: SessionMessage) -> None:
         message = item.message.model_dump(by_alias=True, exclude_unset=True)
@@ -161,12 +169,12 @@ class Stdio(ObjectStream[SessionMessage]):
             return
         await self._write(message)
         if "method" not in message:
-            self._count(message.get("id"), None)
+            self._remove(message.get("id"))
         elif message["method"] == "notifications/subscriptions/acknowledged":
             # A subscription stays unanswered while it is open, and must not use up the room for calls.
             listen_id = message["params"]["_meta"][SUBSCRIPTION_ID_META_KEY]
-            if str(listen_id) in self._unanswered:
-                self._count(listen_id, 0)
+            if self._remove(listen_id):
+                self._add(listen_id, 0)
 
     async def _write(self, message: dict[str, Any]) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.

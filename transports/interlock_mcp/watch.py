@@ -13,13 +13,13 @@ from interlock.store import Store
 MAX_WATCHED = 1000
 MAX_URI = 2000
 COALESCE_SECONDS = 0.02
-RECHECK_SECONDS = 5  # files change and leases lapse with no commit to say so
+RECHECK_SECONDS = 5  # files change and leases expire with no commit to say so
 # As multiples of what a resource costs to read, so that a large one is read less often.
-BUSY_REST, IDLE_REST = 4, 1000
+BUSY_PAUSE, IDLE_PAUSE = 4, 1000
 
 
 class Watcher:
-    """After a commit it reads each subscribed resource again, and tells only of those that differ.
+    """After a commit it reads each subscribed resource again, and notifies only of those that differ.
 
     With no subscription it does nothing at all.
     """
@@ -28,9 +28,9 @@ class Watcher:
         self,
         stores: Callable[[], Sequence[Store]],
         read: Callable[[str], str],
-        tell: Callable[[str], Awaitable[None]],
+        notify: Callable[[str], Awaitable[None]],
     ) -> None:
-        self._stores, self._read, self._tell = stores, read, tell
+        self._stores, self._read, self._notify = stores, read, notify
         self._subscribers: Counter[str] = Counter()
         self._watches: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._stop = threading.Event()
@@ -47,7 +47,7 @@ class Watcher:
                     await self._start()
                 changed = asyncio.Event()
                 changed.set()  # a commit may come between this first reading and the next line
-                state, _ = await asyncio.to_thread(self._look, uri)
+                state, _ = await asyncio.to_thread(self._hash_and_cost, uri)
                 self._watches[uri] = asyncio.create_task(self._follow(uri, state, changed)), changed
             self._subscribers[uri] += 1
 
@@ -90,7 +90,7 @@ class Watcher:
         for _, changed in self._watches.values():
             changed.set()
 
-    def _look(self, uri: str) -> tuple[int, float]:
+    def _hash_and_cost(self, uri: str) -> tuple[int, float]:
         started = time.thread_time()
         return hash(self._read(uri)), time.thread_time() - started
 
@@ -98,11 +98,11 @@ class Watcher:
         while True:
             await changed.wait()
             changed.clear()
-            before, (state, cost) = state, await asyncio.to_thread(self._look, uri)
+            before, (state, cost) = state, await asyncio.to_thread(self._hash_and_cost, uri)
             if state != before:
-                await self._tell(uri)
-            await asyncio.sleep(BUSY_REST * cost)
+                await self._notify(uri)
+            await asyncio.sleep(BUSY_PAUSE * cost)
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(RECHECK_SECONDS, IDLE_REST * cost)):
+                async with asyncio.timeout(max(RECHECK_SECONDS, IDLE_PAUSE * cost)):
                     await changed.wait()
             changed.set()

@@ -1,4 +1,4 @@
-"""Admitting and amending intents: each is judged and carried out in one transaction."""
+"""Admitting and amending intents: each is decided and stored in one transaction."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -23,7 +23,7 @@ from interlock.store import Tx
 
 ExpectedVersion = Annotated[int | None, Param("Fail unless the intent is at this version.")]
 
-_BOOKKEEPING = ("semantic_resolution", "_amendment", "_scope_expansion")
+_OUR_METADATA = ("semantic_resolution", "_amendment", "_scope_expansion")
 _RESUMABLE = set(State) - {State.STALE}
 
 
@@ -32,7 +32,10 @@ def refused(decision: Decision) -> bool:
 
 
 def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
-    """All the work for a canonical intent that must come before the transaction."""
+    """The reservations of a canonical intent. Call it before the transaction, as it runs git and parsers.
+
+    It also has plugins record what open intents have changed under the same paths.
+    """
     reservations = reservations_for(plane, intent, any_base=any_base)
     exclusive = [
         reservation
@@ -56,6 +59,7 @@ def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> li
 
 
 def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, revised: bool = False) -> None:
+    """Store the intent with its decision and a new lease. `revised` counts it as new content."""
     intent, now = decision.intent, stamp(tx.now())
     fields: dict[str, Any] = {
         "task_id": intent.task_id,
@@ -73,28 +77,29 @@ def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, r
         RECORDS.put(tx, Record(intent_id=intent.intent_id, owner=intent.owner, **first, **fields))
 
 
-def take(tx: Tx, reservations: Sequence[Reservation], edge_changes: EdgeChanges) -> None:
+def reserve(tx: Tx, reservations: Sequence[Reservation], edge_changes: EdgeChanges) -> None:
+    """Replace an intent's reservations and dependency edges."""
     RESERVATIONS.replace(tx, RESERVATIONS.scan(tx, edge_changes.intent_id), reservations)
     edge_changes.apply(tx)
 
 
-def _content(intent: ChangeIntent) -> str:
+def _content_digest(intent: ChangeIntent) -> str:
     return digest(
-        attrs.evolve(intent, metadata={k: v for k, v in intent.metadata.items() if k not in _BOOKKEEPING})
+        attrs.evolve(intent, metadata={k: v for k, v in intent.metadata.items() if k not in _OUR_METADATA})
     )
 
 
 def _admit(tx: Tx, lookups: Lookups, intent: ChangeIntent, reservations: Sequence[Reservation]) -> Decision:
     previous = find(tx, intent.intent_id)
-    if previous and _content(previous.intent) != _content(intent):
+    if previous and _content_digest(previous.intent) != _content_digest(intent):
         hint = "Amend it, or give the new work another intent_id."
         raise WrongState(f"intent {intent.intent_id!r} exists with other content", hint=hint)
     if previous and previous.state in LIVE:
-        return previous.decision  # still true: it holds its scope
+        return previous.decision  # still true, as its scope is still reserved
     decision, edge_changes = evaluate(tx, lookups, intent, reservations)
     if decision.allowed:
         save(tx, previous, decision, State.ADMITTED)
-        take(tx, reservations, edge_changes)
+        reserve(tx, reservations, edge_changes)
     else:
         # Others may rely on finished work, and a stale intent still has its notices to answer.
         keeps = previous and previous.state in (State.STALE, State.COMPLETED)
@@ -106,9 +111,9 @@ def _admit(tx: Tx, lookups: Lookups, intent: ChangeIntent, reservations: Sequenc
 
 @operation(section="Intents", tool="admit_change_intent", refused=refused)
 def admit(plane: Plane, intent: Annotated[ChangeIntent, Param("The ChangeIntent.")]) -> Decision:
-    """Judge an intent against all live work and, if it fits, reserve its scope.
+    """Check an intent against all live work and, if it fits, reserve its scope.
 
-    An intent that no longer holds its scope is judged afresh when it is admitted again.
+    An intent whose scope is no longer reserved is checked afresh when it is admitted again.
     """
     intent = canonical_intent(plane, intent)
     reservations = prepare(plane, intent)
@@ -149,10 +154,10 @@ def revise(
         old = previous.intent
         save(tx, previous, decision, State.ADMITTED, revised=True)
         keys, signatures = changed_keys(old, intent), changed_signatures(old, intent)
-        told = invalidate(tx, intent.intent_id, keys, "producer_amended", signatures)
-        edge_changes.leave_alone(told)
-        take(tx, reservations, edge_changes)
-        payload = {"decision": decision, "changed_resources": sorted(keys), "stale_dependents": told}
+        stale = invalidate(tx, intent.intent_id, keys, "producer_amended", signatures)
+        edge_changes.keep_edges_of(stale)
+        reserve(tx, reservations, edge_changes)
+        payload = {"decision": decision, "changed_resources": sorted(keys), "stale_dependents": stale}
         log(tx, "intent_amended", intent.intent_id, intent.owner, payload)
         return decision
 
@@ -166,7 +171,7 @@ def amend(
     *,
     expected_version: ExpectedVersion = None,
 ) -> Decision:
-    """Replace an intent and renew its lease. Those who relied on what changed go stale.
+    """Replace an intent and renew its lease. Intents that relied on what changed go stale.
 
     A refused amendment changes nothing.
     """

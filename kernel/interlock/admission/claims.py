@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import attrs
 
-from interlock.admission.admit import prepare, save, take
+from interlock.admission.admit import prepare, reserve, save
 from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, canonical_intent, clean_name
 from interlock.admission.evaluation import evaluate
 from interlock.admission.lookups import Lookups, write_with_lookups
@@ -36,7 +36,7 @@ from interlock.store import Tx
 
 ClaimType = Literal["name", "contract", "scope"]
 VerdictKind = Literal["granted", "duplicate", "contract_mismatch", "conflict"]
-Owner = Annotated[str, Param("Who holds it.", caller=True)]
+Owner = Annotated[str, Param("Who owns the claim.", caller=True)]
 
 _KINDS = {"name": Kind.SYMBOL, "contract": Kind.CONTRACT, "scope": Kind.FILE}
 _ID_PREFIX = "claim:"
@@ -92,14 +92,14 @@ def refusal(asked: Claim, mine: Resource, holder: str, held: Resource) -> Verdic
 
 
 def _same_contract(conflict: Conflict) -> bool:
-    """Unlike an intent, a claim is refused even a contract that is held with an equal signature."""
+    """Unlike an intent, a claim on a reserved contract is refused even if the signatures are equal."""
     return conflict.existing_operation.writes and conflict.existing_operation.resource.kind is Kind.CONTRACT
 
 
 def _grant_or_refuse(
     tx: Tx, lookups: Lookups, asked: Claim, intent: ChangeIntent, reservations: list[Reservation], note: str
 ) -> Verdict:
-    decision, edge_changes = evaluate(tx, lookups, intent, reservations, beside_own=True)
+    decision, edge_changes = evaluate(tx, lookups, intent, reservations, ignore_own=True)
     if blocker := next((c for c in decision.conflicts if c.blocking or _same_contract(c)), None):
         mine, held = blocker.incoming_operation.resource, blocker.existing_operation.resource
         return refusal(asked, mine, blocker.existing_owner, held)
@@ -107,7 +107,7 @@ def _grant_or_refuse(
         return Verdict("conflict", False, asked, guidance=decision.guidance)
     guidance = f"{asked.identifier} is reserved for {intent.owner}.{note}"
     save(tx, find(tx, intent.intent_id), attrs.evolve(decision, guidance=guidance), State.ADMITTED)
-    take(tx, reservations, edge_changes)
+    reserve(tx, reservations, edge_changes)
     return Verdict("granted", True, asked, guidance=guidance)
 
 

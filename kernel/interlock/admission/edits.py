@@ -1,4 +1,4 @@
-"""Real changes against declarations: each way round."""
+"""Compares real changes with reservations: a new change with existing ones, and the reverse."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -17,7 +17,7 @@ from interlock.store import Tx
 
 @attrs.frozen
 class ReservedChange:
-    """A change to something that another live intent holds exclusively."""
+    """A change to something that another live intent has reserved."""
 
     path: str
     intent_id: str
@@ -31,7 +31,7 @@ class ReservedChange:
 def reserved_changes(
     tx: Tx, lookups: Lookups, intent_id: str, changes: Iterable[Change]
 ) -> list[ReservedChange]:
-    """For use inside `facts.decide`; `check_changes` is the same on its own."""
+    """For use inside `write_with_lookups`. `check_changes` does the same in a transaction of its own."""
     found = []
     for change in changes:
         key = path_key(lookups.plane, change.path)
@@ -69,13 +69,15 @@ def record_edits(
 
 
 def conflicts_with_edits(tx: Tx, lookups: Lookups, reservation: Reservation) -> list[Conflict]:
-    """Where a new declaration would take over code that somebody has already changed."""
+    """Where a new reservation covers code that an open intent has already changed."""
     conflicts = []
     for edit in dict.fromkeys(edit for place in reservation.places for edit in edits_under(tx, place)):
         if edit.intent_id != reservation.intent_id and touches(reservation, edit.change, edit.key, lookups):
             path, other = edit.change.path, fetch(tx, edit.intent_id)
             theirs = Operation(Access.WRITE, Resource(Kind.FILE, path), metadata={"open_edit": True})
-            reason = f"{describe(reservation.operation)} meets {other.intent_id}'s unlanded edits to {path}."
+            reason = (
+                f"{describe(reservation.operation)} overlaps {other.intent_id}'s unlanded edits to {path}."
+            )
             conflicts.append(
                 Conflict(
                     other.intent_id,

@@ -1,4 +1,4 @@
-"""Weighs a whole intent against everything live, without changing anything."""
+"""Decides on a whole intent against all live work, without changing anything."""
 
 from collections.abc import Sequence
 
@@ -14,67 +14,68 @@ from interlock.store import Tx
 
 MAX_LISTED = 200  # overlaps in one decision, which is stored with the intent and read with it
 
-_PREMISES = (DecisionKind.CONTRACT_DEPENDENCY, DecisionKind.NOTIFY_ON_CHANGE)
-_WAY_FORWARD = {
+_READ_AND_WRITE = (DecisionKind.CONTRACT_DEPENDENCY, DecisionKind.NOTIFY_ON_CHANGE)
+_NEXT_STEP = {
     DecisionKind.REQUIRES_STUB: (
         "Declare the same contract, with its signature and subject, here and in {others}."
     ),
-    DecisionKind.SERIALIZE: "Wait until {others} has finished, or narrow the scope so that they do not meet.",
+    DecisionKind.SERIALIZE: "Wait until {others} has finished, or narrow the scope to avoid the overlap.",
     DecisionKind.REPLAN: "Agree the base, signature or removal with {others}, then try again.",
 }
 
 
-def _premise(tx: Tx, mine: Reservation, theirs: Reservation) -> Edge:
+def _read_edge(tx: Tx, mine: Reservation, theirs: Reservation) -> Edge:
+    """The dependency of whichever one reads a resource on the one that changes it."""
     reader, writer = (theirs, mine) if mine.operation.writes else (mine, theirs)
-    key = writer.resource.premise_key
+    key = writer.resource.dependency_key
     return new_edge(tx, reader.intent_id, writer.intent_id, key, hint=not reader.operation.committed)
 
 
-def _edge_changes(tx: Tx, intent: ChangeIntent, premises: list[Edge]) -> EdgeChanges:
+def _edge_changes(tx: Tx, intent: ChangeIntent, read_edges: list[Edge]) -> EdgeChanges:
     name = intent.intent_id
     edges = [new_edge(tx, name, producer) for producer in intent.dependencies]
-    edges += sorted(premises, key=lambda edge: not edge.hint)  # so a firm edge replaces its hinted twin
+    edges += sorted(read_edges, key=lambda edge: not edge.hint)  # if an edge is both, the required one wins
     removed = outgoing(tx, name)
     for edge in incoming(tx, name):
-        if edge.status == "missing":  # it was released, and is back
+        if edge.status == "missing":  # this intent was released, and is now admitted again
             edges.append(new_edge(tx, edge.intent_id, name))
             removed.append(edge)
-        # Live readers were all just met again; the edges of finished or stale ones are history, and stay.
+        # A live reader's edge was just worked out again. A finished or stale reader keeps its old one.
         elif edge.dependency_kind == "premise" and RESERVATIONS.scan(tx, edge.intent_id, limit=1):
             removed.append(edge)
     return EdgeChanges(name, {EDGES.key(e): e for e in edges}, {EDGES.key(e): e for e in removed})
 
 
-def _objections(tx: Tx, intent: ChangeIntent) -> list[str]:
-    objections = []
+def _reasons_to_reject(tx: Tx, intent: ChangeIntent) -> list[str]:
+    rejections = []
     for name in intent.dependencies:
         producer = find(tx, name)
         if producer is None or producer.state not in USABLE:
             state = producer.state if producer else "unknown"
-            objections.append(f"The dependency {name} is {state}: admit it first, or remove it.")
+            rejections.append(f"The dependency {name} is {state}: admit it first, or remove it.")
     for operation in intent.operations:
         resource = operation.resource
         if operation.access != "read" and resource.metadata.get("semantic_status") == "ambiguous":
             meanings = ", ".join(resource.metadata.get("semantic_candidates", ()))
-            objections.append(f"{resource.identifier} is ambiguous: set concept_id to one of {meanings}.")
-    return objections
+            rejections.append(f"{resource.identifier} is ambiguous: set concept_id to one of {meanings}.")
+    return rejections
 
 
-def _decision(intent: ChangeIntent, conflicts: list[Conflict], objections: list[str]) -> Decision:
+def _decision(intent: ChangeIntent, conflicts: list[Conflict], rejections: list[str]) -> Decision:
     unlisted = len(conflicts) - MAX_LISTED
     if unlisted > 0:
         conflicts = sorted(conflicts, key=lambda c: -c.kind.severity)[:MAX_LISTED]
     worst = max((c.kind for c in conflicts), key=lambda kind: kind.severity, default=DecisionKind.INDEPENDENT)
-    kind = DecisionKind.REJECT if objections else worst
+    kind = DecisionKind.REJECT if rejections else worst
     constraints = [c.reason for c in conflicts if not c.blocking] + [
         f"{op.resource.identifier} is deprecated; the term is {op.resource.metadata.get('canonical')}."
         for op in intent.operations
         if op.writes and op.resource.metadata.get("deprecated")
     ]
-    notifications = [c.reason for c in conflicts if c.kind in _PREMISES]
+    notifications = [c.reason for c in conflicts if c.kind in _READ_AND_WRITE]
     others = ", ".join(list(dict.fromkeys(c.existing_intent_id for c in conflicts if c.blocking))[:5])
     go_ahead = "Go ahead, within the constraints." if constraints else "Go ahead: nothing else overlaps."
-    guidance = " ".join(objections) or _WAY_FORWARD.get(kind, go_ahead).format(others=others)
+    guidance = " ".join(rejections) or _NEXT_STEP.get(kind, go_ahead).format(others=others)
     guidance += f" {unlisted} more overlaps, none more severe, are not listed." * (unlisted > 0)
     return Decision(
         kind,
@@ -94,40 +95,40 @@ def evaluate(
     reservations: Sequence[Reservation],
     *,
     replacing: ChangeIntent | None = None,
-    beside_own: bool = False,
+    ignore_own: bool = False,
 ) -> tuple[Decision, EdgeChanges]:
     """The decision, and the edges that go with it if it is carried out.
 
-    With `beside_own`, nothing of the same owner stands in the way.
+    With `ignore_own`, overlaps with the same owner's intents do not count.
     """
-    conflicts, premises = [], []
-    # Someone's stray edit must not cost an intent what it already holds.
+    conflicts, read_edges = [], []
+    # An intent keeps what it has already reserved, even if somebody has edited it regardless.
     before = [
         reservation.resource
         for reservation in RESERVATIONS.scan(tx, intent.intent_id)
         if reservation.operation.writes
     ]
-    held = {(resource.identifier, resource.region) for resource in before}
-    # An amendment may change a contract only under those who already follow it, as they will go stale.
-    followers = (
+    reserved = {(resource.identifier, resource.region) for resource in before}
+    # An amendment may change a contract that its consumers read, because they then go stale.
+    consumers = (
         {(e.intent_id, e.resource_key) for e in incoming(tx, intent.intent_id)} if replacing else set()
     )
     altered = changed_keys(replacing, intent) if replacing else set()
     for mine, candidates in zip(reservations, OverlapSearch(tx).of(reservations), strict=True):
-        key = mine.resource.premise_key
+        key = mine.resource.dependency_key
         for theirs in candidates:
-            amending = key in altered and not followers.isdisjoint([(theirs.intent_id, k) for k in (key, "")])
+            amending = key in altered and not consumers.isdisjoint([(theirs.intent_id, k) for k in (key, "")])
             if conflict := conflict_between(mine, theirs, lookups, amending=amending):
                 conflicts.append(conflict)
-                if conflict.kind in _PREMISES:
-                    premises.append(_premise(tx, mine, theirs))
-        if mine.operation.writes and (mine.resource.identifier, mine.resource.region) not in held:
+                if conflict.kind in _READ_AND_WRITE:
+                    read_edges.append(_read_edge(tx, mine, theirs))
+        if mine.operation.writes and (mine.resource.identifier, mine.resource.region) not in reserved:
             conflicts += conflicts_with_edits(tx, lookups, mine)
-    conflicts = [c for c in conflicts if not (beside_own and c.existing_owner == intent.owner)]
-    objections = _objections(tx, intent)
-    edge_changes = _edge_changes(tx, intent, premises)
+    conflicts = [c for c in conflicts if not (ignore_own and c.existing_owner == intent.owner)]
+    rejections = _reasons_to_reject(tx, intent)
+    edge_changes = _edge_changes(tx, intent, read_edges)
     if not any(c.blocking for c in conflicts) and (cycle := edge_changes.find_cycle(tx)):
-        objections.append(
+        rejections.append(
             f"It would close the dependency cycle {' -> '.join(cycle)}: drop one of those needs."
         )
-    return _decision(intent, conflicts, objections), edge_changes
+    return _decision(intent, conflicts, rejections), edge_changes

@@ -1,4 +1,4 @@
-"""Answers from git and parsers, for decisions that must run neither inside their transaction."""
+"""Asks git and parsers on behalf of a transaction, which must not wait for either."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -36,24 +36,27 @@ def _spans(plane: Plane, commit: str, path: str, symbol: str) -> list[Region] | 
 
 
 class Lookups:
-    """Each method gives the cautious answer until `learn` has run; None means that it cannot be known."""
+    """Notes each question, and answers None or False until `run_pending` has looked it up.
+
+    None afterwards means that the answer cannot be known, so callers treat it as a possible overlap.
+    """
 
     def __init__(self, plane: Plane) -> None:
         self.plane = plane
         self.known: dict[tuple[Any, ...], Any] = {}
-        self.wanted: set[tuple[Any, ...]] = set()
+        self.pending: set[tuple[Any, ...]] = set()
 
     def _ask(self, find: Callable[..., T], *question: object) -> T | None:
         if None in question:
             return None
         if (find, *question) not in self.known:
-            self.wanted.add((find, *question))
+            self.pending.add((find, *question))
         answer: T | None = self.known.get((find, *question))
         return answer
 
     def run_pending(self) -> None:
-        while self.wanted:
-            find, *question = asked = self.wanted.pop()
+        while self.pending:
+            find, *question = asked = self.pending.pop()
             self.known[asked] = find(self.plane, *question)
 
     def related(self, one: str | None, other: str | None) -> bool:
@@ -64,6 +67,7 @@ class Lookups:
         return region if source == target else self._ask(_moved, path, region, source, target)
 
     def spans(self, commit: str | None, path: str, symbol: str) -> list[Region] | None:
+        """The lines of each definition of a symbol."""
         return self._ask(_spans, commit, path, symbol)
 
 
@@ -72,9 +76,9 @@ class _LookupsPending(Exception):
 
 
 def write_with_lookups(plane: Plane, body: Callable[[Tx, Lookups], T]) -> T:
-    """Run `body` in a write transaction, with lapsed leases swept away.
+    """Run `body` in a write transaction, after ending the leases that have expired.
 
-    If it asked for facts that were not at hand, it is undone, they are looked up, and it runs again.
+    If it asked a new question, it is rolled back, the answer is looked up, and it runs again.
     """
     lookups = Lookups(plane)
     while True:
@@ -82,7 +86,7 @@ def write_with_lookups(plane: Plane, body: Callable[[Tx, Lookups], T]) -> T:
             with plane.write() as tx:
                 expire_leases(tx)
                 result = body(tx, lookups)
-                if lookups.wanted:
+                if lookups.pending:
                     raise _LookupsPending
                 return result
         except _LookupsPending:
@@ -90,10 +94,10 @@ def write_with_lookups(plane: Plane, body: Callable[[Tx, Lookups], T]) -> T:
 
 
 def with_lookups(plane: Plane, body: Callable[[Lookups], T]) -> T:
-    """Run `body`, which needs no transaction, until it has every fact that it asks for."""
+    """Run `body`, which needs no transaction, until every question that it asks has its answer."""
     lookups = Lookups(plane)
     while True:
         result = body(lookups)
-        if not lookups.wanted:
+        if not lookups.pending:
             return result
         lookups.run_pending()

@@ -22,6 +22,7 @@ MAX_SEARCHED = 2000  # files parsed to find where names are defined, besides one
 
 
 def _names_code(operation: Operation) -> bool:
+    """Whether the operation is on a definition that can be looked for in the code."""
     resource = operation.resource
     if resource.kind is Kind.CONTRACT:
         return not contract_key(resource)[0] or resource.location[0] is not None
@@ -30,13 +31,15 @@ def _names_code(operation: Operation) -> bool:
 
 
 class _Locator:
+    """Finds the places of one intent's operations in its base commit."""
+
     def __init__(self, plane: Plane, intent: ChangeIntent, commit: str | None) -> None:
         self.plane = plane
         self.commit = commit
         self.own = [op.resource.identifier for op in intent.operations if op.writes and op.resource.is_path]
         located = [op.resource.location for op in intent.operations if _names_code(op)]
         self.patterns = {path for path, _ in located if path and globs.is_glob(path)}
-        self.sought = {name for path, name in located if path is None or globs.is_glob(path)}
+        self.to_search = {name for path, name in located if path is None or globs.is_glob(path)}
 
     # Made on demand, as an intent of plain paths needs neither.
     @cached_property
@@ -54,14 +57,16 @@ class _Locator:
     @cached_property
     def _definers(self) -> dict[str, dict[str, None]]:
         """By name key, the files that may define each name that does not say its file. One search for all."""
-        files = self._mentioning({name.rpartition(".")[2] for name in self.sought})
-        if len(files) > MAX_SEARCHED // 20 and all("." in name for name in self.sought):
-            outer = {name.split(".")[-2] for name in self.sought}  # a class, or the file's own module
+        files = self._mentioning({name.rpartition(".")[2] for name in self.to_search})
+        if len(files) > MAX_SEARCHED // 20 and all("." in name for name in self.to_search):
+            outer = {name.split(".")[-2] for name in self.to_search}  # a class, or the file's own module
             near = set(self._mentioning(outer))
             files = [file for file in files if file in near or any(word in file for word in outer)]
         files = [f for f in files if self._is_code(f) or any(globs.covers(p, f) for p in self.patterns)]
-        if len(files) > MAX_SEARCHED + len(self.sought):
-            message = f"{len(files):,} files mention {', '.join(sorted(self.sought)[:3])}: too many to search"
+        if len(files) > MAX_SEARCHED + len(self.to_search):
+            message = (
+                f"{len(files):,} files mention {', '.join(sorted(self.to_search)[:3])}: too many to search"
+            )
             raise InvalidInput(message, hint="Name the file too, as path::name.")
         found: dict[str, dict[str, None]] = defaultdict(dict)
         for file in files:
@@ -121,7 +126,7 @@ class _Locator:
 
 
 def reservations_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
-    """What a canonical intent would hold. Asks git and parsers, so call it outside a transaction."""
+    """What a canonical intent would reserve. Runs git and parsers, so call it outside a transaction."""
     commit = intent.base_commit or (
         plane.repository.resolve(intent.base_revision) if plane.repository else None
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import attrs
 
-from interlock.admission.admit import ExpectedVersion, prepare, refused, save, take
+from interlock.admission.admit import ExpectedVersion, prepare, refused, reserve, save
 from interlock.admission.canonical import MAX_IDENTIFIER_BYTES, clean_name
 from interlock.admission.evaluation import evaluate
 from interlock.admission.lookups import Lookups, write_with_lookups
@@ -28,7 +28,7 @@ def _bounds(candidate: Operation) -> Region | None:
     return parse_region(candidate.resource.region) if candidate.resource.region else None
 
 
-def _preference(candidate: Operation) -> tuple[float, bool]:
+def _narrowness(candidate: Operation) -> tuple[float, bool]:
     bounds = _bounds(candidate)
     return bounds.end - bounds.start if bounds else float("inf"), globs.is_glob(candidate.resource.identifier)
 
@@ -43,7 +43,7 @@ def _promoted(
         covered = globs.covers(path_key(plane, each.resource.identifier), path_key(plane, path))
         return covered and (bounds is None or (region is not None and bounds.contains(region)))
 
-    chosen = min(filter(fits, intent.operations), key=_preference, default=None)
+    chosen = min(filter(fits, intent.operations), key=_narrowness, default=None)
     if chosen is None:
         message = (
             f"no contingent {'/'.join(modes)} of {intent.intent_id!r} covers {path} {region or ''}".strip()
@@ -67,7 +67,7 @@ def _promoted(
     return attrs.evolve(intent, operations=tuple(operations))
 
 
-def _outcome(before: ChangeIntent, decision: Decision) -> dict[str, Any]:
+def _audit_details(before: ChangeIntent, decision: Decision) -> dict[str, Any]:
     """For the audit. With the whole intent in each event, the log would grow as the square of the scope."""
     kept = set(map(id, before.operations))
     return {
@@ -90,10 +90,10 @@ def _commit(
     decision, edge_changes = evaluate(tx, lookups, intent, reservations)
     if decision.allowed:
         save(tx, record, decision, record.state, revised=True)
-        take(tx, reservations, edge_changes)
+        reserve(tx, reservations, edge_changes)
         lookups.plane.host.hook.interlock_promoted(tx=tx, intent_id=intent.intent_id, version=record.version)
     event = "intent_scope_expanded" if decision.allowed else "intent_scope_expansion_rejected"
-    log(tx, event, intent.intent_id, intent.owner, {**asked, **_outcome(seen.intent, decision)})
+    log(tx, event, intent.intent_id, intent.owner, {**asked, **_audit_details(seen.intent, decision)})
     return decision
 
 
@@ -128,9 +128,9 @@ def promote_scope(
     expected_version: ExpectedVersion = None,
 ) -> Decision:
     """Reserve one file of an intent's contingent scope. A refusal changes nothing."""
-    spelled = normalize_path(plane, clean_name(path, "the path", MAX_IDENTIFIER_BYTES))
-    if spelled.endswith("**"):
+    normalized = normalize_path(plane, clean_name(path, "the path", MAX_IDENTIFIER_BYTES))
+    if normalized.endswith("**"):
         raise InvalidInput(f"{path!r} is a folder", hint="Promote one file at a time.")
     lines = parse_region(region) if region else None
-    widen = partial(_promoted, plane, path=spelled, modes=modes, region=lines)
-    return expand(plane, intent_id, widen, expected_version, path=spelled, modes=modes, region=region)
+    widen = partial(_promoted, plane, path=normalized, modes=modes, region=lines)
+    return expand(plane, intent_id, widen, expected_version, path=normalized, modes=modes, region=region)

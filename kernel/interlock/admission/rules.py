@@ -43,13 +43,13 @@ def overlaps(one: Reservation, other: Reservation) -> bool:
 
 
 def region_of(reservation: Reservation, place: Place) -> Region | None:
-    """The hold's bounds. A region on a glob bounds nothing, since it is not known which lines it means."""
+    """The reserved lines. A region on a glob is ignored, since it is not known which lines it means."""
     resource = reservation.resource
     bounded = resource.is_path and resource.region and "*" not in place.key and "?" not in place.key
     return parse_region(str(resource.region)) if bounded else None
 
 
-def _apart(
+def _disjoint_at(
     bounded: Reservation, place: Place, other: Reservation, other_place: Place, lookups: Lookups
 ) -> bool:
     region = region_of(bounded, place)
@@ -64,15 +64,17 @@ def _apart(
     return theirs is not None and not region.meets(theirs)
 
 
-def apart(one: Reservation, other: Reservation, lookups: Lookups) -> bool:
-    """Whether two holds on the same file provably share no line."""
+def disjoint(one: Reservation, other: Reservation, lookups: Lookups) -> bool:
+    """Whether two reservations on the same file provably share no line."""
     return all(
-        _apart(one, a, other, b, lookups) if one.resource.is_path else _apart(other, b, one, a, lookups)
+        _disjoint_at(one, a, other, b, lookups)
+        if one.resource.is_path
+        else _disjoint_at(other, b, one, a, lookups)
         for a, b in _shared_places(one, other)
     )
 
 
-def _enters(hunk: Hunk, region: Region) -> bool:
+def _hunk_in_region(hunk: Hunk, region: Region) -> bool:
     if hunk.removed:
         return region.meets(Region(hunk.start, hunk.start + hunk.removed - 1))
     return region.start < hunk.start <= region.end
@@ -91,18 +93,18 @@ def _touches_place(reservation: Reservation, place: Place, change: Change, looku
     region = region and lookups.moved(
         place.path, region, reservation.commit or change.base_commit, change.base_commit
     )
-    return region is None or any(_enters(hunk, region) for hunk in change.hunks)
+    return region is None or any(_hunk_in_region(hunk, region) for hunk in change.hunks)
 
 
 def touches(reservation: Reservation, change: Change, path_key: str, lookups: Lookups) -> bool:
-    """Whether a real change falls on what a hold covers."""
+    """Whether a real change is inside a reservation."""
     if reservation.resource.kind is Kind.CONTRACT:
         return False
     if here := [place for place in reservation.places if globs.covers(place.key, path_key)]:
         return any(_touches_place(reservation, place, change, lookups) for place in here)
     if reservation.resource.kind is not Kind.SYMBOL or reservation.operation.access in ("document", "test"):
         return False
-    # A symbol that is new, or that has left the files where it was, is held wherever it now appears.
+    # A symbol that is new, or that has left the files where it was, is reserved wherever it now appears.
     path, name = reservation.resource.location
     if not _changes_symbol(change, name):
         return False
@@ -111,10 +113,10 @@ def touches(reservation: Reservation, change: Change, path_key: str, lookups: Lo
     return all(lookups.spans(change.base_commit, place.path, name) == [] for place in reservation.places)
 
 
-Ruling = tuple[DecisionKind, str]
+_Answer = tuple[DecisionKind, str]  # with the reason
 
 
-def projected(operation: Operation) -> Operation:
+def as_evaluated(operation: Operation) -> Operation:
     """Until it is promoted, a contingent mutation counts as a read."""
     if operation.committed or operation.access is Access.READ:
         return operation
@@ -122,10 +124,10 @@ def projected(operation: Operation) -> Operation:
     return attrs.evolve(operation, access=Access.READ, required=False, metadata=metadata)
 
 
-def _contracts(mine: Operation, theirs: Operation, amending: bool) -> Ruling:
-    wanted, held = mine.resource.signature, theirs.resource.signature
-    differ = bool(wanted and held and signature_key(wanted) != signature_key(held))
-    mismatch = DecisionKind.REPLAN, f"the signatures differ: {wanted} against {held}"
+def _contracts(mine: Operation, theirs: Operation, amending: bool) -> _Answer:
+    wanted, existing = mine.resource.signature, theirs.resource.signature
+    differ = bool(wanted and existing and signature_key(wanted) != signature_key(existing))
+    mismatch = DecisionKind.REPLAN, f"the signatures differ: {wanted} against {existing}"
     if not (mine.writes and theirs.writes):
         # An amending producer may change its contract; its consumers go stale instead.
         if differ and not (amending and mine.writes):
@@ -133,23 +135,23 @@ def _contracts(mine: Operation, theirs: Operation, amending: bool) -> Ruling:
         return DecisionKind.CONTRACT_DEPENDENCY, "the reader builds on the writer's contract"
     if differ:
         return mismatch
-    if wanted and held:
-        return DecisionKind.PARALLEL_WITH_CONSTRAINT, f"both must keep the signature {held}"
+    if wanted and existing:
+        return DecisionKind.PARALLEL_WITH_CONSTRAINT, f"both must keep the signature {existing}"
     return DecisionKind.REQUIRES_STUB, "both change it, and one gives no signature"
 
 
-def _names(mine: Reservation, theirs: Reservation, amending: bool) -> Ruling:
+def _names(mine: Reservation, theirs: Reservation, amending: bool) -> _Answer:
     loose = (Access.DOCUMENT, Access.TEST)
     if not any(h.operation.access in loose or h.resource.kind is Kind.CONCEPT for h in (mine, theirs)):
         return DecisionKind.SERIALIZE, "both change it"
     if set(mine.contracts) & set(theirs.contracts):
         return DecisionKind.COMPATIBLE_OVERLAP, "both must keep the contract that they share"
-    if amending and mine.contracts and theirs.contracts:  # or neither could ever move first
+    if amending and mine.contracts and theirs.contracts:  # else neither could be the first to amend
         return DecisionKind.COMPATIBLE_OVERLAP, "it goes stale until it takes up the new contract"
     return DecisionKind.REQUIRES_STUB, "they share no contract whose subject it is"
 
 
-def _rule(mine: Reservation, theirs: Reservation, lookups: Lookups, amending: bool) -> Ruling:
+def _rule(mine: Reservation, theirs: Reservation, lookups: Lookups, amending: bool) -> _Answer:
     a, b = mine.operation, theirs.operation
     if (
         mine.base
@@ -166,7 +168,7 @@ def _rule(mine: Reservation, theirs: Reservation, lookups: Lookups, amending: bo
         return DecisionKind.NOTIFY_ON_CHANGE, "the reader is told if the writer changes its plan"
     if not (a.resource.is_path or b.resource.is_path):
         return _names(mine, theirs, amending)
-    if apart(mine, theirs, lookups):
+    if disjoint(mine, theirs, lookups):
         return DecisionKind.PARALLEL_WITH_CONSTRAINT, "each must stay within its own lines"
     return DecisionKind.SERIALIZE, "both change it"
 
@@ -182,6 +184,6 @@ def conflict_between(
     if not (mine.operation.writes or theirs.operation.writes) or not overlaps(mine, theirs):
         return None
     outcome, why = _rule(mine, theirs, lookups, amending)
-    a, b = projected(mine.operation), projected(theirs.operation)
-    reason = f"{describe(a)} meets {theirs.intent_id}'s {describe(b)}: {why}."
+    a, b = as_evaluated(mine.operation), as_evaluated(theirs.operation)
+    reason = f"{describe(a)} overlaps {theirs.intent_id}'s {describe(b)}: {why}."
     return Conflict(theirs.intent_id, theirs.owner, outcome, a, b, reason, outcome.blocks)

@@ -1,1 +1,1 @@
-"""An intent once it is stored: its record and lease, what it depends on, and what it is told."""
+"""An intent once it is stored: its record, lease, reservations, dependencies and notices."""

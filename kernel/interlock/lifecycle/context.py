@@ -15,7 +15,7 @@ WORKER_RULES = (
     "Promote a contingent path before you first change it.",
     "Amend the intent before you widen its scope or alter a contract.",
     "Use the canonical terms and keep the listed signatures.",
-    "If the intent goes stale or its lease lapses, stop and have it admitted again.",
+    "If the intent goes stale or its lease expires, stop and have it admitted again.",
 )
 OPEN_RULES = ("Change anything that no other intent has declared.", WORKER_RULES[-1])
 

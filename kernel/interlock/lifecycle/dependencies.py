@@ -16,12 +16,13 @@ from interlock.tables import Table
 class Edge:
     intent_id: str
     depends_on_intent_id: str
-    dependency_kind: Literal["explicit", "premise", "snapshot"]  # the last is only ever a plugin's
+    # explicit: named in `dependencies`. premise: it reads what the other changes. snapshot: a plugin's edge.
+    dependency_kind: Literal["explicit", "premise", "snapshot"]
     resource_key: str
     status: Literal["active", "stale", "missing"]
     created_at: str
     updated_at: str
-    # Only a contingent operation implies it, so it gives way rather than close a cycle.
+    # Only a contingent operation implies it, so it is dropped if it would close a cycle.
     hint: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
 
 
@@ -34,7 +35,7 @@ EDGES = Table(
 
 
 def new_edge(tx: Tx, consumer: str, producer: str, key: str | None = None, *, hint: bool = False) -> Edge:
-    """An explicit edge or, with a resource key, a premise."""
+    """An explicit edge or, with a key, one that comes from reading that resource."""
     now = stamp(tx.now())
     return Edge(
         consumer, producer, "explicit" if key is None else "premise", key or "", "active", now, now, hint
@@ -54,7 +55,7 @@ def mark(tx: Tx, edges: Iterable[Edge], status: Literal["stale", "missing"]) -> 
 
 
 def _cycle(start: str, arriving: Callable[[str], Iterable[Edge]]) -> list[Edge]:
-    """Searches among consumers, since behind the producers lies all finished work."""
+    """A cycle through `start`. It follows consumers, since producers lead back through all finished work."""
     onward: dict[str, Edge] = {}
     waiting = deque([start])
     while waiting and start not in onward:
@@ -77,7 +78,7 @@ class EdgeChanges:
     removed: dict[tuple[str | int, ...], Edge]
 
     def find_cycle(self, tx: Tx) -> list[str]:
-        """The intents on a cycle that this would close, after dropping any hints that stand in the way."""
+        """The intents on a cycle that this would close, after dropping any `hint` edges on it."""
         added: dict[str, list[Edge]] = defaultdict(list)
         for edge in self.added.values():
             added[edge.depends_on_intent_id].append(edge)
@@ -97,7 +98,7 @@ class EdgeChanges:
                 self.removed[EDGES.key(hint)] = hint
         return []
 
-    def leave_alone(self, consumers: Collection[str]) -> None:
+    def keep_edges_of(self, consumers: Collection[str]) -> None:
         """Keep these consumers' edges as they are stored."""
         kept = set(consumers)
         self.added = {key: edge for key, edge in self.added.items() if edge.intent_id not in kept}
@@ -105,5 +106,7 @@ class EdgeChanges:
 
     def apply(self, tx: Tx) -> None:
         EDGES.delete(tx, *(edge for key, edge in self.removed.items() if key not in self.added))
-        born = {key: edge.created_at for key, edge in self.removed.items()}
-        EDGES.put(tx, *(attrs.evolve(e, created_at=born.get(k, e.created_at)) for k, e in self.added.items()))
+        created = {key: edge.created_at for key, edge in self.removed.items()}
+        EDGES.put(
+            tx, *(attrs.evolve(e, created_at=created.get(k, e.created_at)) for k, e in self.added.items())
+        )

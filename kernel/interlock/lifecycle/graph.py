@@ -32,12 +32,12 @@ class GraphEdge(Edge):
 @attrs.frozen(kw_only=True)
 class Graph:
     protocol: str = "claim-plane.dependency-graph.v1"
-    acyclic: bool = True  # admission refuses a cycle; a ring of snapshots is a group that lands together
+    acyclic: bool = True  # admission refuses a cycle; agents in a cycle of snapshots land together
     cycle: tuple[str, ...] = ()
     topological_order: list[str]
     nodes: list[Node]
     edges: list[GraphEdge]
-    partial: bool = False  # older intents that hold no scope may have been left out
+    partial: bool = False  # older intents that reserve nothing may have been left out
 
 
 def _recent(tx: Tx) -> tuple[list[Record], bool]:
@@ -48,17 +48,17 @@ def _recent(tx: Tx) -> tuple[list[Record], bool]:
 
 
 def _sorter(nodes: list[Node], edges: list[GraphEdge]) -> TopologicalSorter[str]:
-    """Without one snapshot edge of each ring."""
-    firm = {(e.intent_id, e.depends_on_intent_id) for e in edges if e.dependency_kind != "snapshot"}
-    loose = {(e.intent_id, e.depends_on_intent_id) for e in edges} - firm
+    """Agents can borrow from each other in a cycle, so one snapshot edge of each cycle is left out."""
+    required = {(e.intent_id, e.depends_on_intent_id) for e in edges if e.dependency_kind != "snapshot"}
+    droppable = {(e.intent_id, e.depends_on_intent_id) for e in edges} - required
     while True:
         sorter: TopologicalSorter[str] = TopologicalSorter({node.intent_id: () for node in nodes})
-        for consumer, producer in sorted(firm | loose):
+        for consumer, producer in sorted(required | droppable):
             sorter.add(consumer, producer)
         try:
             sorter.prepare()
-        except CycleError as ring:
-            loose.remove(min(loose.intersection(pairwise(reversed(ring.args[1])))))
+        except CycleError as cycle:
+            droppable.remove(min(droppable.intersection(pairwise(reversed(cycle.args[1])))))
         else:
             return sorter
 

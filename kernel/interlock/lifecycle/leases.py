@@ -39,7 +39,7 @@ from interlock.store import Tx
     wrap="intents",
 )
 def intents(
-    plane: Plane, *, active: Annotated[bool, Param("Only those that hold scope.")] = False
+    plane: Plane, *, active: Annotated[bool, Param("Only those whose scope is reserved.")] = False
 ) -> list[Record]:
     """List intents, oldest first."""
     with plane.read() as tx:
@@ -104,7 +104,7 @@ def heartbeat(
     *,
     lease_seconds: Annotated[int, Param("How long from now the lease runs.")] = DEFAULT_LEASE,
 ) -> Renewed:
-    """Renew an intent's lease. One that has lapsed must be admitted again."""
+    """Renew an intent's lease. One that has expired must be admitted again."""
     with plane.write() as tx:
         until = stamp(tx.now() + check_lease(lease_seconds))
         record = update(tx, fetch(tx, intent_id, LIVE), lease_expires_at=until)
@@ -134,7 +134,7 @@ class Released:
 
 @operation(section="Intents", text=True, view=lambda r: f"Released {r.intent_id}.")
 def release_intent(plane: Plane, intent_id: IntentId) -> Released:
-    """Give an intent up and free its scope. Those who depend on it are told."""
+    """Give an intent up and free its scope. Intents that depend on it get a notice."""
     with plane.write() as tx:
         if fetch(tx, intent_id).state is not State.COMPLETED:
             set_state(tx, intent_id, (*LIVE, State.BLOCKED, State.STALE, State.EXPIRED), State.RELEASED)
@@ -155,7 +155,7 @@ def kept_alive(plane: Plane, intent_ids: Sequence[str]) -> Iterator[None]:
 
     def keep_renewing() -> None:
         while not done.wait(min(leases, default=DEFAULT_LEASE) / 3):
-            with suppress(StoreError):  # the next try may get through, and a lapse shows on the next call
+            with suppress(StoreError):  # the next try may work; if not, the next call sees the expiry
                 renew()
 
     renew()

@@ -27,13 +27,13 @@ class State(StrEnum):
 
 
 MAX_LEASE = 366 * 86400
-LIVE = (State.ADMITTED, State.ACTIVE)  # these hold their scope
+LIVE = (State.ADMITTED, State.ACTIVE)  # their scope is reserved
 USABLE = (*LIVE, State.COMPLETED)  # others may build on these
 
-_WAY_FORWARD = {
+_NEXT_STEP = {
     State.BLOCKED: "Admit it again once its scope is free, or amend it.",
     State.STALE: "Something that it relies on changed. Read `interlock notices`, then amend it.",
-    State.EXPIRED: "Its lease lapsed, so it holds nothing. Admit it again before you go on.",
+    State.EXPIRED: "Its lease expired, so it reserves nothing. Admit it again before you go on.",
 }
 
 
@@ -66,7 +66,7 @@ class Record:
 
     @staticmethod
     def reshape(data: Any) -> Any:
-        """The decision nearly always holds the same intent, so that is built once."""
+        """The decision nearly always contains the same intent, so that is built once."""
         with suppress(KeyError, TypeError):
             if data["admission_json"]["intent"] == data["payload_json"]:
                 intent = converter.structure(data["payload_json"], ChangeIntent)
@@ -99,11 +99,11 @@ def check_lease(seconds: int) -> int:
 
 
 def as_of(tx: Tx, record: Record) -> Record:
-    """The record as the next sweep will leave it, so that readers need no write lock to see a lapse."""
+    """The record as `expire_leases` will leave it, so that readers see an expiry without a write lock."""
     if record.state not in LIVE or str(record.lease_expires_at) > stamp(tx.now()):
         return record
-    lapsed_at = str(record.lease_expires_at)
-    return attrs.evolve(record, state=State.EXPIRED, version=record.version + 1, updated_at=lapsed_at)
+    expired_at = str(record.lease_expires_at)
+    return attrs.evolve(record, state=State.EXPIRED, version=record.version + 1, updated_at=expired_at)
 
 
 def expire_leases(tx: Tx) -> None:
@@ -121,12 +121,12 @@ def find(tx: Tx, intent_id: str) -> Record | None:
 def fetch(
     tx: Tx, intent_id: str, states: Collection[State] = tuple(State), *, version: int | None = None
 ) -> Record:
-    """The record, or an error with the way forward if it is unknown or in none of `states`."""
+    """The record, or an error with the next step if it is unknown or in none of `states`."""
     record = find(tx, intent_id)
     if record is None:
         raise NotFound(f"there is no intent {intent_id!r}", hint="`interlock intents` lists them.")
     if record.state not in states:
-        hint = _WAY_FORWARD.get(record.state, "Admit it again to go on with it.")
+        hint = _NEXT_STEP.get(record.state, "Admit it again to go on with it.")
         raise WrongState(f"intent {intent_id!r} is {record.state}", hint=hint)
     if version not in (None, record.version):
         hint = f"Read it again with `interlock intent`, and retry with version {record.version}."
@@ -137,13 +137,13 @@ def fetch(
 
 
 def live(tx: Tx, *term: str) -> list[Record]:
-    """The intents that hold scope, oldest first: all of them, `"open"` ones, or `"owner", name`."""
+    """The live intents, oldest first: all of them, `"open"` ones, or `"owner", name`."""
     found = (as_of(tx, record) for record in RECORDS.find(tx, "live", *(term or ["until"])))
     return sorted((record for record in found if record.state in LIVE), key=lambda r: r.created_at)
 
 
 def update(tx: Tx, record: Record, **changes: Any) -> Record:
-    """Store the next version of a record. One that is no longer live lets go of its scope."""
+    """Store the next version of a record. One that is no longer live loses its reservations."""
     changed = attrs.evolve(record, version=record.version + 1, updated_at=stamp(tx.now()), **changes)
     RECORDS.put(tx, changed)
     if changed.state not in LIVE:
@@ -152,12 +152,12 @@ def update(tx: Tx, record: Record, **changes: Any) -> Record:
 
 
 def extend(tx: Tx, intent_id: str, seconds: int | None = None) -> bool:
-    """Note that a holder is alive, without an audit event. False if it holds nothing any more."""
+    """Renew a lease without an audit event. False if the intent is no longer live."""
     record = find(tx, intent_id)
     if record is None or record.state not in LIVE:
         return False
     seconds = seconds or record.intent.lease_seconds
-    # Skipping a lease that is nearly whole saves a synced write on most calls.
+    # Skipping a lease that was just renewed saves a synced write on most calls.
     if str(record.lease_expires_at) < stamp(tx.now() + 0.9 * seconds):
         RECORDS.put(tx, attrs.evolve(record, lease_expires_at=stamp(tx.now() + seconds)))
     return True

@@ -1,4 +1,4 @@
-"""What live intents hold, indexed so that a request meets only its possible rivals."""
+"""What live intents have reserved, indexed so that a request is compared only with what it may overlap."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, takewhile
@@ -20,13 +20,13 @@ class Place:
     """Where in the tree an operation applies."""
 
     path: str  # a path or glob
-    key: str  # the same, folded for comparing
+    key: str  # its `path_key`, for comparing
     symbol: str | None = None
 
 
 @attrs.frozen
 class Reservation:
-    """One operation of an intent, with all that is needed to judge it against another."""
+    """One operation of an intent, with what is needed to compare it. Only one that writes is exclusive."""
 
     intent_id: str
     number: int
@@ -54,7 +54,7 @@ def outer_keys(name: str) -> list[str]:
 
 
 def name_keys(resource: Resource) -> list[str]:
-    """A name counts under its concept and as written, so intents with and without a lexicon still meet."""
+    """A name counts under its concept and as written, so intents with and without a lexicon still overlap."""
     return list(dict.fromkeys([resource.key, name_key(resource.location[1])]))
 
 
@@ -90,10 +90,10 @@ RESERVATIONS = Table(
 
 @attrs.frozen
 class Edit:
-    """An open intent's unlanded change to one file. It excludes nobody but a new declaration."""
+    """An open intent's unlanded change to one file. It blocks only a new reservation."""
 
     intent_id: str
-    key: str  # the path, folded for comparing
+    key: str  # its `path_key`, for comparing
     change: Change
 
 
@@ -103,7 +103,7 @@ EDITS = Table(
 
 
 def _around(tx: Tx, roles: str, path: str) -> Iterator[Query]:
-    """Claims that may cover a literal path: on it, on a folder above it, or by a glob that starts like it."""
+    """Queries for what may cover a literal path: itself, a folder above it, or a glob that starts like it."""
     # No glob's start shares more with the path than the one that sorts just before it.
     before = [(role, "glob", Range(stop=path + "\1")) for role in roles]
     for term, _ in RESERVATIONS.probe(tx, "on", before, limit=1, reverse=True):
@@ -135,7 +135,7 @@ def _probe(tx: Tx, roles: str, queries: Iterable[Query]) -> list[tuple[list[str]
 
 
 class OverlapSearch:
-    """Finds the holds that one request must be judged against, and gives up before it can stall the store."""
+    """Finds the reservations to compare a request with. It gives up rather than stall the store."""
 
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
@@ -158,7 +158,7 @@ class OverlapSearch:
         for place in reservation.places if reservation.resource.kind is not Kind.CONTRACT else ():
             hits = _probe(self.tx, roles, _place_queries(self.tx, roles, place.key))
             patterns = [("".join(term[2:]), key) for term, key in hits if key[0] != reservation.intent_id]
-            # Comparing two patterns is cheaper than judging a pair, unless they are long.
+            # Comparing two patterns is cheaper than deciding a pair, unless they are long.
             self._count(sum(0.25 + len(place.key) * len(pattern) / 20_000 for pattern, _ in patterns))
             keys |= {key for pattern, key in patterns if globs.overlap(place.key, pattern)}
         others = sorted(key for key in keys if key[0] != reservation.intent_id)
@@ -166,7 +166,7 @@ class OverlapSearch:
         return others
 
     def of(self, reservations: Sequence[Reservation]) -> list[list[Reservation]]:
-        """For each hold, others' that may overlap it, less reads against a read. Never misses one."""
+        """For each reservation, every one of another intent that may overlap it, unless both only read."""
         found = [self._keys(reservation) for reservation in reservations]
         rows = {RESERVATIONS.key(row): row for row in RESERVATIONS.get_many(self.tx, set().union(*found))}
         return [[rows[key] for key in keys] for keys in found]
@@ -179,7 +179,7 @@ def overlapping(tx: Tx, reservation: Reservation) -> list[Reservation]:
 def writers(
     tx: Tx, path_key: str, symbols: Sequence[str], *, besides: str | None = None
 ) -> list[Reservation]:
-    """The exclusive holds that may cover a file, or name one of these symbols, `besides` one intent's."""
+    """The exclusive reservations that may cover a file or one of these symbols, except intent `besides`'s."""
     names = [("name", key) for name in symbols for key in (name_key(name), *outer_keys(name))]
     hits = _probe(tx, "w", [*_around(tx, "w", path_key), *names])
     return RESERVATIONS.get_many(tx, sorted({key for _, key in hits if key[0] != besides}))

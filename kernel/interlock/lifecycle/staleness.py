@@ -1,4 +1,4 @@
-"""Tells consumers that a producer changed or left, and stops those who relied on it."""
+"""Notifies consumers when a producer is amended or released, and marks as stale those that relied on it."""
 
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +14,11 @@ from interlock.model.symbols import signature_key
 from interlock.store import Tx
 
 MAX_CHAIN = 30  # of a longer chain, a notice names the root and the nearest links
-_CONCERNED = (*USABLE, State.STALE, State.EXPIRED)  # an expired one may come back, so it is told too
+_NOTIFIED_STATES = (
+    *USABLE,
+    State.STALE,
+    State.EXPIRED,
+)  # an expired one may come back, so it is notified too
 
 
 def _shape(resource: Resource) -> tuple[object, ...]:
@@ -24,16 +28,16 @@ def _shape(resource: Resource) -> tuple[object, ...]:
 
 
 def changed_keys(old: ChangeIntent, new: ChangeIntent) -> set[str]:
-    """The premise keys of resources that an amendment adds, removes or alters."""
+    """The dependency keys of resources that an amendment adds, removes or alters."""
     before, after = ({_shape(op.resource): op.resource for op in i.operations} for i in (old, new))
-    return {(before.get(shape) or after[shape]).premise_key for shape in before.keys() ^ after.keys()}
+    return {(before.get(shape) or after[shape]).dependency_key for shape in before.keys() ^ after.keys()}
 
 
 def changed_signatures(old: ChangeIntent, new: ChangeIntent) -> list[dict[str, Any]]:
-    after = {(op.resource.premise_key, op.resource.key): op.resource.signature for op in new.operations}
+    after = {(op.resource.dependency_key, op.resource.key): op.resource.signature for op in new.operations}
     changes = []
     for resource in (op.resource for op in old.operations if op.resource.signature):
-        now = after.get((resource.premise_key, resource.key))
+        now = after.get((resource.dependency_key, resource.key))
         if signature_key(now or "") != signature_key(str(resource.signature)):
             name = ".".join(filter(None, (resource.subject_concept_id, resource.identifier)))
             changes.append({"name": name, "old_signature": resource.signature, "new_signature": now})
@@ -52,12 +56,12 @@ def invalidate(
 ) -> list[str]:
     """Make stale those who rely on these resources of `producer`, then all who rely on them.
 
-    Each of `changes` has a `name`, an `old_signature` and a `new_signature`. Returns who was told.
+    Each of `changes` has a `name`, an `old_signature` and a `new_signature`. Returns who was notified.
     """
     what = "; ".join(
         f"{c['name']}: {c['old_signature']} is now {c['new_signature'] or 'gone'}" for c in changes
     )
-    told: dict[str, None] = {}
+    notified: dict[str, None] = {}
     waiting = deque([([producer], 1)] if keys else [])
     while waiting:
         chain, depth = waiting.popleft()
@@ -67,12 +71,12 @@ def invalidate(
                 e for e in edges if not direct or e.dependency_kind == "explicit" or e.resource_key in keys
             ]
             record = find(tx, name)
-            if not hit or record is None or record.state not in _CONCERNED or name == producer:
+            if not hit or record is None or record.state not in _NOTIFIED_STATES or name == producer:
                 continue
             mark(tx, edges, "stale")
-            if name in told:
+            if name in notified:
                 continue
-            told[name] = None
+            notified[name] = None
             cause = (
                 f"{producer} changed {what or ', '.join(sorted(keys))}" if direct else f"{chain[-1]} is stale"
             )
@@ -95,7 +99,7 @@ def invalidate(
                 update(tx, record, state=State.STALE)
                 log(tx, "intent_stale", name, record.owner, notice.payload_json | {"producer": chain[-1]})
             waiting.append(([producer, *chain[1:][1 - MAX_CHAIN :], name], depth + 1))
-    return list(told)
+    return list(notified)
 
 
 def abandon(tx: Tx, producer: str) -> None:

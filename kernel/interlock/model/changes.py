@@ -47,7 +47,7 @@ class Region(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
     def moved(self, hunks: Iterable[tuple[int, int, int, int]]) -> "Region":
-        """The same code after `Repository.line_changes`. A bound among rewritten lines takes them all in."""
+        """The same code after `Repository.line_changes`. A rewritten end takes in its whole hunk."""
         start, end = self
         for old, removed, new, added in hunks:
             shift = new + added - old - removed

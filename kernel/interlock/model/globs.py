@@ -68,7 +68,8 @@ def _steps(tokens: list[str]) -> tuple[_Step, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _readings(pattern: str) -> tuple[tuple[_Step, ...], ...]:
+def _interpretations(pattern: str) -> tuple[tuple[_Step, ...], ...]:
+    """`[id]` as a character class, and as literal text."""
     tokens = _TOKEN.findall(pattern)
     as_written = [part for token in tokens for part in (token if token[0] == "[" else [token])]
     return (_steps(tokens),) if as_written == tokens else (_steps(tokens), _steps(as_written))
@@ -82,9 +83,9 @@ def _share_a_char(one: Ranges, other: Ranges) -> bool:
     return any(low <= top and bottom <= high for low, high in one for bottom, top in other)
 
 
-def _run(passable: int, at: int) -> int:
-    """`at`, and all positions that a row of passable steps leads on to. The carry of a sum does the walk."""
-    return at | (passable + (at & passable)) ^ passable
+def _reachable(optional: int, at: int) -> int:
+    """`at`, and all positions that a row of optional steps leads on to. The carry of a sum does the walk."""
+    return at | (optional + (at & optional)) ^ optional
 
 
 def _intersect(one: tuple[_Step, ...], other: tuple[_Step, ...]) -> bool:
@@ -100,11 +101,11 @@ def _intersect(one: tuple[_Step, ...], other: tuple[_Step, ...]) -> bool:
 
     reached = [1] + [0] * len(one)
     for position, step in enumerate([*one, _Step(())]):
-        at, passable = 0, loops | skips | (matching(_ANY) if step.repeats else 0)
+        at, optional = 0, loops | skips | (matching(_ANY) if step.repeats else 0)
         further = reached[position]
         while further != at:
             at = further
-            further = _run(passable, at | (at & skips) << 3)
+            further = _reachable(optional, at | (at & skips) << 3)
         if position == len(one):
             break
         if step.skips:
@@ -130,7 +131,9 @@ def covers(pattern: str, path: str) -> bool:
     # The common shapes, `src/**`, `*.md` and `src/**/*.py`, need no automaton.
     if ending := _ENDING.fullmatch(pattern, len(prefix)):
         return path[len(prefix) :].endswith(ending[1])
-    return path.endswith(_ending(pattern)) and any(_intersect(r, _literal(path)) for r in _readings(pattern))
+    return path.endswith(_ending(pattern)) and any(
+        _intersect(r, _literal(path)) for r in _interpretations(pattern)
+    )
 
 
 def overlap(one: str, other: str) -> bool:
@@ -141,5 +144,5 @@ def overlap(one: str, other: str) -> bool:
         return overlap(other, one)
     shorter, longer = sorted(map(_ending, (one, other)), key=len)
     return longer.endswith(shorter) and any(
-        _intersect(a, b) for a in _readings(one) for b in _readings(other)
+        _intersect(a, b) for a in _interpretations(one) for b in _interpretations(other)
     )

@@ -73,8 +73,8 @@ class Resource:
         return name_key(self.concept_id or self.location[1])
 
     @property
-    def premise_key(self) -> str:
-        """What a dependency on this resource is filed under."""
+    def dependency_key(self) -> str:
+        """The key that an edge to this resource is stored with."""
         return name_key(self.subject_concept_id) if self.subject_concept_id else self.key
 
 
