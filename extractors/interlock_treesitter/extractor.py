@@ -213,14 +213,10 @@ def _read_usage(extractor: TreeSitterExtractor, source: bytes) -> Usage:
     repeats: list[Repeat] = []
     for section, _, line in _with_positions(sections):
         usage = section.usage(variables)
-        references += (
-            [  # `attrs.evolve` would take three times as long
-                Reference(r.name, r.line + line, r.scope, r.receiver, r.call, r.local, r.instance, r.binds)
-                for r in usage.references
-            ]
-            if line
-            else usage.references
-        )
+        references += [  # `attrs.evolve` would take three times as long
+            Reference(r.name, r.line + line, r.scope, r.receiver, r.call, r.local, r.instance, r.binds)
+            for r in usage.references
+        ]
         repeats += (attrs.evolve(each, line=each.line + line) for each in usage.repeats)
     return Usage(tuple(references), tuple(repeats))
 

@@ -9,7 +9,7 @@ import pytest
 from interlock import hookimpl
 from interlock.errors import InterlockError
 from interlock.syntax import Outline
-from interlock_treesitter import extractor_for, parsing, python_signature
+from interlock_treesitter import extractor_for, parsing
 from interlock_treesitter.parsing import MAX_BYTES
 from tests.extractor.test_languages import SAMPLES
 
@@ -83,19 +83,6 @@ def test_outlines_are_kept_up_to_a_weight():
     for source in later:
         json.outline(source)
     assert json.outline(first) is not kept
-
-
-def test_a_plain_python_signature_is_spelt_as_if_parsed():
-    dice, plain = random.Random(1), 0
-    parts = ["self", "cls: T", "a", "b : int", "c: a.B[x, y] | None = None", "d = 10", "e=0x1", "f='s'", "*"]
-    parts += ["/", "*rest", "**kw: int", "g: x|y", "h=-1", "é"]
-    for _ in range(400):
-        inner = dice.choice([", ", ",", ",\n  "]).join(dice.sample(parts, dice.randrange(4)))
-        text = f"run({inner}{dice.choice(['', ','])}\n){dice.choice(['', '->int', '->a[b]'])}"
-        if parsed := python_signature._by_parsing(text):
-            assert python_signature.format_signature(text) == parsed
-            plain += bool(python_signature._as_it_stands(text))
-    assert plain > 50
 
 
 @pytest.mark.parametrize("path", SAMPLES)

@@ -102,9 +102,8 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
     if left and right and not _commute(left, right):
         fits = parent.role.is_list or all(item.core.role.prefix for item in (*left, *right))
         if not fits or _both_end(left[-1].core, right[-1].core):
-            yield ConflictStep(
-                left, right, "{left} and {right} add different code where only one fits", parent
-            )
+            reason = "{left} and {right} add different code where only one fits"
+            yield ConflictStep(left, right, reason, parent)
             return
         yield TrialStep("{left} and {right} both add code at one point", parent)
         if order.right_first(Choice.LISTS if parent.role.separator else Choice.STATEMENTS):

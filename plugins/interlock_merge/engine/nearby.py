@@ -37,9 +37,7 @@ class _ChangedLines:
     @cached_property
     def unit(self) -> Tree:
         """The nearest definition, field, key or import, which is independent of its siblings."""
-        return next(
-            tree for tree in self.at.ancestors() if tree.commutes or tree.role.field or not tree.parent
-        )
+        return next(t for t in self.at.ancestors() if t.commutes or t.role.field or not t.parent)
 
 
 class NearbyChanges:
@@ -50,9 +48,8 @@ class NearbyChanges:
         head = Prefix.similarity(old.text, new.text)
         tail = Postfix.similarity(old.text[head:], new.text[head:])
         start, end = _lines(old, old.start + head, old.end - tail)
-        self._changes.append(
-            _ChangedLines(start, end, side, old, position, lambda: same(old, new, comments=False))
-        )
+        lines = _ChangedLines(start, end, side, old, position, lambda: same(old, new, comments=False))
+        self._changes.append(lines)
 
     def replaced(self, change: Replacement, position: int) -> None:
         side, parent, index, _, _ = change
@@ -110,9 +107,7 @@ def header_trial(child: Child) -> str | None:
 def stale_comment(child: Child) -> tuple[Tier, str] | None:
     """Why one side's comment on a line may be untrue of what the other side made of that line."""
     base, left, right = child
-    if not (
-        base and left and right and (left.comment_after or right.comment_after or left.lead or right.lead)
-    ):
+    if not (base and left and right) or not any(item.comment_after or item.lead for item in (left, right)):
         return None
     for one, other in ((left, right), (right, left)):
         for number in (0, -1):

@@ -47,9 +47,8 @@ def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
         if moves.end_pass():
             writer.output.marks += writer.nearby.trials()
             if item := moves.maybe_moved(writer.removed):
-                writer.output.marks.append(
-                    Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, MAYBE_MOVED)
-                )
+                mark = Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, MAYBE_MOVED)
+                writer.output.marks.append(mark)
             return TreeMerge(writer.output, writer.planner.line_merge_is_wrong or item is not None)
     raise TooLarge
 
@@ -69,9 +68,8 @@ class _Writer:
         elif left.text == right.text:
             if base and base.text != left.text and not only_grew(base, left):
                 self.removed |= dict.fromkeys(added(left, base), len(self.output.pieces))
-            self._copy(
-                *((RIGHT, right) if right in self._moves.destination_ancestors else (LEFT, left)), indent
-            )
+            side, tree = (RIGHT, right) if right in self._moves.destination_ancestors else (LEFT, left)
+            self._copy(side, tree, indent)
         elif base is None:
             self._join(left, right, indent)
         elif base.text in (left.text, right.text):

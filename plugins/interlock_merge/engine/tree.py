@@ -203,14 +203,8 @@ class Tree:
         ):
             first, last = nodes[run.start], nodes[run.stop - 1]
             spans += self._spans(nodes[done : run.start])
-            spans.append(
-                Span(
-                    first,
-                    UNCHANGED,
-                    grammar.role("", UNCHANGED),
-                    *_trim(text, first.start_byte, last.end_byte),
-                )
-            )
+            start, end = _trim(text, first.start_byte, last.end_byte)
+            spans.append(Span(first, UNCHANGED, grammar.role("", UNCHANGED), start, end))
             done = run.stop
         return spans + self._spans(nodes[done:])
 
