@@ -95,7 +95,8 @@ def test_the_index_ranks_as_scoring_each_memory_in_turn_would(plane, seed):
 def test_the_index_that_an_earlier_version_wrote_is_searched_and_updated(tmp_path):
     earlier = shutil.copy(Path(__file__).parents[1] / "fixtures/store-0.2.0.db", tmp_path)
     with Plane.open(earlier, repo=tmp_path) as plane:
-        assert (stored := plane.memories())
+        stored = plane.memories()
+        assert stored
         for memory in stored:
             assert recalled(plane, memory.content)[0] == memory.content
             plane.forget(memory.id, agent_id="user")
