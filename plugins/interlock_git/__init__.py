@@ -20,4 +20,4 @@ def interlock_repository(path: Path) -> "Repository | None":
 
 @hookimpl
 def interlock_operations() -> dict[str, str]:
-    return {"pin-intent": "interlock_git.pin:pin_intent"}
+    return {"pin-intent": "interlock_git.refs:pin_intent"}

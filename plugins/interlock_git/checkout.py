@@ -1,4 +1,4 @@
-"""Moving a checkout from one tree to another without losing a byte of the work in it."""
+"""Moving a checkout from one tree to another without losing uncommitted work."""
 
 import os
 from collections.abc import Container, Iterator
@@ -35,8 +35,8 @@ def _is_file(root: Path, path: str) -> bool:
     return os.path.lexists(full) and not _is_folder(full) and full.parent.resolve() == full.parent
 
 
-def _obstacles(root: Path, path: str) -> Iterator[str]:
-    """Files that must go before one can be made at `path`. Git would delete ignored ones without asking."""
+def _blocking_files(root: Path, path: str) -> Iterator[str]:
+    """Files that git would have to delete to create `path`. It deletes ignored ones without asking."""
     for parent in map(str, PurePosixPath(path).parents[:-1]):
         if _is_file(root, parent):
             yield parent
@@ -51,11 +51,11 @@ class _State:
     already_new: dict[str, Entry | None]
 
 
-def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) -> _State:
+def _check_files(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) -> _State:
     """Raise WouldOverwrite unless each changing file is in its old or new state, or already `cleared`."""
     root = index.repo.root
     files = [d for d in deltas if any(side and side.mode != SUBMODULE for side in (d.old, d.new))]
-    leaving = {delta.path for delta in files if delta.new is None}
+    deleted = {delta.path for delta in files if delta.new is None}
     if not (files := [delta for delta in files if delta not in cleared]):
         return _State([], [], {})
     staged = index.entries(delta.path for delta in files)
@@ -71,15 +71,15 @@ def _ready(index: Index, deltas: list[Delta], cleared: Container[Delta] = ()) ->
         if staged[path] not in (delta.old, delta.new) or on_disk[path] not in (staged[path], delta.new):
             blocked.add(path)
         elif delta.new and on_disk[path] is None:
-            blocked.update(set(_obstacles(root, path)) - leaving)
+            blocked.update(set(_blocking_files(root, path)) - deleted)
     if blocked:
         raise WouldOverwrite(root, sorted(blocked))
     return _State(present, absent, {d.path: d.new for d in files if on_disk[d.path] == d.new})
 
 
-def prepare(index: Index, old: str, new: str) -> list[str]:
-    """Check that nothing is in the way, and return the arguments of the git command that does the update."""
-    state = _ready(index, diff(index.repo, old, new))
+def prepare_update(index: Index, old: str, new: str) -> list[str]:
+    """Check that no work would be overwritten, and return the git arguments that do the update."""
+    state = _check_files(index, diff(index.repo, old, new))
     if state.already_new:
         old = edit_tree(index.repo, old, state.already_new)
     # An edit made since the check gets staged here, and then git itself refuses to overwrite it.
@@ -89,7 +89,7 @@ def prepare(index: Index, old: str, new: str) -> list[str]:
 
 @attrs.define
 class CheckoutDryRun:
-    """An early look at whether a checkout could leave the commit `old`. The move itself looks again."""
+    """Checks early whether a checkout at `old` could be updated. The update itself checks again."""
 
     repo: Repo
     old: str
@@ -99,7 +99,7 @@ class CheckoutDryRun:
         """Raise WouldOverwrite if `update_checkout` would. Changes nothing."""
         deltas = diff(self.repo, self.old, new)
         self._cleared.update([d for d in deltas if d not in self._cleared and self._untouched(d)])
-        _ready(Index(self.repo), deltas, self._cleared)
+        _check_files(Index(self.repo), deltas, self._cleared)
 
     @cached_property
     def _staged(self) -> set[str]:
@@ -107,12 +107,12 @@ class CheckoutDryRun:
         return set(split_nul(self.repo.run("diff-index", *options, self.old, "--").stdout))
 
     def _untouched(self, delta: Delta) -> bool:
-        """Where that is plain without git's filters, as it mostly is."""
+        """Whether the file is byte for byte in its old state. If not, a filter may still make it so."""
         root, path = self.repo.root, delta.path
         if path in self._staged:
             return False
         if delta.old is None:
-            return not (os.path.lexists(root / path) or any(_obstacles(root, path)))
+            return not (os.path.lexists(root / path) or any(_blocking_files(root, path)))
         return _is_file(root, path) and is_on_disk(self.repo, path, delta.old)
 
 
@@ -121,11 +121,11 @@ def update_checkout(repo: Repo, old: str, new: str) -> None:
 
     Files that are already in their new state are fine, so this also finishes an interrupted update.
     """
-    repo.run(*prepare(Index(repo), old, new))
+    repo.run(*prepare_update(Index(repo), old, new))
 
 
 def finish_checkout(repo: Repo, old: str, new: str) -> None:
-    """`update_checkout` after one that broke off, as on a full disk, and left files missing or cut short."""
+    """`update_checkout` after one that failed, as on a full disk, and left files missing or truncated."""
     try:
         update_checkout(repo, old, new)
     except WouldOverwrite as error:
@@ -150,7 +150,7 @@ def update_files(repo: Repo, old: str, new: str) -> None:
     """Like `update_checkout` for the files alone, from a snapshot `old` of them. The index stays as it is."""
     with Index(repo).private() as index:
         index.run("read-tree", "--reset", "--end-of-options", old)
-        index.run(*prepare(index, old, new))
+        index.run(*prepare_update(index, old, new))
 
 
 def detach_head(repo: Repo, commit: str) -> None:

@@ -18,10 +18,14 @@ def store_blob(repo: Repo, content: bytes, path: str | None = None) -> str:
     return repo.run("hash-object", "-w", "--stdin", source, stdin=content).stdout.decode().strip()
 
 
-def blob_id(content: bytes, like: str) -> str:
-    """The id that content has, in a repository whose ids look like `like`."""
+def object_id(kind: bytes, content: bytes, like: str) -> str:
+    """The id of a blob or tree, by SHA-1 or SHA-256: whichever made the id `like`."""
     algorithm = "sha1" if len(like) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest()
+    return hashlib.new(algorithm, b"%b %d\0%b" % (kind, len(content), content)).hexdigest()
+
+
+def blob_id(content: bytes, like: str) -> str:
+    return object_id(b"blob", content, like)
 
 
 def is_on_disk(repo: Repo, path: str, entry: Entry, *, any_mode: bool = False) -> bool:

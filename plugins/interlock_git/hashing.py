@@ -1,16 +1,15 @@
-"""The ids that git would give to files and trees, worked out in memory as a worktree changes."""
+"""The ids that git would give to files and trees, computed in memory as a worktree changes."""
 
-import hashlib
 import os
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
-from interlock_git.files import store_blob
+from interlock_git.files import blob_id, object_id, store_blob
 from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
-from interlock_git.trees import EXECUTABLE, FILE, Entry
+from interlock_git.trees import EXECUTABLE, FILE, FOLDER, Entry
 
 _SETTINGS = r"^core\.(autocrlf|filemode|precomposeunicode)$"
 _NO_ATTRIBUTES: Mapping[str, str] = {}
@@ -18,22 +17,18 @@ _REWRITING = ("filter", "ident", "working-tree-encoding")
 
 
 class MemoryTree:
-    """A tree whose id costs only the folders that changed. The root folder is ""."""
+    """A tree that hashes again only the folders that change. The root folder is ""."""
 
     def __init__(self, files: Mapping[str, Entry], *, like: str) -> None:
         """`like` is any object id of the repository, which tells its hash function."""
-        self._algorithm = "sha1" if len(like) == 40 else "sha256"
         self.files: dict[str, Entry] = {}
         # Each folder's lines as git stores them, by name; git sorts a folder's name with a slash after it.
         self.folders: dict[str, dict[bytes, bytes]] = {"": {}}
-        self.id = self._hash(b"tree", b"")
+        self.id = object_id(b"tree", b"", like)
         self.apply(files)
 
-    def _hash(self, kind: bytes, body: bytes) -> str:
-        return hashlib.new(self._algorithm, b"%b %d\0%b" % (kind, len(body), body)).hexdigest()
-
     def blob_id(self, content: bytes) -> str:
-        return self._hash(b"blob", content)
+        return blob_id(content, self.id)
 
     def names(self, folder: str) -> list[str]:
         return [os.fsdecode(name.removesuffix(b"/")) for name in sorted(self.folders.get(folder, ()))]
@@ -48,7 +43,7 @@ class MemoryTree:
         return folder
 
     def apply(self, edits: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
-        """Set or delete files, and return the edits that take that back."""
+        """Set or delete files, and return the edits that undo that."""
         before = {path: self.files.pop(path, None) for path in edits}
         self.files.update({path: entry for path, entry in edits.items() if entry})
         changed = {""}
@@ -59,21 +54,21 @@ class MemoryTree:
                 folder = folder.rpartition("/")[0]
         for folder in sorted(changed, key=len, reverse=True):
             lines = self.folders[folder]
-            self.id = self._hash(b"tree", b"".join(map(lines.__getitem__, sorted(lines))))
+            self.id = object_id(b"tree", b"".join(map(lines.__getitem__, sorted(lines))), self.id)
             if folder:
-                self._set(folder, Entry("40000", self.id) if lines else None, b"/")
+                self._set(folder, Entry(FOLDER, self.id) if lines else None, b"/")
             if folder and not lines:
                 del self.folders[folder]
         return before
 
     def id_after(self, edits: Mapping[str, Entry | None]) -> str:
-        back, after = self.apply(edits), self.id
-        self.apply(back)
+        undo, after = self.apply(edits), self.id
+        self.apply(undo)
         return after
 
 
 class Conversions:
-    """What `git add` makes of a file. It starts git only for a new path, or to apply a real filter."""
+    """The content and mode that `git add` would store. Git runs only for a new path, or to apply a filter."""
 
     def __init__(self, repo: Repo, paths: Collection[str]) -> None:
         """The attributes of all `paths` are read together, when the first is needed."""
@@ -86,7 +81,7 @@ class Conversions:
         self.precomposes = core.get("core.precomposeunicode", "false") != "false"
         self._filtered = lru_cache(maxsize=4)(self._filter)
 
-    def _learn(self, paths: list[str]) -> None:
+    def _read_attributes(self, paths: list[str]) -> None:
         fields = split_nul(
             self.repo.run("check-attr", "-z", "--all", "--stdin", stdin=join_nul(paths)).stdout
         )
@@ -97,7 +92,7 @@ class Conversions:
             self._attributes[path] = kinds.setdefault(given, dict(given))
 
     def _filter(self, path: str, content: bytes, automatic: bool) -> bytes:
-        # Where git itself decides what is text, it leaves alone a file that was committed with CRLF.
+        # Under `text=auto`, git does not convert a file that was committed with CRLF.
         if automatic and b"\r\n" in (self.repo.read(":0", path) or b""):
             return content
         oid = store_blob(self.repo, content, path)
@@ -105,7 +100,7 @@ class Conversions:
 
     def stored(self, path: str, content: bytes) -> bytes:
         if path not in self._attributes:
-            self._learn([path] if self._attributes else list({path, *self._paths}))
+            self._read_attributes([path] if self._attributes else list({path, *self._paths}))
         attributes = self._attributes[path]
         if any(attributes.get(name, "unset") != "unset" for name in _REWRITING):
             return self._filtered(path, content, False)

@@ -15,22 +15,22 @@ from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
-_REFRESHED = "interlock-index-"
-_PLAIN = "interlock-plain"  # holds a version of the index in which no file is hidden
+_REFRESHED = "interlock-index-"  # a refreshed copy of one version of the index
+_NONE_HIDDEN = "interlock-plain"  # names a version of the index in which no file is hidden
 _MARKED = re.compile(rb"\0([^H\0]) ([^\0]+)")
 _DETAILED = re.compile(rb"(\d+) (\w+) (\d)\t([^\0]+)\0  ctime: .*\n  mtime: (\d+):(\d+)")
 
 
 def _version(path: str | Path) -> str:
-    """Git replaces an index whenever it writes one."""
+    """Changes whenever the index does, because git writes a new file each time."""
     with suppress(FileNotFoundError):
         status = os.stat(path)
         return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     return ""
 
 
-def _narrowed(paths: Collection[str]) -> Collection[str]:
-    """Git tries each path on each entry, so for many it is quicker to list them all."""
+def _pathspecs(paths: Collection[str]) -> Collection[str]:
+    """None for many paths: git matches each with every entry, so listing the whole index is quicker."""
     return paths if len(paths) <= 100 else ()
 
 
@@ -39,36 +39,35 @@ class Index:
     repo: Repo
     copy: str | None = None  # None is the worktree's real index
     origin: str = ""  # the version of the real index that it is a copy of, if that is known
-    pristine: str = ""  # the copy's version before any change to it
+    initial: str = ""  # the copy's version before any change to it
 
     def version(self) -> str:
         """Which version of the real index this has the entries of. Empty if none, or if that is not known."""
         if self.copy is None:
             return _version(self.repo.git_dir / "index")
-        return self.origin if _version(self.copy) == self.pristine else ""
+        return self.origin if _version(self.copy) == self.initial else ""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         if self.copy is None:
             return self.repo.run(*args, stdin=stdin).stdout
-        return self.repo.run(
-            *args, stdin=stdin, env={"GIT_INDEX_FILE": self.copy}, config=PRIVATE_INDEX
-        ).stdout
+        env = {"GIT_INDEX_FILE": self.copy}
+        return self.repo.run(*args, stdin=stdin, env=env, config=PRIVATE_INDEX).stdout
 
     def status(self, *options: str) -> list[str]:
-        """Of a private copy, which is saved refreshed so that later commands read no file twice."""
+        """`git status` on a private copy. The refreshed copy is saved, so later calls reread no file."""
         assert self.copy
-        # The permission would reach the real indexes of submodules too.
+        # With optional locks allowed, git would also rewrite the real indexes of submodules.
         may_save = not (self.repo.root / ".gitmodules").exists()
         env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
         version = self.version()
         lines = split_nul(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
         if version and not self.version():
-            self._keep(self.copy, self.repo.git_dir / f"{_REFRESHED}{version}")
+            self._save_refreshed(self.copy, self.repo.git_dir / f"{_REFRESHED}{version}")
         return lines
 
     @staticmethod
-    def _keep(copy: str, path: Path) -> None:
-        """Git rereads each file written in the same second as the index: in a new worktree, all."""
+    def _save_refreshed(copy: str, path: Path) -> None:
+        """Until a refresh, git rereads each file that is as new as the index: in a new worktree, all."""
         with suppress(OSError):  # it only saves time
             for old in path.parent.glob(f"{_REFRESHED}*"):
                 old.unlink()
@@ -103,7 +102,7 @@ class Index:
         """What is staged at each path. An unmerged path gets an entry that equals no real one."""
         found: dict[str, Entry | None] = dict.fromkeys(paths)
         for line in (
-            split_nul(self.run("ls-files", "-z", "--stage", "--", *_narrowed(found))) if found else ()
+            split_nul(self.run("ls-files", "-z", "--stage", "--", *_pathspecs(found))) if found else ()
         ):
             details, _, path = line.partition("\t")
             if path in found:
@@ -113,18 +112,18 @@ class Index:
 
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""
-        if (version := self.version()) and read_cache(self.repo, _PLAIN) == version:
+        if (version := self.version()) and read_cache(self.repo, _NONE_HIDDEN) == version:
             return [], []
         marked = _MARKED.findall(b"\0" + self.run("ls-files", "-z", "-v"))
         if not marked and version == self.version():
-            self.hides_nothing()
+            self.mark_none_hidden()
         assumed = [os.fsdecode(path) for mark, path in marked if mark.islower()]
         return assumed, [os.fsdecode(path) for mark, path in marked if mark in b"Ss"]
 
-    def hides_nothing(self) -> None:
-        """Spare `hidden` its reading of this version."""
+    def mark_none_hidden(self) -> None:
+        """Record that this version has no hidden file, so that `hidden` need not ask git."""
         if version := self.version():
-            write_cache(self.repo, _PLAIN, version)
+            write_cache(self.repo, _NONE_HIDDEN, version)
 
     def reveal(self) -> tuple[list[str], set[str]]:
         """Make git look at hidden files. Returns the skip-worktree paths that are on disk, and the rest."""
@@ -164,12 +163,12 @@ def staged_paths(repo: Repo, index_file: str = "") -> set[str]:
 
 
 def is_staged_only(line: str) -> bool:
-    """Whether a line of `git status --porcelain` tells of a version that neither HEAD nor the disk has."""
+    """Whether a line of `git status --porcelain` shows staged content that neither HEAD nor the disk has."""
     return line[0] not in " ?!" and line[1] != " "
 
 
 def staged_only(repo: Repo) -> str | None:
-    """The index as a tree, if it holds such a version of some file."""
+    """The index as a tree, if it has staged content that neither HEAD nor the disk has."""
     with Index(repo).private() as index:
         lines = index.status("--porcelain", "--no-renames", "-uno")
         return index.write_tree() if any(map(is_staged_only, lines)) else None
@@ -183,7 +182,7 @@ def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, flo
 @lru_cache(maxsize=64)
 def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str, tuple[Entry, float]]:
     found, wanted = {}, set(paths)
-    listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *_narrowed(paths)).stdout
+    listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *_pathspecs(paths)).stdout
     for mode, oid, stage, name, seconds, nanoseconds in _DETAILED.findall(listed):
         if (path := os.fsdecode(name)) in wanted:
             entry = Entry(mode.decode(), oid.decode() if stage == b"0" else "unmerged")
@@ -192,7 +191,7 @@ def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str
 
 
 def write_cache(repo: Repo, name: str, line: str) -> None:
-    """Keep one line beside a worktree's index. It only saves time, so it may be lost."""
+    """Cache one line beside a worktree's index. It only saves time, so it may be lost."""
     with suppress(OSError):
         (repo.git_dir / name).write_text(f"{line}\n")
 
@@ -207,6 +206,6 @@ def read_cache(repo: Repo, name: str) -> str | None:
 def _copy_with_time(source: str | Path, copy: str | Path) -> None:
     """From one open file, so that the time belongs to the content even if git replaces the source."""
     with open(source, "rb") as file, open(copy, "wb") as out:
-        shutil.copyfileobj(file, out)  # in pieces: an index has megabytes, and many are read at once
+        shutil.copyfileobj(file, out)  # in chunks, as a server copies many large indexes at once
         written = os.fstat(file.fileno()).st_mtime_ns
     os.utime(copy, ns=(written, written))

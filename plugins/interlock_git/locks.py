@@ -21,9 +21,8 @@ def file_lock(path: Path, *, wait: bool = True, on_wait: Callable[[], object] | 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if not wait:
-                raise Locked(
-                    f"another process holds {path}", hint="Try again when it has finished."
-                ) from None
+                hint = "Try again when it has finished."
+                raise Locked(f"another process holds {path}", hint=hint) from None
             if on_wait:
                 on_wait()
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -64,7 +64,5 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
     for count in itertools.takewhile(str.isdigit, fields):
         paths = tuple(itertools.islice(fields, int(count)))
         messages.append(Message(next(fields), paths, next(fields).strip()))
-    unmerged = (
-        Unmerged(path, sides.get("1"), sides.get("2"), sides.get("3")) for path, sides in stages.items()
-    )
+    unmerged = (Unmerged(path, *map(by_stage.get, "123")) for path, by_stage in stages.items())
     return TreeMerge(tree, done.returncode == 0, tuple(unmerged), tuple(messages))

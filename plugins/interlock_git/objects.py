@@ -1,4 +1,4 @@
-"""Reading objects and refs through a resident `git cat-file`: starting git costs more than most answers."""
+"""Reading objects and refs through a resident `git cat-file`: starting git takes longer than most reads."""
 
 import atexit
 import io
@@ -14,9 +14,9 @@ from typing import IO, NamedTuple
 from interlock_git.process import join_nul, run, start
 
 _COMMAND = ("cat-file", "--batch-command", "-z")
-_LEAN = ("core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=4m")
-_MAX_REQUEST = 8192  # bytes. A pipe holds that much, so we never wait to write while git does too.
-_MAX_AGE = 60  # seconds. Git keeps all that it parses, and the packs that it opened.
+_LOW_MEMORY = ("core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=4m")
+_MAX_REQUEST = 8192  # bytes. That fits in a pipe, so git and we never both block on writing.
+_MAX_AGE = 60  # seconds. Git never frees the objects that it parsed or the packs that it opened.
 _MAX_READERS = 4
 
 
@@ -26,7 +26,7 @@ class Object(NamedTuple):
     content: bytes  # empty unless it was asked for
 
 
-def _answers(output: IO[bytes], names: Sequence[str], *, contents: bool) -> Iterator[Object | None]:
+def _parse(output: IO[bytes], names: Sequence[str], *, contents: bool) -> Iterator[Object | None]:
     for name in names:
         line, missing = output.readline(), os.fsencode(name) + b" missing\n"
         if not line.endswith(b"\n"):
@@ -47,28 +47,28 @@ def _request(names: Sequence[str], contents: bool) -> bytes:
     return join_nul(f"{'contents' if contents else 'info'} {name}" for name in names)
 
 
-def read_afresh(root: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:
-    """What each name stands for in the worktree at `root`, from a git of its own."""
+def read_with_new_git(root: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:
+    """The object for each name in the worktree at `root`, from a git that is started for this call."""
     output = run(root, *_COMMAND, stdin=_request(names, contents)).stdout
-    return list(_answers(io.BytesIO(output), names, contents=contents))
+    return list(_parse(io.BytesIO(output), names, contents=contents))
 
 
 class _Reader:
     def __init__(self, root: Path) -> None:
-        self.child = start(root, *_COMMAND, config=_LEAN, stderr=DEVNULL)
+        self.child = start(root, *_COMMAND, config=_LOW_MEMORY, stderr=DEVNULL)
         self.until = time.monotonic() + _MAX_AGE
 
-    def ask(self, request: bytes, names: Sequence[str], contents: bool) -> list[Object | None]:
+    def read(self, request: bytes, names: Sequence[str], contents: bool) -> list[Object | None]:
         assert self.child.stdin and self.child.stdout
         os.write(self.child.stdin.fileno(), request)
-        return list(_answers(self.child.stdout, names, contents=contents))
+        return list(_parse(self.child.stdout, names, contents=contents))
 
     def close(self) -> None:
-        with self.child:  # a forked process may still have its input open
+        with self.child:  # closing its input is not enough, as a forked process may have a copy
             self.child.kill()
 
 
-_idle: list[tuple[object, _Reader]] = []  # the last used is last
+_idle: list[tuple[object, _Reader]] = []  # the most recently used is last
 _lock = threading.Lock()
 
 
@@ -91,19 +91,19 @@ def _put_back(key: object, reader: _Reader) -> None:
 
 
 def read(root: Path, common_dir: Path, names: Sequence[str], *, contents: bool) -> list[Object | None]:
-    """`read_afresh` without a new process. Git looks at the disk again for each ref and missing object."""
+    """The same from a resident git, which still sees refs that have moved and objects that are new."""
     if len(request := _request(names, contents)) <= _MAX_REQUEST:
-        with suppress(OSError, EOFError):  # a new git has the answer, or says what is wrong
-            key = (root, root.stat().st_ino, common_dir.stat().st_ino)  # not one made anew at that path
+        with suppress(OSError, EOFError):  # if it has died, a new git answers or gives the error
+            key = (root, root.stat().st_ino, common_dir.stat().st_ino)  # a folder may be recreated
             reader = _take(key) or _Reader(root)
             try:
-                found = reader.ask(request, names, contents)
+                found = reader.read(request, names, contents)
             except BaseException:
                 reader.close()
                 raise
             _put_back(key, reader)
             return found
-    return read_afresh(root, names, contents=contents)
+    return read_with_new_git(root, names, contents=contents)
 
 
 @atexit.register
@@ -112,10 +112,10 @@ def _close_all() -> None:
         _idle.pop()[1].close()
 
 
-def _leave_to_parent() -> None:
+def _forget_after_fork() -> None:
     global _lock
     _lock = threading.Lock()
     _close_all()  # Popen finds that they are not its children, and sends no signal
 
 
-os.register_at_fork(after_in_child=_leave_to_parent)
+os.register_at_fork(after_in_child=_forget_after_fork)

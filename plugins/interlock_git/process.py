@@ -29,9 +29,8 @@ class GitError(InterlockError):
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    return (
-        {key: value for key, value in os.environ.items() if key not in _DROPPED} | _FIXED | dict(extra or {})
-    )
+    inherited = {key: value for key, value in os.environ.items() if key not in _DROPPED}
+    return inherited | _FIXED | dict(extra or {})
 
 
 def start(
@@ -40,19 +39,19 @@ def start(
     env: Mapping[str, str] | None = None,
     config: Sequence[str] = (),
     stderr: int = PIPE,
-    holding: int | None = None,
+    lock: int | None = None,
 ) -> subprocess.Popen[bytes]:
-    """Start git in `cwd`. In place of any input, it may be `holding` a `file_lock` until it ends."""
+    """Start git in `cwd`. `lock` is the descriptor of a `file_lock`, which stays locked until git ends."""
     command = ["git", *(word for setting in config for word in ("-c", setting)), *args]
-    if holding is not None:  # in a shell, as the daemons that git may start would hold it for ever
+    if lock is not None:  # a shell keeps it as its stdin; git would pass it on to daemons that never end
         command = ["/bin/sh", "-c", '"$@" </dev/null; exit', "interlock", *command]
     try:
-        # Git is never killed with us, by Ctrl-C or otherwise, so it leaves no lock file behind.
+        # In its own session git survives Ctrl-C and our own death, so it leaves no lock file behind.
         return subprocess.Popen(
             command,
             cwd=cwd,
             env=environment(env),
-            stdin=PIPE if holding is None else holding,
+            stdin=PIPE if lock is None else lock,
             stdout=PIPE,
             stderr=stderr,
             start_new_session=True,
@@ -69,13 +68,13 @@ def run(
     env: Mapping[str, str] | None = None,
     config: Sequence[str] = (),
     ok: Container[int] = (0,),
-    holding: int | None = None,
+    lock: int | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `cwd`, and raise GitError unless its exit status is in `ok`.
 
     Put a user's text on stdin, or after `--end-of-options` or `--`. Paths are literal, never patterns.
     """
-    with start(cwd, *args, env=env, config=config, holding=holding) as child:
+    with start(cwd, *args, env=env, config=config, lock=lock) as child:
         out, err = child.communicate(stdin)
     done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
     if done.returncode not in ok:
@@ -98,7 +97,7 @@ def split_nul(output: bytes) -> list[str]:
 
 
 def batches(paths: Iterable[str]) -> list[list[str]]:
-    """In lots that fit on a command line."""
+    """Lists short enough for a command line."""
     listed = list(paths)
     return [listed[at : at + 500] for at in range(0, len(listed), 500)]
 

@@ -1,14 +1,17 @@
-"""Naming, listing and moving refs."""
+"""Naming, resolving, listing and moving refs."""
 
 import hashlib
 import os
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
 from urllib.parse import quote
 
+from interlock import Param, Plane, operation
 from interlock.compat import REF_PREFIXES
 from interlock.errors import InvalidInput
 from interlock_git.process import GitError, error_text, join_nul
-from interlock_git.repo import Repo
+from interlock_git.repo import Repo, open_repo
 
 NAMESPACE = REF_PREFIXES[0]
 _MAX_NAME = 255 - len(".lock")
@@ -17,9 +20,8 @@ _MAX_NAME = 255 - len(".lock")
 def escape_name(name: str) -> str:
     """Any text as one part of a ref or one file name. Different texts stay different."""
     text = quote(os.fsencode(name), safe="").replace(".", "%2E").replace("~", "%7E")
-    return (
-        text if len(text) <= _MAX_NAME else f"{text[:160]}+{hashlib.sha256(text.encode()).hexdigest()[:32]}"
-    )
+    too_long = len(text) > _MAX_NAME
+    return f"{text[:160]}+{hashlib.sha256(text.encode()).hexdigest()[:32]}" if too_long else text
 
 
 def interlock_ref(kind: str, name: str) -> str:
@@ -28,8 +30,8 @@ def interlock_ref(kind: str, name: str) -> str:
 
 
 def valid_ref(repo: Repo, ref: str) -> bool:
-    well_begun = ref.startswith("refs/") and "\0" not in ref
-    return well_begun and repo.run("check-ref-format", ref, ok=(0, 1)).returncode == 0
+    plausible = ref.startswith("refs/") and "\0" not in ref
+    return plausible and repo.run("check-ref-format", ref, ok=(0, 1)).returncode == 0
 
 
 def require_interlock_ref(repo: Repo, ref: str) -> None:
@@ -63,7 +65,7 @@ def list_refs(repo: Repo, prefix: str, *, merged_into: Iterable[str] = ()) -> di
 
 
 def set_ref(repo: Repo, ref: str, commit: str | None) -> None:
-    """Point a ref at a commit, or delete it, whatever it held."""
+    """Point a ref at a commit, or delete it, wherever it was."""
     _update(repo, [f"update {ref}", commit, ""] if commit else [f"delete {ref}", ""])
 
 
@@ -77,9 +79,9 @@ def delete_refs(repo: Repo, refs: Iterable[str]) -> None:
 
 
 def _update(repo: Repo, fields: list[str]) -> None:
-    patient = ["core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000"]
+    wait_for_locks = ["core.filesRefLockTimeout=5000", "reftable.lockTimeout=5000"]
     if fields:
-        repo.run("update-ref", "-z", "--stdin", stdin=join_nul(fields), config=patient)
+        repo.run("update-ref", "-z", "--stdin", stdin=join_nul(fields), config=wait_for_locks)
 
 
 def fetch_commit(repo: Repo, source: Repo, commit: str) -> None:
@@ -89,10 +91,25 @@ def fetch_commit(repo: Repo, source: Repo, commit: str) -> None:
 
 
 def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: str = "interlock") -> bool:
-    """Move a ref only if it still holds `old`, and say whether it did. None means that it does not exist."""
-    nothing = "0" * len(new or old or "")
-    fields = [f"update {ref}", new or nothing, old or nothing]
+    """Compare and swap: move a ref only if it is still at `old`, and say whether it was. None is no ref."""
+    null_id = "0" * len(new or old or "")
+    fields = [f"update {ref}", new or null_id, old or null_id]
     done = repo.run("update-ref", "-m", reason, "-z", "--stdin", stdin=join_nul(fields), ok=(0, 128))
     if done.returncode and repo.resolve(ref) == old:
         raise GitError(f"git would not update {ref}: {error_text(done)}")
     return done.returncode == 0
+
+
+@operation(section="Intents", read_only=True, operator=True)
+def pin_intent(
+    plane: Plane,
+    intent: Annotated[dict[str, Any], Param("The intent, as a JSON file.")],
+    *,
+    repo: Annotated[Path, Param("The worktree in which to resolve the revision.")] = Path(),
+) -> dict[str, Any]:
+    """Set an intent's `base_commit` to the commit that its `base_revision` names now."""
+    revision = intent.get("base_revision")
+    if not isinstance(revision, str) or not revision.strip():
+        hint = 'Add one, such as "base_revision": "main".'
+        raise InvalidInput("the intent has no `base_revision`", hint=hint)
+    return intent | {"base_commit": open_repo(plane.cwd / repo).commit(revision.strip())}

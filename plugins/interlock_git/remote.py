@@ -16,8 +16,9 @@ from interlock_git.trees import diff, empty_tree
 from interlock_secrets.scanner import find_secrets
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
+_CONNECTION_HINT = "Check the connection and try again."
 _SHARED = ("snapshots", "loans")
-_STALLED = ("http.lowSpeedLimit=1", "http.lowSpeedTime=20")
+_STALL_TIMEOUT = ("http.lowSpeedLimit=1", "http.lowSpeedTime=20")
 
 
 @attrs.frozen
@@ -65,13 +66,13 @@ class Remote:
     def _run(
         self, command: str, options: Sequence[str], refspecs: Sequence[str], lock: int | None = None
     ) -> str | None:
-        """None, or else git's complaint."""
+        """Git's error message, or None if it succeeded."""
         known = self.repo.text("remote").split("\n")
         if self.name not in known:  # a URL from a committed file must not decide where work is sent
             hint = nearest(self.name, known) if any(known) else "Add it with `git remote add`."
             raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
         words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
-        done = run(self.repo.main_root, *words, *refspecs, config=_STALLED, ok=(0, 1, 128), holding=lock)
+        done = run(self.repo.main_root, *words, *refspecs, config=_STALL_TIMEOUT, ok=(0, 1, 128), lock=lock)
         return error_text(done) if done.returncode else None
 
     def tracking(self, branch: str) -> str:
@@ -86,20 +87,18 @@ class Remote:
         # As a pattern, a branch that the remote lacks is no error.
         refspecs.append(f"+refs/heads/{branch}*:{self.tracking(branch)}*")
         options = ("--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
-        # Two fetches at once can meet on a ref's lock; the second try then has nothing left to do.
+        # Two fetches at once can compete for a ref's lock; the second try then has nothing left to do.
         if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
-            raise GitError(
-                f"cannot fetch from {self.name}: {problem}", hint="Check the connection and try again."
-            )
+            raise GitError(f"cannot fetch from {self.name}: {problem}", hint=_CONNECTION_HINT)
 
     def lacks(self, *commits: str) -> list[list[str]]:
         """The commits, each followed by its parents, that the remote is not known to have."""
-        there = ("--not", f"--remotes={self.name}", f"--glob={MIRROR}*")
-        return [
-            line.split() for line in self.repo.text("rev-list", "--parents", *commits, *there).splitlines()
-        ]
+        pushed = ("--not", f"--remotes={self.name}", f"--glob={MIRROR}*")
+        listed = self.repo.text("rev-list", "--parents", *commits, *pushed)
+        return [line.split() for line in listed.splitlines()]
 
     def _additions(self, commit: str, parents: Sequence[str]) -> Iterator[tuple[str, bytes, list[bytes]]]:
+        """Each file that differs from all the parents: its path, its content, and their versions of it."""
         starts = parents or [empty_tree(self.repo)]
         sides = [{delta.path: delta for delta in diff(self.repo, start, commit)} for start in starts]
         for path, delta in sides[0].items():
@@ -122,9 +121,7 @@ class Remote:
             return
         self.check(commit, what)
         if problem := self._run("push", ("--no-verify", "--no-follow-tags"), [f"+{commit}:{ref}"]):
-            raise GitError(
-                f"cannot push to {self.name}: {problem}", hint="Check the connection and try again."
-            )
+            raise GitError(f"cannot push to {self.name}: {problem}", hint=_CONNECTION_HINT)
         set_ref(self.repo, mirror, commit)
 
     def withdraw(self, ref: str, landed: str) -> None:
@@ -137,7 +134,7 @@ class Remote:
                 set_ref(self.repo, mirror, None)
 
     def swap_branch(self, branch: str, old: str | None, new: str) -> bool:
-        """Move the remote's branch only if it is still at `old`, and say whether it now holds `new`."""
+        """Move the remote's branch only if it is still at `old`, and say whether it now contains `new`."""
         self.check(new, "this work")
         options = (f"--force-with-lease=refs/heads/{branch}:{old or ''}", "--no-follow-tags")
         with moving_lock(self.repo) as lock:
@@ -147,9 +144,8 @@ class Remote:
             return True
         self.fetch(branch)  # the push may have got through, and only its answer been lost
         if (now := self.repo.resolve(self.tracking(branch))) == old:
-            raise GitError(
-                f"{self.name} would not move {branch}: {problem}", hint="Put that right and try again."
-            )
+            hint = "Put that right and try again."
+            raise GitError(f"{self.name} would not move {branch}: {problem}", hint=hint)
         return now is not None and self.repo.is_ancestor(new, now)
 
 

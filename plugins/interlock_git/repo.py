@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
-# Names that mean the same in every worktree, and that no revision syntax can hide in.
+# Ids, `ID:PATH` and full ref names. They mean the same in every worktree, so one resident git can read them.
 _SHARED = re.compile(rf"(?:{OBJECT_ID.pattern})(?::[^\0]*)?|refs/(?:heads|remotes|interlock)/[^\0:@^~]+")
 _PARENT = re.compile(rb"^parent (\w+)$", re.MULTILINE)
 _IGNORE_CASE = re.compile(rb"^\s*ignorecase\s*=\s*(true|yes|on|1)\b", re.IGNORECASE | re.MULTILINE)
@@ -62,13 +62,13 @@ class Repo:
     def _history(
         self, query: Sequence[str], commits: Sequence[str], *, ok: tuple[int, ...] = (0,)
     ) -> list[str]:
-        """The commits that git names in answer. An answer about full ids never changes, so it is kept."""
+        """The commits that a query prints. Cached for full ids, except in a shallow clone."""
         args = (*query, "--end-of-options", *commits)
         fixed = all(OBJECT_ID.fullmatch(name) for name in commits) and not self.shallow
         return (_remembered(self.main, args, ok) if fixed else self.text(*args, ok=ok)).split()
 
-    def _shared(self, name: str) -> str | None:
-        """What the main checkout calls the same thing, if that is plain."""
+    def _name_in_main(self, name: str) -> str | None:
+        """The main checkout's name for an id, a full ref or HEAD, such as `worktrees/ann/HEAD`."""
         if name != "HEAD":
             return name if _SHARED.fullmatch(name) and ":" not in name else None
         if self.git_dir.parent == self.common_dir / "worktrees":
@@ -79,10 +79,10 @@ class Repo:
         return objects.read(self.main_root, self.common_dir, shared, contents=contents)
 
     def objects(self, names: Sequence[str], *, contents: bool = True) -> list[Object | None]:
-        """What each name stands for, if anything. No process is started for an id or `ID:PATH`."""
+        """The object for each name, or None. No process is started for an id or `ID:PATH`."""
         if all(map(_SHARED.fullmatch, names)):
             return self._read(names, contents=contents) if names else []
-        return objects.read_afresh(self.root, names, contents=contents)
+        return objects.read_with_new_git(self.root, names, contents=contents)
 
     def has_object(self, oid: str) -> bool:
         return self.objects([oid], contents=False) != [None]
@@ -90,7 +90,7 @@ class Repo:
     def _peel(self, revision: str, kind: str) -> str | None:
         if "\0" in revision:
             return None
-        if shared := self._shared(revision):
+        if shared := self._name_in_main(revision):
             (item,) = self._read([f"{shared}^{{{kind}}}"], contents=False)
             return item.oid if item and item.kind == kind else None
         query = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{{kind}}}")
@@ -188,7 +188,8 @@ class Repo:
         header = found.content.partition(b"\n\n")[0] if found and found.kind == "commit" else b""
         return [parent.decode() for parent in _PARENT.findall(header)]
 
-    def _parents_at_hand(self, commit: str) -> list[str]:
+    def _known_parents(self, commit: str) -> list[str]:
+        """Those that can be read without starting git, or else none."""
         return self.parents(commit) if OBJECT_ID.fullmatch(commit) and not self.shallow else []
 
     def branch(self) -> str | None:
@@ -197,9 +198,9 @@ class Repo:
 
     def merge_bases(self, one: str, *others: str) -> list[str]:
         """The best common ancestors of `one` and a merge of all the `others`."""
-        if len(others) == 1:  # work is mostly one step from its base
+        if len(others) == 1:  # the usual case: a snapshot and its parent
             for older, newer in ((one, others[0]), (others[0], one)):
-                if older in self._parents_at_hand(newer):
+                if older in self._known_parents(newer):
                     return [older]
         return self._history(("merge-base", "--all"), [one, *others], ok=(0, 1))
 
@@ -208,15 +209,11 @@ class Repo:
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         """A commit counts as its own ancestor."""
-        if OBJECT_ID.fullmatch(ancestor):
-            return ancestor == descendant or self.merge_bases(ancestor, descendant) == [ancestor]
-        query = ("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant)
-        return ancestor == descendant or self.run(*query, ok=(0, 1)).returncode == 0
+        ancestor = ancestor if OBJECT_ID.fullmatch(ancestor) else self.commit(ancestor)
+        return ancestor == descendant or self.merge_bases(ancestor, descendant) == [ancestor]
 
     def commits_since(self, base: str, tip: str) -> list[str]:
         """The commits that `tip` has and `base` lacks, newest first."""
-        if self._parents_at_hand(tip) == [base]:
-            return [tip]
         return self.text("rev-list", "--end-of-options", tip, f"^{base}", "--").split()
 
     def merged_into(self, tip: str, commits: Collection[str]) -> set[str]:
@@ -231,7 +228,7 @@ class Repo:
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""
         given = list(dict.fromkeys(commits))
-        below = {parent for commit in given for parent in self._parents_at_hand(commit)} if given[1:] else ()
+        below = {parent for commit in given for parent in self._known_parents(commit)} if given[1:] else ()
         distinct = [commit for commit in given if commit not in below]
         tips = self._history(("merge-base", "--independent"), distinct) if distinct[1:] else distinct
         return [commit for commit in distinct if commit in tips]
@@ -256,9 +253,8 @@ class Repo:
         if not patterns or not (found or (commit is None and self.root != self.git_dir)):
             return []
         search = ("grep", "-I", "-l", "-z", "-w", "-F", "--no-color", "--no-recurse-submodules", "-f", "-")
-        done = self.run(
-            *search, *filter(None, [found]), "--", stdin=os.fsencode("\n".join(patterns)), ok=(0, 1)
-        )
+        listed = os.fsencode("\n".join(patterns))
+        done = self.run(*search, *filter(None, [found]), "--", stdin=listed, ok=(0, 1))
         return [name.removeprefix(f"{found}:" if found else "") for name in split_nul(done.stdout)]
 
     def line_changes(self, old: bytes, new: bytes) -> list[tuple[int, int, int, int]]:
@@ -292,7 +288,8 @@ def _remembered(repo: Repo, args: tuple[str, ...], ok: tuple[int, ...]) -> str:
     return repo.text(*args, ok=ok)
 
 
-def _pointer(file: Path) -> Path:
+def _read_path_file(file: Path) -> Path:
+    """The folder that a `.git` or `commondir` file points at."""
     target = os.fsdecode(file.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
     return (file.parent / target).resolve()
 
@@ -302,18 +299,17 @@ def discover(path: Path) -> Repo | None:
     start = Path(os.path.realpath(path))  # `resolve` raises on a loop of symlinks
     for folder in (start, *start.parents):
         marker = folder / ".git"
-        git_dir = _pointer(marker) if os.path.isfile(marker) else marker
+        git_dir = _read_path_file(marker) if os.path.isfile(marker) else marker
         if os.path.isfile(git_dir / "HEAD"):
-            shared = git_dir / "commondir"
-            return Repo(folder, git_dir.resolve(), _pointer(shared) if shared.exists() else git_dir.resolve())
+            git_dir, common = git_dir.resolve(), git_dir / "commondir"
+            return Repo(folder, git_dir, _read_path_file(common) if common.exists() else git_dir)
         if git_dir != marker:
             raise GitError(
                 f"{marker} points at {git_dir}, which is not a git directory",
                 hint="If the repository was moved, run `git worktree repair` in its main checkout.",
             )
-        if folder.name != ".git" and all(
-            os.path.exists(folder / name) for name in ("HEAD", "objects", "refs")
-        ):
+        is_git_dir = all(os.path.exists(folder / name) for name in ("HEAD", "objects", "refs"))
+        if is_git_dir and folder.name != ".git":  # a bare repository
             return Repo(folder, folder, folder)
     return None
 

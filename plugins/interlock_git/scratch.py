@@ -1,4 +1,4 @@
-"""Reusable checkouts for running commands on a commit. Switching one costs only the files that differ."""
+"""Reusable checkouts for running commands on a commit. Switching one rewrites only the files that differ."""
 
 import hashlib
 import os
@@ -19,11 +19,11 @@ from interlock_git.submodules import submodule_checkouts
 from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
 
 MAX_IDLE_SECONDS = 7 * 24 * 3600
-_WHOLE = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false", "checkout.workers=0")
+_FULL_CHECKOUT = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false", "checkout.workers=0")
 
 
 def _cache(repo: Repo) -> Path:
-    """Outside the repository, as tools look upwards for settings and some skip all under `.git`."""
+    """Outside the repository, because tools search parent folders for settings and some skip `.git`."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "interlock", "checkouts")
     with suppress(OSError):
         if cache.is_absolute():
@@ -43,7 +43,7 @@ def _remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-def _attach(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
+def _link_worktree(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
     """A worktree that git does not list, so a crash leaves nothing in the repository."""
     for folder in (root, git_dir):
         folder.mkdir(parents=True, exist_ok=True)
@@ -57,37 +57,37 @@ def _attach(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
 
 
 def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
-    """Make a scratch checkout hold exactly `commit`. Untracked files go, but for the patterns in `keep`."""
+    """Reset a scratch checkout to `commit`. Untracked files are deleted, except `keep` patterns."""
     _require_scratch(checkout)
     commit = commit if OBJECT_ID.fullmatch(commit) else checkout.commit(commit)
     # Filters apply only as a file is written, so after a change of attributes every file is written again.
     index = Index(checkout)
     if index.version() and (any(index.hidden()) or _attributes_differ(checkout, commit)):
         (checkout.git_dir / "index").unlink()
-    checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_WHOLE)
-    index.hides_nothing()
+    checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_FULL_CHECKOUT)
+    index.mark_none_hidden()
     if checkout.reftable:
-        checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_WHOLE)
+        checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_FULL_CHECKOUT)
     else:
         (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
-    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_WHOLE)
+    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_FULL_CHECKOUT)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
 
 
-def _age(checkout: Repo) -> None:
-    """Git rereads the files that are as new as its index at every step, so in a new checkout make none so."""
+def _backdate_files(checkout: Repo) -> None:
+    """Make the files older than the index, because every git command rereads those that are as new."""
     second = int((checkout.git_dir / "index").stat().st_mtime)
     index = Index(checkout)
     for name in split_nul(index.run("ls-files", "-z")):
         if os.lstat(path := f"{checkout.root}/{name}").st_mtime >= second:
             os.utime(path, (second - 1, second - 1), follow_symlinks=False)
-    checkout.run("update-index", "-q", "--refresh", config=_WHOLE)
+    checkout.run("update-index", "-q", "--refresh", config=_FULL_CHECKOUT)
 
 
 def remove_untracked(checkout: Repo) -> None:
     """Delete the untracked files of a scratch checkout that git does not ignore."""
-    _require_scratch(checkout).run("clean", "-ffdq", config=_WHOLE)
+    _require_scratch(checkout).run("clean", "-ffdq", config=_FULL_CHECKOUT)
 
 
 def _require_scratch(checkout: Repo) -> Repo:
@@ -103,7 +103,7 @@ def _attributes_differ(checkout: Repo, commit: str) -> bool:
 
 
 def _fill_submodules(checkout: Repo, commit: str) -> None:
-    """From any worktree's copy. If none has the commit it is left empty, never out of date."""
+    """Check each out from any worktree that has its commit. If none has, it is left empty."""
     for path, entry in entries(checkout, commit).items():
         if entry.mode != SUBMODULE:
             continue
@@ -112,7 +112,7 @@ def _fill_submodules(checkout: Repo, commit: str) -> None:
             (copy for copy in submodule_checkouts(checkout, path) if copy.resolve(entry.oid)), None
         ):
             git_dir = checkout.git_dir / "submodules" / escape_name(path)
-            switch(_attach(source, root, git_dir, entry.oid), entry.oid)
+            switch(_link_worktree(source, root, git_dir, entry.oid), entry.oid)
         else:
             _remove(root)
             root.mkdir(exist_ok=True)
@@ -130,38 +130,39 @@ def has_scratch(repo: Repo) -> bool:
 
 
 def _abandoned(slot: Path) -> bool:
-    """Whether a slot that nobody holds is of no further use."""
+    """Whether an unlocked slot, the folder of one checkout, can never be used again."""
     try:
         owner = os.fsdecode((slot / "owner").read_bytes())
         idle = time.time() - (slot / "owner").stat().st_mtime
     except FileNotFoundError:
         return True
-    # `busy` outlives a crash. The commands that were running may still write there, so it is never reused.
+    # `busy` is left by a crash. The commands that were running then may still write to the checkout.
     return (slot / "busy").exists() or idle > MAX_IDLE_SECONDS or not os.path.exists(owner)
 
 
-def _free_slots(cache: Path, prefix: str) -> Iterator[tuple[Path, ExitStack]]:
+def _unlocked_slots(cache: Path, prefix: str) -> Iterator[tuple[Path, ExitStack]]:
     for slot in sorted(cache.glob(f"{prefix}*-*")):
-        held = ExitStack()
+        lock = ExitStack()
         with suppress(Locked):
-            held.enter_context(file_lock(slot / "lock", wait=False))
-            yield slot, held
+            lock.enter_context(file_lock(slot / "lock", wait=False))
+            yield slot, lock
 
 
 def _prefix(repo: Repo) -> str:
     return hashlib.sha256(bytes(repo.common_dir)).hexdigest()[:12]
 
 
-def _claim(repo: Repo, pool: str) -> tuple[Path, ExitStack]:
+def _lock_slot(repo: Repo, pool: str) -> tuple[Path, ExitStack]:
+    """Lock an idle slot of the pool, or a new one. Abandoned slots are deleted on the way."""
     cache, prefix, chosen = _cache(repo), f"{_prefix(repo)}{pool}-", None
     with file_lock(cache / "lock"):
-        for slot, held in _free_slots(cache, ""):
+        for slot, lock in _unlocked_slots(cache, ""):
             if _abandoned(slot):
                 _remove(slot)
             elif chosen is None and slot.name.startswith(prefix):
-                chosen = slot, held
+                chosen = slot, lock
                 continue
-            held.close()
+            lock.close()
         if chosen is None:
             chosen = Path(tempfile.mkdtemp(prefix=prefix, dir=cache)), ExitStack()
             chosen[1].enter_context(file_lock(chosen[0] / "lock"))
@@ -170,19 +171,19 @@ def _claim(repo: Repo, pool: str) -> tuple[Path, ExitStack]:
 
 @contextmanager
 def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = "") -> Iterator[Repo]:
-    """A checkout of `commit` that is the caller's alone until the block ends. `switch` moves it on.
+    """A checkout of `commit` that is the caller's alone until the block ends. `switch` changes its commit.
 
     It is reused only within its `pool`, so what one kind of command leaves behind cannot reach another.
     """
-    slot, held = _claim(repo, pool)
-    with held:
+    slot, lock = _lock_slot(repo, pool)
+    with lock:
         (slot / "busy").touch()
         (slot / "owner").write_bytes(bytes(repo.common_dir))
-        checkout = _attach(repo, slot / "tree" / repo.main_root.name, slot / "git", commit)
+        checkout = _link_worktree(repo, slot / "tree" / repo.main_root.name, slot / "git", commit)
         empty = os.listdir(checkout.root) == [".git"]
         switch(checkout, commit, keep=keep)
         if empty:
-            _age(checkout)
+            _backdate_files(checkout)
         yield checkout
         (slot / "busy").unlink()
 
@@ -191,8 +192,8 @@ def drop_scratch(repo: Repo, *, abandoned_only: bool = False) -> int:
     """Delete this repository's idle scratch checkouts, and say how many there were."""
     cache, count = _cache(repo), 0
     with file_lock(cache / "lock"):
-        for slot, held in _free_slots(cache, _prefix(repo)):
-            with held:
+        for slot, lock in _unlocked_slots(cache, _prefix(repo)):
+            with lock:
                 if not abandoned_only or _abandoned(slot):
                     _remove(slot)
                     count += 1
@@ -201,6 +202,6 @@ def drop_scratch(repo: Repo, *, abandoned_only: bool = False) -> int:
 
 def permanent_checkout(repo: Repo, commit: str, folder: Path) -> Repo:
     """A checkout under a new `folder` that stays until that is deleted."""
-    checkout = _attach(repo, folder / "tree", folder / "git", commit)
+    checkout = _link_worktree(repo, folder / "tree", folder / "git", commit)
     switch(checkout, commit)
     return checkout

@@ -19,10 +19,10 @@ from interlock_git.repo import OBJECT_ID, Repo
 from interlock_git.text import LineChange, parse_hunks
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
-# A private index must not write shared index files or trust a watcher that belongs to the real one.
+# A private index must not write shared index files or trust a file monitor that belongs to the real one.
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _KINDS = {FOLDER: "tree", SUBMODULE: "commit"}
-_STAND_IN = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
+_DEFAULT_USER = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
 # With no context at all git trims the common tail first, which moves hunks; so we ask for one line.
 _HUNK_OPTIONS = (
     "-U1",
@@ -89,13 +89,13 @@ def _records(tree: Object) -> list[_Record]:
     return re.findall(rb"(?s)([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree.oid) // 2), tree.content)
 
 
-def _named(records: Iterable[_Record]) -> dict[str, Entry]:
+def _by_name(records: Iterable[_Record]) -> dict[str, Entry]:
     return {os.fsdecode(name): Entry(_mode(mode), oid.hex()) for mode, name, oid in records}
 
 
 @cache
 def _mode(stored: bytes) -> str:
-    """As git reads it: old trees have such modes as 100664 and 040000."""
+    """The mode as git normalises it. Old trees have such modes as 100664 and 040000."""
     bits = int(stored, 8)
     if stat.S_ISREG(bits):
         return EXECUTABLE if bits & stat.S_IXUSR else FILE
@@ -104,11 +104,11 @@ def _mode(stored: bytes) -> str:
 
 def _find(records: Iterable[_Record], name: str) -> Entry | None:
     wanted = os.fsencode(name)
-    return _named(record for record in records if record[1] == wanted).get(name)
+    return _by_name(record for record in records if record[1] == wanted).get(name)
 
 
-def _inner(entry: Entry | None) -> str | None:
-    """The tree of an entry that is a folder."""
+def _subtree(entry: Entry | None) -> str | None:
+    """The tree's id, if the entry is a folder."""
     return entry.oid if entry and entry.mode == FOLDER else None
 
 
@@ -121,22 +121,22 @@ def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
 def _entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
     entry: Entry | None = Entry(FOLDER, repo.tree(tree))
     for name in path.split("/"):
-        entry = _find(_records(_read_trees(repo, [oid])[oid]), name) if (oid := _inner(entry)) else None
-    return None if _inner(entry) else entry
+        entry = _find(_records(_read_trees(repo, [oid])[oid]), name) if (oid := _subtree(entry)) else None
+    return None if _subtree(entry) else entry
 
 
-def _above(paths: Iterable[str]) -> set[str]:
+def _parent_folders(paths: Iterable[str]) -> set[str]:
     return {path[:at] for path in paths for at, character in enumerate(path) if character == "/"}
 
 
 def _folders(repo: Repo, tree: str, files: Iterable[str]) -> dict[str, dict[str, Entry]]:
-    """What each folder on the way to some files holds. The root is "", and a missing folder is empty."""
-    held: dict[str, dict[str, Entry]] = {}
-    for path in sorted({"", *_above(files)}):
+    """The entries of each folder above these files. The root is "", and a missing folder is empty."""
+    folders: dict[str, dict[str, Entry]] = {}
+    for path in sorted({"", *_parent_folders(files)}):
         parent, _, name = path.rpartition("/")
-        oid = _inner(held[parent].get(name)) if path else repo.tree(tree)
-        held[path] = _named(_records(_read_trees(repo, [oid])[oid])) if oid else {}
-    return held
+        oid = _subtree(folders[parent].get(name)) if path else repo.tree(tree)
+        folders[path] = _by_name(_records(_read_trees(repo, [oid])[oid])) if oid else {}
+    return folders
 
 
 def diff(repo: Repo, old: str, new: str, *, renames: bool = False) -> list[Delta]:
@@ -155,13 +155,13 @@ def _changes(repo: Repo, old: str, new: str) -> Iterator[Delta]:
         above, level = level, []
         for prefix, *sides in above:
             one, other = (set(_records(stored[oid]) if oid else ()) for oid in sides)
-            before, after = _named(one - other), _named(other - one)
+            before, after = _by_name(one - other), _by_name(other - one)
             for name in before.keys() | after.keys():
                 pair = before.get(name), after.get(name)
-                was, now = (None if _inner(side) else side for side in pair)
+                was, now = (None if _subtree(side) else side for side in pair)
                 if was != now:
                     yield Delta(prefix + name, was, now)
-                left, right = map(_inner, pair)
+                left, right = map(_subtree, pair)
                 if left != right:
                     level.append((f"{prefix}{name}/", left, right))
 
@@ -178,7 +178,7 @@ def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
 
 
 def touched_since(repo: Repo, base: str, tip: str) -> set[str]:
-    """The paths that the commits between two change, even where a later one takes that back."""
+    """The paths that the commits between two change, even if a later one undoes the change."""
     options = ("--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--end-of-options")
     return set(split_nul(repo.run("log", *options, f"{base}..{tip}", "--").stdout)) if base != tip else set()
 
@@ -189,7 +189,7 @@ def hunks(repo: Repo, old: str, new: str, deltas: Iterable[Delta]) -> dict[str, 
     renames = "-M" if any(delta.renamed_from for delta in deltas) else "--no-renames"
     options = ("-r", "-p", "--full-index", renames, *_HUNK_OPTIONS)
     output = repo.run("diff-tree", *options, "--end-of-options", old, new, "--").stdout
-    # Blob ids name each section, which spares us git's quoting of paths.
+    # Sections are matched by blob ids, so that git's quoted paths need no parsing.
     by_ids = {
         tuple(oid.decode() if oid.strip(b"0") else None for oid in ids.groups()): parse_hunks(section + b"\n")
         for section in output.split(b"\ndiff --git ")
@@ -236,39 +236,40 @@ def edit_tree(repo: Repo, tree: str, edits: Mapping[str, Entry | bytes | None]) 
     """A tree or commit's tree with files replaced, or deleted by None. Bytes keep a file's mode."""
     if not edits:
         return repo.tree(tree)
-    held = _folders(repo, tree, edits)
+    folders = _folders(repo, tree, edits)
     contents = {path: edit for path, edit in edits.items() if isinstance(edit, bytes)}
     stored = dict(zip(contents, write_blobs(repo, list(contents.values())), strict=True))
-    novel = []
+    new_paths = []
     for path, edit in edits.items():
         folder, _, name = path.rpartition("/")
-        old = held[folder].get(name)
+        old = folders[folder].get(name)
         mode = old.mode if old and old.mode != FOLDER else None
         if new := Entry(mode or FILE, stored[path]) if isinstance(edit, bytes) else edit:
-            held[folder][name] = new
-            novel += [f"{new.mode} {new.oid}\t{path}"] if new.mode != mode else []
+            folders[folder][name] = new
+            new_paths += [f"{new.mode} {new.oid}\t{path}"] if new.mode != mode else []
         elif mode:
-            del held[folder][name]
-    if novel:  # only an index checks for names such as `.git`
+            del folders[folder][name]
+    if new_paths:  # `mktree` accepts names such as `.git`, which an index refuses
         with _empty_index(repo) as run:
-            run("update-index", "-z", "--index-info", stdin=join_nul(novel))
-    return _write_folders(repo, held, files={path for path, edit in edits.items() if edit is not None})
+            run("update-index", "-z", "--index-info", stdin=join_nul(new_paths))
+    return _write_folders(repo, folders, files={path for path, edit in edits.items() if edit is not None})
 
 
-def _write_folders(repo: Repo, held: Mapping[str, dict[str, Entry]], files: Container[str]) -> str:
-    """The deepest first. A folder goes once it is empty, or when one of `files` has taken its place."""
-    inner = sorted((path for path in held if path and path not in files), key=lambda path: -path.count("/"))
+def _write_folders(repo: Repo, folders: Mapping[str, dict[str, Entry]], files: Container[str]) -> str:
+    """Write the deepest first. A folder is dropped if it is empty, or if one of `files` replaces it."""
+    inner = [path for path in folders if path and path not in files]
+    inner.sort(key=lambda path: -path.count("/"))
     for _, group in groupby(inner, lambda path: path.count("/")):
         level = list(group)
-        filled = [path for path in level if held[path]]
-        made = dict(zip(filled, _make_trees(repo, [held[path] for path in filled]), strict=True))
+        filled = [path for path in level if folders[path]]
+        made = dict(zip(filled, _make_trees(repo, [folders[path] for path in filled]), strict=True))
         for path in level:
             parent, _, name = path.rpartition("/")
             if path in made:
-                held[parent][name] = Entry(FOLDER, made[path])
-            elif _inner(held[parent].get(name)):
-                del held[parent][name]
-    return _make_trees(repo, [held[""]])[0]
+                folders[parent][name] = Entry(FOLDER, made[path])
+            elif _subtree(folders[parent].get(name)):
+                del folders[parent][name]
+    return _make_trees(repo, [folders[""]])[0]
 
 
 def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str]:
@@ -283,16 +284,16 @@ def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str
 def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
     """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids."""
     args = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
-    # `git log` would pass controls to the terminal.
+    # `git log` would pass control characters to the terminal.
     body = CONTROLS.sub("", message).encode(errors="replace").rstrip() + b"\n"
-    stand_in = {
-        f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _STAND_IN.items()
+    identity = {
+        f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEFAULT_USER.items()
     }
     if fixed:
-        stand_in |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@4102444800 +0000")
+        identity |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@4102444800 +0000")
     elif (done := repo.run(*args, stdin=body, ok=(0, 128))).returncode == 0:
         return done.stdout.decode().strip()
-    return repo.run(*args, stdin=body, env=stand_in).stdout.decode().strip()
+    return repo.run(*args, stdin=body, env=identity).stdout.decode().strip()
 
 
 def patch(repo: Repo, old: str, new: str) -> bytes:
@@ -303,13 +304,13 @@ def patch(repo: Repo, old: str, new: str) -> bytes:
 
 
 def apply_patch(repo: Repo, tree: str, content: bytes) -> str:
-    """The tree that a patch gives; GitError if it does not apply. Only the files that it meets are read."""
+    """The tree that a patch gives; GitError if it does not apply. Only the files that it names are read."""
     apply = ("apply", "--allow-empty", "--whitespace=nowarn", "--no-ignore-whitespace")
     # Backwards too, for the names that files are renamed or copied from.
     counts = (repo.run(*apply, "--numstat", "-z", *way, stdin=content).stdout for way in ([], ["--reverse"]))
     named = {line.split("\t", 2)[2] for lines in counts for line in split_nul(lines)}
     before = entries(repo, tree, named)
-    before |= {path: entry for path in _above(named) if (entry := entry_at(repo, tree, path))}
+    before |= {path: entry for path in _parent_folders(named) if (entry := entry_at(repo, tree, path))}
     with _empty_index(repo) as run:
         lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in before.items())
         run("update-index", "-z", "--index-info", stdin=join_nul(lines))

@@ -31,9 +31,8 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
         if "bare" not in fields:
             path = Path(fields["worktree"]).resolve() if number else repo.main_root
             branch = fields.get("branch", "").removeprefix("refs/heads/") or None
-            found.append(
-                Worktree(path, fields.get("HEAD"), branch, "locked" in fields, not (path / ".git").exists())
-            )
+            missing = not (path / ".git").exists()
+            found.append(Worktree(path, fields.get("HEAD"), branch, "locked" in fields, missing))
     return found
 
 
@@ -45,12 +44,7 @@ def add_worktree(repo: Repo, path: Path, branch: str) -> Repo:
 
 def create_sample_repo(root: Path, files: Mapping[str, str], worktrees: Iterable[Path]) -> None:
     """A new repository with one commit and linked worktrees. The user's hooks and signing key stay unused."""
-    config = (
-        "user.name=sample",
-        "user.email=sample@localhost",
-        "commit.gpgSign=false",
-        "core.hooksPath=none",
-    )
+    config = ("user.name=test", "user.email=test@localhost", "commit.gpgSign=false", "core.hooksPath=none")
     run(root.parent, "init", "--quiet", "--template=", root.name)
     for name, text in files.items():
         (root / name).write_text(text)
@@ -90,13 +84,11 @@ def included_files(repo: Repo) -> list[str]:
     main = repo.main
     if not (main.root / INCLUDE_FILE).is_file():
         return []
-    named = split_nul(
-        main.run("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}").stdout
-    )
-    return sorted(main.ignored(path for path in named if not path.endswith("/")))
+    listed = main.run("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}").stdout
+    return sorted(main.ignored(path for path in split_nul(listed) if not path.endswith("/")))
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _size_and_time(path: Path) -> tuple[int, int]:
     status = path.lstat()
     return status.st_size, status.st_mtime_ns
 
@@ -106,10 +98,10 @@ def copy_included(destination: Repo, *, refresh: bool = False) -> list[str]:
     wanted = []
     for path in included_files(destination):
         source, copy = destination.main_root / path, destination.root / path
-        needed = not os.path.lexists(copy) or (refresh and _stamp(copy) != _stamp(source))
+        needed = not os.path.lexists(copy) or (refresh and _size_and_time(copy) != _size_and_time(source))
         if needed and copy.parent.resolve() == copy.parent:
             wanted.append(path)
-    # A copy that is not ignored would be frozen with the work, and land.
+    # A copy that is not ignored would be in the snapshot of the work, and land.
     copied = sorted(destination.ignored(wanted))
     for path in copied:
         copy = destination.root / path

@@ -1,4 +1,4 @@
-"""Agent Lexicon's answers, in the kernel's terms."""
+"""Adapts the Agent Lexicon library to the kernel's `SemanticResolver`."""
 
 from pathlib import Path
 
@@ -23,15 +23,15 @@ class LexiconResolver:
         self._resolver = get_cached_resolver(lexicon)
         self._matcher = get_cached_surface_matcher(lexicon)
 
-    def _term(self, key: str, retired_alias: bool) -> Term:
+    def _term(self, key: str, is_deprecated_alias: bool) -> Term:
         known = self._terms[key]
         named = known.metadata.get("replacement_term_id") or known.metadata.get("replaced_by")
-        successor = self._terms.get(str(named)) if known.deprecated else None
+        replacement = self._terms.get(str(named)) if known.deprecated else None
         return Term(
             key,
             known.canonical,
-            known.deprecated or retired_alias,
-            successor.canonical if successor else None,
+            known.deprecated or is_deprecated_alias,
+            replacement.canonical if replacement else None,
         )
 
     def resolve(self, name: str) -> list[Term]:

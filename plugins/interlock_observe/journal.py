@@ -1,4 +1,4 @@
-"""The broker's attested records, and the check of them. They live here so that landing needs no broker."""
+"""The broker's signed journal, and its verification. They are here so that landing needs no broker."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -35,7 +35,7 @@ class Attestation:
     policy_digest: str
     binary_digest: str
     started_at: str
-    # The run that this one carries on from, and its last `instance_hmac`. None starts from a clean root.
+    # The run that this one continues, and its last `instance_hmac`. None starts from a clean root.
     previous_instance_id: str | None = None
     previous_instance_hmac: str | None = None
     first_instance_id: str
@@ -48,7 +48,7 @@ class Attestation:
 
 @attrs.frozen(kw_only=True)
 class Instance:
-    """One run of a broker, and how far its journal has got."""
+    """One run of a broker, and the last entry of its journal."""
 
     instance_id: str
     intent_id: str
@@ -72,7 +72,7 @@ class Instance:
 
 @attrs.frozen
 class Effect:
-    """A change on disk, with all that is needed to take it back."""
+    """A change on disk, with all that is needed to undo it."""
 
     kind: Literal["create", "replace", "delete", "rename"]
     path: str
@@ -104,7 +104,7 @@ class Entry:
     prev_hmac: str
     prepare_hmac: str = ""
     state: Literal["prepared", "committed", "refused", "rolled_back"] = "prepared"
-    response_json: dict[str, Any] | None = None  # only for a change of one file: others quote files
+    response_json: dict[str, Any] | None = None  # only for a change of one file, as others hold file contents
     error: str | None = None
     event_hashes: tuple[str, ...] = ()
     committed_at: str | None = None
@@ -117,8 +117,10 @@ class Entry:
         return attrs.evolve(self, commit_hmac=key.sign(self, ["commit_hmac"]))
 
     def authentic(self, key: Key) -> bool:
-        begun = same(self.prepare_hmac, self.prepared(key).prepare_hmac)
-        return begun and (self.state == "prepared" or same(self.commit_hmac, self.finished(key).commit_hmac))
+        was_prepared = same(self.prepare_hmac, self.prepared(key).prepare_hmac)
+        return was_prepared and (
+            self.state == "prepared" or same(self.commit_hmac, self.finished(key).commit_hmac)
+        )
 
 
 _AFTER_PREPARE = (
@@ -136,7 +138,7 @@ OPERATIONS = Table("observe.broker_operations", Entry, key=lambda entry: (entry.
 
 
 def lineage(tx: Tx, instance_id: str | None) -> list[Instance]:
-    """A run of the broker and those that it carried on from, oldest first, as far as they can be found."""
+    """A run of the broker and those that it continues, oldest first, as far as they can be found."""
     runs: dict[str, Instance] = {}
     while instance_id and instance_id not in runs and (instance := INSTANCES.get(tx, instance_id)):
         runs[instance_id] = instance
@@ -175,17 +177,17 @@ def _run_errors(tx: Tx, instance: Instance, key: Key, recorded: list[str]) -> It
 def journal_errors(
     tx: Tx, runs: Sequence[Instance], events: Mapping[str, list[str]], key: Key
 ) -> Iterator[str]:
-    """What is wrong with a lineage, given the hashes of the events of each session that it used."""
-    link: tuple[str | None, str | None] = (None, None)
+    """What is wrong with a series of runs, given the hashes of the events of each session that it used."""
+    previous: tuple[str | None, str | None] = (None, None)
     tree = None
     recorded: dict[str, list[str]] = {session_id: [] for session_id in events}
     for instance in runs:
         attested = instance.attestation
         yield from _run_errors(tx, instance, key, recorded[instance.session_id])
-        follows = (attested.previous_instance_id, attested.previous_instance_hmac) == link
+        follows = (attested.previous_instance_id, attested.previous_instance_hmac) == previous
         if not follows or tree not in (None, attested.initial_tree_hash):
             yield f"The run before broker {instance.instance_id} is missing or was altered."
-        link, tree = (instance.instance_id, instance.instance_hmac), instance.expected_tree_hash
+        previous, tree = (instance.instance_id, instance.instance_hmac), instance.expected_tree_hash
     for session_id, hashes in recorded.items():
         if hashes != events[session_id]:
             yield f"The events of session {session_id!r} are not those that the broker recorded."

@@ -19,7 +19,7 @@ ALGORITHM = "hmac-sha256"
 
 def secret(variable: str) -> bytes:
     if not (value := getenv(variable)):
-        # People paste the key itself where its variable's name belongs, so not every name is repeated.
+        # People paste the key itself where its variable's name belongs, so an unusual name is not echoed.
         shown = f"${variable}" if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "The key's variable"
         raise InvalidInput(f"{shown} is empty or not set", hint="Export it, and give the variable's name.")
     return os.fsencode(value)

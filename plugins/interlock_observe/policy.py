@@ -15,15 +15,7 @@ from interlock_git.repo import open_repo
 from interlock_observe.access import Observed
 from interlock_observe.journal import Instance, journal_errors, lineage
 from interlock_observe.keys import BROKER_KEY, OBSERVATION_KEY, Key
-from interlock_observe.sessions import (
-    SESSIONS,
-    Chain,
-    Coverage,
-    Session,
-    fetch_session,
-    read_chain,
-    verify,
-)
+from interlock_observe.sessions import SESSIONS, Chain, Coverage, Session, fetch_session, read_chain, verify
 from interlock_observe.traces import read_trace
 
 
@@ -85,26 +77,26 @@ def _records(tx: Tx, session: Session, key_env: str) -> _Records:
 
 
 def _refuse(session: Session, errors: Iterable[str], hint: str) -> None:
+    """Raise PolicyViolation if there are any errors."""
     if found := " ".join(errors):
         message = f"the session {session.session_id!r} of {session.intent_id!r} cannot be accepted. {found}"
         raise PolicyViolation(message, hint=hint)
 
 
-def _trusted(records: _Records, policy: ObservationPolicy) -> Observation:
+def _check_session(records: _Records, policy: ObservationPolicy) -> Observation:
     session = records.session
     if session.state != "sealed":
-        way = "Stop its broker; if that was killed, start and stop it." if records.runs else ""
-        _refuse(session, ["It is not sealed."], way or "Run `interlock observe-seal`.")
+        hint = "Stop its broker; if that was killed, start and stop it."
+        _refuse(session, ["It is not sealed."], hint if records.runs else "Run `interlock observe-seal`.")
     earlier, hint = [], "Check the key, or observe the work again."
     for each in records.earlier:
-        _refuse(each, records.chains[each.session_id].damage, hint)
+        _refuse(each, records.chains[each.session_id].errors, hint)
         earlier += records.chains[each.session_id].accesses
     checked = verify(session, records.chains[session.session_id], earlier)
     _refuse(session, checked.errors, hint)
     if policy.require_complete and not session.complete:
-        _refuse(
-            session, ["It was sealed as incomplete."], "Observe the work again, or unset require_complete."
-        )
+        hint = "Observe the work again, or unset require_complete."
+        _refuse(session, ["It was sealed as incomplete."], hint)
     if session.coverage not in policy.allowed_coverages:
         _refuse(session, [f"Its coverage is {session.coverage}."], "Use a monitor in allowed_coverages.")
     evidence = ObservationEvidence(
@@ -115,7 +107,7 @@ def _trusted(records: _Records, policy: ObservationPolicy) -> Observation:
     return Observation(checked.accesses, evidence)
 
 
-def _brokered(
+def _check_broker(
     tx: Tx, records: _Records, found: Observation, worktree: Path, tree: str, key_env: str
 ) -> Observation:
     session, again = records.session, "Do the work through `interlock broker-serve`."
@@ -156,7 +148,7 @@ def observe_worker(
     key_env: str | None = None,
     broker_key_env: str | None = None,
 ) -> Observation:
-    """A worker's accesses and their evidence, or PolicyViolation. `tree` is its frozen result.
+    """A worker's accesses and their evidence, or PolicyViolation. `tree` is the snapshot of its work.
 
     If the policy needs observation and none is named, the intent's latest session is taken.
     """
@@ -178,9 +170,9 @@ def observe_worker(
             if session.intent_id != intent_id:
                 _refuse(session, [f"It did not observe {intent_id!r}."], "Name that worker's session.")
             records = _records(tx, session, key_env or OBSERVATION_KEY)
-            found = _trusted(records, policy)
+            found = _check_session(records, policy)
             if policy.mode == "brokered":
-                found = _brokered(tx, records, found, worktree, tree, broker_key_env or BROKER_KEY)
+                found = _check_broker(tx, records, found, worktree, tree, broker_key_env or BROKER_KEY)
     if trace:
         accesses, sha256 = read_trace(trace)
         evidence = attrs.evolve(found.evidence, observation_trusted=False, observation_trace_sha256=sha256)

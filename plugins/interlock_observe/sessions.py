@@ -29,7 +29,7 @@ _ATTESTED = (
 
 
 class Coverage(StrEnum):
-    """What stands between the worker and its files."""
+    """What observes the worker's accesses."""
 
     BROKERED_PROXY = "brokered_proxy"
     TOOL_PROXY = "tool_proxy"
@@ -54,7 +54,7 @@ class Session:
     required_tools: tuple[str, ...] = ()
     attestation: dict[str, Any] | None = None
     broker_attestation: dict[str, Any] | None = None
-    # Over all the rest, from the first use of the key: without it, an open chain could be cut short.
+    # Signs the other fields once a key has been used, so that events cannot be cut off an open chain.
     session_hmac: str = ""
 
 
@@ -123,7 +123,7 @@ def authentic(session: Session, key: Key) -> bool:
 
 
 def require_open(tx: Tx, session_id: str, key: Key) -> Session:
-    """The session, if this key may add to it. A second key would spoil the chain for good."""
+    """The session, if this key may add to it. With two keys in it, a chain could never be valid."""
     session = fetch_session(tx, session_id)
     if session.state != "open":
         raise WrongState(f"the observation session {session_id!r} is sealed", hint="Start a new session.")
@@ -178,7 +178,7 @@ class Verified:
 
 
 def numbered(tx: Tx, table: Table[T], name: str) -> Iterator[T]:
-    """The rows under a name, by their number, of which only a page is held at once."""
+    """The rows whose key is (name, number), in order. They are read a page at a time to save memory."""
     for start in count(0, _PAGE):
         if not (page := table.scan(tx, name, Range(start, start + _PAGE))):
             return
@@ -186,15 +186,15 @@ def numbered(tx: Tx, table: Table[T], name: str) -> Iterator[T]:
 
 
 class Chain(NamedTuple):
-    """What one reading of a session's events found."""
+    """A session's events, checked against a key."""
 
-    damage: list[str]  # why these are not the sealed records that the key's holder made
+    errors: list[str]  # empty if the session is sealed and all its records match the key
     accesses: list[Observed]
     hashes: list[str]
     digest: str  # of the session and its events
 
 
-def _break_at(event: Event, expected: tuple[str, int, str], key: Key) -> Iterator[str]:
+def _event_errors(event: Event, expected: tuple[str, int, str], key: Key) -> Iterator[str]:
     if (event.session_id, event.seq, event.prev_hash) != expected:
         yield f"Event {expected[1]} is missing or out of order."
     elif event.event_hash != event.hash():
@@ -206,9 +206,9 @@ def _break_at(event: Event, expected: tuple[str, int, str], key: Key) -> Iterato
 def read_chain(tx: Tx, session: Session, key: Key) -> Chain:
     errors: list[str] = []
     accesses, hashes, head = [], [], ""
-    total = sha256(b'{"events":[')  # the canonical form, a piece at a time
+    total = sha256(b'{"events":[')  # equals `digest` of the whole, without holding every event
     for seq, event in enumerate(numbered(tx, EVENTS, session.session_id), 1):
-        errors = errors or list(_break_at(event, (session.session_id, seq, head), key))
+        errors = errors or list(_event_errors(event, (session.session_id, seq, head), key))
         total.update(b"," * (seq > 1) + canonical(event))
         accesses.append(event.access_json)
         hashes.append(head := event.event_hash)
@@ -223,8 +223,8 @@ def read_chain(tx: Tx, session: Session, key: Key) -> Chain:
 
 
 def verify(session: Session, chain: Chain, earlier: Sequence[Observed] = ()) -> Verified:
-    """Check a session. The `earlier` accesses, of sessions that it carries on from, count as its own."""
+    """Check a session. The `earlier` accesses, of sessions that it continues, count as its own."""
     accesses = (*earlier, *chain.accesses)
     unseen = sorted(map(str, set(session.required_tools) - {access.tool for access in accesses}))
-    errors = (*chain.damage, *(f"The required tool {tool!r} was never seen." for tool in unseen))
+    errors = (*chain.errors, *(f"The required tool {tool!r} was never seen." for tool in unseen))
     return Verified(not errors, errors, session, accesses, chain.digest)

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 @functools.cache
 def source_digest(package: str) -> str:
-    """Over every file that is shipped, since queries and language profiles decide as much as code does."""
+    """Covers every file of the package, because queries and language profiles affect results as code does."""
     spec = find_spec(package)
     assert spec and spec.origin
     home, main = os.path.split(spec.origin)

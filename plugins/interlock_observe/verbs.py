@@ -33,7 +33,7 @@ KeyId = Annotated[str, Param("A label for the key.")]
 
 
 def _observed(plane: Plane, mode: Access, kind: Kind, identifier: str, tool: str | None) -> Observed:
-    """An access as a monitor reports it. A path in the repository gets the spelling that claims use."""
+    """An access as a monitor reports it. A path in the repository is normalised as in a claim."""
     resource = Resource(kind, clean_name(identifier, "the identifier", MAX_IDENTIFIER_BYTES))
     if resource.is_path:
         try:
@@ -55,7 +55,7 @@ def record_access(
 ) -> Observed:
     """Add an access to a trace file. Anyone can edit such a file; a session is the trusted form."""
     path = (plane.cwd / trace_path).resolve()
-    # A client of a server could otherwise make any new file with its text in it, a shell's profile for one.
+    # Otherwise a server's client could create any file with its own text in it, such as a shell profile.
     if plane.client and path.suffix.lower() not in _TRACE_SUFFIXES:
         hint = f"Give a name that ends in one of {', '.join(_TRACE_SUFFIXES)}."
         raise InvalidInput(f"{path} is not named as a trace is", hint=hint)

@@ -46,8 +46,6 @@ def route(plane: Plane, intent_id: IntentId) -> Route:
     score, reasons = sum(risks.values()), [f"{reason} (+{points})" for reason, points in risks.items()]
     if score >= 6:
         return Route("frontier", score, reasons, None)
-    return (
-        Route("standard", score, reasons, "frontier")
-        if score >= 3
-        else Route("economy", score, reasons, "standard")
-    )
+    if score >= 3:
+        return Route("standard", score, reasons, "frontier")
+    return Route("economy", score, reasons, "standard")

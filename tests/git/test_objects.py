@@ -8,8 +8,8 @@ from interlock.errors import InvalidInput, NotFound
 from interlock_git import refs, text, trees
 from interlock_git.locks import Locked, file_lock
 from interlock_git.merging import merge_trees
-from interlock_git.pin import pin_intent
 from interlock_git.process import GitError
+from interlock_git.refs import pin_intent
 from interlock_git.repo import NotARepository, discover, open_repo
 from tests.support import commit, git
 
