@@ -139,7 +139,7 @@ def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(plane
     threads, overtaken = set(), Event()
     steps |= {0: lambda: threads.add(current_thread()), 1: lambda: overtaken.wait(PATIENCE), 2: overtaken.set}
     answers(plane, [tool_request(n, "step", number=0) for n in range(300)])
-    assert len(threads) <= 3  # the pool also reads and writes the messages
+    assert len(threads) <= 2
     monkeypatch.setattr(server, "TURN_SECONDS", 0.01)
     said = by_id(answers(plane, [tool_request(n, "step", number=n) for n in (1, 2)]))
     assert said[1]["result"]["content"][0]["text"] == "true"

@@ -229,4 +229,5 @@ async def serve(service: Service, stdio: Stdio) -> None:
     handlers = Handlers(service, stdio)
     stdio.close_subscriptions = handlers.listener.close
     server = handlers.server()
+    stdio.start_reading()
     await server.run(stdio, stdio, server.create_initialization_options())

@@ -9,7 +9,9 @@ import json
 import logging
 import math
 import os
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -90,7 +92,10 @@ def _needs_handshake(request: types.JSONRPCRequest) -> bool:
 class Stdio(ObjectStream[SessionMessage]):
     def __init__(self, reading: BinaryIO, writing: BinaryIO) -> None:
         self._reading, self._writing = reading, writing
-        self._write_lock = asyncio.Lock()
+        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
+        self._line_wanted = threading.Semaphore(0)
+        # Writes must not block the loop, as a client may send many requests before it reads.
+        self._writer = ThreadPoolExecutor(1)
         # Sizes by id. An id is text, as a client may cancel 1 as "1", and a script may use one id throughout.
         self._unanswered: dict[str, list[int]] = {}
         self._unanswered_bytes = 0
@@ -109,7 +114,8 @@ class Stdio(ObjectStream[SessionMessage]):
             while self._unanswered_bytes >= MAX_UNANSWERED_BYTES:
                 self._answered.clear()
                 await self._answered.wait()
-            line = await anyio.to_thread.run_sync(self._read_line, abandon_on_cancel=True)
+            self._line_wanted.release()
+            line = await self._lines.get()
             self.ended = not line
             try:
                 if line and (message := _parse(line)):
@@ -121,9 +127,20 @@ class Stdio(ObjectStream[SessionMessage]):
             await anyio.sleep(0.01)
         raise anyio.EndOfStream
 
+    def start_reading(self) -> None:
+        """In a daemon thread, so that Ctrl-C need not wait for another line."""
+        threading.Thread(target=self._read_lines, args=[asyncio.get_running_loop()], daemon=True).start()
+
+    def _read_lines(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            while self._line_wanted.acquire():
+                loop.call_soon_threadsafe(self._lines.put_nowait, line := self._read_line())
+                if not line:
+                    return
+
     def _read_line(self) -> bytes:
         """A line, or the start of one that is too long. Empty when input ends."""
-        with suppress(ConnectionError):
+        with suppress(OSError):
             line = rest = self._reading.readline(MAX_BYTES + 1)
             while len(line) > MAX_BYTES and rest and not rest.endswith(b"\n"):
                 rest = self._reading.readline(2**16)
@@ -179,8 +196,7 @@ class Stdio(ObjectStream[SessionMessage]):
     async def _write(self, message: dict[str, Any]) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
         line = compact({"jsonrpc": "2.0"} | message)
-        async with self._write_lock:  # in a thread, as a client may send many requests before it reads
-            await anyio.to_thread.run_sync(self._write_line, line)
+        await asyncio.get_running_loop().run_in_executor(self._writer, self._write_line, line)
 
     def _write_line(self, line: bytes) -> None:
         with suppress(OSError):  # the client is gone, and its input ends next
