@@ -145,6 +145,22 @@ def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(plane
     assert said[1]["result"]["content"][0]["text"] == "true"
 
 
+def test_only_so_many_calls_run_at_once(plane, steps, monkeypatch):
+    monkeypatch.setattr(server, "TURN_SECONDS", 0.001)
+    monkeypatch.setattr(server, "MAX_RUNNING", 3)
+    running, peaks = set(), []
+
+    def slow():
+        running.add(current_thread())
+        Event().wait(0.05)
+        peaks.append(len(running))
+        running.remove(current_thread())
+
+    steps[0] = slow
+    answers(plane, [tool_request(n, "step", number=0) for n in range(10)])
+    assert len(peaks) == 10 and max(peaks) <= 3
+
+
 def test_a_script_that_uses_one_id_throughout_gets_every_answer(plane):
     lines = [tool_request(1, "claim_artifact", identifier=name, owner="ann") for name in "ABC"]
     assert ["result" in message for message in answers(plane, lines)] == [True] * 3

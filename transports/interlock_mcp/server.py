@@ -4,12 +4,12 @@ import asyncio
 import itertools
 import threading
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib import metadata
 from typing import Any
 
-import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -76,8 +76,8 @@ class Handlers:
     def __init__(self, service: Service, stdio: Stdio) -> None:
         self.service, self.stdio = service, stdio
         self.turns = Turns()
-        self.limiter = anyio.CapacityLimiter(MAX_RUNNING)
-        self.running: set[asyncio.Task[Answer]] = set()
+        self.worker = ThreadPoolExecutor(1)
+        self.running: set[asyncio.Future[Answer]] = set()
         self.resources = [Resource(verb) for verb in service.verbs if "uri" in verb.traits]
         self.bus = InMemorySubscriptionBus()
         self.listener = ListenHandler(self.bus)
@@ -109,12 +109,16 @@ class Handlers:
         name = hello.client_info.name[:100] if hello else "mcp"
         client = Client(name, lambda: self.stdio.ended or cancelled.is_set())
         call = partial(self.service.call, params.name, params.arguments or {}, progress, client)
-        task = asyncio.create_task(anyio.to_thread.run_sync(call, limiter=self.limiter))
-        self.running.add(task)
-        task.add_done_callback(self.running.discard)
-        task.add_done_callback(end_turn)
         try:
-            texts, failed = await asyncio.shield(task)
+            while len(self.running) >= MAX_RUNNING:
+                await asyncio.wait(self.running, return_when=asyncio.FIRST_COMPLETED)
+            if self.running:  # a slow call keeps its thread, which ends when that call does
+                self.worker.shutdown(wait=False)
+                self.worker = ThreadPoolExecutor(1)
+            self.running.add(future := loop.run_in_executor(self.worker, call))
+            future.add_done_callback(self.running.discard)
+            future.add_done_callback(end_turn)
+            texts, failed = await asyncio.shield(future)
         except asyncio.CancelledError:
             cancelled.set()
             raise
