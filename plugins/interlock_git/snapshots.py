@@ -5,8 +5,9 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 
 import attrs
 
@@ -25,10 +26,12 @@ _STATUS = (
     "--no-renames",
     "--ignore-submodules=none",
 )
+LARGE_BYTES = 1 << 18
 _BYTECODE = re.compile(r"\? (.*/)?__pycache__/[^/]+\.pyc")  # other caches ignore themselves
 _LAST_TREE = "interlock-tree"  # a fingerprint of the last reading, and the tree that it gave
 # During these, HEAD holds only part of the work.
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
+_PAUSED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer")
 
 
 class CannotSnapshot(InterlockError):
@@ -48,6 +51,7 @@ class _Reading:
     tree: str
     index: str = ""  # its version
     obstacle: tuple[str, str] | None = None  # work that the tree leaves out, and the way forward
+    lacks_blobs: bool = False
 
 
 _once: ContextVar[dict[Repo, _Reading | None]] = ContextVar("once")
@@ -109,19 +113,21 @@ def _differences(
     return present, absent
 
 
-def worktree_tree(repo: Repo, *, strict: bool = True) -> str:
+def worktree_tree(repo: Repo, *, strict: bool = True, store_large: bool = True) -> str:
     """The tree of the files as they are now, less ignored files, new `.pyc` caches and nested worktrees.
 
     With `strict`, work that a tree cannot hold raises CannotSnapshot. Without it, such work is left out,
     and a conflicted file is taken with its markers.
+    Without `store_large`, a file over `LARGE_BYTES` is hashed but its blob is not written: a local database
+    that changes with each command would otherwise fill the repository.
     """
-    return _reading(repo, strict=strict).tree
+    return _reading(repo, strict=strict, store_large=store_large).tree
 
 
 def require_can_snapshot(repo: Repo) -> None:
     """Raise what a strict `take_snapshot` would."""
     _require_finished(repo)
-    _reading(repo, strict=True)
+    _reading(repo, strict=True, store_large=False)
 
 
 def _require_finished(repo: Repo) -> None:
@@ -130,11 +136,12 @@ def _require_finished(repo: Repo) -> None:
             raise CannotSnapshot(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
 
 
-def _reading(repo: Repo, *, strict: bool) -> _Reading:
+def _reading(repo: Repo, *, strict: bool, store_large: bool = True) -> _Reading:
     once = _once.get({})
     reading = once.get(repo)
-    if reading is None or (reading.head, reading.index) != (repo.resolve("HEAD"), Index(repo).version()):
-        reading = _read(repo)
+    current = reading and (reading.head, reading.index) == (repo.resolve("HEAD"), Index(repo).version())
+    if not (reading and current) or (store_large and reading.lacks_blobs):
+        reading = _read(repo, store_large=store_large)
         if repo in once:
             once[repo] = reading
     if strict and reading.obstacle:
@@ -143,7 +150,7 @@ def _reading(repo: Repo, *, strict: bool) -> _Reading:
     return reading
 
 
-def _read(repo: Repo) -> _Reading:
+def _read(repo: Repo, *, store_large: bool) -> _Reading:
     obstacles: list[tuple[str, str]] = []
     with Index(repo).private() as index:
         skipped, _ = index.reveal()
@@ -156,20 +163,30 @@ def _read(repo: Repo) -> _Reading:
         if private := set(skipped).intersection(present):
             hint = "Undo the edit, or include it with `git update-index --no-skip-worktree FILE`."
             obstacles.append((f"{min(private)} is edited but marked skip-worktree", hint))
-        tree = _tree_with(index, [path for path in present if path not in private], absent)
-        return _Reading(head, tree, index.origin, next(iter(obstacles), None))
+        present = [path for path in present if path not in private]
+        large = [] if store_large else [path for path in present if _is_large(repo.root / path)]
+        tree = _tree_with(index, present, absent, large)
+        return _Reading(head, tree, index.origin, next(iter(obstacles), None), bool(large))
 
 
-def _tree_with(index: Index, present: list[str], absent: list[str]) -> str:
+def _is_large(file: Path) -> bool:
+    with suppress(OSError):
+        return file.lstat().st_size > LARGE_BYTES
+    return False
+
+
+def _tree_with(index: Index, present: list[str], absent: list[str], large: list[str]) -> str:
     """Staging costs as much as the index is large, so it is not done again for the same changes."""
     repo, fingerprint = index.repo, _fingerprint(index, present, absent)
-    known, _, tree = (read_cache(repo, _LAST_TREE) or "").partition(" ")
+    cache = f"{_LAST_TREE}-partial" if large else _LAST_TREE
+    known, _, tree = (read_cache(repo, cache) or "").partition(" ")
     if known == fingerprint and OBJECT_ID.fullmatch(tree) and repo.has_object(tree):
         return tree
-    index.stage(present=present, absent=absent)
+    index.stage(present=sorted(set(present).difference(large)), absent=absent)
+    index.update(large, "--add", "--remove", "--replace", "--info-only")
     tree = index.write_tree()
     if fingerprint and fingerprint == _fingerprint(index, present, absent):
-        write_cache(repo, _LAST_TREE, f"{fingerprint} {tree}")
+        write_cache(repo, cache, f"{fingerprint} {tree}")
     return tree
 
 
@@ -193,18 +210,29 @@ def _fingerprint(index: Index, present: list[str], absent: list[str]) -> str | N
     return hashlib.sha256(ascii(facts).encode()).hexdigest() if index.origin else None
 
 
+def merge_heads(repo: Repo) -> list[str]:
+    """The commits that an unfinished `git merge` is bringing in."""
+    with suppress(FileNotFoundError):
+        return (repo.git_dir / "MERGE_HEAD").read_text().split()
+    return []
+
+
+def is_busy(repo: Repo) -> bool:
+    """Whether git is in the middle of a merge, rebase, pick or bisect, so that HEAD must stay as it is."""
+    return any((repo.git_dir / name).exists() for name in (*_UNFINISHED, *_PAUSED))
+
+
 def take_snapshot(
     repo: Repo,
     name: str | None = None,
     *,
-    parents: Sequence[str] | Callable[[str, str], Sequence[str]] = (),
+    parents: Callable[[str, str], Sequence[str]] = lambda head, tree: (),
     message: str = "Snapshot of uncommitted work",
     strict: bool = True,
 ) -> Snapshot:
     """The worktree as a commit on top of HEAD, kept at `snapshot_ref(name)` if a name is given.
 
-    `parents` are further commits whose work is in the files, though HEAD may lack them; or a function
-    that picks those, given HEAD and the frozen tree.
+    Given HEAD and the files' tree, `parents` names further commits that the snapshot builds on.
     """
     if strict:
         _require_finished(repo)
@@ -215,9 +243,7 @@ def take_snapshot(
             raise CannotSnapshot(f"{repo.root} has no commit yet", hint="Make a first commit.")
         if repo.commit("HEAD") == head:  # otherwise the agent committed or pulled while we read
             break
-    merging = repo.git_dir / "MERGE_HEAD"
-    further = parents(head, tree) if callable(parents) else parents
-    tips = repo.independent([head, *(merging.read_text().split() if merging.exists() else ()), *further])
+    tips = repo.independent([head, *merge_heads(repo), *parents(head, tree)])
     last = repo.resolve(snapshot_ref(name)) if name else None
     if len(tips) == 1 and tree == repo.tree(tips[0]):
         commit = tips[0]
