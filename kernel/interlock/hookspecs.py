@@ -94,45 +94,11 @@ def interlock_promoted(tx: Tx, intent_id: str, version: int) -> None:
 def interlock_refresh_edits(
     plane: Plane, intent_ids: Sequence[str], patterns: Sequence[str], partly: Sequence[str]
 ) -> None:
-    """Bring these open intents' edits up to date (`interlock.edits.record_edits`) for these path patterns.
+    """Bring these intents' edits up to date (`admission.edits.record_edits`) for these path patterns.
 
     Runs outside any transaction, just before another intent asks to reserve those patterns. Under those in
     `partly` it asks only for symbols or regions, so only there does a change need its hunks.
     """
-
-
-@hookspec(firstresult=True)
-def interlock_admit_edit(plane: Plane, intent_id: str, files: Mapping[str, bytes | None]) -> str | None:
-    """Why an intent may not leave these files so in the plane's worktree; None admits the edit.
-
-    The files are by relative path, with None for a deletion. Runs outside any transaction, before the write.
-    """
-
-
-@hookspec
-def interlock_before_sync(plane: Plane, before: str, after: str, head: str) -> None:
-    """A sync is about to take the plane's worktree from one snapshot to another, and HEAD to `head`.
-
-    Runs outside any transaction. Raise an InterlockError to refuse it, with nothing changed.
-    """
-
-
-@hookspec(firstresult=True)
-def interlock_review_work(plane: Plane, intent_id: str) -> str | None:
-    """Read an agent's work afresh and say why it may not land yet; None if nothing stands in its way.
-
-    Runs outside any transaction, just before the work is frozen for landing and again once it has landed.
-    """
-
-
-@hookspec
-def interlock_work_failed(plane: Plane, intent_id: str, reason: str) -> None:
-    """An agent's latest snapshot failed its tests, and did not land. Runs outside any transaction."""
-
-
-@hookspec(firstresult=True)
-def interlock_work_from_afar(plane: Plane, intent_id: str) -> tuple[str, str] | None:
-    """Bring the work of an agent on another host into this clone, to land it: its snapshot, and its HEAD."""
 
 
 @hookspec

@@ -11,6 +11,9 @@ from interlock.errors import InvalidInput, WrongState
 from interlock.lifecycle.leases import kept_alive
 from interlock.lifecycle.records import LIVE, State, fetch, find, live
 from interlock.sandbox import operator_environment
+from interlock_agents.sessions import set_activity
+from interlock_work.agents import AGENTS
+from interlock_work.tables import Activity
 
 
 def _live_intents(plane: Plane, name: str) -> list[str]:
@@ -21,6 +24,12 @@ def _live_intents(plane: Plane, name: str) -> list[str]:
     if record.state not in LIVE and not (decision := resume(plane, name)).allowed:
         raise WrongState(f"{name} cannot have its scope back yet", hint=decision.guidance)
     return [name]
+
+
+def _note(plane: Plane, name: str, activity: Activity) -> None:
+    with plane.write() as tx:
+        if AGENTS.get(tx, name):
+            set_activity(tx, name, activity)
 
 
 def _run(plane: Plane, command: Sequence[str]) -> int:
@@ -54,4 +63,8 @@ def hold(
     if not (words := command[command[:1] == ["--"] :]):
         raise InvalidInput("there is no command to run", hint="Give it after `--`.")
     with kept_alive(plane, _live_intents(plane, name)):
-        return _run(plane, words)
+        _note(plane, name, Activity.WORKING)
+        try:
+            return _run(plane, words)
+        finally:
+            _note(plane, name, Activity.IDLE)

@@ -32,7 +32,7 @@ def check_commit(
     plane: Plane, *, index: Annotated[str, Param("The index that git is committing, if not the usual.")] = ""
 ) -> CommitVerdict:
     """Refuse staged changes that conflict with other agents' work or claims. See `init --pre-commit`."""
-    from interlock_agents.admission.gate import decide
+    from interlock_agents.decide import decide
 
     repo = repo_of(plane)
     # The disk is what lands, whatever part of a file is staged.

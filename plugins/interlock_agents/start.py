@@ -31,9 +31,10 @@ from interlock_git.worktrees import (
     list_worktrees,
     remove_worktree,
 )
-from interlock_land.agents import AGENTS, Agent, clone_id, is_local, worktree_of
 from interlock_land.settings import land_settings
-from interlock_land.targets import default_target, tip_of
+from interlock_work.agents import AGENTS, Agent, clone_id, is_local, worktree_of
+from interlock_work.enrolment import blocking_reasons
+from interlock_work.targets import default_target, tip_of, upstream_note
 
 BRANCH_PREFIX = "interlock/"
 _UNREADY = "interlock-unready"  # in a worktree's git directory, until it has its copies and set-up
@@ -51,16 +52,17 @@ class Started:
     decision: Decision
     copied: tuple[str, ...] = ()
     setup: sandbox.CommandResult | None = None
+    upstream: str = ""  # says so if the target is behind its upstream
 
 
 def _view(result: Started) -> str:
     if result.path is None:
-        reasons = dict.fromkeys(
-            conflict.reason for conflict in result.decision.conflicts if conflict.blocking
-        )
-        lines = [*list(reasons)[:5], result.decision.guidance]
+        lines = [*blocking_reasons(result.decision), result.decision.guidance]
         return "\n  ".join([f"{result.name} was not started:", *lines])
-    lines = [f"Started {result.name} from {result.target} at {result.base[:7]}."]
+    lines = [
+        f"Started {result.name} from {result.target} at {result.base[:7]}.",
+        *filter(None, [result.upstream]),
+    ]
     if result.setup and not result.setup.passed:
         failure = f"Its set-up command failed with status {result.setup.returncode}, so run it again there:"
         lines += [
@@ -123,7 +125,7 @@ def start(
             return result
         copied, setup = _provide(plane, worktree := open_repo(result.path), name)
         (worktree.git_dir / _UNREADY).unlink()
-    return attrs.evolve(result, copied=tuple(copied), setup=setup)
+    return attrs.evolve(result, copied=tuple(copied), setup=setup, upstream=upstream_note(repo, target))
 
 
 def _begin(plane: Plane, intent: ChangeIntent, tip: str, unready: ExitStack) -> Started:

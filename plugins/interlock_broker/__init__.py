@@ -1,6 +1,6 @@
 """The broker: a server that reads and writes a worktree on behalf of a worker that cannot reach it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
@@ -12,6 +12,12 @@ INTERLOCK_API = 1
 
 
 class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_admit_edit(
+        self, plane: "Plane", intent_id: str, files: Mapping[str, bytes | None]
+    ) -> str | None:
+        """A reason of your own why the broker may not write these files. None deletes a file."""
+
     @hookspec(firstresult=True)
     def interlock_current_intent(self, plane: "Plane") -> str | None:
         """The intent of the agent that works in the plane's worktree; None if you know of none."""

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from interlock.errors import InterlockError, WrongState, nearest
@@ -25,6 +26,7 @@ from interlock_broker.rights import Rights
 from interlock_broker.syncing import Syncer
 from interlock_git.repo import repo_of
 from interlock_observe.access import Observed
+from interlock_work.refresh import admit_write
 
 MAX_COMMANDS = 4
 _KEPT_REPLIES, _KEPT_BYTES = 32, 16 * 2**20
@@ -156,12 +158,13 @@ class Broker:
         return reply
 
     def _mutate(self, request: Request, rights: Rights) -> Reply:
-        hook, about = self.plane.host.hook, {"plane": self.plane, "intent_id": self.options.intent_id}
+        plane, name = self.plane, self.options.intent_id
+        ask_plugins = partial(plane.host.hook.interlock_admit_edit, plane=plane, intent_id=name)
         for _ in range(_TRIES):
             plan: Plan = getattr(Planner(self.guard, rights, self.options), request.op)(request)
             if plan.grant.contingent:
                 rights.promote(plan.effect.path, plan.grant.contingent)
-            elif denial := hook.interlock_admit_edit(**about, files=plan.files):
+            elif denial := ask_plugins(files=plan.files) or admit_write(plane, name, plan.files):
                 hint = "Here, a sync is the `sync` request: `interlock broker-call sync`, with those options."
                 raise Conflicting(denial, hint=hint)
             else:
@@ -240,7 +243,8 @@ def running(plane: Plane, options: Options, keys: Secrets) -> Iterator[Broker]:
         lease = stack.enter_context(sole_writer(plane, repo, options.writer_lease_seconds))
         disk = stack.enter_context(closing(Disk(repo.root, home(repo))))
         last = lifecycle.recover(plane, lease, disk, keys.broker_key)
-        head = lifecycle.expected_head(repo, last, options.intent_id, base)
-        guard = stack.enter_context(closing(Guard(repo, disk, head, notify=options.watch == "auto")))
+        head = lifecycle.expected_head(plane, repo, last, options.intent_id, base)
+        landed = partial(lifecycle.landed_commit, plane, options.intent_id)
+        guard = stack.enter_context(closing(Guard(repo, disk, head, landed, notify=options.watch == "auto")))
         journal = lifecycle.register(plane, options, keys, lease, guard, last)
         yield stack.enter_context(closing(Broker(plane, options, guard, journal)))

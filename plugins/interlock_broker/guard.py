@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -70,8 +70,11 @@ class _WatchedFiles:
 class Guard:
     """Where there is inotify, a check only reads its queue. Elsewhere it calls `stat` on each file."""
 
-    def __init__(self, repo: Repo, disk: Disk, base: str, *, notify: bool) -> None:
-        self.repo, self.disk, self.base = repo, disk, base
+    def __init__(
+        self, repo: Repo, disk: Disk, base: str, landed: Callable[[], str | None], *, notify: bool
+    ) -> None:
+        """`landed` gives the commit that last landed, which landing moves HEAD to."""
+        self.repo, self.disk, self.base, self._landed = repo, disk, base, landed
         self._head: _WatchedFiles | None = None
         self._check_head()
         self._inotify: Inotify | None = None
@@ -191,7 +194,9 @@ class Guard:
             )
         if branch := self.repo.branch():
             watched.seen |= _WatchedFiles([shared / "refs/heads" / branch]).seen
-        if self.repo.resolve("HEAD") != self.base:
+        if (head := self.repo.resolve("HEAD")) != self.base and head and head == self._landed():
+            self.adopt(head, self.tree.id)
+        if head != self.base:
             hint = "Put it back there, or amend the intent to pin it to the new commit."
             raise OutsideChange(f"HEAD of {self.repo.root} is not at the base, {self.base[:12]}", hint=hint)
         self._head = watched

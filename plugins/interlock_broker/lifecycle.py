@@ -22,6 +22,7 @@ from interlock_observe import sessions
 from interlock_observe.journal import INSTANCES, OPERATIONS, Attestation, Instance, entries_of, lineage
 from interlock_observe.keys import Key
 from interlock_observe.source import source_digest
+from interlock_work.agents import AGENTS
 
 
 def revive(plane: Plane, intent_id: str, states: Collection[State]) -> None:
@@ -68,11 +69,18 @@ def recover(plane: Plane, lease: Lease, disk: Disk, key: Key) -> Instance | None
     return last
 
 
-def expected_head(repo: Repo, last: Instance | None, intent_id: str, base: str) -> str:
-    """Where HEAD may be: at the intent's base, or where a sync by its last broker left it."""
+def landed_commit(plane: Plane, intent_id: str) -> str | None:
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, intent_id)
+    return agent.landed if agent else None
+
+
+def expected_head(plane: Plane, repo: Repo, last: Instance | None, intent_id: str, base: str) -> str:
+    """Where HEAD may be: at the intent's base, or where a landing or its last broker's sync left it."""
+    allowed = [landed_commit(plane, intent_id)]
     if last and (last.intent_id, last.attestation.base_commit) == (intent_id, base):
-        return last.expected_head if repo.resolve("HEAD") == last.expected_head else base
-    return base
+        allowed.append(last.expected_head)
+    return head if (head := repo.resolve("HEAD")) and head in allowed else base
 
 
 def _binary_digest() -> str:
@@ -103,7 +111,8 @@ def _unexplained(plane: Plane, last: Instance, guard: Guard, changed: set[str]) 
 def _continues_last_run(plane: Plane, last: Instance | None, options: Options, guard: Guard) -> bool:
     """Whether the work so far is the last run's. Raises unless it is, or there is none."""
     changed = guard.differences(guard.base_files)
-    if last and (last.intent_id, last.expected_head) == (options.intent_id, guard.base):
+    landed = landed_commit(plane, options.intent_id)
+    if last and last.intent_id == options.intent_id and guard.base in (last.expected_head, landed):
         if last.expected_tree_hash == guard.tree.id:
             return bool(changed) or last.session_id == options.session_id
         if changed:

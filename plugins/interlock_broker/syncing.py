@@ -16,6 +16,8 @@ from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree
 from interlock_observe.journal import Entry
 from interlock_observe.policy import ObservationPolicy
+from interlock_work.agents import agent_lock
+from interlock_work.sync_journal import finish_sync
 
 _PREPARE: ContextVar[Callable[[str, str, str], None] | None] = ContextVar("prepare", default=None)
 
@@ -38,8 +40,8 @@ def _must_be_brokered(plane: Plane) -> bool:
 
 def got_through(plane: Plane, intent_id: str, entry: Entry) -> bool:
     """Whether a sync that was cut short has happened. One that had begun on the files is finished first."""
-    plane.host.hook.interlock_review_work(plane=plane, intent_id=intent_id)
-    repo = repo_of(plane)
+    with agent_lock(repo := repo_of(plane), intent_id):
+        finish_sync(plane, repo, intent_id)
     return (worktree_tree(repo), repo.commit("HEAD")) == (entry.post_tree_hash, entry.post_head)
 
 

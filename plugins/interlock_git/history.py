@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -56,3 +57,20 @@ def behind_upstream(repo: Repo, branch: str) -> tuple[str, int]:
     listed = repo.text("for-each-ref", fields, "--", f"refs/heads/{branch}")
     found = re.search(rf"^refs/heads/{re.escape(branch)} (\S+) .*behind (\d+)$", listed, re.MULTILINE)
     return (found[1], int(found[2])) if found else ("", 0)
+
+
+def commit_time(repo: Repo, commit: str) -> float:
+    (found,) = repo.objects([commit])
+    stamp = found and re.search(rb"^committer .* (\d+) \S+$", found.content, re.MULTILINE)
+    return float(stamp[1]) if stamp else 0
+
+
+def copy_commit(repo: Repo, commit: str, tree: str, parents: Sequence[str]) -> str:
+    """The same message, author and dates on another tree and parents. A signature is left out."""
+    (found,) = repo.objects([commit])
+    assert found
+    header, _, message = found.content.partition(b"\n\n")
+    kept = re.findall(rb"^(?:author|committer|encoding) .*\n", header + b"\n", re.MULTILINE)
+    start = "".join([f"tree {tree}\n", *(f"parent {parent}\n" for parent in parents)]).encode()
+    content = b"".join([start, *kept, b"\n", message])
+    return repo.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=content).stdout.decode().strip()

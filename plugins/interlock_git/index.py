@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 
 import attrs
@@ -18,7 +17,6 @@ from interlock_git.trees import PRIVATE_INDEX, Entry
 _REFRESHED = "interlock-index-"  # a refreshed copy of one version of the index
 _NONE_HIDDEN = "interlock-plain"  # names a version of the index in which no file is hidden
 _MARKED = re.compile(rb"\0([^H\0]) ([^\0]+)")
-_DETAILED = re.compile(rb"(\d+) (\w+) (\d)\t([^\0]+)\0  ctime: .*\n  mtime: (\d+):(\d+)")
 
 
 def _version(path: str | Path) -> str:
@@ -172,22 +170,6 @@ def staged_only(repo: Repo) -> str | None:
     with Index(repo).private() as index:
         lines = index.status("--porcelain", "--no-renames", "-uno")
         return index.write_tree() if any(map(is_staged_only, lines)) else None
-
-
-def last_matched(repo: Repo, paths: Iterable[str]) -> dict[str, tuple[Entry, float]]:
-    """What is staged at each path, and the file's modification time when git last saw the two equal."""
-    return _last_matched(repo, tuple(paths), Index(repo).version())
-
-
-@lru_cache(maxsize=64)
-def _last_matched(repo: Repo, paths: tuple[str, ...], _version: str) -> dict[str, tuple[Entry, float]]:
-    found, wanted = {}, set(paths)
-    listed = repo.run("ls-files", "-z", "--stage", "--debug", "--", *_pathspecs(paths)).stdout
-    for mode, oid, stage, name, seconds, nanoseconds in _DETAILED.findall(listed):
-        if (path := os.fsdecode(name)) in wanted:
-            entry = Entry(mode.decode(), oid.decode() if stage == b"0" else "unmerged")
-            found[path] = entry, int(seconds) + int(nanoseconds) / 1e9
-    return found
 
 
 def write_cache(repo: Repo, name: str, line: str) -> None:

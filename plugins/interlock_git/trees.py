@@ -177,12 +177,6 @@ def _with_renames(repo: Repo, old: str, new: str) -> list[Delta]:
     return deltas
 
 
-def touched_since(repo: Repo, base: str, tip: str) -> set[str]:
-    """The paths that the commits between two change, even if a later one undoes the change."""
-    options = ("--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--end-of-options")
-    return set(split_nul(repo.run("log", *options, f"{base}..{tip}", "--").stdout)) if base != tip else set()
-
-
 def hunks(repo: Repo, old: str, new: str, deltas: Iterable[Delta]) -> dict[str, list[LineChange]]:
     """Zero-context hunks by path for `diff(repo, old, new)`, in one call. Binary files have none."""
     deltas = list(deltas)

@@ -2,12 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from interlock import hookimpl
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
 
 INTERLOCK_API = 1
+
+
+class Hookspecs:
+    @hookspec(firstresult=True)
+    def interlock_review_work(self, plane: "Plane", intent_id: str) -> str | None:
+        """A reason of your own why an agent may not land. Runs just before its snapshot is taken."""
+
+    @hookspec
+    def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:
+        """An agent's latest snapshot failed its tests, and did not land."""
 
 
 @hookimpl
@@ -18,10 +28,3 @@ def interlock_operations() -> dict[str, str]:
         "keygen": "interlock_land.signing:keygen",
         "verify-evidence": "interlock_land.verify_evidence:verify_evidence",
     }
-
-
-@hookimpl
-def interlock_own_work(plane: "Plane", intent_id: str) -> tuple[str, str] | None:
-    from interlock_land.own_work import own_work
-
-    return own_work(plane, intent_id)

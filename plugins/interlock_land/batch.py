@@ -1,10 +1,9 @@
 """Landing a batch: the sources that one `land` command puts on one target branch."""
 
 import os
-import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -17,21 +16,20 @@ from interlock.codec import pretty
 from interlock.errors import InterlockError, PluginError, StoreError, WrongState
 from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import LIVE, find
+from interlock.wording import clip, listing
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
-from interlock_git.reflog import bookmark
 from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
+from interlock_git.snapshots import read_once
+from interlock_git.trees import diff
 from interlock_land import runs
-from interlock_land.agents import AGENTS, Agent, clone_id, is_local
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
 from interlock_land.culprits import CulpritSearch
-from interlock_land.enrolling import admit_open, require_allowed
 from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_refused, waiting_for
-from interlock_land.markers import unsettled
 from interlock_land.merge import Merger
 from interlock_land.move_branch import Journal, JournalEntry, move_target
 from interlock_land.producers import order_workers
@@ -40,11 +38,17 @@ from interlock_land.repair import expand
 from interlock_land.report import Landing
 from interlock_land.settings import LandSettings
 from interlock_land.signing import Signer
-from interlock_land.sources import Source, frozen_worker
-from interlock_land.targets import tip_of
+from interlock_land.sources import Source, frozen_worker, require_shared_history
 from interlock_land.test_runs import Suite, TestCheckout
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_verify.model import Code
+from interlock_work import news
+from interlock_work.agents import AGENTS, Agent, clone_id, is_local
+from interlock_work.enrolment import admit_open, blocking_reasons
+from interlock_work.obstacles import with_markers
+from interlock_work.refresh import check_before_landing
+from interlock_work.tables import LAST_TESTS, LastTest
+from interlock_work.targets import tip_of
 
 MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
 P = ParamSpec("P")
@@ -63,6 +67,17 @@ def _or_refusal(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T 
 
 def _nothing_to_land(job: Job) -> Refusal:
     return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
+
+
+def _markers(job: Job, frozen: FrozenWorker, patch: bytes) -> Refusal | None:
+    changes = diff(job.repo, frozen.base, frozen.snapshot.tree) if b"\n+<<<<<<< " in patch else []
+    blobs = job.repo.blobs(side.oid for each in changes for side in (each.old, each.new) if side)
+    paths = with_markers(
+        frozen.worker.worktree or job.repo, changes, lambda _, e: blobs.get(e.oid if e else "")
+    )
+    hint = "Resolve them. If they are meant, give the file `conflict-marker-size=32` in .gitattributes."
+    reason = f"it has conflict markers in {listing(paths)}"
+    return Refusal(Result.CONFLICT, reason, hint, paths=tuple(paths)) if paths else None
 
 
 @attrs.define(kw_only=True)
@@ -91,7 +106,7 @@ class Batch:
     test: str | None
     settings: LandSettings
     push: bool = False
-    _frozen_at: dict[str, tuple[float, int | None]] = attrs.Factory(dict)  # time, reflog position
+    _trees: dict[str, str] = attrs.Factory(dict)  # by source, its files as they were last tested
     _notes: dict[str, str] = attrs.Factory(dict)
 
     def land(self) -> list[Landing]:
@@ -100,7 +115,7 @@ class Batch:
         try:
             for _ in range(MAX_ROUNDS):
                 if (landings := self._round()) is not None:
-                    self._update_agents(landings)
+                    self._note_tests(landings)
                     return landings
                 self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
             reason = f"{self.target} kept moving while the tests ran"
@@ -108,17 +123,34 @@ class Batch:
         finally:
             self._release_intents(not_live)
 
-    def _update_agents(self, landings: Sequence[Landing]) -> None:
-        """Admit any edits that an agent made during the tests, and tell an agent that failed."""
+    def _note_tests(self, landings: Sequence[Landing]) -> None:
+        """Keep each agent's result for `status`, and tell one that failed.
+
+        The tests' output is left out, as it may hold anything and the store may be shared.
+        """
         agents = {source.name for source in self.sources if source.agent}
-        for landing in landings:
-            if landing.landed and landing.name in agents:
-                with suppress(InterlockError):  # the landing stands, and the agent's next call says why
-                    self._review(landing.name)
-            elif landing.result is Result.FAILED and landing.name in agents:
-                with suppress(InterlockError):  # the report says so all the same
-                    tell = self.plane.host.hook.interlock_work_failed
-                    tell(plane=self.plane, intent_id=landing.name, reason=landing.reason)
+        for each in (each for each in landings if each.name in agents and each.name in self._trees):
+            failed, reason = each.result is Result.FAILED, clip(each.reason, 400)
+            result = (
+                "failed" if failed else "not_verified" if each.result is Result.NOT_VERIFIED else each.tests
+            )
+            with suppress(InterlockError), self.plane.write() as tx:  # the report says so all the same
+                if result != "not_run":
+                    LAST_TESTS.put(tx, LastTest(each.name, self._trees[each.name], reason, str(result)))
+                news.withdraw(tx, each.name, "landing_failed", "")
+                if failed:
+                    step = "Run `interlock sync`, then that command, and fix what fails."
+                    news.tell(
+                        tx,
+                        each.name,
+                        each.name,
+                        "landing_failed",
+                        f"Your work did not land: {reason}.\n{step}",
+                    )
+            if failed:
+                self.plane.host.hook.interlock_work_failed(
+                    plane=self.plane, intent_id=each.name, reason=each.reason
+                )
 
     def _release_intents(self, names: Sequence[str]) -> None:
         """Release the intents that were admitted only to land a branch that then did not land."""
@@ -174,7 +206,7 @@ class Batch:
         producers = {name for each in ordered.values() for name in each.needs}
         merger = _LandingMerger(job, checkout, producers=producers, dry_run=dry_run)
         eligible = {name: each for name, each in ordered.items() if name not in refusals}
-        reader = ChangeReader(job, merger, eligible, job.attempt_folder(number), partial(unsettled, job.repo))
+        reader = ChangeReader(job, merger, eligible, job.attempt_folder(number), partial(_markers, job))
         with kept_alive(job.plane, list(ordered)):
             read = {name: _or_refusal(reader.read, each) for name, each in eligible.items()}
             changes = drop_refused(read, refusals)
@@ -245,19 +277,24 @@ class Batch:
         return dict(sorted(frozen.items(), key=lambda item: item[1].objection is not None))
 
     def _freeze(self, job: Job, source: Source) -> FrozenWorker | Refusal:
-        self._frozen_at[source.name] = time.time(), bookmark(source.worktree) if source.worktree else None
         if source.agent and not (self.push or is_local(self.repo, source.agent)):
             raise WrongState("it works on another host", hint="Land it with --push, so that it learns of it.")
-        objections: list[Refusal | None] = []
-        snapshot = source.freeze(
-            self.plane, self.repo, lambda: objections.append(_or_refusal(self._review, source.name))
-        )
-        self._notes[source.name] = source.left_behind(snapshot, self.target)
-        frozen, objection = frozen_worker(job, self._worker(source), snapshot), next(iter(objections), None)
-        return attrs.evolve(frozen, objection=objection) if frozen.unlanded else _nothing_to_land(job)
+        with read_once(source.worktree) if source.worktree else nullcontext():
+            objection = _or_refusal(self._review, source.agent) if source.agent else None
+            snapshot = source.snapshot(self.plane, self.repo)
+        require_shared_history(job, source.name, snapshot)
+        frozen = frozen_worker(job, self._worker(source), snapshot, source.bases(job, snapshot))
+        self._trees[source.name] = snapshot.tree
+        self._notes[source.name] = source.note(job, frozen.bases)
+        if not (frozen.unlanded or frozen.bases.reverts):
+            return _nothing_to_land(job)
+        return attrs.evolve(frozen, objection=objection)
 
     def _admit(self, job: Job, name: str) -> None:
-        require_allowed(admit_open(self.plane, name, self.target, job.tip))
+        if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:
+            reasons = " ".join(blocking_reasons(decision))
+            message = f"its intent holds nothing, and cannot be admitted now. {reasons}"
+            raise WrongState(message, hint=decision.guidance)
 
     def _waived(self, name: str) -> tuple[Code, ...]:
         """Work lands from any base, and the changes that an intent requires need to land only once."""
@@ -265,9 +302,12 @@ class Batch:
             landed = (agent := AGENTS.get(tx, name)) and agent.landed
         return ("stale_base", "missing_declared_change", "contract_missing") if landed else ("stale_base",)
 
-    def _review(self, name: str) -> Refusal | None:
+    def _review(self, agent: Agent) -> Refusal | None:
         """Have the edits on disk admitted, as the hooks may not have seen them all."""
-        problem = self.plane.host.hook.interlock_review_work(plane=self.plane, intent_id=name)
+        ask_plugins = partial(
+            self.plane.host.hook.interlock_review_work, plane=self.plane, intent_id=agent.name
+        )
+        problem = check_before_landing(self.plane, agent) or ask_plugins()
         reason, _, details = (problem or "").partition("\n")
         return Refusal(Result.CONFLICT, reason, details=details) if problem else None
 
@@ -321,4 +361,4 @@ class Batch:
         if worktree and snapshot.commit != snapshot.head:
             place = str(worktree.root)
             enrol = Agent(name, place, worktree.branch(), self.target, frozen.base, clone=clone_id(self.repo))
-        return JournalEntry(landing, snapshot.commit, snapshot.head, *self._frozen_at[name], enrol)
+        return JournalEntry(landing, snapshot.commit, frozen.base, enrol)

@@ -21,7 +21,6 @@ from interlock_git.repo import OBJECT_ID, Repo, open_repo
 from interlock_git.scratch import permanent_checkout
 from interlock_git.trees import commit_tree
 from interlock_land import runs
-from interlock_land.agents import agent_at
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
 from interlock_land.culprits import CulpritSearch
 from interlock_land.evidence import Attempt, Merge, StoppedReason
@@ -31,11 +30,14 @@ from interlock_land.producers import order_workers
 from interlock_land.repair import expand
 from interlock_land.settings import land_settings
 from interlock_land.signing import Method, Signer
-from interlock_land.sources import Source, frozen_worker
+from interlock_land.sources import Source, frozen_worker, require_shared_history
 from interlock_land.test_runs import Suite, TestCheckout
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_observe.policy import ObservationPolicy
 from interlock_verify.repair import INTEGRATE
+from interlock_work.agents import agent_at
+from interlock_work.history import merge_base
+from interlock_work.tables import Bases
 
 DEFAULT_RUNS = ".claim-plane/runs"
 MAX_ATTEMPTS = 100
@@ -244,10 +246,12 @@ def _freeze(job: Job, worker: Worker) -> FrozenWorker:
     with job.plane.read() as tx:
         agent = agent_at(tx, worktree.root)
     source = Source(name, worktree, agent=agent if agent and agent.name == name else None)
-    snapshot = source.freeze(job.plane, worktree)
+    snapshot = source.snapshot(job.plane, worktree)
     if worktree.common_dir != job.repo.common_dir:
         fetch_commit(job.repo, worktree, snapshot.commit)
-    return frozen_worker(job, worker, snapshot)
+    require_shared_history(job, name, snapshot)
+    base = merge_base(job.plane, [job.tip], [snapshot.commit])  # a run goes by ancestry alone
+    return frozen_worker(job, worker, snapshot, Bases(snapshot.head, job.tip, (snapshot.commit,), base, base))
 
 
 def _result(job: Job, results: list[AttemptResult], stopped: StoppedReason) -> RunResult:

@@ -14,6 +14,7 @@ from interlock_git.snapshots import Snapshot
 from interlock_land.signing import Method, Signer
 from interlock_land.test_runs import Status, Suite
 from interlock_observe.policy import ObservationPolicy
+from interlock_work.tables import Bases
 
 T = TypeVar("T")
 
@@ -62,6 +63,7 @@ class FrozenWorker:
 
     worker: Worker
     snapshot: Snapshot
+    bases: Bases
     unlanded: frozenset[str]  # its commits that the target lacks
     objection: "Refusal | None" = None  # why an agent's edits on disk were not admitted
     base: str = ""  # its own changes start here, after the target's and its producers'
@@ -74,7 +76,6 @@ class FrozenWorker:
         return self.worker.name
 
 
-Work = FrozenWorker  # only for markers.py
 Group = tuple[FrozenWorker, ...]  # lands together or not at all: one worker, or several that need each other
 
 

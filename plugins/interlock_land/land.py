@@ -21,7 +21,7 @@ from interlock_land.report import Landing, LandReport, view
 from interlock_land.settings import LandSettings, land_settings
 from interlock_land.signing import Method
 from interlock_land.sources import Source, find_source
-from interlock_land.targets import default_target, tip_of
+from interlock_work.targets import default_target, tip_of, upstream_note
 
 
 @operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
@@ -50,8 +50,8 @@ def land(
 ) -> LandReport:
     """Merge work onto its target branch, test that exact tree, and move the branch if it passes.
 
-    Commits, edits and untracked files all land, and the worktrees are left as they are. What fails is left
-    out with the reason, and the rest lands.
+    Commits, edits and untracked files all land, and are committed on the agent's branch; its files
+    stay as they are. What fails is left out with the reason, and the rest lands.
     """
     repo = repo_of(plane)
     if not names:
@@ -87,8 +87,12 @@ def land(
             repo.auto_gc()
     # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
     results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]
+    notes = filter(None, (upstream_note(repo, target) for target in dict.fromkeys(r.target for r in results)))
     return LandReport(
-        [r.name for r in results if r.landed], [r.name for r in results if not r.landed], results
+        [r.name for r in results if r.landed],
+        [r.name for r in results if not r.landed],
+        results,
+        " ".join(notes),
     )
 
 

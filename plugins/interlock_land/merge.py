@@ -12,6 +12,8 @@ from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Job, Refusal, Result
 from interlock_land.test_runs import TestCheckout
 from interlock_merge.commits import MergedTree, merge_commits
+from interlock_work.history import merge_base
+from interlock_work.obstacles import UNMERGED, stops_landing
 
 
 @attrs.define
@@ -29,14 +31,17 @@ class Merger:
         return self.excluded.get(worker.name) or self._steps[key]
 
     def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
-        job, snapshot = self.job, worker.snapshot
+        job, snapshot, bases = self.job, worker.snapshot, worker.bases
         if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
             return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree)
         names = ("+".join([job.target, *before][:4]) + "+..." * (len(before) > 3), worker.name)
-        merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order)
+        base = merge_base(job.plane, [onto, *bases.theirs[1:]], [snapshot.commit, *bases.ours])
+        merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
         return self._refusal(merged, before) or self._commit(onto, worker, merged, order)
 
     def _refusal(self, merged: MergedTree, before: Sequence[str]) -> Refusal | None:
+        if not stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.job.tests.commands)):
+            return None
         if conflicts := merged.conflicts:
             paths = list(
                 dict.fromkeys(path for each in conflicts for path in (each.path, each.related) if path)
@@ -45,18 +50,16 @@ class Merger:
             for each in conflicts[:20]:
                 place = each.path + f":{each.line}" * bool(each.line)
                 shown.append(f"{place}: {each.message.removeprefix(f'{place}: ')}\n{each.span}".rstrip())
-            unmerged = any(each.kind in ("text", "tree", "lockfile") for each in conflicts)
+            unmerged = any(each.kind in UNMERGED for each in conflicts)
             sync = "interlock sync" + " --markers" * unmerged
             hint = f"Settle it in its worktree after `{sync}`, then land it again."
             reason = f"it conflicts in {listing(paths)}"
             return Refusal(Result.CONFLICT, reason, hint, "\n".join(shown), tuple(paths), tuple(before))
-        if merged.trials and not self.job.tests.commands:
-            paths = sorted({trial.path for trial in merged.trials})
-            reason = f"it merges in {listing(paths)} only by a trial, and no tests are set to vouch for that"
-            details = "\n".join(f"{trial.path}:{trial.line}: {trial.reason}" for trial in merged.trials[:20])
-            hint = "Give a test command with --test, or as `test` in .interlock.toml."
-            return Refusal(Result.CONFLICT, reason, hint, details, tuple(paths), tuple(before))
-        return None
+        paths = sorted({trial.path for trial in merged.trials})
+        reason = f"it merges in {listing(paths)} only by a trial, and no tests are set to vouch for that"
+        details = "\n".join(f"{trial.path}:{trial.line}: {trial.reason}" for trial in merged.trials[:20])
+        hint = "Give a test command with --test, or as `test` in .interlock.toml."
+        return Refusal(Result.CONFLICT, reason, hint, details, tuple(paths), tuple(before))
 
     def _commit(self, onto: str, worker: FrozenWorker, merged: MergedTree, order: int) -> Step | Refusal:
         repo, parents, tree = self.job.repo, [onto, worker.snapshot.commit], merged.marked_tree

@@ -1,5 +1,7 @@
 """Moving the target branch. A journal lets the next landing finish one that was killed."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -7,7 +9,7 @@ import attrs
 from interlock import Plane, load
 from interlock.audit import log
 from interlock.codec import pretty, read_json
-from interlock.errors import StoreError
+from interlock.errors import InterlockError, StoreError
 from interlock.files import write_durably
 from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, State, find
@@ -16,19 +18,24 @@ from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
 from interlock_git.remote import Remote
 from interlock_git.repo import Repo
-from interlock_land.agents import AGENTS, Agent, dependants
 from interlock_land.push import confirm_push
 from interlock_land.report import Landing
+from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local
+from interlock_work.history import lent_by
+from interlock_work.refresh import refresh, retry_if_outdated, with_landings
+from interlock_work.tables import drop_landed_work, renamed
 
 
 @attrs.frozen
 class JournalEntry:
     landing: Landing
     snapshot: str
-    head: str
-    frozen_at: float
-    log: int | None  # the position in the reflog of HEAD at `frozen_at`
+    base: str = ""  # where its own changes start
     enrol: Agent | None = None  # a worktree that lands uncommitted work becomes this agent
+
+    @staticmethod
+    def reshape(data: object) -> object:
+        return renamed(data, head=None, frozen_at=None, log=None)
 
 
 @attrs.frozen
@@ -90,33 +97,35 @@ def _reached_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
 
 
 def _record(plane: Plane, repo: Repo, journal: Journal, entry: JournalEntry) -> None:
-    name = entry.landing.name
+    """Note the landing on the agent, and commit its snapshot on its branch. This can be done twice."""
+    name, snapshot = entry.landing.name, entry.snapshot
     with plane.read() as tx:
-        known = AGENTS.get(tx, name)
-        taken_in = [*known.carried, *known.holds.values()] if known else []
-        lent = [other.holds[name] for other in dependants(tx, name)]
-    if known and (known.landed, known.landed_at) == (entry.snapshot, entry.frozen_at):
-        return  # by a landing that was then killed
-    # An agent may have synced while its tests ran; what it took in then is not part of this landing.
-    within = {c for c in (*taken_in, *lent) if repo.resolve(c) and repo.is_ancestor(c, entry.snapshot)}
+        lent = [commit for commit in lent_by(tx, name) if repo.has_object(commit)]
+    landed = repo.merged_into(snapshot, lent) if lent else set()
     with plane.write() as tx:
-        if agent := AGENTS.get(tx, name) or entry.enrol:
-            moved = attrs.evolve(
-                agent,
-                base=entry.snapshot,
-                landed=entry.snapshot,
-                landed_head=entry.head,
-                landed_at=entry.frozen_at,
-                landed_log=entry.log,
-                carried=tuple(commit for commit in agent.carried if commit not in within),
-                holds={producer: held for producer, held in agent.holds.items() if held not in within},
-            )
-            AGENTS.put(tx, moved)
-        for other in dependants(tx, name):
-            if other.target == journal.target and (held := other.holds[name]) in within:
-                holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
-                AGENTS.put(tx, attrs.evolve(other, holds=holds, carried=(*other.carried, held)))
-        record = find(tx, name)
-        if record and record.state in (*LIVE, State.EXPIRED):
-            set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
-        log(tx, "work_landed", name, record.owner if record else None, entry.landing)
+        agent, record = AGENTS.get(tx, name) or entry.enrol, find(tx, name)
+        if not (
+            agent and agent.landings and agent.landings[-1].commit == journal.new and agent.landed == snapshot
+        ):
+            if agent:
+                change = [Landed(entry.base, snapshot, journal.new)] * bool(
+                    entry.base and agent.target == journal.target
+                )
+                AGENTS.put(
+                    tx,
+                    attrs.evolve(
+                        with_landings(agent, *change), landed=snapshot, carried=(*agent.carried, snapshot)
+                    ),
+                )
+            for other in dependants(tx, name):
+                if other.target == journal.target and other.holds[name] in landed:
+                    holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
+                    AGENTS.put(tx, attrs.evolve(other, holds=holds))
+            if record and record.state in (*LIVE, State.EXPIRED):
+                set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
+            if agent and not is_local(repo, agent):  # its own host commits the snapshot, and reads its files
+                drop_landed_work(tx, name)
+            log(tx, "work_landed", name, record.owner if record else None, entry.landing)
+    if agent and is_local(repo, agent):
+        with suppress(InterlockError), agent_lock(repo, name):  # else the agent's next call does this
+            retry_if_outdated(partial(refresh, plane, agent, read=True))

@@ -8,10 +8,9 @@ from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import State, find
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff, edit_tree
-from interlock_land.agents import AGENTS, LOANS
 from interlock_land.job import FrozenWorker, Group, Job
-from interlock_land.ordering import in_order, reachable
-from interlock_merge.commits import common_base
+from interlock_work.agents import AGENTS, LOANS, landing_order, reachable
+from interlock_work.history import merge_base
 
 
 def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
@@ -21,14 +20,14 @@ def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
         wanted[name], follows[name] = _producers(job, frozen, batch)
     needs = {name: frozenset(wanted[name].intersection(batch)) for name in batch}
     groups = []
-    for names in in_order(list(batch), needs, follows):
+    for names in landing_order(list(batch), needs, follows):
         below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
         group, stages = [], _stages(job, [batch[name] for name in names]) if len(names) > 1 else {}
         for name in names:
             frozen, absent = batch[name], frozenset(wanted[name].difference(batch))
-            base = _own_base(job, frozen.snapshot.commit, below)
+            base = _own_base(job, frozen, frozen.snapshot.commit, below)
             if stages:
-                base = _with_others_files(job, base, frozen.snapshot, _own_paths(job, name, stages, below))
+                base = _with_others_files(job, base, frozen.snapshot, _own_paths(job, frozen, stages, below))
             group.append(
                 attrs.evolve(frozen, base=base, needs=needs[name], absent=absent, follows=follows[name])
             )
@@ -42,27 +41,25 @@ def _producers(
     """Those that a worker needs, in this batch or not, and those in the batch that it should follow."""
     # A branch that was cut from another, or merged it, holds its work as surely as after a sync.
     others = frozen.unlanded - {frozen.snapshot.head}
-    needs = {name for name, other in batch.items() if other.snapshot.head in others and other is not frozen}
     with job.plane.read() as tx:
-        agent = AGENTS.get(tx, frozen.name)
+        owners = {loan.commit: loan.producer for loan in LOANS.scan(tx)}  # its HEAD may be a borrowed commit
+        heads = {name: other.snapshot.head for name, other in batch.items() if other is not frozen}
+        needs = {name for name, head in heads.items() if head in others and owners.get(head, name) == name}
+        is_agent = AGENTS.get(tx, frozen.name) is not None
         edges = outgoing(tx, frozen.name)
         for producer in (edge.depends_on_intent_id for edge in edges if edge.dependency_kind == "explicit"):
             record, other = find(tx, producer), AGENTS.get(tx, producer)
             done = (other and other.landed) or (record and record.state is State.COMPLETED)
             if producer in batch or not done:
                 needs.add(producer)
-    if agent:
-        needs |= {producer for producer, held in agent.holds.items() if _is_unlanded(job, held)}
+    needs.update(frozen.bases.holds if is_agent else ())
     return needs, frozenset(edge.depends_on_intent_id for edge in edges).intersection(batch)
 
 
-def _is_unlanded(job: Job, commit: str) -> bool:
-    return not (job.repo.resolve(commit) and job.repo.is_ancestor(commit, job.tip))
-
-
-def _own_base(job: Job, snapshot: str, producers: Sequence[str]) -> str:
-    """A commit with all that the snapshot took from the target and its producers, and nothing else."""
-    return common_base(job.plane, [snapshot], [job.tip, *producers]) or job.tip
+def _own_base(job: Job, frozen: FrozenWorker, commit: str, producers: Sequence[str]) -> str:
+    """A commit with all that one of a worker's took from the target and its producers, and nothing else."""
+    ours = [commit, *(frozen.bases.ours if commit == frozen.snapshot.commit else ())]
+    return merge_base(job.plane, ours, [*frozen.bases.theirs, *producers])
 
 
 def _stages(job: Job, ring: Sequence[FrozenWorker]) -> dict[str, set[str]]:
@@ -75,13 +72,19 @@ def _stages(job: Job, ring: Sequence[FrozenWorker]) -> dict[str, set[str]]:
     return {each.name: stages[each.name] | ({each.snapshot.commit} - taken) for each in ring}
 
 
-def _own_paths(job: Job, name: str, stages: Mapping[str, set[str]], producers: Sequence[str]) -> set[str]:
+def _own_paths(
+    job: Job, frozen: FrozenWorker, stages: Mapping[str, set[str]], producers: Sequence[str]
+) -> set[str]:
     """In a ring nobody comes first, so a change belongs to the member whose snapshot first had it."""
-    others = sorted(commit for member, commits in stages.items() if member != name for commit in commits)
+    others = sorted(
+        commit for member, commits in stages.items() if member != frozen.name for commit in commits
+    )
     paths = set()
-    for stage in stages[name]:
+    for stage in stages[frozen.name]:
         held = [other for other in others if other != stage and job.repo.is_ancestor(other, stage)]
-        paths |= {delta.path for delta in diff(job.repo, _own_base(job, stage, [*producers, *held]), stage)}
+        paths |= {
+            delta.path for delta in diff(job.repo, _own_base(job, frozen, stage, [*producers, *held]), stage)
+        }
     return paths
 
 

@@ -2,29 +2,16 @@
 
 from contextlib import suppress
 
-import attrs
-
 from interlock import Plane
 from interlock.errors import WrongState
-from interlock.tables import Table
 from interlock_git.branches import advance_branch
 from interlock_git.checkout import WouldOverwrite
 from interlock_git.refs import interlock_ref
 from interlock_git.remote import Remote, git_settings
 from interlock_git.repo import Repo
 from interlock_git.snapshots import snapshot_ref
-from interlock_land.targets import tip_of
-
-
-@attrs.frozen
-class Pushed:
-    """The last commit that a landing put on the remote's branch. A host that lacks it knows to fetch."""
-
-    branch: str
-    commit: str
-
-
-PUSHED = Table("land.pushed", Pushed, key=lambda pushed: (pushed.branch,))
+from interlock_work.other_hosts import PUSHED, Pushed
+from interlock_work.targets import tip_of
 
 
 def remote_for(plane: Plane, repo: Repo, *, push: bool) -> Remote | None:

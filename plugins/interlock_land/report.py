@@ -29,7 +29,7 @@ class Landing:
     regenerated: tuple[str, ...] = ()
     reason: str = ""
     hint: str = ""
-    note: str = ""  # on work that it landed earlier and no longer has
+    note: str = ""  # on earlier work of its that was reverted, or that its branch no longer has
     details: str = ""  # failing output, or both sides of a conflict
     findings: tuple[Finding, ...] = ()
     evidence_path: str | None = None
@@ -41,6 +41,7 @@ class LandReport:
     landed: list[str]
     not_landed: list[str]
     results: list[Landing]
+    upstream: str = ""  # says so if a target is behind its upstream
 
 
 def _landed(landing: Landing) -> list[str]:
@@ -72,4 +73,4 @@ def view(report: LandReport) -> str:
             lines.append(f"{target} is now at {str(done.commit)[:7]}; {tests}.")
         if evidence and any(landing.result is not Result.NOTHING_TO_LAND for landing in landings):
             lines.append(f"Evidence: {evidence}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *filter(None, [report.upstream])])

@@ -1,7 +1,6 @@
 """What a NAME given to `land` stands for: an agent, a worktree or a branch."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import attrs
@@ -10,14 +9,18 @@ from interlock import Plane
 from interlock.errors import NotFound, WrongState, nearest
 from interlock.wording import listing
 from interlock_git.refs import branch_tip
-from interlock_git.repo import Repo, discover, open_repo
-from interlock_git.snapshots import Snapshot, read_once, take_snapshot
+from interlock_git.repo import Repo, open_repo
+from interlock_git.snapshots import Snapshot, take_snapshot
 from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
-from interlock_land.agents import AGENTS, Agent, agent_at, is_local, snapshot_of, turn_of, worktree_of
-from interlock_land.discards import Fate, fate_of_landed
 from interlock_land.job import FrozenWorker, Job, Worker
-from interlock_land.targets import branches, tip_of
+from interlock_work.agents import AGENTS, Agent, agent_at, agent_lock, is_local, local_worktree
+from interlock_work.history import commits_beyond, find_bases
+from interlock_work.refresh import follow_git
+from interlock_work.sharing import remote_snapshot
+from interlock_work.tables import Bases
+from interlock_work.targets import branches
+from interlock_work.work import snapshot_of
 
 
 @attrs.frozen
@@ -27,60 +30,55 @@ class Source:
     revision: str | None = None  # the branch; all there is to land when there is no worktree
     agent: Agent | None = None
 
-    def left_behind(self, snapshot: Snapshot, target: str) -> str:
-        """What to say if its files have lost work that it landed. Raises if that may be meant to land."""
-        agent, repo = self.agent, self.worktree
-        if not (agent and repo and agent.landed) or repo.is_ancestor(agent.landed, snapshot.commit):
-            return ""
-        fork = repo.merge_base(agent.landed, snapshot.commit)
-        if fork is None or not repo.is_ancestor(agent.landed, tip_of(repo, target)):
-            return ""
-        differing = {delta.path for delta in diff(repo, agent.landed, snapshot.tree)}
-        paths = listing([delta.path for delta in diff(repo, fork, agent.landed) if delta.path in differing])
-        if fate_of_landed(repo, agent, snapshot.head, snapshot.tree) is Fate.UNCLEAR:
-            raise WrongState(
-                f"what it landed in {paths} is gone from its worktree: tidied away, or meant to be undone?",
-                hint="Run `interlock sync` there to bring it back. To undo it, commit, then undo it again.",
-            )
-        how = "To take it back, run `interlock sync`, then undo it."
-        return paths and f"Its worktree lacks earlier work in {paths}, which stays on {target}. {how}"
-
-    def freeze(self, plane: Plane, repo: Repo, review: Callable[[], object] = lambda: None) -> Snapshot:
-        """An agent's `review` comes first, and one reading of the files serves both."""
+    def snapshot(self, plane: Plane, repo: Repo) -> Snapshot:
+        """Its commits, edits and untracked files as one commit."""
+        if self.agent and not is_local(repo, self.agent):
+            return remote_snapshot(plane, self.agent)[0]
         if self.agent:
-            return _freeze_agent(plane, repo, self.agent, review)
+            with agent_lock(repo, self.name):  # in the middle of a sync, its files and branch disagree
+                return snapshot_of(plane, follow_git(plane, self.agent).agent)[0]
         if self.worktree:
             return take_snapshot(self.worktree, message=f"Work of {self.name}")
         commit = repo.commit(str(self.revision))
         return Snapshot(commit, repo.tree(commit), commit)
 
+    def bases(self, job: Job, snapshot: Snapshot) -> Bases:
+        """Against the job's target, which may have some of the work under other commits."""
+        with job.plane.read() as tx:
+            agent = AGENTS.get(tx, self.name) if self.agent else None
+        agent = agent or Agent(self.name, "", None, job.target, snapshot.head)
+        head = snapshot.head if self.worktree else snapshot.commit
+        return find_bases(job.plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=job.tip)[0]
 
-def _freeze_agent(plane: Plane, repo: Repo, agent: Agent, review: Callable[[], object]) -> Snapshot:
-    def latest() -> Agent:  # a repair may have synced since
-        with plane.read() as tx:
-            return AGENTS.get(tx, agent.name) or agent
+    def note(self, job: Job, bases: Bases) -> str:
+        """What a person would not expect of the work that this agent landed before."""
+        if bases.reverted_by:
+            return f"This includes its earlier work, which {bases.reverted_by[:7]} had reverted."
+        last = self.agent and next(
+            (each for each in reversed(self.agent.landings) if not each.borrowed), None
+        )
+        if not (last and all(map(job.repo.has_object, (last.before, last.after)))):
+            return ""
+        if any(
+            job.repo.is_ancestor(commit, each)
+            for commit in (last.after, last.commit)
+            for each in bases.parents
+        ):
+            return ""
+        paths = listing([delta.path for delta in diff(job.repo, last.before, last.after)])
+        how = "To take it back, run `interlock sync`, then undo it."
+        return f"Its branch lacks earlier work in {paths}, which stays on {job.target}. {how}"
 
-    if not is_local(repo, before := latest()):
-        review()
-        found = plane.host.hook.interlock_work_from_afar(plane=plane, intent_id=agent.name)
-        commit, head = plane.host.require(found, "a way to reach another host's work")
-        return Snapshot(commit, repo.tree(commit), head)
-    with read_once(worktree_of(before)) as forget:
-        review()
-        # Between the halves of a sync, its files would hold work that its record does not name.
-        with turn_of(repo, agent.name):
-            if (now := latest()) != before:
-                forget()
-            return snapshot_of(plane, now)
+
+def require_shared_history(job: Job, name: str, snapshot: Snapshot) -> None:
+    if not job.repo.merge_bases(snapshot.commit, job.tip):
+        hint = "Run `git fetch --unshallow`." if job.repo.shallow else f"Start the work from {job.target}."
+        raise WrongState(f"{name} shares no history with {job.target}", hint=hint)
 
 
-def frozen_worker(job: Job, worker: Worker, snapshot: Snapshot) -> FrozenWorker:
-    """Raises unless the snapshot has a merge base with the target."""
-    repo = job.repo
-    if not repo.merge_bases(snapshot.commit, job.tip):
-        hint = "Run `git fetch --unshallow`." if repo.shallow else f"Start the work from {job.target}."
-        raise WrongState(f"{worker.name} shares no history with {job.target}", hint=hint)
-    return FrozenWorker(worker, snapshot, frozenset(repo.commits_since(job.tip, snapshot.commit)))
+def frozen_worker(job: Job, worker: Worker, snapshot: Snapshot, bases: Bases) -> FrozenWorker:
+    unlanded, copied = (commits_beyond(job.repo, job.tip, each) for each in ([snapshot.commit], bases.copied))
+    return FrozenWorker(worker, snapshot, bases, unlanded - copied)
 
 
 def find_source(plane: Plane, repo: Repo, name: str) -> Source:
@@ -107,13 +105,7 @@ def find_source(plane: Plane, repo: Repo, name: str) -> Source:
 
 
 def _of_agent(agent: Agent) -> Source:
-    worktree = discover(Path(agent.worktree))
-    return Source(
-        agent.name,
-        worktree if worktree and str(worktree.root) == agent.worktree and is_local(worktree, agent) else None,
-        None,
-        agent,
-    )
+    return Source(agent.name, local_worktree(agent), None, agent)
 
 
 def _of_worktree(plane: Plane, worktree: Worktree) -> Source:

@@ -16,7 +16,6 @@ from interlock_git.trees import SUBMODULE, diff, patch
 from interlock_land.evidence import WorkerEvidence, write_document, write_patch
 from interlock_land.job import FrozenWorker, Job, Refusal, Result
 from interlock_land.merge import Merger
-from interlock_land.ordering import reachable
 from interlock_land.runs import file_name
 from interlock_land.test_runs import Status, TestResult
 from interlock_observe.policy import Observation, observe_worker
@@ -24,6 +23,7 @@ from interlock_verify.acceptance import AcceptanceRun
 from interlock_verify.collecting import collect
 from interlock_verify.model import Code, Manifest, Report
 from interlock_verify.verifier import verify
+from interlock_work.agents import reachable
 
 
 @attrs.frozen

@@ -29,6 +29,11 @@ MAX_SPAN_LINES = 60
 _OURS_TO_MERGE = ("unspecified", "set", "text", "interlock")
 _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 _OF_CONTENT = ("CONFLICT (contents)", "CONFLICT (binary)")
+_PLAIN_WORDS = {
+    "CONFLICT (contents)": "its versions cannot be merged as text",
+    "CONFLICT (binary)": "its versions are binary, and cannot be merged as text",
+    "CONFLICT (file/directory)": "one has it as a file, and the other as a folder",
+}
 # By the ids of the three versions. None stands for a binary file.
 _FILE_MERGES: LRUCache[object, FileMerge | None] = LRUCache(
     8_000_000, lambda merge: 10_000 + len(merge.content if merge else b"")
@@ -194,7 +199,7 @@ class _Merge:
         return False
 
     def _may_have_moved(self, side: Overlay, folder: str) -> bool:
-        """Git takes a folder whose files have all moved for renamed, and refuses a new file in the old one."""
+        """Git takes a folder whose files have all moved for renamed, and refuses a new file in it."""
         deleted = (path for path, entry in side.files.items() if entry is None)
         gone = self._repo.objects([f"{side.start}:{folder}"], contents=False) == [None]
         return gone or any(path.startswith(f"{folder}/") for path in deleted)
@@ -299,7 +304,7 @@ class _Merge:
                     f"{self._names[side]} deleted {message.paths[-1]}, which {self._names[1 - side]} {verb}"
                 )
         detail = _COMMIT_ID.sub("one side", message.text.partition("): ")[2] or message.text)
-        detail = "its versions cannot be merged as text" if message.kind in _OF_CONTENT else detail
+        detail = _PLAIN_WORDS.get(message.kind, detail)
         return f"{' and '.join(self._names)} both changed {path}: {detail}"
 
     def _read_for_checks(self, deltas: Sequence[Delta]) -> dict[str, bytes]:

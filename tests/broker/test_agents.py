@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.admission.for_plugins import admit_for
-from interlock_agents.sync import journal
 from interlock_broker import syncing
 from interlock_observe.journal import OPERATIONS
+from interlock_work import sync_journal as journal
+from interlock_work.refresh import admit_write
 from tests.broker.harness import killed
 from tests.support import commit, git, write
 
@@ -30,11 +30,11 @@ def started(site, **options):
 def test_brokered_writes_are_admitted_as_edits(site):
     started(site)
     other = site.plane.at(site.plane.start("other").path)
-    assert admit_for(other, "other", {"a.py": b"x = 2\n\n\ny = 1\n"}) is None
+    assert admit_write(other, "other", {"a.py": b"x = 2\n\n\ny = 1\n"}) is None
     (other.cwd / "a.py").write_text("x = 2\n\n\ny = 1\n")
     site.refused("replace_lines", "other", path="a.py", start_line=1, end_line=1, content="x = 3\n")
     site.ok("replace_lines", path="a.py", start_line=4, end_line=4, content="y = 3\n")
-    assert "w" in admit_for(other, "other", {"a.py": b"x = 2\n\n\ny = 2\n"})
+    assert "w" in admit_write(other, "other", {"a.py": b"x = 2\n\n\ny = 2\n"})
 
 
 def test_an_agent_comes_back_after_a_lapse_and_after_landing(site, later):
@@ -57,7 +57,7 @@ def test_an_agent_comes_back_after_a_lapse_and_after_landing(site, later):
 def edit(site, name, files):
     """Another agent's admitted edit."""
     other = site.plane.at(site.plane.start(name).path)
-    assert admit_for(other, name, {path: text.encode() for path, text in files.items()}) is None
+    assert admit_write(other, name, {path: text.encode() for path, text in files.items()}) is None
     write(other.cwd, files)
     return other
 
@@ -125,7 +125,7 @@ def test_a_sync_cannot_uncover_an_ignored_file(site):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("step", ["carry_out", "update_files", "_conclude", "close_entry"])
+@pytest.mark.parametrize("step", ["_fetch_submodules", "update_files", "_move_branch", "close_entry"])
 @pytest.mark.parametrize("ending", ["kill", "error"])
 def test_a_sync_that_is_cut_short_ends_wholly_before_or_wholly_after(site, monkeypatch, step, ending):
     main = started(site)
@@ -151,7 +151,10 @@ def test_a_sync_that_is_cut_short_ends_wholly_before_or_wholly_after(site, monke
     else:
         work()
     names = {entry["name"] for entry in site.ok("list_dir")["entries"]}
-    assert names & {"b.py", "c.py", "mine.py"} == {"mine.py", *["b.py", "c.py"] * (step != "carry_out")}
+    assert names & {"b.py", "c.py", "mine.py"} == {
+        "mine.py",
+        *["b.py", "c.py"] * (step != "_fetch_submodules"),
+    }
     site.accepted()
 
 

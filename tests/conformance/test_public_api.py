@@ -20,10 +20,6 @@ PUBLIC = {
     owner: re.findall(r"`(\w+)`", names)
     for owner, names in re.findall(r"^\| `([\w.]+)` \| (.+) \|$", SECTION, re.M)
 }
-STILL_IN_THE_KERNEL = {
-    f"interlock_{name}"
-    for name in ("admit_edit", "before_sync", "review_work", "work_failed", "work_from_afar", "find_secrets")
-}
 
 
 def hooks_called(package):
@@ -63,7 +59,7 @@ def test_the_manual_and_the_examples_import_only_listed_names():
 
 def test_the_kernel_declares_only_hooks_that_it_calls():
     uncalled = hooks_declared(hookspecs) - hooks_called("interlock")
-    assert uncalled - STILL_IN_THE_KERNEL == {"interlock_operations"}  # `Host.register` calls it
+    assert uncalled == {"interlock_operations"}  # `Host.register` calls it
 
 
 @pytest.mark.parametrize("name", first_party())

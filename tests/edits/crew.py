@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from interlock_agents.admission.gate import decide
+from interlock_agents.decide import decide
 from interlock_agents.events import Event, Moment, Reply, Touch
 from tests.support import git, write
 

@@ -4,13 +4,12 @@ import re
 from functools import cache
 
 from interlock.lifecycle.records import LIVE, find
-from interlock_agents.state.news import CONFLICT, undelivered
-from interlock_agents.state.tables import VERSIONS
 from interlock_git.repo import discover, repo_of
 from interlock_git.trees import commit_tree
-from interlock_land.agents import AGENTS, inherited, snapshot_of
-from interlock_land.ordering import in_order, reachable
 from interlock_merge.commits import merge_commits
+from interlock_work.agents import AGENTS, inherited, landing_order, reachable, snapshot_of
+from interlock_work.news import CONFLICT, undelivered
+from interlock_work.tables import VERSIONS
 from tests.support import git
 
 TOKEN = re.compile(r"tok\d+z")
@@ -96,7 +95,7 @@ class Referee:
         needs = {name: self.holds(name) for name in self.heard}
         self.vouched = [name for name in live if reachable(needs, name) <= sound]
         onto = self.tip
-        for group in in_order(self.vouched, needs, dict.fromkeys(self.vouched, ())):
+        for group in landing_order(self.vouched, needs, dict.fromkeys(self.vouched, ())):
             for name in group:
                 onto = self.merge(onto, self._snapshot(live[name]), name)
 

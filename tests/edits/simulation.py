@@ -20,8 +20,7 @@ from unittest import mock
 from interlock import Plane
 from interlock.errors import WrongState
 from interlock_agents.events import Moment
-from interlock_agents.merging import large_files
-from interlock_agents.sync import journal
+from interlock_work import sync_journal as journal
 from tests.edits.crew import Hand
 from tests.edits.referee import TOKEN, Referee
 from tests.support import commit, git, write
@@ -44,7 +43,6 @@ class Simulation:
         self.random, self.numbers = random.Random(seed), itertools.count()
         self.repo, self.clock, self.story, self.counts = folder / "repo", 0, [], Counter()
         self.clingy = seed % 2 == 0  # these runs are full of dependants and rings
-        self.large = 0 if seed % 3 == 0 else large_files.WORTHWHILE  # so take the short cuts for large files
         self.repo.mkdir()
         git(self.repo, "init", "-q", "-b", "main")
         tested = folder / "tested"
@@ -198,7 +196,7 @@ class Simulation:
 
     def kill_sync(self, hand):
         self.event(hand, Moment.READ, "one.py")
-        step = self.random.choice(["update_files", "_conclude", "Index", "log"])
+        step = self.random.choice(["update_files", "_move_branch", "_stage_the_rest", "log"])
         other = self.random.choice([each.name for each in self.hands if each is not hand])
         self.say("kill", hand.name, other, step)
         with mock.patch.object(journal, step, side_effect=Killed), suppress(Killed):
@@ -270,7 +268,7 @@ class Simulation:
         with self.plane.read() as tx:
             kind, now = type(tx), type(tx).now
         clock = mock.patch.object(kind, "now", lambda tx: now(tx) + self.clock)
-        with self.plane, clock, mock.patch.object(large_files, "WORTHWHILE", self.large):
+        with self.plane, clock:
             try:
                 for _ in range(steps):
                     self.step()

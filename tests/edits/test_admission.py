@@ -7,7 +7,8 @@ from unittest.mock import Mock
 import attrs
 
 from interlock_agents.events import Moment, Reply
-from interlock_agents.state.tables import VERSIONS
+from interlock_work.refresh import admit_write
+from interlock_work.tables import VERSIONS
 from tests.edits.crew import CART, Hand, lands
 from tests.support import commit, git, write
 
@@ -38,10 +39,9 @@ def test_a_conflicting_edit_is_denied_with_the_other_change_and_a_sync_that_work
     assert "name.upper().strip()" in (repo / "cart.py").read_text()
 
 
-def test_edits_in_one_function_are_admitted_and_both_agents_hear_once(plane, repo, ann, bob):
+def test_edits_in_one_function_are_admitted_and_nobody_is_interrupted(plane, repo, ann, bob):
     ann.edit("cart.py", "def total(prices)", "def total(prices, discount=0)")
-    assert "ann also changes total in cart.py" in bob.edit("cart.py", "(prices)", "(prices, tip=0)").context
-    assert "bob also changes total in cart.py" in ann.news()
+    assert bob.edit("cart.py", "(prices)", "(prices, tip=0)") == SILENT
     assert bob.edit("cart.py", "ceil(amount)", "ceil(amount) + tip") == SILENT
     assert ann.news() == ""
     lands(plane, "ann", "bob")
@@ -116,7 +116,7 @@ def test_a_shell_write_that_conflicts_blocks_only_its_owner(plane, ann, bob):
     assert ann.edit("cart.py", "21", "23") == SILENT
     assert "--markers" in bob.edit("cart.py", "title", "upper").denial
     assert "ann" in plane.land(["bob"]).results[0].reason
-    assert "admitted again" in bob.edit("cart.py", "22", "20").context
+    assert bob.edit("cart.py", "22", "20") == bob.edit("cart.py", "title", "upper") == SILENT
 
 
 def test_a_shell_write_that_merges_holds_others_to_it(ann, bob):
@@ -212,11 +212,9 @@ def test_replies_are_bounded_and_the_rest_follows(ann, bob):
 
 def test_a_brokered_write_is_admitted_as_an_edit(plane, ann, bob):
     ann.edit("cart.py", "20", "21")
-    admit, at = plane.host.hook.interlock_admit_edit, plane.at(bob.root)
-    assert "sync --with ann" in admit(
-        plane=at, intent_id="bob", files={"cart.py": CART.replace("20", "22").encode()}
-    )
-    assert admit(plane=at, intent_id="bob", files={"notes.txt": b"mine\n"}) is None
+    at = plane.at(bob.root)
+    assert "sync --with ann" in admit_write(at, "bob", {"cart.py": CART.replace("20", "22").encode()})
+    assert admit_write(at, "bob", {"notes.txt": b"mine\n"}) is None
     write(bob.root, {"notes.txt": "mine\n"})
     assert ann.edit("notes.txt", "note 3", "three").denial
 
@@ -243,11 +241,3 @@ def test_a_long_name_in_any_script_can_lend_its_work(plane, repo, bob):
     other = Hand.unstarted(plane, name := "機能" * 20)
     other.edit("notes.txt", "note 3", "three")
     assert bob.sync(name).depends_on == (name,)
-
-
-def test_news_that_edits_merge_is_not_given_once_they_conflict(plane, repo, ann, bob):
-    ann.edit("cart.py", "sum(prices)", "sum(prices, 0)")
-    bob.edit("cart.py", "math.ceil(amount)", "math.floor(amount)")
-    write(ann.root, ann.changed("cart.py", "math.ceil(amount)", "math.trunc(amount)"))
-    told = ann.event(Moment.AFTER_SHELL).context
-    assert "does not merge" in told and "carry on" not in told

@@ -73,13 +73,33 @@ def test_activity_renews_the_lease_and_so_does_a_long_command(plane, ann, later)
     assert plane.intent("ann").state == "expired"
 
 
-def test_a_lapsed_agent_blocks_nobody_and_loses_nothing(ann, bob, later):
-    ann.write(ann.changed("cart.py", "20", "21") | ann.changed("notes.txt", "note 3", "three"))
+def test_idle_work_keeps_its_place_and_its_agent_hears_nothing_of_the_lease(plane, ann, bob, later):
+    ann.edit("cart.py", "20", "21")
+    later(6 * 24 * 3600)
+    assert plane.intent("ann").state == "expired"
+    assert "sync --with ann" in bob.edit("cart.py", "20", "22").denial
+    assert ann.news() == ""
+    assert plane.land(["ann"]).landed == ["ann"]
+
+
+def test_nobody_reserves_a_file_from_under_idle_work_until_a_week_has_passed(plane, ann, declare, later):
+    cid = Hand.start(plane, "cid", scope=["notes.txt"])
+    ann.edit("cart.py", "20", "21")
+    cid.edit("notes.txt", "note 3", "three")
     later(901)
-    assert bob.edit("cart.py", "20", "22").denial is None
-    told = ann.news()
-    assert "lapsed" in told
-    assert "sync --with bob --markers" in told
+    assert declare("one", "cart.py").kind == declare("two", "*.txt").kind == "serialize"
+    assert declare("free", "report.py").allowed
+    later(7 * 24 * 3600)
+    assert declare("three", "cart.py", "notes.txt").allowed
+
+
+def test_work_that_is_idle_for_a_week_warns_and_loses_nothing(ann, bob, later):
+    ann.write(ann.changed("cart.py", "20", "21") | ann.changed("notes.txt", "note 3", "three"))
+    later(7 * 24 * 3600 + 901)
+    reply = bob.edit("cart.py", "20", "22")
+    assert reply.denial is None and "ann has been idle for over a week" in reply.context
+    assert bob.edit("cart.py", "22", "23") == SILENT
+    assert "sync --with bob --markers" in ann.news()
     assert "RATE = 21" in ann.text("cart.py")
     assert bob.edit("notes.txt", "note 3", "drei").denial
 

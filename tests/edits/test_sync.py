@@ -12,8 +12,9 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.status.overview import overview
-from interlock_agents.sync import journal
 from interlock_git import objects
+from interlock_work import branch
+from interlock_work import sync_journal as journal
 from tests.edits.crew import CART, Hand, lands
 from tests.mcp.clients import Session
 from tests.support import BIN, cli, commit, git, write
@@ -76,7 +77,7 @@ def test_a_producer_wins_over_its_dependant_who_is_told(plane, repo, ann, bob):
     bob.edit("cart.py", "21", "22")
     ann.edit("notes.txt", "note 3", "three")
     ann.edit("notes.txt", "note 9", "nine")
-    assert bob.news().count("ann has changed") == 1
+    assert bob.news() == ""
     assert ann.edit("cart.py", "21", "30").denial is None
     assert "`interlock sync --with ann --markers`" in bob.news()
     bob.sync("ann", markers=True)
@@ -182,7 +183,7 @@ def test_mistakes_are_named(plane, ann, bob):
 KILLER = """
 import os, signal, sys
 from interlock import Plane
-from interlock_agents.sync import journal
+from interlock_work import sync_journal as journal
 setattr(journal, sys.argv[1], lambda *a, **k: os.kill(os.getpid(), signal.SIGKILL))
 Plane.open().sync(with_=["ann"])
 """
@@ -196,7 +197,7 @@ def ahead(repo, ann, bob):
     bob.edit("cart.py", "title", "upper")
 
 
-@pytest.mark.parametrize("step", ["update_files", "swap_ref", "Index", "log"])
+@pytest.mark.parametrize("step", ["update_files", "move_head", "_stage_the_rest", "log"])
 def test_a_killed_sync_is_finished_by_the_next_event(plane, repo, bob, ahead, step):
     killed = subprocess.run([sys.executable, "-c", KILLER, step], cwd=bob.root, env=os.environ)
     assert killed.returncode == -signal.SIGKILL
@@ -280,7 +281,7 @@ def test_a_sync_that_runs_out_of_room_says_so_and_is_finished_later(repo, bob):
 def test_an_edit_made_after_a_sync_wrote_its_files_is_no_conflict(repo, bob, monkeypatch):
     commit(repo, {"cart.py": CART.replace("20", "25")})
     with monkeypatch.context() as patch, pytest.raises(InterlockError, match="stopped halfway"):
-        patch.setattr(journal, "swap_ref", Mock(side_effect=OSError("locked")))
+        patch.setattr(branch, "swap_ref", Mock(side_effect=OSError("locked")))
         bob.sync()
     write(bob.root, bob.changed("cart.py", "25", "26"))
     assert bob.news() == ""
@@ -310,21 +311,17 @@ def test_pruning_the_repository_does_not_stop_an_agent_with_two_producers(plane,
     assert bob.sync(without=["cid"]).files == ("notes.txt",)
 
 
-def test_a_producers_new_file_that_is_cleaned_away_comes_back_once(plane, repo, ann, bob):
-    ann.write(
-        ann.changed("cart.py", "20", "21") | ann.changed("notes.txt", "note 3", "three") | {"a.txt": "a\n"}
-    )
+def test_borrowed_work_is_committed_so_tidying_cannot_touch_it(plane, repo, ann, bob):
+    ann.write(ann.changed("cart.py", "20", "21") | {"a.txt": "a\n"})
+    bob.edit("notes.txt", "note 3", "three")
     bob.sync("ann")
-    bob.edit("notes.txt", "three", "note 3")
-    assert "a.txt, which had gone" in bob.shell({}, "clean", "-fq")
-    assert bob.text("a.txt") == "a\n"
-    assert "will land as your change" in bob.shell({"a.txt": None})
-    ann.edit("cart.py", "21", "20")
-    ann.edit("report.py", "report(", "summary(")
-    bob.sync("ann")
-    assert not (bob.root / "a.txt").exists()
+    assert git(bob.root, "status", "--short") == "M notes.txt"
+    assert git(ann.root, "status", "--short").split("\n") == ["M cart.py", "?? a.txt"]
+    assert bob.shell({}, "clean", "-fdq") == bob.shell({}, "stash", "-qu") == ""
+    assert bob.text("a.txt") == "a\n" and "RATE = 21" in bob.text("cart.py")
+    bob.write({"a.txt": None})
     lands(plane, "ann", "bob")
-    assert git(repo, "diff", "--name-only", "main@{1}", "main") == "report.py"
+    assert git(repo, "diff", "--name-only", "main@{1}", "main") == "cart.py"
 
 
 def test_work_stays_its_authors_when_those_who_passed_it_on_back_other_work_out(plane, repo, ann, bob):
@@ -337,7 +334,8 @@ def test_work_stays_its_authors_when_those_who_passed_it_on_back_other_work_out(
     dot.write({"dot.txt": "mine\n"})
     bob.sync(without=["ann"])
     cid.sync(without=["ann"])
-    assert dot.sync(without=["cid"]).files == ("cid.txt",)
+    done = dot.sync(without=["cid"])
+    assert (done.files, done.depends_on) == (("cid.txt",), ("ann", "bob"))
     lands(plane, "ann", "bob", "dot")
     assert {path.stem for path in repo.glob("*.txt")} == {"a", "bob", "dot", "notes"}
 

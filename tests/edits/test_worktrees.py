@@ -3,7 +3,7 @@
 from interlock import Plane
 from interlock_agents.events import Moment, Reply, Touch
 from interlock_agents.status.overview import overview
-from interlock_land.agents import AGENTS
+from interlock_work.agents import AGENTS
 from tests.edits.crew import Hand, lands
 from tests.support import git, intent
 

@@ -9,6 +9,7 @@ import pytest
 from interlock import InterlockError, Plane
 from interlock_agents.upkeep.clean import _view
 from interlock_git import repo as repo_module
+from interlock_work.refresh import admit_write
 from tests.hooks.support import after_shell, started
 from tests.support import commit, git, intent, write
 
@@ -155,7 +156,7 @@ def test_an_agent_may_be_named_by_its_folder(plane, landed):
 
 def test_a_landing_that_was_taken_off_the_target_keeps_the_worktree(plane, repo, landed):
     git(repo, "reset", "-q", "--hard", "HEAD@{1}")
-    assert "its work is not in main" in plane.clean().kept[0].reason
+    assert "its work was reverted on main" in plane.clean().kept[0].reason
 
 
 def test_each_landed_worktree_costs_two_runs_of_git(plane, landed, monkeypatch):
@@ -168,14 +169,14 @@ def test_each_landed_worktree_costs_two_runs_of_git(plane, landed, monkeypatch):
         repo_module, "run", lambda *given, **more: runs.append(given[1]) or run(*given, **more)
     )
     assert len(plane.clean(dry_run=True).removed) == 2
-    assert sorted(runs) == ["check-ignore", "ls-files", "rev-list", *["status"] * 4, "worktree"]
+    assert sorted(runs) == ["check-ignore", "ls-files", *["status"] * 4, "worktree"]
 
 
 def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_name(plane, monkeypatch):
     started(plane, "alice", {"a.py": "a = 1\n"})
     started(plane, "bob", {"b.py": "b = 1\n"})
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr("interlock_agents.sync.journal.update_files", lambda *_: sys.exit())
+        patch.setattr("interlock_work.sync_journal.update_files", lambda *_: sys.exit())
         plane.sync(with_=["alice"], agent="bob")
     plane.clean(["bob"], drop=True)
     again = started(plane, "bob", {"c.py": "c = 1\n"})
@@ -204,9 +205,7 @@ def test_it_prunes_what_belongs_to_no_agent_unless_that_is_unlanded_work(plane, 
 
 def test_the_edits_of_a_finished_writer_that_was_no_agent_are_forgotten(plane, repo):
     plane.admit(intent("writer", "a.txt", base=git(repo, "rev-parse", "HEAD")))
-    assert (
-        plane.host.hook.interlock_admit_edit(plane=plane, intent_id="writer", files={"a.txt": b"x"}) is None
-    )
+    assert admit_write(plane, "writer", {"a.txt": b"x"}) is None
     assert plane.clean().pruned == {}
     plane.release_intent("writer")
     assert [plane.clean().pruned, plane.clean().pruned] == [{"worktree record": 1}, {}]

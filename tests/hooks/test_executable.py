@@ -184,7 +184,7 @@ def test_a_crash_is_a_printable_warning_and_a_large_payload_starts_no_server(
         raise RuntimeError("in \x1b[2J.py")
 
     sent = payload("claude", repo, repo / "a.py", "x" * client.MAX_SERVED)
-    monkeypatch.setattr("interlock_agents.admission.gate.decide", crash)
+    monkeypatch.setattr("interlock_agents.decide.decide", crash)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(sent.encode())))
     monkeypatch.setattr("sys.argv", ["interlock-hook", "claude"])
     monkeypatch.setattr("os.isatty", lambda _: False)

@@ -6,14 +6,20 @@ import pytest
 
 from interlock import Plane
 from interlock.codec import dump
+from interlock_agents.events import Moment
+from interlock_agents.status.agents import Worktrees
 from interlock_agents.status.brief import abridge
 from interlock_agents.status.overview import overview
 from interlock_agents.status.report import FileWork, Overlap
 from interlock_agents.status.view import render
-from interlock_agents.status.worktrees import Worktrees
 from interlock_merge.results import Tier
+from tests.edits.crew import Hand
 from tests.hooks.support import BOB, after_shell, rivals, started
 from tests.support import commit, git, intent, write
+
+CHECKS = "interlock_merge.trees.check_merge"
+PARSES = "interlock_agents.status.overview.own_footprint"
+READS = "interlock_agents.status.agents.worktree_tree"
 
 
 @pytest.fixture
@@ -27,18 +33,21 @@ def shown(plane, monkeypatch):
 
 
 def test_it_shows_work_meetings_waits_and_what_can_land(plane, repo, shown):
-    _, bob = rivals(plane)
+    alice, bob = rivals(plane)
     write(bob, {"shop.py": BOB})
     after_shell(plane, bob)
     carol = started(plane, "carol", {"new.py": "def fresh(): ...\n"}, task="Add a thing\nin detail")
+    for folder in (alice, bob, carol):
+        Hand(plane, folder).news()
+        Hand(plane, folder).event(Moment.STOP)
     plane.at(carol).sync(with_=["alice"])
     plane.claim("docs/", owner="writer", claim_type="scope")
     plane.admit(intent("manual", "docs/a.md", base=git(repo, "rev-parse", "HEAD")))
     assert set(shown()) >= {
-        "alice can land",
+        "alice idle <1m can land +1 -1",
         "~ shop.py total",
-        "bob cannot land",
-        "carol lands after alice Add a thing",
+        "bob idle <1m cannot land +1 -1",
+        "carol idle <1m lands after alice +1 -0 Add a thing",
         "+ new.py fresh",
         "alice + bob conflict shop.py total",
         "manual waits for writer docs/a.md",
@@ -72,12 +81,12 @@ def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch):
     assert [file.path for file in next(views).agents[0].files] == ["a.py"]
 
 
-def test_those_who_only_share_a_file_get_one_line(plane, repo, shown):
+def test_overlaps_that_merge_are_only_counted(plane, repo, shown):
     text = "".join(f"line {number}\n" for number in range(12))
     commit(repo, {"notes.txt": text})
     for number in (1, 5, 9):
         write(started(plane, f"a{number}"), {"notes.txt": text.replace(f"line {number}\n", "new\n")})
-    assert [line for line in shown() if "merges" in line] == ["3 pairs merges notes.txt"]
+    assert [line for line in shown() if "merge" in line] == ["3 overlaps merge"]
 
 
 def test_a_brief_status_is_bounded_and_starts_with_the_caller_and_those_it_meets(plane):
@@ -101,8 +110,8 @@ def test_a_brief_status_is_bounded_and_starts_with_the_caller_and_those_it_meets
 
 
 def spy(monkeypatch, name):
-    """The arguments of each call to a function in a module of status, such as "trials.add"."""
-    module, function = f"interlock_agents.status.{name}".rsplit(".", 1)
+    """The arguments of each call to a function that is given by its full name."""
+    module, function = name.rsplit(".", 1)
     calls, real = [], getattr(import_module(module), function)
     monkeypatch.setattr(f"{module}.{function}", lambda *a, **k: calls.append(a) or real(*a, **k))
     return calls
@@ -119,12 +128,13 @@ def crowd_in_one_file(plane, count):
 
 def test_only_what_has_changed_is_parsed_and_merged_again(plane, repo, monkeypatch):
     text, folders = crowd_in_one_file(plane, 4)
-    merges, parses = spy(monkeypatch, "trials.add"), spy(monkeypatch, "sighting.symbols_changed")
+    merges, parses = spy(monkeypatch, CHECKS), spy(monkeypatch, PARSES)
     first = plane.status()
     assert (len(first.order), len(first.overlaps), len(merges), len(parses)) == (4, 6, 3, 4)
     assert plane.status() == first
+    assert (len(merges), len(parses)) == (3, 4)
     commit(repo, {"elsewhere.txt": "x"})
-    assert plane.status().order == first.order and (len(merges), len(parses)) == (3, 4)
+    assert plane.status().order == first.order and len(parses) == 4
 
     write(folders[3], {"shared.py": text.replace("return 0", "return True")})
     after = plane.status()
@@ -157,7 +167,7 @@ def test_a_watch_rereads_at_once_what_a_hook_saw_and_the_rest_in_turn(plane, mon
         return [agent.name for agent in overview(plane, worktrees=worktrees).agents if agent.files]
 
     assert busy() == []
-    reads = spy(monkeypatch, "worktrees.worktree_tree")
+    reads = spy(monkeypatch, READS)
     for folder in folders:
         write(folder, {f"{folder.name}.txt": "x"})
     after_shell(plane, folders[2])
@@ -166,12 +176,14 @@ def test_a_watch_rereads_at_once_what_a_hook_saw_and_the_rest_in_turn(plane, mon
 
 
 def test_finished_agents_are_not_read_as_they_pile_up(plane, monkeypatch, shown):
-    monkeypatch.setattr("interlock_agents.status.roll.MOST_FINISHED", 1)
+    monkeypatch.setattr("interlock_agents.status.agents.MOST_FINISHED", 1)
     folders = [started(plane, name, {f"{name}.txt": "x"}) for name in "abc"]
     for name in "abc":
         plane.land([name])
-    reads = spy(monkeypatch, "worktrees.worktree_tree")
-    assert shown()[0] == "c landed" and shown()[1].startswith("2 more finished earlier") and len(reads) == 2
+    reads = spy(monkeypatch, READS)
+    assert (
+        shown()[0] == "c landed <1m" and shown()[1].startswith("2 more finished earlier") and len(reads) == 2
+    )
     write(folders[0], {"a.txt": "more"})
     assert plane.status(all_=True).order == plane.at(folders[0]).status().order == (("a",),)
     git(folders[0], "add", "a.txt")
@@ -188,7 +200,9 @@ def test_a_crowd_fits_the_terminal_and_overlaps_left_out_are_counted(plane, monk
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("LINES", "24")
     text = render(attrs.evolve(status, agents=(*crowd, *status.agents))).decode()
-    assert text.count("\n") < 24 and all(part in text for part in ("202 can land", "n150", "and 2 more"))
+    assert text.count("\n") < 24 and all(
+        part in text for part in ("202 can land", "n150", "3 overlaps merge")
+    )
 
 
 def test_in_a_crowd_a_brief_status_reads_those_that_it_names_or_that_have_no_hooks(plane, monkeypatch):
@@ -197,26 +211,23 @@ def test_in_a_crowd_a_brief_status_reads_those_that_it_names_or_that_have_no_hoo
     folders = {name: started(plane, name, {file: "x\n"}) for name, file in zip("abcd", "12ss", strict=True)}
     write(started(plane, "hookless"), {"3": "x\n"})
     write(folders["c"], {"s": "unseen by any hook\n"})
-    reads = spy(monkeypatch, "worktrees.worktree_tree")
+    reads = spy(monkeypatch, READS)
     brief = plane.at(folders["d"]).status(brief=True)
     assert sorted(repo.root.name for repo, *_ in reads) == ["c", "d", "hookless"]
     assert brief == abridge(plane.status(), "d") and brief.overlaps[0].tier == "conflict"
 
 
-def test_what_the_hooks_have_worked_out_is_not_done_again(plane, repo, monkeypatch):
+def test_what_the_hooks_have_worked_out_is_not_parsed_again(plane, repo, monkeypatch):
     library = "def f(a):\n    return a\n\n\ndef g():\n    return 1\n"
     commit(repo, {"lib.py": library})
     started(plane, "alice", {"lib.py": library.replace("f(a)", "f(a, b=0)")})
     bob = started(
         plane, "bob", {"lib.py": library.replace("1", "2"), "use.py": "from lib import f\n\nf(1)\n"}
     )
-    parses, rehearsals = (
-        spy(monkeypatch, "sighting.symbols_changed"),
-        spy(monkeypatch, "trials.landing_after"),
-    )
+    parses = spy(monkeypatch, PARSES)
     status = plane.status()
     assert status.order == (("alice",), ("bob",)) and status.agents[0].files[0].symbols == ("f",)
-    assert parses == rehearsals == []
+    assert parses == []
     write(bob, {"lib.py": library.replace("1", "3"), "use.py": "from lib import f\n\nf(2)\n"})
     plane.status()
-    assert len(parses) == 2 and rehearsals
+    assert len(parses) == 2

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import pytest
 
 from interlock import InterlockError, Plane
-from interlock_agents.state.tables import TEXTS
 from interlock_agents.status.overview import overview
+from interlock_work.tables import TEXTS
 from tests.edits.crew import CART, PROJECT, Hand
 from tests.support import cli, commit, git, write
 

@@ -1,16 +1,10 @@
 """Carrying on after a landing, and landing on top of other agents' work."""
 
-import os
-import time
 from pathlib import Path
 
-import attrs
 import pytest
 
-from interlock_git.checkout import update_files
-from interlock_git.merging import merge_trees
-from interlock_land.agents import AGENTS, snapshot_of, worktree_of
-from interlock_land.ordering import in_order
+from interlock_work.agents import landing_order
 from tests.support import commit, git, intent, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
@@ -21,14 +15,7 @@ def take(plane):
     """`take(name, producer)` puts the producer's work so far, or else main, into an agent's files."""
 
     def taken(name, producer=None):
-        with plane.read() as tx:
-            agent, other = AGENTS.get(tx, name), producer and AGENTS.get(tx, producer)
-        worktree, mine = worktree_of(agent), snapshot_of(plane, agent).commit
-        theirs = snapshot_of(plane, other).commit if other else worktree.commit("main")
-        update_files(worktree, mine, merge_trees(worktree, mine, theirs).tree)
-        change = {"holds": agent.holds | {producer: theirs}} if other else {"carried": (theirs,)}
-        with plane.write() as tx:
-            AGENTS.put(tx, attrs.evolve(agent, **change))
+        assert plane.sync(agent=name, with_=[producer] if producer else []).synced
 
     return taken
 
@@ -46,62 +33,38 @@ def test_an_agent_carries_on_from_uncommitted_work_that_landed(repo, start, land
     assert [(repo / name).read_text() for name in ("README.md", "new")] == ["# Sample\n", "3\n"]
 
 
-@pytest.mark.parametrize("tidy", ["reset -q --hard", "stash -q -u", "checkout -qf --detach main~2"])
+@pytest.mark.parametrize(
+    "tidy", ["reset -q --hard", "stash -q -u", "restore .", "clean -fdq", "checkout -qf --detach main~2"]
+)
 def test_tidying_a_worktree_never_takes_landed_work_back(repo, start, land, tidy):
     commit(repo, {"older": "1"})
-    path = start("a", {"README.md": "# Landed\n"})
+    path = start("a", {"README.md": "# Landed\n", "new": "1"})
     land("a")
+    write(path, {"README.md": "# Junk\n"} if "clean" not in tidy else {"junk": "1"})
     git(path, *tidy.split())
     write(path, {"next": "1"})
     landing = land("a")["a"]
-    assert landing.changed_files == 1 and "lacks earlier work in README.md" in landing.note
-    assert (repo / "README.md").read_text() == "# Landed\n"
+    assert landing.changed_files == 1
+    assert ("lacks earlier work in README.md" in landing.note) == ("checkout" in tidy)
+    assert [(repo / name).read_text() for name in ("README.md", "new")] == ["# Landed\n", "1"]
 
 
-def test_a_commit_after_tidying_does_not_overwrite_landed_lines(repo, start, land):
-    path = start("a", {"README.md": "# Sample\nlanded\n"})
+@pytest.mark.parametrize("committed", [False, True])
+def test_an_edit_that_undoes_landed_work_lands(repo, start, land, committed):
+    commit(repo, before := {"notes": "1\n2\n"})
+    path = start("a", {"notes": "one\n2\n", "new": "1"})
     land("a")
-    git(path, "stash", "-q")
-    commit(path, {"README.md": "# Sample\nnext\n"})
-    land("a", test="true")
-    assert "landed" in (repo / "README.md").read_text()
-
-
-@pytest.mark.parametrize("own_commit", [False, True])
-@pytest.mark.parametrize("how", ["edit and status", "restore", "restore and commit"])
-def test_an_undoing_that_may_be_tidying_is_refused_with_a_way_out(plane, repo, start, land, how, own_commit):
-    before = {"notes": "1\n2\n3\n4\n5\n"}
-    commit(repo, before)
-    path = start("a", {"notes": "one\n2\n3\n4\n5\n"})
-    land("a")
-    if how == "edit and status":
-        write(path, before)
-        os.utime(path / "notes", (time.time() + 1,) * 2)  # git may not look below a second
-        git(path, "status")
-    else:
-        git(path, "restore", ".")
-    if how == "restore and commit":
-        commit(path, before := {"notes": "1\n2\n3\n4\nfive\n"})
-    if own_commit:
-        commit(path, {"next": "1"})
-    landing = land("a")["a"]
-    assert landing.result == "refused" and "notes" in landing.reason and "interlock sync" in landing.hint
-    assert plane.at(path).sync().synced
-    assert (path / "notes").read_text().startswith("one")
-    commit(path, {})
-    write(path, before)
-    git(path, "status")
-    assert land("a")["a"].landed
-    assert (repo / "notes").read_text() == before["notes"]
+    (commit if committed else write)(path, before | {"new": None})
+    assert land("a")["a"].landed and land("a")["a"].result == "nothing_to_land"
+    assert (repo / "notes").read_text() == before["notes"] and not (repo / "new").exists()
 
 
 @pytest.mark.parametrize("then", ["revert", "change"])
-def test_landed_work_that_is_then_committed_can_be_reverted_or_changed(repo, start, land, then):
+def test_landed_work_can_be_reverted_or_changed(repo, start, land, then):
     path = start("a", {"README.md": "# Sample\nlanded\n"})
     land("a")
     wanted = "# Sample\n" if then == "revert" else "# Sample\nchanged\n"
     if then == "revert":
-        commit(path, {})
         git(path, "revert", "--no-edit", "HEAD")
     else:
         commit(path, {"README.md": wanted})
@@ -132,35 +95,6 @@ def test_a_reset_past_what_landed_says_that_it_stays(start, land):
     git(path, "reset", "-q", "--hard", "HEAD~")
     landing = land("a")["a"]
     assert landing.result == "nothing_to_land" and "kept, which stays on main" in landing.note
-
-
-def test_a_stash_that_was_popped_is_not_tidying(repo, start, land):
-    commit(repo, {"notes": "0\n"})
-    path = start("a", {"notes": "1\n2\n3\n"})
-    land("a")
-    git(path, "stash", "-q")
-    git(path, "stash", "pop", "-q")
-    write(path, {"notes": "1\ntwo\n3\n"})
-    assert land("a")["a"].landed
-
-
-@pytest.mark.parametrize(
-    ("work", "options"),
-    [({}, "-fd"), ({"README.md": "# Landed\n"}, "-fd"), ({"dir/spared": "1"}, "-f")],
-    ids=["only new files", "beside an edit", "beside a new folder"],
-)
-def test_git_clean_never_deletes_landed_files_from_the_target(plane, repo, start, land, work, options):
-    path = start("a", {"new": "1"} | work)
-    landed = land("a")["a"].commit
-    git(path, "clean", options)
-    write(path, {"next": "2"})
-    landing = land("a")["a"]
-    assert (landing.result, git(repo, "rev-parse", "main")) == ("refused", landed)
-    assert "landed in new is gone" in landing.reason and "interlock sync" in landing.hint
-    assert plane.at(path).sync().synced and (path / "new").read_text() == "1"
-    write(path, {"new": None})
-    assert land("a")["a"].landed
-    assert git(repo, "diff", "--name-status", landed, "main").split() == ["D", "new", "A", "next"]
 
 
 @pytest.mark.parametrize("how", ["renamed", "committed first"])
@@ -288,4 +222,4 @@ def test_declared_dependencies_order_the_batch(plane, repo, start, land):
 
 def test_a_preference_gives_way_to_a_need():
     needs, follows = {"a": {"b"}, "b": set(), "c": set()}, {"a": set(), "b": {"a"}, "c": set()}
-    assert in_order(["a", "b", "c"], needs, follows) == [("c",), ("b",), ("a",)]
+    assert landing_order(["a", "b", "c"], needs, follows) == [("c",), ("b",), ("a",)]

@@ -7,6 +7,7 @@ from interlock.errors import InvalidInput, NotFound
 from interlock.lifecycle.notices import inbox
 from interlock_git import snapshots
 from interlock_land.batch import Batch
+from tests.hooks.support import after_shell
 from tests.support import cli, commit, git, intent, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
@@ -22,7 +23,7 @@ def test_commits_edits_and_untracked_files_land_after_one_test_run(plane, repo, 
     git(auth, "add", "-A")
     git(auth, "commit", "-qm", "Add auth", "--author", "Agent <agent@example.invalid>")
     write(auth, {"café.py": b"# caf\xe9\n"})
-    before = [git(each, "status", "--porcelain", "--branch") for each in (auth, docs)]
+    written = (auth / "café.py").stat().st_mtime_ns
     results = land("auth", "docs", test=f"git rev-parse 'HEAD^{{tree}}' >> {tmp_path}/runs")
     assert [(each.landed, each.tests) for each in results.values()] == [(True, "passed")] * 2
     assert (tmp_path / "runs").read_text().split() == [git(repo, "rev-parse", "main^{tree}")]
@@ -31,7 +32,9 @@ def test_commits_edits_and_untracked_files_land_after_one_test_run(plane, repo, 
     assert {"Agent Add auth", "Test Improve the title"} <= set(
         git(repo, "log", "--format=%an %s").split("\n")
     )
-    assert [git(each, "status", "--porcelain", "--branch") for each in (auth, docs)] == before
+    assert [git(each, "status", "--porcelain") for each in (auth, docs)] == ["", ""]
+    assert git(repo, "branch", "--no-merged", "main") == ""
+    assert (auth / "café.py").stat().st_mtime_ns == written
     assert plane.intents(active=True) == []
 
 
@@ -149,8 +152,7 @@ def test_a_conflict_shows_both_sides(repo, start, land):
 
 
 def test_a_write_that_breaks_anothers_admitted_work_blocks_only_its_owner(plane, start, land):
-    start("first", {"notes": "One\n"})
-    plane.host.hook.interlock_review_work(plane=plane, intent_id="first")
+    after_shell(plane, start("first", {"notes": "One\n"}))
     start("second", {"notes": "Two\n"})
     assert "first" in land("second")["second"].reason
     assert plane.land(["second", "first"]).landed == ["first"]
@@ -270,9 +272,11 @@ def test_a_landing_reads_each_worktree_twice_and_leaves_no_ref_for_a_plain_one(
     write(agent, {"a": "2"})
     write(plain, {"b": "1"})
     reads, read = [], snapshots._read
-    monkeypatch.setattr(snapshots, "_read", lambda worktree: reads.append(worktree.root) or read(worktree))
+    monkeypatch.setattr(
+        snapshots, "_read", lambda repo, **more: reads.append(repo.root) or read(repo, **more)
+    )
     assert all(each.landed for each in land("a", "plain").values())
-    assert reads == [agent, plain, agent]  # the last is for edits made during the tests
+    assert reads == [agent, plain, agent, plain]  # the second time is for edits made during the tests
     assert git(repo, "for-each-ref", "--format=%(refname)", "refs/interlock") == "refs/interlock/snapshots/a"
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import attrs
 
 from interlock.admission.canonical import canonical_intent
+from interlock.admission.edits import unreserved_edits
 from interlock.admission.evaluation import evaluate
 from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.admission.places import reservations_for
@@ -34,7 +35,7 @@ def refused(decision: Decision) -> bool:
 def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
     """The reservations of a canonical intent. Call it before the transaction, as it runs git and parsers.
 
-    It also has plugins record what open intents have changed under the same paths.
+    It also has plugins record what other intents have changed under the same paths.
     """
     reservations = reservations_for(plane, intent, any_base=any_base)
     exclusive = [
@@ -45,7 +46,8 @@ def prepare(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> li
     if patterns := [place.path for reservation in exclusive for place in reservation.places]:
         with plane.read() as tx:
             others = [str(key[0]) for _, key in RECORDS.probe(tx, "live", [("open",)])]
-        if others := [name for name in others if name != intent.intent_id]:
+            others += [edit.intent_id for each in exclusive for edit in unreserved_edits(tx, each)]
+        if others := [name for name in dict.fromkeys(others) if name != intent.intent_id]:
             partly = [
                 p.path
                 for reservation in exclusive

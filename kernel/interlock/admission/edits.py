@@ -6,7 +6,7 @@ import attrs
 
 from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.admission.rules import describe, touches
-from interlock.lifecycle.records import LIVE, fetch, find
+from interlock.lifecycle.records import LIVE, State, fetch, find
 from interlock.lifecycle.reservations import EDITS, Edit, Reservation, edits_under, writers
 from interlock.model.changes import Change
 from interlock.model.intent import Access, Conflict, DecisionKind, Kind, Operation, Resource
@@ -56,22 +56,30 @@ def record_edits(
     *,
     replacing: Callable[[str], bool] | None = None,
 ) -> None:
-    """Note a live intent's unlanded changes, and forget those whose path `replacing` accepts.
+    """Note an intent's unlanded changes, and forget those whose path `replacing` accepts.
 
-    They are all forgotten when the intent stops being live.
+    They outlast its lease, and are forgotten when it ends in any other way.
     """
     record = find(tx, intent_id)
-    if record is None or record.state not in LIVE:
+    if record is None or record.state not in (*LIVE, State.EXPIRED):
         return
     if replacing:
         EDITS.delete(tx, *(edit for edit in EDITS.scan(tx, intent_id) if replacing(edit.change.path)))
     EDITS.put(tx, *(Edit(intent_id, path_key(plane, change.path), change) for change in changes))
 
 
+def unreserved_edits(tx: Tx, reservation: Reservation) -> list[Edit]:
+    """Those under its paths that no reservation guards: their intent has no scope, or its lease lapsed."""
+    edits = dict.fromkeys(edit for place in reservation.places for edit in edits_under(tx, place))
+    records = (fetch(tx, name) for name in {edit.intent_id for edit in edits})
+    names = {record.intent_id for record in records if record.intent.open or record.state not in LIVE}
+    return [edit for edit in edits if edit.intent_id in names]
+
+
 def conflicts_with_edits(tx: Tx, lookups: Lookups, reservation: Reservation) -> list[Conflict]:
     """Where a new reservation covers code that an open intent has already changed."""
     conflicts = []
-    for edit in dict.fromkeys(edit for place in reservation.places for edit in edits_under(tx, place)):
+    for edit in unreserved_edits(tx, reservation):
         if edit.intent_id != reservation.intent_id and touches(reservation, edit.change, edit.key, lookups):
             path, other = edit.change.path, fetch(tx, edit.intent_id)
             theirs = Operation(Access.WRITE, Resource(Kind.FILE, path), metadata={"open_edit": True})

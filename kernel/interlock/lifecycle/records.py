@@ -109,7 +109,7 @@ def as_of(tx: Tx, record: Record) -> Record:
 def expire_leases(tx: Tx) -> None:
     for record in RECORDS.find(tx, "live", "until", Range(stop=stamp(tx.now()) + "!")):
         RECORDS.put(tx, as_of(tx, record))
-        drop_reservations(tx, record.intent_id)
+        drop_reservations(tx, record.intent_id, keep_edits=True)  # a lease ends claims, and not work
         log(tx, "intent_expired", record.intent_id, record.owner)
 
 

@@ -190,6 +190,7 @@ def edits_under(tx: Tx, place: Place) -> list[Edit]:
     return EDITS.get_many(tx, [key for term, key in hits if globs.covers(place.key, term[0])])
 
 
-def drop_reservations(tx: Tx, intent_id: str) -> None:
+def drop_reservations(tx: Tx, intent_id: str, *, keep_edits: bool = False) -> None:
     RESERVATIONS.delete(tx, *RESERVATIONS.scan(tx, intent_id))
-    EDITS.delete(tx, *EDITS.scan(tx, intent_id))
+    if not keep_edits:
+        EDITS.delete(tx, *EDITS.scan(tx, intent_id))

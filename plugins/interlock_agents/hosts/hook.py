@@ -33,7 +33,7 @@ def hook(
 
     Hosts run `interlock-hook AGENT`, which does the same much sooner and turns any error into a warning.
     """
-    from interlock_agents.admission.gate import decide
+    from interlock_agents.decide import decide
 
     adapter, data = adapter_named(agent), parse_payload(payload)
     if "cursor_version" in data:  # Cursor runs Claude Code's hooks too

@@ -54,6 +54,8 @@ def abridge(status: Status, caller: str | None) -> Status:
         tuple(group[:MOST_AGENTS] for group in status.order if names.intersection(group)),
         tuple(declared),
         status.hooks,
+        status.next[:MOST_AGENTS],
+        status.upstream,
         more and f"Not listed: {more}. `interlock status --json` has everything.",
     )
 

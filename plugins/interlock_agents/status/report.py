@@ -5,6 +5,7 @@ import attrs
 from interlock.codec import OMIT_DEFAULT
 from interlock.lifecycle.records import State
 from interlock_merge.results import Tier
+from interlock_work.tables import Activity
 
 
 @attrs.frozen
@@ -31,6 +32,13 @@ class AgentWork:
     behind: bool = False  # the target has commits that its files lack
     can_land: bool = False
     obstacle: str = ""  # why not, if it has work
+    activity: Activity = Activity.IDLE
+    activity_since: str = ""
+    lines_added: int = 0
+    lines_removed: int = 0
+    last_test: str = ""  # "passed", "failed" or "not_verified", if a landing has tested it
+    edited_since_test: bool = False
+    reverted_by: str = ""  # the target's commit that took out work which it had landed
     unread: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # finished, and its files were not read
 
 
@@ -70,8 +78,10 @@ class HookState:
 class Status:
     agents: tuple[AgentWork, ...]
     overlaps: tuple[Overlap, ...]
-    order: tuple[tuple[str, ...], ...]  # those that can land, in order; several together are a ring
+    order: tuple[tuple[str, ...], ...]  # those that can land, in order; those in one group land together
     declared: tuple[Declared, ...] = ()
     hooks: tuple[HookState, ...] = ()
+    next: tuple[str, ...] = ()  # those of `order` that are not in the middle of a turn
+    upstream: str = ""  # says so if a target is behind its upstream
     left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
     more_overlaps: int = attrs.field(default=0, metadata=OMIT_DEFAULT)  # beyond the most that are listed

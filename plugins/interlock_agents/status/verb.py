@@ -15,16 +15,16 @@ from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
-from interlock_agents.state.enrolment import current_intent
+from interlock_agents.status.agents import Worktrees, scope_of
 from interlock_agents.status.brief import abridge
 from interlock_agents.status.overview import overview
 from interlock_agents.status.report import Declared, HookState, Status
-from interlock_agents.status.roll import scope_of
 from interlock_agents.status.view import render
-from interlock_agents.status.worktrees import Worktrees
 from interlock_agents.upkeep.installed import hook_checks
 from interlock_git.process import GitError
 from interlock_git.repo import repo_of
+from interlock_work.agents import current_agent
+from interlock_work.targets import upstream_note
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
 WATCH_SECONDS = 2.0  # files can change without the store hearing of it
@@ -62,7 +62,14 @@ def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> 
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))
         declared = [_declared(tx, r) for r in (*live(tx), *waiting) if r.intent_id not in agents]
     whole = attrs.evolve(seen, declared=tuple(declared), hooks=_hooks(plane) if plane.repository else ())
-    return abridge(whole, current_intent(plane)) if brief else whole
+    if plane.repository:
+        repo = repo_of(plane)
+        targets = dict.fromkeys(agent.target for agent in seen.agents) or filter(None, [repo.main.branch()])
+        whole = attrs.evolve(
+            whole, upstream=" ".join(filter(None, (upstream_note(repo, t) for t in targets)))
+        )
+    caller = current_agent(plane)
+    return abridge(whole, caller.name if caller else None) if brief else whole
 
 
 def _changes(plane: Plane, look: Callable[[], Status]) -> Iterator[Status]:
@@ -70,7 +77,7 @@ def _changes(plane: Plane, look: Callable[[], Status]) -> Iterator[Status]:
     with suppress(KeyboardInterrupt):
         while True:
             began = time.monotonic()
-            current = (look(), shutil.get_terminal_size())
+            current = (look(), shutil.get_terminal_size(), time.time() // 60)  # ages are shown in minutes
             # Watching takes a fifth of the time at most. The first round, which reads all, is free.
             rest = 4 * (time.monotonic() - began) if shown else 0
             if current != shown:

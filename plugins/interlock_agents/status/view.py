@@ -5,24 +5,33 @@ import shlex
 import shutil
 import sys
 import textwrap
+import time
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 import attrs
 
 from interlock.lifecycle.records import State
-from interlock.wording import listing
-from interlock_agents.status.report import AgentWork, Declared, FileWork, Overlap, Status
+from interlock.wording import counted, listing
+from interlock_agents.status.report import AgentWork, Declared, FileWork, Status
 from interlock_merge.results import Tier
+from interlock_work.tables import Activity
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _SIGNS = {"added": ("+", GREEN), "modified": ("~", YELLOW), "deleted": ("-", RED)}
 _TIERS = {
     Tier.CONFLICT: ("conflict", RED),
     Tier.TRIAL: ("needs tests", YELLOW),
-    Tier.CERTAIN: ("merges", GREEN),
 }
+_ACTIVITY_STYLES = {
+    Activity.WORKING: CYAN,
+    Activity.NEEDS_INPUT: YELLOW,
+    Activity.LANDED: DIM,
+    Activity.REVERTED: RED,
+}
+_UNITS = {"d": 86400, "h": 3600, "m": 60}
 _DETAIL = (8, 4, 2, 0)  # files for each agent: the first of these that fits the screen
 
 Span = tuple[str, str]  # text and style
@@ -60,27 +69,36 @@ def _widest(texts: Sequence[str], most: int) -> int:
     return min(most, max((_cells(_printable(text)) for text in texts), default=0))
 
 
-def _standing(agent: AgentWork) -> Span:
+def _verdict(agent: AgentWork) -> Span:
     if agent.state == State.RELEASED:
         return "given up", DIM
     if agent.can_land:
         return f"lands after {listing(agent.holds, 2)}" if agent.holds else "can land", GREEN
     if agent.obstacle:
         return "cannot land", RED
-    return "landed" if agent.state == State.COMPLETED else "no changes", DIM
+    return "" if agent.activity is Activity.LANDED else "no changes", DIM
 
 
-def _meetings(overlaps: Sequence[Overlap]) -> list[tuple[str, Overlap]]:
-    """Who meets where, the worst first. All who merely share a file get one line for it."""
-    lines, sharing = [], defaultdict(list)
-    for overlap in sorted(overlaps, key=lambda overlap: overlap.urgency):
-        if overlap.symbols or overlap.tier is not Tier.CERTAIN:
-            lines.append((" + ".join(overlap.agents), overlap))
-        else:
-            sharing[overlap.path].append(overlap)
-    for first, *rest in sharing.values():
-        lines.append((f"{len(rest) + 1} pairs" if rest else " + ".join(first.agents), first))
-    return lines
+def _activity(agent: AgentWork) -> Span:
+    """With its age, as in `idle 3h`."""
+    seconds = (
+        time.time() - datetime.fromisoformat(agent.activity_since).timestamp() if agent.activity_since else 0
+    )
+    age = next((f" {seconds // size:.0f}{unit}" for unit, size in _UNITS.items() if seconds >= size), " <1m")
+    return agent.activity.replace("_", " ") + age, _ACTIVITY_STYLES.get(agent.activity, "")
+
+
+def _size(agent: AgentWork) -> Span:
+    return f"+{agent.lines_added} -{agent.lines_removed}" if agent.files else "", DIM
+
+
+def _last_test(agent: AgentWork) -> Span:
+    if not agent.last_test:
+        return "", ""
+    words = f"tests {agent.last_test.replace('_', ' ')}"
+    if agent.edited_since_test:
+        return f"{words} earlier", DIM
+    return words, GREEN if agent.last_test == "passed" else RED
 
 
 @attrs.frozen
@@ -110,22 +128,30 @@ class _Page:
     def agents(self) -> Iterator[Line]:
         agents = [agent for agent in self.status.agents if not agent.unread]
         if self.most_agents is not None:
-            counts = Counter("can land" if agent.can_land else _standing(agent)[0] for agent in agents)
+            counts = Counter(
+                "can land" if agent.can_land else _verdict(agent)[0] or "landed" for agent in agents
+            )
             totals = ", ".join(f"{count} {state}" for state, count in counts.most_common())
             yield from self._prose("", f"{totals}. `interlock status | less` lists all.", BOLD)
             agents = [agent for agent in agents if agent.obstacle][: self.most_agents]
         names = _widest([agent.name for agent in agents], self.width // 4)
-        states = _widest([_standing(agent)[0] for agent in agents], self.width // 3)
+        cells = (_activity, _verdict, _size, _last_test)
+        widths = {cell: _widest([cell(agent)[0] for agent in agents], self.width // 4) for cell in cells}
         paths = _widest([file.path for agent in agents for file in agent.files], self.width // 2)
         several = len({agent.target for agent in agents}) > 1
         for agent in agents:
-            state, colour = _standing(agent)
-            notes = [f"into {agent.target}"] * several + ["lease lapsed"] * (agent.state == State.EXPIRED)
+            notes = [f"into {agent.target}"] * several
+            notes += ["scope no longer reserved"] * (agent.state == State.EXPIRED and bool(agent.scope))
+            notes += [f"reverted by {agent.reverted_by[:7]}"] * bool(agent.reverted_by)
             notes += ["on another host"] * (not agent.local)
             notes += [f"behind {agent.target}"] * (agent.behind and bool(agent.files))
             yield [
                 (_column(agent.name, names), BOLD),
-                (_column(state, states), colour),
+                *(
+                    (_column(cell(agent)[0], width), cell(agent)[1])
+                    for cell, width in widths.items()
+                    if width
+                ),
                 (f"({', '.join(notes)}) " if notes else "", DIM),
                 (agent.task.strip().partition("\n")[0], ""),
             ]
@@ -139,21 +165,28 @@ class _Page:
             yield from self._prose("", f"{unread} more finished earlier: {ways}.", DIM)
 
     def overlaps(self) -> Iterator[Line]:
-        ranked = _meetings(self.status.overlaps)
+        """Conflicts and trials are shown. The overlaps that merge are only counted."""
+        overlaps = self.status.overlaps
+        ranked = sorted((o for o in overlaps if o.tier is not Tier.CERTAIN), key=lambda o: o.urgency)
         shown = ranked[: 2 * self.detail + 2]
-        pairs = _widest([who for who, _ in shown], self.width // 3)
-        verdicts = _widest([_TIERS[overlap.tier][0] for _, overlap in shown], self.width)
-        paths = _widest([overlap.path for _, overlap in shown], self.width // 3)
-        for who, overlap in shown:
+        pairs = _widest([" + ".join(overlap.agents) for overlap in shown], self.width // 3)
+        verdicts = _widest([_TIERS[overlap.tier][0] for overlap in shown], self.width)
+        paths = _widest([overlap.path for overlap in shown], self.width // 3)
+        for overlap in shown:
             verdict, colour = _TIERS[overlap.tier]
             yield [
-                ("  " + _column(who, pairs), ""),
+                ("  " + _column(" + ".join(overlap.agents), pairs), ""),
                 (_column(verdict, verdicts), colour),
                 (_column(overlap.path, paths, keep_end=True), ""),
                 (", ".join(overlap.symbols), CYAN),
             ]
-        if more := len(ranked) - len(shown) + self.status.more_overlaps:
+        # Overlaps that are not known to merge are listed first, so if any listed one merges, the rest do.
+        merging = len(overlaps) - len(ranked) + self.status.more_overlaps * (len(overlaps) > len(ranked))
+        if more := len(overlaps) + self.status.more_overlaps - len(shown) - merging:
             yield [(f"  and {more} more", DIM)]
+        if merging:
+            words = counted(merging, "other overlap" if shown else "overlap")
+            yield [(f"  {words} {'merges' if merging == 1 else 'merge'}", DIM)]
 
     def declared(self) -> Iterator[Line]:
         labels = {
@@ -182,8 +215,9 @@ class _Page:
             if not hook.active:
                 subject = "The hooks are" if hook.name == "hooks" else f"The {hook.name} hook is"
                 yield from self._prose("", f"{subject} {hook.detail}", RED)
+        yield from self._prose("", self.status.upstream, YELLOW)
         targets = {agent.name: agent.target for agent in self.status.agents}
-        order = [name for group in self.status.order for name in group if name in targets]
+        order = [name for name in self.status.next if name in targets]
         for target in dict.fromkeys(targets[name] for name in order):
             words = shlex.join(["interlock", "land", *(name for name in order if targets[name] == target)])
             room = max(self.width - 10, 10)

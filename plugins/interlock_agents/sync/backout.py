@@ -1,117 +1,115 @@
-"""Taking a producer's work out of a snapshot, and out of its history."""
+"""Taking a producer's work out of an agent's files, and out of its history.
 
-from collections.abc import Collection, Mapping, Sequence
+A revert would not do. The producer's commits would reach the target with this agent's, so git would call
+them merged, and the producer could never land.
+"""
 
-import attrs
+from collections.abc import Collection, Sequence
+from functools import cache
 
 from interlock.errors import WrongState
-from interlock_agents.state.work import Work, producers, shared_base
-from interlock_git.trees import commit_tree
-from interlock_land.agents import LOANS, Loan, dependants
+from interlock_git.history import commits_made_in, copy_commit
+from interlock_git.repo import Repo
+from interlock_git.trees import edit_tree, entry_at
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits
-
-# The other kinds are faults in code that did merge, and a sync is how an agent gets to mend them.
-UNMERGED = ("text", "tree", "lockfile")
-
-
-def forget_landed_loans(work: Work, names: Sequence[str]) -> None:
-    """Of these agents' lent snapshots, those on the target can never be backed out."""
-    with work.plane.read() as tx:
-        loans = [loan for agent in producers(tx, names) for loan in LOANS.scan(tx, agent.name)]
-    if not (here := [loan for loan in loans if work.repo.has_object(loan.commit)]):
-        return
-    landed = work.repo.merged_into(work.standing.tip, {loan.commit for loan in here})
-    with work.plane.write() as tx:
-        LOANS.delete(tx, *(loan for loan in here if loan.commit in landed))
+from interlock_work.agents import LOANS, Loan
+from interlock_work.branch import merge_onto
+from interlock_work.history import commits_beyond, merge_base
+from interlock_work.obstacles import UNMERGED
+from interlock_work.work import Work
 
 
-@attrs.frozen
 class Backout:
-    work: Work
-    gone: Collection[str]
-    loans: Sequence[Loan]  # all unlanded snapshots that the agent may have in its history
-    _held: dict[str, list[Loan]] = attrs.field(factory=dict, init=False)  # by commit, those in its history
-
-    @classmethod
-    def of(cls, work: Work, gone: Collection[str]) -> "Backout":
-        repo, holds = work.repo, work.agent.holds
+    def __init__(self, work: Work, worktree: Repo, producers: Collection[str]) -> None:
+        self.work, self.repo, self.producers = work, work.repo, producers
         with work.plane.read() as tx:
-            loans = {loan for name in (work.name, *holds) for loan in LOANS.scan(tx, name)}
-        recorded = {(loan.producer, loan.commit) for loan in loans}
-        loans |= {Loan(*pair) for pair in holds.items() if pair not in recorded}
-        here = (loan for loan in loans if repo.has_object(loan.commit))
-        depths = {loan: len(repo.commits_since(work.standing.tip, loan.commit)) for loan in here}
-        newest_first = sorted(filter(depths.get, depths), key=lambda loan: (-depths[loan], loan.commit))
-        return cls(work, gone, newest_first)
+            loans = {loan.commit: loan for loan in LOANS.scan(tx) if self.repo.has_object(loan.commit)}
+        self._landed = commits_beyond(self.repo, work.bases.tip, work.bases.copied)
+        unlanded = (loan for loan in loans.values() if self._unlanded(loan.commit))
+        self.loans = sorted(unlanded, key=lambda loan: (-len(self._unlanded(loan.commit)), loan.commit))
+        self._successors = {loan.replaces: loan.commit for loan in self.loans if loan.replaces}
+        self.replaced: dict[str, str] = {}  # by loan of this agent's, the same without that work
+        self._going: set[str] = set()
+        for loan in (loan for loan in self.loans if loan.producer in producers):
+            others = [each.commit for each in self._within(loan.commit) if each.producer not in producers]
+            self._going |= self._unlanded(loan.commit) - self._unlanded(*others)
+        own = commits_made_in(worktree).keys() - {each.commit for each in self.loans}
+        self._going -= {commit for commit in own if len(self.repo.parents(commit)) == 1}
+        self._rewrite = cache(self._rewritten)
+
+    def _unlanded(self, *commits: str) -> frozenset[str]:
+        return commits_beyond(self.repo, self.work.bases.tip, commits) - self._landed
 
     def _within(self, commit: str) -> list[Loan]:
-        if commit not in self._held:
-            history = set(self.work.repo.commits_since(self.work.standing.tip, commit))
-            self._held[commit] = [loan for loan in self.loans if loan.commit in history]
-        return self._held[commit]
+        """The loans in a commit's history, newest first."""
+        return [loan for loan in self.loans if loan.commit in self._unlanded(commit)]
 
-    def _tainted(self, commit: str) -> bool:
-        return any(loan.producer in self.gone for loan in self._within(commit))
-
-    def built_on(self) -> list[str]:
-        """The other producers whose work, as the agent holds it, stands on the work that is to go."""
-        holds = self.work.agent.holds
-        return sorted(name for name in holds if name not in self.gone and self._tainted(holds[name]))
+    def has_work(self, commit: str) -> bool:
+        """Whether a commit has any of the work that is to go."""
+        return not self._going.isdisjoint(self._unlanded(commit))
 
     def strip(self, commit: str) -> tuple[str, list[Conflict]]:
         """The commit's tree without that work."""
-        work, tree = self.work, commit
-        conflicts: list[Conflict] = []
-        left = self._within(commit)
-        while loan := next((loan for loan in left if loan.producer in self.gone), None):
+        work, tree, conflicts = self.work, commit, list[Conflict]()
+        history = self._unlanded(commit)  # a loan and its successor make the same change, which goes once
+        left = [each for each in self._within(commit) if self._successors.get(each.commit) not in history]
+        while loan := next((loan for loan in left if loan.producer in self.producers), None):
+            # Their snapshot may have one of ours, which has an earlier one of theirs: that goes next.
             inside = self._within(loan.commit)
-            # In a ring their snapshot holds ours, which holds an earlier one of theirs: that goes next.
-            going = {each.commit for each in inside if each.producer in self.gone}
-            kept = [each.commit for each in inside if each.commit not in going]
-            rest = shared_base(work.plane, work.repo, [loan.commit], [work.standing.tip, *kept])
+            kept = [each.commit for each in inside if each.producer not in self.producers]
+            rest = merge_base(work.plane, [loan.commit], [work.bases.tip, *work.bases.copied, *kept])
             names = (work.name, f"without {loan.producer}")
             merged = merge_commits(work.plane, tree, rest, names=names, base=loan.commit)
             conflicts += merged.conflicts
             tree, still = merged.marked_tree, self._within(rest)
             left = [each for each in left if each not in inside or each in still]
-        return work.repo.tree(tree), conflicts
+        return self.repo.tree(tree), conflicts
 
-    def rewritten_loans(self) -> tuple[dict[str, str], dict[str, str]]:
-        """What each dependant holds of this agent, less that work; and what replaces each of its loans.
+    def _rewritten(self, commit: str) -> Sequence[str]:
+        """The commits that take this one's place. One of the producer's gives way to its parents."""
+        repo = self.repo
+        if not self.has_work(commit):
+            return [commit]
+        if commit in self._successors and commit not in self._going:
+            kept = (each.commit for each in self._within(commit) if not self.has_work(each.commit))
+            return [*self._rewrite(self._successors[commit]), *kept]
+        parents = repo.independent([new for old in repo.parents(commit) for new in self._rewrite(old)])
+        if commit in self._going:
+            return parents
+        tree, conflicts = self.strip(commit)
+        is_lent = any(loan.commit == commit and loan.producer == self.work.name for loan in self.loans)
+        if unmerged := [each.path for each in conflicts if each.kind in UNMERGED]:
+            # Markers are never committed. The agent's version of such a file stays in its worktree.
+            tree = edit_tree(repo, tree, {path: entry_at(repo, parents[0], path) for path in unmerged})
+        if not is_lent and len(parents) == 1 and tree == repo.tree(parents[0]):
+            return parents
+        copy = copy_commit(repo, commit, tree, parents)
+        if is_lent and not unmerged:
+            self.replaced[commit] = copy
+        return [copy]
 
-        Left in its history, the work would count as merged when this agent lands, and so never land itself.
-        """
-        work, repo = self.work, self.work.repo
-        with work.plane.read() as tx:
-            lent = {other.name: other.holds[work.name] for other in dependants(tx, work.name)}
-        lent = {name: commit for name, commit in lent.items() if self._tainted(commit)}
-        # Older loans too: they live on in others' snapshots, and their work is to stay this agent's there.
-        own = {
-            loan.commit for held in lent.values() for loan in self._within(held) if loan.producer == work.name
-        }
-        heirs = {loan.replaces: loan.commit for loan in self.loans if loan.replaces}
-        made = {}
-        for commit in dict.fromkeys(
-            [*(n.commit for n in self.loans[::-1] if n.commit in own), *lent.values()]
-        ):
-            if not self._tainted(commit):
-                continue
-            tree, conflicts = self.strip(commit)
-            if not any(conflict.kind in UNMERGED for conflict in conflicts):
-                kept = [self._untainted(n.commit, heirs) for n in self._within(commit) if n.commit != commit]
-                start = repo.merge_bases(commit, work.standing.tip, work.standing.head)
-                parents = repo.independent([*start, *filter(None, kept)])
-                heirs[commit] = made[commit] = commit_tree(repo, tree, parents, f"Work of {work.name}")
-        if stuck := [name for name, commit in lent.items() if commit not in made]:
-            message = f"{stuck[0]} holds work of {work.name} that is built on that of {', '.join(self.gone)}"
-            raise WrongState(
-                message, hint=f"Have {stuck[0]} run `interlock sync --without {work.name}` first."
+    def rewrite(self, commit: str) -> Sequence[str]:
+        for each in reversed(self.repo.commits_since(self.work.bases.tip, commit)):  # keeps the stack shallow
+            self._rewrite(each)
+        return self._rewrite(commit)
+
+    def new_head(self, tree: str) -> str:
+        """The agent's branch without that work. `tree` is its files."""
+        head, *others = self.rewrite(self.work.bases.head)
+        for other in others:
+            head = merge_onto(
+                self.work.plane, self.repo, [head], [other], "Merge borrowed work", fallback=tree
             )
-        return {name: made[commit] for name, commit in lent.items()}, made
+        return head
 
-    def _untainted(self, commit: str | None, heirs: Mapping[str, str]) -> str | None:
-        """A loan or, if it stands on the work that is to go, what its producer has put in its place."""
-        while commit and self._tainted(commit):
-            commit = heirs.get(commit)
-        return commit
+    def relend(self, dependant: str, commit: str) -> str:
+        """What takes the place of a snapshot of this agent's that a dependant has."""
+        self.rewrite(commit)
+        if commit not in self.replaced:
+            name, producers = self.work.name, ", ".join(self.producers)
+            hint = f"Have {dependant} run `interlock sync --without {name}` first."
+            raise WrongState(
+                f"{dependant} holds work of {name} that is built on that of {producers}", hint=hint
+            )
+        return self.replaced[commit]

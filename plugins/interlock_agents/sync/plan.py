@@ -1,88 +1,117 @@
-"""Working out what a sync does to an agent's files, its HEAD and its dependencies."""
+"""Working out what a sync does to an agent's files, its branch and its dependencies."""
 
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import attrs
 
 from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
-from interlock_agents.admission.catch_up import Need, attend, persistently
-from interlock_agents.admission.swept_files import put_back
-from interlock_agents.state import other_hosts
-from interlock_agents.state.enrolment import acting_agent
-from interlock_agents.state.news import sync_command
-from interlock_agents.state.standing import glance
-from interlock_agents.state.work import VISITOR, Work, producers
-from interlock_agents.sync import journal
-from interlock_agents.sync.backout import UNMERGED, Backout, forget_landed_loans
-from interlock_agents.sync.verb import Spot, Synced
-from interlock_git.index import Index
+from interlock_agents.sync.backout import Backout
+from interlock_agents.sync.report import Spot, Synced
 from interlock_git.refs import escape_name, interlock_ref, set_ref
 from interlock_git.remote import remote_of
+from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
-from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
-from interlock_land.ordering import reachable
 from interlock_merge.checks import Conflict
 from interlock_merge.commits import merge_commits
+from interlock_work import sharing
+from interlock_work.agents import (
+    AGENTS,
+    LOANS,
+    Agent,
+    agent_lock,
+    dependants,
+    is_local,
+    reachable,
+    with_producers,
+    worktree_of,
+)
+from interlock_work.branch import back_up, backup_ref, merge_onto
+from interlock_work.enrolment import acting_agent
+from interlock_work.history import commits_beyond, merge_base
+from interlock_work.messages import sync_command
+from interlock_work.obstacles import UNMERGED
+from interlock_work.refresh import follow_git, refresh, retry_if_outdated
+from interlock_work.sync_journal import SyncPlan, carry_out
+from interlock_work.targets import upstream_note
+from interlock_work.work import Work, snapshot_of
 
 
 @attrs.frozen
-class Blend:
+class Side:
+    """The target or an agent, as one side of a merge."""
+
+    name: str
+    commit: str
+    also: tuple[str, ...] = ()  # commits that count as its ancestors too, for the merge base
+
+    @property
+    def history(self) -> tuple[str, ...]:
+        return (self.commit, *self.also)
+
+
+@attrs.frozen
+class Result:
     """The agent's files with other work merged in or out."""
 
-    commit: str
-    took: Sequence[str] = ()  # producers, or the target
+    side: Side
+    took: Sequence[Side] = ()
     conflicts: Sequence[Spot] = ()
     check: Sequence[Spot] = ()
 
-    def noting(self, commit: str, found: Sequence[Conflict], check: Sequence[Spot] = ()) -> "Blend":
-        spots = [
-            (each.kind in UNMERGED, Spot(each.path, each.line, each.message, each.span)) for each in found
-        ]
+    def with_merge(self, side: Side, found: Sequence[Conflict], check: Sequence[Spot] = ()) -> "Result":
+        """Faults in code that did merge are no reason to refuse: a sync is how the agent gets to fix them."""
+        spots = [(c.kind in UNMERGED, Spot(c.path, c.line, c.message, c.span)) for c in found]
         conflicts = [*self.conflicts, *(spot for unmerged, spot in spots if unmerged)]
-        return Blend(
-            commit, self.took, conflicts, [*self.check, *(s for hard, s in spots if not hard), *check]
-        )
+        faults = (spot for unmerged, spot in spots if not unmerged)
+        return Result(side, self.took, conflicts, [*self.check, *faults, *check])
 
 
 def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str], *, markers: bool) -> Synced:
     agent = acting_agent(plane, name)
-    repo = worktree_of(agent)
-    plane = plane.at(repo.root)
+    worktree = worktree_of(agent)
+    plane = plane.at(worktree.root)
     if both := set(take) & set(drop):
         raise InvalidInput(f"{min(both)} is given to both --with and --without", hint="Choose one.")
     involved = _involved(plane, agent, take)
-    if remote := remote_of(plane, repo):
+    if remote := remote_of(plane, worktree):
         remote.fetch(agent.target)
-    with ExitStack() as turns:
+    with ExitStack() as locks:
         for each in sorted({agent.name, *involved}):
-            turns.enter_context(turn_of(repo, each))
-        journal.finish(plane, repo, agent.name)
-        put_back(plane, repo, glance(plane, repo, agent).agent)
-        done = _Sync(glance(plane, repo, agent), take, drop, markers).run()
+            locks.enter_context(agent_lock(worktree, each))
+        before, work = snapshot_of(plane, follow_git(plane, agent).agent)
+        done = _Sync(work, worktree, before, take, drop).run(markers=markers)
         with suppress(InterlockError):  # the sync stands, and the agent's next event meets the same error
-            persistently(lambda: attend(plane, repo, agent, Need.DISK, read=True))
+            retry_if_outdated(partial(refresh, plane, agent, read=True))
+        _forget_landed_loans(work)
         if remote:
-            other_hosts.publish(glance(plane, repo, agent))
-    return done
+            sharing.publish(follow_git(plane, agent))
+    return attrs.evolve(done, upstream=upstream_note(worktree, agent.target))
+
+
+def _forget_landed_loans(work: Work) -> None:
+    with work.plane.read() as tx:
+        loans = [loan for loan in LOANS.scan(tx) if work.repo.has_object(loan.commit)]
+    if landed := loans and work.repo.merged_into(work.bases.tip, {loan.commit for loan in loans}):
+        with work.plane.write() as tx:
+            LOANS.delete(tx, *(loan for loan in loans if loan.commit in landed))
 
 
 def _involved(plane: Plane, agent: Agent, take: Sequence[str]) -> dict[str, Agent]:
     """The agents that are named, and all producers of theirs and of this agent's."""
     with plane.read() as tx:
-        found = {each.name: each for each in producers(tx, [*take, agent.name])}
+        found = {each.name: each for each in with_producers(tx, [*take, agent.name])}
         for name in take:
+            alone = f"`interlock sync` alone takes in {agent.target}."
             if name == agent.name:
-                raise InvalidInput(
-                    f"{name} is this agent", hint="`interlock sync` alone takes in the target."
-                )
+                raise InvalidInput(f"{name} is this agent", hint=alone)
             if name not in found:
                 known = [each.name for each in AGENTS.scan(tx) if each.name != agent.name]
                 hint = nearest(name, known) if known else "No other agent has started."
-                alone = f"`interlock sync` alone takes in {name}."
                 raise NotFound(f"there is no agent {name!r}", hint=alone if name == agent.target else hint)
             if found[name].target != agent.target:
                 message = f"{name} lands on {found[name].target}, and {agent.name} on {agent.target}"
@@ -93,192 +122,187 @@ def _involved(plane: Plane, agent: Agent, take: Sequence[str]) -> dict[str, Agen
 @attrs.define
 class _Sync:
     work: Work
+    worktree: Repo
+    before: Snapshot
     take: Sequence[str]
     drop: Sequence[str]
-    markers: bool
-    snapshots: dict[str, str] = attrs.Factory(dict)
-    heirs: dict[str, str] = attrs.Factory(dict)
+    producers: dict[str, tuple[Snapshot, Work]] = attrs.Factory(dict)  # as each was read
 
-    def run(self) -> Synced:
-        work, repo = self.work, self.work.repo
-        before = snapshot_of(work.plane, work.agent)
-        self._back_up(before)
-        forget_landed_loans(work, [work.name, *self.take])
-        blend, loans = self._without(before.commit) if self.drop else (Blend(before.commit), {})
+    def run(self, *, markers: bool) -> Synced:
+        work, repo, before = self.work, self.worktree, self.before
+        back_up(repo, work.name, before.commit)
+        result = Result(Side(work.name, before.commit, work.bases.reverts))
+        plan = SyncPlan(work.name, before.commit, before.commit, before.head, before.head, (), {}, {})
+        if self.drop:
+            result, plan = self._back_out(result, plan)
         if self.take or not self.drop:
-            blend = self._with(blend)
-        report = Synced(
-            work.name, False, conflicts=tuple(blend.conflicts), backup=journal.backup_ref(work.name)
-        )
-        if blend.conflicts and not self.markers:
+            result = self._take_in(result)
+        report = Synced(work.name, False, conflicts=tuple(result.conflicts), backup=backup_ref(work.name))
+        if result.conflicts and not markers:
             again = "Run it again with --markers and resolve them, or undo your change there."
             return attrs.evolve(report, next_step=again)
-        move = self._move(before, blend, loans)
+        plan = self._finished_plan(plan, result)
         work.plane.host.hook.interlock_before_sync(
-            plane=work.plane, before=move.before, after=move.after, head=move.new_head
+            plane=work.plane, before=plan.before, after=plan.after, head=plan.new_head
         )
-        self._lend(move)
-        journal.carry_out(work.plane, repo, move)
+        self._push_loans(plan)
+        carry_out(work.plane, repo, plan)
+        follow_git(work.plane, work.agent)
         with work.plane.read() as tx:
-            edges = {each.name: each.holds for each in producers(tx, [work.name])}
+            edges = {each.name: each.holds for each in with_producers(tx, [work.name])}
         ring = sorted(name for name in edges if work.name in reachable(edges, name))
         report = attrs.evolve(
             report,
             synced=True,
-            took=tuple(blend.took),
+            took=tuple(side.name for side in result.took),
             dropped=tuple(self.drop),
-            files=tuple(delta.path for delta in diff(repo, before.commit, blend.commit)),
+            files=tuple(delta.path for delta in diff(repo, plan.before, plan.after)),
             depends_on=tuple(sorted(edges[work.name])),
             ring=tuple(ring) if len(ring) > 1 else (),
-            check=tuple(blend.check),
+            check=tuple(result.check),
         )
         return attrs.evolve(
-            report, next_step=_next_step(report, [name for name in self.take if name not in blend.took])
+            report, next_step=_next_step(report, [n for n in self.take if n not in report.took])
         )
 
-    def _back_up(self, before: Snapshot) -> None:
-        repo, commit = self.work.repo, before.commit
-        # What is staged may be in no file and no commit.
-        if (staged := Index(repo).write_tree()) not in (before.tree, repo.tree(before.head)):
-            index = commit_tree(repo, staged, [before.head], "Staged before sync")
-            commit = commit_tree(repo, before.tree, [commit, index], "Worktree before sync")
-        journal.back_up(repo, self.work.name, commit)
-
-    def _without(self, commit: str) -> tuple[Blend, dict[str, str]]:
-        work, holds = self.work, self.work.agent.holds
+    def _back_out(self, mine: Result, plan: SyncPlan) -> tuple[Result, SyncPlan]:
+        work, repo, holds = self.work, self.worktree, self.work.bases.holds
         if unknown := [name for name in self.drop if name not in holds]:
             hint = f"It holds that of {', '.join(holds)}." if holds else "Work that has landed stays."
             raise NotFound(f"{work.name} holds no unlanded work of {unknown[0]}", hint=hint)
-        backout = Backout.of(work, self.drop)
-        if above := backout.built_on():
-            words = (word for name in (*self.drop, *above) for word in ("--without", name))
-            hint = f"Back out both: `{shlex.join(['interlock', 'sync', *words])}`."
+        backout = Backout(work, repo, self.drop)
+        if above := sorted(name for name in holds if name not in self.drop and backout.has_work(holds[name])):
+            hint = f"Back out both: `{sync_command([*self.drop, *above], flag='--without')}`."
             raise WrongState(f"the work of {above[0]} is built on that of {', '.join(self.drop)}", hint=hint)
-        loans, self.heirs = backout.rewritten_loans()
-        tree, conflicts = backout.strip(commit)
-        kept = [*work.repo.merge_bases(commit, work.standing.tip), work.standing.head, *loans.values()]
-        kept += [held for name, held in holds.items() if name not in self.drop]
-        stripped = commit_tree(work.repo, tree, work.repo.independent(kept), "Sync")
-        return Blend(stripped).noting(stripped, conflicts), loans
+        with work.plane.read() as tx:
+            held = {other.name: other.holds[work.name] for other in dependants(tx, work.name)}
+        lent = {
+            name: backout.relend(name, commit) for name, commit in held.items() if backout.has_work(commit)
+        }
+        tree, conflicts = backout.strip(mine.side.commit)
+        head = backout.new_head(tree)
+        parents = [head, *(new for old in work.bases.parents for new in backout.rewrite(old))]
+        side = attrs.evolve(mine.side, commit=commit_tree(repo, tree, repo.independent(parents), "Sync"))
+        dropped: dict[str, str | None] = dict.fromkeys(self.drop)
+        plan = attrs.evolve(plan, new_head=head, holds=dropped, lent=lent, replaced=backout.replaced)
+        return mine.with_merge(side, conflicts), plan
 
-    def _snapshot(self, agent: Agent) -> str:
-        plane, repo = self.work.plane, self.work.repo
-        if agent.name in self.snapshots:
-            return self.snapshots[agent.name]
-        if not is_local(repo, agent):
-            commit, _ = other_hosts.work_from_afar(plane, agent.name)
-        else:
-            theirs = worktree_of(agent)
-            at = plane.at(theirs.root)
-            persistently(lambda: attend(at, theirs, agent, Need.ALIVE, actor=VISITOR, read=True))
-            with plane.read() as tx:
-                agent = AGENTS.get(tx, agent.name) or agent
-            commit = snapshot_of(plane, agent).commit
-        return self.snapshots.setdefault(agent.name, commit)
+    def _producer(self, agent: Agent) -> Side:
+        plane = self.work.plane
+        if agent.name not in self.producers and not is_local(self.worktree, agent):
+            self.producers[agent.name] = sharing.remote_snapshot(plane, agent)
+        if agent.name not in self.producers:
+            retry_if_outdated(partial(refresh, plane, agent, read=True, actor="-", visiting=True))
+            self.producers[agent.name] = snapshot_of(plane, follow_git(plane, agent).agent)
+        snapshot, work = self.producers[agent.name]
+        return Side(agent.name, snapshot.commit, work.bases.reverts)
 
-    def _with(self, mine: Blend) -> Blend:
-        work = self.work
-        involved = _involved(work.plane, work.agent, self.take)
-        target = {work.agent.target: work.standing.tip}
-        named = {name: self._snapshot(involved[name]) for name in self.take} or target
-        direct = self._fold(mine, [(work.name, mine.commit), *named.items()])
+    def _works(self) -> list[Work]:
+        return [self.work, *(work for _, work in self.producers.values())]
+
+    def _target(self) -> Side:
+        also = (commit for work in self._works() for commit in work.bases.theirs[1:])
+        return Side(self.work.agent.target, self.work.bases.tip, tuple(also))
+
+    def _take_in(self, mine: Result) -> Result:
+        work, involved = self.work, _involved(self.work.plane, self.work.agent, self.take)
+        named = [self._producer(involved[name]) for name in self.take]
+        # A producer whose work has all landed has nothing to lend, and the target has its work.
+        landed = [each for each in named if self.producers[each.name][1].has_landed]
+        # After a squash or a revert, git's own merge base is right only once the target is merged.
+        needs_target = not all(
+            work.repo.is_ancestor(w.bases.merge_base, work.bases.tip) for w in self._works()
+        )
+        first = [self._target()] * (needs_target or bool(landed) or not named)
+        direct = self._merge_all(mine, [mine.side, *first, *(each for each in named if each not in landed)])
         if not direct.conflicts or self.drop:
             return direct
         # What one side holds of a third may be out of date. Admitted work merges in the order of landing.
         edges = {name: agent.holds for name, agent in involved.items()}
         order = sorted(involved, key=lambda name: (len(reachable(edges, name)), name == work.name, name))
         with suppress(InterlockError):
-            commits = [(n, mine.commit if n == work.name else self._snapshot(involved[n])) for n in order]
-            if not (wide := self._fold(mine, [*target.items(), *commits])).conflicts:
-                return wide
+            sides = [mine.side if name == work.name else self._producer(involved[name]) for name in order]
+            if not (everything := self._merge_all(mine, [self._target(), *sides])).conflicts:
+                return everything
         return direct
 
-    def _fold(self, mine: Blend, commits: Sequence[tuple[str, str]]) -> Blend:
+    def _merge_all(self, mine: Result, sides: Sequence[Side]) -> Result:
         """It stops at the first conflict: markers within markers are more than anyone should resolve."""
-        plane, repo = self.work.plane, self.work.repo
-        (label, first), *rest = commits
-        blend, took = attrs.evolve(mine, commit=first), [label]
-        for name, commit in rest:
-            if blend.conflicts:
+        plane, repo = self.work.plane, self.worktree
+        result, took = attrs.evolve(mine, side=sides[0]), [sides[0]]
+        for theirs in sides[1:]:
+            if result.conflicts:
                 break
-            took.append(name)
-            if repo.is_ancestor(commit, blend.commit):
+            ours = result.side
+            took.append(theirs)
+            base = merge_base(plane, ours.history, theirs.history)
+            if base == theirs.commit:
+                result = attrs.evolve(result, side=attrs.evolve(ours, also=(*ours.also, *theirs.also)))
                 continue
-            merged = merge_commits(plane, blend.commit, commit, names=(label, name))
+            merged = merge_commits(
+                plane, ours.commit, theirs.commit, names=(ours.name, theirs.name), base=base
+            )
             check = [Spot(trial.path, trial.line, trial.reason) for trial in merged.trials]
             check += [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
-            parents = [blend.commit, commit]
-            blend = blend.noting(
-                commit_tree(repo, merged.marked_tree, parents, "Sync"), merged.conflicts, check
+            commit = commit_tree(repo, merged.marked_tree, [ours.commit, theirs.commit], "Sync")
+            result = result.with_merge(
+                Side(ours.name, commit, (*ours.also, *theirs.also)), merged.conflicts, check
             )
-        return attrs.evolve(blend, took=[name for name in took if name != self.work.name])
+        return attrs.evolve(result, took=[side for side in took if side is not mine.side])
 
-    def _holds(self, blend: Blend) -> dict[str, str | None]:
-        """The newest snapshot of each producer that is now in the files, directly or through another."""
-        work, repo = self.work, self.work.repo
-        history = set(repo.commits_since(work.standing.tip, blend.commit))
-        with work.plane.read() as tx:
-            involved = list(producers(tx, [work.name, *self.take]))
-        offered = [pair for agent in involved for pair in agent.holds.items()]
-        # The snapshot of an agent that has added nothing to what it holds is its producer's, not its own.
-        held = {commit for _, commit in offered}
-        offered += [pair for pair in self.snapshots.items() if pair[1] not in held]
-        holds: dict[str, str | None] = dict.fromkeys([*self.drop, *work.agent.holds])
-        for name, commit in offered:
-            best = holds.get(name)
-            if commit in history and name != work.name and (best is None or repo.is_ancestor(best, commit)):
-                holds[name] = commit
-        return holds
-
-    def _move(self, before: Snapshot, blend: Blend, loans: dict[str, str]) -> journal.Move:
-        work, repo = self.work, self.work.repo
-        ground = repo.merge_bases(blend.commit, work.standing.tip)
-        head = self._new_head(before.head, ground)
-        # One ref keeps every commit of the move from being pruned, should it be cut short.
-        everything = list(dict.fromkeys([blend.commit, before.commit, head]))
+    def _finished_plan(self, plan: SyncPlan, result: Result) -> SyncPlan:
+        """All that was taken in is committed, so that `git status` shows only the agent's own edits."""
+        work, repo, after = self.work, self.worktree, result.side.commit
+        head, also = plan.new_head, work.bases.reverts
+        for side in result.took:
+            is_target = side.commit == work.bases.tip
+            message = f"Merge {work.agent.target}" if is_target else f"Merge the work of {side.name}"
+            # Where the agent's commits conflict, its own version of the file stays uncommitted.
+            head = merge_onto(work.plane, repo, [head, *also], side.history, message, fallback=side.commit)
+            also = (*also, *side.also)
+        # One ref keeps every commit of the plan from being pruned, should the sync be cut short.
+        everything = list(dict.fromkeys([after, plan.before, head, *plan.replaced.values()]))
         set_ref(
-            repo,
-            interlock_ref("syncing", work.name),
-            commit_tree(repo, repo.tree(blend.commit), everything, "Sync"),
+            repo, interlock_ref("syncing", work.name), commit_tree(repo, repo.tree(after), everything, "Sync")
         )
-        holds = self._holds(blend)
-        return journal.Move(
-            work.name, before.commit, blend.commit, before.head, head, tuple(ground), holds, loans, self.heirs
+        from_target, holds = (
+            tuple(repo.merge_bases(after, work.bases.tip)),
+            plan.holds | self._borrowed(result),
         )
+        return attrs.evolve(plan, after=after, new_head=head, from_target=from_target, holds=holds)
 
-    def _new_head(self, head: str, ground: Sequence[str]) -> str:
-        """HEAD with the target's commits, so that `git status` goes on showing only what is uncommitted."""
-        work, repo = self.work, self.work.repo
-        for commit in (commit for commit in ground if not repo.is_ancestor(commit, head)):
-            if repo.is_ancestor(head, commit):
-                head = commit
-                continue
-            merged = merge_commits(work.plane, head, commit, names=(work.name, work.agent.target))
-            if not (merged.lockfiles or any(conflict.kind in UNMERGED for conflict in merged.conflicts)):
-                head = commit_tree(repo, merged.marked_tree, [head, commit], f"Merge {work.agent.target}")
-        return head
+    def _borrowed(self, result: Result) -> dict[str, str | None]:
+        """The snapshots that are now loans. That of an agent that has added nothing is its producer's."""
+        work, found = self.work, dict[str, str | None]()
+        with work.plane.read() as tx:
+            owners = {loan.commit: loan.producer for loan in LOANS.scan(tx)}
+        had = commits_beyond(work.repo, work.bases.tip, [self.before.head])
+        for side in (
+            side for side in result.took if side.name in self.producers and side.commit != work.bases.tip
+        ):
+            unlanded = commits_beyond(work.repo, work.bases.tip, [side.commit]) - had
+            if side.commit in unlanded and owners.setdefault(side.commit, side.name) == side.name:
+                found[side.name] = side.commit
+        return found
 
-    def _lend(self, move: journal.Move) -> None:
-        """A producer's later snapshots descend from the one that is held, so its host needs that too."""
+    def _push_loans(self, plan: SyncPlan) -> None:
+        """A producer's later snapshots descend from the one that is borrowed, so its host needs that too."""
         work = self.work
         if (remote := remote_of(work.plane, work.repo)) is None:
             return
-        pairs = [(work.name, producer, commit) for producer, commit in move.holds.items() if commit]
-        pairs += [(dependant, work.name, commit) for dependant, commit in move.loans.items()]
-        for dependant, producer, commit in pairs:
+        loans = [(work.name, producer, commit) for producer, commit in plan.holds.items() if commit]
+        loans += [(dependant, work.name, commit) for dependant, commit in plan.lent.items()]
+        for dependant, producer, commit in loans:
             with work.plane.read() as tx:
                 clones = {agent.clone for agent in AGENTS.get_many(tx, [(dependant,), (producer,)])}
             if len(clones) > 1:
-                remote.share(
-                    f"{interlock_ref('loans', dependant)}/{escape_name(producer)}",
-                    commit,
-                    f"the work of {producer}",
-                )
+                ref = f"{interlock_ref('loans', dependant)}/{escape_name(producer)}"
+                remote.share(ref, commit, f"the work of {producer}")
 
 
 def _next_step(done: Synced, left: Sequence[str]) -> str:
     steps = ["Resolve the conflicts; markers stand around each."] if done.conflicts else []
-    if left:
+    if left and done.conflicts:
         steps.append(f"Then run `{sync_command(left, markers=True)}` for the rest.")
     if done.ring:
         steps.append(

@@ -15,25 +15,26 @@ from interlock.errors import InterlockError, InvalidInput, NotFound, as_interloc
 from interlock.lifecycle.leases import release_intent
 from interlock.lifecycle.records import LIVE, State, find
 from interlock.wording import counted, listing
-from interlock_agents.merging.whole_tree import last_seen
-from interlock_agents.state.tables import VERSIONS, forget
-from interlock_agents.sync.journal import MOVES
 from interlock_agents.upkeep.leftovers import ignored_data
 from interlock_agents.upkeep.pruning import prune
 from interlock_git.index import staged_only
 from interlock_git.refs import branch_tip, delete_refs, interlock_ref, list_refs, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import snapshot_ref, worktree_tree
-from interlock_git.trees import commit_tree
+from interlock_git.snapshots import read_once, require_can_snapshot, snapshot_ref
+from interlock_git.trees import commit_tree, edit_tree
 from interlock_git.worktrees import (
-    NotInSnapshot,
     Worktree,
     included_files,
     list_worktrees,
     not_in_snapshot,
     remove_worktree,
 )
-from interlock_land.agents import AGENTS, Agent, is_local, snapshot_of, turn_of, worktree_of
+from interlock_work.agents import AGENTS, Agent, agent_lock, dependants, is_local, worktree_of
+from interlock_work.history import commits_beyond, work_message
+from interlock_work.refresh import follow_git, visit
+from interlock_work.sync_journal import SYNCS
+from interlock_work.tables import LAST_CHECKS, TURNS, VERSIONS, Activity, forget
+from interlock_work.work import Work, read_work, snapshot_of
 
 _MANY = 20  # worktrees; removing so many takes long enough to be reported on the way
 _NO_WORK = "it has not changed anything yet."
@@ -84,19 +85,12 @@ def _view(result: Cleaned) -> str:
     return "\n".join(lines) or "Nothing to clean."
 
 
-def _landings(main: Repo, agents: Sequence[Agent], tip: str) -> set[str]:
-    """Landed commits that `tip` holds, asked for at once: each old one would cost a long walk."""
-    landed = {agent.landed for agent in agents if agent.landed and main.resolve(agent.landed)}
-    return main.merged_into(tip, landed)
-
-
 @attrs.frozen
 class _Cleaner:
     plane: Plane
     main: Repo
     worktrees: Mapping[str, Worktree]  # by path
     targets: dict[str, str]  # of the agents that are left
-    landings: Callable[[str], set[str]]  # `_landings` of a tip
     included: Callable[[], list[str]]
     named: bool
     drop: bool
@@ -123,36 +117,41 @@ class _Cleaner:
         others = [name for name, target in self.targets.items() if target in branches and name != agent.name]
         return f"its branch is the target of {listing(others)}." if others else None
 
-    def _unlanded(self, agent: Agent, worktree: Repo, rest: Callable[[], NotInSnapshot]) -> str | None:
-        tip, head = self.main.resolve(f"refs/heads/{agent.target}"), worktree.commit("HEAD")
-        known = []
-        if tip and agent.landed and agent.landed in self.landings(tip):
-            known = [agent.landed, *worktree.parents(agent.landed)]
+    def _unlanded(self, work: Work) -> str | None:
+        bases, target = work.bases, work.agent.target
+        if bases.reverted_by and work.own_files():
+            return f"its work was reverted on {target}."
+        if not (work.agent.landed or work.last_landing):
+            return (
+                f"its work is not in {target}." if work.files or bases.head != bases.merge_base else _NO_WORK
+            )
+        if any(len(self.main.parents(commit)) == 1 for commit in self._not_in_target(work, bases.head)):
+            return f"it has commits that are not in {target}."
+        return None if work.has_landed else "its files have changed since it landed."
 
-        def is_in(commit: str) -> bool:
-            return commit in known or (tip is not None and worktree.is_ancestor(commit, tip))
+    def _not_in_target(self, work: Work, commit: str) -> frozenset[str]:
+        """Its ancestors that the target has neither as they are, nor squashed or rebased."""
+        unlanded, copied = (
+            commits_beyond(self.main, work.bases.tip, c) for c in ([commit], work.bases.copied)
+        )
+        return unlanded - copied
 
-        if not agent.landed and head == agent.base and worktree_tree(worktree) == worktree.tree(head):
-            return _NO_WORK
-        if not (agent.landed and is_in(agent.landed)):
-            return f"its work is not in {agent.target}."
-        if not is_in(head):
-            return f"it has commits that are not in {agent.target}."
-        tree = worktree_tree(worktree)
-        settled = dict.fromkeys([agent.landed, head, agent.base, *agent.carried])
-        if not any(worktree.tree(each) == tree and is_in(each) for each in settled):
-            return "its files have changed since it landed."
-        return "it has staged changes that its files lack." if rest().staged_only else None
+    def _is_at_work(self, work: Work) -> bool:
+        with self.plane.read() as tx:
+            turn = TURNS.get(tx, work.name)
+        mid_turn = turn is not None and turn.activity is not Activity.IDLE
+        return work.record.state in LIVE and (mid_turn or not (work.new_landings and work.has_landed))
 
-    def _reason_to_keep(self, agent: Agent) -> str | None:
+    def _reason_to_keep(self, work: Work) -> str | None:
+        agent = work.agent
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
         rest = cache(partial(not_in_snapshot, worktree))
         if not self.drop:
-            with self.plane.read() as tx:
-                record = find(tx, agent.name)
-            if record and record.state in LIVE:
+            if self._is_at_work(work):
                 return f"it is at work. `{command} --drop` gives it up."
-            if reason := self._unlanded(agent, worktree, rest):
+            require_can_snapshot(worktree)
+            staged = "it has staged changes that its files lack."
+            if reason := self._unlanded(work) or (staged if rest().staged_only else None):
                 step = "Remove it" if reason == _NO_WORK else "Land it, or set it aside"
                 return f"{reason} {step} with `{command} --drop`."
         if not (agent.started or self.named):
@@ -162,15 +161,27 @@ class _Cleaner:
             return f"it holds ignored data: {listing(data)}. `{again}` deletes it."
         return None
 
-    def _work(self, agent: Agent, listed: Worktree | None) -> list[str]:
+    def _last_seen(self, agent: Agent) -> str | None:
+        """Its files as the hooks last saw them, as far as git still has them."""
+        main = self.main
+        with self.plane.read() as tx:
+            last, rows = LAST_CHECKS.get(tx, agent.name), VERSIONS.scan(tx, agent.name)
+        files = {row.path: row.seen for row in rows if row.seen is None or main.has_object(row.seen.oid)}
+        if not (last and files and all(map(main.has_object, (last.bases.merge_base, *last.bases.parents)))):
+            return None
+        tree, parents = edit_tree(main, last.bases.merge_base, files), last.bases.parents
+        same = len(parents) == 1 and tree == main.tree(parents[0])
+        return parents[0] if same else commit_tree(main, tree, parents, work_message(agent))
+
+    def _commits(self, agent: Agent, listed: Worktree | None) -> list[str]:
         """Commits that together hold all that can be saved of an agent's work."""
         if listed is None or listed.missing:
-            edits = last_seen(self.plane, self.main, agent.name)
+            edits = self._last_seen(agent)
             found = [edits, self.main.resolve(snapshot_ref(agent.name)), listed and listed.head]
             return [commit for commit in found if commit and self.main.resolve(commit)]
         if not self.drop:
             return []
-        worktree, snapshot = worktree_of(agent), snapshot_of(self.plane, agent)
+        worktree, snapshot = worktree_of(agent), snapshot_of(self.plane, agent)[0]
         staged = staged_only(worktree)
         return [
             snapshot.commit,
@@ -190,13 +201,14 @@ class _Cleaner:
         set_ref(self.main, ref, saved)
         return ref
 
-    def _delete_branch(self, agent: Agent, saved: str | None) -> None:
-        """Only the one that `start` made, and only if its commits live on."""
+    def _delete_branch(self, agent: Agent, saved: str | None, work: Work | None) -> None:
+        """Only the one that `start` made, and only if its work lives on."""
         branch, main = agent.branch, self.main
         in_use = {agent.target, *(t.branch for path, t in self.worktrees.items() if path != agent.worktree)}
         if agent.started and branch and branch not in in_use and (tip := branch_tip(main, branch)):
             homes = filter(None, [branch_tip(main, agent.target), saved])
-            if any(main.is_ancestor(tip, home) for home in homes):
+            landed = work is not None and tip == work.bases.head and self._unlanded(work) is None
+            if landed or any(main.is_ancestor(tip, home) for home in homes):
                 swap_ref(main, f"refs/heads/{branch}", None, tip)
 
     def _lost(self, agent: Agent) -> tuple[str, ...]:
@@ -206,18 +218,24 @@ class _Cleaner:
             r.path for r in rows if r.seen and r.seen.regular and not self.main.has_object(r.seen.oid)
         )
 
-    def _remove(self, agent: Agent, listed: Worktree | None) -> Removed:
+    def _remove(self, agent: Agent, listed: Worktree | None, work: Work | None) -> Removed:
         gone = listed is None or listed.missing
         removed = Removed(agent.name, agent.worktree, None, gone, self._lost(agent) if gone else ())
         if self.dry_run:
             return removed
         if len(self.worktrees) > _MANY:
             self.plane.progress(f"Removing {agent.name}")
+        if work and work.new_landings:
+            follow_git(self.plane, agent)
+        with self.plane.read() as tx:
+            others = dependants(tx, agent.name)
+        for other in others:  # while this agent can still be read, they learn whether its work has landed
+            visit(self.plane, other)
         # The agent's row goes last, so the next `clean` finishes whatever a killed one began.
-        saved = self._save(agent, self._work(agent, listed))
+        saved = self._save(agent, self._commits(agent, listed))
         if listed:
-            remove_worktree(self.main, listed.path, force=True)  # what landed may never have been committed
-        self._delete_branch(agent, saved)
+            remove_worktree(self.main, listed.path, force=True)
+        self._delete_branch(agent, saved, work)
         kinds = ("snapshots", "syncing", *(() if saved else ("before-sync",)))
         loans = list_refs(self.main, interlock_ref("loans", agent.name))
         delete_refs(self.main, [*loans, *(interlock_ref(kind, agent.name) for kind in kinds)])
@@ -228,7 +246,7 @@ class _Cleaner:
         with self.plane.write() as tx:
             AGENTS.delete(tx, *AGENTS.get_many(tx, [(agent.name,)]))
             forget(tx, agent.name)
-            MOVES.delete(tx, *MOVES.scan(tx, agent.name))
+            SYNCS.delete(tx, *SYNCS.scan(tx, agent.name))
             log(tx, "agent_removed", agent.name, agent.name, {"worktree": agent.worktree, "saved_at": saved})
         del self.targets[agent.name]
         return attrs.evolve(removed, saved_at=saved)
@@ -236,11 +254,15 @@ class _Cleaner:
     def clean(self, agent: Agent) -> Removed | Kept:
         listed = self.worktrees.get(agent.worktree)
         try:
-            with turn_of(self.main, agent.name):  # its hooks wait, so it cannot go back to work meanwhile
+            with agent_lock(self.main, agent.name):  # its hooks wait, so it cannot go back to work meanwhile
                 reason = (listed and self._protected(agent, listed)) or self._awaited(agent, listed)
-                if listed and not listed.missing:
-                    reason = reason or self._reason_to_keep(agent)
-                return Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed)
+                work = None
+                if listed and not listed.missing and not reason:
+                    with read_once(worktree_of(agent)):
+                        reason = self._reason_to_keep(work := read_work(self.plane, agent))
+                return (
+                    Kept(agent.name, agent.worktree, reason) if reason else self._remove(agent, listed, work)
+                )
         except (InterlockError, OSError) as error:
             return Kept(agent.name, agent.worktree, as_interlock_error(error).explained)
 
@@ -277,11 +299,8 @@ def clean(
     targets = {name: agent.target for name, agent in agents.items()}
     names = [_name_of(plane, agents, given) for given in names]
     worktrees = {str(tree.path): tree for tree in list_worktrees(main)}
-    landings = cache(partial(_landings, main, list(agents.values())))
     included = cache(partial(included_files, main))
-    cleaner = _Cleaner(
-        plane, main, worktrees, targets, landings, included, bool(names), drop, ignored, dry_run
-    )
+    cleaner = _Cleaner(plane, main, worktrees, targets, included, bool(names), drop, ignored, dry_run)
     results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
     kept = [result for result in results if isinstance(result, Kept)]
     removed = [result for result in results if isinstance(result, Removed)]

@@ -10,7 +10,7 @@ from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import remove_entries
 from interlock_git.repo import Repo
-from interlock_land.agents import Agent
+from interlock_work.agents import Agent
 
 _CACHES = frozenset({"__pycache__", "node_modules", ".DS_Store", ".eslintcache", ".coverage"})
 _APPROVALS = "settings.local.json"  # Claude Code adds to it whenever a tool is allowed

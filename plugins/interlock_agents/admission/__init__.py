@@ -1,1 +1,0 @@
-"""Ruling on edits, and recording those that are admitted."""

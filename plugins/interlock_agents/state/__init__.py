@@ -1,1 +1,0 @@
-"""Who the agents are, and what the store keeps of their work."""

@@ -1,0 +1,200 @@
+"""Reading each agent: what the store has on it, and the work in its worktree."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import attrs
+
+from interlock import InterlockError, Plane
+from interlock.codec import stamp
+from interlock.lifecycle.records import LIVE, Record, State, find
+from interlock.store import Tx
+from interlock_agents.status.report import AgentWork
+from interlock_git.history import commit_time
+from interlock_git.repo import Repo, repo_of
+from interlock_git.snapshots import CannotSnapshot, read_once, require_can_snapshot, worktree_tree
+from interlock_work import other_hosts
+from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
+from interlock_work.tables import (
+    CROSS_FILE_CONFLICTS,
+    FOOTPRINTS,
+    LAST_TESTS,
+    TURNS,
+    Activity,
+    Footprint,
+    LastTest,
+    Turn,
+    task_of,
+)
+from interlock_work.work import Recorded, Work, on_tip, read_work, recorded
+
+MOST_FINISHED = 10  # worktrees that are read, of agents that have landed or been given up
+
+
+@attrs.frozen
+class Stored:
+    """What the store has on one agent."""
+
+    agent: Agent
+    record: Record | None
+    report: AgentWork  # as far as the store can tell
+    recorded: Recorded | None = None
+    footprints: Sequence[Footprint] = ()
+    must_fix: Sequence[str] = ()  # the agents with whom it has caused a conflict across files
+    last_test: LastTest | None = None
+    turn: Turn | None = None
+
+
+@attrs.frozen
+class Reading:
+    work: Work | None
+    tree: str = ""  # of its files, if they were read from disk
+    error: str = ""  # why they could not be read, or why landing could take no snapshot of them
+
+
+def scope_of(record: Record) -> Iterator[str]:
+    return (op.resource.identifier for op in record.intent.operations if op.writes)
+
+
+def _stored(tx: Tx, repo: Repo, agent: Agent) -> Stored:
+    record = find(tx, agent.name)
+    report = AgentWork(
+        agent.name,
+        task_of(tx, agent),
+        agent.worktree,
+        agent.branch,
+        agent.target,
+        record.state if record else "unknown",
+        record.lease_expires_at if record else None,
+        tuple(scope_of(record)) if record else (),
+        is_local(repo, agent),
+        holds=tuple(sorted(agent.holds)),
+        activity=Activity.LANDED if record and record.state is State.COMPLETED else Activity.IDLE,
+        activity_since=record.updated_at if record else "",
+    )
+    return Stored(agent, record, report)
+
+
+def _in_full(tx: Tx, repo: Repo, stored: Stored) -> Stored:
+    name = stored.agent.name
+    return attrs.evolve(
+        stored,
+        recorded=recorded(tx, repo, [name], stored.agent.target).get(name),
+        footprints=FOOTPRINTS.scan(tx, name),
+        must_fix=[each.other for each in CROSS_FILE_CONFLICTS.scan(tx, name)],
+        last_test=LAST_TESTS.get(tx, name),
+        turn=TURNS.get(tx, name),
+    )
+
+
+def _last_used(stored: Stored) -> str:
+    """A hook makes a finished agent live again. Without hooks, git's index may still show that it went on."""
+    assert stored.record
+    with suppress(InterlockError, OSError):
+        touched = os.path.getmtime(worktree_of(stored.agent).git_dir / "index")
+        return max(stored.record.updated_at, stamp(touched))
+    return stored.record.updated_at
+
+
+def stored_agents(plane: Plane, caller: str | None, *, everyone: bool) -> list[Stored]:
+    """Unless `everyone` is asked for, all but the latest to finish are marked unread."""
+    repo = repo_of(plane)
+    with plane.read() as tx:
+        found = [_stored(tx, repo, agent) for agent in AGENTS.scan(tx)]
+        wanted = {caller, *(producer for each in found for producer in each.agent.holds)}
+        finished = (each for each in found if each.report.state in (State.COMPLETED, State.RELEASED))
+        old = sorted((each for each in finished if each.agent.name not in wanted), key=_last_used)
+        unread = {each.agent.name for each in old[:-MOST_FINISHED] if not everyone}
+        return [
+            attrs.evolve(each, report=attrs.evolve(each.report, unread=True))
+            if each.agent.name in unread
+            else _in_full(tx, repo, each)
+            for each in found
+        ]
+
+
+def from_record(plane: Plane, stored: Stored) -> Reading:
+    """Its work as its hooks last saw it."""
+    try:
+        tip = other_hosts.target_tip(plane, stored.agent.target)
+        return Reading(on_tip(stored.recorded.work(plane, tip), tip) if stored.recorded else None)
+    except InterlockError as error:
+        return Reading(None, error=error.explained)
+
+
+def _from_disk(plane: Plane, agent: Agent) -> Reading:
+    try:
+        with read_once(worktree := worktree_of(agent)):
+            reading = Reading(
+                read_work(plane, agent), worktree_tree(worktree, strict=False, store_large=False)
+            )
+            try:
+                require_can_snapshot(worktree)
+            except CannotSnapshot as error:
+                return attrs.evolve(reading, error=error.explained)
+            return reading
+    except InterlockError as error:
+        return Reading(None, error=error.explained)
+
+
+@attrs.define
+class Worktrees:
+    """Asked again, it rereads those that a hook or a commit has touched, and others in turn for `seconds`."""
+
+    seconds: float = math.inf
+    _last: dict[str, tuple[float, object, Reading]] = attrs.Factory(dict)  # when, in what state, and what
+
+    def read(self, plane: Plane, agents: Sequence[Stored]) -> dict[str, Reading]:
+        last, deadline = self._last, time.monotonic() + self.seconds
+        queue = sorted(agents, key=lambda each: last.get(each.agent.name, (math.inf,))[0])
+
+        def one(stored: Stored) -> tuple[float, object, Reading]:
+            agent, now, state = stored.agent, time.monotonic(), None
+            with suppress(InterlockError):
+                state = (
+                    stored,
+                    worktree_of(agent).commit("HEAD"),
+                    other_hosts.target_tip(plane, agent.target),
+                )
+            known = last.get(agent.name)
+            if known and state and known[1] == state and now >= deadline and stored is not queue[0]:
+                return known
+            return now, state, _from_disk(plane, agent)
+
+        pool = ThreadPoolExecutor(min(8, 2 * (os.cpu_count() or 1)))  # git does most of the work
+        try:
+            self._last = dict(zip((each.agent.name for each in queue), pool.map(one, queue), strict=True))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return {name: reading for name, (_, _, reading) in self._last.items()}
+
+
+def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
+    """The agent's state, and since when."""
+    work, turn, record = reading.work, stored.turn, stored.record
+    if record is None:
+        return Activity.IDLE, ""
+    # A session that was killed never says that its turn has ended, but its lease lapses.
+    busy = turn and turn.activity is not Activity.IDLE and record.state is not State.RELEASED
+    if turn and turn.activity is Activity.WORKING and record.state is State.EXPIRED:
+        busy = False
+    if work and (by := work.bases.reverted_by) and work.own_files():
+        was_told = stored.recorded is not None and stored.recorded.check.bases.reverted_by == by
+        landed = work.last_landing
+        unchanged = landed is not None and reading.tree == work.repo.tree(landed.after)
+        if not was_told or (unchanged and not busy):
+            return Activity.REVERTED, stamp(commit_time(work.repo, by))
+    landed_now = work is not None and work.has_landed and bool(work.new_landings)
+    if turn and busy and not landed_now:
+        return turn.activity, stamp(turn.since)
+    if work and landed_now and work.last_landing:
+        return Activity.LANDED, stamp(commit_time(work.repo, work.last_landing.commit))
+    if work.has_landed if work else record.state is State.COMPLETED:
+        return Activity.LANDED, record.updated_at
+    if turn and turn.activity is Activity.IDLE:
+        return Activity.IDLE, stamp(turn.since)
+    return Activity.IDLE, record.updated_at if turn or record.state in LIVE else record.created_at

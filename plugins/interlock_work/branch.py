@@ -1,0 +1,70 @@
+"""Committing landed or borrowed work on an agent's branch. Its files are never touched."""
+
+from collections.abc import Sequence
+
+from interlock import Plane
+from interlock_git.history import COMMIT_REASON
+from interlock_git.index import Index, staged_only
+from interlock_git.refs import interlock_ref, set_ref_with_reflog, swap_ref
+from interlock_git.repo import Repo
+from interlock_git.trees import commit_tree, diff, entry_at
+from interlock_merge.trees import Overlay, TreeMerger
+from interlock_work.agents import Agent
+from interlock_work.history import is_in_files, merge_base
+
+
+def backup_ref(name: str) -> str:
+    return interlock_ref("before-sync", name)
+
+
+def back_up(repo: Repo, name: str, commit: str) -> None:
+    """Keep a commit and the index, as a staged version may be in no file. Earlier ones stay in the reflog."""
+    if staged := staged_only(repo):
+        index = commit_tree(repo, staged, [repo.commit("HEAD")], "Staged before sync")
+        commit = commit_tree(repo, repo.tree(commit), [commit, index], "Worktree before sync")
+    set_ref_with_reflog(repo, backup_ref(name), commit, reason="interlock sync")
+
+
+def merge_onto(
+    plane: Plane, repo: Repo, ours: Sequence[str], theirs: Sequence[str], message: str, *, fallback: str
+) -> str:
+    """A commit that has both `ours[0]` and `theirs[0]`. The other commits only count for the merge base.
+
+    A file that does not merge is taken from the `fallback` tree: markers are never committed.
+    """
+    head, other = ours[0], theirs[0]
+    if repo.is_ancestor(other, head):
+        return head
+    if repo.is_ancestor(head, other) and not ours[1:]:
+        return other
+    merger, base = TreeMerger(plane), merge_base(plane, ours, theirs)
+    merged = merger.merge(base, Overlay(head), Overlay(other), ("ours", "theirs"), checks=False)
+    paths = {each.path for each in merged.conflicts} | {each.path for each in merged.lockfiles}
+    # Git sets a file aside, under a name that neither side has, where the other side made a folder.
+    added = merged.result.changes(repo, head).keys() & merged.result.changes(repo, other).keys()
+    paths |= {path for path in added if "~" in path and path.rpartition("~")[0] in paths}
+    files = {**merged.result.files, **{path: entry_at(repo, fallback, path) for path in paths}}
+    tree = merger.store(Overlay(merged.result.start, files, merged.result.texts))
+    return commit_tree(repo, tree, [head, other], message)
+
+
+def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
+    """Move the index and HEAD, unless HEAD has left `old`. If this is killed, it can be run again.
+
+    `is_own` says that `new` is the agent's commit, as the reflog is how that is known later.
+    """
+    if old == new or repo.commit("HEAD") != old:
+        return old == new
+    Index(repo).reset(new, [delta.path for delta in diff(repo, old, new)])
+    return swap_ref(repo, "HEAD", new, old, reason=COMMIT_REASON if is_own else "interlock sync")
+
+
+def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str) -> str | None:
+    """Commit those carried commits that the files still have. The new HEAD; None if it moved meanwhile."""
+    new = head
+    for commit in (each for each in agent.carried if is_in_files(plane, agent, each, head, tree)):
+        message = "Merge landed work" if commit == agent.landed else "Merge borrowed work"
+        new = merge_onto(plane, repo, [new], [commit], message, fallback=tree)
+    if new != head and staged_only(repo):
+        back_up(repo, agent.name, head)
+    return new if move_head(repo, head, new, is_own=new == agent.landed or new not in agent.carried) else None

@@ -1,0 +1,306 @@
+"""Where an agent's files sit in history: what has landed, what was reverted, and what is borrowed.
+
+All of it is read from git, so it follows whatever people do with git. Nothing here writes to the store.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+
+import attrs
+
+from interlock import Plane
+from interlock.errors import WrongState
+from interlock.store import Tx
+from interlock_git.history import changed_paths, commits_made_in
+from interlock_git.repo import Repo, repo_of
+from interlock_git.snapshots import merge_heads
+from interlock_git.trees import Delta, commit_tree, entry_at
+from interlock_merge.commits import common_base
+from interlock_merge.trees import changes_between
+from interlock_work.agents import LOANS, Agent, Landed, Loan, dependants
+from interlock_work.content import Log, file_has, first_with_change, has_change
+from interlock_work.tables import Bases
+
+MOST_COMMITS = 200  # of an agent's latest, which are looked for on the target by content
+
+
+@attrs.frozen
+class _Question:
+    plane: Plane = attrs.field(eq=False)
+    repo: Repo
+    ours: tuple[str, ...]
+    theirs: tuple[str, ...]
+
+
+def merge_base(plane: Plane, ours: Iterable[str], theirs: Iterable[str]) -> str:
+    """Of two sets of commits. Where git finds several, it is their merge."""
+    one, other = tuple(dict.fromkeys(ours)), tuple(dict.fromkeys(theirs))
+    for few, many in ((one, other), (other, one)):
+        if len(few) == 1 and few[0] in many:
+            return few[0]
+    question = _Question(plane, repo_of(plane).main, one, other)
+    if not question.repo.has_object(_merge_base(question)):  # no ref keeps a merge of several
+        _merge_base.cache_clear()
+    return _merge_base(question)
+
+
+@lru_cache(maxsize=4096)
+def _merge_base(question: _Question) -> str:
+    if found := common_base(question.plane, question.ours, question.theirs):
+        return found
+    hint = "Run `git fetch --unshallow`." if question.repo.shallow else "Start the work from the target."
+    raise WrongState("this work shares no history with its target", hint=hint)
+
+
+@lru_cache(maxsize=4096)
+def _commits_since(repo: Repo, base: str, tip: str) -> frozenset[str]:
+    return frozenset(repo.commits_since(base, tip) if base != tip else ())
+
+
+def commits_beyond(repo: Repo, base: str, tips: Iterable[str]) -> frozenset[str]:
+    """The commits that any of `tips` has, and `base` lacks."""
+    return frozenset().union(*(_commits_since(repo.main, base, tip) for tip in tips))
+
+
+def work_message(agent: Agent) -> str:
+    return agent.task.strip() or f"Work of {agent.name}"
+
+
+def lent_by(tx: Tx, name: str) -> list[str]:
+    return [other.holds[name] for other in dependants(tx, name)]
+
+
+def stored_inputs(tx: Tx, agent: Agent) -> tuple[str, ...]:
+    """While these, HEAD and the target's tip stay the same, so do the agent's bases."""
+    return (*agent.carried, *(each.after for each in agent.landings), *lent_by(tx, agent.name))
+
+
+def find_bases(
+    plane: Plane,
+    agent: Agent,
+    worktree: Repo | None,
+    *,
+    head: str,
+    tree: str,
+    tip: str,
+    finished: Callable[[str], Landed | None] = lambda producer: None,
+) -> tuple[Bases, list[Landed]]:
+    """The bases of the files in `tree`, and the landings that the agent's row does not have yet.
+
+    `finished` gives a producer's last landing, if it has no work left.
+    """
+    with plane.read() as tx:
+        inputs, lent = stored_inputs(tx, agent), lent_by(tx, agent.name)
+        loans = {loan.commit: loan for loan in (*(Loan(*h) for h in agent.holds.items()), *LOANS.scan(tx))}
+    finder = _Finder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans)
+    return finder.bases(inputs, lent, finished), finder.found
+
+
+def is_in_files(plane: Plane, agent: Agent, commit: str, head: str, tree: str) -> bool:
+    """Whether files go on from a carried commit. If one lacks its change, a snapshot would undo that."""
+    repo = repo_of(plane).main
+    if not repo.has_object(commit) or not repo.merge_bases(head, commit):
+        return False
+    for path, change in changes_between(repo, merge_base(plane, [head], [commit]), commit).items():
+        undoing = Delta(path, change.new, change.old)
+        if f"{commit}:{path}" not in agent.undone and file_has(plane, entry_at(repo, tree, path), undoing):
+            return False
+    return True
+
+
+@attrs.define(slots=False)
+class _Finder:
+    plane: Plane
+    repo: Repo
+    agent: Agent
+    worktree: Repo | None
+    head: str
+    tree: str
+    tip: str
+    loans: dict[str, Loan]  # everyone's, by commit
+    parents: list[str] = attrs.Factory(list)
+    known: list[Landed] = attrs.Factory(list)  # the recorded landings that the target still has
+    found: list[Landed] = attrs.Factory(list)
+
+    def bases(
+        self, inputs: tuple[str, ...], lent: Sequence[str], finished: Callable[[str], Landed | None]
+    ) -> Bases:
+        plane, repo, agent = self.plane, self.repo, self.agent
+        self.parents += [self.head, *(merge_heads(self.worktree) if self.worktree else ())]
+        self.parents += [c for c in agent.carried if is_in_files(plane, agent, c, self.head, self.tree)]
+        self.parents += self._rebased_loans()
+        here = [each for each in agent.landings if all(map(repo.has_object, (each.after, each.commit)))]
+        self.known = [each for each in here if each.commit not in self._unlanded(each.commit)]
+        self._find_merged()
+        holds = self._holds(finished)
+        self._find_copied()
+        reverts, reverted_by = self._reverts()
+        self.parents += [commit for commit in lent if self._builds_on_files(commit)]
+        self._find_files(reverts)
+        holds = {name: commit for name, commit in holds.items() if self._is_unlanded(commit)}
+        # A target that is reset to before a landing has no commit that reverts it.
+        lost = (each.after for each in here if each not in self.known and not each.borrowed)
+        if any(after in self._unlanded(*self.parents) and self._is_unlanded(after) for after in lost):
+            reverted_by = self.tip
+        parents = tuple(repo.independent(self.parents))
+        ours, theirs = (*parents, *reverts), (self.tip, *self._copied(), *reverts)
+        base = merge_base(plane, theirs, ours)
+        own_base = merge_base(plane, [*theirs, *holds.values()], ours) if holds else base
+        copied = tuple(self._copied())
+        return Bases(
+            self.head, self.tip, parents, base, own_base, inputs, holds, copied, reverts, reverted_by
+        )
+
+    def _unlanded(self, *commits: str) -> frozenset[str]:
+        return commits_beyond(self.repo, self.tip, commits)
+
+    def _copied(self) -> list[str]:
+        return [each.after for each in (*self.known, *self.found) if each.after in self._unlanded(each.after)]
+
+    def _is_unlanded(self, commit: str) -> bool:
+        return commit not in self._unlanded(*self._copied())
+
+    def _base_of(self, *commits: str) -> str:
+        return merge_base(self.plane, [self.tip, *self._copied()], commits)
+
+    @cached_property
+    def _fork(self) -> str:
+        """Git's own merge base with the target."""
+        return merge_base(self.plane, [self.tip], self.parents)
+
+    @cached_property
+    def _log(self) -> Log:
+        return changed_paths(self.repo, self._fork, self.tip)
+
+    @cached_property
+    def _changed_on_target(self) -> frozenset[str]:
+        return frozenset().union(*(paths for _, paths in self._log))
+
+    @cached_property
+    def _made_here(self) -> dict[str, str | None]:
+        return commits_made_in(self.worktree) if self.worktree else {}
+
+    def _log_from(self, commit: str) -> Log:
+        return self._log[next((at for at, (each, _) in enumerate(self._log) if each == commit), 0) :]
+
+    def _rebased_loans(self) -> list[str]:
+        """`git rebase` copies a borrowed commit. The copy is still the producer's work."""
+        gone = (c for c in self.agent.holds.values() if c not in self._unlanded(*self.parents))
+        unlanded = [commit for commit in gone if self.repo.has_object(commit) and self._unlanded(commit)]
+        bases = {commit: merge_base(self.plane, [self.head], [commit]) for commit in unlanded}
+        return [c for c, base in bases.items() if has_change(self.plane, self.head, base, c)]
+
+    def _find_merged(self) -> None:
+        """Commits of the agent's that somebody merged with git."""
+        fork, recorded = self._fork, {self.agent.base, *(each.after for each in self.known)}
+        before = fork
+        while before not in recorded and before in self._made_here and (parents := self.repo.parents(before)):
+            before = parents[-1]  # of a merge, what was merged in
+            if parents[1:]:
+                break
+        if before != fork:
+            commits = [commit for commit, _ in self._log]
+            first = bisect_left(commits, True, key=lambda commit: self.repo.is_ancestor(fork, commit))
+            by_merge = commits[first:] and self.repo.parents(commits[first])[0] != fork
+            self.found.append(Landed(before, fork, commits[first] if by_merge else fork))
+
+    def _look_for(self, commit: str, *, borrowed: bool = False) -> bool:
+        """Note the commit as landed if the target has, or ever had, all that it changes."""
+        if not self._is_unlanded(commit):
+            return True
+        if self._changed_on_target.isdisjoint(changes_between(self.repo, self._fork, commit)):
+            return False
+        before = self._base_of(commit)
+        if holder := self._holder(before, commit):
+            self.found.append(Landed(before, commit, holder, borrowed))
+        return bool(holder)
+
+    def _holder(self, before: str, after: str) -> str | None:
+        # A change that undoes an earlier one has not landed just because older commits lack the earlier one.
+        commits, landings = {commit for commit, _ in self._log}, (*self.known, *self.found)
+        earlier = (each for each in reversed(landings) if each.commit in commits)
+        last = next((each.commit for each in earlier if self.repo.is_ancestor(each.after, before)), "")
+        log = self._log_from(last)
+        position = first_with_change(self.plane, log, before, after)
+        return None if position is None else log[position][0]
+
+    def _holds(self, finished: Callable[[str], Landed | None]) -> dict[str, str]:
+        """By producer, the newest of its snapshots in the agent's history, unless that has landed."""
+        replaced = {loan.replaces for loan in self.loans.values()}
+        borrowed = sorted(
+            self._unlanded(*self.parents) & self.loans.keys(),
+            key=lambda commit: (commit not in replaced, len(self._unlanded(commit)), commit),
+        )
+        holds = {}
+        for commit in borrowed:
+            if (producer := self.loans[commit].producer) != self.agent.name:
+                self._look_for(commit, borrowed=True)
+                holds[producer] = commit
+        for producer, commit in holds.items():
+            # The producer may have changed those lines again, and then landed by a squash.
+            changes = changes_between(self.repo, self._fork, commit)
+            if self._is_unlanded(commit) and not self._changed_on_target.isdisjoint(changes):
+                last = finished(producer)
+                if last and not self.repo.is_ancestor(last.after, commit):
+                    self.found.append(Landed(self._base_of(commit), commit, last.commit, borrowed=True))
+        return holds
+
+    def _find_copied(self) -> None:
+        """Commits of the agent's whose content reached the target without them."""
+        unlanded, line, commit = self._unlanded(self.head), list[str](), self.head
+        while commit in unlanded and len(line) < MOST_COMMITS:
+            line.insert(0, commit)
+            commit = next(iter(self.repo.parents(commit)), "")
+        for commit in line:
+            amended, seen = self._made_here.get(commit), {commit}
+            while amended and amended not in seen and self.repo.has_object(amended):
+                if not self._unlanded(amended) or self._look_for(amended):
+                    self.parents.append(amended)  # so the amendment lands as a change to it
+                    break
+                seen.add(amended)
+                amended = self._made_here.get(amended)
+            if commit not in self.loans or self.loans[commit].producer == self.agent.name:
+                self._look_for(commit)
+
+    def _find_files(self, reverts: Sequence[str]) -> None:
+        """Uncommitted changes that the target has all of, as after `git diff | git apply`."""
+        if self.tree == self.repo.tree(self.head) or not self._log or reverts:
+            return
+        before = self._base_of(*self.parents)
+        if holder := self._holder(before, self.tree):
+            parents = self.repo.independent(self.parents)
+            self.parents = [commit_tree(self.repo, self.tree, parents, work_message(self.agent))]
+            self.found.append(Landed(before, self.parents[0], holder))
+
+    def _reverts(self) -> tuple[tuple[str, ...], str]:
+        reverts, reverted_by = [], ""
+        for each in (*self.known, *self.found):
+            if each.borrowed or not self.repo.has_object(each.before) or not (by := self._reverted_by(each)):
+                continue
+            still_here = any(self.repo.is_ancestor(each.after, parent) for parent in self.parents)
+            if still_here and not has_change(self.plane, self.tree, each.after, each.before):
+                tree, reverted_by = self.repo.tree(each.before), by
+                reverts.append(commit_tree(self.repo, tree, [each.after], "Revert", fixed=True))
+        return tuple(reverts), reverted_by
+
+    def _reverted_by(self, landed: Landed) -> str | None:
+        """The commit that took a landing out, unless a later one put it back."""
+        log, change, by = self._log_from(landed.commit), (landed.after, landed.before), None
+        if log and log[0][0] == landed.commit:  # as `git merge -s ours` does, it may have left the change out
+            log = [(landed.commit, frozenset(changes_between(self.repo, *change))), *log[1:]]
+        while (position := first_with_change(self.plane, log, *change)) is not None:
+            log, change, by = log[position + 1 :], change[::-1], None if by else log[position][0]
+        return by
+
+    def _builds_on_files(self, lent: str) -> bool:
+        """Whether a lent snapshot is a parent of the next, so that what the agent took back stays out.
+
+        If it has another's commit that the agent has since reset away, the next would undo that commit.
+        """
+        if not self.repo.has_object(lent) or any(loan.replaces == lent for loan in self.loans.values()):
+            return False
+        beyond = frozenset.intersection(*(commits_beyond(self.repo, p, [lent]) for p in self.parents))
+        theirs = {commit for commit, loan in self.loans.items() if loan.producer != self.agent.name}
+        landed = self._unlanded(*self._copied())
+        return beyond <= self._unlanded(lent) and beyond.isdisjoint(theirs | landed)

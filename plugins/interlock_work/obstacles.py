@@ -1,0 +1,310 @@
+"""What stands in the way of an agent's work landing.
+
+The hook asks `obstacles` of one edit, `status` of each agent, and `land` before it merges.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from enum import StrEnum
+from functools import cache, partial
+
+import attrs
+
+from interlock import Plane
+from interlock_git.repo import Repo
+from interlock_git.text import marked_conflicts
+from interlock_git.trees import Delta, Entry
+from interlock_merge.checks.conflict import Conflict
+from interlock_merge.results import Trial
+from interlock_merge.trees import Merged, Overlay, TreeMerger, changes_between
+from interlock_work import scopes
+from interlock_work.agents import reachable
+from interlock_work.history import merge_base
+from interlock_work.work import Work, unlanded_commits
+
+UNMERGED = ("text", "tree", "lockfile")  # the other kinds of conflict are faults in code that did merge
+
+
+class Kind(StrEnum):
+    CLAIM = "claim"  # another intent has reserved it
+    SCOPE = "scope"  # it is outside the agent's own scope
+    MARKERS = "markers"  # the agent has left conflict markers in it
+    CONFLICT = "conflict"
+    TRIAL = "trial"  # it merges only by a trial, and no test command is set
+    CROSS_FILE = "cross_file"  # it conflicts with a change to another file
+
+
+@attrs.frozen
+class Obstacle:
+    kind: Kind
+    path: str
+    reason: str
+    symbol: str = ""
+    rivals: tuple[str, ...] = ()  # the agents that a conflict is with; none means the target
+
+    @property
+    def is_of_merge(self) -> bool:
+        return self.kind in (Kind.CONFLICT, Kind.TRIAL, Kind.CROSS_FILE)
+
+    @property
+    def spot(self) -> str:
+        return f"{self.path}:{self.symbol}"
+
+
+def obstacles(
+    work: Work, others: Sequence[Work], paths: Collection[str] | None = None, merges: "Merges | None" = None
+) -> list[Obstacle]:
+    """Why the work could not land beside the others', or only those reasons that lie in some of its files.
+
+    `others` must have all the producers of everyone involved. Nothing is written anywhere.
+    """
+    mine = work.files.keys() if paths is None else paths
+    found = [Obstacle(Kind.CLAIM, path, why) for path, why in scopes.claimed(work, mine).items()]
+    outside = (each for each in scopes.out_of_scope(work, mine) if not each.contingent)
+    found += [Obstacle(Kind.SCOPE, each.change.path, each.reason) for each in outside]
+    changes = [Delta(p, work.entry(work.bases.own_base, p), new) for p, new in work.own_files(mine).items()]
+    marked = with_markers(work.worktree or work.repo, changes, work.read)
+    found += [Obstacle(Kind.MARKERS, path, "it has conflict markers") for path in marked]
+    if paths is None:
+        return found + (merges or Merges(work.plane, work.bases.tip)).conflicts(work, others)
+    if not _is_contested(work, others, paths):
+        return found
+    conflicts = Merges(work.plane, work.bases.tip).conflicts(work, others)
+    return found + [at for each in conflicts if (at := _within(each, work, others, paths))]
+
+
+def stops_landing(
+    conflicts: Iterable[Conflict], trials: Iterable[Trial], *, has_tests: bool
+) -> list[Obstacle]:
+    """What a merge's result means for landing. Only tests can show a trial merge to be right."""
+    found = [
+        Obstacle(Kind.CONFLICT if c.related in ("", c.path) else Kind.CROSS_FILE, c.path, c.message, c.symbol)
+        for c in conflicts
+    ]
+    return found + [Obstacle(Kind.TRIAL, t.path, t.reason, t.symbol) for t in trials if not has_tests]
+
+
+def with_markers(
+    worktree: Repo, changes: Sequence[Delta], read: Callable[[str, Entry | None], bytes | None]
+) -> list[str]:
+    """The files that gain conflict markers. As in git, `conflict-marker-size` lets a file have them."""
+
+    def count(path: str, entry: Entry | None) -> int:
+        content = read(path, entry) or b""
+        return marked_conflicts(content) if b"<<<<<<< " in content else 0
+
+    moved = cache(lambda: max((count(each.path, each.old) for each in changes if not each.new), default=0))
+    marked = [
+        each.path
+        for each in changes
+        if (new := count(each.path, each.new)) and new > (count(each.path, each.old) if each.old else moved())
+    ]
+    sizes = worktree.attribute("conflict-marker-size", marked)
+    return [path for path in marked if sizes[path] in ("unspecified", "7")]
+
+
+def related_paths(work: Work, paths: Collection[str]) -> set[str]:
+    """The paths and, if one is a new file, those that the agent deleted: it may have been renamed."""
+    is_new = any(work.entry(work.bases.merge_base, path) is None for path in paths)
+    return {*paths, *(path for path, entry in work.files.items() if is_new and entry is None)}
+
+
+def folders_of(path: str) -> Iterator[str]:
+    return (path[:at] for at, character in enumerate(path) if character == "/")
+
+
+def shares_path(ours: Collection[str], theirs: Collection[str]) -> bool:
+    """Whether the two have a path in common, or one has a file where the other has a folder."""
+    return any(path in theirs for path in ours) or any(
+        folder in two
+        for one, two in ((ours, theirs), (theirs, ours))
+        for p in one
+        for folder in folders_of(p)
+    )
+
+
+def _changed_on_target(work: Work) -> Collection[str]:
+    return changes_between(work.repo, work.bases.merge_base, work.bases.tip).keys()
+
+
+def _is_contested(work: Work, others: Sequence[Work], paths: Collection[str]) -> bool:
+    ours = related_paths(work, paths)
+    theirs = (_changed_on_target(work), work.borrowed_paths, *(other.files.keys() for other in others))
+    return any(shares_path(ours, each) for each in theirs)
+
+
+def _within(found: Obstacle, work: Work, others: Sequence[Work], paths: Collection[str]) -> Obstacle | None:
+    """The obstacle, if it is in one of these files, which the merge may know under another name."""
+    if found.kind is Kind.CROSS_FILE or found.path in paths:
+        return None if found.kind is Kind.CROSS_FILE else found
+    is_new_name = work.entry(work.bases.merge_base, found.path) is None
+    for path in paths:
+        versions = (
+            work.entry(work.bases.tip, path),
+            *(w.files[path] for w in (work, *others) if path in w.files),
+        )
+        deleted = None in versions and work.entry(work.bases.merge_base, path)
+        if (deleted and is_new_name) or shares_path([path], [found.path]):
+            return attrs.evolve(found, path=path)
+    return None
+
+
+# By a file's base, the target's version and an agent's: whether the target has part of the agent's change.
+_ALREADY_THERE: dict[object, bool] = {}
+
+
+class Merges:
+    """Merges agents' work onto the target in memory, one after another, as landing does."""
+
+    def __init__(self, plane: Plane, tip: str) -> None:
+        self.plane, self.tip = plane, tip
+        self._works: dict[Work, None] = {}
+        self._merger = TreeMerger(plane, self._read_unstored)
+        self._combined: dict[tuple[Work, ...], Overlay] = {(): Overlay(tip)}
+        self.merge = cache(self._merge)
+
+    def _read_unstored(self, path: str, entry: Entry) -> bytes | None:
+        owners = sorted(self._works, key=lambda work: work.files.get(path) != entry)
+        return next(filter(None, (w.read_unstored(path, entry) for w in owners if path in w.files)), None)
+
+    def _base(self, before: Sequence[Work], work: Work) -> str:
+        """Only those with commits in common, such as a borrowed snapshot, can move it."""
+        commits = unlanded_commits(work, self.tip)
+        related = [each.bases for each in before if commits and commits & unlanded_commits(each, self.tip)]
+        if not related and (work.bases.tip == self.tip or work.bases.parents == (work.bases.merge_base,)):
+            return work.bases.merge_base
+        theirs = [commit for bases in related for commit in (*bases.parents, *bases.copied)]
+        return merge_base(self.plane, [self.tip, *work.bases.theirs[1:], *sorted(theirs)], work.bases.ours)
+
+    def _merge(self, before: tuple[Work, ...], work: Work, checks: bool, label: str = "others") -> Merged:
+        self._works[work] = None
+        base, onto = self._base(before, work), self.combined(before)
+        files = {**work.files, **{path: work.entry(base, path) for path in work.unadmitted}}
+        theirs = Overlay(work.bases.merge_base, files)
+        return self._merger.merge(base, onto, theirs, (label, work.name), checks=checks)
+
+    def combined(self, works: tuple[Work, ...]) -> Overlay:
+        """The target with all their work. A file that does not merge is left out: that is its owner's job."""
+        done = next(count for count in range(len(works), -1, -1) if works[:count] in self._combined)
+        for count in range(done, len(works)):
+            onto, merged = self._combined[works[:count]], self.merge(works[:count], works[count], False)
+            kept = {each.path: onto.entry(works[count].repo, each.path) for each in merged.conflicts}
+            texts = {**onto.texts, **merged.result.texts} if kept else merged.result.texts
+            self._combined[works[: count + 1]] = Overlay(
+                merged.result.start, {**merged.result.files, **kept}, texts
+            )
+        return self._combined[works]
+
+    def after(self, before: Sequence[Work], work: Work, *, checks: bool = True) -> list[Obstacle]:
+        names = [each.name for each in before if not each.files.keys().isdisjoint(work.files)]
+        names = names or [each.name for each in before] or [work.agent.target]
+        merged = self.merge(
+            tuple(before), work, checks, ", ".join(names[:3]) + " and others" * (len(names) > 3)
+        )
+        return stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.plane.settings.test))
+
+    def conflicts(self, work: Work, others: Sequence[Work]) -> list[Obstacle]:
+        return _Search(
+            self, attrs.evolve(work, unadmitted=frozenset()) if work.unadmitted else work, others
+        ).run()
+
+    def is_partly_there(self, before: tuple[Work, ...], work: Work, path: str) -> bool:
+        """Whether the target, with the work `before`, has made part of this work's change to a file too."""
+        onto = self.combined(before)
+        base, there = work.entry(self._base(before, work), path), onto.entry(work.repo, path)
+        if there in (base, work.files[path]) or not (there and work.files[path]):
+            return there != base
+        if (known := _ALREADY_THERE.get(key := (path, base, there, work.files[path]))) is None:
+            merged = self.merge(before, work, False).result
+            entries = (base, work.files[path], there, merged.entry(work.repo, path))
+            read = partial(self._merger.read, texts={**onto.texts, **merged.texts})
+            lines = [Counter(read([(path, e)])[e.oid].split(b"\n") if e else ()) for e in entries]
+            if len(_ALREADY_THERE) > 4096:
+                _ALREADY_THERE.clear()
+            known = _ALREADY_THERE[key] = lines[1] + lines[2] != lines[0] + lines[3]
+        return known
+
+
+def _own_only(work: Work) -> Work:
+    return attrs.evolve(work, unadmitted=work.unadmitted | (work.files.keys() - work.own_files().keys()))
+
+
+class _Search:
+    """For one agent's conflicts, and for whom each is with."""
+
+    def __init__(self, merges: Merges, work: Work, others: Sequence[Work]) -> None:
+        self.merges, self.work = merges, work
+        holds = {each.name: each.bases.holds for each in (*others, work)}
+        self.needs = {name: reachable(holds, name) - {name} for name in holds}
+        # A producer's edit wins over its dependants, so they are left out.
+        kept = [each for each in others if work.name not in self._producers(each.name)]
+        # What one has borrowed from a producer that was dropped will be backed out.
+        kept = [each if each.bases.holds.keys() <= holds.keys() else _own_only(each) for each in kept]
+        # Those who are not editing go first, so that their merges stay the same and are not made again.
+        self.others = sorted(kept, key=lambda each: (len(self.needs[each.name]), each.changed_at))
+        self.found: dict[str, list[Obstacle]] = {}  # by spot
+
+    def _producers(self, name: str) -> set[str]:
+        """Those who are sure to land first. Of agents that need each other, any may."""
+        return {each for each in self.needs[name] if name not in self.needs.get(each, ())}
+
+    def _group(self, *names: str) -> tuple[Work, ...]:
+        """These agents, and all who must land before them or before this one."""
+        wanted = set(names).union(*map(self._producers, (self.work.name, *names)))
+        return tuple(each for each in self.others if each.name in wanted)
+
+    def _note(self, found: Iterable[Obstacle], rivals: Iterable[str]) -> None:
+        fresh = [attrs.evolve(each, rivals=tuple(rivals)) for each in found if each.spot not in self.found]
+        for each in fresh:
+            self.found.setdefault(each.spot, []).append(each)
+
+    def run(self) -> list[Obstacle]:
+        """The work must merge with no others, and with all, since nobody knows who will land first."""
+        merges, work, producers = self.merges, self.work, self._group()
+        self._blame(merges.after(producers, work), producers, alone=True)
+        borrowed = {name for each in self.others for name in self.needs[each.name]}
+        for other in (each for each in self.others if each.name in borrowed and each not in producers):
+            # Work that is built on this one may hide a conflict with it, and need not land.
+            self._note(merges.after(self._group(other.name), work), [other.name])
+        if rest := [each for each in self.others if each not in producers]:
+            self._blame(merges.after(self.others, work), rest, alone=False)
+        for other in rest:
+            self._note(self._if_landed_first(other), [other.name])
+        return [each for found in self.found.values() for each in found]
+
+    def _blame(self, found: Sequence[Obstacle], suspects: Sequence[Work], *, alone: bool) -> None:
+        """Put each conflict down to the first suspect with whom it arises, or else to them all."""
+        work = self.work
+        if alone and found:
+            on_target = _changed_on_target(work)
+            spots = {
+                each.spot
+                for each in found
+                if not suspects or each.kind is Kind.CROSS_FILE or each.path in on_target
+            }
+            self._note((each for each in self.merges.after((), work) if each.spot in spots), [])
+        paths = {each.path for each in found}
+        for suspect in sorted(suspects, key=lambda each: (paths.isdisjoint(each.files), -each.changed_at)):
+            if spots := {each.spot for each in found} - self.found.keys():
+                group = tuple(
+                    each
+                    for each in self._group(suspect.name)
+                    if not alone or each.name in {suspect.name, *self._producers(suspect.name)}
+                )
+                self._note((o for o in self.merges.after(group, work) if o.spot in spots), [suspect.name])
+        for each in found:
+            sharing = [suspect.name for suspect in suspects if each.path in suspect.files]
+            self._note([each], sharing or [suspect.name for suspect in suspects])
+
+    def _if_landed_first(self, other: Work) -> list[Obstacle]:
+        """Order matters where the target has part of the other's change, and this work alters that part.
+
+        Say ann and bob both set `x = 2`, and ann lands. If cid sets `x = 3` and lands, bob no longer can.
+        """
+        merges, work = self.merges, self.work
+        before = tuple(each for each in self._group(other.name) if each is not other)
+        shared = work.files.keys() & other.files.keys() - other.unadmitted
+        if not (paths := {path for path in shared if merges.is_partly_there(before, other, path)}):
+            return []
+        anyway = {each.path for each in merges.after(before, other, checks=False)}
+        return [o for o in merges.after((*before, work), other, checks=False) if o.path in paths - anyway]

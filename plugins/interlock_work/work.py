@@ -1,0 +1,234 @@
+"""One agent's unlanded work, as read from its worktree or from the store."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+
+import attrs
+
+from interlock import InterlockError, Plane
+from interlock.codec import stamp
+from interlock.lifecycle.records import LIVE, Record, State, fetch, find
+from interlock.store import Tx
+from interlock_git.files import disk_entry, is_on_disk
+from interlock_git.repo import Repo, repo_of
+from interlock_git.snapshots import Snapshot, read_once, take_snapshot, worktree_tree
+from interlock_git.trees import SUBMODULE, Entry, commit_tree, entry_at
+from interlock_merge.trees import Files, Overlay, TreeMerger, changes_between
+from interlock_work import other_hosts
+from interlock_work.agents import AGENTS, Agent, Landed, is_local, local_worktree, with_producers, worktree_of
+from interlock_work.history import commits_beyond, find_bases, lent_by, merge_base, work_message
+from interlock_work.tables import LAST_CHECKS, VERSIONS, Bases, LastCheck, Version
+
+DORMANT_SECONDS = 7 * 24 * 3600  # idle for so long, work no longer makes others' edits be denied
+
+
+@attrs.frozen(eq=False, slots=False)
+class Work:
+    plane: Plane
+    agent: Agent
+    record: Record  # its intent
+    bases: Bases
+    files: Files  # all that differ from the merge base, or that borrowed work changes
+    unadmitted: frozenset[str] = frozenset()  # paths whose change others need not merge with
+    changed_at: float = 0
+    new_landings: tuple[Landed, ...] = ()  # found in git, and not yet in the agent's row
+
+    @property
+    def name(self) -> str:
+        return self.agent.name
+
+    @cached_property
+    def repo(self) -> Repo:
+        return repo_of(self.plane).main
+
+    @cached_property
+    def worktree(self) -> Repo | None:
+        return local_worktree(self.agent)
+
+    def entry(self, commit: str, path: str) -> Entry | None:
+        return entry_at(self.repo, commit, path)
+
+    def own_files(self, paths: Iterable[str] | None = None) -> dict[str, Entry | None]:
+        """Those that differ from what the agent took from the target and its producers."""
+        paths = self.files if paths is None else filter(self.files.__contains__, paths)
+        return {p: self.files[p] for p in paths if self.files[p] != self.entry(self.bases.own_base, p)}
+
+    def with_files(self, files: Files) -> "Work":
+        return attrs.evolve(self, files={**self.files, **files})
+
+    @property
+    def last_landing(self) -> Landed | None:
+        landings = (*self.agent.landings, *self.new_landings)
+        return next((each for each in reversed(landings) if not each.borrowed), None)
+
+    @property
+    def has_landed(self) -> bool:
+        """Whether it has landed work, and has none left."""
+        landed = self.agent.landed or self.last_landing
+        return bool(landed) and not (self.bases.holds or self.own_files())
+
+    @cached_property
+    def borrowed_paths(self) -> frozenset[str]:
+        """Those that borrowed work changes, even where a later step has undone that."""
+        bases = self.bases
+        spans = [(merge_base(self.plane, bases.theirs, [held]), held) for held in bases.holds.values()]
+        spans.append((bases.merge_base, bases.own_base))
+        return frozenset(path for span in spans for path in changes_between(self.repo, *span))
+
+    def read(self, path: str, entry: Entry | None) -> bytes | None:
+        """A version of one of its files. None if there is no such file, or this host cannot get it."""
+        if entry is None or entry.mode == SUBMODULE:
+            return entry.oid.encode() if entry else None
+        content = self.repo.blobs([entry.oid]).get(entry.oid)
+        return self.read_unstored(path, entry) if content is None else content
+
+    def read_unstored(self, path: str, entry: Entry) -> bytes | None:
+        """A blob that git lacks: it is large, or git has pruned it, or it is another host's."""
+        if self.worktree is None:
+            return other_hosts.stored_text(self.plane, self.name, path, entry.oid)
+        if is_on_disk(self.worktree, path, entry, any_mode=True):
+            return (self.worktree.root / path).read_bytes()
+        now = disk_entry(self.worktree, path, entry) if self.files.get(path) == entry else None
+        return self.repo.blobs([now.oid]).get(now.oid) if now else None
+
+
+def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True) -> Work:
+    """Given HEAD and the tree of the files. With `follow`, its producers' worktrees may be read too."""
+    with plane.read() as tx:
+        record, lent = fetch(tx, agent.name), lent_by(tx, agent.name)
+    tip = other_hosts.target_tip(plane, agent.target)
+    other_hosts.can_get(plane, agent.target, [*agent.carried, *lent])
+    finished = partial(_last_landing_if_finished, plane) if follow else lambda _: None
+    bases, landings = find_bases(plane, agent, worktree, head=head, tree=tree, tip=tip, finished=finished)
+    work = Work(plane, agent, record, bases, {}, new_landings=tuple(landings))
+    changes = changes_between(work.repo, bases.merge_base, tree)
+    files = {path: work.entry(tree, path) for path in work.borrowed_paths.difference(changes)}
+    return work.with_files(files | {path: change.new for path, change in changes.items()})
+
+
+def _last_landing_if_finished(plane: Plane, name: str) -> Landed | None:
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, name)
+    with suppress(InterlockError):  # its worktree is gone, or on another host
+        if agent and (work := read_work(plane, agent, follow=False)).has_landed:
+            return work.last_landing
+    return None
+
+
+def read_files(worktree: Repo) -> tuple[str, str]:
+    """HEAD, and the tree of the files."""
+    while True:
+        head, tree = worktree.commit("HEAD"), worktree_tree(worktree, strict=False, store_large=False)
+        if worktree.commit("HEAD") == head:
+            return head, tree
+
+
+def read_work(plane: Plane, agent: Agent, *, follow: bool = True) -> Work:
+    """As it is on disk. Nothing is checked or recorded."""
+    worktree = worktree_of(agent)
+    return work_in(plane, agent, worktree, *read_files(worktree), follow=follow)
+
+
+def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> tuple[Snapshot, Work]:
+    """An agent's work as a commit, which is kept under `refs/interlock/snapshots/`."""
+    worktree, works = worktree_of(agent), []
+
+    def parents(head: str, tree: str) -> tuple[str, ...]:
+        works.append(work_in(plane, agent, worktree, head, tree))
+        return works[0].bases.parents
+
+    with read_once(worktree):
+        snapshot = take_snapshot(
+            worktree, agent.name, parents=parents, message=work_message(agent), strict=strict
+        )
+    return snapshot, works[0]
+
+
+@attrs.frozen
+class Recorded:
+    """An agent's work as the hooks last saw it."""
+
+    agent: Agent
+    record: Record
+    check: LastCheck
+    versions: Mapping[str, Version]
+    lent: tuple[str, ...]  # since that check
+    dormant: bool
+
+    def work(self, plane: Plane, tip: str, files: Files | None = None) -> Work:
+        """Against the target's present `tip`. `files` replace those that were seen on disk."""
+        rows = self.versions.values()
+        work = Work(
+            plane,
+            self.agent,
+            self.record,
+            attrs.evolve(self.check.bases, holds=self.agent.holds),
+            {**{row.path: row.seen for row in rows}, **(files or {})},
+            frozenset(row.path for row in rows if row.problem),
+            max((row.changed_at for row in rows), default=0),
+        )
+        return attrs.evolve(work, bases=self._usable_bases(work, tip))
+
+    def _usable_bases(self, work: Work, tip: str) -> Bases:
+        """This clone may lack commits: another host made them, or git pruned a merge of several bases."""
+        plane, repo, bases = work.plane, work.repo, work.bases
+        parents = (*bases.parents, *self.lent)
+        if other_hosts.can_get(plane, self.agent.target, parents):
+            copied, reverts = (tuple(filter(repo.has_object, each)) for each in (bases.copied, bases.reverts))
+            holds = {name: commit for name, commit in bases.holds.items() if repo.has_object(commit)}
+            bases = attrs.evolve(bases, parents=parents, copied=copied, reverts=reverts, holds=holds)
+            if all(map(repo.has_object, {bases.merge_base, bases.own_base, bases.tip})):
+                return bases
+            then = bases.tip if repo.has_object(bases.tip) else tip
+            theirs = (then, *copied, *reverts)
+            base, own = (merge_base(plane, [*theirs, *held], bases.ours) for held in ((), holds.values()))
+            return attrs.evolve(bases, tip=then, merge_base=base, own_base=own)
+        # With no history, each version's base file is all that there is to merge from.
+        files = Overlay(tip, {row.path: row.base for row in self.versions.values()})
+        base = commit_tree(
+            repo, TreeMerger(plane, work.read_unstored).store(files), [tip], "base", fixed=True
+        )
+        return Bases(base, tip, (base,), base, base)
+
+
+def _keeps_its_place(repo: Repo, agent: Agent, record: Record, *, enrolled: bool) -> bool:
+    """Unlanded work counts until it lands or is dropped, whatever has become of its lease."""
+    if not enrolled:  # a writer through the broker has no branch to land
+        return record.state in LIVE
+    gone = is_local(repo, agent) and not os.path.exists(agent.worktree)
+    return record.state is not State.RELEASED and not gone
+
+
+def recorded(tx: Tx, repo: Repo, names: Collection[str], target: str) -> dict[str, Recorded]:
+    """Those of these agents and their producers that have unlanded work for a target."""
+    agents, found = {agent.name: agent for agent in with_producers(tx, list(names))}, {}
+    for check in LAST_CHECKS.get_many(tx, [(name,) for name in sorted({*names, *agents})]):
+        name, record = check.agent, find(tx, check.agent)
+        agent = agents.get(name) or Agent(name, check.worktree, None, check.target, "", clone=check.clone)
+        if (
+            record
+            and check.target == target
+            and _keeps_its_place(repo, agent, record, enrolled=name in agents)
+        ):
+            versions = {row.path: row for row in VERSIONS.scan(tx, name)}
+            lent = tuple(commit for commit in lent_by(tx, name) if commit not in check.bases.inputs)
+            found[name] = Recorded(agent, record, check, versions, lent, is_dormant(tx, record))
+    return found
+
+
+def is_dormant(tx: Tx, record: Record) -> bool:
+    return str(record.lease_expires_at) < stamp(tx.now() - DORMANT_SECONDS)
+
+
+def unlanded_commits(work: Work, tip: str) -> frozenset[str]:
+    bases = work.bases
+    return (
+        frozenset() if bases.parents == (bases.merge_base,) else commits_beyond(work.repo, tip, bases.parents)
+    )
+
+
+def on_tip(work: Work, tip: str) -> Work:
+    """Recorded work, as against a target that may have moved since."""
+    return attrs.evolve(work, bases=attrs.evolve(work.bases, tip=tip))
