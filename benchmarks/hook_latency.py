@@ -1,6 +1,6 @@
 """How long `interlock-hook` takes, against `python -c pass`, beside many agents in a large repository.
 
-    python benchmarks/hook_latency.py [--agents 50] [--files 5000] [--calls 30]
+    python benchmarks/hook_latency.py [--agents 50] [--files 5000] [--calls 30] [--sharers 3] [--shape python]
 
 Every call is a new process and a new edit, which is then written to disk, and every answer is checked.
 Every agent has a full worktree. Those that no timed hook reads are put in /dev/shm if it has room, which
@@ -18,6 +18,7 @@ import tempfile
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from interlock import Plane
 from support import ENV, OUR_BIN, git, median_ms, repository, run, table, write
@@ -30,13 +31,40 @@ TARGETS = {
     "the same, in a function that another changed": 15,
     "denied edit, 3,000 lines": 15,
 }
-SHARED, SHARERS, DOC = "src/shared.py", 3, '"""Step 250."""\n'
 
 
-def module(name, functions):
-    template = 'def {0}_{1}(items, limit={1}):\n    """Step {1}."""\n'
-    template += "    kept = items[:limit]\n    return len(kept) + {1}\n\n\n"
-    return "".join(template.format(name, number) for number in range(functions))
+class Shape(NamedTuple):
+    """A kind of contested file."""
+
+    path: str
+    head: str
+    unit: str  # a function of six lines, from a name and a number
+
+    def module(self, name, functions):
+        return self.head + "".join(self.unit.format(name, number) for number in range(functions))
+
+
+PYTHON = Shape(
+    "src/shared.py",
+    "",
+    'def {0}_{1}(items, limit={1}):\n    """Step {1}."""\n'
+    "    kept = items[:limit]\n    return len(kept) + {1}\n\n\n",
+)
+SHAPES = {
+    "python": PYTHON,
+    "class": Shape(
+        "src/shared.py",
+        "class Steps:\n",
+        '    def {0}_{1}(self, items, limit={1}):\n        """Step {1}."""\n'
+        "        items = list(items)\n        kept = items[:limit]\n        return len(kept) + {1}\n\n",
+    ),
+    "typescript": Shape(
+        "src/shared.ts",
+        "",
+        "export function {0}_{1}(items: number[], limit = {1}) {{\n  // Step {1}.\n"
+        "  const kept = items.slice(0, limit);\n  return len(kept) + {1}\n}}\n\n",
+    ),
+}
 
 
 def small(number):
@@ -75,18 +103,18 @@ class Agent:
 
 
 @contextmanager
-def bystanders_in_memory(root, agents, files):
+def bystanders_in_memory(root, agents, files, sharers):
     roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2 * agents * files * mmap.PAGESIZE
     with tempfile.TemporaryDirectory(prefix="interlock-benchmark-", dir=MEMORY if roomy else None) as scratch:
         (worktrees := root.with_name(f"{root.name}.worktrees")).mkdir()
-        for name in (f"agent{number}" for number in range(SHARERS, agents - 2)):
+        for name in (f"agent{number}" for number in range(sharers, agents - 2)):
             Path(scratch, name).mkdir()
             (worktrees / name).symlink_to(Path(scratch, name))
         yield
 
 
-def start_agents(root, count):
-    """Each has changed five files, and a few have changed the shared one."""
+def start_agents(root, count, sharers, shared):
+    """Each has changed five files, and the first few have changed the shared one."""
     git(root, "repack", "-adq")  # as in any clone
     with Plane.open(repo=root) as plane:
         agents = [
@@ -96,12 +124,12 @@ def start_agents(root, count):
         for number, agent in enumerate(agents):
             for each in range(5):
                 agent.edit("", small(5 * number + each), 1, "1000")
-        for number, agent in enumerate(agents[:SHARERS]):
-            agent.edit("", SHARED, 100 + 150 * number, "1000")
+        for number, agent in enumerate(agents[:sharers]):
+            agent.edit("", shared, (100, 250, *range(400, 250, -3))[number], "1000")
     return [agent.folder for agent in agents]
 
 
-def measure(folders, calls):
+def measure(folders, calls, shared):
     times = defaultdict(list)
 
     def timed(label, command, folder, text=""):
@@ -119,9 +147,11 @@ def measure(folders, calls):
         name = small(5 * len(folders) + number)
         me.call("read", "PostToolUse", "Read", file_path=str(me.folder / name))
         me.edit("uncontested edit", name, 2, "2000")
-        me.edit("contested edit, 3,000 lines", SHARED, 3 + number, "3000")
-        me.replace("the same, in a function that another changed", SHARED, DOC, f"{DOC}    log({number})\n")
-        other.edit("denied edit, 3,000 lines", SHARED, 100, 4000 + number, denied=True)
+        me.edit("contested edit, 3,000 lines", shared, 3 + number, "3000")
+        comment, indent = re.search(r"Step 250\..*\n(?=( +))", (me.folder / shared).read_text()).group(0, 1)
+        logged = f"{comment}{indent}log({number})\n"
+        me.replace("the same, in a function that another changed", shared, comment, logged)
+        other.edit("denied edit, 3,000 lines", shared, 100, 4000 + number, denied=True)
         me.call("before a shell command", "PreToolUse", "Bash", command="ls")
         me.call("after a shell command", "PostToolUse", "Bash", command="ls")
     timed("interlock status", [OUR_BIN / "interlock", "status"], me.folder)
@@ -130,21 +160,27 @@ def measure(folders, calls):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("agents", 50), ("files", 5000), ("calls", 30)):
+    for name, default in (("agents", 50), ("files", 5000), ("calls", 30), ("sharers", 3)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--shape", choices=SHAPES, default="python", help="of the contested file")
     options = parser.parse_args()
+    shape, sharers = SHAPES[options.shape], options.sharers
+    if not 2 <= sharers <= min(50, options.agents - 2):
+        parser.error("--sharers must be from 2 to 50, and leave two agents over")
     os.environ.update(ENV)
-    files = {small(number): module(f"f{number}", 10) for number in range(options.files - 1)}
-    files |= {SHARED: module("step", 500), ".interlock.toml": 'test = "true"\n'}
-    with repository(files) as root, bystanders_in_memory(root, options.agents, options.files):
+    files = {small(number): PYTHON.module(f"f{number}", 10) for number in range(options.files - 1)}
+    files |= {shape.path: shape.module("step", 500), ".interlock.toml": 'test = "true"\n'}
+    with repository(files) as root, bystanders_in_memory(root, options.agents, options.files, sharers):
         try:
-            times = measure(start_agents(root, options.agents), options.calls)
+            folders = start_agents(root, options.agents, sharers, shape.path)
+            times = measure(folders, options.calls, shape.path)
             pid = run([HOOK, "--pid"], root).out.strip()
             memory = int(run(["ps", "-o", "rss=", "-p", pid], root).out) / 1024
         finally:
             run([HOOK, "--stop"], root)
     ratios = {label: median_ms(taken) / median_ms(times["python -c pass"]) for label, taken in times.items()}
-    print(f"{options.agents} agents, {options.files:,} files, {options.calls} calls of each kind\n")
+    print(f"{options.agents} agents, {options.files:,} files, {options.calls} calls of each kind")
+    print(f"{sharers} other agents have changed the contested file ({options.shape})\n")
     table(
         ("call", "median ms", "slowest ms", "ratio", "target"),
         [(k, median_ms(v), 1000 * max(v), ratios[k], TARGETS.get(k, "")) for k, v in times.items()],
