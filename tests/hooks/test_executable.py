@@ -7,13 +7,16 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from interlock import InterlockError, Plane
 from interlock_agents.hosts import HOSTS
-from interlock_hook import client, places
+from interlock_git.repo import repo_of
+from interlock_hook import client, places, wire
+from interlock_work.agents import agent_lock
 from tests.hooks.support import BOB, payload, rivals, started
 from tests.support import BIN, write
 
@@ -66,6 +69,52 @@ def test_one_private_server_answers_racing_calls_and_the_client_stays_light(plan
     os.kill(first := server(), signal.SIGKILL)
     assert hook(bob, "gemini", stdin=calls[0]).stdout == done[0].stdout
     assert server() not in (0, first)
+
+
+def call_client(monkeypatch, capsys, sent):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(sent.encode())))
+    monkeypatch.setattr("sys.argv", ["interlock-hook", "claude"])
+    monkeypatch.setattr("os.isatty", lambda _: False)
+    assert client.main() == 0
+    return capsys.readouterr()
+
+
+def test_calls_that_wait_do_not_hold_up_the_others(plane, server):
+    alice, bob = rivals(plane)
+    hook(alice, "claude", stdin=(sent := payload("claude", alice, alice / "a.txt", "")))
+    with ExitStack() as stack, agent_lock(repo_of(plane), "bob"):
+        for _ in range(40):
+            stack.callback((waiting := wire.connect(places.address(str(bob)))).close)
+            waiting.sendall(f"claude\0{bob}\0{payload('claude', bob, bob / 'b.txt', '')}".encode())
+            waiting.shutdown(wire.SHUT_WR)
+        first = server()
+        assert hook(alice, "claude", stdin=sent).stdout == b"" and server() == first != 0
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # the server outlives the client that starts it
+def test_a_new_server_checks_an_edit_that_the_old_one_did_not_answer(plane, server, monkeypatch, capsys):
+    _, bob = rivals(plane)
+    denial = hook(bob, "claude", stdin=(sent := payload("claude", bob, bob / "shop.py", BOB))).stdout
+    first, exchange = server(), wire.exchange
+
+    def while_locked(*given):
+        monkeypatch.setattr(wire, "exchange", exchange)
+        with monkeypatch.context() as patch, agent_lock(repo_of(plane), "bob"):
+            patch.setattr(wire, "ANSWER_SECONDS", 0.2)
+            return exchange(*given)
+
+    monkeypatch.setattr(wire, "exchange", while_locked)
+    assert call_client(monkeypatch, capsys, sent).out == denial.decode() and b'"deny"' in denial
+    assert server() not in (0, first) and ended(first)
+
+
+def test_the_client_answers_before_its_host_stops_waiting(plane, monkeypatch, capsys):
+    _, bob = rivals(plane)
+    monkeypatch.setenv("INTERLOCK_HOOK_SERVER", "off")
+    monkeypatch.setattr(client, "MAX_SECONDS", 1)
+    with agent_lock(repo_of(plane), "bob"):
+        said = call_client(monkeypatch, capsys, json.dumps({"hook_event_name": "Stop", "cwd": str(bob)}))
+    assert "took over" in json.loads(said.out)["systemMessage"]
 
 
 def test_cursors_odd_input_gets_the_same_verdict_with_no_server(plane, tmp_path, server):
@@ -185,10 +234,7 @@ def test_a_crash_is_a_printable_warning_and_a_large_payload_starts_no_server(
 
     sent = payload("claude", repo, repo / "a.py", "x" * client.MAX_SERVED)
     monkeypatch.setattr("interlock_agents.decide.decide", crash)
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(sent.encode())))
-    monkeypatch.setattr("sys.argv", ["interlock-hook", "claude"])
-    monkeypatch.setattr("os.isatty", lambda _: False)
-    assert client.main() == 0 and not server()
-    said = capsys.readouterr()
+    said = call_client(monkeypatch, capsys, sent)
+    assert not server()
     assert json.loads(said.out) == {"systemMessage": said.err.strip()}
     assert "RuntimeError" in said.err and said.err.strip().isprintable()

@@ -4,6 +4,7 @@ This runs around every tool call, so its usual path imports only what the interp
 and C modules. `json` and `socket` would each add half of Python's own start-up time.
 """
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
@@ -16,6 +17,15 @@ USAGE = """usage: interlock-hook claude|codex|cursor|gemini   answer the hook pa
 `interlock init` installs the hooks. With INTERLOCK_HOOK_SERVER=off no server is started."""
 MAX_PAYLOAD = 64 << 20
 MAX_SERVED = 4 << 20  # a larger one is answered here, where the memory that it takes is given back
+MAX_SECONDS = 50  # hosts wait a minute, and then go ahead
+
+
+class _OutOfTime(BaseException):
+    """No `Exception`, so that nothing on the way takes it for a fault of its own."""
+
+
+def _give_up(*_: object) -> None:
+    raise _OutOfTime
 
 
 def _is_cursor(agent: str, payload: bytes) -> bool:
@@ -37,7 +47,7 @@ def _warning(agent: str, payload: bytes, fault: str) -> bytes:
 
 def _from_server(worktree: str, request: bytes) -> bytes | None:
     address = places.address(worktree)
-    for _ in range(2 if address else 0):  # a server that is out of date hangs up, and a new one takes over
+    for _ in range(2 if address else 0):  # a new server takes over from one that hangs up or is silent
         connection = wire.connect(address)
         if connection is None:
             from interlock_hook.spawn import start_server
@@ -46,6 +56,24 @@ def _from_server(worktree: str, request: bytes) -> bytes | None:
         if connection is not None and (reply := wire.exchange(connection, address, request)):
             return reply
     return None
+
+
+def _in_process(worktree: str, request: bytes) -> bytes:
+    from interlock_hook.service import Service
+
+    return Service(worktree).answer(request)
+
+
+def _in_time(worktree: str, request: bytes, *, served: bool) -> bytes:
+    before = _signal.signal(_signal.SIGALRM, _give_up)
+    _signal.setitimer(_signal.ITIMER_REAL, MAX_SECONDS)
+    try:
+        return (served and _from_server(worktree, request)) or _in_process(worktree, request)
+    except _OutOfTime:
+        return wire.FAULT + b"it took over %d seconds." % MAX_SECONDS
+    finally:
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        _signal.signal(_signal.SIGALRM, before)
 
 
 def _answer(agent: str) -> bytes:
@@ -60,11 +88,7 @@ def _answer(agent: str) -> bytes:
         if worktree is None:
             return b"{}" if _is_cursor(agent, payload) else b""
         request = os.fsencode(f"{agent}\0{places.here()}\0") + payload
-        reply = _from_server(worktree, request) if len(payload) <= MAX_SERVED else None
-        if reply is None:
-            from interlock_hook.service import Service
-
-            reply = Service(worktree).answer(request)
+        reply = _in_time(worktree, request, served=len(payload) <= MAX_SERVED)
         return reply[1:] if reply[:1] == wire.ANSWER else _warning(agent, payload, os.fsdecode(reply[1:]))
     except Exception as error:
         return _warning(agent, payload, f"{type(error).__name__}: {error}. Run `interlock doctor`.")

@@ -19,7 +19,7 @@ from interlock_hook import wire
 from interlock_hook.service import Service
 from interlock_hook.spawn import turn
 
-WORKERS = 16
+WORKERS = 256  # started as needed. Edits that wait for one file must not hold up the other calls.
 TICK_SECONDS = 1.0
 MAX_MEGABYTES = 135  # leaves room under 150 for the calls in progress
 

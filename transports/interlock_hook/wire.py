@@ -10,7 +10,6 @@ from _socket import AF_UNIX, SHUT_WR, SOCK_STREAM, socket
 PID, STOP = "--pid", "--stop"
 READY, ANSWER, FAULT, END = b"R", b"A", b"F", b"\0"
 
-# Together these stay under the minute that hosts wait.
 READY_SECONDS = 10
 ANSWER_SECONDS = 35
 
@@ -30,20 +29,27 @@ def receive(connection: socket) -> bytes:
     return b"".join(iter(lambda: connection.recv(1 << 18), b""))
 
 
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
 def exchange(connection: socket, address: str, request: bytes) -> bytes | None:
     """The reply, or None if this server will give none and another may."""
-    ready = False
+    asked = _inode(address)
     try:
         connection.sendall(request)
         connection.shutdown(SHUT_WR)
-        ready = connection.recv(1) == READY
+        connection.recv(len(READY))
         connection.settimeout(ANSWER_SECONDS)
         reply = receive(connection)
         return reply[:-1] if reply.endswith(END) else None
     except TimeoutError:
-        if os.path.exists(address):
+        if asked and _inode(address) == asked:  # or another client has replaced it already
             os.unlink(address)  # so that the next call does not wait for it too
-        return FAULT + b"its server took too long, and has been replaced." if ready else None
+        return None
     except OSError:
         return None
     finally:
