@@ -3,6 +3,9 @@
 In each file both sides edit the same places, spread evenly, so that git's line merge conflicts. In the last
 two rows both edit every function, and one side reformats the whole file while the other edits it.
 
+Parses are cached, so no merge is timed twice. *Cold* is a file of which nothing has been seen. *Warm* follows
+it with the same base and left side and a new right side, as when an agent edits again.
+
     python benchmarks/merge_speed.py [--lines 3000]
 """
 
@@ -10,6 +13,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count, islice
 
 from interlock_git.text import merge_lines
 from interlock_merge.engine.output import Markers
@@ -19,7 +23,9 @@ from interlock_treesitter.parsing import MAX_BYTES
 from support import median_ms, table
 
 Case = tuple[str, list[bytes], bytes]  # a path, the three versions and their merge
+MakeCase = Callable[[int, int, str], Case]  # from its lines, its first number and the right side's word
 
+FIRST_NUMBERS = count(100_000, 100_000)  # so that no two files have a unit in common
 DENSE = "Python, every function"
 EDITS_PER_1000_LINES = 4
 # A file is `head`, a unit for each number, and `tail`. An edit puts `added` in the unit's {} slots.
@@ -58,7 +64,7 @@ SHAPES = {
 }
 
 
-def build(shape: str, lines: int, *sides: str, dense: bool = False) -> bytes:
+def build(shape: str, lines: int, first: int, *sides: str, dense: bool = False) -> bytes:
     _, head, unit, added, tail = SHAPES[shape]
     height = unit.count("\n")
     every = 1 if dense else 1000 // EDITS_PER_1000_LINES // height
@@ -66,41 +72,42 @@ def build(shape: str, lines: int, *sides: str, dense: bool = False) -> bytes:
     def extra(n: int) -> str:
         return "".join(added % f"{side}{n}" for side in sides) if n % every == 0 else ""
 
-    return (head + "".join(unit.format(n=n, x=extra(n)) for n in range(lines // height)) + tail).encode()
+    units = (unit.format(n=first + n, x=extra(n)) for n in range(lines // height))
+    return (head + "".join(units) + tail).encode()
 
 
-def cpu_ms(action: Callable[[], object], repeats: int) -> float:
-    samples = []
-    for _ in range(repeats):
-        started = time.process_time()
-        action()
-        samples.append(time.process_time() - started)
-    return median_ms(samples)
+def both_edit(shape: str, lines: int, first: int, right: str, dense: bool = False) -> Case:
+    *versions, merged = (
+        build(shape, lines, first, *sides, dense=dense) for sides in ((), ["left"], [right], ["left", right])
+    )
+    return SHAPES[shape][0], versions, merged
 
 
-def both_edit(shape: str, lines: int, dense: bool = False) -> Case:
-    versions = [build(shape, lines, *sides, dense=dense) for sides in ((), ("left",), ("right",))]
-    return SHAPES[shape][0], versions, build(shape, lines, "left", "right", dense=dense)
-
-
-def reformat_against_edit(lines: int) -> Case:
+def reformat_against_edit(lines: int, first: int, right: str) -> Case:
     def reformat(text: bytes) -> bytes:
         return text.replace(b"    ", b"  ").replace(b" = ", b"=")
 
-    base, edited = build("Python functions", lines), build("Python functions", lines, "right")
+    base, edited = build("Python functions", lines, first), build("Python functions", lines, first, right)
     return "a.py", [base, reformat(base), edited], reformat(edited)
 
 
-def measure(name: str, case: Case, repeats: int) -> float:
+def cpu_seconds(name: str, case: Case) -> float:
     path, versions, expected = case
-    extractor = extractor_for(path)
-
-    def merge() -> bytes:
-        return merge_versions(extractor, versions, Markers("left", "right")).content
-
-    if not merge_lines(*versions).conflicts or merge() != expected:
+    started = time.process_time()
+    merged = merge_versions(extractor_for(path), versions, Markers("left", "right"))
+    seconds = time.process_time() - started
+    if not merge_lines(*versions).conflicts or merged.content != expected:
         raise SystemExit(f"{name} did not merge as it should")
-    return cpu_ms(merge, repeats)
+    return seconds
+
+
+def measure(name: str, make: MakeCase, lines: int, repeats: int) -> tuple[float, float]:
+    """Milliseconds, cold and warm."""
+    cold, warm = [], []
+    for first in islice(FIRST_NUMBERS, repeats):
+        cold.append(cpu_seconds(name, make(lines, first, "right")))
+        warm.append(cpu_seconds(name, make(lines, first, "later")))
+    return median_ms(cold), median_ms(warm)
 
 
 def past_the_limits() -> None:
@@ -125,14 +132,16 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=3000)
     lines = parser.parse_args().lines
     rows = []
-    cases: dict[str, Callable[[int], Case]] = {shape: partial(both_edit, shape) for shape in SHAPES}
+    cases: dict[str, MakeCase] = {shape: partial(both_edit, shape) for shape in SHAPES}
     cases[DENSE] = partial(both_edit, "Python functions", dense=True)
     cases["Python, reformat against edit"] = reformat_against_edit
     for name, case in cases.items():
         times = 5 if name == DENSE else 10  # ten times as many changes would be past the memory limit
-        small, large = measure(name, case(lines), 5), measure(name, case(lines * times), 2)
-        rows.append((name, small, lines * times, large, large / small))
-    table(("file", f"CPU ms at {lines:,} lines", "more lines", "CPU ms", "ratio"), rows)
+        measure(name, case, 100, 1)  # loads the language
+        small, large = measure(name, case, lines, 5), measure(name, case, lines * times, 2)
+        rows.append((name, *small, lines * times, *large, large[0] / small[0]))
+    head = (f"CPU ms at {lines:,} lines, cold", "warm", "more lines", "cold", "warm", "ratio, cold")
+    table(("file", *head), rows)
     past_the_limits()
 
 

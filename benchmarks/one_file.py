@@ -10,6 +10,7 @@ must one with each agent afterwards, and all agents must land.
 import argparse
 import json
 import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -45,9 +46,10 @@ def edit_file(root: Path, count: int, functions: int, threads: int) -> Cost:
     calls: list[float] = []
 
     def send(_: str, folder: Path, payload: str) -> str:
-        done = run([HOOK, "claude"], folder, stdin=payload)
-        calls.append(done.seconds)
-        return done.out
+        started = time.perf_counter()
+        reply = subprocess.check_output([HOOK, "claude"], cwd=folder, env=ENV, input=payload, text=True)
+        calls.append(time.perf_counter() - started)
+        return reply
 
     names = [f"agent{number}" for number in range(count)]
     with Plane.open(repo=root) as plane:

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from hook_latency import SHARED, module, small
+from hook_latency import small
 from scale_clients import KEYS
 from scale_meter import Cost, usage
-from scale_world import BROKERED, DECLARED, EDITS, ME, RIVAL, intent, source
+from scale_world import BROKERED, DECLARED, EDITS, ME, RIVAL, SHARED, intent, module, source
 from support import OUR_BIN, git, write
 
 NOT_TIMED = {"demo": "it makes a scratch repository of its own, so no size applies"}

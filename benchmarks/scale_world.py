@@ -5,7 +5,7 @@ import shutil
 from itertools import islice
 from typing import NamedTuple
 
-from hook_latency import SHARED, SHARERS, Agent, module, small
+from hook_latency import PYTHON, Agent, small
 from interlock import ChangeIntent, Plane, load
 from interlock.audit import EVENTS, log
 from memory import fill
@@ -28,6 +28,7 @@ SETTINGS = 'test = "true"\n\n[memory]\nsignals_per_minute = 1000000\n'
 LEASE = 90 * 86400  # so that a world which is kept stays at work
 EDITS = 5  # files that each agent has changed
 PER_LANDING = 4
+SHARED, SHARERS, module = PYTHON.path, 3, PYTHON.module
 ME, RIVAL, BROKERED, DECLARED = "me", "rival", "brokered", ("declared0", "declared1")
 
 
