@@ -4,7 +4,6 @@ A file is read in sections of whole top-level statements, each cached by its tex
 edited file follows the edit.
 """
 
-import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -154,11 +153,13 @@ class _Section:
 
 def _cached_by_content(read: Read[T], limit: int, size: Callable[[T], int]) -> Read[T]:
     """Keep the latest results, up to `limit` bytes by the estimate of `size`."""
-    return cached(
-        LRUCache(limit, getsizeof=lambda result: 1000 + size(result)),
-        key=lambda extractor, content: (extractor, hashlib.blake2b(content).digest()),
-        lock=threading.Lock(),
-    )(read)
+
+    @cached(LRUCache(limit, lambda kept: kept[1]), key=lambda *given: given, lock=threading.Lock())
+    def with_size(extractor: TreeSitterExtractor, content: bytes) -> tuple[T, int]:
+        result = read(extractor, content)
+        return result, 1000 + len(content) + size(result)
+
+    return lambda extractor, content: with_size(extractor, content)[0]
 
 
 def _read_section(extractor: TreeSitterExtractor, text: bytes) -> _Section | None:
@@ -169,7 +170,7 @@ def _read_section(extractor: TreeSitterExtractor, text: bytes) -> _Section | Non
 def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Section]:
     """Empty past the limits. A file is read whole if a section has an error, as when split in a string."""
     sections, bytes_read = [], 0
-    for text in parsing.split_sections(source, extractor.profile.section_break):
+    for text in _split(extractor, source):
         section = _section(extractor, text)
         if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
             return []
@@ -221,10 +222,15 @@ def _read_usage(extractor: TreeSitterExtractor, source: bytes) -> Usage:
     return Usage(tuple(references), tuple(repeats))
 
 
+_split = _cached_by_content(
+    lambda extractor, source: list(parsing.split_sections(source, extractor.profile.section_break)),
+    CACHED_BYTES // 2,
+    lambda texts: sum(map(len, texts)),
+)
 _section = _cached_by_content(
     _read_section,
     3 * CACHED_BYTES,
-    lambda section: len(section.text) + 250 * section.tree.root_node.descendant_count if section else 0,
+    lambda section: 250 * section.tree.root_node.descendant_count if section else 0,
 )
 _outline = _cached_by_content(
     _read_outline, CACHED_BYTES, lambda outline: 600 * (len(outline.definitions) + len(outline.imports))

@@ -90,12 +90,14 @@ class _Encoding:
 
     bom: bool
     open_ended: bool
-    crlf: bool | None  # None if a version mixes line endings; then all stay as they are
+    crlf: bool | None  # None leaves line endings as they are: no version has CRLF, or one mixes the two
 
     @classmethod
     def of(cls, versions: Sequence[bytes]) -> "_Encoding":
         bom = _merge_flag([version.startswith(codecs.BOM_UTF8) if version else None for version in versions])
         open_ended = _merge_flag([not version.endswith(b"\n") if version else None for version in versions])
+        if not any(b"\r" in version for version in versions):
+            return cls(bom, open_ended, None)
         counts = [(version.count(b"\r\n"), version.count(b"\n")) for version in versions]
         if any(0 < crlf < lines for crlf, lines in counts):
             return cls(bom, open_ended, None)

@@ -43,8 +43,9 @@ def _duplicates_in(file: File) -> Duplicates:
             found.setdefault((definition.kind, definition.qualified), definition.start_line)
             repeated = definition.qualified + "."
         names = [p.name for p in definition.parameters or () if definition.signature and p.name.strip("_")]
-        for name in sorted(name for name, count in Counter(names).items() if count > 1) if names[1:] else ():
-            found["parameter", f"{definition.qualified}({name})"] = definition.start_line
+        if len(set(names)) < len(names):
+            for name in sorted(name for name, count in Counter(names).items() if count > 1):
+                found["parameter", f"{definition.qualified}({name})"] = definition.start_line
     return found | _duplicate_imports(file)
 
 

@@ -103,7 +103,11 @@ class _UseChecker:
     def _references(
         self, file: File, own: File, theirs: File | None, new: Sequence[Reference], suspects: set[str]
     ) -> Iterator[Conflict]:
-        merged, mine, had = (_grouped(each.usage.references if each else ()) for each in (file, own, theirs))
+        names = {use.name for use in new}
+        merged, mine, had = (
+            _grouped([r for r in each.usage.references if r.name in names] if each else ())
+            for each in (file, own, theirs)
+        )
         for key, uses in _grouped(new).items():
             if key not in mine or len(merged[key]) <= len(had.get(key, ())):
                 continue

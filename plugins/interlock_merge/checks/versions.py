@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import attrs
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Contents = Mapping[str, bytes | None]  # None is a deleted file
 
 _WORD = re.compile(r"[\w$]+")
-_COMMENT_LINE = re.compile(r"^[ \t]*(?:#\s|//|/?\*[*\s]).*", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"\n[ \t]*(?:#\s|//|/?\*[*\s]).*")
 
 
 def word_of(name: str) -> str:
@@ -46,14 +46,20 @@ class File:
     def lines(self) -> list[bytes]:
         return self.content.split(b"\n")
 
+    @cached_property
+    def line_counts(self) -> Counter[bytes]:
+        return Counter(self.lines)
+
     def lines_beyond(self, other: "File | None") -> set[bytes]:
         """The lines that this file has more often than the other."""
-        return set(Counter(self.lines) - Counter(other.lines if other else ()))
+        theirs = other.line_counts if other else Counter()
+        return {line for line, count in self.line_counts.items() - theirs.items() if count > theirs[line]}
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Every word, but for those on lines that are plainly comments."""
-        return frozenset(_WORD.findall(_COMMENT_LINE.sub("", self.content.decode(errors="replace"))))
+        code = _COMMENT_LINE.sub("", "\n" + self.content.decode(errors="replace"))
+        return frozenset(_WORD.findall(" ".join(set(code.split()))))
 
     @cached_property
     def builtins(self) -> frozenset[str]:
@@ -81,6 +87,9 @@ class File:
             if reference.binds:
                 found[reference.name].append(reference)
         return dict(found)
+
+
+_recent_file = lru_cache(maxsize=6)(File)  # one edit is checked against several others in a row
 
 
 class Ancestor:
@@ -111,7 +120,7 @@ class Ancestor:
     def file(self, path: str, content: bytes) -> File | None:
         if (path, content) not in self._files:
             extractor = self.extractor(path)
-            self._files[path, content] = File(path, content, extractor) if extractor else None
+            self._files[path, content] = _recent_file(path, content, extractor) if extractor else None
         return self._files[path, content]
 
 

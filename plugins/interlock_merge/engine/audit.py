@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from interlock.trees import Node
+from interlock_merge.engine.lines import changes, lines_of
 from interlock_merge.engine.output import Output, WrittenNode
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -14,15 +15,16 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 def lost_or_revived(versions: Sequence[bytes], merged: bytes) -> str | None:
     """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
-    lines = [Counter(text.split(b"\n")) for text in (*versions, merged)]
-    changed = {line for found in lines[1:] for line, _ in found.items() ^ lines[0].items()}
-    counts = [Counter({line: found.get(line, 0) for line in changed}) for found in lines]
+    in_base = lines_of(versions[0]).counts
+    changed = [changes(versions[0], text).counts for text in (*versions[1:], merged)]
+    before = {line: in_base[line] for found in changed for line in found}
+    counts = [Counter(before | found) for found in ({}, *changed)]
     untouched = counts[0] & counts[1] & counts[2] & counts[3]
     base, left, right, result = (found - untouched for found in counts)
     # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
-    in_unique_lines = _words(line for line in result if lines[0][line] < 2)
+    in_unique_lines = _words(line for line in result if in_base[line] < 2)
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):
-        if lost := _words(line for line in side if line not in lines[3]) - _words(base) - _words(result):
+        if lost := _words(line for line in side if not counts[3][line]) - _words(base) - _words(result):
             return _reason("lose", min(lost), f"{name} adds")
         # A word is the other side's to keep if any of its own lines has it.
         if revived := (_words(base) - _words(side) - _words(other - base)) & in_unique_lines:

@@ -57,7 +57,7 @@ def blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Block]:
 
     start = i = j = 0  # all from `start` to `i` is paired, and not yet added
     for next_i, next_j in (*_anchors(old, new), (len(old), len(new))):
-        if old[i:next_i] != new[j:next_j]:
+        if (i != next_i or j != next_j) and old[i:next_i] != new[j:next_j]:
             add(start, j - i + start, i - start)
             for a, b, size in _longest_common(old[i:next_i], new[j:next_j]):
                 add(i + a, j + b, size)

@@ -83,6 +83,10 @@ class Output:
         del self.pieces[pieces:], self.marks[marks:]
 
     def render(self, markers: Markers) -> tuple[bytes, list[Mark]]:
+        if not self.marks and len(plain := [p for p in self.pieces if isinstance(p, bytes)]) == len(
+            self.pieces
+        ):
+            return b"".join(plain), []
         lines: list[bytes] = []
         numbers: list[int] = []  # the line at which each piece starts
         left: list[bytes] = []  # the unfinished lines, as each side has them

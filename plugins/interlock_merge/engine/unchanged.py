@@ -1,47 +1,25 @@
 """Collapses each long run of siblings that neither side changed into one node, so the merge skips it."""
 
-import threading
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from hashlib import blake2b
-from itertools import accumulate
-
-from cachetools import LRUCache, cached
 
 from interlock.trees import Node
-from interlock_merge.engine import diff
+from interlock_merge.engine.lines import MIN_LINES, changes
 
-_MIN_LINES = 40
 MIN_NODES = 20
 _CONTEXT = 4  # nodes that stay separate at each end, so that new ones can copy their layout
-
-
-@cached(
-    LRUCache(20_000, getsizeof=lambda blocks: 5 + len(blocks)),
-    key=lambda base, side: (blake2b(base).digest(), blake2b(side).digest()),
-    lock=threading.Lock(),
-)
-def _long_blocks(base: bytes, side: bytes) -> list[diff.Block]:
-    """The long runs of lines that a side kept, in bytes. Cached, as one side is merged with many others."""
-    old, new = base.split(b"\n"), side.split(b"\n")
-    in_old, in_new = ([0, *accumulate(map(len, lines))] for lines in (old, new))  # less the line breaks
-    return [
-        diff.Block(in_old[i] + i, in_new[j] + j, in_old[i + size] - in_old[i] + size)
-        for i, j, size in diff.blocks(old, new)
-        if size >= _MIN_LINES
-    ]
 
 
 def unchanged_ranges(versions: Sequence[bytes]) -> list[list[range]]:
     """For each version, the bytes of each long run of lines that all three share."""
     base, left, right = versions
-    ours, theirs = deque(_long_blocks(base, left)), deque(_long_blocks(base, right))
+    ours, theirs = deque(changes(base, left).long_runs), deque(changes(base, right).long_runs)
     ranges: list[list[range]] = [[], [], []]
     while ours and theirs:
         one, other = ours[0], theirs[0]
         start, stop = max(one.old, other.old), min(one.old + one.size, other.old + other.size)
-        if base.count(b"\n", start, stop - 1) + 1 >= _MIN_LINES:
+        if base.count(b"\n", start, stop - 1) + 1 >= MIN_LINES:
             for found, shift in zip(ranges, (0, one.new - one.old, other.new - other.old), strict=True):
                 found.append(range(start + shift, stop + shift))
         (ours if stop == one.old + one.size else theirs).popleft()
