@@ -1,12 +1,14 @@
 """The four versions of a project in a merge: base, left, right and merged. Files are read on first use."""
 
 import re
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import attrs
+from cachetools import LRUCache, cached
 
 from interlock.syntax import Definition, Extractor, Outline, Reference, Usage
 
@@ -89,7 +91,10 @@ class File:
         return dict(found)
 
 
-_recent_file = lru_cache(maxsize=6)(File)  # one edit is checked against several others in a row
+@cached(LRUCache(6), lock=threading.Lock())
+def _recent_file(path: str, content: bytes, extractor: Extractor) -> File:
+    """One edit is checked against several others in a row."""
+    return File(path, content, extractor)
 
 
 class Ancestor:
