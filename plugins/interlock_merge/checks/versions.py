@@ -91,7 +91,7 @@ class File:
         return dict(found)
 
 
-@cached(LRUCache(6), lock=threading.Lock())
+@cached(LRUCache(4), lock=threading.Lock())
 def _recent_file(path: str, content: bytes, extractor: Extractor) -> File:
     """One edit is checked against several others in a row."""
     return File(path, content, extractor)
