@@ -1,4 +1,4 @@
-"""Eight agents edit, race, sync, crash and land, as one seed decides.
+"""Eight agents edit, race, sync, crash and land, beside people who use plain git, as one seed decides.
 
 For more seeds than the suite runs: python -m tests.edits.simulation FIRST LAST [STEPS]
 """
@@ -8,6 +8,7 @@ import itertools
 import random
 import re
 import shlex
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -22,7 +23,7 @@ from interlock.errors import WrongState
 from interlock_agents.events import Moment
 from interlock_work import sync_journal as journal
 from tests.edits.crew import Hand
-from tests.edits.referee import TOKEN, Referee
+from tests.edits.invariants import TOKEN, Invariants, files_in, tokens_in
 from tests.support import commit, git, write
 
 MODULE = (
@@ -34,6 +35,16 @@ MARKED = re.compile(r"^<{7} .*?\n(.*?)^={7}\n(.*?)^>{7} .*?\n", re.MULTILINE | r
 ADVICE = re.compile(r"`(interlock sync[^`]*)`")
 
 
+def tries(root, *args):
+    """Whether git could do it. If not, the checkout is left as it was."""
+    head = git(root, "rev-parse", "HEAD")
+    if subprocess.run(["git", *args], cwd=root, capture_output=True).returncode == 0:
+        return True
+    subprocess.run(["git", args[0], "--abort"], cwd=root, capture_output=True)
+    git(root, "reset", "-q", "--hard", head)
+    return False
+
+
 class Killed(BaseException):
     pass
 
@@ -42,7 +53,7 @@ class Simulation:
     def __init__(self, folder, seed):
         self.random, self.numbers = random.Random(seed), itertools.count()
         self.repo, self.clock, self.story, self.counts = folder / "repo", 0, [], Counter()
-        self.clingy = seed % 2 == 0  # these runs are full of dependants and rings
+        self.borrows_much = seed % 2 == 0  # these runs are full of dependants and rings
         self.repo.mkdir()
         git(self.repo, "init", "-q", "-b", "main")
         tested = folder / "tested"
@@ -50,7 +61,7 @@ class Simulation:
         commit(self.repo, PROJECT | {".interlock.toml": f"test = '{test}'\n"})
         self.plane = Plane.open(repo=self.repo)
         self.hands = [Hand.start(self.plane, f"a{number}") for number in range(8)]
-        self.referee = Referee(self.plane, self.hands, tested)
+        self.invariants = Invariants(self.plane, self.hands, tested)
 
     def say(self, *words):
         self.story.append(" ".join(map(str, words)))
@@ -92,11 +103,11 @@ class Simulation:
         return {path: re.sub(pattern, new, text, count=1)}
 
     def put(self, root, files):
-        self.referee.note_write(root, files)
+        self.invariants.note_write(root, files)
         write(root, files)
 
     def event(self, hand, moment, *files):
-        return self.referee.hears(hand, hand.event(moment, *files))
+        return self.invariants.hears(hand, hand.event(moment, *files))
 
     def made(self, hand, files):
         self.put(hand.root, files)
@@ -105,7 +116,7 @@ class Simulation:
     def edit(self, hand):
         self.event(hand, Moment.READ, "one.py")  # which also finishes a sync that was killed
         files = self.change(hand.root)
-        reply = self.referee.hears(hand, hand.propose(files))
+        reply = self.invariants.hears(hand, hand.propose(files))
         self.say("denied" if reply.denial else "edit", hand.name, reply.denial or "")
         if not reply.denial:
             self.made(hand, files)
@@ -114,7 +125,7 @@ class Simulation:
 
     def decline(self, hand):
         self.event(hand, Moment.READ, "one.py")
-        self.referee.hears(hand, hand.propose(self.change(hand.root)))
+        self.invariants.hears(hand, hand.propose(self.change(hand.root)))
         self.say("decline", hand.name)
         if self.random.random() < 0.7:
             self.event(hand, Moment.PROMPT)
@@ -128,7 +139,7 @@ class Simulation:
             replies = list(pool.map(Hand.propose, hands, edits))
         self.say("race", [(hand.name, not reply.denial) for hand, reply in zip(hands, replies, strict=True)])
         for hand, files, reply in zip(hands, edits, replies, strict=True):
-            if not self.referee.hears(hand, reply).denial:
+            if not self.invariants.hears(hand, reply).denial:
                 self.made(hand, files)
 
     def shell(self, hand):
@@ -136,10 +147,7 @@ class Simulation:
         files = self.change(hand.root)
         if (chance := self.random.random()) < 0.1:
             files = {f"{hand.name}.txt": "BROKEN\n"}
-        known = set(self.referee.removed)
         self.put(hand.root, files)
-        # A command that undoes all that it took in cannot be told from `git restore`.
-        self.referee.disputed |= self.referee.removed - known
         if chance > 0.7:
             commit(hand.root, {})
         self.say("shell", hand.name, "and commit" * (chance > 0.7))
@@ -163,7 +171,7 @@ class Simulation:
             done.took,
             len(done.conflicts),
         )
-        self.referee.note_sync(hand, done)
+        self.invariants.note_sync(hand, done)
         for path in dict.fromkeys(spot.path for spot in done.conflicts) if done.synced else ():
             if (hand.root / path).exists():
                 side = self.random.choice([r"\1", r"\2"])
@@ -173,13 +181,13 @@ class Simulation:
 
     def sync(self, hand):
         others = [other.name for other in self.hands if other is not hand]
-        holders = [name for name in others if hand.name in self.referee.holds(name)]
+        holders = [name for name in others if hand.name in self.invariants.holds(name)]
         choices = [
             (),
             (),
             (self.random.choice(others),),
             tuple(holders[:1]),
-            tuple(self.referee.holds(hand.name))[:1],
+            tuple(self.invariants.holds(hand.name))[:1],
         ]
         self.synced(hand, *self.random.choice(choices))
 
@@ -188,8 +196,8 @@ class Simulation:
         self.synced(hand, other.name)
 
     def back_out(self, hand):
-        hand = self.random.choice([each for each in self.hands if self.referee.holds(each.name)] or [hand])
-        if holds := sorted(self.referee.holds(hand.name)):
+        hand = self.random.choice([each for each in self.hands if self.invariants.holds(each.name)] or [hand])
+        if holds := sorted(self.invariants.holds(hand.name)):
             with suppress(WrongState):  # somebody has built on it, and is named
                 self.synced(hand, without=[self.random.choice(holds)])
                 self.counts["back_out"] += 1
@@ -206,12 +214,12 @@ class Simulation:
     def crash(self, hand):
         """The agent dies between writing a file and saying so, and the others carry on past its lease."""
         self.event(hand, Moment.READ, "one.py")
-        if not self.referee.hears(hand, hand.propose(files := self.change(hand.root))).denial:
+        if not self.invariants.hears(hand, hand.propose(files := self.change(hand.root))).denial:
             self.put(hand.root, files)
         self.say("crash", hand.name)
         for _ in range(2):
             self.clock += 500
-            for other in self.referee.live():
+            for other in self.hands:
                 if other is not hand:
                     self.event(other, Moment.READ, "one.py")
 
@@ -219,11 +227,93 @@ class Simulation:
         self.put(self.repo, self.change(self.repo))
         commit(self.repo, {})
         self.say("outside")
-        self.referee.note_outside_commit()
+        self.invariants.note_outside_commit()
+
+    def activity(self, hand):
+        return next(each.activity for each in self.plane.status(all_=True).agents if each.name == hand.name)
+
+    def merge_by_git(self, hand):
+        """A person takes an agent's branch to main, as a forge would."""
+        self.event(hand, Moment.STOP)
+        self.invariants.check()
+        if hand.name not in self.invariants.admitted or b"BROKEN\n" in files_in(hand.root).values():
+            return
+        if git(hand.root, "status", "--porcelain"):
+            commit(hand.root, {})
+        self.event(hand, Moment.STOP)
+        branch, before = f"interlock/{hand.name}", git(self.repo, "rev-parse", "HEAD")
+        commits = git(self.repo, "rev-list", "--reverse", "--no-merges", f"main..{branch}").split()
+        route = self.random.choice(["squash", "squash", "rebase", "cherry-pick", "merge"])
+        steps = {
+            "squash": [("merge", "--squash", branch), ("commit", "-qm", "Squashed")],
+            "rebase": [("cherry-pick", "-x", *commits)],
+            "cherry-pick": [("cherry-pick", "-x", *commits[:1])],
+            "merge": [("merge", "--no-edit", branch)],
+        }[route]
+        had = tokens_in(self.repo)
+        if not (commits and all(tries(self.repo, *step) for step in steps)):
+            return
+        if b"BROKEN\n" in files_in(self.repo).values():  # an earlier commit had it, and CI would have said so
+            git(self.repo, "reset", "-q", "--hard", before)
+            return
+        self.say(route, hand.name)
+        self.invariants.note_outside_commit()
+        # Git merges what the branch has, which a producer or a later commit may have taken back since.
+        self.invariants.disputed |= (tokens_in(self.repo) - had) & self.invariants.removed
+        self.invariants.disputed |= had - tokens_in(self.repo) - self.invariants.removed
+        if route in ("squash", "merge") and git(self.repo, "diff", "--name-only", before, "main"):
+            activity = self.activity(hand)
+            assert activity == "landed" or self.invariants.holds(hand.name), f"{hand.name} is {activity}"
+            if activity == "landed" and route == "squash" and self.random.random() < 0.3:
+                self.revert(hand)
+                assert self.activity(hand) == "reverted" or self.invariants.holds(hand.name)
+
+    def revert(self, _):
+        had, parents = tokens_in(self.repo), git(self.repo, "rev-parse", "HEAD^@").split()
+        if parents and tries(self.repo, "revert", "--no-edit", *["-m", "1"] * (len(parents) > 1), "HEAD"):
+            if b"BROKEN\n" in files_in(self.repo).values():
+                git(self.repo, "reset", "-q", "--hard", "HEAD^")
+                return
+            self.say("revert")
+            self.invariants.disputed |= had ^ tokens_in(self.repo)
+            self.invariants.note_outside_commit()
+
+    def tidy(self, hand):
+        self.event(hand, Moment.BEFORE_SHELL)
+        before, stashed = tokens_in(hand.root), git(hand.root, "status", "--porcelain")
+        command = self.random.choice(["stash -qu", "stash -qu", "reset -q --hard", "clean -fdq", "restore ."])
+        git(hand.root, *command.split())
+        self.say(command.split()[0], hand.name)
+        self.event(hand, Moment.AFTER_SHELL)
+        if stashed and "stash" in command and self.random.random() < 0.5:
+            self.invariants.check()
+            git(hand.root, "stash", "pop", "-q")
+            self.say("pop", hand.name)
+            self.event(hand, Moment.AFTER_SHELL)
+        self.invariants.note_tidying(hand, before)
+
+    def update_by_git(self, hand):
+        """An agent that does not know of `interlock sync`."""
+        self.event(hand, Moment.BEFORE_SHELL)
+        if git(hand.root, "status", "--porcelain"):
+            commit(hand.root, {})
+        before, command = tokens_in(hand.root), self.random.choice(["rebase main", "merge --no-edit main"])
+        if tries(hand.root, *command.split()):
+            self.say(f"git-{command.split()[0]}", hand.name)
+            self.invariants.disputed |= (tokens_in(hand.root) - before) & self.invariants.removed
+        self.event(hand, Moment.AFTER_SHELL)
+
+    def idle(self, _):
+        """Everybody is away, for longer than a lease or even for over a week."""
+        week = self.random.random() < 0.2
+        self.clock += 8 * 24 * 3600 if week else 3 * 3600
+        self.say("idle", "for a week" * week)
+        if week:
+            self.invariants.note_outside_commit()
 
     def land(self, hand):
-        names = self.referee.with_producers(hand.name) if self.random.random() < 0.8 else [hand.name]
-        report = self.referee.land(names)
+        names = self.invariants.with_producers(hand.name) if self.random.random() < 0.8 else [hand.name]
+        report = self.invariants.land(names)
         self.say("land", [(each.name, str(each.result), each.reason) for each in report.results])
         self.counts["landed"] += len(report.landed)
         return report
@@ -238,7 +328,8 @@ class Simulation:
             self.back_out: 4,
         }
         weights |= {self.kill_sync: 3, self.crash: 2, self.outside: 2, self.land: 9}
-        if self.clingy:
+        weights |= {self.merge_by_git: 7, self.revert: 2, self.tidy: 5, self.update_by_git: 3, self.idle: 2}
+        if self.borrows_much:
             weights |= {self.lean: 22, self.back_out: 8, self.land: 5}
         (action,) = self.random.choices(list(weights), list(weights.values()))
         action(self.random.choice(self.hands))
@@ -249,19 +340,18 @@ class Simulation:
         for hand in self.hands:
             self.event(hand, Moment.PROMPT)
         for hand in self.hands:
-            for _ in range(2):  # one that came with others' work is put back once
-                self.put(hand.root, dict.fromkeys(path.name for path in hand.root.glob("a?.txt")))
-                self.event(hand, Moment.AFTER_SHELL)
+            self.put(hand.root, dict.fromkeys(path.name for path in hand.root.glob("a?.txt")))
+            self.event(hand, Moment.AFTER_SHELL)
         for _ in range(6):
             for hand in self.hands:
                 self.event(hand, Moment.PROMPT)
-                while problems := self.referee.problems(hand.name):
+                while problems := self.invariants.problems(hand.name):
                     self.follow(hand, problems[0])
-                    self.referee.check()
-            report = self.referee.land([hand.name for hand in self.hands])
+                    self.invariants.check()
+            report = self.invariants.land([hand.name for hand in self.hands])
             self.say("land", [(each.name, str(each.result), each.reason) for each in report.results])
             if all(each.result in ("landed", "nothing_to_land") for each in report.results):
-                return self.referee.check_nothing_is_lost()
+                return self.invariants.check_nothing_is_lost()
         raise AssertionError("the run cannot finish")
 
     def run(self, steps):
@@ -272,7 +362,7 @@ class Simulation:
             try:
                 for _ in range(steps):
                     self.step()
-                    self.referee.check()
+                    self.invariants.check()
                 self.finish()
             except Exception as error:
                 error.add_note("\n".join(self.story))
