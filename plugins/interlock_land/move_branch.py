@@ -20,7 +20,7 @@ from interlock_git.remote import Remote
 from interlock_git.repo import Repo
 from interlock_land.push import confirm_push
 from interlock_land.report import Landing
-from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local
+from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local, local_worktree
 from interlock_work.history import lent_by
 from interlock_work.refresh import refresh, retry_if_outdated, with_landings
 from interlock_work.tables import drop_landed_work, renamed
@@ -82,6 +82,8 @@ def finish_landing(plane: Plane, repo: Repo) -> list[Landing]:
             _record(plane, repo, journal, entry)
     except StoreError as error:
         raise HalfDone(journal.target, journal.new, "the landing is not recorded", error) from error
+    for entry in entries:
+        _commit_on_branch(plane, entry.landing.name)
     _journal_path(repo).unlink()
     return [entry.landing for entry in entries]
 
@@ -97,35 +99,34 @@ def _reached_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
 
 
 def _record(plane: Plane, repo: Repo, journal: Journal, entry: JournalEntry) -> None:
-    """Note the landing on the agent, and commit its snapshot on its branch. This can be done twice."""
     name, snapshot = entry.landing.name, entry.snapshot
     with plane.read() as tx:
         lent = [commit for commit in lent_by(tx, name) if repo.has_object(commit)]
     landed = repo.merged_into(snapshot, lent) if lent else set()
     with plane.write() as tx:
         agent, record = AGENTS.get(tx, name) or entry.enrol, find(tx, name)
-        if not (
-            agent and agent.landings and agent.landings[-1].commit == journal.new and agent.landed == snapshot
-        ):
-            if agent:
-                change = [Landed(entry.base, snapshot, journal.new)] * bool(
-                    entry.base and agent.target == journal.target
-                )
-                AGENTS.put(
-                    tx,
-                    attrs.evolve(
-                        with_landings(agent, *change), landed=snapshot, carried=(*agent.carried, snapshot)
-                    ),
-                )
-            for other in dependants(tx, name):
-                if other.target == journal.target and other.holds[name] in landed:
-                    holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
-                    AGENTS.put(tx, attrs.evolve(other, holds=holds))
-            if record and record.state in (*LIVE, State.EXPIRED):
-                set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
-            if agent and not is_local(repo, agent):  # its own host commits the snapshot, and reads its files
-                drop_landed_work(tx, name)
-            log(tx, "work_landed", name, record.owner if record else None, entry.landing)
-    if agent and is_local(repo, agent):
-        with suppress(InterlockError), agent_lock(repo, name):  # else the agent's next call does this
-            retry_if_outdated(partial(refresh, plane, agent, read=True))
+        if agent and Landed(entry.base, snapshot, journal.new) in agent.landings:
+            return  # by a landing that was then killed
+        if agent:
+            if entry.base and agent.target == journal.target:
+                agent = with_landings(agent, Landed(entry.base, snapshot, journal.new))
+            AGENTS.put(tx, attrs.evolve(agent, landed=snapshot, carried=(*agent.carried, snapshot)))
+        if agent and not is_local(repo, agent):  # its own host commits the snapshot, and reads its files
+            drop_landed_work(tx, name)
+        for other in dependants(tx, name):
+            if other.target == journal.target and other.holds[name] in landed:
+                holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
+                AGENTS.put(tx, attrs.evolve(other, holds=holds))
+        if record and record.state in (*LIVE, State.EXPIRED):
+            set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
+        log(tx, "work_landed", name, record.owner if record else None, entry.landing)
+
+
+def _commit_on_branch(plane: Plane, name: str) -> None:
+    """Move an agent's branch to what landed, and check any edits that it made during the tests."""
+    with suppress(InterlockError):  # the landing stands, and the agent's next call does this
+        with plane.read() as tx:
+            agent = AGENTS.get(tx, name)
+        if agent and (worktree := local_worktree(agent)):
+            with agent_lock(worktree, name):
+                retry_if_outdated(partial(refresh, plane, agent, read=True))

@@ -19,7 +19,7 @@ from interlock.tables import Query, starting
 from interlock_git.files import disk_entry, is_on_disk
 from interlock_git.locks import file_lock
 from interlock_git.trees import SUBMODULE, Entry
-from interlock_merge.trees import Files
+from interlock_merge.trees import Files, changes_between
 from interlock_work import messages, news, other_hosts, scopes
 from interlock_work.agents import AGENTS, Agent, clone_id, local_worktree, reachable
 from interlock_work.obstacles import Kind, Obstacle, folders_of, obstacles, related_paths
@@ -317,6 +317,12 @@ def mark_conflicts(work: Work, versions: Sequence[Version]) -> None:
                 _store(tx, check, with_verdict(check, row), warnings[row.path])
 
 
+def _may_conflict(work: Work, tip: str) -> bool:
+    """Whether a plain sync may refuse it. Admitted work merges, unless the target has changed since."""
+    moved = changes_between(work.repo, work.bases.tip, tip)
+    return bool(work.unadmitted) or not moved.keys().isdisjoint(work.files)
+
+
 def admit_edit(
     work: Work, edit: Files, reread: Callable[[Agent], object], *, actor: str | None, record: bool = True
 ) -> str | None:
@@ -352,8 +358,7 @@ def admit_edit(
         log(tx, "edit_denied", work.name, work.record.owner, {"paths": paths, "rivals": rivals})
         for path in paths:  # the denial says the same
             news.withdraw(tx, work.name, news.CONFLICT, path)
-    # Admitted work always merges, so only unadmitted work, a producer's too, can make a plain sync refuse.
-    markers = any(each.unadmitted for each in (work, *check.others))
+    markers = any(_may_conflict(each, work.bases.tip) for each in (work, *check.others))
     denial = messages.denial(
         check.work, check.others, check.found[paths[0]], markers=markers, pending=check.pending
     )

@@ -25,6 +25,7 @@ class Landed:
     before: str
     after: str
     commit: str  # the first commit of the target that has it
+    copied: bool = False  # that commit has it by content alone, as after a squash
     borrowed: bool = False  # it is a producer's
 
 

@@ -4,7 +4,7 @@ All of it is read from git, so it follows whatever people do with git. Nothing h
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import attrs
@@ -18,7 +18,7 @@ from interlock_git.snapshots import merge_heads
 from interlock_git.trees import Delta, commit_tree, entry_at
 from interlock_merge.commits import common_base
 from interlock_merge.trees import changes_between
-from interlock_work.agents import LOANS, Agent, Landed, Loan, dependants
+from interlock_work.agents import AGENTS, LOANS, Agent, Landed, Loan, dependants
 from interlock_work.content import Log, file_has, first_with_change, has_change
 from interlock_work.tables import Bases
 
@@ -84,17 +84,24 @@ def find_bases(
     head: str,
     tree: str,
     tip: str,
-    finished: Callable[[str], Landed | None] = lambda producer: None,
+    landings_of: Callable[[str], tuple[Sequence[Landed], bool]] = lambda name: ((), False),
 ) -> tuple[Bases, list[Landed]]:
     """The bases of the files in `tree`, and the landings that the agent's row does not have yet.
 
-    `finished` gives a producer's last landing, if it has no work left.
+    `landings_of` gives the landings of a producer or dependant, and whether it has no work left.
     """
     with plane.read() as tx:
-        inputs, lent = stored_inputs(tx, agent), lent_by(tx, agent.name)
+        inputs = stored_inputs(tx, agent)
+        lent = {other.name: other.holds[agent.name] for other in dependants(tx, agent.name)}
         loans = {loan.commit: loan for loan in (*(Loan(*h) for h in agent.holds.items()), *LOANS.scan(tx))}
-    finder = _Finder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans)
-    return finder.bases(inputs, lent, finished), finder.found
+    finder = _Finder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans, landings_of)
+    return finder.bases(inputs, lent), finder.found
+
+
+def with_merge_bases(plane: Plane, bases: Bases) -> Bases:
+    base = merge_base(plane, bases.theirs, bases.ours)
+    own_base = merge_base(plane, [*bases.theirs, *bases.holds.values()], bases.ours) if bases.holds else base
+    return attrs.evolve(bases, merge_base=base, own_base=own_base)
 
 
 def is_in_files(plane: Plane, agent: Agent, commit: str, head: str, tree: str) -> bool:
@@ -119,50 +126,72 @@ class _Finder:
     tree: str
     tip: str
     loans: dict[str, Loan]  # everyone's, by commit
+    landings_of: Callable[[str], tuple[Sequence[Landed], bool]]
     parents: list[str] = attrs.Factory(list)
     known: list[Landed] = attrs.Factory(list)  # the recorded landings that the target still has
     found: list[Landed] = attrs.Factory(list)
 
-    def bases(
-        self, inputs: tuple[str, ...], lent: Sequence[str], finished: Callable[[str], Landed | None]
-    ) -> Bases:
+    def bases(self, inputs: tuple[str, ...], lent: Mapping[str, str]) -> Bases:
         plane, repo, agent = self.plane, self.repo, self.agent
         self.parents += [self.head, *(merge_heads(self.worktree) if self.worktree else ())]
         self.parents += [c for c in agent.carried if is_in_files(plane, agent, c, self.head, self.tree)]
         self.parents += self._rebased_loans()
         here = [each for each in agent.landings if all(map(repo.has_object, (each.after, each.commit)))]
-        self.known = [each for each in here if each.commit not in self._unlanded(each.commit)]
+        self.known = [each for each in here if self._is_on_target(each)]
         self._find_merged()
-        holds = self._holds(finished)
+        holds = self._holds()
         self._find_copied()
+        self._find_lent(lent)
         reverts, reverted_by = self._reverts()
-        self.parents += [commit for commit in lent if self._builds_on_files(commit)]
+        self.parents += [commit for commit in lent.values() if self._builds_on_files(commit)]
         self._find_files(reverts)
-        holds = {name: commit for name, commit in holds.items() if self._is_unlanded(commit)}
         # A target that is reset to before a landing has no commit that reverts it.
         lost = (each.after for each in here if each not in self.known and not each.borrowed)
         if any(after in self._unlanded(*self.parents) and self._is_unlanded(after) for after in lost):
             reverted_by = self.tip
-        parents = tuple(repo.independent(self.parents))
-        ours, theirs = (*parents, *reverts), (self.tip, *self._copied(), *reverts)
-        base = merge_base(plane, theirs, ours)
-        own_base = merge_base(plane, [*theirs, *holds.values()], ours) if holds else base
-        copied = tuple(self._copied())
-        return Bases(
-            self.head, self.tip, parents, base, own_base, inputs, holds, copied, reverts, reverted_by
+        bases = Bases(
+            self.head,
+            self.tip,
+            tuple(repo.independent(self.parents)),
+            "",
+            "",
+            inputs,
+            {name: commit for name, commit in holds.items() if self._is_unlanded(commit)},
+            tuple(self._copied()),
+            reverts,
+            self._grafts(*self.parents),
+            reverted_by,
         )
+        return with_merge_bases(plane, bases)
 
     def _unlanded(self, *commits: str) -> frozenset[str]:
         return commits_beyond(self.repo, self.tip, commits)
 
     def _copied(self) -> list[str]:
-        return [each.after for each in (*self.known, *self.found) if each.after in self._unlanded(each.after)]
+        return [each.after for each in (*self.known, *self.found) if each.copied]
 
     def _is_unlanded(self, commit: str) -> bool:
         return commit not in self._unlanded(*self._copied())
 
+    def _grafts(self, *commits: str) -> tuple[str, ...]:
+        """Once a branch has merged the squash of its commits, those must not count for the merge base.
+
+        Say ann's `x = 2` is squashed, main changes it to `x = 3`, and ann merges main. The base has `x = 3`.
+        """
+        if not (copies := [each for each in (*self.known, *self.found) if each.copied]):
+            return ()
+        fork = merge_base(self.plane, [self.tip], commits)
+        superseded = [each.after for each in copies if self.repo.is_ancestor(each.commit, fork)]
+        parents = self.repo.independent([fork, *superseded])
+        return (
+            (commit_tree(self.repo, self.repo.tree(fork), parents, "Graft", fixed=True),)
+            if superseded
+            else ()
+        )
+
     def _base_of(self, *commits: str) -> str:
-        return merge_base(self.plane, [self.tip, *self._copied()], commits)
+        grafts = self._grafts(*commits)
+        return merge_base(self.plane, [self.tip, *self._copied(), *grafts], [*commits, *grafts])
 
     @cached_property
     def _fork(self) -> str:
@@ -189,7 +218,15 @@ class _Finder:
         gone = (c for c in self.agent.holds.values() if c not in self._unlanded(*self.parents))
         unlanded = [commit for commit in gone if self.repo.has_object(commit) and self._unlanded(commit)]
         bases = {commit: merge_base(self.plane, [self.head], [commit]) for commit in unlanded}
-        return [c for c, base in bases.items() if has_change(self.plane, self.head, base, c)]
+        own = self._unlanded(self.head) if bases else ()
+        return [c for c, base in bases.items() if any(has_change(self.plane, each, base, c) for each in own)]
+
+    def _first_descendant(self, commit: str) -> str:
+        """The first commit of the target that has one of its ancestors."""
+        commits = [each for each, _ in self._log]
+        first = bisect_left(commits, True, key=lambda each: self.repo.is_ancestor(commit, each))
+        by_merge = commits[first:] and commit not in (commits[first], self.repo.parents(commits[first])[0])
+        return commits[first] if by_merge else commit
 
     def _find_merged(self) -> None:
         """Commits of the agent's that somebody merged with git."""
@@ -200,20 +237,17 @@ class _Finder:
             if parents[1:]:
                 break
         if before != fork:
-            commits = [commit for commit, _ in self._log]
-            first = bisect_left(commits, True, key=lambda commit: self.repo.is_ancestor(fork, commit))
-            by_merge = commits[first:] and self.repo.parents(commits[first])[0] != fork
-            self.found.append(Landed(before, fork, commits[first] if by_merge else fork))
+            self.found.append(Landed(before, fork, self._first_descendant(fork)))
 
     def _look_for(self, commit: str, *, borrowed: bool = False) -> bool:
         """Note the commit as landed if the target has, or ever had, all that it changes."""
         if not self._is_unlanded(commit):
             return True
-        if self._changed_on_target.isdisjoint(changes_between(self.repo, self._fork, commit)):
+        if not self._may_have_landed(commit):
             return False
         before = self._base_of(commit)
         if holder := self._holder(before, commit):
-            self.found.append(Landed(before, commit, holder, borrowed))
+            self.found.append(Landed(before, commit, holder, copied=True, borrowed=borrowed))
         return bool(holder)
 
     def _holder(self, before: str, after: str) -> str | None:
@@ -225,7 +259,7 @@ class _Finder:
         position = first_with_change(self.plane, log, before, after)
         return None if position is None else log[position][0]
 
-    def _holds(self, finished: Callable[[str], Landed | None]) -> dict[str, str]:
+    def _holds(self) -> dict[str, str]:
         """By producer, the newest of its snapshots in the agent's history, unless that has landed."""
         replaced = {loan.replaces for loan in self.loans.values()}
         borrowed = sorted(
@@ -238,13 +272,50 @@ class _Finder:
                 self._look_for(commit, borrowed=True)
                 holds[producer] = commit
         for producer, commit in holds.items():
-            # The producer may have changed those lines again, and then landed by a squash.
-            changes = changes_between(self.repo, self._fork, commit)
-            if self._is_unlanded(commit) and not self._changed_on_target.isdisjoint(changes):
-                last = finished(producer)
-                if last and not self.repo.is_ancestor(last.after, commit):
-                    self.found.append(Landed(self._base_of(commit), commit, last.commit, borrowed=True))
+            if self._is_unlanded(commit):
+                self._follow_producer(producer, commit)
         return holds
+
+    def _follow_producer(self, name: str, borrowed: str) -> None:
+        """Some of the producer's commits may have been squashed, or all its work after further changes."""
+        with self.plane.read() as tx:
+            producer = AGENTS.get(tx, name)
+        landings, finished = self.landings_of(name) if self._may_have_landed(borrowed) else ((), False)
+        for each in (*(producer.landings if producer else ()), *landings):
+            if each.copied and each.after in self._unlanded(borrowed) and self._is_unlanded(each.after):
+                self.found += [attrs.evolve(each, borrowed=True)] * self._is_on_target(each)
+        if finished and landings and not self.repo.is_ancestor(landings[-1].after, borrowed):
+            landed = Landed(
+                self._base_of(borrowed), borrowed, landings[-1].commit, copied=True, borrowed=True
+            )
+            self.found += [landed] * self._is_unlanded(borrowed)
+
+    def _is_on_target(self, landed: Landed) -> bool:
+        return self.repo.has_object(landed.commit) and not self._unlanded(landed.commit)
+
+    def _may_have_landed(self, commit: str) -> bool:
+        return not self._changed_on_target.isdisjoint(changes_between(self.repo, self._fork, commit))
+
+    def _find_lent(self, lent: Mapping[str, str]) -> None:
+        """Snapshots that reached the target with a dependant's branch, which may have changed them further."""
+        for dependant, commit in lent.items():
+            if not (
+                self.repo.has_object(commit) and self._is_unlanded(commit) and self._may_have_landed(commit)
+            ):
+                continue
+            if copied := commit in self._unlanded(commit):
+                landings = (each for each in self.landings_of(dependant)[0] if each.copied)
+                holder = next((e.commit for e in landings if commit in self._unlanded(e.after)), None)
+            else:
+                holder = None if self.repo.is_ancestor(commit, self._fork) else self._first_descendant(commit)
+            if holder and (commit in self._unlanded(self.head) or self._is_still_there(commit)):
+                before = self._base_of(commit if copied else self.head)
+                self.found.append(Landed(before, commit, holder, copied=copied))
+                self.parents.append(commit)
+
+    def _is_still_there(self, lent: str) -> bool:
+        own = self.repo.is_ancestor(self.repo.parents(lent)[0], self.head) and lent not in self.parents
+        return own and is_in_files(self.plane, self.agent, lent, self.head, self.tree)
 
     def _find_copied(self) -> None:
         """Commits of the agent's whose content reached the target without them."""
@@ -271,7 +342,7 @@ class _Finder:
         if holder := self._holder(before, self.tree):
             parents = self.repo.independent(self.parents)
             self.parents = [commit_tree(self.repo, self.tree, parents, work_message(self.agent))]
-            self.found.append(Landed(before, self.parents[0], holder))
+            self.found.append(Landed(before, self.parents[0], holder, copied=True))
 
     def _reverts(self) -> tuple[tuple[str, ...], str]:
         reverts, reverted_by = [], ""

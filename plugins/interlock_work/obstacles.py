@@ -3,6 +3,7 @@
 The hook asks `obstacles` of one edit, `status` of each agent, and `land` before it merges.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
@@ -41,6 +42,7 @@ class Obstacle:
     reason: str
     symbol: str = ""
     rivals: tuple[str, ...] = ()  # the agents that a conflict is with; none means the target
+    by_checks: bool = False  # the text merged, and a check of the result found this
 
     @property
     def is_of_merge(self) -> bool:
@@ -78,7 +80,13 @@ def stops_landing(
 ) -> list[Obstacle]:
     """What a merge's result means for landing. Only tests can show a trial merge to be right."""
     found = [
-        Obstacle(Kind.CONFLICT if c.related in ("", c.path) else Kind.CROSS_FILE, c.path, c.message, c.symbol)
+        Obstacle(
+            Kind.CONFLICT if c.related in ("", c.path) else Kind.CROSS_FILE,
+            c.path,
+            c.message,
+            c.symbol,
+            by_checks=c.kind not in UNMERGED,
+        )
         for c in conflicts
     ]
     return found + [Obstacle(Kind.TRIAL, t.path, t.reason, t.symbol) for t in trials if not has_tests]
@@ -270,7 +278,15 @@ class _Search:
             self._blame(merges.after(self.others, work), rest, alone=False)
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
-        return [each for found in self.found.values() for each in found]
+        # Where a producer's own file does not merge, that is for the producer to fix first.
+        unfixed = {
+            (each.name, path)
+            for each in self.others
+            if each.name in self.needs[work.name]
+            for path in each.unadmitted
+        }
+        found = (each for at_spot in self.found.values() for each in at_spot)
+        return [each for each in found if not any((name, each.path) in unfixed for name in each.rivals)]
 
     def _blame(self, found: Sequence[Obstacle], suspects: Sequence[Work], *, alone: bool) -> None:
         """Put each conflict down to the first suspect with whom it arises, or else to them all."""
@@ -283,18 +299,32 @@ class _Search:
                 if not suspects or each.kind is Kind.CROSS_FILE or each.path in on_target
             }
             self._note((each for each in self.merges.after((), work) if each.spot in spots), [])
-        paths = {each.path for each in found}
-        for suspect in sorted(suspects, key=lambda each: (paths.isdisjoint(each.files), -each.changed_at)):
+        paths, checks = {each.path for each in found}, any(each.by_checks for each in found)
+        likely = None if alone else self._first_to_conflict(found, checks=checks)
+        for suspect in sorted(
+            suspects, key=lambda each: (each is not likely, paths.isdisjoint(each.files), -each.changed_at)
+        ):
             if spots := {each.spot for each in found} - self.found.keys():
                 group = tuple(
                     each
                     for each in self._group(suspect.name)
                     if not alone or each.name in {suspect.name, *self._producers(suspect.name)}
                 )
-                self._note((o for o in self.merges.after(group, work) if o.spot in spots), [suspect.name])
+                with_suspect = self.merges.after(group, work, checks=checks)
+                self._note((each for each in with_suspect if each.spot in spots), [suspect.name])
         for each in found:
             sharing = [suspect.name for suspect in suspects if each.path in suspect.files]
             self._note([each], sharing or [suspect.name for suspect in suspects])
+
+    def _first_to_conflict(self, found: Sequence[Obstacle], *, checks: bool) -> Work | None:
+        """Found by halving, since the others have been merged in this order already."""
+        spots = {each.spot for each in found} - self.found.keys()
+
+        def arises(last: int) -> bool:
+            after = self.merges.after(self.others[: last + 1], self.work, checks=checks)
+            return any(each.spot in spots for each in after)
+
+        return self.others[bisect_left(range(len(self.others) - 1), True, key=arises)] if spots else None
 
     def _if_landed_first(self, other: Work) -> list[Obstacle]:
         """Order matters where the target has part of the other's change, and this work alters that part.

@@ -101,7 +101,7 @@ def refresh(
         record, last = fetch(tx, agent.name), LAST_CHECKS.get(tx, agent.name)
         rows, inputs = {row.path: row for row in VERSIONS.scan(tx, agent.name)}, stored_inputs(tx, agent)
     given_up, landed = record.state in (State.RELEASED, State.BLOCKED), record.state is State.COMPLETED
-    if not editing and (given_up or (landed and not (read or last))):
+    if not editing and (given_up or (landed and not (read or last or agent.carried))):
         return None
     if not visiting and (editing or not landed):
         record = _resumed(plane, worktree, record)
@@ -133,7 +133,7 @@ def refresh(
 
 def _is_current(worktree: Repo, last: LastCheck, now: object) -> bool:
     bases = last.bases
-    made = {bases.merge_base, bases.own_base, *bases.reverts} - {bases.head, bases.tip}  # git may prune these
+    made = {bases.merge_base, bases.own_base, *bases.made_up} - {bases.head, bases.tip}  # git may prune these
     same = (bases.head, bases.tip, bases.inputs) == now and last.intent_version >= 0
     return same and all(map(worktree.has_object, made))
 
@@ -175,6 +175,14 @@ def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
         work = work_in(plane, agent, worktree, head, tree)
         if not stored or (not work.new_landings and work.bases.holds == agent.holds):
             return work
+        with plane.read() as tx:
+            producers = AGENTS.get_many(
+                tx, [(name,) for name in agent.holds.keys() - work.bases.holds.keys()]
+            )
+        for producer in producers:
+            visit(
+                plane, producer
+            )  # its snapshot may have landed with this branch, which it can tell only now
         with plane.write() as tx:
             if AGENTS.get(tx, agent.name) == agent:
                 _record_git(tx, work)

@@ -35,24 +35,28 @@ class Bases:
     inputs: tuple[str, ...] = ()  # the commits from the store that went into this
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the borrowed snapshot that has yet to land
     copied: tuple[str, ...] = ()  # not in the target's history, which has their content: a squash, say
-    # For each landing that the target took out, a commit that undoes it. Counted as an ancestor of both
-    # sides, it makes that work the agent's own change again.
-    reverts: tuple[str, ...] = ()
-    reverted_by: str = ""  # the target's commit that last did so
+    # Made-up commits that count as ancestors of both sides, and so correct the merge base:
+    reverts: tuple[str, ...] = ()  # each undoes a landing that the target took out, so it is unlanded again
+    grafts: tuple[str, ...] = ()  # joins squashed commits to the target's commit that has superseded them
+    reverted_by: str = ""  # the target's commit that last took a landing out
 
     @staticmethod
     def reshape(data: Any) -> Any:
         return renamed(data, ground="merge_base", foundation="own_base", inherited="inputs")
 
     @property
+    def made_up(self) -> tuple[str, ...]:
+        return (*self.reverts, *self.grafts)
+
+    @property
     def ours(self) -> tuple[str, ...]:
         """The agent's history, for finding a merge base."""
-        return (*self.parents, *self.reverts)
+        return (*self.parents, *self.made_up)
 
     @property
     def theirs(self) -> tuple[str, ...]:
         """The target's."""
-        return (self.tip, *self.copied, *self.reverts)
+        return (self.tip, *self.copied, *self.made_up)
 
 
 @attrs.frozen

@@ -1,7 +1,7 @@
 """One agent's unlanded work, as read from its worktree or from the store."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -18,7 +18,14 @@ from interlock_git.trees import SUBMODULE, Entry, commit_tree, entry_at
 from interlock_merge.trees import Files, Overlay, TreeMerger, changes_between
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, Landed, is_local, local_worktree, with_producers, worktree_of
-from interlock_work.history import commits_beyond, find_bases, lent_by, merge_base, work_message
+from interlock_work.history import (
+    commits_beyond,
+    find_bases,
+    lent_by,
+    merge_base,
+    with_merge_bases,
+    work_message,
+)
 from interlock_work.tables import LAST_CHECKS, VERSIONS, Bases, LastCheck, Version
 
 DORMANT_SECONDS = 7 * 24 * 3600  # idle for so long, work no longer makes others' edits be denied
@@ -59,14 +66,14 @@ class Work:
         return attrs.evolve(self, files={**self.files, **files})
 
     @property
-    def last_landing(self) -> Landed | None:
-        landings = (*self.agent.landings, *self.new_landings)
-        return next((each for each in reversed(landings) if not each.borrowed), None)
+    def landings(self) -> list[Landed]:
+        """Of its own work, oldest first."""
+        return [each for each in (*self.agent.landings, *self.new_landings) if not each.borrowed]
 
     @property
     def has_landed(self) -> bool:
         """Whether it has landed work, and has none left."""
-        landed = self.agent.landed or self.last_landing
+        landed = self.agent.landed or self.landings
         return bool(landed) and not (self.bases.holds or self.own_files())
 
     @cached_property
@@ -95,26 +102,30 @@ class Work:
 
 
 def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True) -> Work:
-    """Given HEAD and the tree of the files. With `follow`, its producers' worktrees may be read too."""
+    """Given HEAD and the tree of the files. With `follow`, its producers and dependants may be read too."""
     with plane.read() as tx:
         record, lent = fetch(tx, agent.name), lent_by(tx, agent.name)
     tip = other_hosts.target_tip(plane, agent.target)
     other_hosts.can_get(plane, agent.target, [*agent.carried, *lent])
-    finished = partial(_last_landing_if_finished, plane) if follow else lambda _: None
-    bases, landings = find_bases(plane, agent, worktree, head=head, tree=tree, tip=tip, finished=finished)
+    landings_of = partial(_landings_of, plane) if follow else lambda _: ((), False)
+    bases, landings = find_bases(
+        plane, agent, worktree, head=head, tree=tree, tip=tip, landings_of=landings_of
+    )
     work = Work(plane, agent, record, bases, {}, new_landings=tuple(landings))
     changes = changes_between(work.repo, bases.merge_base, tree)
     files = {path: work.entry(tree, path) for path in work.borrowed_paths.difference(changes)}
     return work.with_files(files | {path: change.new for path, change in changes.items()})
 
 
-def _last_landing_if_finished(plane: Plane, name: str) -> Landed | None:
+def _landings_of(plane: Plane, name: str) -> tuple[Sequence[Landed], bool]:
+    """Another agent's own landings, and whether it has no work left."""
     with plane.read() as tx:
         agent = AGENTS.get(tx, name)
     with suppress(InterlockError):  # its worktree is gone, or on another host
-        if agent and (work := read_work(plane, agent, follow=False)).has_landed:
-            return work.last_landing
-    return None
+        if agent:
+            work = read_work(plane, agent, follow=False)
+            return work.landings, work.has_landed
+    return (), False
 
 
 def read_files(worktree: Repo) -> tuple[str, str]:
@@ -176,15 +187,18 @@ class Recorded:
         plane, repo, bases = work.plane, work.repo, work.bases
         parents = (*bases.parents, *self.lent)
         if other_hosts.can_get(plane, self.agent.target, parents):
-            copied, reverts = (tuple(filter(repo.has_object, each)) for each in (bases.copied, bases.reverts))
+            copied, reverts, grafts = (
+                tuple(filter(repo.has_object, each)) for each in (bases.copied, bases.reverts, bases.grafts)
+            )
             holds = {name: commit for name, commit in bases.holds.items() if repo.has_object(commit)}
-            bases = attrs.evolve(bases, parents=parents, copied=copied, reverts=reverts, holds=holds)
+            bases = attrs.evolve(
+                bases, parents=parents, holds=holds, copied=copied, reverts=reverts, grafts=grafts
+            )
             if all(map(repo.has_object, {bases.merge_base, bases.own_base, bases.tip})):
                 return bases
-            then = bases.tip if repo.has_object(bases.tip) else tip
-            theirs = (then, *copied, *reverts)
-            base, own = (merge_base(plane, [*theirs, *held], bases.ours) for held in ((), holds.values()))
-            return attrs.evolve(bases, tip=then, merge_base=base, own_base=own)
+            return with_merge_bases(
+                plane, bases if repo.has_object(bases.tip) else attrs.evolve(bases, tip=tip)
+            )
         # With no history, each version's base file is all that there is to merge from.
         files = Overlay(tip, {row.path: row.base for row in self.versions.values()})
         base = commit_tree(

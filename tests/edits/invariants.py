@@ -103,8 +103,8 @@ class Invariants:
                 self.disputed |= tokens_in(hand.root) & self.removed
         return self.snapshots[key]
 
-    def _merge(self, onto, snapshot, copied, reverts, name):
-        base = common_base(self.plane, [onto, *copied, *reverts], [snapshot, *reverts])
+    def _merge(self, onto, snapshot, copied, made_up, name):
+        base = common_base(self.plane, [onto, *copied, *made_up], [snapshot, *made_up])
         if base == snapshot:
             return onto
         merged = merge_commits(self.plane, onto, snapshot, names=("the rest", name), base=base)
@@ -132,7 +132,7 @@ class Invariants:
         onto = self.tip
         for name in (name for group in landing_order(self.admitted, needs) for name in group):
             snapshot, bases = self.snapshot(hands[name])
-            onto = self.merge(onto, snapshot, bases.copied, bases.reverts, name)
+            onto = self.merge(onto, snapshot, bases.copied, bases.made_up, name)
 
     def _check_told(self, name):
         with self.plane.read() as tx:

@@ -250,7 +250,7 @@ class Simulation:
             "cherry-pick": [("cherry-pick", "-x", *commits[:1])],
             "merge": [("merge", "--no-edit", branch)],
         }[route]
-        had = tokens_in(self.repo)
+        had, was_reverted = tokens_in(self.repo), self.invariants.snapshot(hand)[1].reverts
         if not (commits and all(tries(self.repo, *step) for step in steps)):
             return
         if b"BROKEN\n" in files_in(self.repo).values():  # an earlier commit had it, and CI would have said so
@@ -261,7 +261,11 @@ class Simulation:
         # Git merges what the branch has, which a producer or a later commit may have taken back since.
         self.invariants.disputed |= (tokens_in(self.repo) - had) & self.invariants.removed
         self.invariants.disputed |= had - tokens_in(self.repo) - self.invariants.removed
-        if route in ("squash", "merge") and git(self.repo, "diff", "--name-only", before, "main"):
+        if (
+            route in ("squash", "merge")
+            and not was_reverted
+            and git(self.repo, "diff", "--name-only", before, "main")
+        ):
             activity = self.activity(hand)
             assert activity == "landed" or self.invariants.holds(hand.name), f"{hand.name} is {activity}"
             if activity == "landed" and route == "squash" and self.random.random() < 0.3:
@@ -345,9 +349,12 @@ class Simulation:
         for _ in range(6):
             for hand in self.hands:
                 self.event(hand, Moment.PROMPT)
-                while problems := self.invariants.problems(hand.name):
-                    self.follow(hand, problems[0])
-                    self.invariants.check()
+                for _ in range(12):
+                    if problems := self.invariants.problems(hand.name):
+                        self.say("problem", hand.name, problems[0])
+                        self.follow(hand, problems[0])
+                        self.invariants.check()
+                assert not problems, f"the advice to {hand.name} leads nowhere"
             report = self.invariants.land([hand.name for hand in self.hands])
             self.say("land", [(each.name, str(each.result), each.reason) for each in report.results])
             if all(each.result in ("landed", "nothing_to_land") for each in report.results):

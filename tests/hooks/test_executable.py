@@ -115,6 +115,8 @@ def test_the_client_answers_before_its_host_stops_waiting(plane, monkeypatch, ca
     monkeypatch.setattr(client, "MAX_SECONDS", 1)
     with agent_lock(repo_of(plane), "bob"):
         said = call_client(monkeypatch, capsys, json.dumps({"hook_event_name": "Stop", "cwd": str(bob)}))
+        refusal = call_client(monkeypatch, capsys, payload("claude", bob, bob / "b.txt", "")).out
+    assert '"deny"' in refusal and "Try again" in refusal
     assert "took over" in json.loads(said.out)["systemMessage"]
 
 

@@ -58,10 +58,10 @@ def _from_server(worktree: str, request: bytes) -> bytes | None:
     return None
 
 
-def _in_process(worktree: str, request: bytes) -> bytes:
+def _in_process(worktree: str, request: bytes, *, timed_out: bool = False) -> bytes:
     from interlock_hook.service import Service
 
-    return Service(worktree).answer(request)
+    return Service(worktree).answer(request, timed_out=timed_out)
 
 
 def _in_time(worktree: str, request: bytes, *, served: bool) -> bytes:
@@ -70,7 +70,8 @@ def _in_time(worktree: str, request: bytes, *, served: bool) -> bytes:
     try:
         return (served and _from_server(worktree, request)) or _in_process(worktree, request)
     except _OutOfTime:
-        return wire.FAULT + b"it took over %d seconds." % MAX_SECONDS
+        refusal = _in_process(worktree, request, timed_out=True)
+        return refusal if refusal != wire.ANSWER else wire.FAULT + b"it took over %d seconds." % MAX_SECONDS
     finally:
         _signal.setitimer(_signal.ITIMER_REAL, 0)
         _signal.signal(_signal.SIGALRM, before)

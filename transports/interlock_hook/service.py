@@ -31,11 +31,12 @@ class Service:
                 self.plane = plane.at(plane.repository.main_root) if plane.repository else plane
             return self.plane
 
-    def answer(self, request: bytes) -> bytes:
+    def answer(self, request: bytes, *, timed_out: bool = False) -> bytes:
         try:
             agent, cwd, payload = request.decode(errors="surrogateescape").split("\0", 2)
             plane = self.open()
-            return wire.ANSWER + str(plane.host.verb("hook")(plane, agent, payload, cwd=cwd)).encode()
+            reply = plane.host.verb("hook")(plane, agent, payload, cwd=cwd, timed_out=timed_out)
+            return wire.ANSWER + str(reply).encode()
         except InterlockError as error:
             self.store_failed |= isinstance(error, StoreError)
             fault = error.explained

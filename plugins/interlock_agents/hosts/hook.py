@@ -19,6 +19,7 @@ from interlock_agents.hosts.files import FileReader, Json, is_path, named_file, 
 _CD_OR_PRINT = re.compile(r"(?:^|[;&|\n])[ \t]*(cd|cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
 _IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
 _MAX_COMMAND = 4000
+_TRY_AGAIN = "Edit not made: Interlock could not check it in time. Try again."
 
 
 @operation(section="Upkeep", operator=True)
@@ -28,6 +29,9 @@ def hook(
     payload: Annotated[str, Param("The JSON that the host gives its hooks.")],
     *,
     cwd: Annotated[str | None, Param("The agent's folder, if the payload names none.")] = None,
+    timed_out: Annotated[
+        bool, Param("The check took too long: refuse an edit, and do nothing else.")
+    ] = False,
 ) -> str:
     """Answer one hook payload in its host's protocol.
 
@@ -39,7 +43,11 @@ def hook(
     if "cursor_version" in data:  # Cursor runs Claude Code's hooks too
         adapter = adapter_named("cursor")
     reply, moment = Reply(), None
-    for event in events_of(adapter, data, cwd or str(plane.cwd)):
+    events = events_of(adapter, data, cwd or str(plane.cwd))
+    if timed_out:
+        is_edit = any(event.moment is Moment.BEFORE_EDIT for event in events)
+        return json.dumps(adapter.deny(_TRY_AGAIN)) if is_edit else ""
+    for event in events:
         reply, moment = decide(plane, event), event.moment
     # With NEEDS_INPUT, any other reply could answer the prompt in the person's place.
     if moment is Moment.NEEDS_INPUT or not (reply.denial or reply.context):

@@ -184,15 +184,14 @@ def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
         busy = False
     if work and (by := work.bases.reverted_by) and work.own_files():
         was_told = stored.recorded is not None and stored.recorded.check.bases.reverted_by == by
-        landed = work.last_landing
-        unchanged = landed is not None and reading.tree == work.repo.tree(landed.after)
+        unchanged = any(reading.tree == work.repo.tree(each.after) for each in work.landings[-1:])
         if not was_told or (unchanged and not busy):
             return Activity.REVERTED, stamp(commit_time(work.repo, by))
     landed_now = work is not None and work.has_landed and bool(work.new_landings)
     if turn and busy and not landed_now:
         return turn.activity, stamp(turn.since)
-    if work and landed_now and work.last_landing:
-        return Activity.LANDED, stamp(commit_time(work.repo, work.last_landing.commit))
+    if work and landed_now and work.landings:
+        return Activity.LANDED, stamp(commit_time(work.repo, work.landings[-1].commit))
     if work.has_landed if work else record.state is State.COMPLETED:
         return Activity.LANDED, record.updated_at
     if turn and turn.activity is Activity.IDLE:

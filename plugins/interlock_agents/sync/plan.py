@@ -131,7 +131,7 @@ class _Sync:
     def run(self, *, markers: bool) -> Synced:
         work, repo, before = self.work, self.worktree, self.before
         back_up(repo, work.name, before.commit)
-        result = Result(Side(work.name, before.commit, work.bases.reverts))
+        result = Result(Side(work.name, before.commit, work.bases.made_up))
         plan = SyncPlan(work.name, before.commit, before.commit, before.head, before.head, (), {}, {})
         if self.drop:
             result, plan = self._back_out(result, plan)
@@ -195,7 +195,7 @@ class _Sync:
             retry_if_outdated(partial(refresh, plane, agent, read=True, actor="-", visiting=True))
             self.producers[agent.name] = snapshot_of(plane, follow_git(plane, agent).agent)
         snapshot, work = self.producers[agent.name]
-        return Side(agent.name, snapshot.commit, work.bases.reverts)
+        return Side(agent.name, snapshot.commit, work.bases.made_up)
 
     def _works(self) -> list[Work]:
         return [self.work, *(work for _, work in self.producers.values())]
@@ -210,9 +210,7 @@ class _Sync:
         # A producer whose work has all landed has nothing to lend, and the target has its work.
         landed = [each for each in named if self.producers[each.name][1].has_landed]
         # After a squash or a revert, git's own merge base is right only once the target is merged.
-        needs_target = not all(
-            work.repo.is_ancestor(w.bases.merge_base, work.bases.tip) for w in self._works()
-        )
+        needs_target = any(each.bases.theirs[1:] for each in self._works())
         first = [self._target()] * (needs_target or bool(landed) or not named)
         direct = self._merge_all(mine, [mine.side, *first, *(each for each in named if each not in landed)])
         if not direct.conflicts or self.drop:
@@ -253,7 +251,7 @@ class _Sync:
     def _finished_plan(self, plan: SyncPlan, result: Result) -> SyncPlan:
         """All that was taken in is committed, so that `git status` shows only the agent's own edits."""
         work, repo, after = self.work, self.worktree, result.side.commit
-        head, also = plan.new_head, work.bases.reverts
+        head, also = plan.new_head, work.bases.made_up
         for side in result.took:
             is_target = side.commit == work.bases.tip
             message = f"Merge {work.agent.target}" if is_target else f"Merge the work of {side.name}"

@@ -121,7 +121,7 @@ class _Cleaner:
         bases, target = work.bases, work.agent.target
         if bases.reverted_by and work.own_files():
             return f"its work was reverted on {target}."
-        if not (work.agent.landed or work.last_landing):
+        if not (work.agent.landed or work.landings):
             return (
                 f"its work is not in {target}." if work.files or bases.head != bases.merge_base else _NO_WORK
             )
@@ -139,8 +139,8 @@ class _Cleaner:
     def _is_at_work(self, work: Work) -> bool:
         with self.plane.read() as tx:
             turn = TURNS.get(tx, work.name)
-        mid_turn = turn is not None and turn.activity is not Activity.IDLE
-        return work.record.state in LIVE and (mid_turn or not (work.new_landings and work.has_landed))
+        finished = turn.activity is Activity.IDLE if turn else bool(work.new_landings)
+        return work.record.state in LIVE and not (finished and work.has_landed)
 
     def _reason_to_keep(self, work: Work) -> str | None:
         agent = work.agent
@@ -226,7 +226,7 @@ class _Cleaner:
         if len(self.worktrees) > _MANY:
             self.plane.progress(f"Removing {agent.name}")
         if work and work.new_landings:
-            follow_git(self.plane, agent)
+            work = follow_git(self.plane, agent)
         with self.plane.read() as tx:
             others = dependants(tx, agent.name)
         for other in others:  # while this agent can still be read, they learn whether its work has landed

@@ -258,11 +258,18 @@ def _only_reordered(edit: MovedEdit) -> bool:
 
 
 def _moved_alike(left: Sequence[MovedEdit], right: Sequence[MovedEdit]) -> bool:
-    """Whether both moves leave one copy: under one name in one list, or after the same neighbour."""
+    """Whether both moves leave one copy: under one name in one list, or after the same old neighbour.
+
+    From `a, b`, one side has `b, a` and the other `b, new, a`: both put `a` after `b`.
+    """
 
     def place(edit: MovedEdit) -> tuple[object, ...]:
         destination = edit.destination[0]
-        neighbour = destination.parent.items[destination.index - 1].core.words if destination.index else ()
+        earlier = [item.core.words for item in destination.parent.items[: destination.index]]
+        if destination.parent.address == edit.old[0].parent.address:
+            old = {item.core.words for item in edit.old[0].parent.items if item.is_value}
+            earlier = [words for words in earlier if words in old]
+        neighbour = earlier[-1] if earlier else ()
         return destination.parent.address, destination.core.commutes or neighbour
 
     return [*map(place, left)] == [*map(place, right)]

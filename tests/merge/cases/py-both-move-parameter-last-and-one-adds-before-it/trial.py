@@ -1,0 +1,2 @@
+def f(x, b=0, c=0, new=0, a=0):
+    pass

@@ -1,0 +1,4 @@
+def f():
+    b()
+    a()
+    return 1

@@ -1,0 +1,5 @@
+def f():
+    b()
+    new()
+    a()
+    return 1
