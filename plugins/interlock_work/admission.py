@@ -116,11 +116,12 @@ class Rivals:
 
     def check(self, work: Work) -> Check:
         """Another's pending edit may yet be declined, so the files have to merge both with and without it."""
-        check = self._against(work, self.works())
-        if not check.found and any(row.pending for row in self.versions):
-            with_pending = self.works(pending=True)
-            if [each.files for each in with_pending] != [each.files for each in check.others]:
-                check = attrs.evolve(self._against(work, with_pending), pending=True)
+        check = self._against(work, self.works(pending=True))
+        if any(row.pending for row in self.versions):
+            on_disk = self.works()  # asked second, as by now most pending edits have arrived
+            if [each.files for each in on_disk] != [each.files for each in check.others]:
+                without = self._against(work, on_disk)
+                check = without if without.found else attrs.evolve(check, pending=True)
         if not check.found and any(each.dormant for each in self.agents.values()):
             return attrs.evolve(check, dormant=self._against(work, self.works(dormant=True)).found)
         return check
