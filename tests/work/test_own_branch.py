@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,16 @@ def test_tidying_does_not_take_back_borrowed_work(plane, repo, ann, bob, tidying
     bob.edit("notes.txt", "note 3", "three")
     lands(plane, "ann", "bob")
     assert has_the_work(repo) and "three" in on_main(repo, "notes.txt")
+
+
+def test_work_lands_while_its_index_is_locked_and_is_committed_afterwards(plane, repo, ann):
+    lock = Path(git(ann.root, "rev-parse", "--absolute-git-dir"), "index.lock")
+    lock.touch()
+    lands(plane, "ann")
+    assert has_the_work(repo) and lock.exists() and own_paths(plane, "ann") == []
+    lock.unlink()
+    ann.shell({}, "clean", "-fdq")
+    assert uncommitted(ann) == [] and ann.text("tests/feature.sh")
 
 
 def test_a_staged_version_that_is_in_no_file_is_kept(plane, repo, ann):

@@ -31,7 +31,7 @@ def removed(plane):
     return [each.name for each in plane.clean().removed]
 
 
-@pytest.mark.parametrize("route", [each for each in routes.ROUTES if each is not routes.apply])
+@each_route
 def test_work_on_the_target_has_landed_and_is_cleaned_up(plane, repo, ann, before, route):
     route(repo, ann)
     shown = status_of(plane, "ann")
@@ -106,7 +106,7 @@ def test_reverted_work_is_the_agents_again_and_lands_with_its_fix(plane, repo, a
 
 
 @each_undoing
-@pytest.mark.parametrize("route", [routes.land, routes.land_by_a_merge, routes.merge, routes.fast_forward])
+@each_route
 def test_sync_after_a_revert_keeps_the_work(plane, repo, ann, before, route, undo):
     route(repo, ann)
     undo(repo, before)
@@ -116,6 +116,17 @@ def test_sync_after_a_revert_keeps_the_work(plane, repo, ann, before, route, und
     assert own_paths(plane, "ann") == ["cart.py", "feature.py"]
     lands(plane, "ann")
     assert "RATE = 21" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
+
+
+@each_route
+def test_work_whose_revert_is_reverted_has_landed(plane, repo, ann, before, route):
+    route(repo, ann)
+    landed = git(repo, "rev-parse", "main")
+    routes.revert(repo, before)
+    assert status_of(plane, "ann").activity == "reverted" and "revert" in ann.event(Moment.PROMPT).context
+    ann.event(Moment.STOP)
+    routes.revert(repo, landed)
+    assert status_of(plane, "ann").activity == "landed" and removed(plane) == ["ann"]
 
 
 @pytest.mark.parametrize("route", [routes.land, routes.merge, squash])
@@ -189,8 +200,15 @@ def test_a_stack_is_squashed_one_branch_at_a_time(plane, repo, ann, dependant):
     assert "RATE = 23" in on_main(repo, "cart.py") and removed(plane) == ["ann", "bob", "cid"]
 
 
+def test_squashing_a_dependant_lands_its_producer_too(plane, repo, ann, dependant):
+    ann.event(Moment.STOP)
+    squash(repo, dependant)
+    assert [agent.activity for agent in plane.status().agents] == ["landed", "landed"]
+    assert removed(plane) == ["ann", "bob"]
+
+
 @pytest.mark.parametrize("cleaned", [False, True])
-@pytest.mark.parametrize("synced", [False])
+@pytest.mark.parametrize("synced", [False, True])
 def test_a_producer_that_changed_lent_lines_before_its_squash_wins(
     plane, repo, ann, bob, before, synced, cleaned
 ):
@@ -205,6 +223,15 @@ def test_a_producer_that_changed_lent_lines_before_its_squash_wins(
     assert own_paths(plane, "bob") == ["bob.py"]
     lands(plane, "bob")
     assert "RATE = 25" in on_main(repo, "cart.py") and on_main(repo, "bob.py")
+
+
+def test_a_dependant_that_rebases_still_lands_after_its_producer(plane, repo, ann, dependant):
+    commit(repo, {"later.txt": "later\n"})
+    assert dependant.shell({}, "rebase", "-q", "main") == ""
+    assert status_of(plane, "bob").holds == ("ann",) and own_paths(plane, "bob") == ["cart.py"]
+    assert plane.land(["bob"]).not_landed == ["bob"]
+    lands(plane, "ann", "bob")
+    assert "RATE = 22" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
 
 
 def test_a_dependant_that_rebases_onto_its_squashed_producer_lands(plane, repo, ann, dependant):

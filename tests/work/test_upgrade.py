@@ -66,6 +66,13 @@ def test_admitted_edits_still_deny_a_conflict(plane, repo, hand, later, hours):
     assert on_main(repo, "editor.py") == values(1, 3)
 
 
+def test_landed_work_is_committed_before_the_next_command_can_tidy_it(plane, hand):
+    landed = hand("landed")
+    assert status_of(plane, "landed").activity == "landed"
+    landed.shell({}, "clean", "-fdq")
+    assert uncommitted(landed) == [] and landed.text("landed_new.py")
+
+
 @pytest.mark.parametrize("hook_first", [False, True])
 @pytest.mark.parametrize(("name", "first", "last"), [("again", 2, 1), ("undone", 0, 1), ("all_undone", 0, 0)])
 def test_an_edit_of_landed_lines_lands(plane, repo, hand, name, first, last, hook_first):
@@ -144,7 +151,7 @@ def test_a_sync_that_was_killed_after_it_wrote_is_finished(plane, repo, hand):
     assert on_main(repo, "written.py") == on_main(repo, "editor.py") == values(1)
 
 
-@pytest.mark.parametrize("hook_first", [False])
+@pytest.mark.parametrize("hook_first", [False, True])
 def test_a_landing_that_was_killed_is_recorded_by_the_next(plane, repo, hand, hook_first):
     tip = git(repo, "rev-parse", "main")
     if hook_first:
