@@ -121,9 +121,9 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
         with agent_lock(repo, name):
             denial = retry_if_outdated(partial(_check, plane, agent, event, files))
     lines = _news(plane, name, event, files, enrolled=agent is not None) if event.can_tell else []
-    if agent:  # a host that is given news as a turn ends lets the turn go on
-        goes_on = attrs.evolve(event, moment=Moment.PROMPT) if lines and moment is Moment.STOP else event
-        sessions.note_event(plane, name, goes_on, edited=moment in _EDITS and not denial)
+    if agent:  # news at a STOP makes the host continue the turn, so the agent is still working
+        effective = attrs.evolve(event, moment=Moment.PROMPT) if lines and moment is Moment.STOP else event
+        sessions.note_event(plane, name, effective, edited=moment in _EDITS and not denial)
     return Reply(denial, "\n".join(lines))
 
 
@@ -136,6 +136,7 @@ def _news(plane: Plane, name: str, event: Event, files: Files, *, enrolled: bool
 
 
 def _begins_work(repo: Repo, event: Event) -> bool:
+    """Whether to enrol the worktree as an agent: at its first edit, or once a command has changed it."""
     if event.moment is Moment.AFTER_SHELL:
         return read_files(repo)[1] != repo.tree("HEAD")
     return event.moment in _EDITS and event.host != "git"
@@ -171,17 +172,18 @@ def _check(plane: Plane, agent: Agent, event: Event, files: Files) -> str | None
     return _admit(work, files, actor, record=not committing) if moment is Moment.BEFORE_EDIT else None
 
 
-def _is_known(touch: Touch) -> bool:
+def _result_is_known(touch: Touch) -> bool:
+    """Whether the hook knows what the edit would leave. If not, it is merged only after it is made."""
     return touch.deleted or touch.content is not None
 
 
 def _admit(work: Work, files: Files, actor: str, *, record: bool) -> str | None:
     plane = work.plane
-    for path in (path for path, touch in files.items() if not _is_known(touch)):
+    for path in (path for path, touch in files.items() if not _result_is_known(touch)):
         claims = (scopes.explain_claim(plane, c) for c in scopes.whole_file_claims(plane, work.name, path))
         if why := next(claims, None) or scopes.undeclared(work, path):
             return f"Edit not made: {why}"
-    contents = {path: None if t.deleted else t.content for path, t in files.items() if _is_known(t)}
+    contents = {path: None if t.deleted else t.content for path, t in files.items() if _result_is_known(t)}
     edit = entries_for(work, contents)
     return admit_edit(work, edit, partial(visit, plane), actor=actor, record=record) if edit else None
 
@@ -200,7 +202,7 @@ def _tell_of_dropped_producers(work: Work) -> None:
 
 
 def _claim_in_main_checkout(plane: Plane, files: Files) -> str | None:
-    """An agent in the main checkout is a person's own. It is not enrolled, and only claims bind it."""
+    """Why an edit in the main checkout is denied. It is no agent's worktree, so only claims apply."""
     repo = repo_of(plane)
     with plane.read() as tx:
         if not scopes.may_be_claimed(plane, tx, "", files):
@@ -211,7 +213,7 @@ def _claim_in_main_checkout(plane: Plane, files: Files) -> str | None:
         return repo.blobs([entry.oid]).get(entry.oid) if entry else None
 
     for path in unignored(repo, (), files):
-        if _is_known(touch := files[path]):
+        if _result_is_known(touch := files[path]):
             old = entry_at(repo, head, path)
             new = (
                 None
@@ -225,13 +227,13 @@ def _claim_in_main_checkout(plane: Plane, files: Files) -> str | None:
         for claim in claims:
             with plane.write() as tx:
                 holder, record = AGENTS.get(tx, claim.intent_id), find(tx, claim.intent_id)
-                # A claim that belongs to no worktree may be this very person's.
-                unasked = news.first_time(
+                # A claim with no worktree may be this person's own, so it denies only the first attempt.
+                first_attempt = news.first_time(
                     tx, unenrolled_name(repo), claim.intent_id, record and record.created_at
                 )
             if holder and holder.worktree != str(repo.root):
                 return f"Edit not made: {scopes.explain_claim(plane, claim)}"
-            if unasked and not holder:
+            if first_attempt and not holder:
                 return (
                     f"Edit not made: {scopes.explain_claim(plane, claim)} If that claim is yours, try again."
                 )

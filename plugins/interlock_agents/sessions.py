@@ -72,7 +72,7 @@ def _activity(event: Event) -> Activity | None:
 
 
 def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
-    """Record the agent's state, and renew its lease. That runs long while a command does."""
+    """Record the agent's state, and renew its lease: for `SHELL_SECONDS` if a command is starting."""
     actor, moment, activity = actor_of(event), event.moment, _activity(event)
     if moment not in (Moment.BEFORE_SHELL, Moment.AFTER_SHELL, *BETWEEN_TURNS):
         with plane.read() as tx:  # most calls change nothing, and a write costs a sync of the disk

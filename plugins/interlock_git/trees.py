@@ -125,8 +125,13 @@ def _entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
     return None if _subtree(entry) else entry
 
 
+def folders_of(path: str) -> Iterator[str]:
+    """`a` and `a/b`, for `a/b/c.py`."""
+    return (path[:at] for at, character in enumerate(path) if character == "/")
+
+
 def _parent_folders(paths: Iterable[str]) -> set[str]:
-    return {path[:at] for path in paths for at, character in enumerate(path) if character == "/"}
+    return {folder for path in paths for folder in folders_of(path)}
 
 
 def _folders(repo: Repo, tree: str, files: Iterable[str]) -> dict[str, dict[str, Entry]]:

@@ -238,7 +238,7 @@ class Batch:
             except (GitError, ContainsSecret, WouldOverwrite, WrongState) as error:
                 refusal = Refusal.of(error)
                 landings = [self._not_landed(x.name, refusal) if x.landed else x for x in landings]
-        with suppress(OSError):  # the target may have moved, which the caller must hear of
+        with suppress(OSError):  # a failed write must not hide from the caller that the target moved
             (job.folder / "result.json").write_bytes(pretty(landings))
         return landings
 
@@ -270,8 +270,10 @@ class Batch:
     def _freeze_all(self, job: Job, refusals: dict[str, Refusal]) -> dict[str, FrozenWorker]:
         with ThreadPoolExecutor(4) as pool:
             # Freezing an agent admits its edits, and the first admitted wins, so keep the order given.
-            each_of = map if any(source.agent for source in self.sources) else pool.map
-            outcomes = each_of(lambda each: (each.name, _or_refusal(self._freeze, job, each)), self.sources)
+            map_sources = map if any(source.agent for source in self.sources) else pool.map
+            outcomes = map_sources(
+                lambda each: (each.name, _or_refusal(self._freeze, job, each)), self.sources
+            )
             frozen = drop_refused(dict(outcomes), refusals)
         # A worker with an objection cannot land, but it merges last so that its conflict shows both sides.
         return dict(sorted(frozen.items(), key=lambda item: item[1].objection is not None))
@@ -280,7 +282,7 @@ class Batch:
         if source.agent and not (self.push or is_local(self.repo, source.agent)):
             raise WrongState("it works on another host", hint="Land it with --push, so that it learns of it.")
         with read_once(source.worktree) if source.worktree else nullcontext():
-            objection = _or_refusal(self._review, source.agent) if source.agent else None
+            objection = _or_refusal(self._objection, source.agent) if source.agent else None
             snapshot = source.snapshot(self.plane, self.repo)
         require_shared_history(job, source.name, snapshot)
         frozen = frozen_worker(job, self._worker(source), snapshot, source.bases(job, snapshot))
@@ -297,13 +299,13 @@ class Batch:
             raise WrongState(message, hint=decision.guidance)
 
     def _waived(self, name: str) -> tuple[Code, ...]:
-        """Work lands from any base, and the changes that an intent requires need to land only once."""
+        """Findings to ignore: work lands from any base, and a required change needs to land only once."""
         with self.plane.read() as tx:
             landed = (agent := AGENTS.get(tx, name)) and agent.landed
         return ("stale_base", "missing_declared_change", "contract_missing") if landed else ("stale_base",)
 
-    def _review(self, agent: Agent) -> Refusal | None:
-        """Have the edits on disk admitted, as the hooks may not have seen them all."""
+    def _objection(self, agent: Agent) -> Refusal | None:
+        """Why the agent's edits on disk are not admitted, if so. The hooks may not have seen them all."""
         ask_plugins = partial(
             self.plane.host.hook.interlock_review_work, plane=self.plane, intent_id=agent.name
         )

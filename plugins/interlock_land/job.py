@@ -59,7 +59,7 @@ class Worker:
 
 @attrs.frozen
 class FrozenWorker:
-    """A worker with its files as one commit. `order_workers` fills in the fields from `base` on."""
+    """A worker with its snapshot taken. `order_workers` fills in the fields from `base` on."""
 
     worker: Worker
     snapshot: Snapshot

@@ -106,7 +106,7 @@ def _record(plane: Plane, repo: Repo, journal: Journal, entry: JournalEntry) -> 
     with plane.write() as tx:
         agent, record = AGENTS.get(tx, name) or entry.enrol, find(tx, name)
         if agent and Landed(entry.base, snapshot, journal.new) in agent.landings:
-            return  # by a landing that was then killed
+            return  # already recorded, by a `land` that was then killed
         if agent:
             if entry.base and agent.target == journal.target:
                 agent = with_landings(agent, Landed(entry.base, snapshot, journal.new))

@@ -22,12 +22,14 @@ def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
     groups = []
     for names in landing_order(list(batch), needs, follows):
         below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
-        group, stages = [], _stages(job, [batch[name] for name in names]) if len(names) > 1 else {}
+        snapshots = _snapshots_by_member(job, [batch[name] for name in names]) if len(names) > 1 else {}
+        group = []
         for name in names:
             frozen, absent = batch[name], frozenset(wanted[name].difference(batch))
             base = _own_base(job, frozen, frozen.snapshot.commit, below)
-            if stages:
-                base = _with_others_files(job, base, frozen.snapshot, _own_paths(job, frozen, stages, below))
+            if snapshots:
+                own = _own_paths(job, frozen, snapshots, below)
+                base = _with_others_files(job, base, frozen.snapshot, own)
             group.append(
                 attrs.evolve(frozen, base=base, needs=needs[name], absent=absent, follows=follows[name])
             )
@@ -38,7 +40,7 @@ def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
 def _producers(
     job: Job, frozen: FrozenWorker, batch: Mapping[str, FrozenWorker]
 ) -> tuple[set[str], frozenset[str]]:
-    """Those that a worker needs, in this batch or not, and those in the batch that it should follow."""
+    """The producers that a worker needs, in this batch or not, and the workers that it should follow."""
     # A branch that was cut from another, or merged it, holds its work as surely as after a sync.
     others = frozen.unlanded - {frozen.snapshot.head}
     with job.plane.read() as tx:
@@ -57,33 +59,37 @@ def _producers(
 
 
 def _own_base(job: Job, frozen: FrozenWorker, commit: str, producers: Sequence[str]) -> str:
-    """A commit with all that one of a worker's took from the target and its producers, and nothing else."""
+    """Where a worker's own changes in `commit` start: after the target's and its producers'."""
     ours = [commit, *(frozen.bases.ours if commit == frozen.snapshot.commit else ())]
     return merge_base(job.plane, ours, [*frozen.bases.theirs, *producers])
 
 
-def _stages(job: Job, ring: Sequence[FrozenWorker]) -> dict[str, set[str]]:
+def _snapshots_by_member(job: Job, group: Sequence[FrozenWorker]) -> dict[str, set[str]]:
     """By member, its snapshot now and each earlier one that it lent."""
     with job.plane.read() as tx:
-        lent = {each.name: {loan.commit for loan in LOANS.scan(tx, each.name)} for each in ring}
-    stages = {each.name: lent[each.name] & each.unlanded for each in ring}
-    # With nothing of its own on top, a member's snapshot is the very one that it took in.
-    taken = set().union(*stages.values())
-    return {each.name: stages[each.name] | ({each.snapshot.commit} - taken) for each in ring}
+        lent = {each.name: {loan.commit for loan in LOANS.scan(tx, each.name)} for each in group}
+    snapshots = {each.name: lent[each.name] & each.unlanded for each in group}
+    # If ann added nothing to what she borrowed from bob, her snapshot is bob's, and counts only as his.
+    taken = set().union(*snapshots.values())
+    return {each.name: snapshots[each.name] | ({each.snapshot.commit} - taken) for each in group}
 
 
 def _own_paths(
-    job: Job, frozen: FrozenWorker, stages: Mapping[str, set[str]], producers: Sequence[str]
+    job: Job, frozen: FrozenWorker, snapshots: Mapping[str, set[str]], producers: Sequence[str]
 ) -> set[str]:
-    """In a ring nobody comes first, so a change belongs to the member whose snapshot first had it."""
+    """The paths that one member of a group changed itself.
+
+    If ann and bob borrowed from each other, a change belongs to the one whose snapshot first had it.
+    """
     others = sorted(
-        commit for member, commits in stages.items() if member != frozen.name for commit in commits
+        commit for member, commits in snapshots.items() if member != frozen.name for commit in commits
     )
     paths = set()
-    for stage in stages[frozen.name]:
-        held = [other for other in others if other != stage and job.repo.is_ancestor(other, stage)]
+    for snapshot in snapshots[frozen.name]:
+        held = [other for other in others if other != snapshot and job.repo.is_ancestor(other, snapshot)]
         paths |= {
-            delta.path for delta in diff(job.repo, _own_base(job, frozen, stage, [*producers, *held]), stage)
+            delta.path
+            for delta in diff(job.repo, _own_base(job, frozen, snapshot, [*producers, *held]), snapshot)
         }
     return paths
 

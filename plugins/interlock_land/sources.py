@@ -43,7 +43,7 @@ class Source:
         return Snapshot(commit, repo.tree(commit), commit)
 
     def bases(self, job: Job, snapshot: Snapshot) -> Bases:
-        """Against the job's target, which may have some of the work under other commits."""
+        """Its bases on the job's target, which may have some of the work already, as after a squash."""
         with job.plane.read() as tx:
             agent = AGENTS.get(tx, self.name) if self.agent else None
         agent = agent or Agent(self.name, "", None, job.target, snapshot.head)
@@ -51,7 +51,7 @@ class Source:
         return find_bases(job.plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=job.tip)[0]
 
     def note(self, job: Job, bases: Bases) -> str:
-        """What a person would not expect of the work that this agent landed before."""
+        """A warning if work that this agent landed before was reverted, or is missing from its branch."""
         if bases.reverted_by:
             return f"This includes its earlier work, which {bases.reverted_by[:7]} had reverted."
         last = self.agent and next(
@@ -89,7 +89,7 @@ def find_source(plane: Plane, repo: Repo, name: str) -> Source:
         return _of_agent(agent)
     worktrees = [each for each in list_worktrees(repo) if not each.missing]
     if branch_tip(repo, name):
-        # What is lying about in the main checkout is a person's, and lands only if they name its path.
+        # Uncommitted files in the main checkout are a person's, and land only if they name its path.
         linked = (each for each in worktrees if each.branch == name and each.path != repo.main_root)
         found = next(linked, None)
         return _of_worktree(plane, found) if found else Source(name, revision=f"refs/heads/{name}")

@@ -14,7 +14,7 @@ from interlock_git.files import blob_id
 from interlock_git.merging import Message, TreeMerge, Unmerged, merge_trees
 from interlock_git.repo import Repo, repo_of
 from interlock_git.text import is_binary
-from interlock_git.trees import FILE, SUBMODULE, Delta, Entry, entry_at
+from interlock_git.trees import FILE, SUBMODULE, Delta, Entry, entry_at, folders_of
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.lockfiles import lockfile_command, unregenerated
 from interlock_merge.checks.run import check_merge
@@ -67,7 +67,7 @@ class Overlay:
 
 @lru_cache(maxsize=64)
 def changes_between(repo: Repo, old: str, new: str) -> Mapping[str, Delta]:
-    """Of two trees or commits, given by id."""
+    """By path, what differs between two trees or commits. They must be ids, as the result is cached."""
     return {delta.path: delta for delta in trees.diff(repo, old, new)}
 
 
@@ -89,7 +89,7 @@ class Merged:
 
 
 class TreeMerger:
-    """For a series of merges. `missing` gives the content of a file whose blob git does not have."""
+    """Merges overlays. `missing` gives the content of a file whose blob git does not have."""
 
     def __init__(self, plane: "Plane", missing: Callable[[str, Entry], bytes | None] | None = None) -> None:
         self.plane, self.repo, self._missing = plane, repo_of(plane).main, missing
@@ -111,7 +111,7 @@ class TreeMerger:
             return Merged(left if changes[0] else right)
         merge = _Merge(self, base, (left, right), changes, names, checks)
         merged = merge.in_order(order)
-        # An order that puts an argument on the wrong parameter is no reason to refuse while another is left.
+        # If both sides add a parameter, a call may suit only one order of the two, so try the other orders.
         if merged.conflicts and all(conflict.kind == "signature" for conflict in merged.conflicts):
             for other in range(order + 1, merged.other_orders + 1):
                 if not (retry := merge.in_order(other)).conflicts:
@@ -142,10 +142,6 @@ class TreeMerger:
         """The `merge` attribute, as the main checkout sets it: work never chooses how it is merged."""
         self._drivers |= self.repo.attribute("merge", [path for path in paths if path not in self._drivers])
         return self._drivers
-
-
-def _folders(path: str) -> Iterator[str]:
-    return (path[:at] for at, character in enumerate(path) if character == "/")
 
 
 class _Merge:
@@ -192,8 +188,8 @@ class _Merge:
             if lockfile_command(self._plane, file.path) or self._merge_text(file, 0) is None:
                 return True
         for side, own, other in zip(sides, changes, changes[::-1], strict=True):
-            filled = {folder for path, delta in other.items() if not delta.old for folder in _folders(path)}
-            emptied = {f for path, delta in own.items() if not delta.new for f in _folders(path)} & filled
+            filled = {folder for path, delta in other.items() if not delta.old for folder in folders_of(path)}
+            emptied = {f for path, delta in own.items() if not delta.new for f in folders_of(path)} & filled
             if not filled.isdisjoint(own) or any(self._may_have_moved(side, each) for each in emptied):
                 return True
         return False

@@ -160,12 +160,12 @@ def check_scope(
     plane: Plane,
     intent: ChangeIntent,
     changes: Sequence[FileChange],
-    holds: Sequence[Reservation] | None = None,
+    reservations: Sequence[Reservation] | None = None,
 ) -> list[Finding]:
     """A finding for each change that the intent does not permit. The work may be unfinished."""
     if intent.open:
         return []
-    scope = Scope(plane, reservations_of(plane, intent) if holds is None else holds)
+    scope = Scope(plane, reservations_of(plane, intent) if reservations is None else reservations)
     return with_lookups(plane, partial(scope_findings, scope=scope, changes=changes))
 
 

@@ -45,9 +45,9 @@ class Agent:
     landed: str | None = None  # the last snapshot that landed
     landings: tuple[Landed, ...] = ()  # the latest ones, oldest first
     # Landed or borrowed commits whose changes are in the files, and that `refresh` has yet to put on the
-    # branch. Landing notes one here, as it may be killed, or run on another host.
+    # branch. `land` notes one here first, because it may be killed, or run on another host.
     carried: tuple[str, ...] = ()
-    undone: tuple[str, ...] = ()  # as COMMIT:PATH, the changes of those that the agent took back by an edit
+    undone: tuple[str, ...] = ()  # as COMMIT:PATH, each change in `carried` that the agent has since undone
 
     @staticmethod
     def reshape(data: Any) -> Any:
@@ -173,7 +173,7 @@ def landing_order(
 
 
 def current_agent(plane: Plane) -> Agent | None:
-    """That of the plane's worktree, unless this is the main checkout."""
+    """The agent of the plane's worktree, unless this is the main checkout."""
     if plane.repository is None or plane.repository.root == plane.repository.main_root:
         return None
     with plane.read() as tx:

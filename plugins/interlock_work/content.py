@@ -21,7 +21,9 @@ Log = Sequence[tuple[str, frozenset[str]]]  # commits, oldest first, each with t
 
 
 @attrs.frozen
-class _Question:
+class _CacheKey:
+    """The cache key of `_text_has`. It carries the plane without comparing it."""
+
     plane: Plane = attrs.field(eq=False)
     repo: Repo
     change: Delta
@@ -37,13 +39,13 @@ def file_has(plane: Plane, file: Entry | None, change: Delta) -> bool:
     mode_changes = change.old is None or change.old.mode != change.new.mode
     if mode_changes and file.mode != change.new.mode:
         return False
-    return _text_has(_Question(plane, repo_of(plane).main, change, file))
+    return _text_has(_CacheKey(plane, repo_of(plane).main, change, file))
 
 
 @lru_cache(maxsize=4096)
-def _text_has(question: _Question) -> bool:
-    entries = (question.change.old, question.change.new, question.file)
-    blobs = question.repo.blobs(entry.oid for entry in entries if entry)
+def _text_has(key: _CacheKey) -> bool:
+    entries = (key.change.old, key.change.new, key.file)
+    blobs = key.repo.blobs(entry.oid for entry in entries if entry)
     if any(entry.oid not in blobs for entry in entries if entry):
         return False
     old, new, file = (blobs[entry.oid] if entry else b"" for entry in entries)
@@ -54,7 +56,7 @@ def _text_has(question: _Question) -> bool:
         return False
     from interlock_merge.files import merge_file  # slow to load, and seldom needed
 
-    merged = merge_file(question.plane, question.change.path, old, file, new)
+    merged = merge_file(key.plane, key.change.path, old, file, new)
     return merged.tier is not Tier.CONFLICT and merged.content == file
 
 

@@ -23,7 +23,7 @@ from interlock_work.targets import branches, default_target, tip_of
 
 
 def is_main_checkout(worktree: Repo) -> bool:
-    """Beside a bare repository, the worktree of its default branch counts as that."""
+    """A bare repository has no main checkout, so the worktree of its default branch counts as one."""
     if worktree.git_dir == worktree.common_dir:
         return True
     here, there = ((folder / "HEAD").read_bytes() for folder in (worktree.git_dir, worktree.common_dir))

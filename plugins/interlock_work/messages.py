@@ -24,7 +24,7 @@ def _whose(rivals: Sequence[str], target: str) -> str:
 
 
 def _summary(found: Sequence[Obstacle], target: str) -> str:
-    """Of the conflicts in one file."""
+    """One sentence on the conflicts in one file."""
     first, symbols = found[0], list(dict.fromkeys(each.symbol for each in found if each.symbol))
     where = f"{first.path} ({listing(symbols, 3)})" if symbols else first.path
     reason = re.sub(rf"^(`.*?` at )?{re.escape(first.path)}:\d+: ", "", first.reason)  # `where` says that
@@ -34,7 +34,7 @@ def _summary(found: Sequence[Obstacle], target: str) -> str:
     return f"{where} does not merge with {_whose(first.rivals, target)}: {reason}."
 
 
-def _way_out(rivals: Sequence[str]) -> str:
+def _how_to_resolve(rivals: Sequence[str]) -> str:
     return f"Run `{sync_command(rivals, markers=True)}` and resolve the markers, or undo your change there."
 
 
@@ -57,7 +57,7 @@ def explain(found: Sequence[Obstacle], target: str) -> str:
     if not first.is_of_merge:
         return first.reason
     same_file = [each for each in found if each.path == first.path and each.is_of_merge]
-    return f"{_summary(same_file, target)} {_way_out(first.rivals)}"
+    return f"{_summary(same_file, target)} {_how_to_resolve(first.rivals)}"
 
 
 def _nearest_hunks(old: bytes, new: bytes, mine: bytes) -> str:
@@ -117,7 +117,7 @@ def warning(work: Work, others: Sequence[Work], found: Sequence[Obstacle]) -> st
         return (
             f"Your change to {first.path} is not admitted: {first.reason} Until it is undone you cannot land."
         )
-    ending = f"{_way_out(first.rivals)} Until then you cannot land."
+    ending = f"{_how_to_resolve(first.rivals)} Until then you cannot land."
     return "\n".join(
         [f"Your {_summary(found, work.agent.target)}", *_their_change(work, others, first), ending]
     )

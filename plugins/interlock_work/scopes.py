@@ -30,7 +30,7 @@ from interlock_work.work import Work
 
 
 def may_be_claimed(plane: Plane, tx: Tx, name: str, paths: Iterable[str]) -> bool:
-    """False only where it takes no parse to see that nobody else has reserved any of these files."""
+    """A quick test that parses nothing. False means that nobody else has reserved any of these files."""
     if RESERVATIONS.probe(tx, "on", [("w", "name")], limit=1):  # a symbol is reserved wherever it turns up
         return True
     return any(each.intent_id != name for path in paths for each in writers(tx, path_key(plane, path), []))
@@ -48,7 +48,7 @@ def claims_on(plane: Plane, name: str, changes: Sequence[Change]) -> list[Reserv
 
 
 def whole_file_claims(plane: Plane, name: str, path: str) -> list[ReservedChange]:
-    """Those that any edit of a file would break, whatever its content."""
+    """The claims that any edit of a file would break, whatever its content."""
     found = claims_on(plane, name, [Change(path, "")])
     return [each for each in found if each.operation.resource.is_path and not each.operation.resource.region]
 
@@ -77,8 +77,8 @@ def claimed(work: Work, paths: Collection[str]) -> dict[str, str]:
     with work.plane.read() as tx:
         if not may_be_claimed(work.plane, tx, work.name, paths):
             return {}
-        doubtful = [path for path in paths if may_be_claimed(work.plane, tx, work.name, [path])]
-    found = claims_on(work.plane, work.name, own_changes(work, doubtful, exact=True))
+        candidates = [path for path in paths if may_be_claimed(work.plane, tx, work.name, [path])]
+    found = claims_on(work.plane, work.name, own_changes(work, candidates, exact=True))
     return {claim.path: explain_claim(work.plane, claim) for claim in reversed(found)}
 
 
@@ -107,8 +107,8 @@ def out_of_scope(work: Work, paths: Collection[str]) -> list[OutOfScope]:
     if intent.open:
         return []
     reservations = reservations_of(plane, intent)
-    check = partial(check_scope, plane, intent, holds=reservations)
-    if not (doubtful := {each.path for each in check([e.whole(base) for e in own_edits(work, paths)])}):
+    check = partial(check_scope, plane, intent, reservations=reservations)
+    if not (candidates := {each.path for each in check([e.whole(base) for e in own_edits(work, paths)])}):
         return []
     # Code that moves is permitted by where it came from, so the agent's other files count too.
     changes = {edit.path: edit.exact(base) for edit in own_edits(work)}
@@ -124,7 +124,7 @@ def out_of_scope(work: Work, paths: Collection[str]) -> list[OutOfScope]:
             not all(each.operation.committed for each in scope.on(path)),
         )
         for finding in check(list(changes.values()))
-        if (path := str(finding.path)) in doubtful
+        if (path := str(finding.path)) in candidates
     ]
 
 

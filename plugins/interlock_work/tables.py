@@ -25,16 +25,16 @@ def renamed(data: Any, **names: str | None) -> Any:
 
 @attrs.frozen
 class Bases:
-    """Where an agent's files sit in history. `history.find_bases` works it out."""
+    """The commits that an agent's files are compared and merged from. `history.find_bases` finds them."""
 
     head: str
     tip: str  # the target's
     parents: tuple[str, ...]  # of a snapshot of the files
     merge_base: str  # what the files have in common with the target
-    own_base: str  # the same with the borrowed work: the agent's own changes start here
-    inputs: tuple[str, ...] = ()  # the commits from the store that went into this
+    own_base: str  # `merge_base` plus the borrowed work: the agent's own changes start here
+    inputs: tuple[str, ...] = ()  # `history.stored_inputs` at the time; if they change, these bases are stale
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the borrowed snapshot that has yet to land
-    copied: tuple[str, ...] = ()  # not in the target's history, which has their content: a squash, say
+    copied: tuple[str, ...] = ()  # commits whose content alone is on the target, as after a squash
     # Made-up commits that count as ancestors of both sides, and so correct the merge base:
     reverts: tuple[str, ...] = ()  # each undoes a landing that the target took out, so it is unlanded again
     grafts: tuple[str, ...] = ()  # joins squashed commits to the target's commit that has superseded them
@@ -55,7 +55,7 @@ class Bases:
 
     @property
     def theirs(self) -> tuple[str, ...]:
-        """The target's."""
+        """The target's history, for finding a merge base."""
         return (self.tip, *self.copied, *self.made_up)
 
 
@@ -68,13 +68,14 @@ class LastCheck:
     clone: str
     target: str
     bases: Bases
-    intent_version: int  # under any other, all its files are checked again
+    intent_version: int  # if the intent's version changes, all its files are checked again
 
     @staticmethod
     def reshape(data: Any) -> Any:
         return renamed(data, standing="bases", epoch="intent_version")
 
 
+# Some tables are stored under the names that version 0.2 gave them, so that its stores still open.
 LAST_CHECKS = Table("agents.watches", LastCheck, key=lambda check: (check.agent,))
 
 
@@ -84,7 +85,7 @@ class Pending:
 
     entry: Entry | None
     actor: str  # the session that is making it
-    until: float
+    until: float  # when it stops counting, if it has still not been seen
 
 
 @attrs.frozen
@@ -99,7 +100,7 @@ class Version:
     pending: Pending | None = None
     borrowed: bool = False  # a producer's work changes the file, even if the agent has undone that
     problem: str = ""  # why it is not admitted; other agents' edits then need not merge with it
-    rivals: tuple[str, ...] = ()  # the agents that `problem` is about
+    rivals: tuple[str, ...] = ()  # the agents that it conflicts with
 
     @staticmethod
     def reshape(data: Any) -> Any:
@@ -111,6 +112,7 @@ class Version:
 
     @property
     def is_empty(self) -> bool:
+        """Whether the row says nothing, and can be deleted."""
         return self.seen == self.base and not (self.pending or self.problem or self.borrowed)
 
     @property
@@ -168,7 +170,7 @@ class Footprint:
     owns: tuple[str, ...] = ()  # what nobody else may add, such as a migration's number
     symbols: tuple[str, ...] | None = None  # those that it changes, kept for `status`
     fills: tuple[str, ...] = ()  # the folders that it adds a file to
-    vacates: tuple[str, ...] = ()  # what may be no folder now: a deleted file's, or a new file's own path
+    vacates: tuple[str, ...] = ()  # folders that may be gone: a deleted file's, or a path that is now a file
 
     @staticmethod
     def reshape(data: Any) -> Any:
@@ -203,7 +205,7 @@ class CrossFileConflict:
     agent: str
     other: str  # the agent whose work it conflicts with; empty for the target
     spots: tuple[str, ...]  # as PATH:SYMBOL
-    reason: str  # the first one's
+    reason: str  # why the first of those conflicts
 
 
 CROSS_FILE_CONFLICTS = Table(
@@ -216,7 +218,7 @@ CROSS_FILE_CONFLICTS = Table(
 
 @attrs.frozen
 class LastTest:
-    """How the tests went when an agent was last to land."""
+    """The test result from an agent's last `land`."""
 
     agent: str
     tree: str  # its files then
@@ -326,7 +328,7 @@ def _drop_work(tx: Tx, name: str) -> None:
 
 
 def is_about_edits(notice: Notice) -> bool:
-    """Such a notice is ours, and needs no acknowledging. Any other is the kernel's."""
+    """Whether `news.tell` queued it. Delivery acknowledges those; the kernel's wait for the agent."""
     return bool(notice.payload_json.get("from_edits"))
 
 
@@ -335,7 +337,7 @@ def _own_notices(tx: Tx, name: str) -> list[Notice]:
 
 
 def drop_landed_work(tx: Tx, name: str) -> None:
-    """All of an agent's work has landed. It is to cost the others nothing, and what is a day old goes."""
+    """Once all its work has landed, drop an agent's versions, and its reads and news older than a day."""
     _drop_work(tx, name)
     TURNS.delete(tx, *TURNS.scan(tx, name))
     long_ago = tx.now() - REMEMBERED_SECONDS

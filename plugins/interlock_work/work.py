@@ -33,12 +33,14 @@ DORMANT_SECONDS = 7 * 24 * 3600  # idle for so long, work no longer makes others
 
 @attrs.frozen(eq=False, slots=False)
 class Work:
+    """An agent's changed files, and the commits that they are measured from."""
+
     plane: Plane
     agent: Agent
     record: Record  # its intent
     bases: Bases
-    files: Files  # all that differ from the merge base, or that borrowed work changes
-    unadmitted: frozenset[str] = frozenset()  # paths whose change others need not merge with
+    files: Files  # each file that differs from the merge base, or that borrowed work changes
+    unadmitted: frozenset[str] = frozenset()  # changed on disk despite an obstacle, so others ignore them
     changed_at: float = 0
     new_landings: tuple[Landed, ...] = ()  # found in git, and not yet in the agent's row
 
@@ -58,7 +60,7 @@ class Work:
         return entry_at(self.repo, commit, path)
 
     def own_files(self, paths: Iterable[str] | None = None) -> dict[str, Entry | None]:
-        """Those that differ from what the agent took from the target and its producers."""
+        """The files that the agent itself changed, as opposed to the target or its producers."""
         paths = self.files if paths is None else filter(self.files.__contains__, paths)
         return {p: self.files[p] for p in paths if self.files[p] != self.entry(self.bases.own_base, p)}
 
@@ -67,7 +69,7 @@ class Work:
 
     @property
     def landings(self) -> list[Landed]:
-        """Of its own work, oldest first."""
+        """The landings of its own work, oldest first."""
         return [each for each in (*self.agent.landings, *self.new_landings) if not each.borrowed]
 
     @property
@@ -78,7 +80,7 @@ class Work:
 
     @cached_property
     def borrowed_paths(self) -> frozenset[str]:
-        """Those that borrowed work changes, even where a later step has undone that."""
+        """The paths that borrowed work changes, even where a later commit has undone the change."""
         bases = self.bases
         spans = [(merge_base(self.plane, bases.theirs, [held]), held) for held in bases.holds.values()]
         spans.append((bases.merge_base, bases.own_base))
@@ -102,7 +104,7 @@ class Work:
 
 
 def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True) -> Work:
-    """Given HEAD and the tree of the files. With `follow`, its producers and dependants may be read too."""
+    """The work in `tree`, on top of `head`. With `follow`, its producers and dependants may be read too."""
     with plane.read() as tx:
         record, lent = fetch(tx, agent.name), lent_by(tx, agent.name)
     tip = other_hosts.target_tip(plane, agent.target)
@@ -137,7 +139,7 @@ def read_files(worktree: Repo) -> tuple[str, str]:
 
 
 def read_work(plane: Plane, agent: Agent, *, follow: bool = True) -> Work:
-    """As it is on disk. Nothing is checked or recorded."""
+    """An agent's work as it is on disk. Nothing is checked or recorded."""
     worktree = worktree_of(agent)
     return work_in(plane, agent, worktree, *read_files(worktree), follow=follow)
 
@@ -165,11 +167,11 @@ class Recorded:
     record: Record
     check: LastCheck
     versions: Mapping[str, Version]
-    lent: tuple[str, ...]  # since that check
-    dormant: bool
+    lent: tuple[str, ...]  # its snapshots that others have borrowed since that check
+    dormant: bool  # idle for more than `DORMANT_SECONDS`
 
     def work(self, plane: Plane, tip: str, files: Files | None = None) -> Work:
-        """Against the target's present `tip`. `files` replace those that were seen on disk."""
+        """The record as `Work`. `tip` is the target's, and `files` replace those that were seen on disk."""
         rows = self.versions.values()
         work = Work(
             plane,
@@ -207,7 +209,7 @@ class Recorded:
         return Bases(base, tip, (base,), base, base)
 
 
-def _keeps_its_place(repo: Repo, agent: Agent, record: Record, *, enrolled: bool) -> bool:
+def _still_counts(repo: Repo, agent: Agent, record: Record, *, enrolled: bool) -> bool:
     """Unlanded work counts until it lands or is dropped, whatever has become of its lease."""
     if not enrolled:  # a writer through the broker has no branch to land
         return record.state in LIVE
@@ -216,16 +218,12 @@ def _keeps_its_place(repo: Repo, agent: Agent, record: Record, *, enrolled: bool
 
 
 def recorded(tx: Tx, repo: Repo, names: Collection[str], target: str) -> dict[str, Recorded]:
-    """Those of these agents and their producers that have unlanded work for a target."""
+    """By name, the recorded work for a target of these agents and their producers, if they have any."""
     agents, found = {agent.name: agent for agent in with_producers(tx, list(names))}, {}
     for check in LAST_CHECKS.get_many(tx, [(name,) for name in sorted({*names, *agents})]):
         name, record = check.agent, find(tx, check.agent)
         agent = agents.get(name) or Agent(name, check.worktree, None, check.target, "", clone=check.clone)
-        if (
-            record
-            and check.target == target
-            and _keeps_its_place(repo, agent, record, enrolled=name in agents)
-        ):
+        if record and check.target == target and _still_counts(repo, agent, record, enrolled=name in agents):
             versions = {row.path: row for row in VERSIONS.scan(tx, name)}
             lent = tuple(commit for commit in lent_by(tx, name) if commit not in check.bases.inputs)
             found[name] = Recorded(agent, record, check, versions, lent, is_dormant(tx, record))

@@ -282,9 +282,9 @@ def test_a_landing_reads_each_worktree_twice_and_leaves_no_ref_for_a_plain_one(
 
 def test_a_sync_between_the_review_and_the_freeze_is_seen(plane, start, land, monkeypatch):
     start("producer", {"p": "1"})
-    path, review = start("consumer", {"c": "1"}), Batch._review
+    path, review = start("consumer", {"c": "1"}), Batch._objection
     monkeypatch.setattr(
-        Batch, "_review", lambda *args: [review(*args), plane.at(path).sync(with_=["producer"])][0]
+        Batch, "_objection", lambda *args: [review(*args), plane.at(path).sync(with_=["producer"])][0]
     )
     assert land("consumer")["consumer"].result == "waiting"
     assert git(path, "show", "refs/interlock/snapshots/consumer:p") == "1"

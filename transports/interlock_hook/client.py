@@ -16,12 +16,12 @@ USAGE = """usage: interlock-hook claude|codex|cursor|gemini   answer the hook pa
 
 `interlock init` installs the hooks. With INTERLOCK_HOOK_SERVER=off no server is started."""
 MAX_PAYLOAD = 64 << 20
-MAX_SERVED = 4 << 20  # a larger one is answered here, where the memory that it takes is given back
+MAX_SERVED = 4 << 20  # a larger payload is answered in this process, so that the server stays small
 MAX_SECONDS = 50  # hosts wait a minute, and then go ahead
 
 
 class _OutOfTime(BaseException):
-    """No `Exception`, so that nothing on the way takes it for a fault of its own."""
+    """Not an `Exception`, so that no `except Exception` in the check can swallow it."""
 
 
 def _give_up(*_: object) -> None:
@@ -64,11 +64,11 @@ def _in_process(worktree: str, request: bytes, *, timed_out: bool = False) -> by
     return Service(worktree).answer(request, timed_out=timed_out)
 
 
-def _in_time(worktree: str, request: bytes, *, served: bool) -> bytes:
+def _with_timeout(worktree: str, request: bytes, *, use_server: bool) -> bytes:
     before = _signal.signal(_signal.SIGALRM, _give_up)
     _signal.setitimer(_signal.ITIMER_REAL, MAX_SECONDS)
     try:
-        return (served and _from_server(worktree, request)) or _in_process(worktree, request)
+        return (use_server and _from_server(worktree, request)) or _in_process(worktree, request)
     except _OutOfTime:
         refusal = _in_process(worktree, request, timed_out=True)
         return refusal if refusal != wire.ANSWER else wire.FAULT + b"it took over %d seconds." % MAX_SECONDS
@@ -89,7 +89,7 @@ def _answer(agent: str) -> bytes:
         if worktree is None:
             return b"{}" if _is_cursor(agent, payload) else b""
         request = os.fsencode(f"{agent}\0{places.here()}\0") + payload
-        reply = _in_time(worktree, request, served=len(payload) <= MAX_SERVED)
+        reply = _with_timeout(worktree, request, use_server=len(payload) <= MAX_SERVED)
         return reply[1:] if reply[:1] == wire.ANSWER else _warning(agent, payload, os.fsdecode(reply[1:]))
     except Exception as error:
         return _warning(agent, payload, f"{type(error).__name__}: {error}. Run `interlock doctor`.")

@@ -1,6 +1,6 @@
 """The resident process that keeps one repository's plane, parsers and caches loaded between hooks.
 
-It holds no state of its own, so it answers every doubt by leaving: the next call starts another.
+It has no state of its own, so it exits whenever it may be out of date. The next call starts another.
 """
 
 import gc
@@ -17,7 +17,7 @@ from interlock.errors import InterlockError
 from interlock.settings import SETTINGS_FILE
 from interlock_hook import wire
 from interlock_hook.service import Service
-from interlock_hook.spawn import turn
+from interlock_hook.spawn import address_lock
 
 WORKERS = 256  # started as needed. Edits that wait for one file must not hold up the other calls.
 TICK_SECONDS = 1.0
@@ -41,9 +41,9 @@ class Server:
         self.listener = listener
         self.address: str = listener.getsockname()
         self.service = Service(worktree)
-        self.born = time.time()
+        self.started_at = time.time()
         self.calls = 0
-        self.loaded = self.leaving = False
+        self.loaded = self.stopping = False
         self.watched: dict[tuple[str, bool], object] = {}
         self._watch(self.address)
         self._watch(__file__, content=True)
@@ -64,19 +64,19 @@ class Server:
         gc.freeze()
 
     def _outdated(self) -> bool:
-        """Whether the settings, the store, the repository, the socket or the installation is another now."""
+        """Whether the settings, the store, the repository, the socket or the installation has changed."""
         return any(_version(path, content=content) != was for (path, content), was in self.watched.items())
 
-    def _edited(self) -> bool:
-        """An editable install or a plugin changes without this file being replaced."""
+    def _source_changed(self) -> bool:
+        """Whether a loaded module has changed on disk, as those of an editable install or a plugin can."""
         modules = [module for name, module in list(sys.modules.items()) if name.startswith("interlock")]
         files = filter(None, (getattr(module, "__file__", None) for module in modules))
-        return any(not os.path.exists(file) or os.path.getmtime(file) > self.born for file in files)
+        return any(not os.path.exists(file) or os.path.getmtime(file) > self.started_at for file in files)
 
-    def leave(self) -> None:
+    def stop(self) -> None:
         """Take no new calls. Those in progress finish."""
-        self.leaving = True
-        with suppress(OSError), turn(self.address):
+        self.stopping = True
+        with suppress(OSError), address_lock(self.address):
             if _version(self.address, content=False) == self.watched[self.address, False]:
                 os.unlink(self.address)
 
@@ -85,13 +85,13 @@ class Server:
             connection.settimeout(wire.READY_SECONDS)
             request = wire.receive(connection)
             if request == wire.STOP.encode():
-                self.leave()
+                self.stop()
             if request in (wire.PID.encode(), wire.STOP.encode()):
                 reply = wire.ANSWER + b"%d" % os.getpid()
             else:
                 reply = self.service.answer(request)
             if not self.loaded or self.service.store_failed or _peak_megabytes() > MAX_MEGABYTES:
-                self.leave()
+                self.stop()
             connection.sendall(reply + wire.END)
 
     def _accept(self) -> socket.socket | None:
@@ -104,12 +104,12 @@ class Server:
         self.listener.settimeout(TICK_SECONDS)
         last_call = last_check = time.monotonic()
         with ThreadPoolExecutor(WORKERS) as workers, self.listener:
-            while not self.leaving:
+            while not self.stopping:
                 connection, now = self._accept(), time.monotonic()
                 due = now - last_check >= TICK_SECONDS
                 last_check = now if due else last_check
-                if self._outdated() or (due and self._edited()):
-                    self.leave()
+                if self._outdated() or (due and self._source_changed()):
+                    self.stop()
                     if connection:
                         connection.close()
                 elif connection:
@@ -117,20 +117,20 @@ class Server:
                     with suppress(OSError):
                         connection.sendall(wire.READY)
                     workers.submit(self._serve, connection)
-                # One that has had few calls goes sooner, so that brief visits leave nothing behind for long.
+                # A server that has had few calls exits sooner, so that brief use leaves no process for long.
                 elif now - last_call > min(self.service.settings.idle_seconds, 20 + 10 * self.calls):
-                    self.leave()
+                    self.stop()
 
 
 def main() -> None:
     listener = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     server = Server(listener, sys.argv[1])
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "leaving", True))
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "stopping", True))
     try:
         server.run()
     finally:
-        server.leave()
+        server.stop()
 
 
 if __name__ == "__main__":

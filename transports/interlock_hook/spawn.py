@@ -13,7 +13,7 @@ from interlock_hook import wire
 
 
 @contextmanager
-def turn(address: str) -> Iterator[None]:
+def address_lock(address: str) -> Iterator[None]:
     """Sockets are made and removed by one process at a time."""
     folder = os.open(os.path.dirname(address), os.O_RDONLY)
     try:
@@ -28,7 +28,7 @@ def start_server(worktree: str, address: str) -> _socket.socket | None:
 
     The client listens first and hands the socket over, so calls queue while the server loads.
     """
-    with suppress(OSError), turn(address):
+    with suppress(OSError), address_lock(address):
         if connection := wire.connect(address):
             return connection
         with suppress(FileNotFoundError):
