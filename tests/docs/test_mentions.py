@@ -6,6 +6,7 @@ import pytest
 
 from interlock import Plane
 from interlock_cli.commands import VerbCommand
+from interlock_work.tables import Activity
 from tests.docs.manual import PAGES, ROOT, blocks, prose
 
 EVERY_PAGE = pytest.mark.parametrize(
@@ -73,3 +74,8 @@ def test_each_relative_link_resolves(page):
 
 def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in prose(PAGES[0])] == []
+
+
+def test_each_state_of_an_agent_is_explained():
+    text = prose(ROOT / "docs/agents.md")
+    assert [state for state in Activity if f"\n| `{state.replace('_', ' ')}` |" not in text] == []
