@@ -19,7 +19,7 @@ from pathlib import Path
 from unittest import mock
 
 from interlock import Plane
-from interlock.errors import WrongState
+from interlock.errors import NotFound, WrongState
 from interlock_agents.events import Moment
 from interlock_work import sync_journal as journal
 from tests.edits.crew import Hand
@@ -198,7 +198,7 @@ class Simulation:
     def back_out(self, hand):
         hand = self.random.choice([each for each in self.hands if self.invariants.holds(each.name)] or [hand])
         if holds := sorted(self.invariants.holds(hand.name)):
-            with suppress(WrongState):  # somebody has built on it, and is named
+            with suppress(WrongState, NotFound):  # somebody has built on it, or it has just landed
                 self.synced(hand, without=[self.random.choice(holds)])
                 self.counts["back_out"] += 1
 
