@@ -221,9 +221,9 @@ class Repo:
         request = "".join(f"{name}\n" for name in (*commits, f"^{tip}")).encode()
         return set(commits).difference(self.run("rev-list", "--stdin", stdin=request).stdout.decode().split())
 
-    def oldest_first(self, commits: Iterable[str]) -> list[str]:
-        """By commit date. The result does not depend on the order given, even where dates are equal."""
-        return self.text("rev-list", "--no-walk=sorted", *sorted(commits), "--").split()[::-1]
+    def commit_dates(self, commits: Iterable[str]) -> dict[str, int]:
+        lines = self.text("rev-list", "--no-walk", "--timestamp", *commits, "--").splitlines()
+        return {commit: int(date) for date, commit in map(str.split, lines)}
 
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""

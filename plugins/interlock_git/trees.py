@@ -22,6 +22,7 @@ FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "16
 # A private index must not write shared index files or trust a file monitor that belongs to the real one.
 PRIVATE_INDEX = ("core.splitIndex=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _KINDS = {FOLDER: "tree", SUBMODULE: "commit"}
+FIXED_DATE = 4102444800  # in 2100, as git expects no commit to be older than its parents
 _DEFAULT_USER = {"NAME": "Interlock", "EMAIL": "interlock@localhost"}
 # With no context at all git trims the common tail first, which moves hunks; so we ask for one line.
 _HUNK_OPTIONS = (
@@ -289,7 +290,7 @@ def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, 
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEFAULT_USER.items()
     }
     if fixed:
-        identity |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@4102444800 +0000")
+        identity |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{FIXED_DATE} +0000")
     elif (done := repo.run(*args, stdin=body, ok=(0, 128))).returncode == 0:
         return done.stdout.decode().strip()
     return repo.run(*args, stdin=body, env=identity).stdout.decode().strip()

@@ -82,7 +82,9 @@ def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
     # The result depends on their order, and admission and landing must get the same one.
-    merged, *others = repo.oldest_first(bases)  # as they would have landed
+    # Made-up commits go first, as they correct the base of each later merge. The rest go as they would land.
+    dates = repo.commit_dates(bases)
+    merged, *others = sorted(bases, key=lambda each: (dates[each] != trees.FIXED_DATE, dates[each], each))
     for other in others:
         start = None if repo.related(merged, other) else trees.empty_tree(repo)
         tree = merge_commits(plane, merged, other, base=start).marked_tree

@@ -297,7 +297,7 @@ class _Finder:
         return not self._changed_on_target.isdisjoint(changes_between(self.repo, self._fork, commit))
 
     def _find_lent(self, lent: Mapping[str, str]) -> None:
-        """Snapshots that reached the target with a dependant's branch, which may have changed them further."""
+        """Snapshots that reached the target in a dependant's branch, perhaps with further changes."""
         for dependant, commit in lent.items():
             if not (
                 self.repo.has_object(commit) and self._is_unlanded(commit) and self._may_have_landed(commit)
@@ -349,10 +349,13 @@ class _Finder:
         for each in (*self.known, *self.found):
             if each.borrowed or not self.repo.has_object(each.before) or not (by := self._reverted_by(each)):
                 continue
-            still_here = any(self.repo.is_ancestor(each.after, parent) for parent in self.parents)
-            if still_here and not has_change(self.plane, self.tree, each.after, each.before):
-                tree, reverted_by = self.repo.tree(each.before), by
+            if not any(self.repo.is_ancestor(each.after, parent) for parent in self.parents):
+                continue
+            undone_here_too = has_change(self.plane, self.tree, each.after, each.before)
+            if not (undone_here_too and self.repo.is_ancestor(by, self._fork)):
+                tree = self.repo.tree(each.before)
                 reverts.append(commit_tree(self.repo, tree, [each.after], "Revert", fixed=True))
+            reverted_by = reverted_by if undone_here_too else by
         return tuple(reverts), reverted_by
 
     def _reverted_by(self, landed: Landed) -> str | None:

@@ -279,14 +279,10 @@ class _Search:
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
         # Where a producer's own file does not merge, that is for the producer to fix first.
-        unfixed = {
-            (each.name, path)
-            for each in self.others
-            if each.name in self.needs[work.name]
-            for path in each.unadmitted
-        }
+        held = self.needs[work.name]
+        unfixed = {path for each in self.others if each.name in held for path in each.unadmitted}
         found = (each for at_spot in self.found.values() for each in at_spot)
-        return [each for each in found if not any((name, each.path) in unfixed for name in each.rivals)]
+        return [each for each in found if each.path not in unfixed or held.isdisjoint(each.rivals)]
 
     def _blame(self, found: Sequence[Obstacle], suspects: Sequence[Work], *, alone: bool) -> None:
         """Put each conflict down to the first suspect with whom it arises, or else to them all."""
