@@ -266,11 +266,10 @@ class _Finder:
             self._unlanded(*self.parents) & self.loans.keys(),
             key=lambda commit: (commit not in replaced, len(self._unlanded(commit)), commit),
         )
-        holds = {}
+        borrowed = [commit for commit in borrowed if self.loans[commit].producer != self.agent.name]
         for commit in borrowed:
-            if (producer := self.loans[commit].producer) != self.agent.name:
-                self._look_for(commit, borrowed=True)
-                holds[producer] = commit
+            self._look_for(commit, borrowed=True)
+        holds = {self.loans[commit].producer: commit for commit in borrowed if self._is_unlanded(commit)}
         for producer, commit in holds.items():
             if self._is_unlanded(commit):
                 self._follow_producer(producer, commit)

@@ -276,6 +276,11 @@ class _Search:
             self._note(merges.after(self._group(other.name), work), [other.name])
         if rest := [each for each in self.others if each not in producers]:
             self._blame(merges.after(self.others, work), rest, alone=False)
+        # In a ring the others have this work too, so after them it would seem to change nothing.
+        if (
+            outside := [each for each in self.others if work.name not in self.needs[each.name]]
+        ) != self.others:
+            self._blame(merges.after(outside, work), [each for each in rest if each in outside], alone=False)
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
         # Where a producer's own file does not merge, that is for the producer to fix first.
