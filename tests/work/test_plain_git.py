@@ -293,6 +293,17 @@ def test_only_the_reverted_one_of_two_landings_is_the_agents_again(plane, repo, 
     assert on_main(repo, "feature.py") and on_main(repo, "second.py")
 
 
+@pytest.mark.parametrize("route", [routes.land, routes.merge, squash])
+def test_an_agent_that_takes_out_its_reverted_work_has_none_left(plane, repo, ann, before, route):
+    route(repo, ann)
+    routes.revert(repo, before)
+    assert not ann.write(ann.changed("cart.py", "RATE = 21", "RATE = 20") | {"feature.py": None}).denial
+    ann.write({"other.py": "OTHER = 1\n"})
+    assert own_paths(plane, "ann") == ["other.py"]
+    lands(plane, "ann")
+    assert on_main(repo, "other.py") and not on_main(repo, "feature.py")
+
+
 @pytest.mark.parametrize("route", [squash, routes.rebase, routes.merge])
 def test_landed_work_is_still_known_after_git_prunes(plane, repo, ann, before, route):
     route(repo, ann)
