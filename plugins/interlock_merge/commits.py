@@ -74,7 +74,7 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
 
 
 def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
-    """Several best ancestors count as their own merge: ours, as git's has markers where ours has none."""
+    """Merge several merge bases into one, by structure: git's line merge could leave markers in it."""
     if not bases[1:]:
         return bases[0]
     repo = repo_of(plane)

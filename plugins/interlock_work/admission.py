@@ -18,11 +18,11 @@ from interlock.store import Tx
 from interlock.tables import Query, starting
 from interlock_git.files import disk_entry, is_on_disk
 from interlock_git.locks import file_lock
-from interlock_git.trees import SUBMODULE, Entry
+from interlock_git.trees import SUBMODULE, Entry, folders_of
 from interlock_merge.trees import Files, changes_between
 from interlock_work import messages, news, other_hosts, scopes
 from interlock_work.agents import AGENTS, Agent, clone_id, local_worktree, reachable
-from interlock_work.obstacles import Kind, Obstacle, folders_of, obstacles, related_paths
+from interlock_work.obstacles import Kind, Obstacle, obstacles, related_paths
 from interlock_work.tables import (
     LAST_CHECKS,
     TEXTS,
@@ -68,7 +68,7 @@ class Check:
 
 
 @attrs.frozen
-class Rivals:
+class OthersWork:
     """Everyone else's versions of some files, and the rest of their work, read at one moment."""
 
     work: Work
@@ -79,7 +79,7 @@ class Rivals:
     now: float
 
     @classmethod
-    def of(cls, work: Work, paths: Collection[str], also: Iterable[str] = ()) -> "Rivals":
+    def of(cls, work: Work, paths: Collection[str], also: Iterable[str] = ()) -> "OthersWork":
         queries = _queries(work, paths)
         with work.plane.read() as tx:
             versions = _versions_at(tx, queries, work.name)
@@ -134,7 +134,7 @@ class Rivals:
         return Check(work, others, found, [each.path for each in everything if each.kind is Kind.MARKERS])
 
     def out_of_date(self, check: Check) -> list[Agent]:
-        """Those it conflicts with whose record may be wrong: the file is not so now, or may have landed."""
+        """The conflicting agents whose record may be stale: their file, HEAD or the target has changed."""
         stale = []
         for name in {name for found in check.found.values() for each in found for name in each.rivals}:
             rival = self.agents[name]
@@ -155,7 +155,7 @@ class Rivals:
         return stale
 
     def are_unchanged(self, tx: Tx) -> bool:
-        """A pending edit that has since arrived, or been declined, was allowed for."""
+        """Whether the check still holds. It covered each pending edit both made and declined."""
         then = {(row.agent, row.path): row for row in self.versions if not row.problem}
         for row in (row for row in _versions_at(tx, self.queries, self.work.name) if not row.problem):
             old = then.get((row.agent, row.path))
@@ -164,32 +164,35 @@ class Rivals:
         return True
 
 
-Outcome = Callable[[Check], Sequence[Version] | None]  # the versions to store; None stores nothing
+ToStore = Callable[[Check], Sequence[Version] | None]  # the versions to store; None stores nothing
 
 
-def _queue(work: Work, rivals: Rivals) -> ExitStack:
-    """Edits of one file take turns. At once, all but one would have to be merged again, and again."""
+def _lock_shared_file(work: Work, theirs: OthersWork) -> ExitStack:
+    """Edits of one file are checked in turn. Otherwise each one recorded would restart the others' checks."""
     stack = ExitStack()
-    if shared := [row.path for row in rivals.versions]:
+    if shared := [row.path for row in theirs.versions]:
         number = zlib.crc32(min(shared).encode(errors="replace")) % _QUEUES
         stack.enter_context(file_lock(work.repo.state_dir / "queues" / str(number)))
     return stack
 
 
 def check_and_record(
-    work: Work, paths: Collection[str], outcome: Outcome, reread: Callable[[Agent], object] | None
+    work: Work, paths: Collection[str], to_store: ToStore, reread: Callable[[Agent], object] | None
 ) -> Check:
-    """No conflict stands until `reread` has brought the other side's record up to date."""
+    """Check these files, and record what `to_store` makes of the result.
+
+    A conflict is reported only after `reread` has brought the other agent's record up to date.
+    """
     while True:
-        with _queue(work, rivals := Rivals.of(work, paths)):
-            if rivals.versions:
-                rivals = Rivals.of(work, paths)
+        with _lock_shared_file(work, theirs := OthersWork.of(work, paths)):
+            if theirs.versions:
+                theirs = OthersWork.of(work, paths)
             with work.plane.read() as tx:
                 claimed = scopes.may_be_claimed(work.plane, tx, work.name, paths)
-            check = _with_promotions(rivals.check(work), paths)
-            stale = rivals.out_of_date(check) if reread else []
+            check = _with_promotions(theirs.check(work), paths)
+            stale = theirs.out_of_date(check) if reread else []
             if not stale and (
-                (versions := outcome(check)) is None or _record(rivals, check, versions, claimed)
+                (versions := to_store(check)) is None or _record(theirs, check, versions, claimed)
             ):
                 return check
         if reread and stale:
@@ -203,7 +206,7 @@ def _with_promotions(check: Check, paths: Collection[str]) -> Check:
     work, found = check.work, dict(check.found)
     for outside in scopes.out_of_scope(work, paths) if work.record.state in LIVE else ():
         path = outside.change.path
-        if outside.contingent and all(each.is_of_merge for each in found.get(path, ())):
+        if outside.contingent and all(each.is_from_merge for each in found.get(path, ())):
             if (why := scopes.promote(work, outside)) is None:
                 raise Outdated
             found[path] = [Obstacle(Kind.SCOPE, path, why)]
@@ -222,7 +225,7 @@ def versions_of(work: Work, paths: Collection[str]) -> dict[str, Version]:
     return found
 
 
-def with_verdict(check: Check, version: Version) -> Version:
+def with_problem(check: Check, version: Version) -> Version:
     found = check.found.get(version.path, [])
     problem = messages.explain(found, check.work.agent.target) if found else ""
     return attrs.evolve(version, problem=problem, rivals=found[0].rivals if found else ())
@@ -240,7 +243,7 @@ def _texts(work: Work, versions: Iterable[Version]) -> Iterable[Text]:
                 )
 
 
-def _record(rivals: Rivals, check: Check, versions: Sequence[Version], claimed: bool) -> bool:
+def _record(theirs: OthersWork, check: Check, versions: Sequence[Version], claimed: bool) -> bool:
     """False if another's edit or claim came first."""
     work, plane, name = check.work, check.work.plane, check.work.name
     changes = scopes.own_changes(work, [v.path for v in versions if not v.problem], exact=claimed)
@@ -249,8 +252,8 @@ def _record(rivals: Rivals, check: Check, versions: Sequence[Version], claimed: 
 
     def write(tx: Tx, lookups: Lookups) -> bool:
         require_current(tx, work)
-        checked = [change for change in changes if change.path in rivals.paths]
-        if scopes.may_be_claimed(plane, tx, name, rivals.paths) != claimed or not rivals.are_unchanged(tx):
+        checked = [change for change in changes if change.path in theirs.paths]
+        if scopes.may_be_claimed(plane, tx, name, theirs.paths) != claimed or not theirs.are_unchanged(tx):
             return False
         if claimed and reserved_changes(tx, lookups, name, checked):
             return False
@@ -309,13 +312,13 @@ def _store(tx: Tx, check: Check, new: Version, warning: str) -> None:
 
 
 def mark_conflicts(work: Work, versions: Sequence[Version]) -> None:
-    """Check some recorded files of an agent that is not at hand, and tell it of those that now conflict."""
-    check = Rivals.of(work, [row.path for row in versions]).check(work)
+    """Check some recorded files of another agent, and tell it of those that now conflict."""
+    check = OthersWork.of(work, [row.path for row in versions]).check(work)
     warnings = {path: messages.warning(work, check.others, found) for path, found in check.found.items()}
     with work.plane.write() as tx:
         for row in (row for row in versions if row.path in warnings):
             if VERSIONS.get(tx, work.name, row.path) == row:
-                _store(tx, check, with_verdict(check, row), warnings[row.path])
+                _store(tx, check, with_problem(check, row), warnings[row.path])
 
 
 def _may_conflict(work: Work, tip: str) -> bool:
@@ -336,12 +339,12 @@ def admit_edit(
     def refused(check: Check) -> list[str]:
         """A file that conflicts already may be edited, if that leaves fewer conflicts."""
         unadmitted = [
-            path for path in check.found if before[path].problem and check.found[path][0].is_of_merge
+            path for path in check.found if before[path].problem and check.found[path][0].is_from_merge
         ]
-        now = Rivals.of(work, unadmitted).check(work).found if unadmitted else {}
+        now = OthersWork.of(work, unadmitted).check(work).found if unadmitted else {}
         return [path for path, found in check.found.items() if len(found) >= len(now.get(path, ()))]
 
-    def outcome(check: Check) -> list[Version] | None:
+    def to_store(check: Check) -> list[Version] | None:
         if not record or refused(check):
             return None
         with work.plane.read() as tx:
@@ -351,13 +354,13 @@ def admit_edit(
             return [attrs.evolve(v, seen=edit[v.path], pending=None, problem="", rivals=()) for v in admitted]
         return [attrs.evolve(row, pending=Pending(edit[row.path], actor, until)) for row in admitted]
 
-    check = check_and_record(work.with_files(edit), edit, outcome, reread)
+    check = check_and_record(work.with_files(edit), edit, to_store, reread)
     if not (paths := refused(check)):
         return None
     with work.plane.write() as tx:
         rivals = sorted({name for path in paths for each in check.found[path] for name in each.rivals})
         log(tx, "edit_denied", work.name, work.record.owner, {"paths": paths, "rivals": rivals})
-        for path in paths:  # the denial says the same
+        for path in paths:  # the denial already reports this conflict
             news.withdraw(tx, work.name, news.CONFLICT, path)
     markers = any(_may_conflict(each, work.bases.tip) for each in (work, *check.others))
     denial = messages.denial(

@@ -51,7 +51,7 @@ def merge_onto(
 def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
     """Move the index and HEAD, unless HEAD has left `old`. If this is killed, it can be run again.
 
-    `is_own` says that `new` is the agent's commit, as the reflog is how that is known later.
+    `is_own` marks `new` in the reflog as the agent's own commit, which `commits_made_in` reads later.
     """
     if old == new or repo.commit("HEAD") != old:
         return old == new

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from interlock.store import Tx
 from interlock_work import footprints, messages, news, signatures
-from interlock_work.admission import Outdated, Rivals
+from interlock_work.admission import OthersWork, Outdated
 from interlock_work.obstacles import obstacles
 from interlock_work.tables import CROSS_FILE_CONFLICTS, FOOTPRINTS, READS, CrossFileConflict
 from interlock_work.work import Work, on_tip
@@ -46,10 +46,10 @@ def check_across_files(work: Work, names: Sequence[str] = (), *, target: bool = 
         asked = [each.other for each in CROSS_FILE_CONFLICTS.scan(tx, work.name)]
     if not (names or asked or target):
         return
-    others = Rivals.of(work, (), also=filter(None, [*asked, *names])).works()
+    others = OthersWork.of(work, (), also=filter(None, [*asked, *names])).works()
     found: dict[str, dict[str, str]] = {name: {} for name in ("", *asked, *(each.name for each in others))}
     for each in obstacles(work, others):
-        if each.is_of_merge and each.path not in work.unadmitted:
+        if each.is_from_merge and each.path not in work.unadmitted:
             found[next(iter(each.rivals), "")].setdefault(each.spot, messages.located(each))
     with work.plane.write() as tx:
         for rival, spots in found.items():

@@ -26,7 +26,7 @@ MOST_COMMITS = 200  # of an agent's latest, which are looked for on the target b
 
 
 @attrs.frozen
-class _Question:
+class _CacheKey:
     plane: Plane = attrs.field(eq=False)
     repo: Repo
     ours: tuple[str, ...]
@@ -34,22 +34,22 @@ class _Question:
 
 
 def merge_base(plane: Plane, ours: Iterable[str], theirs: Iterable[str]) -> str:
-    """Of two sets of commits. Where git finds several, it is their merge."""
+    """The merge base of two sets of commits. Where git finds several, it is their merge."""
     one, other = tuple(dict.fromkeys(ours)), tuple(dict.fromkeys(theirs))
     for few, many in ((one, other), (other, one)):
         if len(few) == 1 and few[0] in many:
             return few[0]
-    question = _Question(plane, repo_of(plane).main, one, other)
-    if not question.repo.has_object(_merge_base(question)):  # no ref keeps a merge of several
+    key = _CacheKey(plane, repo_of(plane).main, one, other)
+    if not key.repo.has_object(_merge_base(key)):  # no ref keeps a merge of several
         _merge_base.cache_clear()
-    return _merge_base(question)
+    return _merge_base(key)
 
 
 @lru_cache(maxsize=4096)
-def _merge_base(question: _Question) -> str:
-    if found := common_base(question.plane, question.ours, question.theirs):
+def _merge_base(key: _CacheKey) -> str:
+    if found := common_base(key.plane, key.ours, key.theirs):
         return found
-    hint = "Run `git fetch --unshallow`." if question.repo.shallow else "Start the work from the target."
+    hint = "Run `git fetch --unshallow`." if key.repo.shallow else "Start the work from the target."
     raise WrongState("this work shares no history with its target", hint=hint)
 
 
@@ -94,7 +94,7 @@ def find_bases(
         inputs = stored_inputs(tx, agent)
         lent = {other.name: other.holds[agent.name] for other in dependants(tx, agent.name)}
         loans = {loan.commit: loan for loan in (*(Loan(*h) for h in agent.holds.items()), *LOANS.scan(tx))}
-    finder = _Finder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans, landings_of)
+    finder = _BasesFinder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans, landings_of)
     return finder.bases(inputs, lent), finder.found
 
 
@@ -105,7 +105,7 @@ def with_merge_bases(plane: Plane, bases: Bases) -> Bases:
 
 
 def is_in_files(plane: Plane, agent: Agent, commit: str, head: str, tree: str) -> bool:
-    """Whether files go on from a carried commit. If one lacks its change, a snapshot would undo that."""
+    """Whether the files still have a carried commit's changes. If not, a snapshot on it would undo them."""
     repo = repo_of(plane).main
     if not repo.has_object(commit) or not repo.merge_bases(head, commit):
         return False
@@ -117,7 +117,7 @@ def is_in_files(plane: Plane, agent: Agent, commit: str, head: str, tree: str) -
 
 
 @attrs.define(slots=False)
-class _Finder:
+class _BasesFinder:
     plane: Plane
     repo: Repo
     agent: Agent
@@ -222,7 +222,7 @@ class _Finder:
         return [c for c, base in bases.items() if any(has_change(self.plane, each, base, c) for each in own)]
 
     def _first_descendant(self, commit: str) -> str:
-        """The first commit of the target that has one of its ancestors."""
+        """The target's commit that merged `commit`, or `commit` itself after a fast-forward."""
         commits = [each for each, _ in self._log]
         first = bisect_left(commits, True, key=lambda each: self.repo.is_ancestor(commit, each))
         by_merge = commits[first:] and commit not in (commits[first], self.repo.parents(commits[first])[0])
@@ -239,18 +239,18 @@ class _Finder:
         if before != fork:
             self.found.append(Landed(before, fork, self._first_descendant(fork)))
 
-    def _look_for(self, commit: str, *, borrowed: bool = False) -> bool:
+    def _note_if_landed(self, commit: str, *, borrowed: bool = False) -> bool:
         """Note the commit as landed if the target has, or ever had, all that it changes."""
         if not self._is_unlanded(commit):
             return True
         if not self._may_have_landed(commit):
             return False
         before = self._base_of(commit)
-        if holder := self._holder(before, commit):
+        if holder := self._first_commit_with(before, commit):
             self.found.append(Landed(before, commit, holder, copied=True, borrowed=borrowed))
         return bool(holder)
 
-    def _holder(self, before: str, after: str) -> str | None:
+    def _first_commit_with(self, before: str, after: str) -> str | None:
         # A change that undoes an earlier one has not landed just because older commits lack the earlier one.
         commits, landings = {commit for commit, _ in self._log}, (*self.known, *self.found)
         earlier = (each for each in reversed(landings) if each.commit in commits)
@@ -268,7 +268,7 @@ class _Finder:
         )
         borrowed = [commit for commit in borrowed if self.loans[commit].producer != self.agent.name]
         for commit in borrowed:
-            self._look_for(commit, borrowed=True)
+            self._note_if_landed(commit, borrowed=True)
         holds = {self.loans[commit].producer: commit for commit in borrowed if self._is_unlanded(commit)}
         for producer, commit in holds.items():
             if self._is_unlanded(commit):
@@ -325,20 +325,20 @@ class _Finder:
         for commit in line:
             amended, seen = self._made_here.get(commit), {commit}
             while amended and amended not in seen and self.repo.has_object(amended):
-                if not self._unlanded(amended) or self._look_for(amended):
+                if not self._unlanded(amended) or self._note_if_landed(amended):
                     self.parents.append(amended)  # so the amendment lands as a change to it
                     break
                 seen.add(amended)
                 amended = self._made_here.get(amended)
             if commit not in self.loans or self.loans[commit].producer == self.agent.name:
-                self._look_for(commit)
+                self._note_if_landed(commit)
 
     def _find_files(self, reverts: Sequence[str]) -> None:
         """Uncommitted changes that the target has all of, as after `git diff | git apply`."""
         if self.tree == self.repo.tree(self.head) or not self._log or reverts:
             return
         before = self._base_of(*self.parents)
-        if holder := self._holder(before, self.tree):
+        if holder := self._first_commit_with(before, self.tree):
             parents = self.repo.independent(self.parents)
             self.parents = [commit_tree(self.repo, self.tree, parents, work_message(self.agent))]
             self.found.append(Landed(before, self.parents[0], holder, copied=True))

@@ -54,9 +54,9 @@ def explain(found: Sequence[Obstacle], target: str) -> str:
         return f"it has conflict markers in {listing([o.path for o in found if o.kind is Kind.MARKERS])}"
     if first.kind is Kind.CROSS_FILE:
         return cross_file(first.rivals, target, located(first))
-    if not first.is_of_merge:
+    if not first.is_from_merge:
         return first.reason
-    same_file = [each for each in found if each.path == first.path and each.is_of_merge]
+    same_file = [each for each in found if each.path == first.path and each.is_from_merge]
     return f"{_summary(same_file, target)} {_how_to_resolve(first.rivals)}"
 
 
@@ -98,7 +98,7 @@ def denial(
     work: Work, others: Sequence[Work], found: Sequence[Obstacle], *, markers: bool, pending: bool
 ) -> str:
     """For an edit that is not to be made. `pending` says that the rival's edit is not on its disk yet."""
-    if not found[0].is_of_merge:
+    if not found[0].is_from_merge:
         return f"Edit not made: {found[0].reason}"
     command, rivals = sync_command(found[0].rivals, markers=markers), listing(found[0].rivals)
     resolve = ", resolve any conflict markers" * markers
@@ -113,7 +113,7 @@ def denial(
 def warning(work: Work, others: Sequence[Work], found: Sequence[Obstacle]) -> str:
     """For a change that is already on disk."""
     first = found[0]
-    if not first.is_of_merge:
+    if not first.is_from_merge:
         return (
             f"Your change to {first.path} is not admitted: {first.reason} Until it is undone you cannot land."
         )

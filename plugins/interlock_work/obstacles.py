@@ -5,7 +5,7 @@ The hook asks `obstacles` of one edit, `status` of each agent, and `land` before
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ import attrs
 from interlock import Plane
 from interlock_git.repo import Repo
 from interlock_git.text import marked_conflicts
-from interlock_git.trees import Delta, Entry
+from interlock_git.trees import Delta, Entry, folders_of
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.results import Trial
 from interlock_merge.trees import Merged, Overlay, TreeMerger, changes_between
@@ -45,7 +45,7 @@ class Obstacle:
     by_checks: bool = False  # the text merged, and a check of the result found this
 
     @property
-    def is_of_merge(self) -> bool:
+    def is_from_merge(self) -> bool:
         return self.kind in (Kind.CONFLICT, Kind.TRIAL, Kind.CROSS_FILE)
 
     @property
@@ -117,10 +117,6 @@ def related_paths(work: Work, paths: Collection[str]) -> set[str]:
     return {*paths, *(path for path, entry in work.files.items() if is_new and entry is None)}
 
 
-def folders_of(path: str) -> Iterator[str]:
-    return (path[:at] for at, character in enumerate(path) if character == "/")
-
-
 def shares_path(ours: Collection[str], theirs: Collection[str]) -> bool:
     """Whether the two have a path in common, or one has a file where the other has a folder."""
     return any(path in theirs for path in ours) or any(
@@ -176,7 +172,7 @@ class Merges:
         return next(filter(None, (w.read_unstored(path, entry) for w in owners if path in w.files)), None)
 
     def _base(self, before: Sequence[Work], work: Work) -> str:
-        """Only those with commits in common, such as a borrowed snapshot, can move it."""
+        """The merge base of `work`. Work in `before` moves it only if they share commits, such as a loan."""
         commits = unlanded_commits(work, self.tip)
         related = [each.bases for each in before if commits and commits & unlanded_commits(each, self.tip)]
         if not related and (work.bases.tip == self.tip or work.bases.parents == (work.bases.merge_base,)):
@@ -204,6 +200,7 @@ class Merges:
         return self._combined[works]
 
     def after(self, before: Sequence[Work], work: Work, *, checks: bool = True) -> list[Obstacle]:
+        """What would stop `work` from landing once all of `before` has landed."""
         names = [each.name for each in before if not each.files.keys().isdisjoint(work.files)]
         names = names or [each.name for each in before] or [work.agent.target]
         merged = self.merge(
@@ -212,7 +209,7 @@ class Merges:
         return stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.plane.settings.test))
 
     def conflicts(self, work: Work, others: Sequence[Work]) -> list[Obstacle]:
-        return _Search(
+        return _ConflictSearch(
             self, attrs.evolve(work, unadmitted=frozenset()) if work.unadmitted else work, others
         ).run()
 
@@ -237,8 +234,8 @@ def _own_only(work: Work) -> Work:
     return attrs.evolve(work, unadmitted=work.unadmitted | (work.files.keys() - work.own_files().keys()))
 
 
-class _Search:
-    """For one agent's conflicts, and for whom each is with."""
+class _ConflictSearch:
+    """Finds one agent's conflicts, and the agent that each is with."""
 
     def __init__(self, merges: Merges, work: Work, others: Sequence[Work]) -> None:
         self.merges, self.work = merges, work
@@ -248,12 +245,12 @@ class _Search:
         kept = [each for each in others if work.name not in self._producers(each.name)]
         # What one has borrowed from a producer that was dropped will be backed out.
         kept = [each if each.bases.holds.keys() <= holds.keys() else _own_only(each) for each in kept]
-        # Those who are not editing go first, so that their merges stay the same and are not made again.
+        # The least recently changed go first, so that their merges stay the same and come from the cache.
         self.others = sorted(kept, key=lambda each: (len(self.needs[each.name]), each.changed_at))
         self.found: dict[str, list[Obstacle]] = {}  # by spot
 
     def _producers(self, name: str) -> set[str]:
-        """Those who are sure to land first. Of agents that need each other, any may."""
+        """The agents sure to land before this one. If ann and bob borrowed from each other, neither is."""
         return {each for each in self.needs[name] if name not in self.needs.get(each, ())}
 
     def _group(self, *names: str) -> tuple[Work, ...]:
@@ -272,7 +269,7 @@ class _Search:
         self._blame(merges.after(producers, work), producers, alone=True)
         borrowed = {name for each in self.others for name in self.needs[each.name]}
         for other in (each for each in self.others if each.name in borrowed and each not in producers):
-            # Work that is built on this one may hide a conflict with it, and need not land.
+            # If cid borrowed from bob and undid bob's change, this work must still merge with bob's alone.
             self._note(merges.after(self._group(other.name), work), [other.name])
         if rest := [each for each in self.others if each not in producers]:
             self._blame(merges.after(self.others, work), rest, alone=False)
@@ -318,7 +315,7 @@ class _Search:
             self._note([each], sharing or [suspect.name for suspect in suspects])
 
     def _first_to_conflict(self, found: Sequence[Obstacle], *, checks: bool) -> Work | None:
-        """Found by halving, since the others have been merged in this order already."""
+        """Found by bisection, which is cheap because the others have been merged in this order already."""
         spots = {each.spot for each in found} - self.found.keys()
 
         def arises(last: int) -> bool:

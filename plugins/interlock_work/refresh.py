@@ -31,7 +31,7 @@ from interlock_work.admission import (
     mark_conflicts,
     require_current,
     versions_of,
-    with_verdict,
+    with_problem,
 )
 from interlock_work.agents import (
     AGENTS,
@@ -127,8 +127,11 @@ def refresh(
     if work.record.state is State.COMPLETED and whole and not visiting:
         _resumed(plane, worktree, work.record)
         raise Outdated
-    over = {*written, *(p for p, row in rows.items() if read and row.pending and row.pending.actor == actor)}
-    return _check_changes(work, last, rows, over, whole=whole, visiting=visiting)
+    pending_ended = {
+        *written,
+        *(p for p, row in rows.items() if read and row.pending and row.pending.actor == actor),
+    }
+    return _check_changes(work, last, rows, pending_ended, whole=whole, visiting=visiting)
 
 
 def _is_current(worktree: Repo, last: LastCheck, now: object) -> bool:
@@ -235,7 +238,7 @@ def _check_changes(
     work: Work,
     last: LastCheck | None,
     rows: Mapping[str, Version],
-    over: Collection[str],
+    pending_ended: Collection[str],
     *,
     whole: bool,
     visiting: bool,
@@ -245,19 +248,19 @@ def _check_changes(
     work = work.with_files({p: work.entry(bases.merge_base, p) for p in rows.keys() - work.files.keys()})
     changed = {p for p, entry in work.files.items() if p not in rows or rows[p].seen != entry}
     # An edit that has arrived as it was admitted needs no second check.
-    doubtful = {p for p in changed if not (p in rows and rows[p].pending and rows[p].latest == work.files[p])}
-    doubtful |= {path for path, row in rows.items() if row.problem}
+    to_check = {p for p in changed if not (p in rows and rows[p].pending and rows[p].latest == work.files[p])}
+    to_check |= {path for path, row in rows.items() if row.problem}
     if old is None or _base_changed(old, bases):
-        doubtful = set(work.files)
+        to_check = set(work.files)
     elif old.tip != bases.tip:
         moved = (
             changes_between(work.repo, old.tip, bases.tip) if work.repo.has_object(old.tip) else work.files
         )
-        doubtful |= {path for path in work.files if shares_path(related_paths(work, [path]), moved)}
-    paths = changed | doubtful | {path for path in over if path in rows and rows[path].pending}
+        to_check |= {path for path in work.files if shares_path(related_paths(work, [path]), moved)}
+    paths = changed | to_check | {path for path in pending_ended if path in rows and rows[path].pending}
     if paths or bases != old:
-        outcome = partial(_as_on_disk, versions_of(work, paths), doubtful, over)
-        check = check_and_record(work, doubtful, outcome, None if visiting else partial(visit, work.plane))
+        outcome = partial(_as_on_disk, versions_of(work, paths), to_check, pending_ended)
+        check = check_and_record(work, to_check, outcome, None if visiting else partial(visit, work.plane))
         work = attrs.evolve(work, unadmitted=frozenset(check.found))
         _check_dependants(work, paths)
     if paths or whole:
@@ -281,17 +284,17 @@ def _base_changed(old: Bases, new: Bases) -> bool:
 
 
 def _as_on_disk(
-    versions: Mapping[str, Version], checked: Collection[str], over: Collection[str], check: Check
+    versions: Mapping[str, Version], checked: Collection[str], pending_ended: Collection[str], check: Check
 ) -> list[Version]:
     with check.work.plane.read() as tx:
         now = tx.now()
     result = []
     for path, row in versions.items():
         entry, pending = check.work.files[path], row.pending
-        if pending and (path in over or pending.entry == entry or pending.until < now):
+        if pending and (path in pending_ended or pending.entry == entry or pending.until < now):
             pending = None
         row = attrs.evolve(row, seen=entry, pending=pending)
-        result.append(with_verdict(check, row) if path in checked else row)
+        result.append(with_problem(check, row) if path in checked else row)
     return result
 
 
