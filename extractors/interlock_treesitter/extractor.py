@@ -1,16 +1,17 @@
 """One language's extractor. Each part of it loads on first use.
 
 A file is read in sections of whole top-level statements, each cached by its text. So the cost of reading an
-edited file follows the edit.
+edited file follows the edit. A long class is split between its methods, and each later section of it is
+read under a copy of the class's header.
 """
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import attrs
 from cachetools import LRUCache, cached
@@ -59,17 +60,21 @@ class TreeSitterExtractor:
 
     def parse(self, source: bytes) -> "Node":
         sections = _sections(self, source) if parsing.within_limits(source) else []
-        roots = [
-            root
-            for section, offset, line in _with_positions(sections)
-            if (root := section.tree.root_node_with_offset(offset, (line, 0)))
-        ]
+        roots: list[Node] = []
+        children: list[Node] = []
+        for section, offset, line, header_lines in sections:
+            if root := section.tree.root_node_with_offset(offset, (line, 0)):
+                if len(sections) == 1:
+                    return root
+                roots.append(root)
+                new = root.children
+                if header_lines:
+                    continued, *new = new
+                    children[-1] = parsing.join_class(children[-1], continued, section.body_of(continued))
+                children += new
         if not roots:
-            return parsing.Root("ERROR", 0, len(source), has_error=True)
-        if len(roots) == 1:
-            return roots[0]
-        children = [child for root in roots for child in root.children]
-        return parsing.Root(roots[0].type, roots[0].start_byte, roots[-1].end_byte, False, children)
+            return parsing.Joined("ERROR", 0, len(source), has_error=True)
+        return parsing.Joined(roots[0].type, roots[0].start_byte, roots[-1].end_byte, False, children)
 
     def outline(self, source: bytes) -> Outline:
         return _outline(self, source) if parsing.within_limits(source) else Outline(has_errors=True)
@@ -117,6 +122,31 @@ class _Section:
         self.has_error = self.tree.root_node.has_error
         self.line_count = text.count(b"\n")
 
+    def body_of(self, node: "tree_sitter.Node") -> "tree_sitter.Node | None":
+        """None unless the node is a class."""
+        profile = self._extractor.profile
+        while node.type in profile.wrappers:
+            node = node.children[-1]
+        return node.children[-1] if node.type in profile.classes else None
+
+    def body_start(self, index: int) -> int:
+        """Where the body of a top-level statement starts; -1 unless it is a class."""
+        statements = self.tree.root_node.children
+        return body.start_byte if statements and (body := self.body_of(statements[index])) else -1
+
+    def header_for(self, members: bytes) -> bytes | None:
+        """The header of the class that ends this section, if `members` are indented as its body is."""
+        statements = self.tree.root_node.children
+        if not (statements and (body := self.body_of(statements[-1])) and (before := body.prev_sibling)):
+            return None
+        indent = members.removesuffix(members.lstrip())
+        if self.text[before.end_byte : body.start_byte].lstrip(b"\n") != indent:
+            return None
+        while before.is_extra and before.prev_sibling:  # a comment here belongs to the first member only
+            before = before.prev_sibling
+        header = self.text[statements[-1].start_byte : before.end_byte] + b"\n"
+        return header if len(header) <= parsing.MAX_HEADER else None
+
     @cached_property
     def outline(self) -> Outline:
         return self._reader.outline()
@@ -151,6 +181,15 @@ class _Section:
         return [{name: nodes[0] for name, nodes in found.items()} for _, found in matches]
 
 
+class _Placed(NamedTuple):
+    """A section in a file. Adding `offset` and `line` to a position in it gives the one in the file."""
+
+    section: _Section
+    offset: int
+    line: int
+    header_lines: int  # how many of its first lines are a copy of a class's header
+
+
 def _cached_by_content(read: Read[T], limit: int, size: Callable[[T], int]) -> Read[T]:
     """Keep the latest results, up to `limit` bytes by the estimate of `size`."""
 
@@ -167,26 +206,39 @@ def _read_section(extractor: TreeSitterExtractor, text: bytes) -> _Section | Non
     return None if too_deep and re.search(too_deep.encode(), text) else _Section(extractor, text)
 
 
-def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Section]:
+def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Placed]:
     """Empty past the limits. A file is read whole if a section has an error, as when split in a string."""
-    sections, bytes_read = [], 0
-    for text in _split(extractor, source):
-        section = _section(extractor, text)
-        if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
-            return []
-        if section.has_error and text != source:
-            whole = _section(extractor, source)
-            return [whole] if whole and whole.bytes_read < parsing.MAX_READ else []
-        sections.append(section)
+    sections, bytes_read, offset, line = [], 0, 0, 0
+    for texts in _split(extractor, source):
+        for header, section in _under_headers(extractor, texts) or [
+            (b"", _section(extractor, b"".join(texts)))
+        ]:
+            if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
+                return []
+            if section.has_error and section.text != source:
+                whole = _section(extractor, source)
+                return [_Placed(whole, 0, 0, 0)] if whole and whole.bytes_read < parsing.MAX_READ else []
+            header_lines = header.count(b"\n")
+            offset, line = offset - len(header), line - header_lines
+            sections.append(_Placed(section, offset, line, header_lines))
+            offset, line = offset + len(section.text), line + section.line_count
     return sections
 
 
-def _with_positions(sections: Sequence[_Section]) -> Iterator[tuple[_Section, int, int]]:
-    """Each section, with how many bytes and lines come before it."""
-    offset = line = 0
-    for section in sections:
-        yield section, offset, line
-        offset, line = offset + len(section.text), line + section.line_count
+def _under_headers(
+    extractor: TreeSitterExtractor, texts: Sequence[bytes]
+) -> Sequence[tuple[bytes, _Section | None]]:
+    """Each text read under its class's header. Empty if a break is not between two members of a class."""
+    found: list[tuple[bytes, _Section]] = []
+    bytes_read = 0
+    for text in texts:
+        header = found[-1][1].header_for(text) if found else b""
+        if header is None or not (section := _section(extractor, header + text)) or section.has_error:
+            return []
+        found.append((header, section))
+        if (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
+            break  # the caller gives up here too
+    return found
 
 
 def _read_outline(extractor: TreeSitterExtractor, source: bytes) -> Outline:
@@ -195,37 +247,51 @@ def _read_outline(extractor: TreeSitterExtractor, source: bytes) -> Outline:
         return Outline(has_errors=True)
     definitions: list[Definition] = []
     imports: list[Import] = []
-    for section, offset, line in _with_positions(sections):
-        definitions += (shifted(each, offset, line) for each in section.outline.definitions)
+    class_index = body_start = 0  # of the class that the next section may continue
+    for section, offset, line, header_lines in sections:
+        blocks = {section.body_start(0): body_start} if header_lines else {}
+        new = [shifted(each, offset, line, blocks) for each in section.outline.definitions]
+        if header_lines:
+            before, after = definitions[class_index], new.pop(0)
+            fields = None if before.parameters is None else before.parameters + (after.parameters or ())
+            definitions[class_index] = attrs.evolve(before, end_line=after.end_line, parameters=fields)
+        if top_level := [index for index, each in enumerate(new, len(definitions)) if each.top_level]:
+            class_index, body_start = top_level[-1], section.body_start(-1) + offset
+        definitions += new
         imports += (attrs.evolve(each, line=each.line + line) for each in section.outline.imports)
     unshared = extractor.profile.unshared_file
     if unshared and re.search(unshared.encode(), source):
         definitions = [attrs.evolve(each, shared=False) for each in definitions]
-    return attrs.evolve(sections[0].outline, definitions=tuple(definitions), imports=tuple(imports))
+    return attrs.evolve(sections[0].section.outline, definitions=tuple(definitions), imports=tuple(imports))
 
 
 def _read_usage(extractor: TreeSitterExtractor, source: bytes) -> Usage:
     sections = _sections(extractor, normalized(source))
     variables: dict[str, str] = {}
-    for section in sections:
+    for section, *_ in sections:
         for name, type_ in section.own_usage[1].items():
             add_variable(variables, name, type_)
     references: list[Reference] = []
     repeats: list[Repeat] = []
-    for section, _, line in _with_positions(sections):
+    for section, _, line, header_lines in sections:
         usage = section.usage(variables)
         references += [  # `attrs.evolve` would take three times as long
             Reference(r.name, r.line + line, r.scope, r.receiver, r.call, r.local, r.instance, r.binds)
             for r in usage.references
+            if r.line > header_lines
         ]
-        repeats += (attrs.evolve(each, line=each.line + line) for each in usage.repeats)
+        repeats += (attrs.evolve(r, line=r.line + line) for r in usage.repeats if r.line > header_lines)
     return Usage(tuple(references), tuple(repeats))
 
 
+def _read_split(extractor: TreeSitterExtractor, source: bytes) -> list[list[bytes]]:
+    """Split between top-level statements, and then each of those parts between members."""
+    parts = parsing.split_sections(source, extractor.profile.section_break)
+    return [list(parsing.split_sections(part, extractor.profile.member_break)) for part in parts]
+
+
 _split = _cached_by_content(
-    lambda extractor, source: list(parsing.split_sections(source, extractor.profile.section_break)),
-    CACHED_BYTES // 2,
-    lambda texts: sum(map(len, texts)),
+    _read_split, CACHED_BYTES // 2, lambda parts: sum(len(text) for texts in parts for text in texts)
 )
 _section = _cached_by_content(
     _read_section,

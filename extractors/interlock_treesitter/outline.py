@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING, cast
 
@@ -42,14 +43,17 @@ def dotted(text: str) -> str:
     return _GENERICS.sub("", text).replace("::", ".").lstrip(".")
 
 
-def shifted(definition: Definition, offset: int, lines: int) -> Definition:
-    """A section's definition, placed in a file that has `offset` bytes and `lines` lines before it."""
-    if not offset:
+def shifted(definition: Definition, offset: int, lines: int, blocks: Mapping[int, int]) -> Definition:
+    """A section's definition, placed in a file that has `offset` bytes and `lines` lines before it.
+
+    `blocks` says where a block starts in the file, if that is in an earlier section.
+    """
+    if not offset and not blocks:
         return definition
     identity = definition.identity
     if identity and not definition.top_level:
         block, _, rest = identity.partition("|")
-        identity = f"{int(block) + offset}|{rest}"
+        identity = f"{blocks.get(int(block), int(block) + offset)}|{rest}"
     start, end = definition.start_line + lines, definition.end_line + lines
     return attrs.evolve(definition, start_line=start, end_line=end, identity=identity)
 

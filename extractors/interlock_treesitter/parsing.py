@@ -15,25 +15,39 @@ if TYPE_CHECKING:
 MAX_BYTES = 2_000_000
 MAX_MARKS = 200_000  # of punctuation and line breaks, which tell the size of the tree better than bytes do
 MAX_WORDS = 200_000  # as separated by white space
+MAX_HEADER = 1000  # bytes; each section of a class repeats its header
 MAX_READ = 100_000_000  # bytes; a lexer may scan to the end from each of many unclosed comments
 SECTION_BYTES = 1024  # about how long a section is, unless one definition is longer
 _MARKS = b",;:.=()[]{}<>+-*/|&\n"
 _CHUNK = 1024
 
 
-@attrs.frozen
-class Root:
-    """The top node of a file, over the nodes of all its sections."""
+@attrs.frozen(eq=False)
+class Joined:
+    """A node over several sections: the top node of a file, or a class that was split."""
 
     type: str
     start_byte: int
     end_byte: int
     has_error: bool
     children: Sequence["Node"] = ()
+    first: "Node | None" = None  # its part in the first section, which has the fields
     is_named: bool = True
 
-    def child_by_field_name(self, name: str, /) -> None:
+    def child_by_field_name(self, name: str, /) -> "Node | None":
+        if self.first and (child := self.first.child_by_field_name(name)):
+            return self.children[self.first.children.index(child)]
         return None
+
+
+def join_class(before: "Node", after: "Node", body: "Node | None") -> Joined:
+    """One class from two parts of it. `after` repeats the header, so only its `body` is new."""
+    if after == body:
+        children = [*before.children, *after.children]
+    else:
+        children = [*before.children[:-1], join_class(before.children[-1], after.children[-1], body)]
+    first = before.first if isinstance(before, Joined) else before
+    return Joined(before.type, before.start_byte, after.end_byte, False, children, first)
 
 
 def within_limits(source: bytes) -> bool:

@@ -22,6 +22,8 @@ class Profile:
     usage: tuple[str, ...] = ()
     too_deep: str = ""
     section_break: str = ""
+    member_break: str = ""
+    classes: tuple[str, ...] = ()
     wrappers: tuple[str, ...] = ()
     open_blocks: tuple[str, ...] = ()
     prefixes: tuple[str, ...] = ()

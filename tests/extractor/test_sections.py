@@ -1,5 +1,7 @@
 """A file that is read in sections gives what it gives whole, and only its edited sections are parsed."""
 
+import random
+import re
 import shutil
 
 import pytest
@@ -50,26 +52,90 @@ def source(path):
     return (head + "".join(part.replace("N", str(n)) for n in range(40))).encode()
 
 
+# What may follow a method. Any number of these make a class, which is not always valid.
+MEMBERS = [
+    "    def mN(self, a=N):\n        return self.m1(cart.total, k=1, k=2)\n",
+    "    @property\n    def size(self): return {1: N, 1: 2}\n",
+    "    async def same(self):\n        import os\n\n        def inner(): pass\n",
+    "    # about it\n    def cN(self):\n        pass\n        # last remark\n",
+    "    fN: int = N\n",
+    "    gN: str\n",
+    "    class Inner:\n        x = N\n\n        def m(self): pass\n",
+    "    for cart in carts: pass\n",
+    "    from a import bN\n",
+    "    # remark\n",
+    "# remark\n",
+]
+RARE = [
+    "class Next(Base):\n    y = 1\n",
+    "class Short: pass\n",
+    "class Narrow:\n  def m(self):\n    x = 1\n",
+    "def outer(cart):\n    x = 1\n",
+    "if FLAG:\n    x = 1\n",
+    "cart = other = Cart()\n",
+    '    TEXT = """\n    a\n\n    def quoted(): pass\n    """\n',
+    "    @dangling\n",
+    "    def empty(self):\n",
+    "    def open(:\n",
+    "    x = 1 \\\n",
+    "\tdef tab(self): pass\n",
+]
+HEADERS = [
+    "class A:\n",
+    "import b\n# about A\n@dataclass(eq=1, eq=2)\nclass A:  # remark\n    # first\n",
+    '@register\nclass A(\n    Base,  # remark\n    metaclass=cart.Meta,\n):\n    """Doc."""\n',
+]
+
+
+def random_class(seed):
+    rng = random.Random(seed)
+    parts = [rng.choice(RARE if rng.random() < 0.06 else MEMBERS) for _ in range(rng.randrange(2, 20))]
+    body = (part.replace("N", str(n)) + "\n" * rng.choice((0, 1, 1, 2)) for n, part in enumerate(parts))
+    return (rng.choice(HEADERS) + "".join(body)).encode()
+
+
 def nodes(node):
-    return node.type, node.start_byte, node.end_byte, node.has_error, [*map(nodes, node.children)]
+    fields = [node.child_by_field_name(name) for name in ("name", "body", "definition")]
+    places = [field and node.children.index(field) for field in fields if field in node.children]
+    return node.type, node.start_byte, node.end_byte, node.has_error, places, [*map(nodes, node.children)]
 
 
-@pytest.mark.parametrize("path", FILES)
-def test_sections_read_as_the_whole_does(path, tmp_path, monkeypatch):
+def reading(extractor, text):
+    return nodes(extractor.parse(text)), extractor.outline(text), extractor.usage(text)
+
+
+@pytest.fixture
+def unsplit(tmp_path, monkeypatch):
+    """Languages that are read whole, while the built-in ones are split at every break."""
     monkeypatch.setattr(parsing, "SECTION_BYTES", 1)
     shutil.copytree(BUILT_IN, tmp_path / "languages")
     for profile in tmp_path.glob("languages/*/profile.toml"):
-        lines = profile.read_text().splitlines(keepends=True)
-        profile.write_text("".join(line for line in lines if not line.startswith("section_break")))
-    split, whole, text = extractor_for(path), extractor_for(path, tmp_path / "languages"), source(path)
+        profile.write_text(re.sub(r"(?m)^(section|member)_break.*", "", profile.read_text()))
+    return tmp_path / "languages"
+
+
+@pytest.mark.parametrize("path", FILES)
+def test_sections_read_as_the_whole_does(path, unsplit):
+    split, whole, text = extractor_for(path), extractor_for(path, unsplit), source(path)
     assert len([*parsing.split_sections(text, split.profile.section_break)]) >= 40
-    assert nodes(split.parse(text)) == nodes(whole.parse(text))
-    assert split.outline(text) == whole.outline(text)
-    assert split.usage(text) == whole.usage(text)
+    assert reading(split, text) == reading(whole, text)
 
 
-def test_after_an_edit_only_its_section_is_parsed(monkeypatch):
-    python, text = extractor_for("a.py"), source("a.py") + b"# not cached yet\n"
+def test_a_split_class_reads_as_the_whole_does(unsplit):
+    split, whole, joined = extractor_for("a.py"), extractor_for("a.py", unsplit), 0
+    for seed in range(200):
+        text = random_class(seed)
+        assert reading(split, text) == reading(whole, text), seed
+        joined += any(isinstance(node, parsing.Joined) for node in split.parse(text).children)
+    assert joined > 50
+
+
+ONE_CLASS = "class Shape7:\n" + "".join(f"    def m{n}(self): a()\n    size = {n}\n\n" for n in range(400))
+
+
+@pytest.mark.parametrize("text", [source("a.py"), ONE_CLASS.encode()], ids=["many classes", "one class"])
+def test_after_an_edit_only_its_section_is_parsed(text, monkeypatch):
+    python, text = extractor_for("a.py"), text + b"# not cached yet\n"
     python.usage(text)
     parsed, parse = [], parsing.parse
     monkeypatch.setattr(parsing, "parse", lambda grammar, part: parsed.append(part) or parse(grammar, part))
