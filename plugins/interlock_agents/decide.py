@@ -39,6 +39,9 @@ def decide(plane: Plane, event: Event) -> Reply:
     """Check what an agent is about to do, or has done, and gather its news."""
     if plane.repository is None:
         return Reply()
+    if event.moment is Moment.SESSION_END:
+        sessions.end_turns(plane, event.session)
+        return Reply()
     actor, here = sessions.actor_of(event), _worktree_at(plane, Path(event.cwd))
     own = [here] if here and not is_main_checkout(here) else sessions.worktrees_of(plane, actor)
     files: dict[Repo, dict[str, Touch]] = {}

@@ -14,6 +14,7 @@ class Moment(StrEnum):
     PROMPT = "prompt"
     NEEDS_INPUT = "needs_input"  # the host shows a permission prompt or a question, and waits for the person
     SESSION_START = "session_start"  # a subagent's too
+    SESSION_END = "session_end"  # the host exits, perhaps in the middle of a turn
     STOP = "stop"  # the agent's turn has ended or, if `Event.subagent` is set, only that subagent's
 
 

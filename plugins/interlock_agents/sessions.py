@@ -58,9 +58,19 @@ def wrong_worktree(
     return None
 
 
-def set_activity(tx: Tx, name: str, activity: Activity) -> None:
-    if (turn := TURNS.get(tx, name)) is None or turn.activity is not activity:
-        TURNS.put(tx, Turn(name, activity, tx.now()))
+def set_activity(tx: Tx, name: str, activity: Activity, session: str = "") -> None:
+    old = TURNS.get(tx, name)
+    new = Turn(name, activity, old.since if old and old.activity is activity else tx.now(), session)
+    if new != old:
+        TURNS.put(tx, new)
+
+
+def end_turns(plane: Plane, session: str) -> None:
+    """A session has ended, so the agents that it last worked for are idle, even if it left a prompt open."""
+    with plane.write() as tx:
+        for turn in TURNS.scan(tx):
+            if session and turn.session == session:
+                set_activity(tx, turn.agent, Activity.IDLE)
 
 
 def _activity(event: Event) -> Activity | None:
@@ -77,7 +87,7 @@ def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
     if moment not in (Moment.BEFORE_SHELL, Moment.AFTER_SHELL, *BETWEEN_TURNS):
         with plane.read() as tx:  # most calls change nothing, and a write costs a sync of the disk
             record, turn = find(tx, name), TURNS.get(tx, name)
-            known = (turn and turn.activity) == activity and not (
+            known = (turn and (turn.activity, turn.session)) == (activity, event.session) and not (
                 edited and actor and not SESSIONS.get(tx, actor, name)
             )
             fresh = record and str(record.lease_expires_at) >= stamp(
@@ -87,7 +97,7 @@ def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
             return
     with plane.write() as tx:
         if activity:
-            set_activity(tx, name, activity)
+            set_activity(tx, name, activity, event.session)
         if (record := find(tx, name)) is None or record.state not in LIVE:
             return
         session, seconds = SESSIONS.get(tx, actor, name), record.intent.lease_seconds

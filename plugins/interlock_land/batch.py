@@ -108,6 +108,7 @@ class Batch:
     push: bool = False
     _trees: dict[str, str] = attrs.Factory(dict)  # by source, its files as they were last tested
     _notes: dict[str, str] = attrs.Factory(dict)
+    _landed_in: dict[str, str | None] = attrs.Factory(dict)  # by source, the commit of its last landing
 
     def land(self) -> list[Landing]:
         with self.plane.read() as tx:
@@ -225,7 +226,8 @@ class Batch:
     def _move_target(
         self, job: Job, result: AttemptResult, remote: Remote | None, remote_tip: str | None
     ) -> list[Landing] | None:
-        landings = self._landings(result)
+        tip = remote_tip if remote else job.tip
+        landings = [self._if_already_landed(each, tip) for each in self._landings(result)]
         if passed := [landing for landing in landings if landing.landed]:
             if not all(self._still_admitted(result, landing.name) for landing in passed):
                 return None
@@ -241,6 +243,13 @@ class Batch:
         with suppress(OSError):  # a failed write must not hide from the caller that the target moved
             (job.folder / "result.json").write_bytes(pretty(landings))
         return landings
+
+    def _if_already_landed(self, landing: Landing, tip: str | None) -> Landing:
+        """If there is nothing to land because `tip` has the work already, say in which commit."""
+        commit = self._landed_in.get(landing.name) if landing.result is Result.NOTHING_TO_LAND else None
+        if tip and commit and self.repo.has_object(commit) and self.repo.is_ancestor(commit, tip):
+            return attrs.evolve(landing, commit=commit, reason=f"already landed in {commit[:7]}")
+        return landing
 
     def _job(self, tip: str) -> Job:
         settings, key = self.settings, self.settings.signing_key_env
@@ -285,7 +294,8 @@ class Batch:
             objection = _or_refusal(self._objection, source.agent) if source.agent else None
             snapshot = source.snapshot(self.plane, self.repo)
         require_shared_history(job, source.name, snapshot)
-        frozen = frozen_worker(job, self._worker(source), snapshot, source.bases(job, snapshot))
+        bases, self._landed_in[source.name] = source.bases(job, snapshot)
+        frozen = frozen_worker(job, self._worker(source), snapshot, bases)
         self._trees[source.name] = snapshot.tree
         self._notes[source.name] = source.note(job, frozen.bases)
         if not (frozen.unlanded or frozen.bases.reverts):

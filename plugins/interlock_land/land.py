@@ -90,7 +90,7 @@ def land(
     notes = filter(None, (upstream_note(repo, target) for target in dict.fromkeys(r.target for r in results)))
     return LandReport(
         [r.name for r in results if r.landed],
-        [r.name for r in results if not r.landed],
+        [r.name for r in results if not r.commit],
         results,
         " ".join(notes),
     )

@@ -21,7 +21,7 @@ class Landing:
     landed: bool = False
     result: Result
     target: str
-    commit: str | None = None  # the target's new tip
+    commit: str | None = None  # the target's new tip or, with nothing to land, where it landed before
     tests: str = "not_run"  # "passed" only when the test command passed on that commit's tree
     test_command: str | None = None
     changed_files: int = 0
@@ -39,7 +39,7 @@ class Landing:
 @attrs.frozen
 class LandReport:
     landed: list[str]
-    not_landed: list[str]
+    not_landed: list[str]  # work that had already landed is in neither list
     results: list[Landing]
     upstream: str = ""  # says so if a target is behind its upstream
 
@@ -53,6 +53,8 @@ def _landed(landing: Landing) -> list[str]:
 
 
 def _not_landed(landing: Landing) -> list[str]:
+    if landing.commit:
+        return [f"up to date  {landing.name}: {landing.reason}"]
     lines = landing.details.splitlines()
     # A conflict explains itself first, and a test run last.
     shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]

@@ -15,6 +15,7 @@ from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.job import FrozenWorker, Job, Worker
 from interlock_work.agents import AGENTS, Agent, agent_at, agent_lock, is_local, local_worktree
+from interlock_work.content import has_change
 from interlock_work.history import commits_beyond, find_bases
 from interlock_work.refresh import follow_git
 from interlock_work.sharing import remote_snapshot
@@ -42,13 +43,18 @@ class Source:
         commit = repo.commit(str(self.revision))
         return Snapshot(commit, repo.tree(commit), commit)
 
-    def bases(self, job: Job, snapshot: Snapshot) -> Bases:
-        """Its bases on the job's target, which may have some of the work already, as after a squash."""
+    def bases(self, job: Job, snapshot: Snapshot) -> tuple[Bases, str | None]:
+        """Its bases on the job's target, and the commit in which its work last landed, unless reverted."""
         with job.plane.read() as tx:
             agent = AGENTS.get(tx, self.name) if self.agent else None
         agent = agent or Agent(self.name, "", None, job.target, snapshot.head)
         head = snapshot.head if self.worktree else snapshot.commit
-        return find_bases(job.plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=job.tip)[0]
+        bases, found = find_bases(job.plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=job.tip)
+        own = [each for each in (*agent.landings, *found) if not each.borrowed]
+        if not own or bases.holds or not all(map(job.repo.has_object, (own[-1].before, own[-1].after))):
+            return bases, None
+        undone = has_change(job.plane, job.tip, own[-1].after, own[-1].before)
+        return bases, None if undone or bases.reverts else own[-1].commit
 
     def note(self, job: Job, bases: Bases) -> str:
         """A warning if work that this agent landed before was reverted, or is missing from its branch."""

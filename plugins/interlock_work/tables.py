@@ -244,6 +244,7 @@ class Turn:
     agent: str
     activity: Activity
     since: float
+    session: str = ""  # the host's session that reported it
 
 
 TURNS = Table("work.turns", Turn, key=lambda turn: (turn.agent,))

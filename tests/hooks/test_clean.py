@@ -143,7 +143,7 @@ def test_edits_that_git_has_pruned_since_are_named(plane, repo):
     git(repo, "prune", "--expire=now")
     (removed,) = (result := plane.clean()).removed
     assert removed.lost == ("pruned.py",) and git(repo, "show", f"{removed.saved_at}:kept.py") == "a = 1"
-    assert "is gone" in _view(result) and "pruned its last edits to pruned.py" in _view(result)
+    assert "is gone" in _view(result) and "edits to pruned.py are lost: too large" in _view(result)
 
 
 def test_an_agent_may_be_named_by_its_folder(plane, landed):

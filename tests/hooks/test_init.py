@@ -128,7 +128,7 @@ def test_a_setup_without_the_hooks_for_waiting_is_active_and_init_only_adds_them
     plane.init(agent=[host])
     file = repo / HOSTS[host].hook_files[0]
     full, older = json.loads(file.read_text()), json.loads(file.read_text())
-    for event in ("PermissionRequest", "Elicitation", "Notification"):
+    for event in ("PermissionRequest", "Elicitation", "Notification", "SessionEnd"):
         older["hooks"].pop(event, None)
     del older["hooks"][HOSTS[host].before_tool][1:]
     assert older != full

@@ -86,7 +86,7 @@ def test_overlaps_that_merge_are_only_counted(plane, repo, shown):
     commit(repo, {"notes.txt": text})
     for number in (1, 5, 9):
         write(started(plane, f"a{number}"), {"notes.txt": text.replace(f"line {number}\n", "new\n")})
-    assert [line for line in shown() if "merge" in line] == ["3 overlaps merge"]
+    assert [line for line in shown() if "merge" in line] == ["3 overlaps will merge cleanly"]
 
 
 def test_a_brief_status_is_bounded_and_starts_with_the_caller_and_those_it_meets(plane):
@@ -201,7 +201,7 @@ def test_a_crowd_fits_the_terminal_and_overlaps_left_out_are_counted(plane, monk
     monkeypatch.setenv("LINES", "24")
     text = render(attrs.evolve(status, agents=(*crowd, *status.agents))).decode()
     assert text.count("\n") < 24 and all(
-        part in text for part in ("202 can land", "n150", "3 overlaps merge")
+        part in text for part in ("202 can land", "n150", "3 overlaps will merge cleanly")
     )
 
 

@@ -91,6 +91,18 @@ def test_a_host_that_waits_for_the_person_needs_input(plane, ann, host, sent):
     assert as_json(plane)["activity"] == "needs_input"
 
 
+@pytest.mark.parametrize("host", ["claude", "gemini"])
+def test_a_session_that_ends_at_a_prompt_leaves_its_agent_idle(plane, ann, later, host):
+    def send(session, payload):
+        assert not plane.hook(host, json.dumps(payload | {"cwd": str(ann.root), "session_id": session}))
+        return as_json(plane)["activity"]
+
+    assert send("one", dict(WAITS)[host]) == "needs_input"
+    later(HOUR)
+    assert send("another", {"hook_event_name": "SessionEnd"}) == "needs_input"
+    assert send("one", {"hook_event_name": "SessionEnd"}) == "idle" and proposed(plane) == ["ann"]
+
+
 def test_the_age_is_that_of_the_state_and_not_of_the_last_call(plane, ann, later):
     began = since(plane)
     later(600)

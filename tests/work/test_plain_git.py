@@ -5,7 +5,7 @@ import pytest
 from interlock.errors import NotFound
 from interlock_agents.events import Moment
 from tests.edits.crew import Hand, lands
-from tests.support import commit, git
+from tests.support import cli, commit, git
 from tests.work import routes
 from tests.work.routes import commit_work, on_main, own_paths, squash, status_of
 
@@ -46,8 +46,36 @@ def test_landing_work_that_has_landed_changes_nothing(plane, repo, ann, before, 
     route(repo, ann)
     ann.event(Moment.STOP)
     tip = git(repo, "rev-parse", "main")
-    assert plane.land(["ann"]).results[0].result == "nothing_to_land"
+    report = plane.land(["ann"])
+    [result] = report.results
+    assert (result.result, report.landed, report.not_landed) == ("nothing_to_land", [], [])
+    assert result.commit in git(repo, "rev-list", f"{before}..main").split()
     assert git(repo, "rev-parse", "main") == tip and removed(plane) == ["ann"]
+
+
+def test_land_says_where_work_has_already_landed(repo, ann, bob, before):
+    squash(repo, ann)
+    landed_in = commit(repo, {"later.txt": "x\n"}) + "~"
+    done = cli(repo, "land", "ann")
+    assert done.returncode == 0
+    assert f"ann: already landed in {git(repo, 'rev-parse', landed_in)[:7]}" in done.stdout
+    assert cli(repo, "land", "ann", "bob").returncode == 2  # bob has done nothing
+
+
+@each_undoing
+def test_work_that_was_reverted_and_given_up_has_not_already_landed(plane, repo, ann, before, undo):
+    squash(repo, ann)
+    ann.event(Moment.STOP)
+    undo(repo, before)
+    git(ann.root, "reset", "-q", "--hard", "main")
+    assert plane.land(["ann"]).not_landed == ["ann"]
+
+
+def test_work_that_the_remote_lacks_has_not_already_landed_there(plane, repo, ann, before, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, "origin")
+    git(repo, "remote", "add", "origin", tmp_path / "origin")
+    squash(repo, ann)
+    assert plane.land(["ann"], push=True).not_landed == ["ann"]
 
 
 @each_route

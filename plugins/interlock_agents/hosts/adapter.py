@@ -10,6 +10,7 @@ from interlock_agents.hosts.files import FileReader, Json
 # From a tool's input and the folder of the call, the files as the call would leave them.
 EditTool = Callable[[Json, str, FileReader], Sequence[Touch]]
 Hook = tuple[str, str | None]  # an event, and a pattern for the tools that it is limited to
+_ONLY_FOR_STATUS = (Moment.NEEDS_INPUT, Moment.SESSION_END)
 
 
 @attrs.frozen(kw_only=True)
@@ -56,15 +57,15 @@ class Adapter:
         return [
             (self.before_tool, "|".join(writers)),
             *((event, after) for event in self.after_tool),
-            *((event, None) for event, moment in self.other_events.items() if moment != Moment.NEEDS_INPUT),
+            *((event, None) for event, moment in self.other_events.items() if moment not in _ONLY_FOR_STATUS),
             *self.optional_hooks,
         ]
 
     @property
     def optional_hooks(self) -> list[Hook]:
-        """The hooks that only report a wait for the person. Edits are checked without them."""
+        """The hooks that only keep an agent's state in `status` right. Edits are checked without them."""
         # A question tool has a hook of its own, because Codex skips a changed hook until it is trusted again.
-        events = [event for event, moment in self.other_events.items() if moment is Moment.NEEDS_INPUT]
+        events = [event for event, moment in self.other_events.items() if moment in _ONLY_FOR_STATUS]
         return [*((event, None) for event in events), *((self.before_tool, t) for t in self.question_tools)]
 
 

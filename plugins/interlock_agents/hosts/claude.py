@@ -56,7 +56,7 @@ CLAUDE = Adapter(
     before_tool="PreToolUse",
     after_tool=("PostToolUse", "PostToolUseFailure"),
     # The model's own questions raise PermissionRequest. Elicitation is a question from an MCP server.
-    other_events=EVENTS | {"Elicitation": Moment.NEEDS_INPUT},
+    other_events=EVENTS | {"Elicitation": Moment.NEEDS_INPUT, "SessionEnd": Moment.SESSION_END},
     edit_tools={"Write": files.write, "Edit": _edit, "MultiEdit": _edit, "NotebookEdit": files.unknown_edit},
     shell_tools=("Bash", "PowerShell", "Monitor"),
     read_tools=("Read",),

@@ -64,6 +64,7 @@ GEMINI = Adapter(
         "BeforeAgent": Moment.PROMPT,
         "SessionStart": Moment.SESSION_START,
         "AfterAgent": Moment.STOP,  # never raised for a subagent
+        "SessionEnd": Moment.SESSION_END,
         "Notification": Moment.NEEDS_INPUT,
     },
     ignores=lambda payload: payload.get("notification_type") not in (None, "ToolPermission"),

@@ -1,4 +1,4 @@
-"""A status of bounded size, for an agent's context: itself first, then those whose work meets its own."""
+"""A status of bounded size, for an agent's context: itself first, then those whose work overlaps its own."""
 
 import attrs
 

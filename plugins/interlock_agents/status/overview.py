@@ -1,4 +1,4 @@
-"""All agents together: who can land in which order, and where their work meets."""
+"""All agents together: who can land in which order, and where their work overlaps."""
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence

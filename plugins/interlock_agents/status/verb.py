@@ -105,6 +105,6 @@ def status(
         bool, Param("Read every finished agent, not just the last ten.", trust="operator")
     ] = False,
 ) -> Status | Iterator[Status]:
-    """Show who changes what, where their work meets, who waits for whom, and what can land."""
+    """Show who changes what, where their work overlaps, who waits for whom, and what can land."""
     look = partial(_now, plane, Worktrees(SWEEP_SECONDS), brief=brief, everyone=all_)
     return _changes(plane, look) if watch else look()

@@ -115,8 +115,8 @@ class _Page:
         for number, line in enumerate(lines):
             yield [((" " * len(lead) if number else lead) + line, style)]
 
-    def _files(self, files: Sequence[FileWork], width: int, met: set[str]) -> Iterator[Line]:
-        ranked = sorted(files, key=lambda file: (not file.unadmitted, file.path not in met))
+    def _files(self, files: Sequence[FileWork], width: int, shared: set[str]) -> Iterator[Line]:
+        ranked = sorted(files, key=lambda file: (not file.unadmitted, file.path not in shared))
         shown = ranked[: self.detail + (len(files) == self.detail + 1)] if self.detail else []
         for file in shown:
             sign, colour = _SIGNS[file.kind]
@@ -140,11 +140,14 @@ class _Page:
         paths = _widest([file.path for agent in agents for file in agent.files], self.width // 2)
         several = len({agent.target for agent in agents}) > 1
         for agent in agents:
-            notes = [f"into {agent.target}"] * several
-            notes += ["scope no longer reserved"] * (agent.state == State.EXPIRED and bool(agent.scope))
-            notes += [f"reverted by {agent.reverted_by[:7]}"] * bool(agent.reverted_by)
-            notes += ["on another host"] * (not agent.local)
-            notes += [f"behind {agent.target}"] * (agent.behind and bool(agent.files))
+            applies = {
+                f"into {agent.target}": several,
+                "scope no longer reserved": agent.state == State.EXPIRED and agent.scope,
+                f"reverted by {agent.reverted_by[:7]}": agent.reverted_by,
+                "on another host": not agent.local,
+                f"behind {agent.target}": agent.behind and agent.files,
+            }
+            notes = ", ".join(note for note in applies if applies[note])
             yield [
                 (_column(agent.name, names), BOLD),
                 *(
@@ -152,11 +155,11 @@ class _Page:
                     for cell, width in widths.items()
                     if width
                 ),
-                (f"({', '.join(notes)}) " if notes else "", DIM),
+                (f"({notes}) " if notes else "", DIM),
                 (agent.task.strip().partition("\n")[0], ""),
             ]
-            met = {overlap.path for overlap in self.status.overlaps if agent.name in overlap.agents}
-            yield from self._files(agent.files, paths, met)
+            shared = {overlap.path for overlap in self.status.overlaps if agent.name in overlap.agents}
+            yield from self._files(agent.files, paths, shared)
             if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
                 yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
             yield from self._prose("  ! ", agent.obstacle, RED, 3 if self.detail else 1)
@@ -185,8 +188,7 @@ class _Page:
         if more := len(overlaps) + self.status.more_overlaps - len(shown) - merging:
             yield [(f"  and {more} more", DIM)]
         if merging:
-            words = counted(merging, "other overlap" if shown else "overlap")
-            yield [(f"  {words} {'merges' if merging == 1 else 'merge'}", DIM)]
+            yield [(f"  {counted(merging, 'other overlap' if shown else 'overlap')} will merge cleanly", DIM)]
 
     def declared(self) -> Iterator[Line]:
         labels = {
@@ -225,19 +227,19 @@ class _Page:
             for number, line in enumerate(lines):
                 yield [
                     (" " * 8 if number else "Next:   ", BOLD),
-                    (line + " \\" * (number + 1 < len(lines)), ""),
+                    (f"{line} \\" if number + 1 < len(lines) else line, ""),
                 ]
         yield from self._prose("", self.status.left_out, DIM)
         if not targets:
             yield from self._prose("", "No agents yet. Start one with `interlock start NAME`.", "")
 
     def lines(self) -> list[Line]:
-        sections = [("", self.agents()), ("Where they meet", self.overlaps()), ("Declared", self.declared())]
+        sections = [("", self.agents()), ("Overlaps", self.overlaps()), ("Declared", self.declared())]
         lines: list[Line] = []
         for title, section in [*sections, ("", self.footer())]:
             if body := list(section):
-                lines += [[]] * bool(lines) + [[(title, BOLD)]] * bool(title) + body
-        return lines
+                lines += [[], [(title, BOLD)], *body] if title else [[], *body]
+        return lines[1:]  # no blank line before the first section
 
 
 def _paint(line: Line, width: int, *, colour: bool) -> str:

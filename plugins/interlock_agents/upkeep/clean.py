@@ -46,7 +46,7 @@ class Removed:
     worktree: str
     saved_at: str | None = None  # the ref that holds its unlanded work
     gone: bool = False  # its worktree was deleted before, so only what had been seen of the work is saved
-    lost: tuple[str, ...] = ()  # the files whose last edits were seen, but git has pruned since
+    lost: tuple[str, ...] = ()  # the files whose last edits were seen, but of which git has no copy
 
 
 @attrs.frozen
@@ -74,7 +74,7 @@ def _removal(removed: Removed, *, dry_run: bool) -> Iterator[str]:
         what = "What was last seen of its work" if removed.gone else "Its work"
         yield f"  {what} is kept. To take it up again: git branch NEW {removed.saved_at}"
     if removed.lost:
-        yield f"  Git has pruned its last edits to {listing(removed.lost)}."
+        yield f"  Its last edits to {listing(removed.lost)} are lost: too large to store, or pruned by git."
 
 
 def _view(result: Cleaned) -> str:
