@@ -26,7 +26,7 @@ from interlock_merge.commits import merge_commits
 from support import ENV, git, table
 
 Keystroke = tuple[str, bytes | None]  # a file, as one more hunk leaves it
-CONFLICT = re.compile(r"does not merge|no longer fits")
+CONFLICT = re.compile(r"does not merge|now conflicts")
 
 
 def keystrokes(repository: Path, base: str, feature: str, context: int) -> Iterator[Keystroke]:

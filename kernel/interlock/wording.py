@@ -22,8 +22,8 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 
 def capped(count: int, cap: int | None) -> str:
     """A count that stopped at `cap` is shown as `20+`."""
-    return f"{count}{'+' * (cap is not None and count >= cap)}"
+    return f"{count}+" if cap is not None and count >= cap else str(count)
 
 
 def counted(count: int, noun: str, cap: int | None = None) -> str:
-    return f"{capped(count, cap)} {noun}{'s' * (count != 1)}"
+    return f"{capped(count, cap)} {noun}{'' if count == 1 else 's'}"

@@ -15,7 +15,7 @@ from interlock_broker.options import Secrets
 from interlock_broker.protocol import BrokerError, Request
 from interlock_observe import sessions
 from interlock_observe.access import Observed
-from interlock_observe.journal import INSTANCES, OPERATIONS, Entry, Instance
+from interlock_observe.journal import INSTANCES, OPERATIONS, Instance, OperationRecord
 from interlock_observe.keys import Key
 
 
@@ -47,7 +47,9 @@ class RunState(NamedTuple):
     session: sessions.Session
 
 
-def close_entry(tx: Tx, instance: Instance, entry: Entry, key: Key, **outcome: Any) -> Entry:
+def close_entry(
+    tx: Tx, instance: Instance, entry: OperationRecord, key: Key, **outcome: Any
+) -> OperationRecord:
     """End an instance's next operation, and move its tree on if that committed."""
     entry = attrs.evolve(entry, committed_at=stamp(tx.now()), **outcome).finished(key)
     moved = attrs.evolve(instance, operation_count=entry.seq, head_hmac=entry.commit_hmac)
@@ -94,7 +96,7 @@ class Journal:
     def _scopes(self) -> tuple[str, str]:
         return f"lineage {self.attested.first_instance_id}", f"session {self.attested.session_id}"
 
-    def earlier(self, tx: Tx, request: Request) -> Entry | None:
+    def earlier(self, tx: Tx, request: Request) -> OperationRecord | None:
         """What became of this request_id. A change that was rolled back never happened."""
         for row in ANSWERED.get_many(tx, [(scope, request.request_id) for scope in self._scopes()]):
             entry = OPERATIONS.get(tx, row.instance_id, row.seq)
@@ -109,8 +111,10 @@ class Journal:
             return entry
         return None
 
-    def _next(self, tx: Tx, record: Record, instance: Instance, request: Request, **change: Any) -> Entry:
-        entry = Entry(
+    def _next(
+        self, tx: Tx, record: Record, instance: Instance, request: Request, **change: Any
+    ) -> OperationRecord:
+        entry = OperationRecord(
             operation_id=operation_id(),
             instance_id=instance.instance_id,
             seq=instance.operation_count + 1,
@@ -127,13 +131,13 @@ class Journal:
         )
         return attrs.evolve(entry, **change).prepared(self.keys.broker_key)
 
-    def prepare(self, tx: Tx, run_state: RunState, request: Request, **change: Any) -> Entry:
+    def prepare(self, tx: Tx, run_state: RunState, request: Request, **change: Any) -> OperationRecord:
         """Store the next entry ahead of a change on disk, which the fields in `change` describe."""
         entry = self._next(tx, run_state.record, self.instance(tx), request, **change)
         OPERATIONS.put(tx, entry)
         return entry
 
-    def finish(self, tx: Tx, entry: Entry, accesses: Sequence[Observed], **outcome: Any) -> None:
+    def finish(self, tx: Tx, entry: OperationRecord, accesses: Sequence[Observed], **outcome: Any) -> None:
         """End a prepared entry."""
         self._close(tx, self.check(tx), self.instance(tx), entry, accesses, **outcome)
 
@@ -149,7 +153,7 @@ class Journal:
         tx: Tx,
         run_state: RunState,
         instance: Instance,
-        entry: Entry,
+        entry: OperationRecord,
         accesses: Sequence[Observed],
         **outcome: Any,
     ) -> None:

@@ -30,7 +30,7 @@ from interlock_broker.reads import Reader, access, line_count, line_span
 from interlock_broker.rights import Grant, OutOfScope
 from interlock_git import trees
 from interlock_observe.access import Observed
-from interlock_observe.journal import OPERATIONS, Effect, Entry
+from interlock_observe.journal import OPERATIONS, Effect, OperationRecord
 from interlock_verify.changes import FileChange, file_change
 from interlock_verify.scope import WRITES
 
@@ -220,7 +220,7 @@ class Mutator:
         pending = self._in_progress = _InProgress(name, effect)
         changes: list[Change] = []
 
-        def prepare(tx: Tx, facts: Lookups) -> Entry | None:
+        def prepare(tx: Tx, facts: Lookups) -> OperationRecord | None:
             run_state = self.journal.check(tx)
             if run_state.record.content_version != record.content_version:
                 raise Amended

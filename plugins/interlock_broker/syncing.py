@@ -14,7 +14,7 @@ from interlock_broker.protocol import BrokerError, Reply, Request, failure
 from interlock_broker.rights import Rights
 from interlock_git.repo import repo_of
 from interlock_git.snapshots import worktree_tree
-from interlock_observe.journal import Entry
+from interlock_observe.journal import OperationRecord
 from interlock_observe.policy import ObservationPolicy
 from interlock_work.agents import agent_lock
 from interlock_work.sync_journal import finish_sync
@@ -38,7 +38,7 @@ def _must_be_brokered(plane: Plane) -> bool:
     return load(given, ObservationPolicy, source="the setting land.observation_policy").mode == "brokered"
 
 
-def got_through(plane: Plane, intent_id: str, entry: Entry) -> bool:
+def got_through(plane: Plane, intent_id: str, entry: OperationRecord) -> bool:
     """Whether a sync that was cut short has happened. One that had begun on the files is finished first."""
     with agent_lock(repo := repo_of(plane), intent_id):
         finish_sync(plane, repo, intent_id)
@@ -58,7 +58,7 @@ class Syncer:
     def __init__(self, plane: Plane, guard: Guard, journal: Journal) -> None:
         self.plane, self.guard, self.journal = plane, guard, journal
         self.name = journal.attested.intent_id
-        self._entry: Entry | None = None
+        self._entry: OperationRecord | None = None
 
     def sync(self, request: Request, rights: Rights) -> Reply:
         if self.plane.host.hook.interlock_current_intent(plane=self.plane) != self.name:

@@ -43,7 +43,7 @@ class HalfDone(InterlockError):
 
     def __init__(self, branch: str, commit: str, step: str, cause: InterlockError | OSError) -> None:
         why = as_interlock_error(cause).message
-        hint = "Put that right, then run the same command again to finish. Commit nothing there before that."
+        hint = "Fix that, then run the same command again to finish. Commit nothing there before that."
         super().__init__(f"{branch} is now at {commit[:7]}, but {step}: {why}", hint=hint)
 
 
@@ -107,7 +107,7 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
         output = log.read().decode(errors="replace").strip() or "is the disk full?"
     finish_advance(repo)
     if (now := branch_tip(repo, branch)) == old:
-        raise GitError(f"git would not move {branch}: {output}", hint="Put that right and try again.")
+        raise GitError(f"git would not move {branch}: {output}", hint="Fix that and try again.")
     return now is not None and repo.is_ancestor(new, now)
 
 

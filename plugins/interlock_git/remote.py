@@ -144,7 +144,7 @@ class Remote:
             return True
         self.fetch(branch)  # the push may have got through, and only its answer been lost
         if (now := self.repo.resolve(self.tracking(branch))) == old:
-            hint = "Put that right and try again."
+            hint = "Fix that and try again."
             raise GitError(f"{self.name} would not move {branch}: {problem}", hint=hint)
         return now is not None and self.repo.is_ancestor(new, now)
 

@@ -59,7 +59,7 @@ class CulpritSearch:
 
     def test(self, candidate: Candidate) -> TestResult:
         label = " + ".join([self.job.target, *candidate.names])
-        label += ", in another order" * any(step.order for step in candidate.steps)
+        label += ", in another order" if any(step.order for step in candidate.steps) else ""
         return self.merger.checkout.test(candidate.commit, self.job.tests, label)
 
     def accept_what_passes(self, groups: Sequence[Group]) -> None:
@@ -222,7 +222,7 @@ class CulpritSearch:
             reason += f", on top of {listing(self.accepted.names)}"
         elif result.status is Status.FAILED and not self.test(self.accepted).ok:
             reason += f"; it fails on {self.job.target} too"
-            hint = f"Mend {self.job.target} first, or in this work."
+            hint = f"Fix the tests on {self.job.target} first, or in this work."
             self._target_fails = True
         if trials := [trial for step in own for trial in step.trials]:
             reason += f", after a trial merge of {listing(sorted({trial.path for trial in trials}))}"

@@ -34,7 +34,7 @@ class Merger:
         job, snapshot, bases = self.job, worker.snapshot, worker.bases
         if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
             return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree)
-        names = ("+".join([job.target, *before][:4]) + "+..." * (len(before) > 3), worker.name)
+        names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
         base = merge_base(job.plane, [onto, *bases.theirs[1:]], [snapshot.commit, *bases.ours])
         merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
         return self._refusal(merged, before) or self._commit(onto, worker, merged, order)
@@ -48,11 +48,11 @@ class Merger:
             )
             shown = []
             for each in conflicts[:20]:
-                place = each.path + f":{each.line}" * bool(each.line)
+                place = f"{each.path}:{each.line}" if each.line else each.path
                 shown.append(f"{place}: {each.message.removeprefix(f'{place}: ')}\n{each.span}".rstrip())
             unmerged = any(each.kind in UNMERGED for each in conflicts)
-            sync = "interlock sync" + " --markers" * unmerged
-            hint = f"Settle it in its worktree after `{sync}`, then land it again."
+            sync = "interlock sync --markers" if unmerged else "interlock sync"
+            hint = f"Resolve it in its worktree after `{sync}`, then land it again."
             reason = f"it conflicts in {listing(paths)}"
             return Refusal(Result.CONFLICT, reason, hint, "\n".join(shown), tuple(paths), tuple(before))
         paths = sorted({trial.path for trial in merged.trials})

@@ -147,7 +147,8 @@ def learn(
     if isinstance(outcome, list):
         message = "Not stored: it contradicts a memory. Supersede that one by its id, or allow the conflict."
         return Learned(memory.id, "conflict", message, tuple(recalled(plane, outcome)))
-    head = ("Learned" if outcome else "Already known") + ", with secrets masked" * (content != typed)
+    head = "Learned" if outcome else "Already known"
+    head += ", with secrets masked" if content != typed else ""
     return Learned(memory.id, "learned" if outcome else "known", f"{head}. ID: {memory.id}")
 
 

@@ -118,6 +118,16 @@ class TreeMerger:
                     return retry
         return merged
 
+    def overlay(self, base: str, contents: Mapping[str, bytes | None]) -> Overlay:
+        """A commit with files replaced by these contents, or deleted by None."""
+        files: dict[str, Entry | None] = dict.fromkeys(contents)
+        texts = {}
+        for path, content in contents.items():
+            if content is not None:
+                old, oid = entry_at(self.repo, base, path), blob_id(content, base)
+                files[path], texts[oid] = Entry(old.mode if old else FILE, oid), content
+        return Overlay(base, files, texts)
+
     def store(self, overlay: Overlay) -> str:
         """Write it to git, and return its tree."""
         files = dict(overlay.files)

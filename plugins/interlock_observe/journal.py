@@ -84,7 +84,7 @@ class Effect:
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
+class OperationRecord:
     """One request. A mutation is stored as `prepared` before the disk is touched."""
 
     operation_id: str
@@ -110,10 +110,10 @@ class Entry:
     committed_at: str | None = None
     commit_hmac: str = ""
 
-    def prepared(self, key: Key) -> "Entry":
+    def prepared(self, key: Key) -> "OperationRecord":
         return attrs.evolve(self, prepare_hmac=key.sign(self, _AFTER_PREPARE))
 
-    def finished(self, key: Key) -> "Entry":
+    def finished(self, key: Key) -> "OperationRecord":
         return attrs.evolve(self, commit_hmac=key.sign(self, ["commit_hmac"]))
 
     def authentic(self, key: Key) -> bool:
@@ -134,7 +134,9 @@ _AFTER_PREPARE = (
 )
 
 INSTANCES = Table("observe.broker_instances", Instance, key=lambda instance: (instance.instance_id,))
-OPERATIONS = Table("observe.broker_operations", Entry, key=lambda entry: (entry.instance_id, entry.seq))
+OPERATIONS = Table(
+    "observe.broker_operations", OperationRecord, key=lambda entry: (entry.instance_id, entry.seq)
+)
 
 
 def lineage(tx: Tx, instance_id: str | None) -> list[Instance]:
@@ -146,7 +148,7 @@ def lineage(tx: Tx, instance_id: str | None) -> list[Instance]:
     return list(reversed(runs.values()))
 
 
-def entries_of(tx: Tx, run: Instance) -> Iterator[Entry]:
+def entries_of(tx: Tx, run: Instance) -> Iterator[OperationRecord]:
     return numbered(tx, OPERATIONS, run.instance_id)
 
 

@@ -167,7 +167,7 @@ def file_change(
     if before.lines[-1] and new and lines and lines[-1][0] + lines[-1][1] > before.count:
         # Git shows a last line with no line break as rewritten when one is added below. It is not.
         end = b"\r\n" if b"\r\n" in new else b"\n"
-        lines = line_changes(old + end, new + end * bool(after.lines[-1])) or lines
+        lines = line_changes(old + end, new + end if after.lines[-1] else new) or lines
     hunks = _hunks(before, after, lines)
     additive = appended or (kind == "modified" and not any(hunk.removed for hunk in hunks))
     gone = () if after.outline.has_errors else tuple(sorted(before.names() - after.names()))

@@ -34,7 +34,8 @@ def interlock_dependencies(tx: "Tx", intent_ids: Sequence[str]) -> "list[Edge]":
     return [  # an edge has no times of its own, so it shows those of its dependant's intent
         Edge(agent.name, producer, "snapshot", "", "active", record.created_at, record.updated_at)
         for agent in agents
-        for record in [fetch(tx, agent.name)] * bool(agent.holds)
+        if agent.holds
+        for record in [fetch(tx, agent.name)]
         for producer in agent.holds
     ]
 

@@ -74,5 +74,5 @@ def _ask_to_fix(tx: Tx, agent: str, other: str, reasons: Mapping[str, str], targ
         CROSS_FILE_CONFLICTS.delete(tx, old)
         news.withdraw(tx, agent, news.CONFLICT, topic)
     if fresh := [reasons[spot] for spot in spots if not (old and spot in old.spots)]:
-        message = messages.cross_file_warning([other] * bool(other), target, fresh)
+        message = messages.cross_file_warning([other] if other else [], target, fresh)
         news.tell(tx, agent, other or agent, news.CONFLICT, message, topic=topic)

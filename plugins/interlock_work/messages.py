@@ -16,7 +16,7 @@ SHOWN_LINES = 24
 
 def sync_command(names: Sequence[str], *, markers: bool = False, flag: str = "--with") -> str:
     words = ["interlock", "sync", *(word for name in names for word in (flag, name))]
-    return shlex.join([*words, *["--markers"] * markers])
+    return shlex.join([*words, "--markers"] if markers else words)
 
 
 def _whose(rivals: Sequence[str], target: str) -> str:
@@ -43,8 +43,8 @@ def located(found: Obstacle) -> str:
 
 
 def cross_file(rivals: Sequence[str], target: str, reason: str) -> str:
-    step = f"Run `{sync_command(rivals)}` and put that right, or undo it."
-    return f"it does not fit with {_whose(rivals, target)}: {reason}. {step}"
+    step = f"Run `{sync_command(rivals)}` and fix that, or undo it."
+    return f"it conflicts with {_whose(rivals, target)}: {reason}. {step}"
 
 
 def explain(found: Sequence[Obstacle], target: str) -> str:
@@ -73,7 +73,7 @@ def _nearest_hunks(old: bytes, new: bytes, mine: bytes) -> str:
     for start, removed, at, added in (hunk for hunk in hunks[:4] if distance(hunk) == distance(hunks[0])):
         lines += [f"@@ line {at}", *("-" + x for x in before[start - 1 :][: min(removed, SHOWN_LINES // 2)])]
         lines += ["+" + line for line in after[at - 1 :][:added]]
-    more = [f"… and {len(lines) - SHOWN_LINES} more lines"] * (len(lines) > SHOWN_LINES)
+    more = [f"… and {len(lines) - SHOWN_LINES} more lines"] if len(lines) > SHOWN_LINES else []
     return clip("\n".join("  " + clip(line.rstrip(), 160) for line in [*lines[:SHOWN_LINES], *more]), 1000)
 
 
@@ -101,11 +101,11 @@ def denial(
     if not found[0].is_from_merge:
         return f"Edit not made: {found[0].reason}"
     command, rivals = sync_command(found[0].rivals, markers=markers), listing(found[0].rivals)
-    resolve = ", resolve any conflict markers" * markers
+    resolve = ", resolve any conflict markers" if markers else ""
     step = f"Run `{command}`{resolve}, read the file again, and redo your edit on top."
     if pending:
         step = f"{rivals} is making that change right now. Try again in a moment; if this stands: {step}"
-    step += f" You will then land after {rivals}." * bool(rivals)
+    step += f" You will then land after {rivals}." if rivals else ""
     summary = _summary(found, work.agent.target)
     return "\n".join([f"Edit not made: {summary}", *_their_change(work, others, found[0]), step])
 
@@ -130,8 +130,8 @@ def dormant_warning(work: Work, found: Sequence[Obstacle]) -> str:
 
 
 def cross_file_warning(rivals: Sequence[str], target: str, reasons: Sequence[str]) -> str:
-    lines = [f"Your work no longer fits with {_whose(rivals, target)}:", *(f"  {x}" for x in reasons[:4])]
-    return "\n".join([*lines, f"Run `{sync_command(rivals)}` and put that right, or undo it."])
+    lines = [f"Your work now conflicts with {_whose(rivals, target)}:", *(f"  {x}" for x in reasons[:4])]
+    return "\n".join([*lines, f"Run `{sync_command(rivals)}` and fix that, or undo it."])
 
 
 def reverted(work: Work) -> str:

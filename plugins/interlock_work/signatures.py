@@ -39,7 +39,7 @@ def _line(change: SignatureChange) -> str:
 def _tell(tx: Tx, reader: str, author: str, path: str, changes: Iterable[SignatureChange]) -> None:
     fresh = [change for change in changes if first_time(tx, reader, path, change.qualified, change.new)]
     if fresh:
-        more = [f"  and {len(fresh) - MOST_SHOWN} more"] * (len(fresh) > MOST_SHOWN)
+        more = [f"  and {len(fresh) - MOST_SHOWN} more"] if len(fresh) > MOST_SHOWN else []
         lines = [f"{author} changed {path}, which you rely on:", *map(_line, fresh[:MOST_SHOWN]), *more]
         listed = [{"name": s.qualified, "old_signature": s.old, "new_signature": s.new} for s in fresh[:50]]
         message = "\n".join(lines)

@@ -61,7 +61,7 @@ def _resumable(plan: SyncPlan) -> Iterator[None]:
     except (InterlockError, OSError) as error:
         message = f"the sync of {plan.agent} stopped halfway: {as_interlock_error(error).message}"
         hint = (
-            "Put that right, and run `interlock sync` to finish it."
+            "Fix that, and run `interlock sync` to finish it."
             f" The files as they were are at {backup_ref(plan.agent)}."
         )
         raise HalfSynced(message, hint=hint) from error

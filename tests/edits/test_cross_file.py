@@ -27,8 +27,8 @@ def test_whoever_causes_one_is_the_one_that_cannot_land(plane, ann, bob):
     assert list(obstacles(plane)) == ["ann"] and "sync --with bob" in obstacles(plane)["ann"]
     assert "sync --with bob" in plane.land(["ann"]).results[0].reason
     assert [each.name for each in plane.land(["ann", "bob"]).results if each.landed] == ["bob"]
-    assert "does not fit with main" in obstacles(plane)["ann"]
-    assert "no longer fits with main" in ann.news() and "does not fit with main" in obstacles(plane)["ann"]
+    assert "it conflicts with main" in obstacles(plane)["ann"]
+    assert "now conflicts with main" in ann.news() and "it conflicts with main" in obstacles(plane)["ann"]
     ann.sync()
     ann.write({"shelf.py": ann.text("shelf.py").replace("label", "caption")})
     assert obstacles(plane) == {}
@@ -37,10 +37,10 @@ def test_whoever_causes_one_is_the_one_that_cannot_land(plane, ann, bob):
 
 def test_news_of_one_is_taken_back_once_it_is_mended_and_told_again_if_it_returns(plane, ann, bob):
     rename(ann)
-    assert "no longer fits" in bob.write(CALLER).context
+    assert "now conflicts" in bob.write(CALLER).context
     bob.write({"shelf.py": None})
     assert ann.news() == ""
-    assert "no longer fits" in bob.write(CALLER).context
+    assert "now conflicts" in bob.write(CALLER).context
     bob.sync("ann")
     bob.write({"shelf.py": CALLER["shelf.py"].replace("label", "caption")})
     assert ann.news() == ""
@@ -55,7 +55,7 @@ def test_it_ends_when_the_other_side_gives_way_or_is_idle_for_a_week(plane, ann,
     lands(plane, "ann")
     cid, dot = Hand.start(plane, "cid"), Hand.start(plane, "dot")
     cid.write({"fees.py": "from cart import tax\n\nFEE = tax(5)\n"})
-    assert "no longer fits" in dot.shell({"cart.py": dot.text("cart.py").replace("tax", "levy")})
+    assert "now conflicts" in dot.shell({"cart.py": dot.text("cart.py").replace("tax", "levy")})
     later(100_000)
     assert plane.land(["dot"]).not_landed == ["dot"]
     later(7 * 24 * 3600)
@@ -67,7 +67,7 @@ def test_status_sees_one_that_no_hook_saw(plane, repo, ann, bob):
     write(bob.root, CALLER)
     assert overview(plane).order == (("ann",),) and "sync --with ann" in obstacles(plane)["bob"]
     commit(repo, {"cart.py": ann.text("cart.py")})
-    assert "does not fit with main" in obstacles(plane)["bob"]
+    assert "it conflicts with main" in obstacles(plane)["bob"]
 
 
 def test_a_signature_that_changes_back_and_forth_is_told_each_time(ann, bob):
@@ -111,7 +111,7 @@ def test_a_new_file_in_a_folder_that_another_has_moved_is_told_at_once(plane, re
     ann.shell({}, "mv", "old", "new")
     if landed:
         lands(plane, "ann")
-    assert "no longer fits" in bob.write({"old/b.txt": "b\n"}).context
+    assert "now conflicts" in bob.write({"old/b.txt": "b\n"}).context
 
 
 def test_a_new_file_where_the_target_has_made_a_folder_is_told_at_once(repo, ann):

@@ -45,7 +45,7 @@ def test_a_target_that_moves_elsewhere_costs_no_merge_of_trees(repo, ann):
         assert merges.call_count == 0
     commit(repo, {"cart.py": CART.replace("label(name)", "label(name, width)")})
     told = ann.write({"show.py": "from cart import label\n\nlabel('a')\n"}).context
-    assert "is now `label(name, width)`" in told and "no longer fits with main" in told
+    assert "is now `label(name, width)`" in told and "now conflicts with main" in told
 
 
 def test_landed_work_leaves_nothing_for_others_to_pay_for(plane, ann, bob, later):

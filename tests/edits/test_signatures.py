@@ -53,7 +53,7 @@ def test_a_signature_changed_on_the_target_reaches_readers_and_callers(repo, ann
     bob.write({"show.py": CALLER})
     commit(repo, {"cart.py": CART.replace("label(name)", "label(name, width)")})
     assert "main changed cart.py" in ann.news()
-    assert "no longer fits with main" in bob.news()
+    assert "now conflicts with main" in bob.news()
     assert ann.news() == bob.news() == ""
 
 

@@ -56,9 +56,8 @@ def _graph(graph: "Graph") -> str:
     states = {node.intent_id: node.state for node in graph.nodes}
     needs: dict[str, dict[str, None]] = {name: {} for name in states}
     for edge in graph.edges:
-        needs[edge.intent_id][edge.depends_on_intent_id + f" ({edge.status})" * (edge.status != "active")] = (
-            None
-        )
+        status = "" if edge.status == "active" else f" ({edge.status})"
+        needs[edge.intent_id][edge.depends_on_intent_id + status] = None
     rows = [(name, states[name], ", ".join(needs[name])) for name in graph.topological_order]
     return _columns(("INTENT", "STATE", "DEPENDS ON"), rows, "No intents.")
 

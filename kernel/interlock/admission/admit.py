@@ -106,7 +106,8 @@ def _admit(tx: Tx, lookups: Lookups, intent: ChangeIntent, reservations: Sequenc
         # Others may rely on finished work, and a stale intent still has its notices to answer.
         keeps = previous and previous.state in (State.STALE, State.COMPLETED)
         save(tx, previous, decision, previous.state if previous and keeps else State.BLOCKED)
-    event = f"intent_{'re' * bool(previous)}{'admitted' if decision.allowed else 'blocked'}"
+    outcome = "admitted" if decision.allowed else "blocked"
+    event = f"intent_re{outcome}" if previous else f"intent_{outcome}"
     log(tx, event, intent.intent_id, intent.owner, decision)
     return decision
 

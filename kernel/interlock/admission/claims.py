@@ -239,7 +239,7 @@ def _grants(tx: Tx, *term: str) -> list[Grant]:
 def _lines(grants: list[Grant]) -> str:
     return (
         "\n".join(
-            f"[{g.claim_type}] {g.identifier} -> {g.owner}{f' sig={g.signature}' * bool(g.signature)}"
+            f"[{g.claim_type}] {g.identifier} -> {g.owner}{f' sig={g.signature}' if g.signature else ''}"
             f" lease={g.lease_expires_at}"
             for g in grants
         )

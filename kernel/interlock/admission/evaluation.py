@@ -76,7 +76,7 @@ def _decision(intent: ChangeIntent, conflicts: list[Conflict], rejections: list[
     others = ", ".join(list(dict.fromkeys(c.existing_intent_id for c in conflicts if c.blocking))[:5])
     go_ahead = "Go ahead, within the constraints." if constraints else "Go ahead: nothing else overlaps."
     guidance = " ".join(rejections) or _NEXT_STEP.get(kind, go_ahead).format(others=others)
-    guidance += f" {unlisted} more overlaps, none more severe, are not listed." * (unlisted > 0)
+    guidance += f" {unlisted} more overlaps, none more severe, are not listed." if unlisted > 0 else ""
     return Decision(
         kind,
         not kind.blocks,

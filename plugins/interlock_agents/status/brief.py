@@ -10,8 +10,8 @@ MOST_ITEMS = 10  # overlaps, declared intents, and the caller's own files
 MOST_PARTS = 3  # each other agent's files, and the entries of any shorter list
 
 
-def _shorter(agent: AgentWork, met: set[str], most: int) -> AgentWork:
-    ranked = sorted(agent.files, key=lambda file: (not file.unadmitted, file.path not in met))
+def _shorter(agent: AgentWork, shared: set[str], most: int) -> AgentWork:
+    ranked = sorted(agent.files, key=lambda file: (not file.unadmitted, file.path not in shared))
     files = (
         attrs.evolve(file, symbols=file.symbols[:MOST_PARTS], unadmitted=clip(file.unadmitted, 120))
         for file in ranked[:most]
@@ -34,8 +34,10 @@ def abridge(status: Status, caller: str | None) -> Status:
     ranked = sorted(
         status.agents, key=lambda a: (a.name != caller, a.name not in near, not a.files, a.unread)
     )
-    met = {overlap.path for overlap in overlaps}
-    agents = [_shorter(a, met, MOST_ITEMS if a.name == caller else MOST_PARTS) for a in ranked[:MOST_AGENTS]]
+    shared = {overlap.path for overlap in overlaps}
+    agents = [
+        _shorter(a, shared, MOST_ITEMS if a.name == caller else MOST_PARTS) for a in ranked[:MOST_AGENTS]
+    ]
     declared = [
         attrs.evolve(each, scope=each.scope[:MOST_PARTS], waits_for=each.waits_for[:MOST_PARTS])
         for each in sorted(status.declared, key=lambda each: not each.waits_for)[:MOST_ITEMS]

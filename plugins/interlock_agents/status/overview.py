@@ -169,7 +169,7 @@ class _Forecast:
     def _reason(self, name: str, group: Group) -> str:
         stored, reading, work = self.stored[name], self.read[name], self.works.get(name)
         if reading.error or stored.report.state == State.STALE or work is None:
-            return reading.error or "its intent is stale" * (stored.report.state == State.STALE)
+            return reading.error or ("its intent is stale" if stored.report.state == State.STALE else "")
         others = self.before[name] = self._others(name, group)
         try:
             self.found[name] = found = obstacles(work, others, merges=self.merges(work.bases.tip))

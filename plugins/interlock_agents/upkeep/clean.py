@@ -157,7 +157,7 @@ class _Cleaner:
         if not (agent.started or self.named):
             return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
         if not self.ignored and (data := ignored_data(worktree, agent, rest().ignored, self.included())):
-            again = f"{command}{' --drop' * self.drop} --ignored"
+            again = f"{command}{' --drop' if self.drop else ''} --ignored"
             return f"it holds ignored data: {listing(data)}. `{again}` deletes it."
         return None
 
@@ -196,7 +196,9 @@ class _Cleaner:
         saved = commits[0]
         if commits[1:]:
             saved = commit_tree(self.main, self.main.tree(saved), commits, f"Work of {agent.name}")
-        names = (interlock_ref("dropped", agent.name + f"-{n}" * (n > 1)) for n in itertools.count(1))
+        names = (
+            interlock_ref("dropped", f"{agent.name}-{n}" if n > 1 else agent.name) for n in itertools.count(1)
+        )
         ref = next(name for name in names if self.main.resolve(name) in (None, saved))
         set_ref(self.main, ref, saved)
         return ref

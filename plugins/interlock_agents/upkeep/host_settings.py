@@ -213,7 +213,7 @@ def _with_server(text: str, path: Path, entry: Any) -> str:
         return text.replace(old, new) if new else text.replace("\n" + old, "").replace(old, "")
     if not old:
         with suppress(tomllib.TOMLDecodeError):  # `mcp_servers` is an inline table
-            tomllib.loads(longer := text + "\n" * bool(text) + new)
+            tomllib.loads(longer := f"{text}\n{new}" if text else new)
             return longer
     if entry:
         servers[SERVER] = entry

@@ -155,7 +155,8 @@ def _install_post_checkout(main: Repo, changed: list[Path], notes: list[str]) ->
     if inside and not hook.path.exists():
         equip.exclude(drafts := Drafts(), main, add=[name])
         drafts.save()
-    changed += [hook.path] * hook.install()
+    if hook.install():
+        changed.append(hook.path)
 
 
 def _equip_all(main: Repo, notes: list[str]) -> None:
@@ -226,7 +227,7 @@ def _uninstall_view(result: Uninstalled) -> str:
         return "Nothing of Interlock's was installed."
     kept = "The store, .interlock.toml and all worktrees are kept."
     count = len(result.worktrees)
-    places = result.changed + [counted(count, "worktree")] * bool(count)
+    places = [*result.changed, counted(count, "worktree")] if count else result.changed
     return "\n".join(["Removed Interlock from:", *(f"  {place}" for place in places), kept])
 
 
@@ -263,7 +264,8 @@ def uninstall(
             hooks.append(GitHook(main, POST_CHECKOUT))
         for hook in hooks:
             path = hook.installed_at or hook.path
-            changed += [path] * hook.remove()
+            if hook.remove():
+                changed.append(path)
             names += _relative(main, [path])
         equip.exclude(drafts := Drafts(), main, drop=names)
         drafts.save()
@@ -272,7 +274,8 @@ def uninstall(
         drop_scratch(main)
         before = (git_config := main.common_dir / "config").read_bytes()
         merge_driver(plane, remove=True)
-        changed += [git_config] * (git_config.read_bytes() != before)
+        if git_config.read_bytes() != before:
+            changed.append(git_config)
     worktree_of = {worktree.root / name: str(worktree.root) for worktree in linked for name in names}
     in_main = [path for path in changed if path not in worktree_of]
     return Uninstalled(

@@ -78,7 +78,7 @@ class JsonText:
         tail = self.text[comma + len(between) : closing] if items else "\n" + outer
         if between and not new.startswith("\n"):
             new = "\n" + new
-        self._set(self.text[:comma] + "," * bool(items) + between + new + tail + self.text[closing:])
+        self._set(self.text[:comma] + ("," if items else "") + between + new + tail + self.text[closing:])
 
     def remove(self, address: Address) -> None:
         opening, items, closing = self._container(address[:-1])

@@ -2,7 +2,6 @@
 
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.footprints import Footprint, footprint
-from interlock_merge.checks.lockfiles import lockfile_command
 from interlock_merge.checks.run import check_changes, check_file
 
-__all__ = ["Conflict", "Footprint", "check_changes", "check_file", "footprint", "lockfile_command"]
+__all__ = ["Conflict", "Footprint", "check_changes", "check_file", "footprint"]

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.duplicates import duplicates
-from interlock_merge.checks.lockfiles import lockfile_command, unregenerated
 from interlock_merge.checks.migrations import clashing_migrations
 from interlock_merge.checks.uses import broken_uses
 from interlock_merge.checks.versions import Ancestor, Contents, Merge, Side, Version
@@ -48,32 +47,14 @@ def check_changes(
     right: Contents,
     *,
     names: tuple[str, str] = ("left", "right"),
-    merged: Contents | None = None,
 ) -> list[Conflict]:
     """Check two sets of changed files against each other. None stands for a deleted file.
 
-    `merged` may give the merged text of files that both changed. A file whose text conflicts is left out.
+    A file whose text conflicts is left out.
     """
-    from interlock_merge.files import merge_file
-    from interlock_merge.results import Tier
+    from interlock_merge.trees import TreeMerger  # which imports this module
 
-    ancestor = Ancestor(plane, base_commit)
-    ours, theirs, result, refusals = dict(left), dict(right), {**left, **right}, []
-    for path in sorted(left.keys() & right.keys()):
-        one, other = left[path], right[path]
-        if one == other or lockfile_command(plane, path):
-            continue
-        if refusal := unregenerated(plane, path, names):
-            refusals.append(refusal)
-        elif merged and path in merged:
-            result[path] = merged[path]
-        else:
-            text = None
-            if one is not None and other is not None:
-                text = merge_file(plane, path, ancestor.read(path) or b"", one, other, names=names)
-            if text is None or text.tier is Tier.CONFLICT:
-                del ours[path], theirs[path], result[path]
-            else:
-                result[path] = text.content
-    sides = Side(names[0], Version(ancestor, ours)), Side(names[1], Version(ancestor, theirs))
-    return refusals + check_merge(Merge(Version(ancestor, {}), *sides, Version(ancestor, result)))
+    merger = TreeMerger(plane)
+    base = merger.repo.commit(base_commit)
+    merged = merger.merge(base, merger.overlay(base, left), merger.overlay(base, right), names)
+    return [conflict for conflict in merged.conflicts if conflict.kind not in ("text", "tree")]
