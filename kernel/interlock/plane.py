@@ -167,6 +167,11 @@ class Plane:
         found: Extractor | None = self.host.hook.interlock_extractor(path=path)
         return found
 
+    def is_code(self, path: str) -> bool:
+        """Whether a file is in a programming language. A data file has keys and headings, but no symbols."""
+        extractor = self.extractor(path)
+        return extractor is not None and bool(extractor.names.family)
+
     @property
     def resolver(self) -> "SemanticResolver | None":
         return self.load_lexicon()[0]

@@ -27,8 +27,8 @@ from interlock_git.worktrees import (
     Worktree,
     add_worktree,
     copy_included,
-    ignored_files,
     list_worktrees,
+    not_in_snapshot,
     remove_worktree,
 )
 from interlock_land.settings import land_settings
@@ -247,7 +247,7 @@ def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbo
             timeout = land_settings(plane).timeout
             outcome = sandbox.run(plane, command, worktree.root, timeout=timeout, trusted=True)
     if copied or equipped or outcome:
-        provided = tuple(ignored_files(worktree))
+        provided = tuple(not_in_snapshot(worktree).ignored)
         with plane.write() as tx:
             if agent := AGENTS.get(tx, name):
                 AGENTS.put(tx, attrs.evolve(agent, provided=provided, provided_at=time.time()))

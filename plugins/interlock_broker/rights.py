@@ -18,6 +18,7 @@ from interlock_broker.protocol import BrokerError
 from interlock_verify.changes import FileChange
 from interlock_verify.permitted import scope_findings
 from interlock_verify.scope import WRITES, Scope, reservations_of
+from interlock_work.enrolment import blocking_reasons
 
 _AMEND = "Amend the intent to add it; the broker carries on."
 
@@ -192,7 +193,7 @@ class Rights:
             else:
                 decision = expand(self.plane, name, partial(_with_committed, reservation.operation))
             if not decision.allowed:
-                reasons = " ".join(conflict.reason for conflict in decision.conflicts if conflict.blocking)
+                reasons = " ".join(blocking_reasons(decision))
                 raise OutOfScope(
                     f"the contingent {path} cannot be promoted. {reasons}", hint=decision.guidance
                 )

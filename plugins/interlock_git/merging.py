@@ -28,30 +28,24 @@ class Message:
 
 @attrs.frozen
 class TreeMerge:
-    tree: str  # holds conflict markers unless `clean`
-    clean: bool  # some conflicts, such as a renamed directory's, leave no file unmerged
+    tree: str  # with markers in the files whose text conflicts
     unmerged: tuple[Unmerged, ...]
-    messages: tuple[Message, ...]
+    messages: tuple[Message, ...]  # some conflicts, such as a renamed directory's, leave no file unmerged
 
 
-def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) -> TreeMerge:
-    """Merge two commits from their common ancestors; or, given `base`, any two trees or commits from that."""
-    if base is not None:
-        # Git 2.39 takes no explicit base, so we give it a history that has this one.
-        root = commit_tree(repo, f"{base}^{{tree}}", [], "base", fixed=True)
-        ours, theirs = (
-            commit_tree(repo, f"{side}^{{tree}}", [root], "side", fixed=True) for side in (ours, theirs)
-        )
+def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str) -> TreeMerge:
+    """Merge two trees or commits from `base`."""
+    # Git 2.39 takes no explicit base, so we give it a history that has this one.
+    root = commit_tree(repo, f"{base}^{{tree}}", [], "base", fixed=True)
+    ours, theirs = (
+        commit_tree(repo, f"{side}^{{tree}}", [root], "side", fixed=True) for side in (ours, theirs)
+    )
     # Merge drivers are chosen by the attributes in the main checkout, never by the work being merged.
     command = ("merge-tree", "--write-tree", "-z", "--messages", "--end-of-options", ours, theirs)
     # Our own driver, if it is the default, would only repeat what the caller does next.
     done = repo.main.run(*command, config=["merge.default=text"], ok=(0, 1, 128, 129))
     if done.returncode > 1 or not done.stdout:
-        hint = (
-            "Run `git fetch --unshallow`."
-            if repo.shallow
-            else "Merging needs git 2.39 and a common ancestor."
-        )
+        hint = "Merging needs git 2.39 or later."
         raise GitError(f"git cannot merge {theirs[:12]} into {ours[:12]}: {error_text(done)}", hint=hint)
     fields = iter(split_nul(done.stdout))
     tree = next(fields)
@@ -65,4 +59,4 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str | None = None) 
         paths = tuple(itertools.islice(fields, int(count)))
         messages.append(Message(next(fields), paths, next(fields).strip()))
     unmerged = (Unmerged(path, *map(by_stage.get, "123")) for path, by_stage in stages.items())
-    return TreeMerge(tree, done.returncode == 0, tuple(unmerged), tuple(messages))
+    return TreeMerge(tree, tuple(unmerged), tuple(messages))

@@ -38,7 +38,6 @@ def merge_lines(
     *,
     labels: tuple[str, str, str] = ("left", "base", "right"),
     marker_size: int = 7,
-    diff3: bool = False,
 ) -> LineMerge:
     """Git's line merge. Binary files that both sides changed are one conflict, whose text is `left`."""
     if right in (base, left):
@@ -48,12 +47,12 @@ def merge_lines(
     if any(map(is_binary, (base, left, right))):
         return LineMerge(left, 1)
     options = [f"--marker-size={marker_size}", *(word for label in labels for word in ("-L", label))]
-    style = f"merge.conflictStyle={'diff3' if diff3 else 'merge'}"
+    config = ["merge.conflictStyle=merge"]
     versions = {"left": left, "base": base, "right": right}
     with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
         for name, content in versions.items():
             Path(folder, name).write_bytes(content)
-        done = run(Path(folder), "merge-file", "-p", *options, *versions, config=[style], ok=range(128))
+        done = run(Path(folder), "merge-file", "-p", *options, *versions, config=config, ok=range(128))
     return LineMerge(done.stdout, done.returncode)
 
 

@@ -75,10 +75,6 @@ def not_in_snapshot(repo: Repo) -> NotInSnapshot:
     )
 
 
-def ignored_files(repo: Repo) -> list[str]:
-    return not_in_snapshot(repo).ignored
-
-
 def included_files(repo: Repo) -> list[str]:
     """The main checkout's ignored files that its `.worktreeinclude` names."""
     main = repo.main

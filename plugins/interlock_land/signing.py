@@ -92,15 +92,6 @@ def read(path: Path) -> bytes:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}", hint="Check the path.") from error
 
 
-def _new_key_pair() -> tuple[str, str, str]:
-    """The private and public keys as PEM, and the public key's digest."""
-    from nacl.signing import SigningKey
-
-    key = SigningKey.generate()
-    public = bytes(key.verify_key)
-    return _pem("PRIVATE", bytes(key)), _pem("PUBLIC", public), sha256(public)
-
-
 def _ed25519_holds(payload: bytes, signature: Signature, pem: bytes, source: str) -> bool:
     from nacl.exceptions import BadSignatureError
     from nacl.signing import SigningKey, VerifyKey
@@ -157,6 +148,8 @@ def keygen(
     ] = None,
 ) -> KeyPair:
     """Make an Ed25519 key pair for signing evidence. No file is ever overwritten."""
+    from nacl.signing import SigningKey
+
     private = (plane.cwd / (path or key_folder() / "signing.pem")).resolve()
     public = private.with_suffix(".pub.pem")
     repo = discover(private.parent) if path else None
@@ -169,9 +162,10 @@ def keygen(
         raise InvalidInput(f"a key at {private} would be committed or landed with the work", hint=hint)
     if taken := next(filter(os.path.lexists, (private, public)), None):
         raise InvalidInput(f"{taken} already exists", hint="Give the path of a new file.")
-    private_pem, public_pem, fingerprint = _new_key_pair()
+    key = SigningKey.generate()
+    private_pem, public_pem = _pem("PRIVATE", bytes(key)), _pem("PUBLIC", bytes(key.verify_key))
     private.parent.mkdir(parents=True, exist_ok=True)
     for file, text, mode in ((private, private_pem, 0o600), (public, public_pem, 0o644)):
         file.touch(mode, exist_ok=False)
         file.write_text(text)
-    return KeyPair(str(private), str(public), fingerprint)
+    return KeyPair(str(private), str(public), sha256(bytes(key.verify_key)))

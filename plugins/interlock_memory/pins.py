@@ -13,7 +13,7 @@ from interlock.errors import InvalidInput, NotFound, nearest
 from interlock.model import globs
 from interlock.model.intent import Kind, Resource
 from interlock.model.symbols import matching
-from interlock.paths import normalize_path, path_key
+from interlock.paths import normalize_path, path_key, root_of
 from interlock.plane import Plane
 from interlock.store import Tx
 from interlock.syntax import Definition
@@ -109,7 +109,7 @@ class FileVersion:
 
 def on_disk(plane: Plane, path: str) -> FileVersion:
     """Reads at most one byte more than can be pinned."""
-    file = (plane.repository.root if plane.repository else plane.cwd) / path
+    file = root_of(plane) / path
     if not file.is_file():
         return FileVersion(plane, path, None)
     with file.open("rb") as opened:
@@ -161,7 +161,7 @@ def resolve(plane: Plane, text: str) -> Pin:
         return _pin(plane, path, None)
     head = plane.repository and plane.repository.resolve("HEAD")
     files = plane.repository.mentioning(head, [name.rpartition(".")[2]]) if plane.repository and head else []
-    code = [file for file in files if (reader := plane.extractor(file)) and reader.names.family]
+    code = [file for file in files if plane.is_code(file)]
     hint = "Give a path from the repository's root, or path::symbol."
     if len(code) > MAX_CANDIDATES:
         raise InvalidInput(f"{name!r} appears in {len(code)} files", hint=hint)

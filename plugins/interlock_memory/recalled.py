@@ -12,8 +12,8 @@ from interlock_memory.storage import SHORT_ID, Memory, Scope, Type
 from interlock_memory.text import origin, quoted
 
 
-def _optional(default: Any = None) -> Any:
-    return attrs.field(default=default, metadata=OMIT_DEFAULT)
+def _optional() -> Any:
+    return attrs.field(default=None, metadata=OMIT_DEFAULT)
 
 
 @attrs.frozen(kw_only=True)

@@ -132,7 +132,7 @@ def signal(
         warning = (
             "" if _has_reader(tx, sent) else f" No agent {recipient!r} is known yet; it is kept for one."
         )
-    return Sent(sent.id, sequence, f"Sent{', with secrets masked' * (content != typed)}.{warning}")
+    return Sent(sent.id, sequence, f"Sent{', with secrets masked' if content != typed else ''}.{warning}")
 
 
 @operation(

@@ -73,7 +73,7 @@ class Written:
     for_agents=True,
     text=True,
     view=lambda done: (
-        f"Wrote version {done.version} of {done.key}{', with secrets masked' * done.secrets_masked}."
+        f"Wrote version {done.version} of {done.key}{', with secrets masked' if done.secrets_masked else ''}."
     ),
 )
 def write_whiteboard(

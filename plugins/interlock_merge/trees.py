@@ -177,7 +177,7 @@ class _Merge:
             self._shared = self._shared_after_renames()
         else:
             self._deltas = [list(each.values()) for each in changes]
-            self._by_git = TreeMerge("", True, (), ())
+            self._by_git = TreeMerge("", (), ())
             files = {**sides[0].files, **{path: delta.new for path, delta in right.items()}}
             self._start = Overlay(sides[0].start, files)
 

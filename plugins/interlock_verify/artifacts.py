@@ -23,11 +23,6 @@ if TYPE_CHECKING:
 _DOCUMENTS = (".md", ".markdown", ".mdx", ".rst", ".txt")
 
 
-def is_code(plane: Plane, path: str) -> bool:
-    extractor = plane.extractor(path)
-    return bool(extractor and extractor.names.family)
-
-
 def module_of(path: str) -> str:
     return re.sub(r"^(src|lib)/|(/__init__)?\.\w+$", "", path).replace("/", ".")
 
@@ -79,7 +74,7 @@ def code_artifacts(
     A preserved one that was removed is listed with no signature.
     """
     change = diff.change
-    if not is_code(plane, change.path):
+    if not plane.is_code(change.path):
         return
     before: dict[str, list[str | None]] = {}
     old, new, renamed = (outline.definitions for outline in diff.outlines)

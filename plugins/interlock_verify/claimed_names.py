@@ -17,7 +17,7 @@ from interlock.operations import Param, operation
 from interlock.paths import normalize_path
 from interlock.plane import Plane
 from interlock.store import Tx
-from interlock_verify.artifacts import concept_of, is_code
+from interlock_verify.artifacts import concept_of
 from interlock_verify.changes import outline_of
 
 
@@ -43,7 +43,7 @@ def _defined(plane: Plane, file: Path) -> Iterator[tuple[str, Resource]]:
         path = normalize_path(plane, str((plane.cwd / file).absolute()))
     except InvalidInput:  # a draft outside the repository
         path = file.name
-    for found in outline_of(plane, path, source).definitions if is_code(plane, path) else ():
+    for found in outline_of(plane, path, source).definitions if plane.is_code(path) else ():
         if found.public:
             concept = concept_of(plane, found.name)
             for name in dict.fromkeys((found.qualified, found.name)):

@@ -66,18 +66,17 @@ def collect(
     intent: ChangeIntent,
     snapshot: Snapshot,
     *,
-    base: str | None = None,
+    base: str,
     accesses: Sequence[Observed] = (),
     metadata: Mapping[str, Any] | None = None,
     skip_saved_manifests: bool = False,
 ) -> Manifest:
-    """What a snapshot changes from the commit `base`, by default the intent's pinned one.
+    """What a snapshot changes from the commit `base`.
 
     With `skip_saved_manifests`, a manifest saved in the worktree is noted, and is not part of the work.
     """
     plane = with_lexicon(plane, intent)
-    pinned = base if base and base == intent.base_commit else pinned_base(repo, intent)
-    base = base or pinned
+    pinned = base if base == intent.base_commit else pinned_base(repo, intent)
     contracts = preserved_contracts(plane, intent)
     declared = {name_key(op.resource.location[1].rpartition(".")[2]) for op in intent.operations}
     preserved = {name_key(contract.name) for contract in contracts}

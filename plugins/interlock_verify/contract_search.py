@@ -10,7 +10,7 @@ from interlock.model.intent import Kind, name_key
 from interlock.plane import Plane
 from interlock.tables import Table
 from interlock_git.repo import Repo
-from interlock_verify.artifacts import artifact, is_code, module_of
+from interlock_verify.artifacts import artifact, module_of
 from interlock_verify.changes import outline_of
 from interlock_verify.contracts import Contract, Functions
 from interlock_verify.model import Artifact
@@ -80,7 +80,7 @@ def _search(
     mismatches, read = [], set[str]()
     for files in _files_to_try(repo, commit, contract, last):
         unread = (path for path in dict.fromkeys(files) if path not in read and path not in changed)
-        paths = [path for path in unread if globs.covers(contract.path or "*", path) and is_code(plane, path)]
+        paths = [path for path in unread if globs.covers(contract.path or "*", path) and plane.is_code(path)]
         read.update(paths)
         for found in _definitions_of(plane, repo, commit, contract, paths):
             if not contract.fits(plane, found.path, found.signature):

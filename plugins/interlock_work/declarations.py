@@ -24,7 +24,7 @@ from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
 from interlock_work.footprints import own_edits
 from interlock_work.scopes import for_kernel
-from interlock_work.tables import LAST_CHECKS, VERSIONS, Bases, Version
+from interlock_work.tables import LAST_CHECKS, VERSIONS, Bases
 from interlock_work.work import Work, is_dormant, read_work, recorded
 
 
@@ -45,7 +45,7 @@ class _Declaration:
             rows, now = VERSIONS.get_many(tx, [(agent.name, path) for path in paths]), tx.now()
             if is_dormant(tx, fetch(tx, agent.name)):
                 return []
-        if (work := self._work(agent, rows)) is None:
+        if (work := self._work(agent)) is None:
             return []
         work = work.with_files({r.path: r.latest for r in rows if r.pending and r.pending.until > now})
         unadmitted, base = {row.path for row in rows if row.problem}, work.bases.own_base
@@ -57,7 +57,7 @@ class _Declaration:
     def _is_partly(self, path: str) -> bool:
         return any(globs.covers(key, path_key(self.plane, path)) for key in self.partly)
 
-    def _work(self, agent: Agent, rows: Sequence[Version]) -> Work | None:
+    def _work(self, agent: Agent) -> Work | None:
         """Only the files that the patterns can reach are read, unless history has to be looked at again."""
         plane, repo = self.plane, repo_of(self.plane)
         with plane.read() as tx:

@@ -110,9 +110,8 @@ def test_tree_merge_reports_stages_and_takes_an_explicit_base(repo):
     ours = commit(repo, {"a": "2\n"})
     git(repo, "checkout", "-q", base)
     theirs = commit(repo, {"a": "3\n", "b": "new\n"})
-    merge = merge_trees(found, ours, theirs)
+    merge = merge_trees(found, ours, theirs, base=base)
     (file,) = merge.unmerged
-    assert not merge.clean
     assert [found.blobs([s.oid])[s.oid] for s in (file.base, file.ours, file.theirs)] == [
         b"1\n",
         b"2\n",
@@ -120,7 +119,7 @@ def test_tree_merge_reports_stages_and_takes_an_explicit_base(repo):
     ]
     assert ("CONFLICT (contents)", ("a",)) in [(message.kind, message.paths) for message in merge.messages]
     again = merge_trees(found, ours, found.tree(theirs), base=ours)
-    assert (again.clean, again.tree) == (True, found.tree(theirs))
+    assert (again.unmerged, again.tree) == ((), found.tree(theirs))
 
 
 def test_a_ref_moves_only_from_the_expected_commit(repo):

@@ -62,7 +62,7 @@ class _Locator:
             outer = {name.split(".")[-2] for name in self.to_search}  # a class, or the file's own module
             near = set(self._mentioning(outer))
             files = [file for file in files if file in near or any(word in file for word in outer)]
-        files = [f for f in files if self._is_code(f) or any(globs.covers(p, f) for p in self.patterns)]
+        files = [f for f in files if self.plane.is_code(f) or any(globs.covers(p, f) for p in self.patterns)]
         if len(files) > MAX_SEARCHED + len(self.to_search):
             message = (
                 f"{len(files):,} files mention {', '.join(sorted(self.to_search)[:3])}: too many to search"
@@ -108,7 +108,7 @@ class _Locator:
             paths = [f for f in self._files(name) if globs.covers(path, f)] if globs.is_glob(path) else [path]
             real = [with_link_target(self.plane, each)[-1] for each in paths]
             return self._defined(real, name) or [self._place(path, name)]
-        found = self._defined([file for file in self._files(name) if self._is_code(file)], name)
+        found = self._defined([file for file in self._files(name) if self.plane.is_code(file)], name)
         if operation.access is Access.READ or not self.own:
             return found
         # An intent that also lists its files means the definition in those, or one in a file that it adds.
@@ -118,11 +118,6 @@ class _Locator:
         if resource.kind is Kind.CONTRACT and (new or not found):
             return [self._place(own, name) for own in new or self.own]
         return found
-
-    def _is_code(self, path: str) -> bool:
-        """A bare name is not looked for among the keys and headings of data files."""
-        extractor = self.plane.extractor(path)
-        return extractor is not None and bool(extractor.names.family)
 
 
 def reservations_for(plane: Plane, intent: ChangeIntent, *, any_base: bool = False) -> list[Reservation]:
