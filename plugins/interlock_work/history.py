@@ -346,7 +346,10 @@ class _BasesFinder:
     def _reverts(self) -> tuple[tuple[str, ...], str]:
         reverts, reverted_by = [], ""
         for each in (*self.known, *self.found):
-            if each.borrowed or not self.repo.has_object(each.before) or not (by := self._reverted_by(each)):
+            if each.borrowed or not self.repo.has_object(each.before):
+                continue
+            if not (by := self._reverted_by(each, self._log_from(each.commit))):
+                reverted_by = self._merged_revert(each) or reverted_by
                 continue
             if not any(self.repo.is_ancestor(each.after, parent) for parent in self.parents):
                 continue
@@ -357,9 +360,16 @@ class _BasesFinder:
             reverted_by = reverted_by if undone_here_too else by
         return tuple(reverts), reverted_by
 
-    def _reverted_by(self, landed: Landed) -> str | None:
+    def _merged_revert(self, landed: Landed) -> str | None:
+        """A revert that the branch has merged while the files kept the work, as they do in a sync."""
+        kept = has_change(self.plane, self.tree, landed.before, landed.after)
+        if kept and has_change(self.plane, self.tip, landed.after, landed.before):
+            return self._reverted_by(landed, changed_paths(self.repo, landed.commit, self.tip))
+        return None
+
+    def _reverted_by(self, landed: Landed, log: Log) -> str | None:
         """The commit that took a landing out, unless a later one put it back."""
-        log, change, by = self._log_from(landed.commit), (landed.after, landed.before), None
+        change, by = (landed.after, landed.before), None
         if log and log[0][0] == landed.commit:  # as `git merge -s ours` does, it may have left the change out
             log = [(landed.commit, frozenset(changes_between(self.repo, *change))), *log[1:]]
         while (position := first_with_change(self.plane, log, *change)) is not None:

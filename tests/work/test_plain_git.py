@@ -142,8 +142,10 @@ def test_sync_after_a_revert_keeps_the_work(plane, repo, ann, before, route, und
     assert ann.sync().synced and ann.text("later.txt")
     assert "RATE = 21" in ann.text("cart.py") and ann.text("feature.py")
     assert own_paths(plane, "ann") == ["cart.py", "feature.py"]
+    assert status_of(plane, "ann").reverted_by or undo is routes.reset  # which leaves no trace
     lands(plane, "ann")
     assert "RATE = 21" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
+    assert not status_of(plane, "ann").reverted_by
 
 
 @each_route
