@@ -182,12 +182,12 @@ class _BasesFinder:
             return ()
         fork = merge_base(self.plane, [self.tip], commits)
         superseded = [each.after for each in copies if self.repo.is_ancestor(each.commit, fork)]
+        # A commit that has the fork, and was squashed later, is the base by itself.
+        later = {each.after for each in copies}.difference(superseded) & self._unlanded(*commits)
+        if not superseded or any(self.repo.is_ancestor(fork, each) for each in later):
+            return ()
         parents = self.repo.independent([fork, *superseded])
-        return (
-            (commit_tree(self.repo, self.repo.tree(fork), parents, "Graft", fixed=True),)
-            if superseded
-            else ()
-        )
+        return (commit_tree(self.repo, self.repo.tree(fork), parents, "Graft", fixed=True),)
 
     def _base_of(self, *commits: str) -> str:
         grafts = self._grafts(*commits)

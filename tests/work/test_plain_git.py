@@ -149,6 +149,15 @@ def test_sync_after_a_revert_keeps_the_work(plane, repo, ann, before, route, und
 
 
 @each_route
+def test_reverted_work_that_is_synced_and_squashed_again_has_landed(plane, repo, ann, before, route):
+    route(repo, ann)
+    routes.revert(repo, before)
+    assert ann.sync().synced
+    routes.squash(repo, ann)
+    assert status_of(plane, "ann").activity == "landed" and own_paths(plane, "ann") == []
+
+
+@each_route
 def test_work_whose_revert_is_reverted_has_landed(plane, repo, ann, before, route):
     route(repo, ann)
     landed = git(repo, "rev-parse", "main")
