@@ -127,6 +127,14 @@ def dependants(tx: Tx, name: str) -> list[Agent]:
     return AGENTS.find(tx, "producer", name)
 
 
+def all_dependants(tx: Tx, name: str) -> set[str]:
+    """Who has borrowed this agent's work, directly or through another."""
+    found = [name]
+    for producer in found:
+        found += [each.name for each in dependants(tx, producer) if each.name not in found]
+    return set(found[1:])
+
+
 def with_producers(tx: Tx, names: Sequence[str]) -> Iterator[Agent]:
     """These agents, and all whose work they have borrowed, directly or through another."""
     met, waiting = set(names), list(dict.fromkeys(names))

@@ -38,8 +38,8 @@ from interlock_work.agents import (
     Agent,
     Landed,
     agent_lock,
+    all_dependants,
     clone_id,
-    dependants,
     local_worktree,
     worktree_of,
 )
@@ -301,7 +301,7 @@ def _as_on_disk(
 def _check_dependants(work: Work, paths: Collection[str]) -> None:
     """A producer's edit wins, so it is those who borrowed its work that may no longer merge."""
     with work.plane.read() as tx:
-        names = [each.name for each in dependants(tx, work.name) if each.name not in work.bases.holds]
+        names = sorted(all_dependants(tx, work.name) - work.bases.holds.keys())
         found = recorded(tx, work.repo, names, work.agent.target) if names and paths else {}
     for each in (found[name] for name in names if name in found):
         if shared := [path for path in paths if path in each.versions and not each.versions[path].problem]:

@@ -207,8 +207,8 @@ class _Sync:
     def _take_in(self, mine: Result) -> Result:
         work, involved = self.work, _involved(self.work.plane, self.work.agent, self.take)
         named = [self._producer(involved[name]) for name in self.take]
-        # A producer whose work has all landed has nothing to lend, and the target has its work.
-        landed = [each for each in named if self.producers[each.name][1].has_landed]
+        # The target stands in for a producer with no work left, unless that took back what it had lent.
+        landed = [n for n in named if self.producers[n.name][1].has_landed and n.name not in work.bases.holds]
         # After a squash or a revert, git's own merge base is right only once the target is merged.
         needs_target = any(each.bases.theirs[1:] for each in self._works())
         first = [self._target()] * (needs_target or bool(landed) or not named)
