@@ -4,7 +4,7 @@ The hook asks `obstacles` of one edit, `status` of each agent, and `land` before
 """
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from functools import cache, partial
@@ -209,9 +209,22 @@ class Merges:
         return stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.plane.settings.test))
 
     def conflicts(self, work: Work, others: Sequence[Work]) -> list[Obstacle]:
-        return _ConflictSearch(
-            self, attrs.evolve(work, unadmitted=frozenset()) if work.unadmitted else work, others
-        ).run()
+        """An agent whose file is not admitted is left out for that file, and so are its commits.
+
+        If ann's `x = 2` conflicts with cid's and bob has borrowed it, bob's file conflicts with cid's too.
+        """
+        work = attrs.evolve(work, unadmitted=frozenset()) if work.unadmitted else work
+        producers = {name for each in (work, *others) for name in each.bases.holds}
+        left_out: dict[str, frozenset[str]] = defaultdict(frozenset)  # by path
+        for other in (each for each in others if each.bases.holds or each.name in producers):
+            for path in other.unadmitted & work.files.keys():
+                left_out[path] |= {other.name}
+        return [
+            found
+            for names in dict.fromkeys([frozenset(), *left_out.values()])
+            for found in _ConflictSearch(self, work, others, names).run()
+            if left_out[found.path] == names
+        ]
 
     def is_partly_there(self, before: tuple[Work, ...], work: Work, path: str) -> bool:
         """Whether the target, with the work `before`, has made part of this work's change to a file too."""
@@ -237,12 +250,12 @@ def _own_only(work: Work) -> Work:
 class _ConflictSearch:
     """Finds one agent's conflicts, and the agent that each is with."""
 
-    def __init__(self, merges: Merges, work: Work, others: Sequence[Work]) -> None:
+    def __init__(self, merges: Merges, work: Work, others: Sequence[Work], left_out: Collection[str]) -> None:
         self.merges, self.work = merges, work
         holds = {each.name: each.bases.holds for each in (*others, work)}
         self.needs = {name: reachable(holds, name) - {name} for name in holds}
         # A producer's edit wins over its dependants, so they are left out.
-        kept = [each for each in others if work.name not in self._producers(each.name)]
+        kept = [o for o in others if o.name not in left_out and work.name not in self._producers(o.name)]
         # What one has borrowed from a producer that was dropped will be backed out.
         kept = [each if each.bases.holds.keys() <= holds.keys() else _own_only(each) for each in kept]
         # The least recently changed go first, so that their merges stay the same and come from the cache.
@@ -274,17 +287,12 @@ class _ConflictSearch:
         if rest := [each for each in self.others if each not in producers]:
             self._blame(merges.after(self.others, work), rest, alone=False)
         # In a ring the others have this work too, so after them it would seem to change nothing.
-        if (
-            outside := [each for each in self.others if work.name not in self.needs[each.name]]
-        ) != self.others:
+        outside = [each for each in self.others if work.name not in self.needs[each.name]]
+        if outside != self.others:
             self._blame(merges.after(outside, work), [each for each in rest if each in outside], alone=False)
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
-        # Where a producer's own file does not merge, that is for the producer to fix first.
-        held = self.needs[work.name]
-        unfixed = {path for each in self.others if each.name in held for path in each.unadmitted}
-        found = (each for at_spot in self.found.values() for each in at_spot)
-        return [each for each in found if each.path not in unfixed or held.isdisjoint(each.rivals)]
+        return [each for at_spot in self.found.values() for each in at_spot]
 
     def _blame(self, found: Sequence[Obstacle], suspects: Sequence[Work], *, alone: bool) -> None:
         """Put each conflict down to the first suspect with whom it arises, or else to them all."""
