@@ -221,9 +221,9 @@ class Repo:
         request = "".join(f"{name}\n" for name in (*commits, f"^{tip}")).encode()
         return set(commits).difference(self.run("rev-list", "--stdin", stdin=request).stdout.decode().split())
 
-    def commit_dates(self, commits: Iterable[str]) -> dict[str, int]:
-        lines = self.text("rev-list", "--no-walk", "--timestamp", *commits, "--").splitlines()
-        return {commit: int(date) for date, commit in map(str.split, lines)}
+    def oldest_first(self, commits: Iterable[str]) -> list[str]:
+        """By commit date. The result does not depend on the order given, even where dates are equal."""
+        return self.text("rev-list", "--no-walk=sorted", *sorted(commits), "--").split()[::-1]
 
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""
@@ -232,9 +232,6 @@ class Repo:
         distinct = [commit for commit in given if commit not in below]
         tips = self._history(("merge-base", "--independent"), distinct) if distinct[1:] else distinct
         return [commit for commit in distinct if commit in tips]
-
-    def related(self, one: str, other: str) -> bool:
-        return self.run("merge-base", "--end-of-options", one, other, ok=(0, 1, 128)).returncode == 0
 
     def read(self, commit: str, path: str) -> bytes | None:
         name = f"{commit}:{path}"

@@ -8,7 +8,7 @@ import attrs
 from interlock.errors import InvalidInput
 from interlock_git import trees
 from interlock_git.process import GitError
-from interlock_git.repo import repo_of
+from interlock_git.repo import Repo, repo_of
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.results import Trial as Trial
 from interlock_merge.trees import Lockfile, Overlay, TreeMerger
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MERGED_BASES: dict[tuple[object, ...], str] = {}
 _MAX_MERGED_BASES = 1024
+_GRAFT = "Graft"  # the message of such a commit
 
 
 @attrs.frozen
@@ -65,28 +66,48 @@ def merge_commits(
     )
 
 
+def graft(repo: Repo, original: str, copy: str) -> str:
+    """A commit that tells `common_base` that `copy`, such as a squash, has the content of `original`."""
+    return trees.commit_tree(repo, repo.tree(copy), [copy, original], _GRAFT, fixed=True)
+
+
 def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> str | None:
-    """The commit that a merge of all `ours` and a merge of all `theirs` both start from, if there is one."""
-    repo = repo_of(plane)
-    few, many = sorted((ours, theirs), key=len)
+    """The commit that a merge of all `ours` and a merge of all `theirs` both start from, if there is one.
+
+    A graft in either list makes its original count as a parent of its copy. Say ann's `x = 2` is squashed,
+    main changes it to `x = 3`, and ann merges main. The base then has `x = 3`.
+    """
+    repo, given = repo_of(plane), sorted({*ours, *theirs})
+    ending = f" {trees.FIXED_DATE} +0000\n\n{_GRAFT}\n".encode()
+    grafts = [c for c, o in zip(given, repo.objects(given), strict=True) if o and o.content.endswith(ending)]
+    pairs = [repo.parents(each) for each in grafts]
+
+    def originals(commits: Sequence[str]) -> list[str]:
+        return [original for copy, original in pairs if any(repo.is_ancestor(copy, c) for c in commits)]
+
+    sides = ([commit for commit in side if commit not in grafts] for side in (ours, theirs))
+    few, many = sorted((list(dict.fromkeys([*side, *originals(side)])) for side in sides), key=len)
     bases = repo.independent([base for commit in few for base in repo.merge_bases(commit, *many)])
-    return _one_base(plane, bases) if bases else None
+    bases = [
+        base
+        for base in bases
+        if not any(repo.is_ancestor(base, each) for each in originals([b for b in bases if b != base]))
+    ]
+    return _one_base(plane, bases, grafts) if bases else None
 
 
-def _one_base(plane: "Plane", bases: Sequence[str]) -> str:
-    """Merge several merge bases into one, by structure: git's line merge could leave markers in it."""
+def _one_base(plane: "Plane", bases: Sequence[str], grafts: Sequence[str] = ()) -> str:
+    """Several best ancestors count as their own merge: ours, as git's has markers where ours has none."""
     if not bases[1:]:
         return bases[0]
     repo = repo_of(plane)
-    key = repo.common_dir, *sorted(bases)
+    key = repo.common_dir, *sorted(bases), *grafts
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
     # The result depends on their order, and admission and landing must get the same one.
-    # Made-up commits go first, as they correct the base of each later merge. The rest go as they would land.
-    dates = repo.commit_dates(bases)
-    merged, *others = sorted(bases, key=lambda each: (dates[each] != trees.FIXED_DATE, dates[each], each))
+    merged, *others = repo.oldest_first(bases)  # as they would have landed
     for other in others:
-        start = None if repo.related(merged, other) else trees.empty_tree(repo)
+        start = common_base(plane, [merged, *grafts], [other]) or trees.empty_tree(repo)
         tree = merge_commits(plane, merged, other, base=start).marked_tree
         merged = trees.commit_tree(repo, tree, [merged, other], "base", fixed=True)
     if len(_MERGED_BASES) >= _MAX_MERGED_BASES:

@@ -5,7 +5,7 @@ All of it is read from git, so it follows whatever people do with git. Nothing h
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 import attrs
 
@@ -16,7 +16,7 @@ from interlock_git.history import changed_paths, commits_made_in
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import merge_heads
 from interlock_git.trees import Delta, commit_tree, entry_at
-from interlock_merge.commits import common_base
+from interlock_merge.commits import common_base, graft
 from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, LOANS, Agent, Landed, Loan, dependants
 from interlock_work.content import Log, file_has, first_with_change, has_change
@@ -159,7 +159,7 @@ class _BasesFinder:
             {name: commit for name, commit in holds.items() if self._is_unlanded(commit)},
             tuple(self._copied()),
             reverts,
-            self._grafts(*self.parents),
+            self._grafts(),
             reverted_by,
         )
         return with_merge_bases(plane, bases)
@@ -173,25 +173,19 @@ class _BasesFinder:
     def _is_unlanded(self, commit: str) -> bool:
         return commit not in self._unlanded(*self._copied())
 
-    def _grafts(self, *commits: str) -> tuple[str, ...]:
-        """Once a branch has merged the squash of its commits, those must not count for the merge base.
+    def _grafts(self) -> tuple[str, ...]:
+        """Of a line of copied commits two matter: the last, and the last whose copy is merged here."""
+        copies = {each.after: each.commit for each in (*self.known, *self.found) if each.copied}
+        merged = [commit for commit, copy in copies.items() if self.repo.is_ancestor(copy, self._fork)]
+        wanted = dict.fromkeys([*self.repo.independent(merged), *self.repo.independent(list(copies))])
+        return tuple(self._graft(commit, copies[commit]) for commit in wanted)
 
-        Say ann's `x = 2` is squashed, main changes it to `x = 3`, and ann merges main. The base has `x = 3`.
-        """
-        if not (copies := [each for each in (*self.known, *self.found) if each.copied]):
-            return ()
-        fork = merge_base(self.plane, [self.tip], commits)
-        superseded = [each.after for each in copies if self.repo.is_ancestor(each.commit, fork)]
-        # A commit that has the fork, and was squashed later, is the base by itself.
-        later = {each.after for each in copies}.difference(superseded) & self._unlanded(*commits)
-        if not superseded or any(self.repo.is_ancestor(fork, each) for each in later):
-            return ()
-        parents = self.repo.independent([fork, *superseded])
-        return (commit_tree(self.repo, self.repo.tree(fork), parents, "Graft", fixed=True),)
+    @cached_property
+    def _graft(self) -> Callable[[str, str], str]:
+        return cache(partial(graft, self.repo))
 
     def _base_of(self, *commits: str) -> str:
-        grafts = self._grafts(*commits)
-        return merge_base(self.plane, [self.tip, *self._copied(), *grafts], [*commits, *grafts])
+        return merge_base(self.plane, [self.tip, *self._copied(), *self._grafts()], commits)
 
     @cached_property
     def _fork(self) -> str:
@@ -305,6 +299,7 @@ class _BasesFinder:
             if copied := commit in self._unlanded(commit):
                 landings = (each for each in self.landings_of(dependant)[0] if each.copied)
                 holder = next((e.commit for e in landings if commit in self._unlanded(e.after)), None)
+                holder = holder or self._first_commit_with(self._base_of(commit), commit)
             else:
                 holder = None if self.repo.is_ancestor(commit, self._fork) else self._first_descendant(commit)
             if holder and (commit in self._unlanded(self.head) or self._is_still_there(commit)):

@@ -37,7 +37,7 @@ class Bases:
     copied: tuple[str, ...] = ()  # commits whose content alone is on the target, as after a squash
     # Made-up commits that count as ancestors of both sides, and so correct the merge base:
     reverts: tuple[str, ...] = ()  # each undoes a landing that the target took out, so it is unlanded again
-    grafts: tuple[str, ...] = ()  # joins squashed commits to the target's commit that has superseded them
+    grafts: tuple[str, ...] = ()  # each says which commit of the target is the copy of one that is `copied`
     reverted_by: str = ""  # the target's commit that last took a landing out
 
     @staticmethod

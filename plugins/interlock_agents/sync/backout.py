@@ -58,11 +58,8 @@ class Backout:
             # Their snapshot may have one of ours, which has an earlier one of theirs: that goes next.
             inside = self._within(loan.commit)
             kept = [each.commit for each in inside if each.producer not in self.producers]
-            grafts = [
-                g for g in work.bases.grafts if self.repo.is_ancestor(self.repo.parents(g)[0], loan.commit)
-            ]
-            theirs = [work.bases.tip, *work.bases.copied, *grafts, *kept]
-            rest = merge_base(work.plane, [loan.commit, *grafts], theirs)
+            theirs = [work.bases.tip, *work.bases.copied, *work.bases.grafts, *kept]
+            rest = merge_base(work.plane, [loan.commit], theirs)
             names = (work.name, f"without {loan.producer}")
             merged = merge_commits(work.plane, tree, rest, names=names, base=loan.commit)
             conflicts += merged.conflicts
