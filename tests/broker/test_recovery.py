@@ -185,7 +185,8 @@ def test_a_commit_that_fails_takes_the_write_back(site, monkeypatch):
 
 @pytest.mark.parametrize("step", range(3))
 def test_a_full_disk_changes_nothing_and_says_what_to_do(site, monkeypatch, step):
-    site.serve({"a": "old"}, "a")
+    site.serve({"a": "older"}, "a")
+    site.ok("write_file", path="a", content="old", request_id="0")  # the first write also names the clone
     before, calls, fsync = contents(site.root), itertools.count(), os.fsync
 
     def full(descriptor):

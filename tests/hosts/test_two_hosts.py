@@ -131,19 +131,18 @@ def test_a_remote_that_refuses_leaves_both_branches_where_they_were(origin, host
     assert git(hosts[0].repo, "rev-parse", "main") == git(origin, "rev-parse", "main") == before
 
 
-def test_a_holder_cut_off_past_its_lease_can_neither_write_nor_land(origin, hosts, monkeypatch):
+def test_work_on_a_host_that_is_cut_off_past_its_lease_keeps_its_place(origin, hosts, monkeypatch):
     east, west = hosts
     ann = Hand.start(east.plane, "ann", scope=["cart.py"])
     ann.edit("cart.py", "20", "21")
     with east.plane.read() as tx:
         now = type(tx).now
     monkeypatch.setattr(type(tx), "now", lambda self: now(self) + 901)
-    Hand.start(west.plane, "bob", scope=["cart.py"])
-    before = git(origin, "rev-parse", "main")
-    assert "no longer free" in ann.edit("cart.py", "title", "upper").denial
-    assert east.land("ann").not_landed == ["ann"]
-    assert git(origin, "rev-parse", "main") == before
-    assert "RATE = 21" in ann.text("cart.py")
+    refused = west.plane.start("bob", scope=["cart.py"])
+    assert not refused.started and "ann" in str(refused)
+    assert not ann.edit("cart.py", "title", "upper").denial
+    assert east.land("ann").landed == ["ann"]
+    assert "RATE = 21" in git(origin, "show", "main:cart.py")
 
 
 def test_a_secret_stays_on_its_host(origin, hosts, pair):
