@@ -161,7 +161,13 @@ class Simulation:
         assert done.synced, f"{hand.name} was offered a sync that was refused: {message}\n{done}"
 
     def synced(self, hand, *producers, **options):
-        done = hand.sync(*producers, **options)
+        try:
+            done = hand.sync(*producers, **options)
+        except WrongState as error:
+            if not (first := re.search(r"interlock sync --agent a(\d)", error.hint)):
+                raise
+            self.synced(self.hands[int(first[1])], markers=True)
+            return self.synced(hand, *producers, **options)
         self.say(
             "ring" if done.ring else "sync",
             hand.name,
@@ -207,7 +213,7 @@ class Simulation:
         step = self.random.choice(["update_files", "_move_branch", "_stage_the_rest", "log"])
         other = self.random.choice([each.name for each in self.hands if each is not hand])
         self.say("kill", hand.name, other, step)
-        with mock.patch.object(journal, step, side_effect=Killed), suppress(Killed):
+        with mock.patch.object(journal, step, side_effect=Killed), suppress(Killed, WrongState):
             hand.sync(*self.random.choice([(), (other,)]))
         self.event(hand, Moment.READ, "one.py")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from interlock.errors import NotFound
+from interlock.errors import NotFound, WrongState
 from interlock_agents.events import Moment
 from tests.edits.crew import Hand, lands
 from tests.support import cli, commit, git
@@ -155,6 +155,20 @@ def test_reverted_work_that_is_synced_and_squashed_again_has_landed(plane, repo,
     assert ann.sync().synced
     routes.squash(repo, ann)
     assert status_of(plane, "ann").activity == "landed" and own_paths(plane, "ann") == []
+
+
+@each_route
+def test_reverted_work_can_be_borrowed_once_it_is_synced(plane, repo, ann, before, route):
+    route(repo, ann)
+    routes.revert(repo, before)
+    bob = Hand.start(plane, "bob")
+    with pytest.raises(WrongState, match="reverted on main"):
+        bob.sync("ann")
+    assert ann.sync().synced and bob.sync("ann").depends_on == ("ann",)
+    assert git(bob.root, "status", "--porcelain") == ""
+    assert not bob.edit("cart.py", "RATE = 21", "RATE = 22").denial
+    lands(plane, "ann", "bob")
+    assert "RATE = 22" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
 
 
 @each_route

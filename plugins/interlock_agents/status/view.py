@@ -143,7 +143,7 @@ class _Page:
             applies = {
                 f"into {agent.target}": several,
                 "scope no longer reserved": agent.state == State.EXPIRED and agent.scope,
-                f"reverted by {agent.reverted_by[:7]}": agent.reverted_by,
+                f"reverted at {agent.reverted_by[:7]}": agent.reverted_by,
                 "on another host": not agent.local,
                 f"behind {agent.target}": agent.behind and agent.files,
             }

@@ -195,6 +195,13 @@ class _Sync:
             retry_if_outdated(partial(refresh, plane, agent, read=True, actor="-", visiting=True))
             self.producers[agent.name] = snapshot_of(plane, follow_git(plane, agent).agent)
         snapshot, work = self.producers[agent.name]
+        # Until its branch has the revert, git would apply that to the snapshot in every later merge.
+        if work.bases.reverts and work.bases.reverted_by:
+            message = f"the work of {agent.name} was reverted on {agent.target}, and it has not synced since"
+            command = f"interlock sync --agent {shlex.quote(agent.name)}"
+            raise WrongState(
+                message, hint=f"Ask whether that work is still wanted. If so, `{command}` first."
+            )
         return Side(agent.name, snapshot.commit, work.bases.made_up)
 
     def _works(self) -> list[Work]:
