@@ -57,10 +57,10 @@ def decide(plane: Plane, event: Event) -> Reply:
     if event.moment not in _EDITS:  # what an agent reads in another checkout concerns its own work
         everything = {path: touch for each in files.values() for path, touch in each.items()}
         files = dict.fromkeys(own, everything) or {w: f for w, f in files.items() if not is_main_checkout(w)}
-    # If a host let an edit through to another's worktree, that agent's news is still not for this one.
-    quiet = attrs.evolve(event, can_tell=False)
+    # If ann's host lets her edit in bob's worktree, she must not be given bob's news.
+    no_news = attrs.evolve(event, can_tell=False)
     replies = [
-        _in_worktree(plane.at(worktree.root), quiet if here in own and worktree != here else event, each)
+        _in_worktree(plane.at(worktree.root), no_news if here in own and worktree != here else event, each)
         for worktree, each in files.items()
     ]
     denial = next((reply.denial for reply in replies if reply.denial), None)
@@ -142,7 +142,7 @@ def _begins_work(repo: Repo, event: Event) -> bool:
     """Whether to enrol the worktree as an agent: at its first edit, or once a command has changed it."""
     if event.moment is Moment.AFTER_SHELL:
         return read_files(repo)[1] != repo.tree("HEAD")
-    return event.moment in _EDITS and event.host != "git"
+    return event.moment in _EDITS and event.host != "git"  # that host is the pre-commit hook
 
 
 def _check(plane: Plane, agent: Agent, event: Event, files: Files) -> str | None:

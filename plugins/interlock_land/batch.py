@@ -107,7 +107,7 @@ class Batch:
     settings: LandSettings
     push: bool = False
     _trees: dict[str, str] = attrs.Factory(dict)  # by source, its files as they were last tested
-    _notes: dict[str, str] = attrs.Factory(dict)
+    _notes: dict[str, str] = attrs.Factory(dict)  # by source, its `Source.note`
     _landed_in: dict[str, str | None] = attrs.Factory(dict)  # by source, the commit of its last landing
 
     def land(self) -> list[Landing]:
@@ -135,19 +135,14 @@ class Batch:
             result = (
                 "failed" if failed else "not_verified" if each.result is Result.NOT_VERIFIED else each.tests
             )
-            with suppress(InterlockError), self.plane.write() as tx:  # the report says so all the same
+            with suppress(InterlockError), self.plane.write() as tx:  # the report has the result too
                 if result != "not_run":
                     LAST_TESTS.put(tx, LastTest(each.name, self._trees[each.name], reason, str(result)))
                 news.withdraw(tx, each.name, "landing_failed", "")
                 if failed:
                     step = "Run `interlock sync`, then that command, and fix what fails."
-                    news.tell(
-                        tx,
-                        each.name,
-                        each.name,
-                        "landing_failed",
-                        f"Your work did not land: {reason}.\n{step}",
-                    )
+                    message = f"Your work did not land: {reason}.\n{step}"
+                    news.tell(tx, each.name, each.name, "landing_failed", message)
             if failed:
                 self.plane.host.hook.interlock_work_failed(
                     plane=self.plane, intent_id=each.name, reason=each.reason
@@ -220,8 +215,8 @@ class Batch:
             else:
                 tested = search.test(merged) if merged.steps else None
                 merge = failed_merge(merged, tested, refusals, applied=0 < len(merged.steps) == len(ordered))
-        check = "interlock land {}".format
-        return record_attempt(job, number, ordered, changes, reports, refusals, merge, check)
+        retry_command = "interlock land {}".format
+        return record_attempt(job, number, ordered, changes, reports, refusals, merge, retry_command)
 
     def _move_target(
         self, job: Job, result: AttemptResult, remote: Remote | None, remote_tip: str | None

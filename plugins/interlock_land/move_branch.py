@@ -123,7 +123,7 @@ def _record(plane: Plane, repo: Repo, journal: Journal, entry: JournalEntry) -> 
 
 
 def _commit_on_branch(plane: Plane, name: str) -> None:
-    """Move an agent's branch to what landed, and check any edits that it made during the tests."""
+    """`refresh` commits the carried snapshot on the branch, and checks edits made during the tests."""
     with suppress(InterlockError):  # the landing stands, and the agent's next call does this
         with plane.read() as tx:
             agent = AGENTS.get(tx, name)

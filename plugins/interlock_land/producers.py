@@ -21,14 +21,16 @@ def order_workers(job: Job, batch: Mapping[str, FrozenWorker]) -> list[Group]:
     needs = {name: frozenset(wanted[name].intersection(batch)) for name in batch}
     groups = []
     for names in landing_order(list(batch), needs, follows):
-        below = [batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))]
+        needed = [
+            batch[name].snapshot.commit for name in sorted(reachable(needs, names[0]).difference(names))
+        ]
         snapshots = _snapshots_by_member(job, [batch[name] for name in names]) if len(names) > 1 else {}
         group = []
         for name in names:
             frozen, absent = batch[name], frozenset(wanted[name].difference(batch))
-            base = _own_base(job, frozen, frozen.snapshot.commit, below)
+            base = _own_base(job, frozen, frozen.snapshot.commit, needed)
             if snapshots:
-                own = _own_paths(job, frozen, snapshots, below)
+                own = _own_paths(job, frozen, snapshots, needed)
                 base = _with_others_files(job, base, frozen.snapshot, own)
             group.append(
                 attrs.evolve(frozen, base=base, needs=needs[name], absent=absent, follows=follows[name])
@@ -41,7 +43,7 @@ def _producers(
     job: Job, frozen: FrozenWorker, batch: Mapping[str, FrozenWorker]
 ) -> tuple[set[str], frozenset[str]]:
     """The producers that a worker needs, in this batch or not, and the workers that it should follow."""
-    # A branch that was cut from another, or merged it, holds its work as surely as after a sync.
+    # A branch that was cut from another, or merged it, depends on it, as after `sync --with`.
     others = frozen.unlanded - {frozen.snapshot.head}
     with job.plane.read() as tx:
         owners = {loan.commit: loan.producer for loan in LOANS.scan(tx)}  # its HEAD may be a borrowed commit

@@ -1,4 +1,4 @@
-"""Merges two commits from their merge base, and stores the result in git."""
+"""Merging commits: finding their merge base, and storing the merged tree in git."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MERGED_BASES: dict[tuple[object, ...], str] = {}
 _MAX_MERGED_BASES = 1024
-_GRAFT = "Graft"  # the message of such a commit
+_GRAFT = "Graft"  # `common_base` recognises a graft by this message and the fixed date
 
 
 @attrs.frozen
@@ -48,7 +48,7 @@ def merge_commits(
     if base is not None:
         ancestor = repo.resolve(base) or trees.commit_tree(repo, repo.tree(base), [], "base", fixed=True)
     elif bases := repo.merge_bases(left, right):
-        ancestor = _one_base(plane, bases)
+        ancestor = _virtual_base(plane, bases)
     else:
         hint = "Run `git fetch --unshallow`." if repo.shallow else "Start the work from the target branch."
         raise GitError(f"{names[0]} and {names[1]} share no history", hint=hint)
@@ -75,15 +75,17 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
     """The commit that a merge of all `ours` and a merge of all `theirs` both start from, if there is one.
 
     A graft in either list makes its original count as a parent of its copy. Say ann's `x = 2` is squashed,
-    main changes it to `x = 3`, and ann merges main. The base then has `x = 3`.
+    main changes it to `x = 3`, and ann merges main. The base has `x = 3`, as her commit counts as older.
     """
     repo, given = repo_of(plane), sorted({*ours, *theirs})
-    ending = f" {trees.FIXED_DATE} +0000\n\n{_GRAFT}\n".encode()
-    grafts = [c for c, o in zip(given, repo.objects(given), strict=True) if o and o.content.endswith(ending)]
-    pairs = [repo.parents(each) for each in grafts]
+    graft_suffix = f" {trees.FIXED_DATE} +0000\n\n{_GRAFT}\n".encode()
+    grafts = [
+        c for c, o in zip(given, repo.objects(given), strict=True) if o and o.content.endswith(graft_suffix)
+    ]
+    copies = [repo.parents(each) for each in grafts]
 
     def originals(commits: Sequence[str]) -> list[str]:
-        return [original for copy, original in pairs if any(repo.is_ancestor(copy, c) for c in commits)]
+        return [original for copy, original in copies if any(repo.is_ancestor(copy, c) for c in commits)]
 
     sides = ([commit for commit in side if commit not in grafts] for side in (ours, theirs))
     few, many = sorted((list(dict.fromkeys([*side, *originals(side)])) for side in sides), key=len)
@@ -93,18 +95,18 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
         for base in bases
         if not any(repo.is_ancestor(base, each) for each in originals([b for b in bases if b != base]))
     ]
-    return _one_base(plane, bases, grafts) if bases else None
+    return _virtual_base(plane, bases, grafts) if bases else None
 
 
-def _one_base(plane: "Plane", bases: Sequence[str], grafts: Sequence[str] = ()) -> str:
-    """Several best ancestors count as their own merge: ours, as git's has markers where ours has none."""
+def _virtual_base(plane: "Plane", bases: Sequence[str], grafts: Sequence[str] = ()) -> str:
+    """Merge several merge bases into one, as git does, but by structure, which leaves fewer conflicts."""
     if not bases[1:]:
         return bases[0]
     repo = repo_of(plane)
     key = repo.common_dir, *sorted(bases), *grafts
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
-    # The result depends on their order, and admission and landing must get the same one.
+    # The result depends on the bases' order, and admission and landing must get the same one.
     merged, *others = repo.oldest_first(bases)  # as they would have landed
     for other in others:
         start = common_base(plane, [merged, *grafts], [other]) or trees.empty_tree(repo)

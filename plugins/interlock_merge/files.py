@@ -105,14 +105,15 @@ class _Encoding:
 
     def strip(self, content: bytes) -> bytes:
         content = content.removeprefix(codecs.BOM_UTF8)
-        content += b"\n" * (content[-1:] not in b"\n")
+        content += b"\n" if content and not content.endswith(b"\n") else b""
         return content if self.crlf is None else content.replace(b"\r\n", b"\n")
 
     def restore(self, merged: FileMerge) -> bytes:
         content = merged.content
         if self.open_ended and merged.tier is not Tier.CONFLICT:  # a marker needs its line break
             content = content[:-2] if content.endswith(b"\r\n") else content.removesuffix(b"\n")
-        return codecs.BOM_UTF8 * self.bom + (content.replace(b"\n", b"\r\n") if self.crlf else content)
+        bom = codecs.BOM_UTF8 if self.bom else b""
+        return bom + (content.replace(b"\n", b"\r\n") if self.crlf else content)
 
 
 def _merge_flag(flags: Sequence[bool | None]) -> bool:

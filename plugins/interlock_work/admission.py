@@ -36,7 +36,7 @@ from interlock_work.tables import (
 from interlock_work.work import Recorded, Work, recorded
 
 PENDING_SECONDS = 60  # for a host to make an admitted edit; one that takes longer is checked again
-_QUEUES = 16
+_QUEUES = 16  # lock files, among which paths are shared out by hash
 
 
 class Outdated(Exception):
@@ -62,7 +62,7 @@ class Check:
     work: Work
     others: Sequence[Work]
     found: Mapping[str, list[Obstacle]]  # by path, for those that are not admitted
-    marked: Collection[str] = ()  # the paths that have conflict markers
+    marked: Collection[str] = ()  # the paths with conflict markers, which warn and do not deny
     pending: bool = False  # the conflicts are with edits that are not on disk yet
     dormant: Mapping[str, list[Obstacle]] = attrs.Factory(dict)  # conflicts with work that is long idle
 
@@ -75,7 +75,7 @@ class OthersWork:
     paths: Collection[str]
     queries: Sequence[Query]
     versions: Sequence[Version]
-    agents: Mapping[str, Recorded]  # the owners of those, and all producers
+    agents: Mapping[str, Recorded]  # the owners of `versions`, and all producers
     now: float
 
     @classmethod
@@ -86,7 +86,7 @@ class OthersWork:
             names = {*(row.agent for row in versions if not row.problem), *work.bases.holds, *also}
             agents, now = recorded(tx, work.repo, names, work.agent.target), tx.now()
         agents.pop(work.name, None)
-        # Read in this order, work that is landing is either still among the versions or on the target.
+        # The tip is read after the versions, so work that lands meanwhile is seen in one or the other.
         if other_hosts.target_tip(work.plane, work.agent.target) != work.bases.tip:
             raise Outdated
         return cls(work, paths, queries, versions, agents, now)
@@ -98,14 +98,14 @@ class OthersWork:
         wanted = {each for name in (*active, *self.work.bases.holds) for each in reachable(holds, name)}
         files: dict[str, dict[str, Entry | None]] = {}
         for row in self.versions:
-            if row.pending and (self._has_arrived(row) or (pending and row.pending.until > self.now)):
+            if row.pending and (self._pending_is_on_disk(row) or (pending and row.pending.until > self.now)):
                 files.setdefault(row.agent, {})[row.path] = row.latest
         plane, tip = self.work.plane, self.work.bases.tip
         return [
             each.work(plane, tip, files.get(name)) for name, each in self.agents.items() if name in wanted
         ]
 
-    def _has_arrived(self, row: Version) -> bool:
+    def _pending_is_on_disk(self, row: Version) -> bool:
         worktree = local_worktree(self.agents[row.agent].agent) if row.agent in self.agents else None
         if worktree is None or row.latest is None:
             return worktree is not None and not (worktree.root / row.path).exists()
@@ -118,7 +118,7 @@ class OthersWork:
         """Another's pending edit may yet be declined, so the files have to merge both with and without it."""
         check = self._against(work, self.works(pending=True))
         if any(row.pending for row in self.versions):
-            on_disk = self.works()  # asked second, as by now most pending edits have arrived
+            on_disk = self.works()  # read second, as by now most pending edits have been made
             if [each.files for each in on_disk] != [each.files for each in check.others]:
                 without = self._against(work, on_disk)
                 check = without if without.found else attrs.evolve(check, pending=True)
@@ -202,7 +202,7 @@ def check_and_record(
 
 
 def _with_promotions(check: Check, paths: Collection[str]) -> Check:
-    """The first write to contingent scope reserves it."""
+    """Reserve scope that the intent declared it might need (`contingent`), at the first write to it."""
     work, found = check.work, dict(check.found)
     for outside in scopes.out_of_scope(work, paths) if work.record.state in LIVE else ():
         path = outside.change.path
@@ -262,7 +262,7 @@ def _record(theirs: OthersWork, check: Check, versions: Sequence[Version], claim
         for found in check.dormant.values():
             news.tell_once(tx, name, "idle_conflict", messages.dormant_warning(work, found))
         TEXTS.put(tx, *texts)
-        # The kernel learns of them too, so that nobody reserves this code from under the agent.
+        # The kernel records the changes too, so that no other intent can reserve the changed code.
         gone = {version.path for version in versions} - {change.path for change in changes}
         record_edits(plane, tx, name, changes, replacing=gone.__contains__ if gone else None)
         agent, version_now = work.agent, work.record.version
@@ -302,13 +302,8 @@ def _store(tx: Tx, check: Check, new: Version, warning: str) -> None:
     elif old and old.problem and not new.problem:
         news.withdraw(tx, name, news.CONFLICT, path)
     if path in check.marked:
-        news.tell_once(
-            tx,
-            name,
-            "markers",
-            f"{path} has conflict markers. Resolve them before you land.",
-            check.work.bases.head,
-        )
+        message = f"{path} has conflict markers. Resolve them before you land."
+        news.tell_once(tx, name, "markers", message, check.work.bases.head)
 
 
 def mark_conflicts(work: Work, versions: Sequence[Version]) -> None:
@@ -321,8 +316,8 @@ def mark_conflicts(work: Work, versions: Sequence[Version]) -> None:
                 _store(tx, check, with_problem(check, row), warnings[row.path])
 
 
-def _may_conflict(work: Work, tip: str) -> bool:
-    """Whether a plain sync may refuse it. Admitted work merges, unless the target has changed since."""
+def _sync_may_conflict(work: Work, tip: str) -> bool:
+    """Whether `sync` may need `--markers`. Admitted work merges, unless the target has changed since."""
     moved = changes_between(work.repo, work.bases.tip, tip)
     return bool(work.unadmitted) or not moved.keys().isdisjoint(work.files)
 
@@ -337,12 +332,12 @@ def admit_edit(
     before = versions_of(work, edit)
 
     def refused(check: Check) -> list[str]:
-        """A file that conflicts already may be edited, if that leaves fewer conflicts."""
+        """The paths to deny. An unadmitted file may be edited, if that leaves it fewer conflicts."""
         unadmitted = [
             path for path in check.found if before[path].problem and check.found[path][0].is_from_merge
         ]
-        now = OthersWork.of(work, unadmitted).check(work).found if unadmitted else {}
-        return [path for path, found in check.found.items() if len(found) >= len(now.get(path, ()))]
+        on_disk = OthersWork.of(work, unadmitted).check(work).found if unadmitted else {}
+        return [path for path, found in check.found.items() if len(found) >= len(on_disk.get(path, ()))]
 
     def to_store(check: Check) -> list[Version] | None:
         if not record or refused(check):
@@ -362,8 +357,8 @@ def admit_edit(
         log(tx, "edit_denied", work.name, work.record.owner, {"paths": paths, "rivals": rivals})
         for path in paths:  # the denial already reports this conflict
             news.withdraw(tx, work.name, news.CONFLICT, path)
-    markers = any(_may_conflict(each, work.bases.tip) for each in (work, *check.others))
+    markers = any(_sync_may_conflict(each, work.bases.tip) for each in (work, *check.others))
     denial = messages.denial(
         check.work, check.others, check.found[paths[0]], markers=markers, pending=check.pending
     )
-    return denial + f"\nAlso refused: {', '.join(paths[1:6])}." * bool(paths[1:])
+    return f"{denial}\nAlso refused: {', '.join(paths[1:6])}." if paths[1:] else denial

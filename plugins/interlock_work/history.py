@@ -127,27 +127,27 @@ class _BasesFinder:
     tip: str
     loans: dict[str, Loan]  # everyone's, by commit
     landings_of: Callable[[str], tuple[Sequence[Landed], bool]]
-    parents: list[str] = attrs.Factory(list)
+    parents: list[str] = attrs.Factory(list)  # of the next snapshot
     known: list[Landed] = attrs.Factory(list)  # the recorded landings that the target still has
-    found: list[Landed] = attrs.Factory(list)
+    found: list[Landed] = attrs.Factory(list)  # the landings that git shows, and the agent's row lacks
 
     def bases(self, inputs: tuple[str, ...], lent: Mapping[str, str]) -> Bases:
         plane, repo, agent = self.plane, self.repo, self.agent
         self.parents += [self.head, *(merge_heads(self.worktree) if self.worktree else ())]
         self.parents += [c for c in agent.carried if is_in_files(plane, agent, c, self.head, self.tree)]
         self.parents += self._rebased_loans()
-        here = [each for each in agent.landings if all(map(repo.has_object, (each.after, each.commit)))]
-        self.known = [each for each in here if self._is_on_target(each)]
+        stored = [each for each in agent.landings if all(map(repo.has_object, (each.after, each.commit)))]
+        self.known = [each for each in stored if self._is_on_target(each)]
         self._find_merged()
-        holds = self._holds()
-        self._find_copied()
+        holds = self._find_holds()
+        self._find_copied_commits()
         self._find_lent(lent)
         reverts, reverted_by = self._reverts()
-        self.parents += [commit for commit in lent.values() if self._builds_on_files(commit)]
-        self._find_files(reverts)
+        self.parents += [commit for commit in lent.values() if self._is_snapshot_parent(commit)]
+        self._find_copied_files(reverts)
         # A target that is reset to before a landing has no commit that reverts it.
-        lost = (each.after for each in here if each not in self.known and not each.borrowed)
-        if any(after in self._unlanded(*self.parents) and self._is_unlanded(after) for after in lost):
+        lost = (each.after for each in stored if each not in self.known and not each.borrowed)
+        if any(after in self._beyond_tip(*self.parents) and self._has_no_copy(after) for after in lost):
             reverted_by = self.tip
         bases = Bases(
             self.head,
@@ -156,7 +156,7 @@ class _BasesFinder:
             "",
             "",
             inputs,
-            {name: commit for name, commit in holds.items() if self._is_unlanded(commit)},
+            {name: commit for name, commit in holds.items() if self._has_no_copy(commit)},
             tuple(self._copied()),
             reverts,
             self._grafts(),
@@ -164,19 +164,19 @@ class _BasesFinder:
         )
         return with_merge_bases(plane, bases)
 
-    def _unlanded(self, *commits: str) -> frozenset[str]:
+    def _beyond_tip(self, *commits: str) -> frozenset[str]:
         return commits_beyond(self.repo, self.tip, commits)
 
     def _copied(self) -> list[str]:
         return [each.after for each in (*self.known, *self.found) if each.copied]
 
-    def _is_unlanded(self, commit: str) -> bool:
-        return commit not in self._unlanded(*self._copied())
+    def _has_no_copy(self, commit: str) -> bool:
+        return commit not in self._beyond_tip(*self._copied())
 
     def _grafts(self) -> tuple[str, ...]:
-        """Of a line of copied commits two matter: the last, and the last whose copy is merged here."""
+        """For the newest copied commits, and the newest whose copies the branch has. They cover the rest."""
         copies = {each.after: each.commit for each in (*self.known, *self.found) if each.copied}
-        merged = [commit for commit, copy in copies.items() if self.repo.is_ancestor(copy, self._fork)]
+        merged = [commit for commit, copy in copies.items() if self.repo.is_ancestor(copy, self._git_base)]
         wanted = dict.fromkeys([*self.repo.independent(merged), *self.repo.independent(list(copies))])
         return tuple(self._graft(commit, copies[commit]) for commit in wanted)
 
@@ -188,13 +188,13 @@ class _BasesFinder:
         return merge_base(self.plane, [self.tip, *self._copied(), *self._grafts()], commits)
 
     @cached_property
-    def _fork(self) -> str:
+    def _git_base(self) -> str:
         """Git's own merge base with the target."""
         return merge_base(self.plane, [self.tip], self.parents)
 
     @cached_property
     def _log(self) -> Log:
-        return changed_paths(self.repo, self._fork, self.tip)
+        return changed_paths(self.repo, self._git_base, self.tip)
 
     @cached_property
     def _changed_on_target(self) -> frozenset[str]:
@@ -209,10 +209,10 @@ class _BasesFinder:
 
     def _rebased_loans(self) -> list[str]:
         """`git rebase` copies a borrowed commit. The copy is still the producer's work."""
-        gone = (c for c in self.agent.holds.values() if c not in self._unlanded(*self.parents))
-        unlanded = [commit for commit in gone if self.repo.has_object(commit) and self._unlanded(commit)]
+        not_in_branch = (c for c in self.agent.holds.values() if c not in self._beyond_tip(*self.parents))
+        unlanded = [c for c in not_in_branch if self.repo.has_object(c) and self._beyond_tip(c)]
         bases = {commit: merge_base(self.plane, [self.head], [commit]) for commit in unlanded}
-        own = self._unlanded(self.head) if bases else ()
+        own = self._beyond_tip(self.head) if bases else ()
         return [c for c, base in bases.items() if any(has_change(self.plane, each, base, c) for each in own)]
 
     def _first_descendant(self, commit: str) -> str:
@@ -224,28 +224,28 @@ class _BasesFinder:
 
     def _find_merged(self) -> None:
         """Commits of the agent's that somebody merged with git."""
-        fork, recorded = self._fork, {self.agent.base, *(each.after for each in self.known)}
-        before = fork
+        recorded = {self.agent.base, *(each.after for each in self.known)}
+        before = after = self._git_base
         while before not in recorded and before in self._made_here and (parents := self.repo.parents(before)):
             before = parents[-1]  # of a merge, what was merged in
             if parents[1:]:
                 break
-        if before != fork:
-            self.found.append(Landed(before, fork, self._first_descendant(fork)))
+        if before != after:
+            self.found.append(Landed(before, after, self._first_descendant(after)))
 
     def _note_if_landed(self, commit: str, *, borrowed: bool = False) -> bool:
         """Note the commit as landed if the target has, or ever had, all that it changes."""
-        if not self._is_unlanded(commit):
+        if not self._has_no_copy(commit):
             return True
         if not self._may_have_landed(commit):
             return False
         before = self._base_of(commit)
-        if holder := self._first_commit_with(before, commit):
-            self.found.append(Landed(before, commit, holder, copied=True, borrowed=borrowed))
-        return bool(holder)
+        if landed_in := self._first_commit_with(before, commit):
+            self.found.append(Landed(before, commit, landed_in, copied=True, borrowed=borrowed))
+        return bool(landed_in)
 
     def _first_commit_with(self, before: str, after: str) -> str | None:
-        # A change that undoes an earlier one has not landed just because older commits lack the earlier one.
+        # The search starts at the previous landing: if this change undoes that, any older commit would match.
         commits, landings = {commit for commit, _ in self._log}, (*self.known, *self.found)
         earlier = (each for each in reversed(landings) if each.commit in commits)
         last = next((each.commit for each in earlier if self.repo.is_ancestor(each.after, before)), "")
@@ -253,19 +253,19 @@ class _BasesFinder:
         position = first_with_change(self.plane, log, before, after)
         return None if position is None else log[position][0]
 
-    def _holds(self) -> dict[str, str]:
+    def _find_holds(self) -> dict[str, str]:
         """By producer, the newest of its snapshots in the agent's history, unless that has landed."""
         replaced = {loan.replaces for loan in self.loans.values()}
         borrowed = sorted(
-            self._unlanded(*self.parents) & self.loans.keys(),
-            key=lambda commit: (commit not in replaced, len(self._unlanded(commit)), commit),
+            self._beyond_tip(*self.parents) & self.loans.keys(),
+            key=lambda commit: (commit not in replaced, len(self._beyond_tip(commit)), commit),
         )
         borrowed = [commit for commit in borrowed if self.loans[commit].producer != self.agent.name]
         for commit in borrowed:
             self._note_if_landed(commit, borrowed=True)
-        holds = {self.loans[commit].producer: commit for commit in borrowed if self._is_unlanded(commit)}
+        holds = {self.loans[commit].producer: commit for commit in borrowed if self._has_no_copy(commit)}
         for producer, commit in holds.items():
-            if self._is_unlanded(commit):
+            if self._has_no_copy(commit):
                 self._follow_producer(producer, commit)
         return holds
 
@@ -275,52 +275,54 @@ class _BasesFinder:
             producer = AGENTS.get(tx, name)
         landings, finished = self.landings_of(name) if self._may_have_landed(borrowed) else ((), False)
         for each in (*(producer.landings if producer else ()), *landings):
-            if each.copied and each.after in self._unlanded(borrowed) and self._is_unlanded(each.after):
-                self.found += [attrs.evolve(each, borrowed=True)] * self._is_on_target(each)
+            in_loan = each.copied and each.after in self._beyond_tip(borrowed)
+            if in_loan and self._has_no_copy(each.after) and self._is_on_target(each):
+                self.found.append(attrs.evolve(each, borrowed=True))
         if finished and landings and not self.repo.is_ancestor(landings[-1].after, borrowed):
-            landed = Landed(
-                self._base_of(borrowed), borrowed, landings[-1].commit, copied=True, borrowed=True
-            )
-            self.found += [landed] * self._is_unlanded(borrowed)
+            before = self._base_of(borrowed)
+            if self._has_no_copy(borrowed):
+                self.found.append(Landed(before, borrowed, landings[-1].commit, copied=True, borrowed=True))
 
     def _is_on_target(self, landed: Landed) -> bool:
-        return self.repo.has_object(landed.commit) and not self._unlanded(landed.commit)
+        return self.repo.has_object(landed.commit) and not self._beyond_tip(landed.commit)
 
     def _may_have_landed(self, commit: str) -> bool:
-        return not self._changed_on_target.isdisjoint(changes_between(self.repo, self._fork, commit))
+        return not self._changed_on_target.isdisjoint(changes_between(self.repo, self._git_base, commit))
 
     def _find_lent(self, lent: Mapping[str, str]) -> None:
         """Snapshots that reached the target in a dependant's branch, perhaps with further changes."""
         for dependant, commit in lent.items():
             if not (
-                self.repo.has_object(commit) and self._is_unlanded(commit) and self._may_have_landed(commit)
+                self.repo.has_object(commit) and self._has_no_copy(commit) and self._may_have_landed(commit)
             ):
                 continue
-            if copied := commit in self._unlanded(commit):
+            if copied := commit in self._beyond_tip(commit):
                 landings = (each for each in self.landings_of(dependant)[0] if each.copied)
-                holder = next((e.commit for e in landings if commit in self._unlanded(e.after)), None)
-                holder = holder or self._first_commit_with(self._base_of(commit), commit)
+                landed_in = next((e.commit for e in landings if commit in self._beyond_tip(e.after)), None)
+                landed_in = landed_in or self._first_commit_with(self._base_of(commit), commit)
             else:
-                holder = None if self.repo.is_ancestor(commit, self._fork) else self._first_descendant(commit)
-            if holder and (commit in self._unlanded(self.head) or self._is_still_there(commit)):
+                landed_in = (
+                    None if self.repo.is_ancestor(commit, self._git_base) else self._first_descendant(commit)
+                )
+            if landed_in and (commit in self._beyond_tip(self.head) or self._files_keep_loan(commit)):
                 before = self._base_of(commit if copied else self.head)
-                self.found.append(Landed(before, commit, holder, copied=copied))
+                self.found.append(Landed(before, commit, landed_in, copied=copied))
                 self.parents.append(commit)
 
-    def _is_still_there(self, lent: str) -> bool:
+    def _files_keep_loan(self, lent: str) -> bool:
         own = self.repo.is_ancestor(self.repo.parents(lent)[0], self.head) and lent not in self.parents
         return own and is_in_files(self.plane, self.agent, lent, self.head, self.tree)
 
-    def _find_copied(self) -> None:
+    def _find_copied_commits(self) -> None:
         """Commits of the agent's whose content reached the target without them."""
-        unlanded, line, commit = self._unlanded(self.head), list[str](), self.head
-        while commit in unlanded and len(line) < MOST_COMMITS:
-            line.insert(0, commit)
+        unlanded, first_parents, commit = self._beyond_tip(self.head), list[str](), self.head
+        while commit in unlanded and len(first_parents) < MOST_COMMITS:
+            first_parents.insert(0, commit)
             commit = next(iter(self.repo.parents(commit)), "")
-        for commit in line:
+        for commit in first_parents:
             amended, seen = self._made_here.get(commit), {commit}
             while amended and amended not in seen and self.repo.has_object(amended):
-                if not self._unlanded(amended) or self._note_if_landed(amended):
+                if not self._beyond_tip(amended) or self._note_if_landed(amended):
                     self.parents.append(amended)  # so the amendment lands as a change to it
                     break
                 seen.add(amended)
@@ -328,34 +330,35 @@ class _BasesFinder:
             if commit not in self.loans or self.loans[commit].producer == self.agent.name:
                 self._note_if_landed(commit)
 
-    def _find_files(self, reverts: Sequence[str]) -> None:
+    def _find_copied_files(self, reverts: Sequence[str]) -> None:
         """Uncommitted changes that the target has all of, as after `git diff | git apply`."""
         if self.tree == self.repo.tree(self.head) or not self._log or reverts:
             return
         before = self._base_of(*self.parents)
-        if holder := self._first_commit_with(before, self.tree):
+        if landed_in := self._first_commit_with(before, self.tree):
             parents = self.repo.independent(self.parents)
             self.parents = [commit_tree(self.repo, self.tree, parents, work_message(self.agent))]
-            self.found.append(Landed(before, self.parents[0], holder, copied=True))
+            self.found.append(Landed(before, self.parents[0], landed_in, copied=True))
 
     def _reverts(self) -> tuple[tuple[str, ...], str]:
+        """The commits for `Bases.reverts`, and the target's commit that last reverted a landing."""
         reverts, reverted_by = [], ""
         for each in (*self.known, *self.found):
             if each.borrowed or not self.repo.has_object(each.before):
                 continue
             if not (by := self._reverted_by(each, self._log_from(each.commit))):
-                reverted_by = self._merged_revert(each) or reverted_by
+                reverted_by = self._revert_in_branch(each) or reverted_by
                 continue
             if not any(self.repo.is_ancestor(each.after, parent) for parent in self.parents):
                 continue
             undone_here_too = has_change(self.plane, self.tree, each.after, each.before)
-            if not (undone_here_too and self.repo.is_ancestor(by, self._fork)):
+            if not (undone_here_too and self.repo.is_ancestor(by, self._git_base)):
                 tree = self.repo.tree(each.before)
                 reverts.append(commit_tree(self.repo, tree, [each.after], "Revert", fixed=True))
             reverted_by = reverted_by if undone_here_too else by
         return tuple(reverts), reverted_by
 
-    def _merged_revert(self, landed: Landed) -> str | None:
+    def _revert_in_branch(self, landed: Landed) -> str | None:
         """A revert that the branch has merged while the files kept the work, as they do in a sync."""
         kept = has_change(self.plane, self.tree, landed.before, landed.after)
         if kept and has_change(self.plane, self.tip, landed.after, landed.before):
@@ -371,14 +374,14 @@ class _BasesFinder:
             log, change, by = log[position + 1 :], change[::-1], None if by else log[position][0]
         return by
 
-    def _builds_on_files(self, lent: str) -> bool:
-        """Whether a lent snapshot is a parent of the next, so that what the agent took back stays out.
+    def _is_snapshot_parent(self, lent: str) -> bool:
+        """Whether the next snapshot descends from a loan, so that a merge sees what the agent undid since.
 
-        If it has another's commit that the agent has since reset away, the next would undo that commit.
+        Not if the loan has another's commit that the agent has reset away: the snapshot would revert it.
         """
         if not self.repo.has_object(lent) or any(loan.replaces == lent for loan in self.loans.values()):
             return False
         beyond = frozenset.intersection(*(commits_beyond(self.repo, p, [lent]) for p in self.parents))
         theirs = {commit for commit, loan in self.loans.items() if loan.producer != self.agent.name}
-        landed = self._unlanded(*self._copied())
-        return beyond <= self._unlanded(lent) and beyond.isdisjoint(theirs | landed)
+        landed = self._beyond_tip(*self._copied())
+        return beyond <= self._beyond_tip(lent) and beyond.isdisjoint(theirs | landed)

@@ -69,10 +69,10 @@ def obstacles(
     found += [Obstacle(Kind.MARKERS, path, "it has conflict markers") for path in marked]
     if paths is None:
         return found + (merges or Merges(work.plane, work.bases.tip)).conflicts(work, others)
-    if not _is_contested(work, others, paths):
+    if not _changed_by_others(work, others, paths):
         return found
     conflicts = Merges(work.plane, work.bases.tip).conflicts(work, others)
-    return found + [at for each in conflicts if (at := _within(each, work, others, paths))]
+    return found + [at for each in conflicts if (at := _in_paths(each, work, others, paths))]
 
 
 def stops_landing(
@@ -101,11 +101,12 @@ def with_markers(
         content = read(path, entry) or b""
         return marked_conflicts(content) if b"<<<<<<< " in content else 0
 
-    moved = cache(lambda: max((count(each.path, each.old) for each in changes if not each.new), default=0))
+    # A new file may be a deleted one renamed, so it may have as many markers as any of those had.
+    gone = cache(lambda: max((count(each.path, each.old) for each in changes if not each.new), default=0))
     marked = [
         each.path
         for each in changes
-        if (new := count(each.path, each.new)) and new > (count(each.path, each.old) if each.old else moved())
+        if (new := count(each.path, each.new)) and new > (count(each.path, each.old) if each.old else gone())
     ]
     sizes = worktree.attribute("conflict-marker-size", marked)
     return [path for path in marked if sizes[path] in ("unspecified", "7")]
@@ -131,13 +132,13 @@ def _changed_on_target(work: Work) -> Collection[str]:
     return changes_between(work.repo, work.bases.merge_base, work.bases.tip).keys()
 
 
-def _is_contested(work: Work, others: Sequence[Work], paths: Collection[str]) -> bool:
+def _changed_by_others(work: Work, others: Sequence[Work], paths: Collection[str]) -> bool:
     ours = related_paths(work, paths)
     theirs = (_changed_on_target(work), work.borrowed_paths, *(other.files.keys() for other in others))
     return any(shares_path(ours, each) for each in theirs)
 
 
-def _within(found: Obstacle, work: Work, others: Sequence[Work], paths: Collection[str]) -> Obstacle | None:
+def _in_paths(found: Obstacle, work: Work, others: Sequence[Work], paths: Collection[str]) -> Obstacle | None:
     """The obstacle, if it is in one of these files, which the merge may know under another name."""
     if found.kind is Kind.CROSS_FILE or found.path in paths:
         return None if found.kind is Kind.CROSS_FILE else found
@@ -154,7 +155,7 @@ def _within(found: Obstacle, work: Work, others: Sequence[Work], paths: Collecti
 
 
 # By a file's base, the target's version and an agent's: whether the target has part of the agent's change.
-_ALREADY_THERE: dict[object, bool] = {}
+_PARTLY_THERE: dict[object, bool] = {}
 
 
 class Merges:
@@ -203,15 +204,15 @@ class Merges:
         """What would stop `work` from landing once all of `before` has landed."""
         names = [each.name for each in before if not each.files.keys().isdisjoint(work.files)]
         names = names or [each.name for each in before] or [work.agent.target]
-        merged = self.merge(
-            tuple(before), work, checks, ", ".join(names[:3]) + " and others" * (len(names) > 3)
-        )
+        label = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
+        merged = self.merge(tuple(before), work, checks, label)
         return stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.plane.settings.test))
 
     def conflicts(self, work: Work, others: Sequence[Work]) -> list[Obstacle]:
-        """An agent whose file is not admitted is left out for that file, and so are its commits.
+        """The work's conflicts with the target and `others`, each with its rivals.
 
-        If ann's `x = 2` conflicts with cid's and bob has borrowed it, bob's file conflicts with cid's too.
+        A producer or dependant is left out for a file that it has unadmitted, so that its commits move no
+        merge base. If bob borrowed ann's `x = 2`, which conflicts with cid's, then bob conflicts with cid.
         """
         work = attrs.evolve(work, unadmitted=frozenset()) if work.unadmitted else work
         producers = {name for each in (work, *others) for name in each.bases.holds}
@@ -232,18 +233,20 @@ class Merges:
         base, there = work.entry(self._base(before, work), path), onto.entry(work.repo, path)
         if there in (base, work.files[path]) or not (there and work.files[path]):
             return there != base
-        if (known := _ALREADY_THERE.get(key := (path, base, there, work.files[path]))) is None:
+        if (known := _PARTLY_THERE.get(key := (path, base, there, work.files[path]))) is None:
             merged = self.merge(before, work, False).result
             entries = (base, work.files[path], there, merged.entry(work.repo, path))
             read = partial(self._merger.read, texts={**onto.texts, **merged.texts})
-            lines = [Counter(read([(path, e)])[e.oid].split(b"\n") if e else ()) for e in entries]
-            if len(_ALREADY_THERE) > 4096:
-                _ALREADY_THERE.clear()
-            known = _ALREADY_THERE[key] = lines[1] + lines[2] != lines[0] + lines[3]
+            old, ours, theirs, both = (
+                Counter(read([(path, e)])[e.oid].split(b"\n") if e else ()) for e in entries
+            )
+            if len(_PARTLY_THERE) > 4096:
+                _PARTLY_THERE.clear()
+            known = _PARTLY_THERE[key] = ours + theirs != old + both  # equal if no line change is shared
         return known
 
 
-def _own_only(work: Work) -> Work:
+def _own_files_only(work: Work) -> Work:
     return attrs.evolve(work, unadmitted=work.unadmitted | (work.files.keys() - work.own_files().keys()))
 
 
@@ -254,19 +257,19 @@ class _ConflictSearch:
         self.merges, self.work = merges, work
         holds = {each.name: each.bases.holds for each in (*others, work)}
         self.needs = {name: reachable(holds, name) - {name} for name in holds}
-        # A producer's edit wins over its dependants, so they are left out.
+        # This agent's dependants are left out: they land later, and must adapt to its edits.
         kept = [o for o in others if o.name not in left_out and work.name not in self._producers(o.name)]
-        # What one has borrowed from a producer that was dropped will be backed out.
-        kept = [each if each.bases.holds.keys() <= holds.keys() else _own_only(each) for each in kept]
+        # An agent whose producer was dropped has to back the loan out, so only its own files count.
+        kept = [each if each.bases.holds.keys() <= holds.keys() else _own_files_only(each) for each in kept]
         # The least recently changed go first, so that their merges stay the same and come from the cache.
         self.others = sorted(kept, key=lambda each: (len(self.needs[each.name]), each.changed_at))
-        self.found: dict[str, list[Obstacle]] = {}  # by spot
+        self.found: dict[str, list[Obstacle]] = {}  # by `Obstacle.spot`, which is a path and a symbol
 
     def _producers(self, name: str) -> set[str]:
         """The agents sure to land before this one. If ann and bob borrowed from each other, neither is."""
         return {each for each in self.needs[name] if name not in self.needs.get(each, ())}
 
-    def _group(self, *names: str) -> tuple[Work, ...]:
+    def _with_producers(self, *names: str) -> tuple[Work, ...]:
         """These agents, and all who must land before them or before this one."""
         wanted = set(names).union(*map(self._producers, (self.work.name, *names)))
         return tuple(each for each in self.others if each.name in wanted)
@@ -278,26 +281,28 @@ class _ConflictSearch:
 
     def run(self) -> list[Obstacle]:
         """The work must merge with no others, and with all, since nobody knows who will land first."""
-        merges, work, producers = self.merges, self.work, self._group()
-        self._blame(merges.after(producers, work), producers, alone=True)
+        merges, work, producers = self.merges, self.work, self._with_producers()
+        self._note_rivals(merges.after(producers, work), producers, producers_only=True)
         borrowed = {name for each in self.others for name in self.needs[each.name]}
         for other in (each for each in self.others if each.name in borrowed and each not in producers):
             # If cid borrowed from bob and undid bob's change, this work must still merge with bob's alone.
-            self._note(merges.after(self._group(other.name), work), [other.name])
+            self._note(merges.after(self._with_producers(other.name), work), [other.name])
         if rest := [each for each in self.others if each not in producers]:
-            self._blame(merges.after(self.others, work), rest, alone=False)
-        # In a ring the others have this work too, so after them it would seem to change nothing.
-        outside = [each for each in self.others if work.name not in self.needs[each.name]]
-        if outside != self.others:
-            self._blame(merges.after(outside, work), [each for each in rest if each in outside], alone=False)
+            self._note_rivals(merges.after(self.others, work), rest)
+        # If ann and bob borrowed from each other, her work seems to change nothing after his, so skip his.
+        without_work = [each for each in self.others if work.name not in self.needs[each.name]]
+        if without_work != self.others:
+            self._note_rivals(merges.after(without_work, work), [o for o in rest if o in without_work])
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
         return [each for at_spot in self.found.values() for each in at_spot]
 
-    def _blame(self, found: Sequence[Obstacle], suspects: Sequence[Work], *, alone: bool) -> None:
-        """Put each conflict down to the first suspect with whom it arises, or else to them all."""
+    def _note_rivals(
+        self, found: Sequence[Obstacle], suspects: Sequence[Work], *, producers_only: bool = False
+    ) -> None:
+        """A conflict's rival is the first suspect with whom it arises. Failing that, it is all of them."""
         work = self.work
-        if alone and found:
+        if producers_only and found:
             on_target = _changed_on_target(work)
             spots = {
                 each.spot
@@ -306,15 +311,15 @@ class _ConflictSearch:
             }
             self._note((each for each in self.merges.after((), work) if each.spot in spots), [])
         paths, checks = {each.path for each in found}, any(each.by_checks for each in found)
-        likely = None if alone else self._first_to_conflict(found, checks=checks)
+        likely = None if producers_only else self._first_to_conflict(found, checks=checks)
         for suspect in sorted(
             suspects, key=lambda each: (each is not likely, paths.isdisjoint(each.files), -each.changed_at)
         ):
             if spots := {each.spot for each in found} - self.found.keys():
                 group = tuple(
                     each
-                    for each in self._group(suspect.name)
-                    if not alone or each.name in {suspect.name, *self._producers(suspect.name)}
+                    for each in self._with_producers(suspect.name)
+                    if not producers_only or each.name in {suspect.name, *self._producers(suspect.name)}
                 )
                 with_suspect = self.merges.after(group, work, checks=checks)
                 self._note((each for each in with_suspect if each.spot in spots), [suspect.name])
@@ -338,7 +343,7 @@ class _ConflictSearch:
         Say ann and bob both set `x = 2`, and ann lands. If cid sets `x = 3` and lands, bob no longer can.
         """
         merges, work = self.merges, self.work
-        before = tuple(each for each in self._group(other.name) if each is not other)
+        before = tuple(each for each in self._with_producers(other.name) if each is not other)
         shared = work.files.keys() & other.files.keys() - other.unadmitted
         if not (paths := {path for path in shared if merges.is_partly_there(before, other, path)}):
             return []

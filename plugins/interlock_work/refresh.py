@@ -62,6 +62,7 @@ from interlock_work.work import Work, on_tip, read_files, recorded, work_in
 
 T = TypeVar("T")
 MOST_LANDINGS = 20  # of an agent's own that are watched for a revert
+_CHECK_ALL = -1  # in place of an intent's version: the last check holds for no file
 
 
 class ScopeLost(InterlockError):
@@ -90,7 +91,7 @@ def refresh(
     """Check and record whatever has changed. None if the agent has nothing under way.
 
     The caller holds `agent_lock`, and retries on `Outdated`. With `read` the whole worktree is read, and
-    `actor`'s pending edits are over; otherwise only the files just `written` are. `editing` makes even a
+    `actor`'s pending edits are cleared; otherwise only the files just `written` are. `editing` makes even a
     finished intent live again. `visiting` says that somebody else is reading, so the lease is left alone.
     `keep_head` is for a call from within `git commit`.
     """
@@ -110,10 +111,10 @@ def refresh(
         agent.target,
         agent.worktree,
     ):
-        last = attrs.evolve(last, intent_version=-1)
+        last = attrs.evolve(last, intent_version=_CHECK_ALL)
     now = (worktree.commit("HEAD"), other_hosts.target_tip(plane, agent.target), inputs)
-    whole = read or last is None or bool(agent.carried) or not _is_current(worktree, last, now)
-    if whole or last is None:
+    read_all = read or last is None or bool(agent.carried) or not _is_current(worktree, last, now)
+    if read_all or last is None:
         work = follow_git(plane, agent, keep_head=keep_head)
     else:
         work = Work(plane, agent, record, last.bases, {path: row.seen for path, row in rows.items()})
@@ -124,20 +125,20 @@ def refresh(
                 require_current(tx, work)
                 drop_landed_work(tx, agent.name)
         return None
-    if work.record.state is State.COMPLETED and whole and not visiting:
+    if work.record.state is State.COMPLETED and read_all and not visiting:
         _resumed(plane, worktree, work.record)
         raise Outdated
     pending_ended = {
         *written,
         *(p for p, row in rows.items() if read and row.pending and row.pending.actor == actor),
     }
-    return _check_changes(work, last, rows, pending_ended, whole=whole, visiting=visiting)
+    return _check_changes(work, last, rows, pending_ended, read_all=read_all, visiting=visiting)
 
 
 def _is_current(worktree: Repo, last: LastCheck, now: object) -> bool:
     bases = last.bases
     made = {bases.merge_base, bases.own_base, *bases.made_up} - {bases.head, bases.tip}  # git may prune these
-    same = (bases.head, bases.tip, bases.inputs) == now and last.intent_version >= 0
+    same = (bases.head, bases.tip, bases.inputs) == now and last.intent_version != _CHECK_ALL
     return same and all(map(worktree.has_object, made))
 
 
@@ -173,7 +174,7 @@ def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
             with suppress(GitError):  # as when the agent's own git has the index locked; the next call tries
                 moved = commit_carried(plane, worktree, agent, head, tree)
                 head, tree = (moved, tree) if moved else read_files(worktree)
-                _update(plane, agent, attrs.evolve(agent, carried=(), undone=()) if moved else agent)
+                _swap_agent(plane, agent, attrs.evolve(agent, carried=(), undone=()) if moved else agent)
                 continue
         work = work_in(plane, agent, worktree, head, tree)
         if not stored or (not work.new_landings and work.bases.holds == agent.holds):
@@ -183,15 +184,14 @@ def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
                 tx, [(name,) for name in agent.holds.keys() - work.bases.holds.keys()]
             )
         for producer in producers:
-            visit(
-                plane, producer
-            )  # its snapshot may have landed with this branch, which it can tell only now
+            # Its loan may have landed with this branch. It finds that out only while `holds` lists the loan.
+            visit(plane, producer)
         with plane.write() as tx:
             if AGENTS.get(tx, agent.name) == agent:
-                _record_git(tx, work)
+                _record_landings(tx, work)
 
 
-def _update(plane: Plane, agent: Agent, new: Agent) -> None:
+def _swap_agent(plane: Plane, agent: Agent, new: Agent) -> None:
     with plane.write() as tx:
         if AGENTS.get(tx, agent.name) == agent:
             AGENTS.put(tx, new)
@@ -206,7 +206,7 @@ def with_landings(agent: Agent, *new: Landed) -> Agent:
     return attrs.evolve(agent, landings=kept, landed=own[-1] if own else agent.landed)
 
 
-def _record_git(tx: Tx, work: Work) -> None:
+def _record_landings(tx: Tx, work: Work) -> None:
     """Work that reached the target by plain git counts as if `land` had put it there."""
     agent, name = (
         attrs.evolve(with_landings(work.agent, *work.new_landings), holds=work.bases.holds),
@@ -240,14 +240,14 @@ def _check_changes(
     rows: Mapping[str, Version],
     pending_ended: Collection[str],
     *,
-    whole: bool,
+    read_all: bool,
     visiting: bool,
 ) -> Work:
     """Check the files that differ from their record, or whose check no longer holds."""
-    bases, old = work.bases, last.bases if last and last.intent_version >= 0 else None
+    bases, old = work.bases, last.bases if last and last.intent_version != _CHECK_ALL else None
     work = work.with_files({p: work.entry(bases.merge_base, p) for p in rows.keys() - work.files.keys()})
     changed = {p for p, entry in work.files.items() if p not in rows or rows[p].seen != entry}
-    # An edit that has arrived as it was admitted needs no second check.
+    # An edit that is on disk as it was admitted needs no second check.
     to_check = {p for p in changed if not (p in rows and rows[p].pending and rows[p].latest == work.files[p])}
     to_check |= {path for path, row in rows.items() if row.problem}
     if old is None or _base_changed(old, bases):
@@ -263,9 +263,9 @@ def _check_changes(
         check = check_and_record(work, to_check, outcome, None if visiting else partial(visit, work.plane))
         work = attrs.evolve(work, unadmitted=frozenset(check.found))
         _check_dependants(work, paths)
-    if paths or whole:
+    if paths or read_all:
         target_moved = bases.tip not in (old and old.tip, bases.merge_base)
-        cross_file.after_change(work, None if whole else paths, target_moved=target_moved)
+        cross_file.after_change(work, None if read_all else paths, target_moved=target_moved)
     if old is None or old.parents != bases.parents:
         sharing.publish(work, only_commits=True)
     if bases.reverted_by and (old is None or old.reverted_by != bases.reverted_by):
@@ -279,8 +279,9 @@ def _base_changed(old: Bases, new: Bases) -> bool:
 
     If ann borrowed from bob and bob now borrows from ann, either may land first.
     """
-    lent = bool(new.holds) and old.inputs != new.inputs
-    return lent or (old.merge_base, old.own_base, old.holds) != (new.merge_base, new.own_base, new.holds)
+    may_have_lent = bool(new.holds) and old.inputs != new.inputs
+    moved = (old.merge_base, old.own_base, old.holds) != (new.merge_base, new.own_base, new.holds)
+    return may_have_lent or moved
 
 
 def _as_on_disk(
@@ -299,7 +300,7 @@ def _as_on_disk(
 
 
 def _check_dependants(work: Work, paths: Collection[str]) -> None:
-    """A producer's edit wins, so it is those who borrowed its work that may no longer merge."""
+    """A dependant never denies its producer's edit, so mark the dependants' files that now conflict."""
     with work.plane.read() as tx:
         names = sorted(all_dependants(tx, work.name) - work.bases.holds.keys())
         found = recorded(tx, work.repo, names, work.agent.target) if names and paths else {}
@@ -313,7 +314,7 @@ def _check_dependants(work: Work, paths: Collection[str]) -> None:
 def visit(plane: Plane, agent: Agent) -> None:
     """Refresh another agent's record, unless that agent is doing so itself."""
     with suppress(InterlockError), agent_lock(repo_of(plane), agent.name, wait=False):
-        retry_if_outdated(lambda: refresh(plane, agent, read=True, actor="-", visiting=True))
+        retry_if_outdated(lambda: refresh(plane, agent, read=True, actor="-", visiting=True))  # no such actor
 
 
 def entries_for(work: Work, contents: Mapping[str, bytes | None]) -> dict[str, Entry | None]:

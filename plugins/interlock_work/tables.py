@@ -35,9 +35,9 @@ class Bases:
     inputs: tuple[str, ...] = ()  # `history.stored_inputs` at the time; if they change, these bases are stale
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the borrowed snapshot that has yet to land
     copied: tuple[str, ...] = ()  # commits whose content alone is on the target, as after a squash
-    # Made-up commits that count as ancestors of both sides, and so correct the merge base:
+    # Commits on no branch, which `ours` and `theirs` both include to correct the merge base:
     reverts: tuple[str, ...] = ()  # each undoes a landing that the target took out, so it is unlanded again
-    grafts: tuple[str, ...] = ()  # each says which commit of the target is the copy of one that is `copied`
+    grafts: tuple[str, ...] = ()  # each links a commit in `copied` to its copy; see `commits.common_base`
     reverted_by: str = ""  # the target's commit that last took a landing out
 
     @staticmethod

@@ -28,12 +28,12 @@ def _give_up(*_: object) -> None:
     raise _OutOfTime
 
 
-def _is_cursor(agent: str, payload: bytes) -> bool:
+def _is_cursor(host: str, payload: bytes) -> bool:
     """Cursor runs Claude Code's hooks too, with payloads of its own."""
-    return agent == "cursor" or b'"cursor_version"' in payload
+    return host == "cursor" or b'"cursor_version"' in payload
 
 
-def _warning(agent: str, payload: bytes, fault: str) -> bytes:
+def _warning(host: str, payload: bytes, fault: str) -> bytes:
     """The one reply that cannot be left to the adapters, as they may be what is broken."""
     import json
 
@@ -41,7 +41,7 @@ def _warning(agent: str, payload: bytes, fault: str) -> bytes:
         c if c.isprintable() else " " for c in fault[:2000]
     )
     print(text, file=sys.stderr)
-    keys = ("user_message", "additional_context") if _is_cursor(agent, payload) else ("systemMessage",)
+    keys = ("user_message", "additional_context") if _is_cursor(host, payload) else ("systemMessage",)
     return json.dumps(dict.fromkeys(keys, text)).encode()
 
 
@@ -77,22 +77,22 @@ def _with_timeout(worktree: str, request: bytes, *, use_server: bool) -> bytes:
         _signal.signal(_signal.SIGALRM, before)
 
 
-def _answer(agent: str) -> bytes:
+def _answer(host: str) -> bytes:
     payload = b""
     try:
         payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         if len(payload) > MAX_PAYLOAD:
             while sys.stdin.buffer.read(1 << 20):  # or the host's write would fail
                 pass
-            return _warning(agent, payload, f"its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
+            return _warning(host, payload, f"its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
         worktree = places.worktree_for(payload)
         if worktree is None:
-            return b"{}" if _is_cursor(agent, payload) else b""
-        request = os.fsencode(f"{agent}\0{places.here()}\0") + payload
+            return b"{}" if _is_cursor(host, payload) else b""
+        request = os.fsencode(f"{host}\0{places.here()}\0") + payload
         reply = _with_timeout(worktree, request, use_server=len(payload) <= MAX_SERVED)
-        return reply[1:] if reply[:1] == wire.ANSWER else _warning(agent, payload, os.fsdecode(reply[1:]))
+        return reply[1:] if reply[:1] == wire.ANSWER else _warning(host, payload, os.fsdecode(reply[1:]))
     except Exception as error:
-        return _warning(agent, payload, f"{type(error).__name__}: {error}. Run `interlock doctor`.")
+        return _warning(host, payload, f"{type(error).__name__}: {error}. Run `interlock doctor`.")
 
 
 def _control(word: str) -> int:

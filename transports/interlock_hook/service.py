@@ -33,9 +33,9 @@ class Service:
 
     def answer(self, request: bytes, *, timed_out: bool = False) -> bytes:
         try:
-            agent, cwd, payload = request.decode(errors="surrogateescape").split("\0", 2)
+            host, cwd, payload = request.decode(errors="surrogateescape").split("\0", 2)
             plane = self.open()
-            reply = plane.host.verb("hook")(plane, agent, payload, cwd=cwd, timed_out=timed_out)
+            reply = plane.host.verb("hook")(plane, host, payload, cwd=cwd, timed_out=timed_out)
             return wire.ANSWER + str(reply).encode()
         except InterlockError as error:
             self.store_failed |= isinstance(error, StoreError)

@@ -36,7 +36,7 @@ def _replace(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
             result = _replace_ignoring_indent(text, to_lf(old), to_lf(new))
         if result is None or not old:
             return result
-        return result.removesuffix("\n") + "\n" * text.endswith("\n")  # the file ends as it did
+        return result.removesuffix("\n") + ("\n" if text.endswith("\n") else "")  # the file ends as it did
 
     return [edited(reader, named_file(tool_input, cwd), change)]
 

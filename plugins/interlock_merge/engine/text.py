@@ -129,7 +129,7 @@ def _both_wordings(texts: Sequence[bytes], style: Style, indent: bytes) -> bytes
     if min(len(_words(side, style)) for side in (left, right)) <= len(_words(base, style)):
         return None
     if opener := _OPENER.match(right):
-        right = b"\n" + b"   " * opener[1].startswith(b"/") + right[opener.end() :]
+        right = (b"\n   " if opener[1].startswith(b"/") else b"\n") + right[opener.end() :]
     return _CLOSER.sub(b"", left) + right.replace(b"\n", b"\n" + indent, 1)
 
 
