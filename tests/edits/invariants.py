@@ -47,6 +47,8 @@ class Invariants:
     def hears(self, hand, reply):
         self.unaware.discard(hand.name)
         self.heard[hand.name] += f"\n{reply.denial}\n{reply.context}"
+        if "landed work was reverted" in (reply.context or ""):  # so it is the agent's to keep or take out
+            self.disputed |= tokens_in(hand.root) & self.removed
         return reply
 
     def note_write(self, root, files):
