@@ -247,8 +247,10 @@ def _check_changes(
     bases, old = work.bases, last.bases if last and last.intent_version != _CHECK_ALL else None
     work = work.with_files({p: work.entry(bases.merge_base, p) for p in rows.keys() - work.files.keys()})
     changed = {p for p, entry in work.files.items() if p not in rows or rows[p].seen != entry}
-    # An edit that is on disk as it was admitted needs no second check.
-    to_check = {p for p in changed if not (p in rows and rows[p].pending and rows[p].latest == work.files[p])}
+    with work.plane.read() as tx:
+        in_time = {p: row.latest for p, row in rows.items() if row.pending and row.pending.until > tx.now()}
+    # An edit that is on disk as it was admitted, and in time, needs no second check.
+    to_check = {path for path in changed if (path, work.files[path]) not in in_time.items()}
     to_check |= {path for path, row in rows.items() if row.problem}
     if old is None or _base_changed(old, bases):
         to_check = set(work.files)

@@ -91,6 +91,14 @@ def test_a_declined_edit_lapses(ann, bob, later):
     assert ann.propose(theirs).denial is None
 
 
+def test_an_edit_that_is_made_late_is_checked_again(ann, bob, later):
+    ann.propose(files := ann.changed("cart.py", "20", "21"))
+    later(61)
+    assert bob.edit("cart.py", "20", "22").denial is None
+    write(ann.root, files)
+    assert "does not merge with the unlanded work of bob" in ann.event(Moment.AFTER_EDIT, "cart.py").context
+
+
 def test_an_edit_counts_once_it_is_on_disk_though_its_host_never_says_so(ann, bob, later):
     ann.propose(files := ann.changed("cart.py", "20", "21"))
     write(ann.root, files)

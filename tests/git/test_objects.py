@@ -42,6 +42,7 @@ def test_text_is_never_an_option_and_inherited_variables_are_ignored(repo, monke
     found = open_repo(repo)
     assert found.resolve("main") == head
     assert [found.resolve(bad) for bad in ("--all", "^main", "main..main", "a\0b", "", "@{u}")] == [None] * 6
+    assert not found.related(head, "f" * 40)
     assert refs.branch_tip(found, "main~0") is None
 
 
