@@ -221,9 +221,18 @@ class Repo:
         request = "".join(f"{name}\n" for name in (*commits, f"^{tip}")).encode()
         return set(commits).difference(self.run("rev-list", "--stdin", stdin=request).stdout.decode().split())
 
-    def oldest_first(self, commits: Iterable[str]) -> list[str]:
-        """By commit date. The result does not depend on the order given, even where dates are equal."""
-        return self.text("rev-list", "--no-walk=sorted", *sorted(commits), "--").split()[::-1]
+    def in_merge_order(self, commits: Sequence[str], tips: Sequence[str]) -> list[str]:
+        """Independent commits, in the order in which one tip after another merged them. Others follow."""
+        below = sorted({f"^{parent}" for commit in commits for parent in self._known_parents(commit)})
+        query, found = ("rev-list", "--topo-order", "--reverse", *below), dict[str, None]()
+        for tip in tips:
+            if len(found) < len(commits) - 1:
+                history = [tip] if tip in commits else self._history(query, [tip])
+                found |= dict.fromkeys(each for each in history if each in commits)
+        return [*found, *sorted(set(commits).difference(found))]
+
+    def related(self, one: str, other: str) -> bool:
+        return self.run("merge-base", "--end-of-options", one, other, ok=(0, 1, 128)).returncode == 0
 
     def independent(self, commits: Sequence[str]) -> list[str]:
         """The commits, in order, less those that another of them already contains."""

@@ -48,7 +48,7 @@ def merge_commits(
     if base is not None:
         ancestor = repo.resolve(base) or trees.commit_tree(repo, repo.tree(base), [], "base", fixed=True)
     elif bases := repo.merge_bases(left, right):
-        ancestor = _virtual_base(plane, bases)
+        ancestor = _virtual_base(plane, bases, [left])
     else:
         hint = "Run `git fetch --unshallow`." if repo.shallow else "Start the work from the target branch."
         raise GitError(f"{names[0]} and {names[1]} share no history", hint=hint)
@@ -95,19 +95,21 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
         for base in bases
         if not any(repo.is_ancestor(base, each) for each in originals([b for b in bases if b != base]))
     ]
-    return _virtual_base(plane, bases, grafts) if bases else None
+    return _virtual_base(plane, bases, ours, grafts) if bases else None
 
 
-def _virtual_base(plane: "Plane", bases: Sequence[str], grafts: Sequence[str] = ()) -> str:
+def _virtual_base(
+    plane: "Plane", bases: Sequence[str], ours: Sequence[str], grafts: Sequence[str] = ()
+) -> str:
     """Merge several merge bases into one, as git does, but by structure, which leaves fewer conflicts."""
     if not bases[1:]:
         return bases[0]
     repo = repo_of(plane)
-    key = repo.common_dir, *sorted(bases), *grafts
+    # Two insertions at one place stand in the order of merging, so the base takes the order that `ours` did.
+    merged, *others = repo.in_merge_order(bases, [commit for commit in ours if commit not in grafts])
+    key = repo.common_dir, merged, *others, *grafts
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
-    # The result depends on the bases' order, and admission and landing must get the same one.
-    merged, *others = repo.oldest_first(bases)  # as they would have landed
     for other in others:
         start = common_base(plane, [merged, *grafts], [other]) or trees.empty_tree(repo)
         tree = merge_commits(plane, merged, other, base=start).marked_tree

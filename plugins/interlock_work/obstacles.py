@@ -179,7 +179,7 @@ class Merges:
         if not related and (work.bases.tip == self.tip or work.bases.parents == (work.bases.merge_base,)):
             return work.bases.merge_base
         theirs = [commit for bases in related for commit in (*bases.parents, *bases.copied)]
-        return merge_base(self.plane, [self.tip, *work.bases.theirs[1:], *sorted(theirs)], work.bases.ours)
+        return merge_base(self.plane, [self.tip, *work.bases.theirs[1:], *theirs], work.bases.ours)
 
     def _merge(self, before: tuple[Work, ...], work: Work, checks: bool, label: str = "others") -> Merged:
         self._works[work] = None
@@ -312,9 +312,12 @@ class _ConflictSearch:
             self._note((each for each in self.merges.after((), work) if each.spot in spots), [])
         paths, checks = {each.path for each in found}, any(each.by_checks for each in found)
         likely = None if producers_only else self._first_to_conflict(found, checks=checks)
-        for suspect in sorted(
-            suspects, key=lambda each: (each is not likely, paths.isdisjoint(each.files), -each.changed_at)
-        ):
+
+        def turn(one: Work) -> tuple[bool, bool, int, float]:
+            """A producer goes before its dependants, who would show its conflict too."""
+            return one is not likely, paths.isdisjoint(one.files), len(self.needs[one.name]), -one.changed_at
+
+        for suspect in sorted(suspects, key=turn):
             if spots := {each.spot for each in found} - self.found.keys():
                 group = tuple(
                     each
