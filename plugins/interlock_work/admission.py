@@ -36,6 +36,8 @@ from interlock_work.tables import (
 from interlock_work.work import Recorded, Work, recorded
 
 PENDING_SECONDS = 60  # for a host to make an admitted edit; one that takes longer is checked again
+# Others' work is merged in order of `changed_at`. If each edit reordered it, no cached merge would be of use.
+_REORDER_SECONDS = 60
 _QUEUES = 16  # lock files, among which paths are shared out by hash
 
 
@@ -292,9 +294,8 @@ def _store(tx: Tx, check: Check, new: Version, warning: str) -> None:
         drop_versions(tx, *filter(None, [old]))
     elif new != old:
         TEXTS.delete(tx, *(Text(name, path, oid) for oid in (old.blobs - new.blobs if old else ())))
-        VERSIONS.put(
-            tx, attrs.evolve(new, changed_at=old.changed_at if old and old.latest == new.latest else tx.now())
-        )
+        keep = old and (old.latest == new.latest or tx.now() < old.changed_at + _REORDER_SECONDS)
+        VERSIONS.put(tx, attrs.evolve(new, changed_at=old.changed_at if old and keep else tx.now()))
     if new.problem and warning and (old is None or (old.problem, old.seen) != (new.problem, new.seen)):
         news.withdraw(tx, name, news.CONFLICT, path)
         news.tell(tx, name, next(iter(new.rivals), name), news.CONFLICT, warning, topic=path, path=path)

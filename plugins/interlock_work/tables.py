@@ -96,7 +96,7 @@ class Version:
     path: str
     base: Entry | None  # in the agent's merge base
     seen: Entry | None  # on its disk
-    changed_at: float = 0
+    changed_at: float = 0  # to within a minute
     pending: Pending | None = None
     borrowed: bool = False  # a producer's work changes the file, even if the agent has undone that
     problem: str = ""  # why it is not admitted; other agents' edits then need not merge with it
