@@ -1,6 +1,5 @@
 """The handle that every operation works through."""
 
-import copy
 import os
 import re
 import threading
@@ -150,16 +149,22 @@ class Plane:
     def write(self) -> AbstractContextManager[Tx]:
         return self.store.transaction()
 
+    def _copy(self) -> Self:
+        """As `copy.copy`, which is several times slower. A server makes one for every call."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
     def at(self, folder: str | Path) -> Self:
         """The same store and settings, seen from another folder or worktree."""
-        other = copy.copy(self)
+        other = self._copy()
         other.cwd = (self.cwd / load(folder, Path, source="the folder")).resolve()
         other.repository = self.host.hook.interlock_repository(path=other.cwd)
         return other
 
     def reporting(self, progress: Callable[[str], None], client: Client | None = None) -> Self:
         """The same plane, telling `progress` of each long step."""
-        other = copy.copy(self)
+        other = self._copy()
         other.progress, other.client = progress, client or self.client
         return other
 

@@ -145,6 +145,8 @@ class Table(Generic[T]):
     def replace(self, tx: Tx, old: Sequence[T], new: Iterable[T]) -> None:
         """Swap rows, as read in this transaction, for others. `old` must have each that is overwritten."""
         latest = {self.key(row): row for row in new}
+        if not (old or latest):
+            return
         before, after = self._entries(old), self._entries(latest.values())
         writes: dict[bytes, bytes | None] = dict.fromkeys(before.keys() - after.keys())
         writes |= {pack([self.name, *key]): None for key in map(self.key, old)}

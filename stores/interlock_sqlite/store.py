@@ -115,8 +115,8 @@ class _Tx:
         if not self.writable:
             raise StoreError("a read transaction cannot write")
         self.wrote |= bool(rows)
-        gone = [(key,) for key, value in rows.items() if value is None]
-        self.connection.executemany("DELETE FROM entries WHERE key = ?", gone)
+        if gone := [(key,) for key, value in rows.items() if value is None]:
+            self.connection.executemany("DELETE FROM entries WHERE key = ?", gone)
         self.connection.executemany(
             "INSERT INTO entries VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
             [row for row in rows.items() if row[1] is not None],

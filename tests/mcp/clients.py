@@ -1,12 +1,12 @@
 """Clients for the tests: the SDK's on a server in this process, and a bare one on a real process."""
 
 import asyncio
-import io
 import json
-import os
+import socket
 import subprocess
+import tempfile
 import warnings
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
 import anyio
 from mcp import Client
@@ -24,19 +24,6 @@ MODES = ["legacy", "auto"]  # with and without a handshake
 PATIENCE = 60
 
 
-class Lines:
-    """Stands for stdout, and gives each message to a function on the event loop."""
-
-    def __init__(self, receive):
-        self.receive, self.loop = receive, asyncio.get_running_loop()
-
-    def writelines(self, parts):
-        self.loop.call_soon_threadsafe(self.receive, json.loads(b"".join(parts)))
-
-    def flush(self):
-        pass
-
-
 def service_on(plane, **policy):
     reopen = plane if callable(plane) else lambda: plane
     return Service(reopen(), reopen, Policy(**policy))
@@ -47,19 +34,27 @@ async def transport(service):
     """A server in this process, reached through its wire."""
     to_client, incoming = anyio.create_memory_object_stream(10_000)
     outgoing, to_server = anyio.create_memory_object_stream(10_000)
-    source, sink = os.pipe()
+    ours, theirs = socket.socketpair()
+    reader, writer = await asyncio.open_connection(sock=ours, limit=2**30)
 
-    def receive(message):
-        with suppress(anyio.BrokenResourceError):
-            to_client.send_nowait(SessionMessage(jsonrpc_message_adapter.validate_python(message)))
+    async def run():
+        with theirs:
+            await serve(service, Stdio(theirs.fileno(), theirs.fileno()))
+
+    async def receive():
+        async for line in reader:
+            with suppress(anyio.BrokenResourceError):
+                to_client.send_nowait(
+                    SessionMessage(jsonrpc_message_adapter.validate_python(json.loads(line)))
+                )
 
     async def pump():
-        with open(sink, "wb", buffering=0) as file:
-            async for item in to_server:
-                file.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        async for item in to_server:
+            writer.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        writer.write_eof()
 
-    with open(source, "rb") as file, to_client, incoming, to_server:
-        running = asyncio.gather(serve(service, Stdio(file, Lines(receive))), pump())
+    with closing(writer), to_client, incoming, to_server:
+        running = asyncio.gather(run(), receive(), pump())
         try:
             yield incoming, outgoing
         finally:
@@ -73,13 +68,13 @@ def server_on(plane, **policy):
 
 def answers(plane, lines, **policy):
     """All that a server in this process says to these lines, in order."""
-    said = []
-
-    async def session():
-        await serve(service_on(plane, **policy), Stdio(io.BytesIO(_joined(lines)), Lines(said.append)))
-
-    asyncio.run(asyncio.wait_for(session(), PATIENCE))
-    return said
+    with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as said:
+        asked.write(_joined(lines))
+        asked.seek(0)
+        session = serve(service_on(plane, **policy), Stdio(asked.fileno(), said.fileno()))
+        asyncio.run(asyncio.wait_for(session, PATIENCE))
+        said.seek(0)
+        return [json.loads(line) for line in said]
 
 
 def _joined(lines):

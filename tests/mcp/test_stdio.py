@@ -1,11 +1,12 @@
 import json
+import signal
 import subprocess
 
 import pytest
 
 from interlock import InterlockError, Plane
 from interlock_mcp.command import main
-from tests.mcp.clients import piped, request, tool_request
+from tests.mcp.clients import PATIENCE, piped, request, tool_request
 from tests.support import BIN, intent_data
 
 
@@ -91,6 +92,16 @@ def test_later_calls_keep_their_order_report_progress_and_can_be_cancelled(repo)
         exchange(tool_request(9, "wait"), replies=0)
         last = {m["id"]: result(m) for m in map(json.loads, server.communicate()[0].splitlines())}
     assert last.keys() == {9} and last[9]["reason"] == "signal"
+
+
+def test_a_client_may_send_more_than_a_pipe_holds_before_it_reads_and_then_interrupt(repo):
+    pipe, names = subprocess.PIPE, [f"{number}{'x' * 100_000}" for number in range(20)]
+    with subprocess.Popen([BIN / "interlock-mcp"], cwd=repo, stdin=pipe, stdout=pipe) as server:
+        server.stdin.write("".join(f"{tool_request(name, 'list_agents')}\n" for name in names).encode())
+        server.stdin.flush()
+        assert [json.loads(server.stdout.readline())["id"] for _ in names] == names
+        server.send_signal(signal.SIGINT)
+        assert server.wait(PATIENCE) == 1
 
 
 def test_the_store_and_plugins_are_chosen_as_for_any_command(repo, tmp_path, monkeypatch):

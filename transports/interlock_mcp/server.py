@@ -4,10 +4,10 @@ import asyncio
 import itertools
 import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from importlib import metadata
+from queue import SimpleQueue
 from typing import Any
 
 import mcp_types as types
@@ -70,13 +70,38 @@ class Turns:
             end()
 
 
+class Worker:
+    """A thread that runs calls in order. An executor's own futures and locks slow a short call."""
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[tuple[Callable[[], Answer], asyncio.Future[Answer]] | None] = SimpleQueue()
+        threading.Thread(target=self._run).start()
+
+    def submit(self, call: Callable[[], Answer]) -> asyncio.Future[Answer]:
+        self._calls.put((call, future := asyncio.get_running_loop().create_future()))
+        return future
+
+    def close(self) -> None:
+        """The thread ends after the calls that it has."""
+        self._calls.put(None)
+
+    def _run(self) -> None:
+        for call, future in iter(self._calls.get, None):
+            try:
+                finish = partial(future.set_result, call())
+            except BaseException as error:
+                finish = partial(future.set_exception, error)
+            with suppress(RuntimeError):  # the loop has closed
+                if not future.cancelled():
+                    future.get_loop().call_soon_threadsafe(finish)
+
+
 class Handlers:
     """Serves one client."""
 
     def __init__(self, service: Service, stdio: Stdio) -> None:
         self.service, self.stdio = service, stdio
         self.turns = Turns()
-        self.worker = ThreadPoolExecutor(1)
         self.running: set[asyncio.Future[Answer]] = set()
         self.resources = [Resource(verb) for verb in service.verbs if "uri" in verb.traits]
         self.bus = InMemorySubscriptionBus()
@@ -87,9 +112,11 @@ class Handlers:
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
+        self.worker = Worker()
         try:
             yield
         finally:
+            self.worker.close()
             self.watcher.close()
             await asyncio.gather(*self.running)  # a cancelled call still runs to its end
 
@@ -113,9 +140,9 @@ class Handlers:
             while len(self.running) >= MAX_RUNNING:
                 await asyncio.wait(self.running, return_when=asyncio.FIRST_COMPLETED)
             if self.running:  # a slow call keeps its thread, which ends when that call does
-                self.worker.shutdown(wait=False)
-                self.worker = ThreadPoolExecutor(1)
-            self.running.add(future := loop.run_in_executor(self.worker, call))
+                self.worker.close()
+                self.worker = Worker()
+            self.running.add(future := self.worker.submit(call))
             future.add_done_callback(self.running.discard)
             future.add_done_callback(end_turn)
             texts, failed = await asyncio.shield(future)
@@ -233,5 +260,4 @@ async def serve(service: Service, stdio: Stdio) -> None:
     handlers = Handlers(service, stdio)
     stdio.close_subscriptions = handlers.listener.close
     server = handlers.server()
-    stdio.start_reading()
     await server.run(stdio, stdio, server.create_initialization_options())

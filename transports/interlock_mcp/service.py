@@ -75,7 +75,7 @@ class Service:
         self._shown: dict[str, set[tuple[int, str]]] = {}  # by agent; a notice may be replaced under its id
 
     def _read_settings(self) -> bytes:
-        return self._settings_file.read_bytes() if self._settings_file.is_file() else b""
+        return self._settings_file.read_bytes() if os.path.isfile(self._settings_file) else b""
 
     def _current(self) -> Plane:
         """A server outlives changes to the settings, such as a new test command."""

@@ -9,11 +9,10 @@ import json
 import logging
 import math
 import os
-import threading
+import select
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 import anyio
 import mcp_types as types
@@ -90,12 +89,16 @@ def _needs_handshake(request: types.JSONRPCRequest) -> bool:
 
 
 class Stdio(ObjectStream[SessionMessage]):
-    def __init__(self, reading: BinaryIO, writing: BinaryIO) -> None:
+    """Reads and writes two descriptors on the event loop, as a hand-over to a thread costs more than either.
+
+    asyncio's pipe transports refuse files, and unset blocking for all who share the pipe, as stderr may.
+    """
+
+    def __init__(self, reading: int, writing: int) -> None:
         self._reading, self._writing = reading, writing
-        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
-        self._line_wanted = threading.Semaphore(0)
-        # Writes must not block the loop, as a client may send many requests before it reads.
-        self._writer = ThreadPoolExecutor(1)
+        self._unread, self._unsent = bytearray(), bytearray()
+        self._watching = False  # whether the loop calls `_on_readable`
+        self._all_sent = asyncio.Event()
         # Sizes by id. An id is text, as a client may cancel 1 as "1", and a script may use one id throughout.
         self._unanswered: dict[str, list[int]] = {}
         self._unanswered_bytes = 0
@@ -114,38 +117,52 @@ class Stdio(ObjectStream[SessionMessage]):
             while self._unanswered_bytes >= MAX_UNANSWERED_BYTES:
                 self._answered.clear()
                 await self._answered.wait()
-            self._line_wanted.release()
-            line = await self._lines.get()
+            line = await self._read_line()
             self.ended = not line
             try:
                 if line and (message := _parse(line)):
                     return SessionMessage(self._accept(message, len(line)))
             except _Refused as refused:
                 await self._write(refused.reply)
-        while self._unanswered:  # the SDK cancels what is still running when its input ends
+        while self._unanswered or self._unsent:  # the SDK cancels what is still running when its input ends
             self.close_subscriptions()
             await anyio.sleep(0.01)
         raise anyio.EndOfStream
 
-    def start_reading(self) -> None:
-        """In a daemon thread, so that Ctrl-C need not wait for another line."""
-        threading.Thread(target=self._read_lines, args=[asyncio.get_running_loop()], daemon=True).start()
-
-    def _read_lines(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            while self._line_wanted.acquire():
-                loop.call_soon_threadsafe(self._lines.put_nowait, line := self._read_line())
-                if not line:
-                    return
-
-    def _read_line(self) -> bytes:
+    async def _read_line(self) -> bytes:
         """A line, or the start of one that is too long. Empty when input ends."""
-        with suppress(OSError):
-            line = rest = self._reading.readline(MAX_BYTES + 1)
-            while len(line) > MAX_BYTES and rest and not rest.endswith(b"\n"):
-                rest = self._reading.readline(2**16)
-            return line
-        return b""
+        searched = 0
+        while (end := self._unread.find(b"\n", searched) + 1) == 0:
+            del self._unread[MAX_BYTES + 1 :]
+            searched = len(self._unread)
+            if not (chunk := await self._read_chunk()):
+                end = searched
+                break
+            self._unread += chunk
+        line = bytes(self._unread[: min(end, MAX_BYTES + 1)])
+        del self._unread[:end]
+        return line
+
+    async def _read_chunk(self) -> bytes:
+        loop = asyncio.get_running_loop()
+        self._chunk: asyncio.Future[bytes] = loop.create_future()
+        if not self._watching:
+            try:
+                loop.add_reader(self._reading, self._on_readable)
+                self._watching = True
+            except OSError:  # a file cannot be waited for, and need not be
+                loop.call_soon(self._on_readable)
+        return await self._chunk
+
+    def _on_readable(self) -> None:
+        if self._chunk.done():  # no more is wanted yet
+            self._watching = False
+            self._chunk.get_loop().remove_reader(self._reading)
+            return
+        try:
+            self._chunk.set_result(os.read(self._reading, 2**16))
+        except OSError:
+            self._chunk.set_result(b"")
 
     def _accept(self, message: types.JSONRPCMessage, size: int) -> types.JSONRPCMessage:
         """Count a request as unanswered, and give the SDK a handshake first if the client sent none."""
@@ -195,13 +212,23 @@ class Stdio(ObjectStream[SessionMessage]):
 
     async def _write(self, message: dict[str, Any]) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
-        line = compact({"jsonrpc": "2.0"} | message)
-        await asyncio.get_running_loop().run_in_executor(self._writer, self._write_line, line)
+        self._unsent += compact({"jsonrpc": "2.0"} | message) + b"\n"
+        self._flush()
+        await self._all_sent.wait()
 
-    def _write_line(self, line: bytes) -> None:
-        with suppress(OSError):  # the client is gone, and its input ends next
-            self._writing.writelines((line, b"\n"))
-            self._writing.flush()
+    def _flush(self) -> None:
+        """Write only what cannot block, as a client may send many requests before it reads."""
+        try:
+            while self._unsent and select.select([], [self._writing], [], 0)[1]:
+                del self._unsent[: os.write(self._writing, self._unsent[: select.PIPE_BUF])]
+        except OSError:  # the client is gone, and its input ends next
+            self._unsent.clear()
+        if self._unsent:
+            self._all_sent.clear()
+            asyncio.get_running_loop().add_writer(self._writing, self._flush)
+        elif not self._all_sent.is_set():
+            self._all_sent.set()
+            asyncio.get_running_loop().remove_writer(self._writing)
 
     async def send_eof(self) -> None:
         pass
@@ -218,4 +245,4 @@ def private_stdio() -> Stdio:
     os.dup2(2, 1)
     for descriptor in (reading, writing):
         os.set_blocking(descriptor, True)  # a host may hand over a socket that does not block
-    return Stdio(os.fdopen(reading, "rb"), os.fdopen(writing, "wb", buffering=2**16))
+    return Stdio(reading, writing)

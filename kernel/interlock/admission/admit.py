@@ -76,7 +76,7 @@ def save(tx: Tx, previous: Record | None, decision: Decision, state: State, *, r
         update(tx, previous, content_version=previous.content_version + revised, **fields)
     else:
         first: dict[str, Any] = {"created_at": now, "updated_at": now, "version": 1, "content_version": 1}
-        RECORDS.put(tx, Record(intent_id=intent.intent_id, owner=intent.owner, **first, **fields))
+        RECORDS.replace(tx, [], [Record(intent_id=intent.intent_id, owner=intent.owner, **first, **fields)])
 
 
 def reserve(tx: Tx, reservations: Sequence[Reservation], edge_changes: EdgeChanges) -> None:
