@@ -182,6 +182,7 @@ def test_an_agent_that_waits_for_the_person_still_does_after_its_lease(plane, an
     assert as_json(plane)["activity"] == "needs_input" and proposed(plane) == []
 
 
+@pytest.mark.one_store  # the held command is not given a server's URL
 @pytest.mark.parametrize("exit_status", [0, 3])
 def test_an_agent_is_working_for_as_long_as_it_is_held(plane, repo, ann, exit_status):
     ann.event(Moment.STOP)
