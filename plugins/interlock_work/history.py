@@ -279,8 +279,11 @@ class _BasesFinder:
             if in_loan and self._has_no_copy(each.after) and self._is_on_target(each):
                 self.found.append(attrs.evolve(each, borrowed=True))
         if finished and landings and not self.repo.is_ancestor(landings[-1].after, borrowed):
+            # A third agent's loan that the producer has since backed out did not land with it.
             before = self._base_of(borrowed)
-            if self._has_no_copy(borrowed):
+            inside = self._beyond_tip(borrowed) - self._beyond_tip(landings[-1].after, *self._copied())
+            lenders = {self.loans[commit].producer for commit in inside & self.loans.keys()}
+            if self._has_no_copy(borrowed) and lenders <= {name}:
                 self.found.append(Landed(before, borrowed, landings[-1].commit, copied=True, borrowed=True))
 
     def _is_on_target(self, landed: Landed) -> bool:

@@ -114,7 +114,7 @@ class Invariants:
             texts = (self.repo.read(commit, each.path) or b"" for commit in (base, onto, snapshot))
             versions = b"\n--------\n".join(texts).decode()
             raise AssertionError(f"the admitted work of {name} does not merge: {each.message}\n{versions}")
-        return commit_tree(self.repo, merged.tree, list({onto, snapshot}), "Check", fixed=True)
+        return commit_tree(self.repo, merged.tree, [onto, snapshot], "Check", fixed=True)
 
     def _is_admitted(self, hand):
         if hand.name in self.unaware or self.problems(hand.name):
