@@ -37,6 +37,7 @@ from interlock_work.messages import sync_command
 from interlock_work.obstacles import UNMERGED
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated
 from interlock_work.sync_journal import SyncPlan, carry_out
+from interlock_work.tables import VERSIONS
 from interlock_work.targets import upstream_note
 from interlock_work.work import Work, snapshot_of
 
@@ -211,6 +212,10 @@ class _Sync:
         also = (commit for work in self._works() for commit in work.bases.theirs[1:])
         return Side(self.work.agent.target, self.work.bases.tip, tuple(also))
 
+    def _has_conflict(self) -> bool:
+        with self.work.plane.read() as tx:
+            return any(row.rivals for row in VERSIONS.scan(tx, self.work.name))
+
     def _take_in(self, mine: Result) -> Result:
         work, involved = self.work, _involved(self.work.plane, self.work.agent, self.take)
         named = [self._producer(involved[name]) for name in self.take]
@@ -220,6 +225,9 @@ class _Sync:
         needs_target = any(each.bases.theirs[1:] for each in self._works())
         first = [self._target()] * (needs_target or bool(landed) or not named)
         direct = self._merge_all(mine, [mine.side, *first, *(each for each in named if each not in landed)])
+        if not first and direct.side.commit == mine.side.commit and self._has_conflict():
+            # The producer has nothing new, so the conflict comes from what the target has changed since.
+            return self._merge_all(mine, [mine.side, self._target(), *named])
         if not direct.conflicts or self.drop:
             return direct
         # What one side holds of a third may be out of date. Admitted work merges in the order of landing.
