@@ -144,6 +144,7 @@ class _BasesFinder:
         self._find_lent(lent)
         reverts, reverted_by = self._reverts()
         self.parents += [commit for commit in lent.values() if self._is_snapshot_parent(commit)]
+        self._find_earlier_loans(lent)
         self._find_copied_files(reverts)
         # A target that is reset to before a landing has no commit that reverts it.
         lost = (each.after for each in stored if each not in self.known and not each.borrowed)
@@ -315,6 +316,13 @@ class _BasesFinder:
     def _files_keep_loan(self, lent: str) -> bool:
         own = self.repo.is_ancestor(self.repo.parents(lent)[0], self.head) and lent not in self.parents
         return own and is_in_files(self.plane, self.agent, lent, self.head, self.tree)
+
+    def _find_earlier_loans(self, lent: Mapping[str, str]) -> None:
+        """Snapshots that later ones build on, and that reached the target in a dependant's squash."""
+        below = (self._beyond_tip(*self.parents) - self._beyond_tip(self.head)).difference(lent.values())
+        for commit in sorted(below & self.loans.keys(), key=lambda each: len(self._beyond_tip(each))):
+            if self.loans[commit].producer == self.agent.name:
+                self._note_if_landed(commit)
 
     def _find_copied_commits(self) -> None:
         """Commits of the agent's whose content reached the target without them."""
