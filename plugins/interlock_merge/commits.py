@@ -47,8 +47,8 @@ def merge_commits(
         raise InvalidInput(f"there is no order {order}", hint="Orders count from 0.")
     if base is not None:
         ancestor = repo.resolve(base) or trees.commit_tree(repo, repo.tree(base), [], "base", fixed=True)
-    elif bases := repo.merge_bases(left, right):
-        ancestor = _virtual_base(plane, bases, [left])
+    elif shared := common_base(plane, [left], [right]):
+        ancestor = shared
     else:
         hint = "Run `git fetch --unshallow`." if repo.shallow else "Start the work from the target branch."
         raise GitError(f"{names[0]} and {names[1]} share no history", hint=hint)
@@ -98,9 +98,7 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
     return _virtual_base(plane, bases, ours, grafts) if bases else None
 
 
-def _virtual_base(
-    plane: "Plane", bases: Sequence[str], ours: Sequence[str], grafts: Sequence[str] = ()
-) -> str:
+def _virtual_base(plane: "Plane", bases: Sequence[str], ours: Sequence[str], grafts: Sequence[str]) -> str:
     """Merge several merge bases into one, as git does, but by structure, which leaves fewer conflicts."""
     if not bases[1:]:
         return bases[0]

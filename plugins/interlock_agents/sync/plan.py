@@ -223,7 +223,7 @@ class _Sync:
         landed = [n for n in named if self.producers[n.name][1].has_landed and n.name not in work.bases.holds]
         # After a squash or a revert, git's own merge base is right only once the target is merged.
         needs_target = any(each.bases.theirs[1:] for each in self._works())
-        first = [self._target()] * (needs_target or bool(landed) or not named)
+        first = [self._target()] if needs_target or landed or not named else []
         direct = self._merge_all(mine, [mine.side, *first, *(each for each in named if each not in landed)])
         if not first and direct.side.commit == mine.side.commit and self._has_conflict():
             # The producer has nothing new, so the conflict comes from what the target has changed since.

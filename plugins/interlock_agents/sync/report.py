@@ -34,7 +34,7 @@ class Synced:
 def _spots(heading: str, spots: Sequence[Spot]) -> list[str]:
     lines = [heading] if spots else []
     for spot in spots[:10]:
-        place = spot.path + f":{spot.line}" * bool(spot.line)
+        place = f"{spot.path}:{spot.line}" if spot.line else spot.path
         lines.append(f"  {spot.reason}" if spot.path in spot.reason else f"  {place}: {spot.reason}")
         lines += [f"    {line}" for line in spot.text.splitlines()]
     return lines + [f"  and {len(spots) - 10} more"] * (len(spots) > 10)
