@@ -76,6 +76,7 @@ class Plane:
         self.cwd = Path(repo).resolve()
         self.progress = progress
         self.client: Client | None = None
+        self.ask: Callable[[str], bool] | None = None  # set only while a person is at a terminal
         self.host, self.repository, settings = assembly or assemble(self.cwd, plugins)
         self.settings = settings
         home = self.repository.main_root if self.repository else self.cwd
@@ -167,6 +168,10 @@ class Plane:
         other = self._copy()
         other.progress, other.client = progress, client or self.client
         return other
+
+    def confirm(self, question: str) -> bool | None:
+        """The answer of the person at the terminal. None if there is no terminal."""
+        return self.ask(question) if self.ask else None
 
     def extractor(self, path: str) -> "Extractor | None":
         found: Extractor | None = self.host.hook.interlock_extractor(path=path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import attrs
 
@@ -21,10 +21,15 @@ def _command(text: str | None) -> str | None:
     return text if text and text.strip() else None
 
 
+def _test(value: str | Literal[False] | None) -> str | Literal[False] | None:
+    return value if value is False else _command(value)
+
+
 @attrs.frozen
 class Settings:
-    test: str | None = attrs.field(default=None, converter=_command)
+    test: str | Literal[False] | None = attrs.field(default=None, converter=_test)  # False: land untested
     setup: str | None = attrs.field(default=None, converter=_command)
+    teardown: str | None = attrs.field(default=None, converter=_command)
     db: str | None = None
     lexicon: str | None = None
     semantic: bool = False
@@ -32,6 +37,12 @@ class Settings:
     plugins: tuple[str, ...] = ()
     only_plugins: tuple[str, ...] | None = None
     sections: dict[str, Any] = attrs.field(factory=dict)
+
+    @staticmethod
+    def reshape(data: dict[str, Any]) -> dict[str, Any]:
+        if (test := data.get("test")) is not False and not isinstance(test, str | None):
+            raise ValueError("test: expected a command in quotes, or false to land without tests")
+        return data
 
     def section(self, plugin: str, kind: type[T]) -> T:
         """The table that is named after a plugin, as that plugin's own model."""

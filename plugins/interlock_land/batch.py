@@ -169,6 +169,8 @@ class Batch:
             reason=refusal.reason,
             hint=refusal.hint,
             details=refusal.details,
+            reasons=tuple(dict.fromkeys(each.reason for each in refusal.questions)),
+            paths=refusal.paths,
         )
 
     def _round(self) -> list[Landing] | None:
@@ -295,7 +297,7 @@ class Batch:
         self._notes[source.name] = source.note(job, frozen.bases)
         if not (frozen.unlanded or frozen.bases.reverts):
             return _nothing_to_land(job)
-        return attrs.evolve(frozen, objection=objection)
+        return attrs.evolve(frozen, objection=objection, allowed=frozenset(self.settings.allow))
 
     def _admit(self, job: Job, name: str) -> None:
         if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:

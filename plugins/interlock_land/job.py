@@ -1,6 +1,6 @@
 """What `land` and `integrate` share: the job, its workers, and the reasons to leave a worker out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +11,7 @@ from interlock import Plane
 from interlock.errors import InterlockError
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
+from interlock_land.approval.reasons import Question, Reason
 from interlock_land.signing import Method, Signer
 from interlock_land.test_runs import Status, Suite
 from interlock_observe.policy import ObservationPolicy
@@ -66,6 +67,7 @@ class FrozenWorker:
     bases: Bases
     unlanded: frozenset[str]  # its commits that the target lacks
     objection: "Refusal | None" = None  # why an agent's edits on disk were not admitted
+    allowed: frozenset[Reason] = frozenset(Reason)  # waived or approved, so not checked
     base: str = ""  # its own changes start here, after the target's and its producers'
     needs: frozenset[str] = frozenset()  # its producers in the batch, without which it may not land
     absent: frozenset[str] = frozenset()  # its producers that have not landed and are not in the batch
@@ -87,6 +89,7 @@ class Result(StrEnum):
     CONFLICT = "conflict"
     FAILED = "failed"
     NOT_VERIFIED = "not_verified"
+    NEEDS_APPROVAL = "needs_approval"
 
 
 @attrs.frozen
@@ -101,6 +104,7 @@ class Refusal:
     related: tuple[str, ...] = ()
     tests: Status = Status.NOT_RUN
     is_culprit: bool = True  # False if the whole batch failed and no culprit was found
+    questions: tuple[Question, ...] = ()  # for a person
 
     @property
     def tested(self) -> bool:
@@ -116,6 +120,14 @@ def waiting_for(producer: str, why: str) -> Refusal:
         f"Land it with or after {producer}, or back that work out with `interlock sync --without {producer}`."
     )
     return Refusal(Result.WAITING, f"it depends on {producer}, which {why}", hint, related=(producer,))
+
+
+def needs_approval(questions: Sequence[Question]) -> Refusal:
+    reason = "; ".join(f"{each.why} ({each.reason})" for each in questions)
+    hint = " ".join(filter(None, (each.hint for each in questions)))
+    details = "\n".join(filter(None, (each.details for each in questions)))
+    paths = tuple(dict.fromkeys(path for each in questions for path in each.paths))
+    return Refusal(Result.NEEDS_APPROVAL, reason, hint, details, paths, questions=tuple(questions))
 
 
 def drop_refused(outcomes: Mapping[str, T | Refusal], refusals: dict[str, Refusal]) -> dict[str, T]:

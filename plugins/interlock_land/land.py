@@ -14,6 +14,7 @@ from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.repo import Repo, repo_of
+from interlock_land.approval.reasons import Reason
 from interlock_land.batch import Batch
 from interlock_land.job import Result
 from interlock_land.move_branch import finish_landing
@@ -30,6 +31,10 @@ def land(
     names: Annotated[list[str], Param("Started agents, branches or worktrees.", "NAME")],
     *,
     test: Annotated[str | None, Param("The test command. Default: `test` in the settings.")] = None,
+    no_test: Annotated[bool, Param("Land without tests. Only certain merges can.", trust="operator")] = False,
+    allow: Annotated[
+        Sequence[Reason], Param("A reason for approval to waive. Repeatable.", trust="operator")
+    ] = (),
     into: Annotated[
         str | None, Param("The branch. Default: the agent's own, else the main checkout's.")
     ] = None,
@@ -77,10 +82,16 @@ def land(
         for target, sources in _by_target(plane, repo, names, into).items():
             batch_plane = plane.at(".")
             trusted = _trusted_settings(plane, repo, target, sources)
-            command = test or (trusted.test or "").strip() or None
+            command = None if no_test else test or (trusted.test or "").strip() or None
             batch_plane.settings = attrs.evolve(trusted, test=command)
             results += Batch(
-                batch_plane, repo, target, sources, command, _settings(batch_plane, flags, sandbox), push
+                batch_plane,
+                repo,
+                target,
+                sources,
+                command,
+                _settings(batch_plane, flags, sandbox, allow),
+                push,
             ).land()
     if any(result.landed for result in results):
         with suppress(GitError):  # the landing stands
@@ -110,9 +121,12 @@ def _trusted_settings(plane: Plane, repo: Repo, target: str, sources: Sequence[S
     return Settings() if is_source and main.read("HEAD", SETTINGS_FILE) is not None else plane.settings
 
 
-def _settings(plane: Plane, flags: dict[str, Any], sandbox: str | None) -> LandSettings:
+def _settings(
+    plane: Plane, flags: dict[str, Any], sandbox: str | None, allow: Sequence[Reason]
+) -> LandSettings:
     given = {name: value for name, value in flags.items() if value is not None}
     settings = load(dump(land_settings(plane)) | given, LandSettings, source="land")
+    settings = attrs.evolve(settings, allow=(*settings.allow, *load(allow, list[Reason], source="allow")))
     if sandbox is None:
         return settings
     named = SandboxPolicy.of(sandbox)

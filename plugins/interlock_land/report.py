@@ -6,6 +6,7 @@ from textwrap import indent
 import attrs
 
 from interlock.wording import counted
+from interlock_land.approval.reasons import Reason
 from interlock_land.job import Result
 from interlock_merge.results import Trial
 from interlock_verify.model import Finding
@@ -28,6 +29,8 @@ class Landing:
     trials: tuple[Trial, ...] = ()
     regenerated: tuple[str, ...] = ()
     reason: str = ""
+    reasons: tuple[Reason, ...] = ()  # why it needs approval
+    paths: tuple[str, ...] = ()  # the files that `reason` is about
     hint: str = ""
     note: str = ""  # on earlier work of its that was reverted, or that its branch no longer has
     details: str = ""  # failing output, or both sides of a conflict

@@ -4,6 +4,7 @@ import attrs
 
 from interlock import Plane
 from interlock.sandbox import SandboxPolicy
+from interlock_land.approval.reasons import Reason
 from interlock_land.signing import Method
 from interlock_observe.policy import ObservationPolicy
 
@@ -14,6 +15,8 @@ _POSITIVE = attrs.validators.gt(0)
 class LandSettings:
     timeout: int = attrs.field(default=1800, validator=_POSITIVE)  # seconds, for each command
     sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    review: bool = False  # all work needs approval
+    allow: tuple[Reason, ...] = ()  # these reasons need none
     run_acceptance: bool = False
     repair: str | None = None
     repair_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)

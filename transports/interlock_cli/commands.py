@@ -1,5 +1,6 @@
 """Turns a declared operation into a click command."""
 
+import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ import click
 from interlock.codec import dump, load, read_json
 from interlock.launch import PLANE_FLAGS, open_plane
 from interlock.operations import Field, Verb
-from interlock_cli.output import emit, show_progress
+from interlock_cli.output import ask, emit, show_progress
 
 REFUSED = 2
 GLOBALS = PLANE_FLAGS | {"json": (bool, "Print JSON, even on a terminal.")}
@@ -159,6 +160,7 @@ class VerbCommand(click.Command):
         with ExitStack() as stack:
             arguments = verb.parse({f.name: _argument(stack, f, values[f.name]) for f in verb.fields})
             plane = stack.enter_context(open_plane(flags, ctx.obj).reporting(show_progress))
+            plane.ask = ask if os.isatty(0) and os.isatty(2) else None
             result = verb(plane, **arguments)
             if self.passthrough:
                 return int(result)

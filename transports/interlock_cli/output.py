@@ -34,6 +34,12 @@ def show_progress(text: str) -> None:
     _write(sys.stderr, _safe(text))
 
 
+def ask(question: str) -> bool:
+    """Anything but yes is no. The question goes to standard error, so that the result can still be piped."""
+    _write(sys.stderr, _safe(question).rstrip() + b" [y/N] ")
+    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+
+
 def report(message: str, hint: str = "") -> None:
     _write(sys.stderr, _safe(f"error: {message}" + (f"\nhint: {hint}" if hint else "")))
 

@@ -209,7 +209,7 @@ def init(
             changed.append(check.path)
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
                 notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
-    chosen = test or plane.settings.test
+    chosen = test or plane.settings.test or None
     suggested = None if chosen else suggest_test(main.root)
     return Initialised(
         chosen, suggested, [adapter.name for adapter in adapters], _relative(main, changed), notes
