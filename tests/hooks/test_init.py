@@ -8,7 +8,6 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.hosts import HOSTS
-from interlock_agents.upkeep.init import suggest_test
 from interlock_agents.upkeep.installed import hook_checks
 from interlock_agents.upkeep.jsontext import JsonText
 from tests.hooks.support import contents
@@ -78,7 +77,7 @@ def test_the_test_command_is_saved_among_the_other_settings(plane, repo):
 
 
 def test_init_finds_the_hosts_in_use_and_only_suggests_a_test_command(plane, repo, monkeypatch):
-    write(repo, {".cursor/rules": "", "go.mod": ""})
+    commit(repo, {".cursor/rules": "", "go.mod": ""})
     monkeypatch.setattr("shutil.which", lambda name: "/bin/sh" if name == "gemini" else None)
     result = plane.init()
     assert (result.agents, result.test, result.suggested_test) == (
@@ -87,21 +86,6 @@ def test_init_finds_the_hosts_in_use_and_only_suggests_a_test_command(plane, rep
         "go test ./...",
     )
     assert not (repo / ".interlock.toml").exists()
-
-
-@pytest.mark.parametrize(
-    ("files", "command"),
-    [
-        ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, "yarn test"),
-        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test\\""}}', "yarn.lock": ""}, None),
-        ({"package.json": '{"scripts": {"test": "grunt"}}', "tox.ini": "[testenv]\n"}, "tox"),
-        ({"manage.py": "import django", "tox.ini": "[flake8]\n"}, "python manage.py test"),
-        ({"tests/test_a.py": ""}, "python -m pytest"),
-    ],
-)
-def test_the_suggestion_follows_the_project(tmp_path, files, command):
-    write(tmp_path, files)
-    assert suggest_test(tmp_path) == command
 
 
 def test_old_and_new_worktrees_get_hooks_that_git_does_not_see(plane, repo, tmp_path):

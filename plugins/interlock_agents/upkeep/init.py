@@ -1,6 +1,5 @@
 """`interlock init`, and `interlock uninstall` to undo it."""
 
-import re
 import shlex
 import shutil
 import subprocess
@@ -26,30 +25,8 @@ from interlock_agents.upkeep.host_settings import HostSettings, executable, hook
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
+from interlock_land.projects import propose
 from interlock_merge.driver import merge_driver
-
-_NPM_TEST = r'"test"\s*:\s*"(?!echo \\"Error)'  # npm's placeholder only fails
-# A file, a pattern that it must contain, and the test command that this suggests. The first match wins.
-_TEST_GUESSES = (
-    ("pnpm-lock.yaml", "", "pnpm test"),
-    ("yarn.lock", "", "yarn test"),
-    ("Cargo.toml", "", "cargo test"),
-    ("go.mod", "", "go test ./..."),
-    ("uv.lock", 'name = "pytest"', "uv run pytest"),
-    ("poetry.lock", 'name = "pytest"', "poetry run pytest"),
-    *((name, "pytest", "python -m pytest") for name in ("pyproject.toml", "setup.cfg", "tox.ini")),
-    *((name, "", "python -m pytest") for name in ("pytest.ini", "conftest.py", "tests/conftest.py")),
-    ("tox.ini", r"(?m)^\[testenv\]", "tox"),  # a Python project may have a package.json for its assets
-    ("manage.py", "django", "python manage.py test"),
-    ("package.json", _NPM_TEST, "npm test"),
-    ("gradlew", "", "./gradlew test"),
-    ("pom.xml", "", "mvn test"),
-    (".rspec", "", "bundle exec rspec"),
-    ("*.sln", "", "dotnet test"),
-    ("Makefile", r"(?m)^test:", "make test"),
-    ("Rakefile", "test", "bundle exec rake test"),
-    *((pattern, "", "python -m pytest") for pattern in ("tests/test_*.py", "test_*.py")),
-)
 
 
 @attrs.frozen
@@ -74,19 +51,6 @@ def _init_view(result: Initialised) -> str:
     ]
     written = [f"  {path}" for path in result.changed]
     return "\n".join([*lines, "Wrote:" if written else "Nothing needed changing.", *written, *result.notes])
-
-
-def suggest_test(root: Path) -> str | None:
-    def contains(pattern: str, needle: str) -> bool:
-        files = (path for path in root.glob(pattern) if path.is_file())
-        return any(re.search(needle, path.read_text(errors="replace")) for path in files)
-
-    for pattern, needle, command in _TEST_GUESSES:
-        if contains(pattern, needle) and (
-            not command.startswith(("pnpm", "yarn")) or contains("package.json", _NPM_TEST)
-        ):
-            return command
-    return None
 
 
 def _is_in_use(adapter: Adapter, root: Path) -> bool:
@@ -210,7 +174,8 @@ def init(
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
                 notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
     chosen = test or plane.settings.test or None
-    suggested = None if chosen else suggest_test(main.root)
+    proposal = propose(main, tip) if not chosen and (tip := main.resolve("HEAD")) else None
+    suggested = proposal.test if proposal else None
     return Initialised(
         chosen, suggested, [adapter.name for adapter in adapters], _relative(main, changed), notes
     )
