@@ -16,9 +16,8 @@ from interlock.lifecycle.leases import kept_alive, set_state
 from interlock.lifecycle.records import LIVE, USABLE, State, fetch
 from interlock.sandbox import SandboxPolicy
 from interlock_git.locks import file_lock
-from interlock_git.refs import fetch_commit, require_interlock_ref, set_ref
+from interlock_git.refs import delete_refs, fetch_commit, require_interlock_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, open_repo
-from interlock_git.scratch import permanent_checkout
 from interlock_git.trees import commit_tree
 from interlock_land import runs
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
@@ -131,7 +130,7 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
     with file_lock(job.folder / ".lock", on_wait=lambda: plane.progress(f"Waiting for run {spec.run_id}")):
         runs.open_run_folder(job.folder)
         if spec.artifact_dir == DEFAULT_RUNS:  # only the default folder is pruned
-            runs.prune_runs(job.folder.parent, land_settings(job.plane).keep_runs)
+            _prune(job)
         (job.folder / "spec.json").write_bytes(pretty(spec))
         result = _result(job, *run_attempts(job, workers, partial(_attempt, job, spec, workers)))
         (job.folder / "result.json").write_bytes(pretty(result))
@@ -141,6 +140,13 @@ def integrate(plane: Plane, spec: Annotated[RunSpec, Param("The run spec.")]) ->
                 if fetch(tx, worker.name).state in LIVE:
                     set_state(tx, worker.name, LIVE, State.COMPLETED)
     return result
+
+
+def _prune(job: Job) -> None:
+    """Delete the old runs beside this one, and the refs that kept their results."""
+    folders = list(job.folder.parent.iterdir())
+    runs.prune_runs(job.folder.parent, land_settings(job.plane).keep_runs)
+    delete_refs(job.repo, [runs.run_ref(folder) for folder in folders if not folder.exists()])
 
 
 def _attempt(
@@ -176,11 +182,10 @@ def _merge_record(job: Job, spec: RunSpec, search: CulpritSearch, folder: Path) 
         message = f"Integrate {job.run_id}\n\n" + "\n".join(f"- {name}" for name in accepted.names)
         commit = commit_tree(job.repo, accepted.steps[-1].tree, [job.tip], message)
         merge = clean_merge(job, accepted, search.test(accepted), commit, folder)
-        if spec.result_ref:
-            set_ref(job.repo, spec.result_ref, commit)
-            merge = attrs.evolve(merge, result_ref=spec.result_ref)
+        set_ref(job.repo, spec.result_ref or runs.run_ref(job.folder), commit)
+        merge = attrs.evolve(merge, result_ref=spec.result_ref)
     if spec.keep_integration_worktree:
-        kept = permanent_checkout(job.repo, commit, folder / "integration")
+        kept = runs.keep_checkout(job.repo, commit, folder)
         merge = attrs.evolve(merge, worktree_path=str(kept.root), worktree_kept=True)
     return merge
 

@@ -6,11 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from interlock.codec import digest
-from interlock.errors import InvalidInput
+from interlock.errors import InterlockError, InvalidInput
 from interlock_git.locks import Locked, file_lock
-from interlock_git.refs import escape_name
+from interlock_git.refs import escape_name, interlock_ref
+from interlock_git.repo import Repo, discover
+from interlock_git.scratch import changes_since, permanent_checkout
 
 _OWN_FILE = re.compile(r"attempt-\d+|spec\.json|result\.json|\.gitignore|\.lock|\.DS_Store")
+_KEPT_CHECKOUTS = "attempt-*/integration"
 
 
 def file_name(name: str) -> str:
@@ -23,10 +26,38 @@ def _is_run(folder: Path) -> bool:
     return not folder.is_file() and all(_OWN_FILE.fullmatch(each.name) for each in folder.glob("*"))
 
 
+def run_ref(folder: Path) -> str:
+    """The ref that keeps a run's result from `git gc`. Two artifact folders may have runs of one name."""
+    return interlock_ref("runs", f"{folder.name}-{digest(str(folder.parent))[:8]}")
+
+
+def keep_checkout(repo: Repo, commit: str, attempt: Path) -> Repo:
+    """A checkout in an attempt's folder, for a person to look at or work in."""
+    kept = permanent_checkout(repo, commit, attempt / "integration")
+    (kept.root.parent / "commit").write_text(commit)
+    return kept
+
+
+def _holds_work(kept: Path) -> bool:
+    """Whether somebody has edited or committed in a kept checkout. In doubt, they have."""
+    root, made_at = (kept / "tree").resolve(), kept / "commit"
+    if not root.exists():
+        return False
+    with suppress(InterlockError):
+        if (checkout := discover(root)) and checkout.root == root:
+            head = checkout.commit("HEAD")
+            has_moved = made_at.exists() and made_at.read_text() != head
+            return has_moved or bool(changes_since(checkout, head)[1])
+    return True
+
+
 def check_run_folder(folder: Path) -> None:
-    """A run may take over an empty folder or an earlier run's, and no other."""
+    """A run may take over an empty folder or an earlier run's, unless that holds somebody's work."""
     if not _is_run(folder):
         raise InvalidInput(f"{folder} holds other files", hint="Choose another run_id or artifact_dir.")
+    if kept := next(filter(_holds_work, folder.glob(_KEPT_CHECKOUTS)), None):
+        hint = "Choose another run_id, or save the changes and delete that folder."
+        raise InvalidInput(f"{kept / 'tree'} has changed since an earlier run kept it", hint=hint)
 
 
 def open_run_folder(folder: Path) -> None:
@@ -45,7 +76,7 @@ def prune_runs(runs: Path, keep: int) -> int:
         with suppress(FileNotFoundError):  # another run is pruning too
             began[mark.parent] = mark.stat().st_mtime_ns
     for old in sorted(began, key=lambda run: (began[run], run), reverse=True)[keep:]:
-        if _is_run(old) and not any(old.glob("attempt-*/integration")):
+        if _is_run(old) and not any(old.glob(_KEPT_CHECKOUTS)):
             with suppress(Locked, FileNotFoundError), file_lock(old / ".lock", wait=False):
                 shutil.rmtree(old)
                 count += 1
