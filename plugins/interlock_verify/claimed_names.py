@@ -1,6 +1,7 @@
 """`verify-merge`: checks the public names in files against other owners' claims."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +11,14 @@ from interlock.admission.claims import Claim, Verdict, refusal
 from interlock.admission.lookups import Lookups, write_with_lookups
 from interlock.codec import pretty
 from interlock.errors import InvalidInput
-from interlock.lifecycle.reservations import Reservation, overlapping
+from interlock.lifecycle.reservations import RESERVATIONS, Reservation, overlapping
 from interlock.model import globs
-from interlock.model.intent import DEFAULT_LEASE, Access, Kind, Operation, Resource
+from interlock.model.intent import DEFAULT_LEASE, Access, Kind, Operation, Resource, name_key
 from interlock.operations import Param, operation
 from interlock.paths import normalize_path
 from interlock.plane import Plane
 from interlock.store import Tx
+from interlock_git.text import is_binary
 from interlock_verify.artifacts import concept_of
 from interlock_verify.changes import outline_of
 
@@ -34,7 +36,25 @@ def _view(check: NameCheck) -> str:
     return "\n".join(f"OK: {file} defines no name that another owner holds." for file in check.files)
 
 
-def _defined(plane: Plane, file: Path) -> Iterator[tuple[str, Resource]]:
+@attrs.frozen
+class _Name:
+    path: str
+    resource: Resource
+    is_certain: bool = True  # False for a name that a file only mentions, if the file does not parse
+
+
+def _reserved_among(plane: Plane, words: Collection[str]) -> Iterator[Resource]:
+    """The reserved symbols and contracts whose names are made of these words."""
+    keys = set(map(name_key, words))
+    with plane.read() as tx:
+        reserved = [each.resource for each in RESERVATIONS.scan(tx)]
+    for resource in reserved:
+        name = resource.location[1]
+        if resource.kind in (Kind.SYMBOL, Kind.CONTRACT) and keys >= set(map(name_key, name.split("."))):
+            yield attrs.evolve(resource, identifier=name, signature=None)
+
+
+def _defined(plane: Plane, file: Path) -> Iterator[_Name]:
     try:
         source = (plane.cwd / file).read_bytes()
     except OSError as error:
@@ -43,12 +63,18 @@ def _defined(plane: Plane, file: Path) -> Iterator[tuple[str, Resource]]:
         path = normalize_path(plane, str((plane.cwd / file).absolute()))
     except InvalidInput:  # a draft outside the repository
         path = file.name
-    for found in outline_of(plane, path, source).definitions if plane.is_code(path) else ():
+    if not plane.is_code(path):
+        return
+    outline = outline_of(plane, path, source)
+    for found in outline.definitions:
         if found.public:
             concept = concept_of(plane, found.name)
             for name in dict.fromkeys((found.qualified, found.name)):
                 for kind in (Kind.SYMBOL, Kind.CONTRACT) if found.signature else (Kind.SYMBOL,):
-                    yield path, Resource(kind, name, found.signature, concept_id=concept)
+                    yield _Name(path, Resource(kind, name, found.signature, concept_id=concept))
+    if outline.has_errors or is_binary(source):
+        words = re.findall(r"\w+", source.replace(b"\0", b"").decode(errors="replace"))  # UTF-16 has NULs
+        yield from (_Name(path, each, is_certain=False) for each in _reserved_among(plane, set(words)))
 
 
 @operation(section="Verifying", operator=True, text=True, view=_view, refused=lambda check: not check.clean)
@@ -64,7 +90,8 @@ def verify_merge(
 
     def body(tx: Tx, facts: Lookups) -> NameCheck:
         found: dict[tuple[str, str, int], Verdict] = {}
-        for path, resource in defined:
+        for name in defined:
+            path, resource = name.path, name.resource
             mine = Reservation("", 0, owner, None, None, Operation(Access.WRITE, resource))
             for theirs in overlapping(tx, mine):
                 where = theirs.resource.location[0]
@@ -77,6 +104,9 @@ def verify_merge(
                         "name", resource.identifier, owner, resource.signature, task_id, {}, DEFAULT_LEASE
                     )
                     verdict = refusal(asked, resource, theirs.owner, theirs.resource)
+                    if not name.is_certain:
+                        doubt = f"{path} does not parse, and may define {resource.identifier}."
+                        verdict = attrs.evolve(verdict, guidance=f"{doubt} {verdict.guidance}")
                     found.setdefault((path, theirs.intent_id, theirs.number), verdict)
         return NameCheck(not found, tuple(found.values()), tuple(map(str, files)))
 
