@@ -304,8 +304,11 @@ def _finite(word: str) -> float:
 def check_depth(data: object, source: str) -> None:
     level = [data]
     for _ in range(MAX_DEPTH):
-        containers = [v for v in level if type(v) not in _PLAIN and isinstance(v, _CONTAINERS)]
-        if not (level := [child for v in containers for child in (v if isinstance(v, list) else v.values())]):
+        outer, level = level, []
+        for value in outer:
+            if type(value) not in _PLAIN and isinstance(value, _CONTAINERS):
+                level += value if isinstance(value, list) else value.values()
+        if not level:
             return
     raise InvalidInput(f"{source} nests deeper than {MAX_DEPTH} levels", hint="Flatten it.")
 

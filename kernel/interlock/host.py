@@ -30,6 +30,9 @@ KERNEL_VERBS = {
 }
 
 
+_imported = cache(import_module)  # a server looks up a verb for every call
+
+
 @cache
 def first_party() -> dict[str, metadata.EntryPoint]:
     """The plugins that come with Interlock."""
@@ -126,7 +129,7 @@ class Host:
         plugin, target = self.verbs[name]
         module, _, function = target.partition(":")
         try:
-            verb: Verb[..., Any] = getattr(import_module(module), function)
+            verb: Verb[..., Any] = getattr(_imported(module), function)
         except Exception as error:
             hint = f"Repair or reinstall it, or leave it out with `--plugin no:{plugin}`."
             raise PluginError(f"plugin {plugin!r} cannot provide {name!r}: {error}", hint=hint) from error

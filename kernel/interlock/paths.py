@@ -41,6 +41,18 @@ def _inside(plane: Plane, path: str) -> str | None:
     return (_beneath(other.root, real) if other and same else None) or _beneath(root, real)
 
 
+def _may_lead_elsewhere(root: Path, folder: str) -> bool:
+    """Whether the way to `folder/` leaves the root, or passes through a link or into another worktree."""
+    if folder.startswith(("/", "../")):
+        return True
+    step = str(root)
+    for name in folder.split("/")[:-1]:
+        step += "/" + name
+        if os.path.islink(step) or os.path.lexists(step + "/.git"):
+            return True
+    return False
+
+
 def plain_path(text: str) -> str:
     """A path as typed, with forward slashes and no `.` or `..` that it can do without. It reads no disk."""
     return posixpath.normpath(text.strip().replace("\\", "/"))
@@ -58,8 +70,7 @@ def normalize_path(plane: Plane, text: str) -> str:
     # Only a path that would climb out of the root can be meant from the current folder.
     start = plane.cwd if path.partition("/")[0] == ".." else root
     folder = "".join(literal_prefix(path).rpartition("/")[:2])
-    found = _inside(plane, os.path.join(start, folder))
-    if found is not None:
+    if _may_lead_elsewhere(root, folder) and (found := _inside(plane, os.path.join(start, folder))):
         path = posixpath.normpath(posixpath.join(found, path.removeprefix(folder)))
     if path.startswith("/") or path.partition("/")[0] == "..":
         path = _inside(plane, os.path.join(start, path)) or ""
@@ -80,6 +91,6 @@ def _is_folder(root: Path, path: str) -> bool:
 
 def with_link_target(plane: Plane, path: str) -> list[str]:
     """A normalized path and, if it is a symlink within the repository, what it points at."""
-    link = os.path.join(root_of(plane), path)
+    link = f"{root_of(plane)}/{path}"
     target = _inside(plane, link) if os.path.islink(link) else None
     return [path] if target in (None, path, ".") else [path, str(target)]

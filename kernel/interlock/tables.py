@@ -54,14 +54,13 @@ def compact(value: object) -> bytes:
     return _encode(value).encode()
 
 
-def _span(name: str, query: Query) -> Span:
-    parts: list[Any] = [name, *query]
-    if not isinstance(last := parts[-1], Range):
+def _span(*parts: Any) -> Span:
+    if type(last := parts[-1]) is not Range:
         head = pack(parts)
         return head, head + b"\xff"
-    del parts[-1]
-    stop = pack(parts) + b"\xff" if last.stop is None else pack([*parts, last.stop])[:-1]
-    return pack([*parts, last.start])[:-1], stop
+    start, stop = last
+    end = pack(parts[:-1]) + b"\xff" if stop is None else pack((*parts[:-1], stop))[:-1]
+    return pack((*parts[:-1], start))[:-1], end
 
 
 def _exactly(key: bytes) -> Span:
@@ -105,17 +104,18 @@ class Table(Generic[T]):
         self.indexes = indexes or {}
 
     def get(self, tx: Tx, *key: str | int) -> T | None:
-        return next(iter(self.get_many(tx, [key])), None)
+        found = self._read(tx, [_exactly(pack((self.name, *key)))])
+        return found[0] if found else None
 
     def get_many(self, tx: Tx, keys: Iterable[Sequence[str | int]]) -> list[T]:
         """The rows that exist, in the order asked for."""
-        return self._decode(tx.read([_exactly(pack([self.name, *key])) for key in keys]))
+        return self._read(tx, [_exactly(pack((self.name, *key))) for key in keys])
 
     def scan(
         self, tx: Tx, *prefix: str | int | Range, limit: int | None = None, reverse: bool = False
     ) -> list[T]:
         """The rows whose key starts with `prefix`."""
-        return self._decode(tx.read([_span(self.name, prefix)], limit=limit, reverse=reverse))
+        return self._read(tx, [_span(self.name, *prefix)], limit, reverse)
 
     def find(
         self, tx: Tx, index: str, *prefix: str | int | Range, limit: int | None = None, reverse: bool = False
@@ -128,12 +128,11 @@ class Table(Generic[T]):
         self, tx: Tx, index: str, queries: Iterable[Query], *, limit: int | None = None, reverse: bool = False
     ) -> list[tuple[list[str], Key]]:
         """The (term, key) pairs for many queries at once, without reading any row."""
-        name = f"{self.name}#{index}"
-        spans = [_span(name, query) for query in queries]
-        found = [
-            (unpack(at), json.loads(key.decode())) for at, key in tx.read(spans, limit=limit, reverse=reverse)
-        ]
-        return [(parts[1 : len(parts) - len(key)], tuple(key)) for parts, key in found]
+        name, hits = f"{self.name}#{index}", []
+        for at, pointer in tx.read([_span(name, *query) for query in queries], limit=limit, reverse=reverse):
+            key = tuple(json.loads(pointer.decode()))
+            hits.append((unpack(at)[1 : -len(key) or None], key))
+        return hits
 
     def put(self, tx: Tx, *rows: T) -> None:
         self.replace(tx, self.get_many(tx, dict.fromkeys(map(self.key, rows))) if self.indexes else [], rows)
@@ -144,36 +143,41 @@ class Table(Generic[T]):
 
     def replace(self, tx: Tx, old: Sequence[T], new: Iterable[T]) -> None:
         """Swap rows, as read in this transaction, for others. `old` must have each that is overwritten."""
-        latest = {self.key(row): row for row in new}
-        if not (old or latest):
+        writes: dict[bytes, bytes | None] = {at: None for row in old for at in self._places(row)}
+        before = set(writes)
+        for key, row in {self.key(row): row for row in new}.items():
+            at, *entries = self._places(row)
+            writes[at], pointer = compact(narrowed(row, self.row)), compact(key) if entries else None
+            for entry in entries:
+                if entry in before:
+                    writes.pop(entry, None)
+                else:
+                    writes[entry] = pointer
+        if not writes:
             return
-        before, after = self._entries(old), self._entries(latest.values())
-        writes: dict[bytes, bytes | None] = dict.fromkeys(before.keys() - after.keys())
-        writes |= {pack([self.name, *key]): None for key in map(self.key, old)}
-        writes |= {entry: key for entry, key in after.items() if entry not in before}
-        for key, row in latest.items():
-            writes[pack([self.name, *key])] = compact(narrowed(row, self.row))
-        if max(map(len, writes), default=0) > MAX_KEY_BYTES:
+        if max(map(len, writes)) > MAX_KEY_BYTES:
             raise InvalidInput(f"a name is too long to store in {self.name}", hint="Use a shorter one.")
         tx.write(writes)
 
     def next_id(self, tx: Tx) -> int:
         """1, 2, 3 and so on; a number is never given twice."""
         key = pack(["kernel.counters", self.name])
-        number = next((int(value) for _, value in tx.read([_exactly(key)])), 0) + 1
+        found = tx.read([_exactly(key)])
+        number = int(found[0][1]) + 1 if found else 1
         tx.write({key: b"%d" % number})
         return number
 
-    def _entries(self, rows: Iterable[T]) -> dict[bytes, bytes]:
-        entries: dict[bytes, bytes] = {}
-        for row in rows:
-            key = self.key(row)
-            pointer = compact(key)
-            for index, terms in self.indexes.items():
-                entries |= {pack([f"{self.name}#{index}", *term, *key]): pointer for term in terms(row)}
-        return entries
+    def _places(self, row: T) -> list[bytes]:
+        """The store's key for a row, and then that of each of its index entries."""
+        key = self.key(row)
+        places = [pack((self.name, *key))]
+        for index, terms in self.indexes.items():
+            places += [pack((f"{self.name}#{index}", *term, *key)) for term in terms(row)]
+        return places
 
-    def _decode(self, found: list[tuple[bytes, bytes]]) -> list[T]:
+    def _read(self, tx: Tx, spans: list[Span], limit: int | None = None, reverse: bool = False) -> list[T]:
+        if not (found := spans and tx.read(spans, limit=limit, reverse=reverse)):
+            return []
         try:
             read = _reader.get()
             return [read(value, self.row) for _, value in found]

@@ -25,6 +25,7 @@ _SCHEMA = f"""
     INSERT INTO commits VALUES (0);
     PRAGMA application_id = {APPLICATION_ID};
 """
+_COUNT_AND_COMMIT = "UPDATE commits SET count = count + 1; COMMIT"
 _DAMAGED = (
     "The file is kept as it is. To start afresh, move it aside with its -wal and -shm files; "
     "`interlock import` restores an export."
@@ -103,12 +104,9 @@ class _Tx:
     def read(
         self, spans: Sequence[Span], *, limit: int | None = None, reverse: bool = False
     ) -> list[tuple[bytes, bytes]]:
-        if not spans:
-            return []
-        order = "DESC" if reverse else "ASC"
-        query = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key {order} LIMIT ?"
-        most = -1 if limit is None else limit
-        rows: list[Any] = list(self.connection.executemany(query, [(*span, most) for span in spans]))
+        order = f"{'DESC' if reverse else 'ASC'} LIMIT {-1 if limit is None else int(limit)}"
+        query = f"SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key {order}"
+        rows: list[Any] = list(self.connection.executemany(query, spans))
         return rows
 
     def write(self, rows: Mapping[bytes, bytes | None]) -> None:
@@ -135,8 +133,8 @@ class SQLiteStore:
         if path != ":memory:" and not Path(path).exists():
             _create(Path(path))
         self._file = _inode(path)
-        with self._connection() as connection:
-            self._check(connection)
+        with self.transaction(write=False) as tx:
+            self._check(tx.connection)
 
     def _check(self, connection: apsw.Connection) -> None:
         if self.path == ":memory:":
@@ -159,7 +157,7 @@ class SQLiteStore:
         return connection
 
     @contextmanager
-    def _connection(self) -> Iterator[apsw.Connection]:
+    def transaction(self, *, write: bool = True) -> Iterator[_Tx]:
         if _inode(self.path) != self._file:  # open connections would go on with a file that nobody shares
             message = f"the store {self.path} was removed or replaced while this process had it open"
             raise StoreError(message, hint="Restart this process.")
@@ -170,7 +168,11 @@ class SQLiteStore:
                 except IndexError:
                     connection = self._connect()
                 try:
-                    yield connection
+                    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    yield (tx := _Tx(connection, write))
+                    connection.execute(_COUNT_AND_COMMIT if tx.wrote else "COMMIT")
+                    if write and connection.filename:
+                        _sync_log(connection)
                 finally:
                     if connection.in_transaction:
                         connection.execute("ROLLBACK")
@@ -178,21 +180,11 @@ class SQLiteStore:
         except apsw.Error as error:
             raise _failure(self.path, error) from error
 
-    @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[_Tx]:
-        with self._connection() as connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            tx = _Tx(connection, write)
-            yield tx
-            connection.execute("UPDATE commits SET count = count + 1; COMMIT" if tx.wrote else "COMMIT")
-            if write and connection.filename:
-                _sync_log(connection)
-
     def wait(self, cursor: int | None, timeout: float) -> int:
         deadline = time.monotonic() + timeout
         while True:
-            with self._connection() as connection:
-                count: int = connection.execute("SELECT count FROM commits").get
+            with self.transaction(write=False) as tx:
+                count: int = tx.connection.execute("SELECT count FROM commits").get
             if count != cursor or (left := deadline - time.monotonic()) <= 0:
                 return count
             time.sleep(min(POLL_SECONDS, left))

@@ -18,12 +18,13 @@ MAX_NAME_BYTES = 255
 MAX_IDENTIFIER_BYTES = 1024
 MAX_OPERATIONS = 5000
 
+_CONTROL = re.compile(r"[\0-\x1f\x7f]")
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
 def clean_name(text: str, what: str, limit: int = MAX_NAME_BYTES) -> str:
     name = text.strip()
-    if not name or len(name.encode(errors="replace")) > limit or re.search(r"[\0-\x1f\x7f]", name):
+    if not name or len(name.encode(errors="replace")) > limit or _CONTROL.search(name):
         hint = f"Give one line of text, of 1 to {limit} bytes."
         raise InvalidInput(f"{what} cannot be {name[:60]!r}", hint=hint)
     return name
@@ -54,20 +55,24 @@ def _resolved(resource: Resource, resolver: SemanticResolver | None) -> Resource
 def _resource(plane: Plane, resource: Resource, resolver: SemanticResolver | None) -> Resource:
     identifier = clean_name(resource.identifier, "an identifier", MAX_IDENTIFIER_BYTES)
     subject = resource.subject_concept_id or resource.metadata.get("subject_concept_id")
-    resource = attrs.evolve(
-        resource,
-        identifier=identifier,
-        signature=(resource.signature or "").strip() or None,
-        region=(resource.region or "").strip() or None,
-        concept_id=clean_name(resource.concept_id, "concept_id") if resource.concept_id else None,
-        subject_concept_id=clean_name(str(subject), "subject_concept_id") if subject else None,
-    )
+    region = (resource.region or "").strip() or None
     if resource.is_path:
-        if resource.region:
-            parse_region(resource.region)
+        if region:
+            parse_region(region)
         if "::" in identifier:
             raise InvalidInput(f"{identifier!r} names a symbol", hint="Give it the kind `symbol`.")
-        return attrs.evolve(resource, identifier=normalize_path(plane, identifier))
+        identifier = normalize_path(plane, identifier)
+    resource = Resource(
+        resource.kind,
+        identifier,
+        signature=(resource.signature or "").strip() or None,
+        region=region,
+        concept_id=clean_name(resource.concept_id, "concept_id") if resource.concept_id else None,
+        subject_concept_id=clean_name(str(subject), "subject_concept_id") if subject else None,
+        metadata=resource.metadata,
+    )
+    if resource.is_path:
+        return resource
     path, name = resource.location
     if path:
         clean_name(name, f"the name after {path}::", MAX_IDENTIFIER_BYTES)
@@ -78,8 +83,11 @@ def _resource(plane: Plane, resource: Resource, resolver: SemanticResolver | Non
 
 
 def _operation(plane: Plane, operation: Operation, resolver: SemanticResolver | None) -> Operation:
-    operation = attrs.evolve(operation, resource=_resource(plane, operation.resource, resolver))
-    if operation.destination is None or not operation.resource.is_path:
+    resource = _resource(plane, operation.resource, resolver)
+    operation = Operation(
+        operation.access, resource, operation.required, operation.metadata, operation.commitment
+    )
+    if operation.destination is None or not resource.is_path:
         return operation
     if not isinstance(operation.destination, str):
         raise InvalidInput("a rename's destination is not text", hint="Set metadata.rename_to to a path.")
@@ -118,8 +126,7 @@ def canonical_intent(plane: Plane, intent: ChangeIntent, *, must_pin: bool = Tru
         "lexicon_path": plane.lexicon and str(plane.lexicon),
         "load_error": load_error,
     }
-    return attrs.evolve(
-        intent,
+    return ChangeIntent(
         intent_id=name,
         task_id=intent.task_id.strip() or name,
         owner=clean_name(intent.owner, "owner"),
@@ -131,4 +138,5 @@ def canonical_intent(plane: Plane, intent: ChangeIntent, *, must_pin: bool = Tru
         dependencies=dependencies,
         lease_seconds=check_lease(intent.lease_seconds),
         metadata=intent.metadata | {"semantic_resolution": resolution},
+        open=intent.open,
     )

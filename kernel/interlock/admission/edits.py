@@ -70,16 +70,17 @@ def record_edits(
 
 def unreserved_edits(tx: Tx, reservation: Reservation) -> list[Edit]:
     """Those under its paths that no reservation guards: their intent has no scope, or its lease lapsed."""
-    edits = dict.fromkeys(edit for place in reservation.places for edit in edits_under(tx, place))
+    if not (edits := [edit for place in reservation.places for edit in edits_under(tx, place)]):
+        return []
     records = (fetch(tx, name) for name in {edit.intent_id for edit in edits})
     names = {record.intent_id for record in records if record.intent.open or record.state not in LIVE}
-    return [edit for edit in edits if edit.intent_id in names]
+    return [edit for edit in dict.fromkeys(edits) if edit.intent_id in names]
 
 
 def conflicts_with_edits(tx: Tx, lookups: Lookups, reservation: Reservation) -> list[Conflict]:
     """Where a new reservation covers code that an open intent has already changed."""
     conflicts = []
-    for edit in unreserved_edits(tx, reservation):
+    for edit in unreserved_edits(tx, reservation) if reservation.operation.writes else ():
         if edit.intent_id != reservation.intent_id and touches(reservation, edit.change, edit.key, lookups):
             path, other = edit.change.path, fetch(tx, edit.intent_id)
             theirs = Operation(Access.WRITE, Resource(Kind.FILE, path), metadata={"open_edit": True})

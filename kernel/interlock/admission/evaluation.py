@@ -1,6 +1,7 @@
 """Decides on a whole intent against all live work, without changing anything."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from interlock.admission.edits import conflicts_with_edits
 from interlock.admission.lookups import Lookups
@@ -44,6 +45,18 @@ def _edge_changes(tx: Tx, intent: ChangeIntent, read_edges: list[Edge]) -> EdgeC
         elif edge.dependency_kind == "premise" and RESERVATIONS.scan(tx, edge.intent_id, limit=1):
             removed.append(edge)
     return EdgeChanges(name, {EDGES.key(e): e for e in edges}, {EDGES.key(e): e for e in removed})
+
+
+def _conflicts_with_edits(
+    tx: Tx, lookups: Lookups, intent: ChangeIntent, reservations: Sequence[Reservation]
+) -> list[Conflict]:
+    """An intent keeps what it has already reserved, even if somebody has edited it regardless."""
+    if not (found := [c for mine in reservations for c in conflicts_with_edits(tx, lookups, mine)]):
+        return []
+    before = [each.resource for each in RESERVATIONS.scan(tx, intent.intent_id) if each.operation.writes]
+    place = attrgetter("identifier", "region")
+    reserved = set(map(place, before))
+    return [c for c in found if place(c.incoming_operation.resource) not in reserved]
 
 
 def _reasons_to_reject(tx: Tx, intent: ChangeIntent) -> list[str]:
@@ -102,13 +115,6 @@ def evaluate(
     With `ignore_own`, overlaps with the same owner's intents do not count.
     """
     conflicts, read_edges = [], []
-    # An intent keeps what it has already reserved, even if somebody has edited it regardless.
-    before = [
-        reservation.resource
-        for reservation in RESERVATIONS.scan(tx, intent.intent_id)
-        if reservation.operation.writes
-    ]
-    reserved = {(resource.identifier, resource.region) for resource in before}
     # An amendment may change a contract that its consumers read, because they then go stale.
     consumers = (
         {(e.intent_id, e.resource_key) for e in incoming(tx, intent.intent_id)} if replacing else set()
@@ -122,12 +128,13 @@ def evaluate(
                 conflicts.append(conflict)
                 if conflict.kind in _READ_AND_WRITE:
                     read_edges.append(_read_edge(tx, mine, theirs))
-        if mine.operation.writes and (mine.resource.identifier, mine.resource.region) not in reserved:
-            conflicts += conflicts_with_edits(tx, lookups, mine)
+    conflicts += _conflicts_with_edits(tx, lookups, intent, reservations)
     conflicts = [c for c in conflicts if not (ignore_own and c.existing_owner == intent.owner)]
     rejections = _reasons_to_reject(tx, intent)
+    if any(c.blocking for c in conflicts):
+        return _decision(intent, conflicts, rejections), EdgeChanges(intent.intent_id, {}, {})
     edge_changes = _edge_changes(tx, intent, read_edges)
-    if not any(c.blocking for c in conflicts) and (cycle := edge_changes.find_cycle(tx)):
+    if cycle := edge_changes.find_cycle(tx):
         rejections.append(
             f"It would close the dependency cycle {' -> '.join(cycle)}: drop one of those needs."
         )

@@ -105,6 +105,8 @@ class EdgeChanges:
         self.removed = {key: edge for key, edge in self.removed.items() if edge.intent_id not in kept}
 
     def apply(self, tx: Tx) -> None:
+        if not (self.added or self.removed):
+            return
         EDGES.delete(tx, *(edge for key, edge in self.removed.items() if key not in self.added))
         created = {key: edge.created_at for key, edge in self.removed.items()}
         EDGES.put(

@@ -121,7 +121,7 @@ def _place_queries(tx: Tx, roles: str, key: str) -> Iterator[Query]:
 def _name_queries(resource: Resource) -> Iterator[Query]:
     if resource.kind is Kind.CONTRACT:
         yield "contract", *contract_key(resource)
-    elif not resource.is_path:
+    else:
         yield from (("name", key) for key in name_keys(resource))
     if resource.kind is Kind.SYMBOL:
         yield "within", name_key(resource.location[1])
@@ -154,8 +154,9 @@ class OverlapSearch:
 
     def _keys(self, reservation: Reservation) -> list[Key]:
         roles = self.roles if reservation.operation.writes else "w"
-        keys = {key for _, key in _probe(self.tx, roles, _name_queries(reservation.resource))}
-        for place in reservation.places if reservation.resource.kind is not Kind.CONTRACT else ():
+        resource = reservation.resource
+        keys = set() if resource.is_path else {k for _, k in _probe(self.tx, roles, _name_queries(resource))}
+        for place in reservation.places if resource.kind is not Kind.CONTRACT else ():
             hits = _probe(self.tx, roles, _place_queries(self.tx, roles, place.key))
             patterns = [("".join(term[2:]), key) for term, key in hits if key[0] != reservation.intent_id]
             # Comparing two patterns is cheaper than deciding a pair, unless they are long.
@@ -187,7 +188,7 @@ def writers(
 
 def edits_under(tx: Tx, place: Place) -> list[Edit]:
     hits = EDITS.probe(tx, "path", [(starting(globs.literal_prefix(place.key)),)])
-    return EDITS.get_many(tx, [key for term, key in hits if globs.covers(place.key, term[0])])
+    return EDITS.get_many(tx, [k for term, k in hits if globs.covers(place.key, term[0])]) if hits else []
 
 
 def drop_reservations(tx: Tx, intent_id: str, *, keep_edits: bool = False) -> None:

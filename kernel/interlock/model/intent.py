@@ -159,11 +159,14 @@ class DecisionKind(StrEnum):
 
     @property
     def severity(self) -> int:
-        return DecisionKind._member_names_.index(self.name)
+        return _SEVERITIES[self]
 
     @property
     def blocks(self) -> bool:
         return self.severity >= DecisionKind.REQUIRES_STUB.severity
+
+
+_SEVERITIES = {kind: rank for rank, kind in enumerate(DecisionKind)}
 
 
 @attrs.frozen
