@@ -82,7 +82,6 @@ def test_results_have_the_shapes_that_clients_expect(plane):
     assert session.call("complete_intent", intent_id="a").result == {"completed": True, "intent_id": "a"}
     assert session.call("recall", query="anything").result.startswith("No memories found")
     assert session.call("read_whiteboard", key="none").result is None
-    assert "'recall'" in session.call("recal").error
     assert "interlock export" in session.call("export").error
 
 
@@ -195,7 +194,7 @@ def test_what_waits_rides_on_every_result_until_it_is_acknowledged(plane):
     sent, notice = plane.signal("bob", "hello", sender_id="ann"), send_notice(plane, "bob")
     session.call("list_agents")
     assert session.news.count("1 unread signal") == session.news.count("new signature") == 1
-    session.call("no_such_tool")
+    session.call("list_agents", no_such_argument=1)
     assert "1 unread signal" in session.news and "1 pending notice" in session.news
     assert "new signature" not in session.news
     session.call("ack_signals", signal_ids=[sent.id])

@@ -11,7 +11,7 @@ from mcp_types.methods import validate_server_result
 
 from interlock import Plane, hookimpl, operation
 from interlock.lifecycle.notices import notify
-from interlock_mcp import server, stdio, watch
+from interlock_mcp import scheduling, stdio, watch
 from tests.mcp.clients import MODES, PATIENCE, Session, answers, request, server_on, tool_request
 from tests.memory.fixtures import work_as
 from tests.support import BIN, intent_data
@@ -113,41 +113,41 @@ class Steps:
 
 
 def test_a_flood_waits_outside_the_server_and_keeps_its_order(plane, steps, monkeypatch):
-    monkeypatch.setattr(server, "TURN_SECONDS", PATIENCE)
+    monkeypatch.setattr(scheduling, "TURN_SECONDS", PATIENCE)
     monkeypatch.setattr(stdio, "MAX_UNANSWERED_BYTES", 5 * stdio.MIN_REQUEST_BYTES)
-    read, full, ran, parse = [], Event(), [], stdio._parse
+    read, full, ran, parse = [], Event(), [], stdio.parse
 
-    def counting(line):
+    def counting(line, **options):
         read.append(line)
         if len(read) == 5:  # one runs, and four wait
             full.set()
-        return parse(line)
+        return parse(line, **options)
 
     def first():
         assert full.wait(PATIENCE)
         Event().wait(0.05)
         ran.append(f"{len(read)} read")
 
-    monkeypatch.setattr(stdio, "_parse", counting)
+    monkeypatch.setattr(stdio, "parse", counting)
     steps |= {n: lambda n=n: ran.append(n) for n in range(1, 20)} | {0: first}
     answers(plane, [tool_request(n, "step", number=n) for n in range(20)])
     assert ran == ["5 read", *range(1, 20)]
 
 
 def test_calls_sent_together_share_few_threads_and_a_slow_one_is_overtaken(plane, steps, monkeypatch):
-    monkeypatch.setattr(server, "TURN_SECONDS", PATIENCE)
+    monkeypatch.setattr(scheduling, "TURN_SECONDS", PATIENCE)
     threads, overtaken = set(), Event()
     steps |= {0: lambda: threads.add(current_thread()), 1: lambda: overtaken.wait(PATIENCE), 2: overtaken.set}
     answers(plane, [tool_request(n, "step", number=0) for n in range(300)])
     assert len(threads) <= 2
-    monkeypatch.setattr(server, "TURN_SECONDS", 0.01)
+    monkeypatch.setattr(scheduling, "TURN_SECONDS", 0.01)
     said = by_id(answers(plane, [tool_request(n, "step", number=n) for n in (1, 2)]))
     assert said[1]["result"]["content"][0]["text"] == "true"
 
 
 def test_only_so_many_calls_run_at_once(plane, steps, monkeypatch):
-    monkeypatch.setattr(server, "TURN_SECONDS", 0.001)
-    monkeypatch.setattr(server, "MAX_RUNNING", 3)
+    monkeypatch.setattr(scheduling, "TURN_SECONDS", 0.001)
+    monkeypatch.setattr(scheduling, "MAX_RUNNING", 3)
     running, peaks = set(), []
 
     def slow():

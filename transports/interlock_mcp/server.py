@@ -2,12 +2,10 @@
 
 import asyncio
 import itertools
-import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib import metadata
-from queue import SimpleQueue
 from typing import Any
 
 import mcp_types as types
@@ -16,19 +14,20 @@ from mcp.server.lowlevel import Server
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from interlock.errors import InterlockError, NotFound, as_interlock_error
 from interlock.plane import Client
 from interlock.store import Store
-from interlock_mcp.service import Answer, Service, sendable
+from interlock_mcp.scheduling import Turns, Workers
+from interlock_mcp.service import Service, sendable
 from interlock_mcp.stdio import Stdio
 from interlock_mcp.tools import Resource
 from interlock_mcp.watch import Watcher
 
 Context = ServerRequestContext[Any]
 
-MAX_RUNNING = 64
-TURN_SECONDS = 1
+RESOURCE_NOT_FOUND = -32002  # in the revisions with a handshake; later ones use INVALID_PARAMS
 
 INSTRUCTIONS = (
     "Interlock coordinates the agents that work on this repository. A result may end with news for you."
@@ -36,64 +35,9 @@ INSTRUCTIONS = (
 )
 
 
-def _protocol_error(error: Exception) -> MCPError:
+def _protocol_error(error: Exception, code: int = types.INVALID_PARAMS) -> MCPError:
     known = as_interlock_error(error)
-    return MCPError(types.INVALID_PARAMS, known.explained, {"error": known.code})
-
-
-class Turns:
-    """Starts requests in the order sent, without letting a slow one hold up the rest."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()  # wakes its waiters first come, first served
-        self._timer: asyncio.TimerHandle | None = None
-
-    async def take(self) -> Callable[..., None]:
-        """Wait for a turn, and return the function that ends it. It ends by itself after a second."""
-        await self._lock.acquire()
-
-        def end(*_: object) -> None:
-            if self._timer is timer:
-                self._timer = None
-                timer.cancel()
-                self._lock.release()
-
-        self._timer = timer = asyncio.get_running_loop().call_later(TURN_SECONDS, end)
-        return end
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        end = await self.take()
-        try:
-            yield
-        finally:
-            end()
-
-
-class Worker:
-    """A thread that runs calls in order. An executor's own futures and locks slow a short call."""
-
-    def __init__(self) -> None:
-        self._calls: SimpleQueue[tuple[Callable[[], Answer], asyncio.Future[Answer]] | None] = SimpleQueue()
-        threading.Thread(target=self._run).start()
-
-    def submit(self, call: Callable[[], Answer]) -> asyncio.Future[Answer]:
-        self._calls.put((call, future := asyncio.get_running_loop().create_future()))
-        return future
-
-    def close(self) -> None:
-        """The thread ends after the calls that it has."""
-        self._calls.put(None)
-
-    def _run(self) -> None:
-        for call, future in iter(self._calls.get, None):
-            try:
-                finish = partial(future.set_result, call())
-            except BaseException as error:
-                finish = partial(future.set_exception, error)
-            with suppress(RuntimeError):  # the loop has closed
-                if not future.cancelled():
-                    future.get_loop().call_soon_threadsafe(finish)
+    return MCPError(code, sendable(known.explained), {"error": known.code})
 
 
 class Handlers:
@@ -102,7 +46,7 @@ class Handlers:
     def __init__(self, service: Service, stdio: Stdio) -> None:
         self.service, self.stdio = service, stdio
         self.turns = Turns()
-        self.running: set[asyncio.Future[Answer]] = set()
+        self.workers = Workers()
         self.resources = [Resource(verb) for verb in service.verbs if "uri" in verb.traits]
         self.bus = InMemorySubscriptionBus()
         self.listener = ListenHandler(self.bus)
@@ -112,21 +56,21 @@ class Handlers:
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
-        self.worker = Worker()
         try:
             yield
         finally:
-            self.worker.close()
             self.watcher.close()
-            await asyncio.gather(*self.running)  # a cancelled call still runs to its end
+            await self.workers.close()
 
-    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        loop, cancelled, steps = asyncio.get_running_loop(), threading.Event(), itertools.count(1)
+    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
+        if unknown := self.service.unknown_tool(params.name):
+            raise _protocol_error(unknown)
+        loop, cancelled, steps = asyncio.get_running_loop(), False, itertools.count(1)
         end_turn = await self.turns.take()
 
         async def report(text: str) -> None:
             end_turn()
-            if not cancelled.is_set():
+            if not cancelled:
                 await ctx.session.report_progress(next(steps), message=sendable(text))
 
         def progress(text: str) -> None:
@@ -134,22 +78,16 @@ class Handlers:
 
         hello = ctx.session.client_params
         name = hello.client_info.name[:100] if hello else "mcp"
-        client = Client(name, lambda: self.stdio.ended or cancelled.is_set())
+        client = Client(name, lambda: self.stdio.ended or cancelled)
         call = partial(self.service.call, params.name, params.arguments or {}, progress, client)
         try:
-            while len(self.running) >= MAX_RUNNING:
-                await asyncio.wait(self.running, return_when=asyncio.FIRST_COMPLETED)
-            if self.running:  # a slow call keeps its thread, which ends when that call does
-                self.worker.close()
-                self.worker = Worker()
-            self.running.add(future := self.worker.submit(call))
-            future.add_done_callback(self.running.discard)
-            future.add_done_callback(end_turn)
-            texts, failed = await asyncio.shield(future)
+            texts, failed = await self.workers.run(call, then=end_turn)
         except asyncio.CancelledError:
-            cancelled.set()
+            cancelled = True
             raise
-        return types.CallToolResult(content=[types.TextContent(text=text) for text in texts], is_error=failed)
+        # Plain data, as the SDK would turn a model into that before it checks it.
+        content = [{"type": "text", "text": text} for text in texts]
+        return {"content": content, "isError": failed, "resultType": "complete"}
 
     async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate(
@@ -157,7 +95,7 @@ class Handlers:
         )
 
     async def list_resources(self, ctx: Context, params: object) -> types.ListResourcesResult:
-        identity = await self._in_thread(self.service.identity)
+        identity = await self._in_thread(ctx, self.service.identity)
         found = [listing for resource in self.resources for listing in resource.listings(*identity)]
         return types.ListResourcesResult.model_validate({"resources": found})
 
@@ -165,11 +103,12 @@ class Handlers:
         found = [template for resource in self.resources for template in resource.templates()]
         return types.ListResourceTemplatesResult.model_validate({"resourceTemplates": found})
 
-    async def _in_thread(self, work: Callable[..., Any], *arguments: object) -> Any:
+    async def _in_thread(self, ctx: Context, work: Callable[..., Any], *arguments: object) -> Any:
         try:
             return await asyncio.to_thread(work, *arguments)
         except (InterlockError, OSError) as error:
-            raise _protocol_error(error) from None
+            missing = isinstance(error, NotFound) and ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS
+            raise _protocol_error(error, RESOURCE_NOT_FOUND if missing else types.INVALID_PARAMS) from None
 
     def _find(self, uri: str) -> tuple[Resource, dict[str, Any]]:
         for resource in self.resources:
@@ -187,7 +126,7 @@ class Handlers:
         self, ctx: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         async with self.turns.turn():
-            return types.ReadResourceResult(contents=[await self._in_thread(self._read, params.uri)])
+            return types.ReadResourceResult(contents=[await self._in_thread(ctx, self._read, params.uri)])
 
     def _stores(self) -> list[Store]:
         plane = self.service.plane
@@ -213,7 +152,7 @@ class Handlers:
 
     async def subscribe(self, ctx: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
         async with self.turns.turn(), self.subscribing:
-            await self._in_thread(self._find, params.uri)
+            await self._in_thread(ctx, self._find, params.uri)
             if params.uri not in self.subscribed:
                 await self._watch(params.uri)
                 self.subscribed[params.uri] = ctx.session
@@ -243,7 +182,6 @@ class Handlers:
             instructions=INSTRUCTIONS,
             lifespan=self.lifespan,
             on_list_tools=self.list_tools,
-            on_call_tool=self.call_tool,
             on_list_resources=self.list_resources,
             on_list_resource_templates=self.list_templates,
             on_read_resource=self.read_resource,
@@ -251,6 +189,7 @@ class Handlers:
             on_unsubscribe_resource=self.unsubscribe,
             on_subscriptions_listen=self.listen,
         )
+        server.add_request_handler("tools/call", types.CallToolRequestParams, self.call_tool)
         server.middleware.clear()  # tracing, which nothing here exports
         return server
 

@@ -70,7 +70,9 @@ class Service:
         self._settings_file = (plane.repository.main_root if plane.repository else plane.cwd) / SETTINGS_FILE
         self._settings = self._read_settings()
         self.verbs = list(plane.host.all_verbs())
-        self.tools = {verb.tool: Tool(verb, policy) for verb in self.verbs if policy.serves(verb)}
+        self._known = {verb.tool: Tool(verb, policy) for verb in self.verbs}
+        self.tools = {name: tool for name, tool in self._known.items() if policy.serves(tool.verb)}
+        self._name = named_agent() or NAMELESS_CLIENT
         self._named: str | None = None  # whom the client last called for
         self._shown: dict[str, set[tuple[int, str]]] = {}  # by agent; a notice may be replaced under its id
 
@@ -87,18 +89,18 @@ class Service:
     def identity(self) -> tuple[str, str | None]:
         """The client's own name, and the intent of its worktree if there is one."""
         intent_id: str | None = self.plane.host.hook.interlock_current_intent(plane=self.plane)
-        return intent_id or named_agent() or NAMELESS_CLIENT, intent_id
+        return intent_id or self._name, intent_id
 
-    def _tool(self, name: str) -> Tool:
-        if name in self.tools:
-            return self.tools[name]
-        if verb := next((verb for verb in self.verbs if verb.tool == name), None):
-            return Tool(verb, self.policy)  # not listed; the policy says why
-        raise NotFound(f"there is no tool {name!r}", hint=nearest(name, self.tools))
+    def unknown_tool(self, name: str) -> NotFound | None:
+        """The error for a name that no operation has. The policy refuses a tool that is only unlisted."""
+        if name in self._known:
+            return None
+        return NotFound(f"there is no tool {name[:200]!r}", hint=nearest(name, self.tools))
 
     def _check_agent(self, verb: Verb[..., Any], intent_id: str | None) -> None:
-        needs_agent = any(field.param.caller and field.required for field in verb.fields)
-        if self.policy.agent_only and self.policy.serves(verb) and needs_agent and intent_id is None:
+        if intent_id or not (self.policy.agent_only and self.policy.serves(verb)):
+            return
+        if any(field.param.caller and field.required for field in verb.fields):
             hint = "Work in a worktree from `interlock start NAME`, or make an edit here first."
             raise NotFound("no agent works in this worktree yet", hint=hint)
 
@@ -109,7 +111,7 @@ class Service:
         try:
             plane = self._current().reporting(progress, client)
             own, intent_id = self.identity()
-            tool = self._tool(name)
+            tool = self._known[name]
             arguments = tool.arguments(given) if name in self.tools else {}
             verb = plane.host.verb(tool.verb.name)  # the settings may have disabled it since
             self._check_agent(verb, intent_id)

@@ -5,14 +5,11 @@ the requests that are under way when input ends.
 """
 
 import asyncio
-import json
-import logging
-import math
 import os
 import select
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import anyio
 import mcp_types as types
@@ -22,9 +19,11 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from interlock.codec import MAX_BYTES
 from interlock.tables import compact
+from interlock_mcp.messages import Reply, parse
 
 MAX_UNANSWERED_BYTES = 16 * 2**20
 MIN_REQUEST_BYTES = 2**14  # a smaller request counts as this much, so at most 1,024 are unanswered
+BATCH_REVISION = "2025-03-26"  # the only one that has batches
 
 _HANDSHAKE_ID = "interlock/handshake"
 _HANDSHAKE = {
@@ -33,53 +32,10 @@ _HANDSHAKE = {
     "clientInfo": {"name": "mcp", "version": ""},
 }
 
-log = logging.getLogger(__name__)
 
-
-class _Refused(Exception):
-    """A message that is answered with an error, and never reaches the SDK."""
-
-    def __init__(self, why: str, code: int = types.INVALID_REQUEST, request_id: object = None) -> None:
-        self.reply = {
-            "id": request_id if type(request_id) in (int, str) else None,
-            "error": {"code": code, "message": why},
-        }
-
-
-def _parse(line: bytes) -> types.JSONRPCMessage | None:
-    """None for a line that nobody can be waiting for an answer to."""
-    if len(line) > MAX_BYTES and not line.endswith(b"\n"):
-        raise _Refused(f"a message is over {MAX_BYTES >> 20} MiB")
-    not_finite = []  # once stored, these would make other clients' results invalid JSON
-
-    def number(word: str) -> float:
-        if not math.isfinite(value := float(word)):
-            not_finite.append(word)
-        return value
-
-    try:
-        data = json.loads(line, parse_constant=number, parse_float=number)
-    except (RecursionError, MemoryError):
-        raise _Refused("a message nests too deeply or holds too much", types.PARSE_ERROR) from None
-    except ValueError as error:
-        if not line.isspace():
-            log.warning("ignored a line that is not JSON: %s", error)
-        return None
-    if isinstance(data, list) and data:
-        raise _Refused("send each message of a batch on its own line")
-    if not isinstance(data, dict):
-        log.warning("ignored a line that is not a JSON object")
-        return None
-    if "method" not in data or data.get("id") is None:
-        with suppress(ValueError):
-            return None if not_finite else types.jsonrpc_message_adapter.validate_python(data)
-        return None
-    if not_finite:
-        raise _Refused(f"{not_finite[0][:30]} is not a finite number", request_id=data["id"])
-    try:
-        return types.JSONRPCRequest.model_validate({"jsonrpc": "2.0"} | data)
-    except ValueError:
-        raise _Refused("this is not a JSON-RPC request", request_id=data["id"]) from None
+class _Batch(NamedTuple):
+    unanswered: list[str]  # ids
+    replies: list[Reply]
 
 
 def _needs_handshake(request: types.JSONRPCRequest) -> bool:
@@ -99,31 +55,31 @@ class Stdio(ObjectStream[SessionMessage]):
         self._unread, self._unsent = bytearray(), bytearray()
         self._watching = False  # whether the loop calls `_on_readable`
         self._all_sent = asyncio.Event()
+        self._all_sent.set()
         # Sizes by id. An id is text, as a client may cancel 1 as "1", and a script may use one id throughout.
         self._unanswered: dict[str, list[int]] = {}
         self._unanswered_bytes = 0
         self._answered = asyncio.Event()
         self._started = False
-        self._first_request: types.JSONRPCRequest | None = None  # waits while we send the handshake for it
+        self._accepted: deque[types.JSONRPCMessage] = deque()  # for the SDK to receive
+        self._takes_batches = False
+        self._batches: list[_Batch] = []
         self.ended = False  # the client will send no more
         self.close_subscriptions: Callable[[], None] = lambda: None
 
     async def receive(self) -> SessionMessage:
-        if request := self._first_request:
-            self._first_request = None
-            return SessionMessage(request)
-        while not self.ended:
+        while not (self._accepted or self.ended):
             # A client that floods the server then fills only its own pipe.
             while self._unanswered_bytes >= MAX_UNANSWERED_BYTES:
                 self._answered.clear()
                 await self._answered.wait()
             line = await self._read_line()
             self.ended = not line
-            try:
-                if line and (message := _parse(line)):
-                    return SessionMessage(self._accept(message, len(line)))
-            except _Refused as refused:
-                await self._write(refused.reply)
+            self._take(line)
+            if not self._accepted:  # nor may refusals pile up
+                await self._all_sent.wait()
+        if self._accepted:
+            return SessionMessage(self._accepted.popleft())
         while self._unanswered or self._unsent:  # the SDK cancels what is still running when its input ends
             self.close_subscriptions()
             await anyio.sleep(0.01)
@@ -164,24 +120,38 @@ class Stdio(ObjectStream[SessionMessage]):
         except OSError:
             self._chunk.set_result(b"")
 
-    def _accept(self, message: types.JSONRPCMessage, size: int) -> types.JSONRPCMessage:
+    def _take(self, line: bytes) -> None:
+        messages, is_batch = parse(line, batches=self._takes_batches)
+        if is_batch:
+            ids = [str(each.id) for each in messages if isinstance(each, types.JSONRPCRequest)]
+            self._batches.append(_Batch(ids, [each for each in messages if isinstance(each, dict)]))
+        for message in messages:
+            if not isinstance(message, dict | None):
+                self._accept(message, len(line) // len(messages))
+            elif message and not is_batch:
+                self._write(message)
+        if is_batch:
+            self._write_batches()
+
+    def _accept(self, message: types.JSONRPCMessage, size: int) -> None:
         """Count a request as unanswered, and give the SDK a handshake first if the client sent none."""
-        match message:
-            case types.JSONRPCNotification(
-                method="notifications/cancelled", params={"requestId": request_id}
-            ):
-                self._remove(request_id)
-            case types.JSONRPCRequest():
-                self._add(message.id, max(size, MIN_REQUEST_BYTES))
-                first, self._started = not self._started, True
-                if message.method == "initialize":
-                    message.params = _HANDSHAKE | (message.params or {})
-                elif first and _needs_handshake(message):
-                    self._first_request = message
-                    return types.JSONRPCRequest(
+        if isinstance(message, types.JSONRPCRequest):
+            self._add(message.id, max(size, MIN_REQUEST_BYTES))
+            first, self._started = not self._started, True
+            if message.method == "initialize":
+                message.params = _HANDSHAKE | (message.params or {})
+                self._takes_batches = message.params["protocolVersion"] == BATCH_REVISION
+            elif first and _needs_handshake(message):
+                self._accepted.append(
+                    types.JSONRPCRequest(
                         jsonrpc="2.0", id=_HANDSHAKE_ID, method="initialize", params=_HANDSHAKE
                     )
-        return message
+                )
+        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
+            request_id = (message.params or {}).get("requestId")
+            self._end_in_batch(request_id)
+            self._remove(request_id)
+        self._accepted.append(message)
 
     def _add(self, request_id: object, size: int) -> None:
         self._unanswered.setdefault(str(request_id), []).append(size)
@@ -201,7 +171,9 @@ class Stdio(ObjectStream[SessionMessage]):
         message = item.message.model_dump(by_alias=True, exclude_unset=True)
         if message.get("id") == _HANDSHAKE_ID:
             return
-        await self._write(message)
+        if "method" in message or not self._end_in_batch(message.get("id"), message):
+            self._write(message)
+        await self._all_sent.wait()
         if "method" not in message:
             self._remove(message.get("id"))
         elif message["method"] == "notifications/subscriptions/acknowledged":
@@ -210,11 +182,26 @@ class Stdio(ObjectStream[SessionMessage]):
             if self._remove(listen_id):
                 self._add(listen_id, 0)
 
-    async def _write(self, message: dict[str, Any]) -> None:
+    def _end_in_batch(self, request_id: object, *reply: Reply) -> bool:
+        """False if the request is in no batch. A cancelled one has no reply."""
+        for batch in self._batches:
+            if str(request_id) in batch.unanswered:
+                batch.unanswered.remove(str(request_id))
+                batch.replies.extend(reply)
+                self._write_batches()
+                return True
+        return False
+
+    def _write_batches(self) -> None:
+        for batch in self._batches:
+            if batch.replies and not batch.unanswered:
+                self._write(batch.replies)
+        self._batches = [batch for batch in self._batches if batch.unanswered]
+
+    def _write(self, data: Reply | list[Reply]) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
-        self._unsent += compact({"jsonrpc": "2.0"} | message) + b"\n"
+        self._unsent += compact(data) + b"\n"
         self._flush()
-        await self._all_sent.wait()
 
     def _flush(self) -> None:
         """Write only what cannot block, as a client may send many requests before it reads."""
