@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
 from interlock import Plane
 from interlock.codec import stamp
+from interlock.errors import PluginError
 from interlock.lifecycle.records import LIVE, RECORDS, extend, find
 from interlock.store import Tx
 from interlock.wording import clip
@@ -17,6 +19,7 @@ from interlock_work.agents import AGENTS, agent_at, local_worktree
 from interlock_work.tables import FIRST_PROMPTS, SESSIONS, TURNS, ActiveSession, Activity, FirstPrompt, Turn
 
 SHELL_SECONDS = 2 * 3600  # how long a lease outlasts the start of a command that has not ended
+_SEARCHED = 20_000  # characters of a prompt's first line
 BETWEEN_TURNS = (Moment.PROMPT, Moment.SESSION_START, Moment.STOP)
 
 
@@ -114,7 +117,16 @@ def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
 
 
 def note_prompt(plane: Plane, name: str, prompt: str) -> None:
-    if text := clip(next(iter(prompt.strip().splitlines()), ""), 72):
+    """Keep the start of an agent's first prompt, which other agents may be shown."""
+    if not (line := next(iter(prompt.strip().splitlines()), "")):
+        return
+    with plane.read() as tx:
+        if FIRST_PROMPTS.get(tx, name):
+            return
+    from interlock_secrets.masking import mask
+
+    with suppress(PluginError):  # what cannot be searched for secrets is not kept
+        text = clip(mask(line[:_SEARCHED]), 72)  # in this order, as half a token is no longer recognised
         with plane.write() as tx:
             if not FIRST_PROMPTS.get(tx, name):
                 FIRST_PROMPTS.put(tx, FirstPrompt(name, text))

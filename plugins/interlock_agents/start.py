@@ -115,7 +115,7 @@ def start(
         operations=tuple(map(_reserving, scope)),
         preserves=tuple(preserve),
         lease_seconds=lease_seconds,
-        metadata={"started": True, "task": task},
+        metadata={"started": True, "task": task and _masked(task)},
         open=not scope,
     )
     with ExitStack() as unready:
@@ -126,6 +126,12 @@ def start(
         copied, setup = _provide(plane, worktree := open_repo(result.path), name)
         (worktree.git_dir / _UNREADY).unlink()
     return attrs.evolve(result, copied=tuple(copied), setup=setup, upstream=upstream_note(repo, target))
+
+
+def _masked(task: str) -> str:
+    from interlock_secrets.masking import mask
+
+    return mask(task)
 
 
 def _begin(plane: Plane, intent: ChangeIntent, tip: str, unready: ExitStack) -> Started:

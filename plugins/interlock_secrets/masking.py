@@ -1,4 +1,4 @@
-"""Masks credentials in prose, such as memories and messages.
+"""Masks credentials in prose, such as memories, messages and prompts.
 
 Besides the scanner's tokens, it finds passwords by their context, as in `DB_PASSWORD=swordfish`. Those rules
 are not used on source code, where they would match test fixtures.
@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from interlock_secrets.scanner import SCANNER, Span, merge_overlapping
+from interlock_secrets.sentences import sentence_spans
 
 MASK = b"[secret]"
 
@@ -29,6 +30,13 @@ _CODE = re.compile(rb"[A-Za-z_][\w.]*[(\[].*[)\],]\W*|[A-Za-z_]+(?:\.[A-Za-z_]+)
 _WORD = re.compile(rb"[A-Z]?[a-z'-]+|[A-Z_]+")
 _RANDOM = re.compile(rb"(?=.*\d)(?=.*\D).{7,}|[A-Za-z+/=]{16,}")
 _LINE_END = re.compile(rb"[ \t]{0,40}(?:[\r\n#]|\Z)")
+# Starting the scanner takes a quarter of a second, which is saved if a text has only words and numbers.
+_MAY_HOLD_A_TOKEN = re.compile(
+    rb"""(?x)
+    \d\S{7} | \S{7}\d | \S{4}\d\S{3} | [A-Za-z]{16} | \S{40} | [a-z][A-Z]{2}\S{7} | = | \S[:@]\S | -----
+    | (?i: passw | (?:secret|token|key)\w{0,20}\W{0,3}: )
+    """
+)
 
 # In each, the first group is the secret.
 _IN_CONTEXT = [
@@ -79,12 +87,14 @@ def _password_spans(text: bytes) -> Iterator[Span]:
             yield start, start + len(value)
     for pattern in _IN_CONTEXT:
         yield from (found.span(1) for found in pattern.finditer(text) if not _PLACEHOLDER.fullmatch(found[1]))
+    yield from sentence_spans(text)
 
 
 def mask(text: str) -> str:
     """The text with anything that looks like a credential replaced."""
     raw = text.encode(errors="replace")
-    findings, spans = SCANNER.scan(raw), list(_password_spans(raw))
+    spans = list(_password_spans(raw))
+    findings = SCANNER.scan(raw) if spans or _MAY_HOLD_A_TOKEN.search(raw) else []
     if spans or any(finding.is_secret for finding in findings):
         spans += [finding.span for finding in findings]
     for start, end in reversed(merge_overlapping(spans)):
