@@ -22,6 +22,17 @@ _LINES = {
     # In a new worktree, git gives all zeros as the previous commit.
     POST_CHECKOUT: 'case "${{1:-x}}" in *[!0]*) ;; *) {} equip >/dev/null || true ;; esac',
 }
+# A hook may act on its own name, or call the files beside it. So it runs as a copy with its old name, in a
+# folder of links that is as deep as its own.
+_RUN_BACKUP = b"""\
+hooks=$(CDPATH= cd -- "${0%/*}" && pwd -P); name=${0##*/}; kept=$hooks/$name.before-interlock
+[ -x "$kept" ] || exit 0
+view=$(mktemp -d "$hooks.XXXXXX" 2>/dev/null) || exec "$kept" "$@"
+trap 'rm -rf "$view"' EXIT; trap 'exit 1' HUP INT TERM
+echo '*' >"$view/.gitignore"; cp -Pp "$kept" "$view/$name"
+ln -s "$hooks"/* "$hooks"/.[!.]* "$view" 2>/dev/null
+"$view/$name" "$@"
+""".replace(b"\n", _MARK)
 
 
 class GitHook:
@@ -47,7 +58,8 @@ class GitHook:
     def install(self) -> bool:
         """Returns whether anything changed."""
         line = os.fsencode(_LINES[self.name].format(shlex.quote(executable("interlock")))) + _MARK
-        if self.active and line in self.path.read_bytes():
+        wanted = line + _RUN_BACKUP if os.path.lexists(_backup_of(self.path)) else line
+        if self.active and wanted in self.path.read_bytes():
             return False
         self.remove()
         existing = self.path.read_bytes() if self.path.is_file() else b""
@@ -68,8 +80,7 @@ class GitHook:
         if os.path.lexists(backup):
             raise WrongState(f"{backup} holds an earlier hook", hint="Move it away, and try again.")
         os.link(self.path, backup, follow_symlinks=False)
-        call = f'kept="${{0%/*}}/{backup.name}"; [ ! -x "$kept" ] || exec "$kept" "$@"'
-        write_durably(draft, _SHEBANG + line + call.encode() + _MARK, executable=True)
+        write_durably(draft, _SHEBANG + line + _RUN_BACKUP, executable=True)
         draft.replace(self.path)
 
     def _remove_temporary_files(self) -> None:
