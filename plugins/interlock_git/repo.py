@@ -13,6 +13,7 @@ import attrs
 from interlock.errors import InterlockError, NotFound
 from interlock.files import write_durably
 from interlock_git import objects
+from interlock_git.bare import default_worktree
 from interlock_git.objects import Object
 from interlock_git.process import GitError, join_nul, run, split_nul
 from interlock_git.text import line_changes
@@ -73,7 +74,7 @@ class Repo:
             return name if _SHARED.fullmatch(name) and ":" not in name else None
         if self.git_dir.parent == self.common_dir / "worktrees":
             return f"worktrees/{self.git_dir.name}/HEAD"
-        return name if self.git_dir == self.common_dir else None
+        return name if self.git_dir == self.common_dir and not self._main_of_bare else None
 
     def _read(self, shared: Sequence[str], *, contents: bool) -> list[Object | None]:
         return objects.read(self.main_root, self.common_dir, shared, contents=contents)
@@ -98,7 +99,14 @@ class Repo:
         return found if OBJECT_ID.fullmatch(found) else None
 
     @cached_property
+    def _main_of_bare(self) -> "Repo | None":
+        root = default_worktree(self.common_dir)
+        return root and Repo(root, _read_path_file(root / ".git"), self.common_dir)
+
+    @cached_property
     def main_root(self) -> Path:
+        if self._main_of_bare:
+            return self._main_of_bare.root
         if self.git_dir == self.common_dir:
             return self.root
         if self.common_dir.name == ".git":
@@ -107,10 +115,10 @@ class Repo:
         recorded = self.text("config", "--file", str(self.common_dir / "config"), "core.worktree", ok=(0, 1))
         return (self.common_dir / recorded).resolve()
 
-    @property
+    @cached_property
     def main(self) -> "Repo":
         """The main checkout."""
-        return Repo(self.main_root, self.common_dir, self.common_dir)
+        return self._main_of_bare or Repo(self.main_root, self.common_dir, self.common_dir)
 
     @property
     def state_dir(self) -> Path:

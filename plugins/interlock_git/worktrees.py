@@ -1,17 +1,21 @@
 """Listing, adding and removing linked worktrees."""
 
 import os
-import shutil
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
 
+from interlock_git.copying import copy_files
 from interlock_git.index import Index, is_staged_only
-from interlock_git.process import run, split_nul
+from interlock_git.process import GitError, run, split_nul
 from interlock_git.repo import Repo, open_repo
 
 INCLUDE_FILE = ".worktreeinclude"
+_FILTER_SECTION = re.compile(r"^\s*\[filter (.*(?:\n(?!\s*\[).*)*)", re.IGNORECASE | re.MULTILINE)
+_GITS_OWN = frozenset({"hooks", "info", "lfs", "logs", "modules", "objects", "refs", "reftable", "worktrees"})
 
 
 @attrs.frozen
@@ -33,13 +37,41 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
             branch = fields.get("branch", "").removeprefix("refs/heads/") or None
             missing = not (path / ".git").exists()
             found.append(Worktree(path, fields.get("HEAD"), branch, "locked" in fields, missing))
-    return found
+    return sorted(found, key=lambda tree: tree.path != repo.main_root)
+
+
+def _filter_folders(repo: Repo) -> list[Path]:
+    """The folders of the main checkout's git directory that are named like a filter, or by its command."""
+    config = os.fsdecode((repo.common_dir / "config").read_bytes())
+    names = {"git-crypt", *re.findall(r"\w[\w.-]*", " ".join(_FILTER_SECTION.findall(config)))} - _GITS_OWN
+    return [folder for name in sorted(names) if os.path.isdir(folder := repo.main.git_dir / name)]
+
+
+def share_filter_keys(checkout: Repo) -> None:
+    """A filter such as git-crypt looks for its key in the git directory of whichever checkout it runs in."""
+    for folder in _filter_folders(checkout):
+        with suppress(FileExistsError):
+            (checkout.git_dir / folder.name).symlink_to(folder)
 
 
 def add_worktree(repo: Repo, path: Path, branch: str) -> Repo:
     """Check an existing branch out in a new worktree."""
-    repo.run("worktree", "add", "--quiet", "--", str(path), branch, config=["checkout.workers=0"])
-    return open_repo(path)
+    parallel = ["checkout.workers=0"]
+    if not _filter_folders(repo):
+        repo.run("worktree", "add", "--quiet", "--", str(path), branch, config=parallel)
+        return open_repo(path)
+    # Git's own steps, with the keys put in before the files are.
+    repo.run("worktree", "add", "--quiet", "--no-checkout", "--lock", "--", str(path), branch)
+    share_filter_keys(worktree := open_repo(path))
+    try:
+        worktree.run("reset", "--hard", "--quiet", "--no-recurse-submodules", config=parallel)
+    except GitError:
+        repo.run("worktree", "remove", "--force", "--force", "--", str(path))
+        raise
+    repo.run("worktree", "unlock", "--", str(path))
+    head = worktree.commit("HEAD")
+    worktree.run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(head), head, "1")
+    return worktree
 
 
 def create_sample_repo(root: Path, files: Mapping[str, str], worktrees: Iterable[Path]) -> None:
@@ -91,17 +123,17 @@ def _size_and_time(path: Path) -> tuple[int, int]:
 
 def copy_included(destination: Repo, *, refresh: bool = False) -> list[str]:
     """Copy `included_files` that the destination lacks or, with `refresh`, has in another state."""
-    wanted = []
-    for path in included_files(destination):
-        source, copy = destination.main_root / path, destination.root / path
-        needed = not os.path.lexists(copy) or (refresh and _size_and_time(copy) != _size_and_time(source))
-        if needed and copy.parent.resolve() == copy.parent:
-            wanted.append(path)
-    # A copy that is not ignored would be in the snapshot of the work, and land.
-    copied = sorted(destination.ignored(wanted))
-    for path in copied:
-        copy = destination.root / path
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.unlink(missing_ok=True)
-        shutil.copy2(destination.main_root / path, copy, follow_symlinks=False)
+    root, main = destination.root, destination.main_root
+
+    def is_needed(path: str) -> bool:
+        if not os.path.lexists(root / path):
+            return True
+        return refresh and _size_and_time(root / path) != _size_and_time(main / path)
+
+    wanted = list(filter(is_needed, included_files(destination)))
+    folders = {os.path.dirname(path) for path in wanted}
+    behind_links = {folder for folder in folders if (root / folder).resolve() != root / folder}
+    # A copy that is not ignored would show in the agent's `git status`, and be committed.
+    copied = sorted(destination.ignored(p for p in wanted if os.path.dirname(p) not in behind_links))
+    copy_files(main, root, copied)
     return copied

@@ -23,12 +23,7 @@ from interlock_work.targets import branches, default_target, tip_of
 
 
 def is_main_checkout(worktree: Repo) -> bool:
-    """A bare repository has no main checkout, so the worktree of its default branch counts as one."""
-    if worktree.git_dir == worktree.common_dir:
-        return True
-    here, there = ((folder / "HEAD").read_bytes() for folder in (worktree.git_dir, worktree.common_dir))
-    bare = worktree.main_root == worktree.common_dir
-    return bare and here == there and worktree.branch() == worktree.main.branch()
+    return worktree.git_dir == worktree.common_dir or worktree.root == worktree.main_root
 
 
 def unenrolled_name(worktree: Repo) -> str:
