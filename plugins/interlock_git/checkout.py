@@ -9,7 +9,7 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock.wording import listing
-from interlock_git.files import is_on_disk
+from interlock_git.files import is_on_disk, is_special
 from interlock_git.index import Index
 from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
@@ -62,6 +62,8 @@ def _check_files(index: Index, deltas: list[Delta], cleared: Container[Delta] = 
     with index.private() as probe:
         _, sparse = probe.reveal()
         present = [path for path in staged if _is_file(root, path)]
+        if special := [path for path in present if is_special((root / path).lstat().st_mode)]:
+            raise WouldOverwrite(root, special)
         absent = sorted({path for path, entry in staged.items() if entry} - {*present, *sparse})
         probe.stage(present=present, absent=absent)
         on_disk = probe.entries(staged)

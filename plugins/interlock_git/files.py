@@ -28,6 +28,11 @@ def blob_id(content: bytes, like: str) -> str:
     return object_id(b"blob", content, like)
 
 
+def is_special(mode: int) -> bool:
+    """Whether it is a device, a socket or a pipe, which git cannot store."""
+    return not (stat.S_ISREG(mode) or stat.S_ISLNK(mode) or stat.S_ISDIR(mode))
+
+
 def is_on_disk(repo: Repo, path: str, entry: Entry, *, any_mode: bool = False) -> bool:
     """Whether a regular file has exactly an entry's bytes and mode. A very large one is not compared."""
     with suppress(OSError):
@@ -46,7 +51,7 @@ def disk_entry(repo: Repo, path: str, known: Entry | None) -> Entry | None:
         if stat.S_ISLNK(mode):
             return Entry(SYMLINK, store_blob(repo, os.fsencode(os.readlink(full))))
         if not stat.S_ISREG(mode):
-            return known if known and known.mode == SUBMODULE else None
+            return known if is_special(mode) or (known and known.mode == SUBMODULE) else None
         content = full.read_bytes()
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from interlock_git.process import split_nul
 from interlock_git.repo import Repo
@@ -49,6 +50,27 @@ def commits_made_in(repo: Repo) -> dict[str, str | None]:
         for (before, _), (commit, message) in pairwise([("", ""), *_reflog(repo)])
         if _NEW_COMMIT.search(message)
     }
+
+
+class Place(NamedTuple):
+    name: str  # a branch, or whatever else `git checkout` was given
+    commit: str
+
+
+def switches(repo: Repo, first: str | None) -> list[tuple[Place, Place]]:
+    """From where and to where each `git checkout` or `git switch` moved HEAD, oldest first.
+
+    With no reflog, all that shows is whether HEAD still builds on the branch that it was on `first`.
+    """
+    if log := _reflog(repo):
+        return [
+            (Place(names[1], before), Place(names[2], commit))
+            for (before, _), (commit, message) in pairwise(log)
+            if (names := re.match(r"checkout: moving from (\S+) to (.+)", message))
+        ]
+    head, tip = repo.commit("HEAD"), first and repo.resolve(f"refs/heads/{first}")
+    left = first and tip and not repo.is_ancestor(tip, head)
+    return [(Place(str(first), str(tip)), Place("HEAD", head))] if left else []
 
 
 def behind_upstream(repo: Repo, branch: str) -> tuple[str, int]:

@@ -84,13 +84,16 @@ class Index:
     def set_entries(self, entries: Mapping[str, Entry]) -> None:
         """Stage blobs or submodule commits, whatever is on disk."""
         lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items())
-        self.run("update-index", "-z", "--index-info", stdin=join_nul(lines))
+        if entries:
+            self.run("update-index", "-z", "--index-info", stdin=join_nul(lines))
 
     def reset(self, commit: str, paths: Collection[str]) -> None:
-        """Stage what a commit has at these paths."""
+        """Stage what a commit has at these paths. Those marked assume-unchanged stay so."""
         if paths:  # git would take none to mean all
+            assumed = set(self.hidden()[0]).intersection(paths)
             options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
             self.run("reset", *options, commit, stdin=join_nul(paths))
+            self.update(self.tracked(assumed), "--assume-unchanged")
 
     def tracked(self, paths: Collection[str]) -> set[str]:
         """The tracked files at or under `paths`."""
@@ -123,9 +126,9 @@ class Index:
         if version := self.version():
             write_cache(self.repo, _NONE_HIDDEN, version)
 
-    def reveal(self) -> tuple[list[str], set[str]]:
+    def reveal(self, hidden: tuple[list[str], list[str]] | None = None) -> tuple[list[str], set[str]]:
         """Make git look at hidden files. Returns the skip-worktree paths that are on disk, and the rest."""
-        assumed, skipped = self.hidden()
+        assumed, skipped = hidden or self.hidden()
         present = [path for path in skipped if os.path.lexists(self.repo.root / path)]
         self.update(assumed, "--no-assume-unchanged")
         self.update(present, "--no-skip-worktree")

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,9 +14,10 @@ import attrs
 from interlock.errors import InterlockError
 from interlock_git.files import is_on_disk
 from interlock_git.index import Index, read_cache, write_cache
+from interlock_git.left_out import LeftOut, Omissions, Uncommitted, left_out_of, summary
 from interlock_git.refs import interlock_ref, set_ref
 from interlock_git.repo import OBJECT_ID, Repo, discover
-from interlock_git.trees import SUBMODULE, Entry, commit_tree
+from interlock_git.trees import SUBMODULE, Entry, commit_tree, folders_of
 
 _STATUS = (
     "--porcelain=v2",
@@ -43,6 +44,7 @@ class Snapshot:
     commit: str  # HEAD itself, when that is all there is
     tree: str
     head: str
+    left_out: tuple[LeftOut, ...] = ()  # besides the files that the worktree itself ignores
 
 
 @attrs.frozen
@@ -52,6 +54,8 @@ class _Reading:
     index: str = ""  # its version
     obstacle: tuple[str, str] | None = None  # work that the tree leaves out, and the way forward
     lacks_blobs: bool = False
+    omit: Omissions | None = None
+    left_out: Mapping[str, str] = attrs.Factory(dict)  # by path, the reason
 
 
 _once: ContextVar[dict[Repo, _Reading | None]] = ContextVar("once")
@@ -79,6 +83,32 @@ def snapshot_ref(name: str) -> str:
 def _is_own_worktree(repo: Repo, path: str) -> bool:
     nested = discover(repo.root / path)
     return nested is not None and nested.root != repo.root and nested.common_dir == repo.common_dir
+
+
+def _uncommitted(line: str) -> Uncommitted | None:
+    """One line of `git status`. None for a header, or a conflict."""
+    if line[0] != "1":
+        return Uncommitted(line[2:].rstrip("/")) if line[0] == "?" else None
+    *_, head_mode, staged_mode, _, head, staged, path = line.split(" ", 8)
+    sides = ((head_mode, head), (staged_mode, staged))
+    return Uncommitted(path, *(Entry(mode, oid) if int(mode) else None for mode, oid in sides))
+
+
+def _leave_out(
+    repo: Repo, status: list[str], assumed: list[str], omit: Omissions | None
+) -> tuple[list[str], dict[str, str], dict[str, Entry | None]]:
+    """The lines of `status` that count, why each other path does not, and HEAD's entry if that is staged."""
+    changes = {line: change for line in status if (change := _uncommitted(line))}
+    if omit and changes:
+        omit = attrs.evolve(omit, coming=(*omit.coming, *merge_heads(repo)))
+    if not (reasons := left_out_of(repo, list(changes.values()), assumed, omit)):
+        return status, {}, {}
+    # Where a link that is left out replaces a folder, the folder's files stay too.
+    dropped = {
+        line: each for line, each in changes.items() if reasons.keys() & {each.path, *folders_of(each.path)}
+    }
+    staged = {each.path: each.committed for each in dropped.values() if each.staged != each.committed}
+    return [line for line in status if line not in dropped], reasons, staged
 
 
 def _differences(
@@ -113,21 +143,24 @@ def _differences(
     return present, absent
 
 
-def worktree_tree(repo: Repo, *, strict: bool = True, store_large: bool = True) -> str:
+def worktree_tree(
+    repo: Repo, *, omit: Omissions | None = None, strict: bool = True, store_large: bool = True
+) -> str:
     """The tree of the files as they are now, less ignored files, new `.pyc` caches and nested worktrees.
 
+    Where `omit` leaves a change out, the tree has what HEAD has.
     With `strict`, work that a tree cannot hold raises CannotSnapshot. Without it, such work is left out,
     and a conflicted file is taken with its markers.
     Without `store_large`, a file over `LARGE_BYTES` is hashed but its blob is not written: a local database
     that changes with each command would otherwise fill the repository.
     """
-    return _reading(repo, strict=strict, store_large=store_large).tree
+    return _reading(repo, omit, strict=strict, store_large=store_large).tree
 
 
-def require_can_snapshot(repo: Repo) -> None:
+def require_can_snapshot(repo: Repo, omit: Omissions | None = None) -> None:
     """Raise what a strict `take_snapshot` would."""
     _require_finished(repo)
-    _reading(repo, strict=True, store_large=False)
+    _reading(repo, omit, strict=True, store_large=False)
 
 
 def _require_finished(repo: Repo) -> None:
@@ -136,12 +169,12 @@ def _require_finished(repo: Repo) -> None:
             raise CannotSnapshot(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
 
 
-def _reading(repo: Repo, *, strict: bool, store_large: bool = True) -> _Reading:
+def _reading(repo: Repo, omit: Omissions | None, *, strict: bool, store_large: bool = True) -> _Reading:
     once = _once.get({})
     reading = once.get(repo)
     current = reading and (reading.head, reading.index) == (repo.resolve("HEAD"), Index(repo).version())
-    if not (reading and current) or (store_large and reading.lacks_blobs):
-        reading = _read(repo, store_large=store_large)
+    if not (reading and current and reading.omit == omit) or (store_large and reading.lacks_blobs):
+        reading = _read(repo, omit, store_large=store_large)
         if repo in once:
             once[repo] = reading
     if strict and reading.obstacle:
@@ -150,14 +183,15 @@ def _reading(repo: Repo, *, strict: bool, store_large: bool = True) -> _Reading:
     return reading
 
 
-def _read(repo: Repo, *, store_large: bool) -> _Reading:
+def _read(repo: Repo, omit: Omissions | None, *, store_large: bool) -> _Reading:
     obstacles: list[tuple[str, str]] = []
     with Index(repo).private() as index:
-        skipped, _ = index.reveal()
+        skipped, _ = index.reveal(hidden := index.hidden())
         status = [line for line in index.status(*_STATUS) if not _BYTECODE.fullmatch(line)]
         head = status[0].removeprefix("# branch.oid ")
+        status, left_out, unstage = _leave_out(repo, status, hidden[0], omit)
         if OBJECT_ID.fullmatch(head) and all(line[0] == "#" for line in status):
-            return _Reading(head, repo.tree(head), index.origin)
+            return _Reading(head, repo.tree(head), index.origin, omit=omit, left_out=left_out)
         present, absent = _differences(repo, status, lambda *obstacle: obstacles.append(obstacle))
         # People mark a file skip-worktree to keep local values, often secrets, out of commits.
         if private := set(skipped).intersection(present):
@@ -165,8 +199,10 @@ def _read(repo: Repo, *, store_large: bool) -> _Reading:
             obstacles.append((f"{min(private)} is edited but marked skip-worktree", hint))
         present = [path for path in present if path not in private]
         large = [] if store_large else [path for path in present if _is_large(repo.root / path)]
-        tree = _tree_with(index, present, absent, large)
-        return _Reading(head, tree, index.origin, next(iter(obstacles), None), bool(large))
+        absent += [path for path, entry in unstage.items() if entry is None]
+        restored = {path: entry for path, entry in unstage.items() if entry}
+        tree = _tree_with(index, present, absent, restored, large)
+        return _Reading(head, tree, index.origin, next(iter(obstacles), None), bool(large), omit, left_out)
 
 
 def _is_large(file: Path) -> bool:
@@ -175,26 +211,31 @@ def _is_large(file: Path) -> bool:
     return False
 
 
-def _tree_with(index: Index, present: list[str], absent: list[str], large: list[str]) -> str:
+def _tree_with(
+    index: Index, present: list[str], absent: list[str], restored: dict[str, Entry], large: list[str]
+) -> str:
     """Staging costs as much as the index is large, so it is not done again for the same changes."""
-    repo, fingerprint = index.repo, _fingerprint(index, present, absent)
+    repo, fingerprint = index.repo, _fingerprint(index, present, absent, restored)
     cache = f"{_LAST_TREE}-partial" if large else _LAST_TREE
     known, _, tree = (read_cache(repo, cache) or "").partition(" ")
     if known == fingerprint and OBJECT_ID.fullmatch(tree) and repo.has_object(tree):
         return tree
     index.stage(present=sorted(set(present).difference(large)), absent=absent)
     index.update(large, "--add", "--remove", "--replace", "--info-only")
+    index.set_entries(restored)
     tree = index.write_tree()
-    if fingerprint and fingerprint == _fingerprint(index, present, absent):
+    if fingerprint and fingerprint == _fingerprint(index, present, absent, restored):
         write_cache(repo, cache, f"{fingerprint} {tree}")
     return tree
 
 
-def _fingerprint(index: Index, present: list[str], absent: list[str]) -> str | None:
+def _fingerprint(
+    index: Index, present: list[str], absent: list[str], restored: dict[str, Entry]
+) -> str | None:
     """Of all that a tree is made from. Contents count, as time stamps can miss a quick edit."""
     repo = index.repo
     rules = (repo.common_dir / "config", repo.common_dir / "info/attributes")
-    facts: list[object] = [index.origin, present, absent]
+    facts: list[object] = [index.origin, present, absent, restored]
     try:
         for path in (*(repo.root / path for path in present), *filter(os.path.exists, rules)):
             status = path.lstat()
@@ -228,6 +269,7 @@ def take_snapshot(
     *,
     parents: Callable[[str, str], Sequence[str]] = lambda head, tree: (),
     message: str = "Snapshot of uncommitted work",
+    omit: Omissions | None = None,
     strict: bool = True,
 ) -> Snapshot:
     """The worktree as a commit on top of HEAD, kept at `snapshot_ref(name)` if a name is given.
@@ -237,7 +279,7 @@ def take_snapshot(
     if strict:
         _require_finished(repo)
     while True:
-        reading = _reading(repo, strict=strict)
+        reading = _reading(repo, omit, strict=strict)
         head, tree = reading.head, reading.tree
         if not OBJECT_ID.fullmatch(head):
             raise CannotSnapshot(f"{repo.root} has no commit yet", hint="Make a first commit.")
@@ -253,4 +295,4 @@ def take_snapshot(
         commit = commit_tree(repo, tree, tips, message)
     if name and commit != last:
         set_ref(repo, snapshot_ref(name), commit)
-    return Snapshot(commit, tree, head)
+    return Snapshot(commit, tree, head, summary(repo, tree, reading.left_out))

@@ -24,6 +24,7 @@ class Hookspecs:
 def interlock_operations() -> dict[str, str]:
     return {
         "land": "interlock_land.land:land",
+        "diff": "interlock_land.diff:diff",
         "integrate": "interlock_land.integrate:integrate",
         "keygen": "interlock_land.signing:keygen",
         "verify-evidence": "interlock_land.verify_evidence:verify_evidence",

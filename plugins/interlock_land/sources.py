@@ -1,6 +1,7 @@
 """What a NAME given to `land` stands for: an agent, a worktree or a branch."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import attrs
@@ -8,19 +9,22 @@ import attrs
 from interlock import Plane
 from interlock.errors import NotFound, WrongState, nearest
 from interlock.wording import listing
+from interlock_git.left_out import Omissions
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, open_repo
-from interlock_git.snapshots import Snapshot, take_snapshot
+from interlock_git.snapshots import Snapshot, read_once, take_snapshot
 from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.job import FrozenWorker, Job, Worker
-from interlock_work.agents import AGENTS, Agent, agent_at, agent_lock, is_local, local_worktree
+from interlock_work.agents import AGENTS, Agent, Landed, agent_at, agent_lock, is_local, local_worktree
+from interlock_work.away import away_from
 from interlock_work.content import has_change
 from interlock_work.history import commits_beyond, find_bases
+from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import follow_git
 from interlock_work.sharing import remote_snapshot
 from interlock_work.tables import Bases
-from interlock_work.targets import branches
+from interlock_work.targets import branches, default_target
 from interlock_work.work import snapshot_of
 
 
@@ -30,6 +34,10 @@ class Source:
     worktree: Repo | None = None
     revision: str | None = None  # the branch; all there is to land when there is no worktree
     agent: Agent | None = None
+    omit: Omissions | None = None  # for a worktree with no agent. `integrate` has none, and takes every file.
+
+    def lands_on(self, repo: Repo, into: str | None) -> str:
+        return into or (self.agent.target if self.agent else default_target(repo))
 
     def snapshot(self, plane: Plane, repo: Repo) -> Snapshot:
         """Its commits, edits and untracked files as one commit."""
@@ -39,18 +47,23 @@ class Source:
             with agent_lock(repo, self.name):  # in the middle of a sync, its files and branch disagree
                 return snapshot_of(plane, follow_git(plane, self.agent).agent)[0]
         if self.worktree:
-            return take_snapshot(self.worktree, message=f"Work of {self.name}")
+            return take_snapshot(self.worktree, message=f"Work of {self.name}", omit=self.omit)
         commit = repo.commit(str(self.revision))
         return Snapshot(commit, repo.tree(commit), commit)
 
+    def history(self, plane: Plane, snapshot: Snapshot, target: str, tip: str) -> tuple[Bases, list[Landed]]:
+        """Its bases on a target's tip, and its landings, oldest first."""
+        with plane.read() as tx:
+            agent = AGENTS.get(tx, self.name) if self.agent else None
+        agent = agent or Agent(self.name, "", None, target, snapshot.head)
+        head = snapshot.head if self.worktree else snapshot.commit
+        bases, found = find_bases(plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=tip)
+        return bases, [*agent.landings, *found]
+
     def bases(self, job: Job, snapshot: Snapshot) -> tuple[Bases, str | None]:
         """Its bases on the job's target, and the commit in which its work last landed, unless reverted."""
-        with job.plane.read() as tx:
-            agent = AGENTS.get(tx, self.name) if self.agent else None
-        agent = agent or Agent(self.name, "", None, job.target, snapshot.head)
-        head = snapshot.head if self.worktree else snapshot.commit
-        bases, found = find_bases(job.plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=job.tip)
-        own = [each for each in (*agent.landings, *found) if not each.borrowed]
+        bases, landings = self.history(job.plane, snapshot, job.target, job.tip)
+        own = [each for each in landings if not each.borrowed]
         if not own or bases.holds or not all(map(job.repo.has_object, (own[-1].before, own[-1].after))):
             return bases, None
         undone = has_change(job.plane, job.tip, own[-1].after, own[-1].before)
@@ -76,6 +89,13 @@ class Source:
         return f"Its branch lacks earlier work in {paths}, which stays on {job.target}. {how}"
 
 
+def own_change(plane: Plane, repo: Repo, source: Source, target: str) -> tuple[Snapshot, Bases]:
+    """What a landing would take now. The source's own change is from `own_base` to the snapshot."""
+    with read_once(source.worktree) if source.worktree else nullcontext():
+        snapshot = source.snapshot(plane, repo)
+    return snapshot, source.history(plane, snapshot, target, target_tip(plane, target))[0]
+
+
 def require_shared_history(job: Job, name: str, snapshot: Snapshot) -> None:
     if not job.repo.merge_bases(snapshot.commit, job.tip):
         hint = "Run `git fetch --unshallow`." if job.repo.shallow else f"Start the work from {job.target}."
@@ -87,7 +107,7 @@ def frozen_worker(job: Job, worker: Worker, snapshot: Snapshot, bases: Bases) ->
     return FrozenWorker(worker, snapshot, bases, unlanded - copied)
 
 
-def find_source(plane: Plane, repo: Repo, name: str) -> Source:
+def find_source(plane: Plane, repo: Repo, name: str, into: str | None = None) -> Source:
     """An agent's name wins, then a branch's, then a worktree's path or folder, then any revision."""
     with plane.read() as tx:
         agent = AGENTS.get(tx, name)
@@ -98,11 +118,14 @@ def find_source(plane: Plane, repo: Repo, name: str) -> Source:
         # Uncommitted files in the main checkout are a person's, and land only if they name its path.
         linked = (each for each in worktrees if each.branch == name and each.path != repo.main_root)
         found = next(linked, None)
-        return _of_worktree(plane, found) if found else Source(name, revision=f"refs/heads/{name}")
+        source = _of_worktree(plane, found, into) if found else None
+        if source and source.agent and source.worktree and away_from(plane, source.agent, source.worktree):
+            source = None  # the agent is only looking at that branch
+        return source or Source(name, revision=f"refs/heads/{name}")
     path = Path(os.path.realpath(plane.cwd / name)) if name else None
     named = [each for each in worktrees if each.path == path] or [w for w in worktrees if w.path.name == name]
     if len(named) == 1:
-        return _of_worktree(plane, named[0])
+        return _of_worktree(plane, named[0], into)
     if repo.resolve(name):
         return Source(name, revision=name)
     with plane.read() as tx:
@@ -114,11 +137,14 @@ def _of_agent(agent: Agent) -> Source:
     return Source(agent.name, local_worktree(agent), None, agent)
 
 
-def _of_worktree(plane: Plane, worktree: Worktree) -> Source:
+def _of_worktree(plane: Plane, worktree: Worktree, into: str | None) -> Source:
     name = worktree.branch or worktree.path.name
     with plane.read() as tx:
         agent, namesake = agent_at(tx, worktree.path), AGENTS.get(tx, name)
     if agent:
         return _of_agent(agent)
     revision = worktree.branch and f"refs/heads/{worktree.branch}"
-    return Source(str(worktree.path) if namesake else name, open_repo(worktree.path), revision)
+    repo = open_repo(worktree.path)
+    target = into or repo.main.branch()
+    omit = Omissions(target, target_tip(plane, target)) if target else Omissions()
+    return Source(str(worktree.path) if namesake else name, repo, revision, omit=omit)

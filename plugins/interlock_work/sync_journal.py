@@ -13,6 +13,7 @@ from interlock.store import Tx
 from interlock.tables import Table
 from interlock_git.checkout import WouldOverwrite, detach_head, is_truncated, update_files
 from interlock_git.index import Index
+from interlock_git.left_out import Omissions
 from interlock_git.refs import fetch_commit
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import take_snapshot, worktree_tree
@@ -23,6 +24,7 @@ from interlock_work.agents import AGENTS, LOANS, Loan
 from interlock_work.branch import back_up, backup_ref, move_head
 from interlock_work.news import CONFLICT, tell
 from interlock_work.tables import renamed
+from interlock_work.work import omissions
 
 
 @attrs.frozen
@@ -95,6 +97,14 @@ def finish_sync(plane: Plane, repo: Repo, name: str) -> None:
         _move_branch(plane, repo, plan)
 
 
+def _omissions(plane: Plane, plan: SyncPlan) -> Omissions:
+    """The agent's, but that the files which the sync brings count as committed."""
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, plan.agent)
+    omit = omissions(plane, agent) if agent else Omissions()
+    return attrs.evolve(omit, coming=(*omit.coming, plan.after))
+
+
 def _write_files(repo: Repo, plan: SyncPlan) -> None:
     if not plan.written and repo.tree(plan.before) != repo.tree(plan.after):
         update_files(repo, plan.before, plan.after)
@@ -102,7 +112,7 @@ def _write_files(repo: Repo, plan: SyncPlan) -> None:
 
 def _merge_into_files(plane: Plane, repo: Repo, plan: SyncPlan) -> None:
     """Some files are in neither state: cut off while being written, or edited since."""
-    now = take_snapshot(repo, strict=False).commit
+    now = take_snapshot(repo, omit=_omissions(plane, plan), strict=False).commit
     back_up(repo, plan.agent, now)
     touched = {delta.path for delta in diff(repo, plan.before, now)}
     truncated = {
@@ -135,7 +145,7 @@ def _move_branch(plane: Plane, repo: Repo, plan: SyncPlan) -> None:
         plan.new_head,
         is_own=len(repo.parents(plan.new_head)) > 1 and plan.new_head not in taken,
     )
-    _stage_the_rest(repo, deltas, plan.after)
+    _stage_the_rest(repo, deltas, plan.after, _omissions(plane, plan))
     head = repo.commit("HEAD")  # the agent may have committed meanwhile
     uncommitted = [commit for commit in taken if not repo.is_ancestor(commit, head)]
     with plane.write() as tx:
@@ -181,14 +191,14 @@ def _fetch_submodules(repo: Repo, deltas: Sequence[Delta]) -> None:
         fetch_commit(checkout, holder, commit)
 
 
-def _stage_the_rest(repo: Repo, deltas: Sequence[Delta], wanted: str) -> None:
+def _stage_the_rest(repo: Repo, deltas: Sequence[Delta], wanted: str, omit: Omissions) -> None:
     """Stage those of the changes towards `wanted` that only the index can hold.
 
     They are to files that are ignored or outside a sparse checkout, to submodules that are not checked out,
     and to modes where git reads none from disk. Left out, each would land as the agent's undoing of it.
     """
     changed = {delta.path for delta in deltas}
-    lacking = diff(repo, worktree_tree(repo, strict=False), wanted) if changed else []
+    lacking = diff(repo, worktree_tree(repo, omit=omit, strict=False), wanted) if changed else []
     if not (rest := {delta.path: delta.new for delta in lacking if delta.path in changed}):
         return
     index = Index(repo)

@@ -12,12 +12,14 @@ from interlock.codec import stamp
 from interlock.lifecycle.records import LIVE, Record, State, fetch, find
 from interlock.store import Tx
 from interlock_git.files import disk_entry, is_on_disk
+from interlock_git.left_out import Omissions
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import Snapshot, read_once, take_snapshot, worktree_tree
+from interlock_git.snapshots import Snapshot, read_once, require_can_snapshot, take_snapshot, worktree_tree
 from interlock_git.trees import SUBMODULE, Entry, commit_tree, entry_at
 from interlock_merge.trees import Files, Overlay, TreeMerger, changes_between
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, Landed, is_local, local_worktree, with_producers, worktree_of
+from interlock_work.away import away_from, require_at_home
 from interlock_work.history import (
     commits_beyond,
     find_bases,
@@ -43,6 +45,7 @@ class Work:
     unadmitted: frozenset[str] = frozenset()  # changed on disk despite an obstacle, so others ignore them
     changed_at: float = 0
     new_landings: tuple[Landed, ...] = ()  # found in git, and not yet in the agent's row
+    away: bool = False  # its worktree has something else checked out, so this is only what it committed
 
     @property
     def name(self) -> str:
@@ -76,7 +79,7 @@ class Work:
     def has_landed(self) -> bool:
         """Whether it has landed work, and has none left."""
         landed = self.agent.landed or self.landings
-        return bool(landed) and not (self.bases.holds or self.own_files())
+        return bool(landed) and not (self.away or self.bases.holds or self.own_files())
 
     @cached_property
     def borrowed_paths(self) -> frozenset[str]:
@@ -105,6 +108,8 @@ class Work:
 
 def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True) -> Work:
     """The work in `tree`, on top of `head`. With `follow`, its producers and dependants may be read too."""
+    if away := away_from(plane, agent, worktree):
+        head, tree = away.commit, worktree.tree(away.commit)
     with plane.read() as tx:
         record, lent = fetch(tx, agent.name), lent_by(tx, agent.name)
     tip = other_hosts.target_tip(plane, agent.target)
@@ -113,7 +118,7 @@ def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *,
     bases, landings = find_bases(
         plane, agent, worktree, head=head, tree=tree, tip=tip, landings_of=landings_of
     )
-    work = Work(plane, agent, record, bases, {}, new_landings=tuple(landings))
+    work = Work(plane, agent, record, bases, {}, new_landings=tuple(landings), away=bool(away))
     changes = changes_between(work.repo, bases.merge_base, tree)
     files = {path: work.entry(tree, path) for path in work.borrowed_paths.difference(changes)}
     return work.with_files(files | {path: change.new for path, change in changes.items()})
@@ -130,10 +135,24 @@ def _landings_of(plane: Plane, name: str) -> tuple[Sequence[Landed], bool]:
     return (), False
 
 
-def read_files(worktree: Repo) -> tuple[str, str]:
-    """HEAD, and the tree of the files."""
+def omissions(plane: Plane, agent: Agent) -> Omissions:
+    """What is no part of an agent's work. Every reading of its worktree goes by this."""
+    return Omissions(agent.target, other_hosts.target_tip(plane, agent.target), agent.carried)
+
+
+def kept_edits(
+    plane: Plane, agent: Agent | None, known: Collection[str], paths: Collection[str]
+) -> list[str]:
+    """Those paths in the plane's worktree at which an edit is work. Those `known` to be recorded are."""
+    omit = omissions(plane, agent) if agent and not set(paths).issubset(known) else Omissions()
+    return omit.edits_kept(repo_of(plane), paths, known)
+
+
+def read_files(worktree: Repo, omit: Omissions | None = None) -> tuple[str, str]:
+    """HEAD, and the tree of the files. With no `omit`, as for a worktree that has no target yet."""
     while True:
-        head, tree = worktree.commit("HEAD"), worktree_tree(worktree, strict=False, store_large=False)
+        head = worktree.commit("HEAD")
+        tree = worktree_tree(worktree, omit=omit or Omissions(), strict=False, store_large=False)
         if worktree.commit("HEAD") == head:
             return head, tree
 
@@ -141,12 +160,24 @@ def read_files(worktree: Repo) -> tuple[str, str]:
 def read_work(plane: Plane, agent: Agent, *, follow: bool = True) -> Work:
     """An agent's work as it is on disk. Nothing is checked or recorded."""
     worktree = worktree_of(agent)
-    return work_in(plane, agent, worktree, *read_files(worktree), follow=follow)
+    return work_in(plane, agent, worktree, *read_files(worktree, omissions(plane, agent)), follow=follow)
+
+
+def require_snapshot(plane: Plane, agent: Agent) -> None:
+    """Raise what a strict `snapshot_of` would."""
+    worktree = worktree_of(agent)
+    require_at_home(plane, agent, worktree)
+    require_can_snapshot(worktree, omissions(plane, agent))
 
 
 def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> tuple[Snapshot, Work]:
     """An agent's work as a commit, which is kept under `refs/interlock/snapshots/`."""
-    worktree, works = worktree_of(agent), []
+    worktree, omit, works = worktree_of(agent), omissions(plane, agent), []
+    if strict:
+        require_at_home(plane, agent, worktree)
+    elif away := away_from(plane, agent, worktree):
+        tree = worktree.tree(away.commit)
+        return Snapshot(away.commit, tree, away.commit), work_in(plane, agent, worktree, away.commit, tree)
 
     def parents(head: str, tree: str) -> tuple[str, ...]:
         works.append(work_in(plane, agent, worktree, head, tree))
@@ -154,7 +185,7 @@ def snapshot_of(plane: Plane, agent: Agent, *, strict: bool = True) -> tuple[Sna
 
     with read_once(worktree):
         snapshot = take_snapshot(
-            worktree, agent.name, parents=parents, message=work_message(agent), strict=strict
+            worktree, agent.name, parents=parents, message=work_message(agent), omit=omit, strict=strict
         )
     return snapshot, works[0]
 

@@ -90,6 +90,7 @@ def test_a_producers_work_outside_a_sparse_checkout_is_not_undone(plane, repo):
 def test_a_producers_file_that_git_would_ignore_is_not_undone(plane, repo, ann, bob):
     write(ann.root, {"nested/kept.txt": "kept\n"})
     ann.shell(ann.changed("cart.py", "20", "21"), "add", "-f", "nested/kept.txt")
+    ann.shell({}, "commit", "-qm", "Keep")
     takes_in_and_lands(plane, bob)
     assert (repo / "nested/kept.txt").read_text() == "kept\n"
 
