@@ -174,7 +174,7 @@ def test_a_plugin_that_exits_fails_only_its_own_call(plane, steps):
 
 
 def test_a_client_may_send_many_requests_before_it_reads(repo):
-    lines = [request(n, "tools/list", padding="x" * 10_000) for n in range(30)]
+    lines = [request(n, "tools/list", padding="x" * 10_000) + "\n" for n in range(30)]
     pipe = subprocess.PIPE
     with subprocess.Popen([BIN / "interlock-mcp"], cwd=repo, stdin=pipe, stdout=pipe) as process:
         sending = Thread(target=process.stdin.write, args=["".join(f"{line}\n" for line in lines).encode()])

@@ -34,7 +34,8 @@ _HANDSHAKE = {
 
 
 class _Batch(NamedTuple):
-    unanswered: list[str]  # ids
+    ids: list[str]  # all count as unanswered until the replies are written
+    running: list[str]
     replies: list[Reply]
 
 
@@ -75,8 +76,9 @@ class Stdio(ObjectStream[SessionMessage]):
                 await self._answered.wait()
             line = await self._read_line()
             self.ended = not line
+            unsent = len(self._unsent)
             self._take(line)
-            if not self._accepted:  # nor may refusals pile up
+            if len(self._unsent) > unsent:  # nor may refusals pile up
                 await self._all_sent.wait()
         if self._accepted:
             return SessionMessage(self._accepted.popleft())
@@ -122,16 +124,14 @@ class Stdio(ObjectStream[SessionMessage]):
 
     def _take(self, line: bytes) -> None:
         messages, is_batch = parse(line, batches=self._takes_batches)
-        if is_batch:
-            ids = [str(each.id) for each in messages if isinstance(each, types.JSONRPCRequest)]
-            self._batches.append(_Batch(ids, [each for each in messages if isinstance(each, dict)]))
+        refusals = [each for each in messages if isinstance(each, dict)]
+        if is_batch and (ids := [str(m.id) for m in messages if isinstance(m, types.JSONRPCRequest)]):
+            self._batches.append(_Batch(ids, ids.copy(), refusals))
+        elif refusals:
+            self._write(refusals if is_batch else refusals[0])
         for message in messages:
-            if not isinstance(message, dict | None):
+            if message and not isinstance(message, dict):
                 self._accept(message, len(line) // len(messages))
-            elif message and not is_batch:
-                self._write(message)
-        if is_batch:
-            self._write_batches()
 
     def _accept(self, message: types.JSONRPCMessage, size: int) -> None:
         """Count a request as unanswered, and give the SDK a handshake first if the client sent none."""
@@ -148,9 +148,8 @@ class Stdio(ObjectStream[SessionMessage]):
                     )
                 )
         elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-            request_id = (message.params or {}).get("requestId")
-            self._end_in_batch(request_id)
-            self._remove(request_id)
+            for request_id in self._end((message.params or {}).get("requestId"), None):
+                self._remove(request_id)
         self._accepted.append(message)
 
     def _add(self, request_id: object, size: int) -> None:
@@ -171,32 +170,37 @@ class Stdio(ObjectStream[SessionMessage]):
         message = item.message.model_dump(by_alias=True, exclude_unset=True)
         if message.get("id") == _HANDSHAKE_ID:
             return
-        if "method" in message or not self._end_in_batch(message.get("id"), message):
+        if "method" in message:
             self._write(message)
+        answered = [] if "method" in message else self._end(message.get("id"), message)
         await self._all_sent.wait()
-        if "method" not in message:
-            self._remove(message.get("id"))
-        elif message["method"] == "notifications/subscriptions/acknowledged":
+        for request_id in answered:
+            self._remove(request_id)
+        if message.get("method") == "notifications/subscriptions/acknowledged":
             # A subscription stays unanswered while it is open, and must not use up the room for calls.
             listen_id = message["params"]["_meta"][SUBSCRIPTION_ID_META_KEY]
             if self._remove(listen_id):
                 self._add(listen_id, 0)
 
-    def _end_in_batch(self, request_id: object, *reply: Reply) -> bool:
-        """False if the request is in no batch. A cancelled one has no reply."""
-        for batch in self._batches:
-            if str(request_id) in batch.unanswered:
-                batch.unanswered.remove(str(request_id))
-                batch.replies.extend(reply)
-                self._write_batches()
-                return True
-        return False
+    def _end(self, request_id: object, reply: Reply | None) -> list[str]:
+        """Write a request's reply, or hold it for the rest of its batch. A cancelled request has none.
 
-    def _write_batches(self) -> None:
+        Returns the ids of the requests that are now over.
+        """
+        name, replies = str(request_id), [reply] if reply else []
         for batch in self._batches:
-            if batch.replies and not batch.unanswered:
-                self._write(batch.replies)
-        self._batches = [batch for batch in self._batches if batch.unanswered]
+            if name in batch.running:
+                batch.running.remove(name)
+                batch.replies.extend(replies)
+                if batch.running:
+                    return []
+                self._batches.remove(batch)
+                if batch.replies:
+                    self._write(batch.replies)
+                return batch.ids
+        if reply:
+            self._write(reply)
+        return [name]
 
     def _write(self, data: Reply | list[Reply]) -> None:
         # Not pydantic's writer, which fails on half a surrogate pair that is echoed from a request.
