@@ -61,6 +61,13 @@ def test_a_sentence_is_only_about_passwords(text):
     assert not found(text)
 
 
+def test_such_a_password_never_reaches_the_store(plane):
+    plane.learn("The staging password is swordfish.")
+    plane.signal("bob", "Log in as admin with password swordfish")
+    assert plane.memories()[0].content == "The staging password is [secret]."
+    assert b"swordfish" not in b"".join(plane.export())
+
+
 @pytest.mark.parametrize("unit", ["password ", "password for a ", "set a.", "as ", ". '", "password is '"])
 def test_repetitive_text_takes_no_longer_than_its_length(unit):
     began = time.process_time()
