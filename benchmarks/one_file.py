@@ -87,7 +87,10 @@ def edit_file(root: Path, count: int, functions: int, threads: int) -> Cost:
 
 def measure(count: int, lines: int, threads: int) -> Cost:
     functions = lines // PYTHON.unit.count("\n")
-    files = {FILE: PYTHON.module("step", functions).rstrip() + "\n", ".interlock.toml": 'test = "true"\n'}
+    files = {
+        FILE: PYTHON.module("step", functions).rstrip() + "\n",
+        ".interlock.toml": 'test = "true"\nland.allow = ["untested-merge"]\n',
+    }
     with repository(files) as root:
         try:
             return edit_file(root, count, functions, threads)

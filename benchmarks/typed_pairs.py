@@ -105,7 +105,7 @@ def main() -> None:
         counts = Counter[str]()
         with tempfile.TemporaryDirectory(prefix="interlock-benchmark-") as scratch:
             repository = pairs.prepare(task, Path(scratch).resolve() / "repo")
-            (repository / ".interlock.toml").write_text('test = "true"\n')
+            (repository / ".interlock.toml").write_text('test = "true"\nland.allow = ["untested-merge"]\n')
             for pair in task.pairs():
                 outcome, why = replay(
                     task, repository, pair[:: -1 if arguments.reverse else 1], arguments.context

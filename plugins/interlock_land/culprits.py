@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from interlock.wording import listing
+from interlock_land.approval.reasons import Question, Reason
 from interlock_land.evidence import Step
-from interlock_land.job import Group, Job, Refusal, Result, waiting_for
+from interlock_land.job import FrozenWorker, Group, Job, Refusal, Result, needs_approval, waiting_for
 from interlock_land.merge import Merger
 from interlock_land.test_runs import Status, TestResult
+from interlock_land.vouching.variants import Variants
+from interlock_land.vouching.weaker_tests import weaker_tests
 
 OTHER_ORDERS = 3  # how many more ways to try a trial merge whose tests fail
 MAX_LEFT_OUT_IN_TURN = 8  # up to this many failed groups are retested without each in turn
@@ -63,6 +66,37 @@ class CulpritSearch:
         return self.merger.checkout.test(candidate.commit, self.job.tests, label)
 
     def accept_what_passes(self, groups: Sequence[Group]) -> None:
+        """A worker whose passing needs a person's approval is left out, and the search starts over."""
+        settled = dict(self.refusals)
+        self._search(groups)
+        while asking := self._first_to_need_approval(groups):
+            # Whatever failed or conflicted on top of that worker may do better without it.
+            settled |= asking
+            self.refusals.clear()
+            self.refusals |= settled
+            self.accepted, self._failed_on = Candidate(self.job.tip), {}
+            self._search(groups)
+
+    def _first_to_need_approval(self, groups: Sequence[Group]) -> dict[str, Refusal]:
+        workers = {worker.name: worker for group in groups for worker in group}
+        for at, step in enumerate(self.accepted.steps if self.job.tests.commands else ()):
+            if questions := self._questions(workers[step.intent_id], step, self.accepted.steps[:at]):
+                return {step.intent_id: needs_approval(questions)}
+        return {}
+
+    def _questions(self, worker: FrozenWorker, step: Step, earlier: Sequence[Step]) -> list[Question]:
+        variants, found = Variants(self.job, self.merger.checkout, self.accepted.commit), []
+        onto = earlier[-1].commit if earlier else self.job.tip
+        if Reason.WEAKER_TESTS not in worker.allowed:
+            found.append(weaker_tests(variants, onto, step.commit, worker.name))
+        if step.trials and Reason.UNTESTED_MERGE not in worker.allowed:
+            from interlock_land.vouching.untested_merge import TrialMerge  # slow to load
+
+            names = {each.commit: each.intent_id for each in earlier}
+            found.append(TrialMerge(variants, step, self.merger.base(onto, worker), onto, names).question())
+        return [each for each in found if each]
+
+    def _search(self, groups: Sequence[Group]) -> None:
         merges = self._merge_all(groups)
         if len(_chain(merges)) > 1 and (result := self._never_verified(self.merged)):
             self._refuse_unmerged(merges)
@@ -243,6 +277,5 @@ def _left_out(group: Group, refused: dict[str, Refusal]) -> dict[str, Refusal]:
     missing = sorted(name for worker in group for name in (worker.name, *worker.needs) if name in refused)
     if not missing:
         return {}
-    return {
-        worker.name: refused.get(worker.name) or waiting_for(missing[0], "did not pass") for worker in group
-    }
+    why = "needs approval" if refused[missing[0]].result is Result.NEEDS_APPROVAL else "did not pass"
+    return {worker.name: refused.get(worker.name) or waiting_for(missing[0], why) for worker in group}

@@ -30,12 +30,16 @@ class Merger:
             self._steps[key] = self._merge(onto, before, worker, order)
         return self.excluded.get(worker.name) or self._steps[key]
 
+    def base(self, onto: str, worker: FrozenWorker) -> str:
+        bases = worker.bases
+        return merge_base(self.job.plane, [onto, *bases.theirs[1:]], [worker.snapshot.commit, *bases.ours])
+
     def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
-        job, snapshot, bases = self.job, worker.snapshot, worker.bases
+        job, snapshot = self.job, worker.snapshot
         if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
             return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree)
         names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
-        base = merge_base(job.plane, [onto, *bases.theirs[1:]], [snapshot.commit, *bases.ours])
+        base = self.base(onto, worker)
         merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
         return self._refusal(merged, before) or self._commit(onto, worker, merged, order)
 

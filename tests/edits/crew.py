@@ -27,7 +27,7 @@ def label(name):
 """
 PROJECT = {
     ".gitignore": ".env\nnested/\n",
-    ".interlock.toml": 'test = "true"\n',
+    ".interlock.toml": 'test = "true"\nland.allow = ["untested-merge"]\n',
     "cart.py": CART,
     "report.py": "from cart import total\n\n\ndef report(prices):\n    return total(prices)\n",
     "notes.txt": "".join(f"note {number}\n" for number in range(12)),

@@ -58,7 +58,9 @@ class Simulation:
         git(self.repo, "init", "-q", "-b", "main")
         tested = folder / "tested"
         test = f"! grep -rq BROKEN --include=*.txt . && git rev-parse HEAD^{{tree}} >> {tested}"
-        commit(self.repo, PROJECT | {".interlock.toml": f"test = '{test}'\n"})
+        commit(
+            self.repo, PROJECT | {".interlock.toml": f"test = '{test}'\nland.allow = ['untested-merge']\n"}
+        )
         self.plane = Plane.open(repo=self.repo)
         self.hands = [Hand.start(self.plane, f"a{number}") for number in range(8)]
         self.invariants = Invariants(self.plane, self.hands, tested)

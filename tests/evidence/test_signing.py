@@ -59,7 +59,7 @@ def test_a_structurally_merged_landing_rebuilds_in_a_clone(pair, plane, repo, tm
         commit(repo, {"m.py": source % f", {name}=1"})
     git(repo, "switch", "-q", "main")
     with plane.open(repo=repo) as configured:
-        configured.land(["x", "y"], test="env")
+        configured.land(["x", "y"], test="env", allow=["untested-merge"])
     (path,) = (repo / ".git").rglob("evidence.json")
     git(tmp_path, "clone", "-q", "--no-local", "--single-branch", repo, "clone")
     result = plane.verify_evidence(path, public_key=Path(pair.public_key), repo_path=tmp_path / "clone")

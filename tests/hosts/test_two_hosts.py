@@ -16,7 +16,9 @@ from interlock_work.tables import TEXTS
 from tests.edits.crew import CART, PROJECT, Hand
 from tests.support import cli, commit, git, write
 
-SHARED = 'test = "true"\n\n[git]\nremote = "origin"\npublic = ["samples/**"]\n'
+SHARED = (
+    'test = "true"\nland.allow = ["untested-merge"]\n\n[git]\nremote = "origin"\npublic = ["samples/**"]\n'
+)
 SECRET = "xoxb-" + "-".join(
     "".join(random.Random(size).choices(alphabet, k=size))
     for size, alphabet in ((12, string.digits), (13, string.digits), (24, string.ascii_letters))

@@ -26,7 +26,7 @@ def test_a_trial_merge_needs_tests(land, both_add_a_statement):
 @pytest.mark.parametrize("wanted", ["ab", "ba"])
 def test_a_trial_merge_lands_in_the_order_that_passes_and_is_named(land, both_add_a_statement, wanted):
     check = f"import lib; assert ''.join(lib.steps()) in ('a', {wanted!r})"
-    result = land("a", "b", test=f'{PYTHON} -c "{check}"')["b"]
+    result = land("a", "b", test=f'{PYTHON} -c "{check}"', allow=["untested-merge"])["b"]
     assert [(trial.path, trial.symbol) for trial in result.trials] == [("lib.py", "steps")]
     step = json.loads(Path(result.evidence_path).read_text())["merge"]["steps"][1]
     assert (step["trials"][0]["path"], step["order"] > 0) == ("lib.py", wanted == "ba")

@@ -104,7 +104,11 @@ def test_routes_that_may_hide_each_other_need_tests_however_far_apart(repo, test
         return {"app.py": "from web import app\n" + "".join(map(route.format, paths, names))}
 
     first, *middle, last = (f"p{number}" for number in range(200))
-    commit(repo, app(first, *middle, last) | {".interlock.toml": 'test = "true"\n' * tested})
+    commit(
+        repo,
+        app(first, *middle, last)
+        | {".interlock.toml": 'test = "true"\nland.allow = ["untested-merge"]\n' * tested},
+    )
     with Plane.open(repo=repo) as plane:
         ann, bob = Hand.start(plane, "ann"), Hand.start(plane, "bob")
         assert not ann.write(app(first, "users/{id}", *middle, last)).denial
