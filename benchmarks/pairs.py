@@ -1,21 +1,15 @@
-"""Turns CooperBench tasks into repositories with a branch for each feature, and judges merged trees.
-
-As a script it is the test command for a pair: it runs each feature's tests in the current folder.
-"""
+"""Turns CooperBench tasks into repositories with a branch for each feature, and judges merged trees."""
 
 import argparse
-import os
 import re
 import shlex
 import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from support import ENV, git, run
+from support import ENV, git
 
 TIMEOUT = 900  # seconds for one feature's tests
 
@@ -43,6 +37,10 @@ class Task(NamedTuple):
     def pairs(self) -> Iterator[tuple[str, str]]:
         return combinations(self.features, 2)
 
+    def test_files(self, features: Sequence[str]) -> list[str]:
+        patches = "\n".join((self.folder / feature / "tests.patch").read_text() for feature in features)
+        return list(dict.fromkeys(re.findall(r"^\+\+\+ b/(\S+)", patches, re.MULTILINE)))
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="CooperBench's dataset folder")
@@ -57,63 +55,52 @@ def tasks_of(arguments: argparse.Namespace) -> list[Task]:
     return [Task((arguments.dataset / task).resolve(), Path(clone).resolve()) for task, clone in named]
 
 
-def prepare(task: Task, folder: Path) -> Path:
+def prepare(task: Task, folder: Path, patches: Sequence[str] = ("feature.patch",)) -> Path:
     """A repository with `main` checked out at the base, and each feature on a branch of its name."""
     git(folder.parent, "clone", "-q", "--shared", "--no-checkout", task.clone, folder)
     git(folder, "remote", "remove", "origin")
     for feature in task.features:
         git(folder, "checkout", "-q", "-f", "-B", feature, task.base)
-        git(folder, "apply", "--index", "--ignore-whitespace", task.folder / feature / "feature.patch")
+        for patch in patches:
+            git(folder, "apply", "--index", "--ignore-whitespace", task.folder / feature / patch)
         git(folder, "commit", "-q", "-m", feature)
     git(folder, "checkout", "-q", "-B", "main", task.base)
     return folder
 
 
-def test_command(task: Task, features: Sequence[str], check: str, verdicts: Path) -> str:
-    """Passes where each feature's tests, applied alone, pass. `verdicts` saves testing one tree twice."""
-    patches = (task.folder / feature / "tests.patch" for feature in features)
-    return shlex.join(map(str, (sys.executable, Path(__file__).resolve(), check, verdicts, *patches)))
+def command_for(check: str, files: Sequence[str]) -> str:
+    return check.replace("{tests}", shlex.join(files))
 
 
-def is_right(repository: Path, command: str) -> bool:
-    return run(["sh", "-c", command], repository, ok=(0, 1)).code == 0
+class Judge:
+    """A result is right if each feature's tests pass, applied alone to it with the base's test files."""
+
+    def __init__(self, task: Task, check: str) -> None:
+        self._task, self._check = task, check
+        self._verdicts: dict[str, bool] = {}  # by tree
+
+    def is_right(self, repository: Path, pair: Sequence[str]) -> bool:
+        return all(self._passes(repository, pair, feature) for feature in pair)
+
+    def _passes(self, repository: Path, pair: Sequence[str], feature: str) -> bool:
+        task = self._task
+        git(repository, "reset", "-q", "--hard")
+        git(repository, "reset", "-q", task.base, "--", *task.test_files(pair))
+        git(repository, "checkout-index", "-a", "-f", "-u")
+        git(repository, "clean", "-q", "-d", "-f")
+        git(repository, "apply", "--index", "--ignore-whitespace", task.folder / feature / "tests.patch")
+        if (tree := git(repository, "write-tree")) not in self._verdicts:
+            self._verdicts[tree] = _succeeds(command_for(self._check, task.test_files([feature])), repository)
+        return self._verdicts[tree]
 
 
-def _passes(check: str, patch: Path) -> bool:
-    files = re.findall(r"^\+\+\+ b/(\S+)", patch.read_text(), re.MULTILINE)
-    apply = ["git", "apply", "--ignore-whitespace", "--whitespace=nowarn", patch]
-    before = {Path(name): Path(name).read_bytes() if Path(name).exists() else None for name in files}
-    if subprocess.run(apply).returncode:
-        return False
+def _succeeds(command: str, folder: Path) -> bool:
+    # Python would reuse the bytecode of a file that was replaced within a second by one of the same size.
+    env = ENV | {"PYTHONDONTWRITEBYTECODE": "1"}
     try:
-        command = check.replace("{tests}", shlex.join(dict.fromkeys(files)))
-        return not subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, timeout=TIMEOUT).returncode
+        done = subprocess.run(
+            command, shell=True, cwd=folder, env=env, input=b"", capture_output=True, timeout=TIMEOUT
+        )
     except subprocess.TimeoutExpired:
         return False
-    finally:
-        for path, content in before.items():
-            path.unlink() if content is None else path.write_bytes(content)
-
-
-def _tree() -> str:
-    """The id of what is on disk here."""
-    with tempfile.TemporaryDirectory() as scratch:
-        env = ENV | {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        subprocess.run(["git", "add", "-A"], env=env, check=True)
-        return subprocess.check_output(["git", "write-tree"], env=env, text=True).strip()
-
-
-def main(check: str, verdicts: str, *patches: str) -> int:
-    tree = _tree()
-    for patch in map(Path, patches):
-        verdict = Path(verdicts, f"{tree}-{patch.parent.name}")
-        if not verdict.exists():
-            verdict.write_text("passed" if _passes(check, patch) else "failed")
-        if verdict.read_text() != "passed":
-            print(f"the tests of {patch.parent.name} fail")
-            return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    return not done.returncode
