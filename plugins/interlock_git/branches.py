@@ -4,12 +4,13 @@ import json
 import os
 import subprocess
 import tempfile
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from interlock.errors import InterlockError, WrongState, as_interlock_error
 from interlock.files import write_durably
-from interlock_git.checkout import finish_checkout, prepare_update
+from interlock_git.checkout import WouldOverwrite, finish_checkout, prepare_update
+from interlock_git.durability import flush_branch, flush_objects
 from interlock_git.index import Index
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError, environment
@@ -19,20 +20,27 @@ from interlock_git.worktrees import list_worktrees
 
 _PICKS = ("CHERRY_PICK_HEAD", "REVERT_HEAD")  # refs, which need not be files
 _IN_PROGRESS = ("MERGE_HEAD", *_PICKS, "sequencer", "rebase-apply")
-# One shell moves the branch and then the files, and finishes even if we are killed. Its stdin is the lock.
-# It moves the branch back only if git refused before writing a file. After any failure the journal stays.
+# One shell locks the branch, writes the files and the index, and then moves the branch. While the branch is
+# locked no commit can be made on it, and one made on the old index would undo the move.
+# The shell finishes even if we are killed. Its stdin is our lock. If git refuses before it writes a file, the
+# branch stays. If git fails halfway, the branch moves and the journal stays.
 _MOVE_SCRIPT = """
-ref=$1 new=$2 old=$3 reason=$4 journal=$5
-shift 5
-git update-ref -m "$reason" "$ref" "$new" "$old" </dev/null || exit
-if [ $# -gt 0 ] && ! output=$(git "$@" </dev/null 2>&1); then
-  printf '%s\\n' "$output"
-  case $output in *"not uptodate"* | *"would be overwritten"* | *".lock': File exists"*)
-    git update-ref -m "undo $reason" "$ref" "$old" "$new" </dev/null
-  esac
-  exit
-fi
-rm -f "$journal"
+ref=$1 new=$2 old=$3 reason=$4 journal=$5 answers=$6/answers
+shift 6
+mkfifo "$answers" || { rm -f "$journal"; exit; }
+{
+  exec 3<"$answers"
+  printf 'start\\nupdate %s %s %s\\nprepare\\n' "$ref" "$new" "$old"
+  read -r _ <&3 && read -r _ <&3 || { rm -f "$journal"; exit; }
+  if [ $# -gt 0 ] && ! output=$(LANGUAGE=en git "$@" </dev/null 2>&1 3<&-); then
+    printf '%s\\n' "$output" >&2
+    case $output in *"not uptodate"* | *"would be overwritten"* | *".lock': File exists"*)
+      rm -f "$journal"; exit
+    esac
+    echo commit; read -r _ <&3; exit
+  fi
+  echo commit; read -r _ <&3 && rm -f "$journal"
+} | git update-ref -m "$reason" --stdin >"$answers"
 """
 
 
@@ -83,44 +91,63 @@ def moving_lock(repo: Repo) -> AbstractContextManager[int]:
     return file_lock(_journal(repo).with_suffix(".lock"))
 
 
-def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) -> bool:
-    """Move a branch from `old` to `new`, with its checkout. False if it is no longer at `old`."""
-    ref, journal = f"refs/heads/{branch}", _journal(repo)
-    with moving_lock(repo) as lock, tempfile.TemporaryFile() as log:
-        checkout = checkout_of(repo, branch)
-        if branch_tip(repo, branch) != old:
-            return False
-        update = prepare_update(Index(checkout), old, new) if checkout else []
-        if checkout:
-            checkout.run(update[0], "--dry-run", *update[1:])
-        write_durably(journal, json.dumps([branch, old, new]).encode())
+def _move(
+    repo: Repo, branch: str, old: str, new: str, *, checkout: Repo | None, reason: str, lock: int
+) -> str:
+    """Returns what git complained of, if anything."""
+    update = prepare_update(Index(checkout), old, new) if checkout else []
+    if checkout:
+        checkout.run(update[0], "--dry-run", *update[1:])
+    write_durably(_journal(repo), json.dumps([branch, old, new]).encode())
+    with tempfile.TemporaryDirectory(prefix="interlock-") as folder, tempfile.TemporaryFile() as log:
+        arguments = (f"refs/heads/{branch}", new, old, reason, _journal(repo), folder, *update)
         subprocess.Popen(
-            ["/bin/sh", "-c", _MOVE_SCRIPT, "interlock", ref, new, old, reason, journal, *update],
+            ["/bin/sh", "-c", _MOVE_SCRIPT, "interlock", *arguments],
             cwd=(checkout or repo).root,
-            env=environment(),
+            env=environment(for_hooks=True),
             stdin=lock,
             stdout=log,
             stderr=log,
             start_new_session=True,
         ).wait()
         log.seek(0)
-        output = log.read().decode(errors="replace").strip() or "is the disk full?"
+        return log.read().decode(errors="replace").strip()
+
+
+def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) -> bool:
+    """Move a branch from `old` to `new`, with its checkout. False if it is no longer at `old`.
+
+    Once this returns, the move outlasts a power cut.
+    """
+    flush_objects(repo, new, old)
+    with moving_lock(repo) as lock:
+        checkout = checkout_of(repo, branch)
+        if branch_tip(repo, branch) != old:
+            return False
+        output = _move(repo, branch, old, new, checkout=checkout, reason=reason, lock=lock)
     finish_advance(repo)
     if (now := branch_tip(repo, branch)) == old:
-        raise GitError(f"git would not move {branch}: {output}", hint="Fix that and try again.")
+        hint = "Fix that and try again."
+        raise GitError(f"git would not move {branch}: {output or 'is the disk full?'}", hint=hint)
+    flush_branch(repo, branch)
     return now is not None and repo.is_ancestor(new, now)
 
 
 def finish_advance(repo: Repo) -> None:
-    """Wait for a move that is under way, and bring a checkout up to a branch that moved without it."""
+    """Wait for a move that is under way, and finish one that left a branch and its checkout apart."""
     journal = _journal(repo)
-    with moving_lock(repo):
+    with moving_lock(repo) as lock:
         if not journal.exists():
             return
         branch, old, new = json.loads(journal.read_bytes())
+        if branch_tip(repo, branch) == old and repo.has_object(new):  # killed, and some files may be new
+            with suppress(WouldOverwrite, WrongState):  # somebody has worked there since, so it stays
+                if checkout := checkout_of(repo, branch):
+                    finish_checkout(checkout, old, new)
+                    _move(repo, branch, old, new, checkout=checkout, reason="interlock land", lock=lock)
         if branch_tip(repo, branch) == new and (checkout := checkout_of(repo, branch)):
             try:
                 finish_checkout(checkout, old, new)
             except (InterlockError, OSError) as error:
                 raise HalfDone(branch, new, f"the files in {checkout.root} are not", error) from error
-        journal.unlink()
+        journal.unlink(missing_ok=True)

@@ -16,21 +16,19 @@ _DROPPED = REPOSITORY_VARIABLES | {
     "GIT_ICASE_PATHSPECS",
     "GIT_NOGLOB_PATHSPECS",
 }
-_FIXED = {
-    "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_TERMINAL_PROMPT": "0",
-    "LANGUAGE": "en",
-}
+_NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
+_FIXED = _NO_PROMPT | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
+# These take no paths from us, and run the user's hooks, in which `git grep -- "*.py"` must still be a pattern.
+_RUN_HOOKS = frozenset({"checkout", "fetch", "gc", "hook", "push", "update-ref", "worktree"})
 
 
 class GitError(InterlockError):
     code = "git-error"
 
 
-def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+def environment(extra: Mapping[str, str] | None = None, *, for_hooks: bool = False) -> dict[str, str]:
     inherited = {key: value for key, value in os.environ.items() if key not in _DROPPED}
-    return inherited | _FIXED | dict(extra or {})
+    return inherited | (_NO_PROMPT if for_hooks else _FIXED) | dict(extra or {})
 
 
 def start(
@@ -50,7 +48,7 @@ def start(
         return subprocess.Popen(
             command,
             cwd=cwd,
-            env=environment(env),
+            env=environment(env, for_hooks=args[0] in _RUN_HOOKS),
             stdin=PIPE if lock is None else lock,
             stdout=PIPE,
             stderr=stderr,
