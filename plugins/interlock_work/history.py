@@ -143,8 +143,6 @@ class _BasesFinder:
         self._find_copied_commits()
         self._find_lent(lent)
         reverts, reverted_by = self._reverts()
-        self.parents += [commit for commit in lent.values() if self._is_snapshot_parent(commit)]
-        self._find_earlier_loans(lent)
         self._find_copied_files(reverts)
         # A target that is reset to before a landing has no commit that reverts it.
         lost = (each.after for each in stored if each not in self.known and not each.borrowed)
@@ -294,35 +292,43 @@ class _BasesFinder:
         return not self._changed_on_target.isdisjoint(changes_between(self.repo, self._git_base, commit))
 
     def _find_lent(self, lent: Mapping[str, str]) -> None:
-        """Snapshots that reached the target in a dependant's branch, perhaps with further changes."""
-        for dependant, commit in lent.items():
-            if not (
-                self.repo.has_object(commit) and self._has_no_copy(commit) and self._may_have_landed(commit)
-            ):
-                continue
-            if copied := commit in self._beyond_tip(commit):
-                landings = (each for each in self.landings_of(dependant)[0] if each.copied)
-                landed_in = next((e.commit for e in landings if commit in self._beyond_tip(e.after)), None)
-                landed_in = landed_in or self._first_commit_with(self._base_of(commit), commit)
-            else:
-                landed_in = (
-                    None if self.repo.is_ancestor(commit, self._git_base) else self._first_descendant(commit)
-                )
-            if landed_in and (commit in self._beyond_tip(self.head) or self._files_keep_loan(commit)):
-                before = self._base_of(commit if copied else self.head)
-                self.found.append(Landed(before, commit, landed_in, copied=copied))
+        """Make the agent's loans parents of its next snapshot, so that a merge sees what it undid since.
+
+        Not if that would revert what the agent never meant to: another's commit that it has reset away, or a
+        loan that it took back and that reached the target all the same, in a dependant's branch.
+        """
+        held = set(filter(self.repo.has_object, lent.values()))
+        own = held | {commit for commit, loan in self.loans.items() if loan.producer == self.agent.name}
+        if not own:
+            return
+        history = partial(commits_beyond, self.repo, self._git_base)
+        recorded = {each.after for each in (*self.known, *self.found)}
+        replaced = {loan.replaces for loan in self.loans.values()}
+        not_its_work = self.loans.keys() - own | self._beyond_tip(*self._copied())
+        loans = own & history([*self.parents, *held]) - recorded
+        for commit in sorted(loans, key=lambda each: (len(history([each])), each)):
+            added = history([commit]) - history(self.parents)
+            if landed := self._has_no_copy(commit) and self._landing_of_loan(commit, lent):
+                kept = added <= own and is_in_files(self.plane, self.agent, commit, self.head, self.tree)
+                if kept or not added:
+                    self.found.append(landed)
+                    self.parents.append(commit)
+                else:
+                    not_its_work.add(commit)
+            elif commit in held - replaced and added <= self._beyond_tip(commit) - not_its_work:
                 self.parents.append(commit)
 
-    def _files_keep_loan(self, lent: str) -> bool:
-        own = self.repo.is_ancestor(self.repo.parents(lent)[0], self.head) and lent not in self.parents
-        return own and is_in_files(self.plane, self.agent, lent, self.head, self.tree)
-
-    def _find_earlier_loans(self, lent: Mapping[str, str]) -> None:
-        """Snapshots that later ones build on, and that reached the target in a dependant's squash."""
-        below = (self._beyond_tip(*self.parents) - self._beyond_tip(self.head)).difference(lent.values())
-        for commit in sorted(below & self.loans.keys(), key=lambda each: len(self._beyond_tip(each))):
-            if self.loans[commit].producer == self.agent.name:
-                self._note_if_landed(commit)
+    def _landing_of_loan(self, commit: str, dependants: Iterable[str]) -> Landed | None:
+        """A dependant may have changed the loan's lines, so its own landings count as well as the content."""
+        if not self._may_have_landed(commit):
+            return None
+        if not self._beyond_tip(commit):
+            return Landed(self._base_of(self.head), commit, self._first_descendant(commit))
+        before = self._base_of(commit)
+        landings = (each for name in dependants for each in self.landings_of(name)[0] if each.copied)
+        copies = (e.commit for e in landings if commit in self._beyond_tip(e.after) and self._is_on_target(e))
+        landed_in = next(copies, None) or self._first_commit_with(before, commit)
+        return Landed(before, commit, landed_in, copied=True) if landed_in else None
 
     def _find_copied_commits(self) -> None:
         """Commits of the agent's whose content reached the target without them."""
@@ -384,15 +390,3 @@ class _BasesFinder:
         while (position := first_with_change(self.plane, log, *change)) is not None:
             log, change, by = log[position + 1 :], change[::-1], None if by else log[position][0]
         return by
-
-    def _is_snapshot_parent(self, lent: str) -> bool:
-        """Whether the next snapshot descends from a loan, so that a merge sees what the agent undid since.
-
-        Not if the loan has another's commit that the agent has reset away: the snapshot would revert it.
-        """
-        if not self.repo.has_object(lent) or any(loan.replaces == lent for loan in self.loans.values()):
-            return False
-        beyond = frozenset.intersection(*(commits_beyond(self.repo, p, [lent]) for p in self.parents))
-        theirs = {commit for commit, loan in self.loans.items() if loan.producer != self.agent.name}
-        landed = self._beyond_tip(*self._copied())
-        return beyond <= self._beyond_tip(lent) and beyond.isdisjoint(theirs | landed)

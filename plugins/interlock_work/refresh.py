@@ -213,7 +213,7 @@ def _record_landings(tx: Tx, work: Work) -> None:
         work.name,
     )
     is_new = agent.landed != work.agent.landed
-    if agent.landed and is_new and agent.landed in work.bases.parents and agent.landed != work.bases.head:
+    if agent.landed and is_new and agent.landed != work.bases.head:
         agent = attrs.evolve(agent, carried=(*agent.carried, agent.landed))
     AGENTS.put(tx, agent)
     for each in (each for each in work.new_landings if not each.borrowed):
@@ -264,7 +264,8 @@ def _check_changes(
         outcome = partial(_as_on_disk, versions_of(work, paths), to_check, pending_ended)
         check = check_and_record(work, to_check, outcome, None if visiting else partial(visit, work.plane))
         work = attrs.evolve(work, unadmitted=frozenset(check.found))
-        _check_dependants(work, paths)
+        same_history = old and (old.parents, old.merge_base) == (bases.parents, bases.merge_base)
+        _check_dependants(work, paths, all_borrowed=not same_history)
     if paths or read_all:
         target_moved = bases.tip not in (old and old.tip, bases.merge_base)
         cross_file.after_change(work, None if read_all else paths, target_moved=target_moved)
@@ -301,14 +302,19 @@ def _as_on_disk(
     return result
 
 
-def _check_dependants(work: Work, paths: Collection[str]) -> None:
-    """A dependant never denies its producer's edit, so mark the dependants' files that now conflict."""
+def _check_dependants(work: Work, paths: Collection[str], *, all_borrowed: bool) -> None:
+    """A dependant never denies its producer's edit, so mark the dependants' files that now conflict.
+
+    `all_borrowed` is for when the producer's history has changed: a loan that it no longer builds on is left
+    for the dependant to merge.
+    """
     with work.plane.read() as tx:
         names = sorted(all_dependants(tx, work.name) - work.bases.holds.keys())
-        found = recorded(tx, work.repo, names, work.agent.target) if names and paths else {}
+        found = recorded(tx, work.repo, names, work.agent.target) if names and (paths or all_borrowed) else {}
     for each in (found[name] for name in names if name in found):
-        if shared := [path for path in paths if path in each.versions and not each.versions[path].problem]:
-            theirs, rows = each.work(work.plane, work.bases.tip), [each.versions[path] for path in shared]
+        admitted = (row for row in each.versions.values() if not row.problem)
+        if rows := [row for row in admitted if row.path in paths or (all_borrowed and row.borrowed)]:
+            theirs = each.work(work.plane, work.bases.tip)
             with suppress(Outdated):  # it has to be checked again anyway, at its own next call
                 mark_conflicts(on_tip(theirs, work.bases.tip), rows)
 
