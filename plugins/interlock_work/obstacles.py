@@ -250,6 +250,13 @@ def _own_files_only(work: Work) -> Work:
     return attrs.evolve(work, unadmitted=work.unadmitted | (work.files.keys() - work.own_files().keys()))
 
 
+def _paths_not_merged(work: Work, other: Work) -> Collection[str]:
+    """The paths that `other` has changed since `work` last took it in."""
+    theirs = [*other.bases.ours, *work.bases.made_up]
+    base = merge_base(work.plane, [*work.bases.ours, *other.bases.made_up], theirs)
+    return Overlay(other.bases.merge_base, other.files).changes(work.repo, base).keys()
+
+
 class _ConflictSearch:
     """Finds one agent's conflicts, and the agent that each is with."""
 
@@ -295,7 +302,27 @@ class _ConflictSearch:
             self._note_rivals(merges.after(without_work, work), [o for o in rest if o in without_work])
         for other in rest:
             self._note(self._if_landed_first(other), [other.name])
-        return [each for at_spot in self.found.values() for each in at_spot]
+        return [self._with_sides_to_merge(each) for at_spot in self.found.values() for each in at_spot]
+
+    def _with_sides_to_merge(self, found: Obstacle) -> Obstacle:
+        """A rival is one to sync with, so it must have something that this agent lacks.
+
+        Say cid borrowed ann's `x = 2` and bob's `x = 3`, and chose `x = 4`. If ann takes hers back, cid
+        conflicts with bob's line, which cid has merged already. It is ann's work that clears the conflict.
+        """
+        if not found.rivals or found.kind is Kind.CROSS_FILE:
+            return found
+        work, lacks = self.work, cache(partial(_paths_not_merged, self.work))
+        rivals = [each for each in self.others if each.name in found.rivals]
+        if any(found.path in lacks(o) or (lacks(o) and o.name not in self.needs[work.name]) for o in rivals):
+            return found
+        involved = set().union(*(self.needs[name] for name in (work.name, *found.rivals)), found.rivals)
+        others = [each for each in self.others if each.name in involved]
+        sides = [each for each in others if found.path in lacks(each)]
+        if not sides and found.path not in _changed_on_target(work):
+            merged = unlanded_commits(work, self.merges.tip)
+            sides = [o for o in others if lacks(o) or unlanded_commits(o, self.merges.tip) - merged]
+        return attrs.evolve(found, rivals=tuple(each.name for each in sides))
 
     def _note_rivals(
         self, found: Sequence[Obstacle], suspects: Sequence[Work], *, producers_only: bool = False

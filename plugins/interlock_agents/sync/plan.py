@@ -1,7 +1,7 @@
 """Working out what a sync does to an agent's files, its branch and its dependencies."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -37,7 +37,6 @@ from interlock_work.messages import sync_command
 from interlock_work.obstacles import UNMERGED
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated
 from interlock_work.sync_journal import SyncPlan, carry_out
-from interlock_work.tables import VERSIONS
 from interlock_work.targets import upstream_note
 from interlock_work.work import Work, snapshot_of
 
@@ -212,32 +211,29 @@ class _Sync:
         also = (commit for work in self._works() for commit in work.bases.theirs[1:])
         return Side(self.work.agent.target, self.work.bases.tip, tuple(also))
 
-    def _has_conflict(self) -> bool:
-        with self.work.plane.read() as tx:
-            return any(row.rivals for row in VERSIONS.scan(tx, self.work.name))
-
     def _take_in(self, mine: Result) -> Result:
-        work, involved = self.work, _involved(self.work.plane, self.work.agent, self.take)
-        named = [self._producer(involved[name]) for name in self.take]
-        # The target stands in for a producer with no work left, unless that took back what it had lent.
-        landed = [n for n in named if self.producers[n.name][1].has_landed and n.name not in work.bases.holds]
-        # After a squash or a revert, git's own merge base is right only once the target is merged.
-        needs_target = any(each.bases.theirs[1:] for each in self._works())
-        first = [self._target()] if needs_target or landed or not named else []
-        direct = self._merge_all(mine, [mine.side, *first, *(each for each in named if each not in landed)])
-        if not first and direct.side.commit == mine.side.commit and self._has_conflict():
-            # The producer has nothing new, so the conflict comes from what the target has changed since.
-            return self._merge_all(mine, [mine.side, self._target(), *named])
-        if not direct.conflicts or self.drop:
-            return direct
-        # What one side holds of a third may be out of date. Admitted work merges in the order of landing.
-        edges = {name: agent.holds for name, agent in involved.items()}
-        order = sorted(involved, key=lambda name: (len(reachable(edges, name)), name == work.name, name))
-        with suppress(InterlockError):
-            sides = [mine.side if name == work.name else self._producer(involved[name]) for name in order]
-            if not (everything := self._merge_all(mine, [self._target(), *sides])).conflicts:
-                return everything
+        involved = _involved(self.work.plane, self.work.agent, self.take)
+        direct = self._merge_all(mine, [mine.side, *self._asked_for(involved)])
+        if direct.conflicts and not self.drop:
+            # What one side holds of a third may be out of date. Admitted work merges in the order of landing.
+            with suppress(InterlockError):
+                everything = self._merge_all(mine, self._in_landing_order(mine.side, involved))
+                return direct if everything.conflicts else everything
         return direct
+
+    def _asked_for(self, involved: Mapping[str, Agent]) -> list[Side]:
+        named, holds = [self._producer(involved[name]) for name in self.take], self.work.bases.holds
+        # The target stands in for a producer with no work left, unless that took back what it had lent.
+        unlanded = [n for n in named if n.name in holds or not self.producers[n.name][1].has_landed]
+        # After a squash or a revert, git's own merge base is right only once the target is merged.
+        target = self._target()
+        return named if named and unlanded == named and not target.also else [target, *unlanded]
+
+    def _in_landing_order(self, mine: Side, involved: Mapping[str, Agent]) -> list[Side]:
+        edges = {name: agent.holds for name, agent in involved.items()}
+        order = sorted(involved, key=lambda name: (len(reachable(edges, name)), name == mine.name, name))
+        sides = [mine if name == mine.name else self._producer(involved[name]) for name in order]
+        return [self._target(), *sides]
 
     def _merge_all(self, mine: Result, sides: Sequence[Side]) -> Result:
         """It stops at the first conflict: markers within markers are more than anyone should resolve."""
