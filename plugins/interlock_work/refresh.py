@@ -43,6 +43,7 @@ from interlock_work.agents import (
     local_worktree,
     worktree_of,
 )
+from interlock_work.away import away_from
 from interlock_work.branch import commit_carried
 from interlock_work.enrolment import blocking_reasons
 from interlock_work.history import stored_inputs
@@ -58,7 +59,7 @@ from interlock_work.tables import (
     Version,
     drop_landed_work,
 )
-from interlock_work.work import Work, on_tip, read_files, recorded, work_in
+from interlock_work.work import Work, kept_edits, omissions, on_tip, read_files, recorded, work_in
 
 T = TypeVar("T")
 MOST_LANDINGS = 20  # of an agent's own that are watched for a revert
@@ -164,16 +165,20 @@ def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
     """Read the worktree, and bring the agent's branch and row in line with it. No file is checked."""
     worktree = worktree_of(agent)
     finish_sync(plane, worktree, agent.name)
-    head, tree = read_files(worktree)
+    head, tree = read_files(worktree, omissions(plane, agent))
     while True:
         with plane.read() as tx:
             stored = AGENTS.get(tx, agent.name)  # a writer through the broker has no row
         agent = stored or agent
-        if stored and agent.carried and not (keep_head or is_busy(worktree)):
+        if (
+            stored
+            and agent.carried
+            and not (keep_head or is_busy(worktree) or away_from(plane, agent, worktree))
+        ):
             other_hosts.can_get(plane, agent.target, agent.carried)
             with suppress(GitError):  # as when the agent's own git has the index locked; the next call tries
                 moved = commit_carried(plane, worktree, agent, head, tree)
-                head, tree = (moved, tree) if moved else read_files(worktree)
+                head, tree = (moved, tree) if moved else read_files(worktree, omissions(plane, agent))
                 _swap_agent(plane, agent, attrs.evolve(agent, carried=(), undone=()) if moved else agent)
                 continue
         work = work_in(plane, agent, worktree, head, tree)
@@ -229,7 +234,7 @@ def _with_written(work: Work, worktree: Repo, rows: Mapping[str, Version], writt
     files = {path: disk_entry(worktree, path, entry) for path, entry in known.items()}
     # A file that is not there may only be outside a sparse checkout.
     if absent := [path for path in paths.difference(written) if known[path] and not files[path]]:
-        tree = read_files(worktree)[1]
+        tree = read_files(worktree, omissions(work.plane, work.agent))[1]
         files |= {path: work.entry(tree, path) for path in absent}
     return work.with_files(files)
 
@@ -363,7 +368,7 @@ def admit_write(plane: Plane, name: str, contents: Mapping[str, bytes | None]) -
     def attempt() -> str | None:
         if (work := refresh(plane, agent)) is None:
             return None
-        edit = entries_for(work, {p: contents[p] for p in unignored(repo_of(plane), work.files, contents)})
+        edit = entries_for(work, {p: contents[p] for p in kept_edits(plane, agent, work.files, contents)})
         return admit_edit(work, edit, partial(visit, plane), actor=None) if edit else None
 
     with agent_lock(repo_of(plane), name):
