@@ -64,6 +64,7 @@ class _Choice:
 
 @attrs.frozen
 class _Catalogue:
+    by_products: tuple[str, ...]
     kinds: tuple[_Kind, ...]
     fallbacks: tuple[_Kind, ...]
     conditions: dict[str, tuple[str, ...]]
@@ -73,6 +74,11 @@ class _Catalogue:
 @cache
 def _catalogue() -> _Catalogue:
     return load(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _Catalogue)
+
+
+def _literal(path: str) -> str:
+    """A .gitignore pattern for just this path."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 @attrs.frozen
@@ -142,7 +148,7 @@ class _Part:
 
     def anchored(self, pattern: str) -> str:
         """A .gitignore pattern of this folder's, as the root would have it."""
-        folder = re.sub(r"[][*?\\]", r"\\\g<0>", self.folder.name)
+        folder = _literal(self.folder.name)
         return f"/{folder}{pattern}" if folder and pattern.startswith("/") else pattern
 
 
@@ -186,6 +192,19 @@ def _covers(pattern: str, paths: Iterable[str]) -> bool:
     glob = pattern.removeprefix("**/").strip("/")
     glob = f"/{glob}/*" if pattern.startswith("/") else f"*/{glob}/*"
     return any(fnmatchcase(f"/{path}/", glob) for path in paths)
+
+
+def by_products(repo: Repo, commit: str, written: Iterable[str]) -> list[str]:
+    """.gitignore patterns for the `written` paths that tools are known to leave, such as `web/coverage`."""
+    found = set()
+    for path in filter(str.isprintable, written):
+        names = path.split("/")
+        known = (
+            at for at, name in enumerate(names) if any(fnmatchcase(name, x) for x in _catalogue().by_products)
+        )
+        if (at := next(known, None)) is not None:
+            found.add("/".join(names[: at + 1]))
+    return [f"/{_literal(path)}" for path in sorted(found) if not entries(repo, commit, [path])]
 
 
 def _joined(commands: Iterable[str | None]) -> str | None:

@@ -1,9 +1,8 @@
 """`interlock init`, and `interlock uninstall` to undo it."""
 
-import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -14,18 +13,19 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of, write_durably
-from interlock.settings import SETTINGS_FILE
+from interlock.settings import SETTINGS_FILE, read_settings
 from interlock.wording import counted
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.upkeep import equip
+from interlock_agents.upkeep import equip, project_settings
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
-from interlock_agents.upkeep.host_settings import HostSettings, executable, hook_command, parse_toml
+from interlock_agents.upkeep.host_settings import HostSettings, executable, hook_command
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
-from interlock_land.projects import propose
+from interlock_land.projects import Proposal
+from interlock_land.projects_proof import Proof, Verdict
 from interlock_merge.driver import merge_driver
 
 
@@ -36,34 +36,64 @@ class Initialised:
     agents: list[str]
     changed: list[str]
     notes: list[str]
+    setup: str | None = None
+    untested: bool = False  # the settings say `test = false`
+    proposal: Proposal | None = None  # what the settings lack, or lacked if it is `saved`
+    proof: Proof | None = None
+    saved: bool = False
+
+
+def _commands_view(result: Initialised) -> Iterator[str]:
+    proposal, proof = result.proposal, result.proof
+    if proof:
+        yield from project_settings.explain(proof)
+    if proposal and result.saved:
+        yield from project_settings.describe(proposal, "Saved")
+    elif proposal:
+        yield from project_settings.describe(proposal, "Not saved" if proof else "Proposed")
+    if result.test and not (proposal and proposal.test):
+        yield f"Test command: {result.test}"
+    if result.untested:
+        yield "Work lands untested, as the settings say `test = false`."
+    elif not result.test:
+        yield "No test command is set, so `interlock land` will refuse."
+
+
+def _next_step(result: Initialised) -> str | None:
+    verdict = result.proof and result.proof.verdict
+    if verdict is Verdict.BROKEN_ENVIRONMENT:
+        return (
+            "Mend that and run `interlock init --yes` again, or add `--test COMMAND` and `--setup COMMAND`."
+        )
+    if verdict is Verdict.TESTS_FAIL:
+        return "Only work that mends them can land. To run others: `interlock init --yes --test COMMAND`."
+    if result.proposal and not result.saved:
+        return "Next, to try the proposal in a separate checkout and save it: `interlock init --yes`"
+    if not (result.test or result.untested):
+        return "No tests were recognised in the committed files. Next: `interlock init --yes --test COMMAND`"
+    return "Next: `interlock start NAME`" if result.proof else None
 
 
 def _init_view(result: Initialised) -> str:
     titles = ", ".join(HOSTS[name].title for name in result.agents)
-    lines = [
+    hosts = (
         f"Hooks and MCP server: {titles}"
         if titles
-        else f"No coding agent was found. Name one with `interlock init --agent {'|'.join(HOSTS)}`.",
-        f"Test command: {result.test}"
-        if result.test
-        else "No test command is set, so work lands untested, and only where order cannot matter. Set one:\n"
-        f"  interlock init --test {shlex.quote(result.suggested_test or 'COMMAND')}",
-    ]
+        else f"No coding agent was found. Name one with `interlock init --agent {'|'.join(HOSTS)}`."
+    )
     written = [f"  {path}" for path in result.changed]
-    return "\n".join([*lines, "Wrote:" if written else "Nothing needed changing.", *written, *result.notes])
+    lines = [*_commands_view(result), hosts, "Wrote:" if written else "No file was changed.", *written]
+    return "\n".join(filter(None, [*lines, *result.notes, _next_step(result)]))
+
+
+def _is_unproved(result: Initialised) -> bool:
+    return result.proof is not None and result.proof.verdict is not Verdict.PASSED
 
 
 def _is_in_use(adapter: Adapter, root: Path) -> bool:
     folder = Path(adapter.hook_files[0]).parent
     in_use = any((home / folder).is_dir() for home in (root, Path.home()))
     return in_use or any(map(shutil.which, adapter.executables))
-
-
-def _with_test(text: str, path: Path, command: str) -> str:
-    document = parse_toml(text, path)
-    if document.get("test") != command:
-        document["test"] = command
-    return str(document.as_string())
 
 
 def _relative(repo: Repo, paths: Sequence[Path]) -> list[str]:
@@ -134,32 +164,49 @@ def _equip_all(main: Repo, notes: list[str]) -> None:
         notes.insert(0, f"The hooks are in {counted(count, 'existing worktree')} too.")
 
 
-@operation(section="Everyday", operator=True, text=True, view=_init_view)
+def _check_given(plane: Plane, given: Mapping[str, str]) -> None:
+    for key, command in given.items():
+        if not command.strip():
+            raise InvalidInput(f"the {key} command is empty", hint=f"Give a command, or leave --{key} out.")
+        if (
+            plane.ask is None
+            and repo_of(plane) != repo_of(plane).main
+            and getattr(plane.settings, key) != command
+        ):
+            hint = f"A person can run this on a terminal, or in {repo_of(plane).main_root}."
+            raise WrongState(f"--{key} in a worktree would change how its own work is tested", hint=hint)
+
+
+@operation(section="Everyday", operator=True, text=True, view=_init_view, refused=_is_unproved)
 def init(
     plane: Plane,
     *,
     test: Annotated[str | None, Param("The command that must pass before work lands.")] = None,
+    setup: Annotated[str | None, Param("The command that makes a new checkout ready to run it.")] = None,
+    yes: Annotated[
+        bool, Param("Try the proposed commands on the target and save them, without asking.")
+    ] = False,
     agent: Annotated[
         Sequence[str], Param("claude, codex, cursor or gemini. Repeatable. Default: those installed.")
     ] = (),
     pre_commit: Annotated[bool, Param("Also check each commit, beside any hook that is there.")] = False,
 ) -> Initialised:
-    """Save the test command, and install hooks and the MCP server for your coding agents.
+    """Install hooks and the MCP server for your coding agents, and work out how to test the project.
 
-    All other settings stay as they are, and a second run changes nothing.
+    It proposes the test, set-up and lockfile commands that the settings lack. On a terminal it asks whether
+    to try them and save them. All other settings stay as they are, and a second run changes nothing.
     """
     main = repo_of(plane).main
     if main.root == main.common_dir:
         hint = "Settings live in the main checkout. Use a clone that has one."
         raise WrongState(f"{main.root} is a bare repository", hint=hint)
-    if test is not None and not test.strip():
-        raise InvalidInput("the test command is empty", hint="Give a command, or leave --test out.")
+    given = {key: command for key, command in (("test", test), ("setup", setup)) if command is not None}
+    _check_given(plane, given)
     named = {adapter.name: adapter for adapter in map(adapter_named, agent)}
     adapters = list(named.values()) or [host for host in HOSTS.values() if _is_in_use(host, main.root)]
     with file_lock(main.state_dir / "init.lock"):
         drafts, settings = Drafts(), main.root / SETTINGS_FILE
-        if test is not None:
-            drafts.edit(settings, lambda text: _with_test(text, settings, test))
+        project_settings.draft(drafts, main, given)
         notes = _draft_hosts(drafts, main, adapters)
         for adapter in adapters:
             _save_empty_copies(drafts, main, adapter)
@@ -173,11 +220,21 @@ def init(
             changed.append(check.path)
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
                 notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
-    chosen = test or plane.settings.test or None
-    proposal = propose(main, tip) if not chosen and (tip := main.resolve("HEAD")) else None
-    suggested = proposal.test if proposal else None
+    outcome = project_settings.offer(plane, yes=yes)
+    now, proposal = read_settings(main.root), outcome.proposal
+    if outcome.saved and main.root / SETTINGS_FILE in outcome.changed:
+        notes.append(f"{SETTINGS_FILE} counts from now on. Commit it to share it.")
     return Initialised(
-        chosen, suggested, [adapter.name for adapter in adapters], _relative(main, changed), notes
+        test=now.test or None,
+        suggested_test=proposal.test if proposal and not outcome.saved else None,
+        agents=[adapter.name for adapter in adapters],
+        changed=_relative(main, list(dict.fromkeys([*changed, *outcome.changed]))),
+        notes=notes,
+        setup=now.setup,
+        untested=now.test is False,
+        proposal=proposal,
+        proof=outcome.proof,
+        saved=outcome.saved,
     )
 
 

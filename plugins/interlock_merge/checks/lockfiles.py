@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import shlex
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,11 @@ def lockfile_command(plane: "Plane", path: str) -> str | None:
             if command.strip() and fnmatchcase(subject, pattern.removeprefix("./")):
                 return command
     return None
+
+
+def from_root(path: str, command: str) -> str:
+    """A lockfile's command, as a shell in the root of the checkout would run it."""
+    return f"cd {shlex.quote(f'./{posixpath.dirname(path)}')} || exit\n{command}"
 
 
 def unregenerated(plane: "Plane", path: str, names: tuple[str, str]) -> Conflict | None:
