@@ -34,7 +34,7 @@ class Outcome:
 
 
 def _is_ignored(main: Repo, pattern: str) -> bool:
-    """Tried on a path that the pattern covers. To git, one that does not exist is a folder if it ends in /."""
+    """Tried on a path that the pattern covers. To git, a missing path is a folder if it ends in /."""
     path = pattern.strip("/").replace("**/", "").replace("*", "x").replace("\\", "")
     if os.path.realpath((main.root / path).parent) != str((main.root / path).parent):
         return False  # git refuses to look beyond a link
@@ -97,9 +97,9 @@ def _with_values(text: str, path: Path, values: Mapping[tuple[str, ...], Any]) -
 
 def draft(drafts: Drafts, main: Repo, commands: Mapping[str, str]) -> None:
     """Put in the commands that the user gave, which replace what the settings have."""
-    path, values = main.root / SETTINGS_FILE, {(key,): command for key, command in commands.items()}
-    if values:
-        drafts.edit(path, partial(_with_values, path=path, values=values))
+    if commands:
+        path = main.root / SETTINGS_FILE
+        drafts.edit(path, lambda text: _with_values(text, path, {(key,): commands[key] for key in commands}))
 
 
 def _with_patterns(text: str, patterns: Sequence[str]) -> str:
