@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from interlock import Plane
+from interlock.settings import Settings
 from tests.support import commit, git
 
 
@@ -59,7 +60,10 @@ def repo(tmp_path):
 
 @pytest.fixture
 def plane(repo):
+    """Unless the repository has settings, it lands untested work, as under `test = false`."""
     with Plane.open(repo=repo) as opened:
+        if not (repo / ".interlock.toml").exists():
+            opened.settings = Settings(test=False)
         yield opened
 
 

@@ -33,6 +33,13 @@ class Hookspecs:
         """
 
 
+@hookimpl(optionalhook=True)
+def interlock_settings_files() -> list[str]:
+    from interlock_agents.hosts import HOSTS
+
+    return [path for host in HOSTS.values() for path in (*host.hook_files, host.mcp_file)]
+
+
 @hookimpl
 def interlock_operations() -> dict[str, str]:
     return {

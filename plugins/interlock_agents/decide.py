@@ -11,8 +11,9 @@ from interlock import Plane
 from interlock.lifecycle.records import State, find
 from interlock.tables import sharing_rows
 from interlock.wording import clip, escape_controls
-from interlock_agents import sessions
+from interlock_agents import approval_notices, sessions
 from interlock_agents.events import Event, Moment, Reply, Touch
+from interlock_agents.self_approval import self_approval
 from interlock_git.files import store_blob
 from interlock_git.repo import Repo, discover, repo_of
 from interlock_git.trees import FILE, Entry, entry_at
@@ -22,9 +23,9 @@ from interlock_work.agents import AGENTS, Agent, agent_at, agent_lock, is_local
 from interlock_work.enrolment import enrol, is_main_checkout, unenrolled_name
 from interlock_work.footprints import FileEdit
 from interlock_work.messages import sync_command
-from interlock_work.refresh import ScopeLost, entries_for, refresh, retry_if_outdated, unignored, visit
+from interlock_work.refresh import ScopeLost, entries_for, refresh, retry_if_outdated, visit
 from interlock_work.tables import VERSIONS
-from interlock_work.work import Work, read_files
+from interlock_work.work import Work, kept_edits, read_files
 
 DENIAL_LIMIT = 2400
 CONTEXT_LIMIT = 3500
@@ -44,6 +45,8 @@ def decide(plane: Plane, event: Event) -> Reply:
         return Reply()
     actor, here = sessions.actor_of(event), _worktree_at(plane, Path(event.cwd))
     own = [here] if here and not is_main_checkout(here) else sessions.worktrees_of(plane, actor)
+    if own and (why := self_approval(plane, event.command)):
+        return _reply(f"Command not run: {why}")
     files: dict[Repo, dict[str, Touch]] = {}
     for touch in event.files:
         if found := _locate(plane, event.cwd, touch):
@@ -111,7 +114,9 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
     with plane.read() as tx:
         agent = agent_at(tx, repo.root)
         known = [row.path for row in VERSIONS.get_many(tx, [(agent.name, p) for p in files])] if agent else []
-    if moment in _EDITS and not (files := {path: files[path] for path in unignored(repo, known, files)}):
+    if moment in _EDITS and not (
+        files := {path: files[path] for path in kept_edits(plane, agent, known, files)}
+    ):
         return Reply()
     if agent is None and _begins_work(repo, event):
         agent = enrol(plane, repo)
@@ -124,10 +129,18 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
         with agent_lock(repo, name):
             denial = retry_if_outdated(partial(_check, plane, agent, event, files))
     lines = _news(plane, name, event, files, enrolled=agent is not None) if event.can_tell else []
+    if moment is Moment.SESSION_START and event.can_tell and plane.settings.test:
+        lines.append(_how_to_test(plane, set_up=bool(agent and agent.started)))
     if agent:  # news at a STOP makes the host continue the turn, so the agent is still working
         effective = attrs.evolve(event, moment=Moment.PROMPT) if lines and moment is Moment.STOP else event
         sessions.note_event(plane, name, effective, edited=moment in _EDITS and not denial)
     return Reply(denial, "\n".join(lines))
+
+
+def _how_to_test(plane: Plane, *, set_up: bool) -> str:
+    """Another command, such as a bare `pytest`, may load the main checkout's code."""
+    first = f", after `{plane.settings.setup}`" if plane.settings.setup and not set_up else ""
+    return f"Your work lands only if `{plane.settings.test}` passes. Run the tests that way{first}."
 
 
 def _news(plane: Plane, name: str, event: Event, files: Files, *, enrolled: bool) -> list[str]:
@@ -169,7 +182,10 @@ def _check(plane: Plane, agent: Agent, event: Event, files: Files) -> str | None
     _tell_of_dropped_producers(work)
     if moment is Moment.READ:
         signatures.tell_of_target(work, files)
+    if moment in (Moment.AFTER_EDIT, Moment.AFTER_SHELL):
+        approval_notices.after_change(work, list(files) if moment is Moment.AFTER_EDIT else None)
     if moment is Moment.STOP:
+        approval_notices.at_end_of_turn(work)
         cross_file.check_across_files(work, target=work.bases.tip != work.bases.merge_base)
         sharing.publish(work)
     return _admit(work, files, actor, record=not committing) if moment is Moment.BEFORE_EDIT else None
@@ -215,7 +231,7 @@ def _claim_in_main_checkout(plane: Plane, files: Files) -> str | None:
     def read(_: str, entry: Entry | None) -> bytes | None:
         return repo.blobs([entry.oid]).get(entry.oid) if entry else None
 
-    for path in unignored(repo, (), files):
+    for path in kept_edits(plane, None, (), files):
         if _result_is_known(touch := files[path]):
             old = entry_at(repo, head, path)
             new = (

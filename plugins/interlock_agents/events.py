@@ -37,10 +37,11 @@ class Event:
     session: str = ""
     subagent: str = ""  # empty in the main session
     prompt: str = ""  # its first line is shown as the task of an agent that has none
+    command: str = ""  # the shell command that is about to run
     can_tell: bool = True  # if False, the reply has no `context`, and messages wait for a later event
 
 
 @attrs.frozen
 class Reply:
-    denial: str | None = None  # only before an edit
+    denial: str | None = None  # only before an edit or a shell command
     context: str = ""  # for the model; empty when there is nothing to tell

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from interlock_git.process import split_nul
 from interlock_git.repo import Repo
+from interlock_git.trees import Entry, diff, empty_tree
 
 COMMIT_REASON = "interlock commit"  # starts the reflog message of a commit that we make on a branch
 _NEW_COMMIT = re.compile(
@@ -32,23 +33,32 @@ def changed_paths(repo: Repo, base: str, tip: str) -> tuple[tuple[str, frozenset
     )
 
 
-def _reflog(repo: Repo) -> list[tuple[str, str]]:
-    """Each commit that HEAD has been moved to, oldest first, with git's message."""
+class Move(NamedTuple):
+    """One entry of a reflog."""
+
+    old: str  # empty for the first
+    new: str
+    message: str
+
+
+def reflog(repo: Repo, ref: str = "HEAD") -> list[Move]:
+    """Oldest first. `ref` is HEAD, or a full name such as refs/heads/main."""
     if repo.reftable:
-        log = repo.text("log", "--walk-reflogs", "--no-show-signature", "--format=0 %H %x09%gs", "HEAD", "--")
+        log = repo.text("log", "--walk-reflogs", "--no-show-signature", "--format=0 %H %x09%gs", ref, "--")
         lines = log.split("\n")[::-1]
     else:
-        file = repo.git_dir / "logs" / "HEAD"
-        lines = os.fsdecode(file.read_bytes()).split("\n") if file.exists() else []
-    return [(line.split(" ")[1], line.partition("\t")[2]) for line in lines if " " in line]
+        file = (repo.git_dir if ref == "HEAD" else repo.common_dir) / "logs" / ref
+        lines = os.fsdecode(file.read_bytes()).split("\n") if file.is_file() else []
+    entries = [(line.split(" ")[1], line.partition("\t")[2]) for line in lines if " " in line]
+    return [Move(old, new, message) for (old, _), (new, message) in pairwise([("", ""), *entries])]
 
 
 def commits_made_in(repo: Repo) -> dict[str, str | None]:
     """The commits that were made in this worktree, each with the one that it amended, if any."""
     return {
-        commit: before if message.startswith("commit (amend)") else None
-        for (before, _), (commit, message) in pairwise([("", ""), *_reflog(repo)])
-        if _NEW_COMMIT.search(message)
+        move.new: move.old if move.message.startswith("commit (amend)") else None
+        for move in reflog(repo)
+        if _NEW_COMMIT.search(move.message)
     }
 
 
@@ -62,15 +72,26 @@ def switches(repo: Repo, first: str | None) -> list[tuple[Place, Place]]:
 
     With no reflog, all that shows is whether HEAD still builds on the branch that it was on `first`.
     """
-    if log := _reflog(repo):
+    if log := reflog(repo):
         return [
-            (Place(names[1], before), Place(names[2], commit))
-            for (before, _), (commit, message) in pairwise(log)
-            if (names := re.match(r"checkout: moving from (\S+) to (.+)", message))
+            (Place(names[1], move.old), Place(names[2], move.new))
+            for move in log[1:]
+            if (names := re.match(r"checkout: moving from (\S+) to (.+)", move.message))
         ]
     head, tip = repo.commit("HEAD"), first and repo.resolve(f"refs/heads/{first}")
     left = first and tip and not repo.is_ancestor(tip, head)
     return [(Place(str(first), str(tip)), Place("HEAD", head))] if left else []
+
+
+def additions(repo: Repo, commit: str) -> Iterator[tuple[str, Entry, bytes, list[bytes]]]:
+    """Each file that differs from all a commit's parents: its path, entry and content, and their versions."""
+    starts = repo.parents(commit) or [empty_tree(repo)]
+    sides = [{delta.path: delta for delta in diff(repo, start, commit)} for start in starts]
+    for path, delta in sides[0].items():
+        if delta.new and delta.new.regular and all(path in side for side in sides):
+            olds = [entry.oid for side in sides if (entry := side[path].old) and entry.regular]
+            blobs = repo.blobs([delta.new.oid, *olds])
+            yield path, delta.new, blobs[delta.new.oid], [blobs[oid] for oid in olds]
 
 
 def behind_upstream(repo: Repo, branch: str) -> tuple[str, int]:

@@ -1,5 +1,6 @@
 """Landing and integration: freeze work, check it, merge it, test it and record evidence."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
@@ -16,6 +17,10 @@ class Hookspecs:
         """A reason of your own why an agent may not land. Runs just before its snapshot is taken."""
 
     @hookspec
+    def interlock_settings_files(self) -> Sequence[str] | None:
+        """Paths in a repository that hold a host's hook settings. Changing one needs approval."""
+
+    @hookspec
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:
         """An agent's latest snapshot failed its tests, and did not land."""
 
@@ -25,6 +30,7 @@ def interlock_operations() -> dict[str, str]:
     return {
         "land": "interlock_land.land:land",
         "diff": "interlock_land.diff:diff",
+        "approve": "interlock_land.approve:approve",
         "integrate": "interlock_land.integrate:integrate",
         "keygen": "interlock_land.signing:keygen",
         "verify-evidence": "interlock_land.verify_evidence:verify_evidence",

@@ -16,22 +16,25 @@ from interlock.codec import pretty
 from interlock.errors import InterlockError, PluginError, StoreError, WrongState
 from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import LIVE, find
-from interlock.wording import clip, listing
+from interlock.wording import listing
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
-from interlock_git.snapshots import read_once
+from interlock_git.snapshots import Snapshot, read_once
 from interlock_git.trees import diff
 from interlock_land import runs
+from interlock_land.approval.approvals import allowed_reasons, how_to_approve
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.holding import accept_what_may_land
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
-from interlock_land.culprits import CulpritSearch
 from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_refused, waiting_for
 from interlock_land.merge import Merger
 from interlock_land.move_branch import Journal, JournalEntry, move_target
+from interlock_land.outcomes import note_outcome
 from interlock_land.producers import order_workers
 from interlock_land.push import fast_forward, remote_for
 from interlock_land.repair import expand
@@ -42,12 +45,10 @@ from interlock_land.sources import Source, frozen_worker, require_shared_history
 from interlock_land.test_runs import Suite, TestCheckout
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_verify.model import Code
-from interlock_work import news
 from interlock_work.agents import AGENTS, Agent, clone_id, is_local
 from interlock_work.enrolment import admit_open, blocking_reasons
 from interlock_work.obstacles import with_markers
 from interlock_work.refresh import check_before_landing
-from interlock_work.tables import LAST_TESTS, LastTest
 from interlock_work.targets import tip_of
 
 MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
@@ -69,6 +70,15 @@ def _nothing_to_land(job: Job) -> Refusal:
     return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
 
 
+def _no_test_command(job: Job) -> Refusal:
+    from interlock_land.projects import propose  # seldom needed
+
+    test = (proposal := propose(job.repo, job.tip)) and proposal.test
+    step = f"`interlock init` to try `{test}` and set it" if test else "`interlock init --test COMMAND`"
+    hint = f"Run {step}. To land untested work, pass --no-test."
+    return Refusal(Result.REFUSED, "no test command is set", hint)
+
+
 def _markers(job: Job, frozen: FrozenWorker, patch: bytes) -> Refusal | None:
     changes = diff(job.repo, frozen.base, frozen.snapshot.tree) if b"\n+<<<<<<< " in patch else []
     blobs = job.repo.blobs(side.oid for each in changes for side in (each.old, each.new) if side)
@@ -82,7 +92,7 @@ def _markers(job: Job, frozen: FrozenWorker, patch: bytes) -> Refusal | None:
 
 @attrs.define(kw_only=True)
 class _LandingMerger(Merger):
-    """Also refuses a merge that changes nothing, or that would overwrite edits in the target's checkout."""
+    """Also refuses a merge that changes nothing, has no test command, or would overwrite someone's edits."""
 
     producers: Collection[str]  # their commits must land even if they change no file
     dry_run: CheckoutDryRun | None  # None if the target is not checked out
@@ -94,7 +104,8 @@ class _LandingMerger(Merger):
         unchanged = step.tree == job.repo.tree(job.tip) or worker.snapshot.tree == job.repo.tree(worker.base)
         if unchanged and worker.name not in self.producers and not worker.needs:
             return _nothing_to_land(job)
-        return (self.dry_run and _or_refusal(self.dry_run.check, step.commit)) or worker.objection or step
+        refusal = (self.dry_run and _or_refusal(self.dry_run.check, step.commit)) or worker.objection
+        return refusal or (_no_test_command(job) if job.plane.settings.test is None else step)
 
 
 @attrs.define
@@ -103,10 +114,10 @@ class Batch:
     repo: Repo
     target: str
     sources: Sequence[Source]
-    test: str | None
     settings: LandSettings
     push: bool = False
-    _trees: dict[str, str] = attrs.Factory(dict)  # by source, its files as they were last tested
+    changes: dict[str, OwnChanges] = attrs.Factory(dict)  # by source, as they were last tried
+    _snapshots: dict[str, Snapshot] = attrs.Factory(dict)
     _notes: dict[str, str] = attrs.Factory(dict)  # by source, its `Source.note`
     _landed_in: dict[str, str | None] = attrs.Factory(dict)  # by source, the commit of its last landing
 
@@ -116,7 +127,7 @@ class Batch:
         try:
             for _ in range(MAX_ROUNDS):
                 if (landings := self._round()) is not None:
-                    self._note_tests(landings)
+                    self._note_outcomes(landings)
                     return landings
                 self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
             reason = f"{self.target} kept moving while the tests ran"
@@ -124,29 +135,15 @@ class Batch:
         finally:
             self._release_intents(not_live)
 
-    def _note_tests(self, landings: Sequence[Landing]) -> None:
-        """Keep each agent's result for `status`, and tell one that failed.
+    @property
+    def test(self) -> str | None:
+        return self.plane.settings.test or None
 
-        The tests' output is left out, as it may hold anything and the store may be shared.
-        """
+    def _note_outcomes(self, landings: Sequence[Landing]) -> None:
         agents = {source.name for source in self.sources if source.agent}
-        for each in (each for each in landings if each.name in agents and each.name in self._trees):
-            failed, reason = each.result is Result.FAILED, clip(each.reason, 400)
-            result = (
-                "failed" if failed else "not_verified" if each.result is Result.NOT_VERIFIED else each.tests
-            )
-            with suppress(InterlockError), self.plane.write() as tx:  # the report has the result too
-                if result != "not_run":
-                    LAST_TESTS.put(tx, LastTest(each.name, self._trees[each.name], reason, str(result)))
-                news.withdraw(tx, each.name, "landing_failed", "")
-                if failed:
-                    step = "Run `interlock sync`, then that command, and fix what fails."
-                    message = f"Your work did not land: {reason}.\n{step}"
-                    news.tell(tx, each.name, each.name, "landing_failed", message)
-            if failed:
-                self.plane.host.hook.interlock_work_failed(
-                    plane=self.plane, intent_id=each.name, reason=each.reason
-                )
+        for each in (each for each in landings if each.name in self.changes):
+            tree, content = self._snapshots[each.name].tree, self.changes[each.name].content
+            note_outcome(self.plane, each, tree, content, is_agent=each.name in agents)
 
     def _release_intents(self, names: Sequence[str]) -> None:
         """Release the intents that were admitted only to land a branch that then did not land."""
@@ -167,10 +164,10 @@ class Batch:
             test_command=self.test,
             tests=refusal.tests,
             reason=refusal.reason,
-            hint=refusal.hint,
+            hint=f"{refusal.hint} {how_to_approve(name)}".strip() if refusal.questions else refusal.hint,
             details=refusal.details,
             reasons=tuple(dict.fromkeys(each.reason for each in refusal.questions)),
-            paths=refusal.paths,
+            questions=refusal.questions,
         )
 
     def _round(self) -> list[Landing] | None:
@@ -209,8 +206,7 @@ class Batch:
             read = {name: _or_refusal(reader.read, each) for name, each in eligible.items()}
             changes = drop_refused(read, refusals)
             reports = verify_changes(job, changes, refusals, {name: self._waived(name) for name in changes})
-            search = CulpritSearch(job, merger, refusals)
-            search.accept_what_passes(groups)
+            search = accept_what_may_land(job, merger, groups, self.changes, refusals)
             accepted, merged = search.accepted, search.merged
             if accepted.steps:
                 merge = clean_merge(job, accepted, search.test(accepted), accepted.commit, reader.folder)
@@ -293,11 +289,12 @@ class Batch:
         require_shared_history(job, source.name, snapshot)
         bases, self._landed_in[source.name] = source.bases(job, snapshot)
         frozen = frozen_worker(job, self._worker(source), snapshot, bases)
-        self._trees[source.name] = snapshot.tree
+        own = OwnChanges.of_source(self.plane, source, self.target, bases, snapshot.tree)
+        self.changes[source.name], self._snapshots[source.name] = own, snapshot
         self._notes[source.name] = source.note(job, frozen.bases)
         if not (frozen.unlanded or frozen.bases.reverts):
             return _nothing_to_land(job)
-        return attrs.evolve(frozen, objection=objection, allowed=frozenset(self.settings.allow))
+        return attrs.evolve(frozen, objection=objection, allowed=allowed_reasons(own, self.settings.allow))
 
     def _admit(self, job: Job, name: str) -> None:
         if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:
@@ -344,12 +341,16 @@ class Batch:
                 landing,
                 note=self._notes.get(landing.name, ""),
                 changed_files=len(result.changes[landing.name].manifest.changed_files) if report else 0,
+                added=tuple(each.path for each in own if not each.old),
+                deleted=tuple(each.path for each in own if not each.new),
+                left_out=snapshot.left_out if (snapshot := self._snapshots.get(landing.name)) else (),
                 findings=report.findings if report else (),
                 evidence_path=str(result.evidence.path),
                 evidence_signature_path=str(signature) if signature else None,
             )
             for landing in landings
             for report in [result.attempt.reports.get(landing.name)]
+            for own in [self.changes[landing.name].files if report else ()]
         ]
 
     def _still_admitted(self, result: AttemptResult, name: str) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from interlock.wording import listing
-from interlock_land.approval.reasons import Question, Reason
 from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Group, Job, Refusal, Result, needs_approval, waiting_for
 from interlock_land.merge import Merger
+from interlock_land.reasons import Question, Reason
 from interlock_land.test_runs import Status, TestResult
 from interlock_land.vouching.variants import Variants
 from interlock_land.vouching.weaker_tests import weaker_tests

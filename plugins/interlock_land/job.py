@@ -11,7 +11,7 @@ from interlock import Plane
 from interlock.errors import InterlockError
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
-from interlock_land.approval.reasons import Question, Reason
+from interlock_land.reasons import Question, Reason
 from interlock_land.signing import Method, Signer
 from interlock_land.test_runs import Status, Suite
 from interlock_observe.policy import ObservationPolicy

@@ -10,19 +10,23 @@ from interlock import Param, Plane, load, operation
 from interlock.codec import dump
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy
-from interlock.settings import SETTINGS_FILE, Settings, parse_settings
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.repo import Repo, repo_of
-from interlock_land.approval.reasons import Reason
+from interlock_land.approval.approvals import record_approval
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.waivers import require_person, waiving_flag
 from interlock_land.batch import Batch
 from interlock_land.job import Result
 from interlock_land.move_branch import finish_landing
-from interlock_land.report import Landing, LandReport, view
+from interlock_land.reasons import Reason
+from interlock_land.report import Landing, LandReport, question, view
 from interlock_land.settings import LandSettings, land_settings
 from interlock_land.signing import Method
 from interlock_land.sources import Source, find_source
-from interlock_work.targets import default_target, tip_of, upstream_note
+from interlock_land.test_runs import Status
+from interlock_land.trusted_settings import trusted_settings
+from interlock_work.targets import tip_of, upstream_note
 
 
 @operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
@@ -56,7 +60,7 @@ def land(
     """Merge work onto its target branch, test that exact tree, and move the branch if it passes.
 
     Commits, edits and untracked files all land, and are committed on the agent's branch; its files
-    stay as they are. What fails is left out with the reason, and the rest lands.
+    stay as they are. What fails or needs a person's approval is left out with the reason, and the rest lands.
     """
     repo = repo_of(plane)
     if not names:
@@ -72,27 +76,35 @@ def land(
         "signing_method": signing_method,
     }
 
+    test = test and test.strip()
+    if test and no_test:
+        raise InvalidInput("--test and --no-test contradict each other", hint="Leave one out.")
+
+    def batch_for(target: str, sources: Sequence[Source]) -> Batch:
+        batch_plane, trusted = plane.at("."), trusted_settings(plane, repo, target, sources)
+        if flag := waiving_flag(trusted, test=test, no_test=no_test, allow=allow):
+            require_person(plane, flag)
+        batch_plane.settings = attrs.evolve(trusted, test=False if no_test else test or trusted.test)
+        return Batch(batch_plane, repo, target, sources, _settings(batch_plane, flags, sandbox, allow), push)
+
     def on_wait() -> None:
         _by_target(plane, repo, names, into)  # a mistyped name should not have to wait
         plane.progress("Waiting for another landing")
 
-    results: list[Landing] = []
-    with file_lock(repo.state_dir / "land.lock", on_wait=on_wait):
-        recovered = {landing.name: landing for landing in finish_landing(plane, repo)}
-        for target, sources in _by_target(plane, repo, names, into).items():
-            batch_plane = plane.at(".")
-            trusted = _trusted_settings(plane, repo, target, sources)
-            command = None if no_test else test or (trusted.test or "").strip() or None
-            batch_plane.settings = attrs.evolve(trusted, test=command)
-            results += Batch(
-                batch_plane,
-                repo,
-                target,
-                sources,
-                command,
-                _settings(batch_plane, flags, sandbox, allow),
-                push,
-            ).land()
+    by_name: dict[str, Landing] = {}
+    recovered: dict[str, Landing] = {}
+    while names:
+        changes: dict[str, OwnChanges] = {}
+        with file_lock(repo.state_dir / "land.lock", on_wait=on_wait):
+            recovered |= {landing.name: landing for landing in finish_landing(plane, repo)}
+            for batch in [batch_for(*each) for each in _by_target(plane, repo, names, into).items()]:
+                by_name |= {landing.name: landing for landing in batch.land()}
+                changes |= batch.changes
+        # The lock is free while the person thinks.
+        approved = [name for name, own in changes.items() if _person_approves(plane, by_name[name], own)]
+        waiting = [name for name in changes if by_name[name].result is Result.WAITING]
+        names = [*approved, *waiting] if approved else []
+    results = list(by_name.values())
     if any(result.landed for result in results):
         with suppress(GitError):  # the landing stands
             repo.auto_gc()
@@ -107,18 +119,13 @@ def land(
     )
 
 
-def _trusted_settings(plane: Plane, repo: Repo, target: str, sources: Sequence[Source]) -> Settings:
-    """The main checkout's settings, or the target's if the main checkout has none or is being landed."""
-    main = repo.main
-    own = f"refs/heads/{main.branch()}"
-    is_source = any(
-        each.revision == own or (each.worktree and each.worktree.root == main.root) for each in sources
-    )
-    if not is_source and (main.root / SETTINGS_FILE).exists():
-        return plane.settings
-    if (committed := repo.read(tip_of(repo, target), SETTINGS_FILE)) is not None:
-        return parse_settings(committed, f"{SETTINGS_FILE} on {target}")
-    return Settings() if is_source and main.read("HEAD", SETTINGS_FILE) is not None else plane.settings
+def _person_approves(plane: Plane, landing: Landing, own: OwnChanges) -> bool:
+    """Ask at the terminal, if there is one. A yes holds for the content and the reasons that were shown."""
+    if not landing.questions or landing.tests != Status.NOT_RUN:
+        return False
+    if approves := bool(plane.confirm(question(landing))):
+        record_approval(own, landing.reasons)
+    return approves
 
 
 def _settings(
@@ -137,8 +144,10 @@ def _settings(
 
 def _by_target(plane: Plane, repo: Repo, names: Sequence[str], into: str | None) -> dict[str, list[Source]]:
     batches: dict[str, list[Source]] = {}
-    for source in {each.name: each for each in (find_source(plane, repo, name) for name in names)}.values():
-        target = into or (source.agent.target if source.agent else default_target(repo))
+    for source in {
+        each.name: each for each in (find_source(plane, repo, name, into) for name in names)
+    }.values():
+        target = source.lands_on(repo, into)
         if source.revision == f"refs/heads/{target}":
             hint = "Name the work to land, or another target with --into."
             raise InvalidInput(f"{source.name} is the target itself", hint=hint)

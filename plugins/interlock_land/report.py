@@ -1,17 +1,20 @@
 """The result of `land`, and how it is printed."""
 
+import shlex
 from itertools import groupby
 from textwrap import indent
 
 import attrs
 
-from interlock.wording import counted
-from interlock_land.approval.reasons import Reason
+from interlock.wording import counted, listing
+from interlock_git.left_out import LeftOut
 from interlock_land.job import Result
+from interlock_land.reasons import Question, Reason
 from interlock_merge.results import Trial
 from interlock_verify.model import Finding
 
 _SHOWN_LINES = 30
+_SHOWN_FILES = 50
 
 
 @attrs.frozen(kw_only=True)
@@ -26,11 +29,14 @@ class Landing:
     tests: str = "not_run"  # "passed" only when the test command passed on that commit's tree
     test_command: str | None = None
     changed_files: int = 0
+    added: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()  # uncommitted files that were not taken
     trials: tuple[Trial, ...] = ()
     regenerated: tuple[str, ...] = ()
     reason: str = ""
     reasons: tuple[Reason, ...] = ()  # why it needs approval
-    paths: tuple[str, ...] = ()  # the files that `reason` is about
+    questions: tuple[Question, ...] = ()  # each of those with its files
     hint: str = ""
     note: str = ""  # on earlier work of its that was reverted, or that its branch no longer has
     details: str = ""  # failing output, or both sides of a conflict
@@ -49,6 +55,8 @@ class LandReport:
 
 def _landed(landing: Landing) -> list[str]:
     lines = [f"landed      {landing.name} ({counted(landing.changed_files, 'file')})"]
+    for what, paths in (("new", landing.added), ("deleted", landing.deleted)):
+        lines += [f"    {what}: {listing(paths, _SHOWN_FILES)}"] if paths else []
     for trial in landing.trials:
         where = f" in {trial.symbol}" if trial.symbol else ""
         lines.append(f"    trial merge at {trial.path}:{trial.line}{where}: {trial.reason}")
@@ -58,12 +66,29 @@ def _landed(landing: Landing) -> list[str]:
 def _not_landed(landing: Landing) -> list[str]:
     if landing.commit:
         return [f"up to date  {landing.name}: {landing.reason}"]
+    hint = [f"    {landing.hint}"] if landing.hint else []
+    start = "needs approval  " if landing.questions else "not landed  "
+    return [f"{start}{landing.name}: {landing.reason}", *_details(landing), *hint]
+
+
+def _left_out(landing: Landing) -> list[str]:
+    files = [f"{each.path} ({each.reason})" for each in landing.left_out]
+    return [f"    left out: {listing(files, _SHOWN_FILES)}. To land one, commit it."] if files else []
+
+
+def _details(landing: Landing) -> list[str]:
     lines = landing.details.splitlines()
     # A conflict explains itself first, and a test run last.
     shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]
-    details = [indent("\n".join(shown), "    | ", lambda _: True)] if shown else []
-    hint = [f"    {landing.hint}"] if landing.hint else []
-    return [f"not landed  {landing.name}: {landing.reason}", *details, *hint]
+    return [indent("\n".join(shown), "    | ", lambda _: True)] if shown else []
+
+
+def question(landing: Landing) -> str:
+    """What the person at the terminal is asked."""
+    reasons = [f"    {each.why} ({each.reason})" for each in landing.questions]
+    read = shlex.join(["interlock", "diff", landing.name])
+    last = f"`{read}` shows the change. Land it on {landing.target}?"
+    return "\n".join([f"{landing.name} needs your approval:", *reasons, *_details(landing), last])
 
 
 def view(report: LandReport) -> str:
@@ -72,6 +97,7 @@ def view(report: LandReport) -> str:
         landings = list(group)
         for landing in landings:
             lines += _landed(landing) if landing.landed else _not_landed(landing)
+            lines += _left_out(landing)
             lines += [f"    {landing.note}"] if landing.note else []
         if done := next((landing for landing in landings if landing.landed), None):
             tests = f"`{done.test_command}` passed on it" if done.tests == "passed" else "no tests ran"

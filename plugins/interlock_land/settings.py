@@ -4,7 +4,7 @@ import attrs
 
 from interlock import Plane
 from interlock.sandbox import SandboxPolicy
-from interlock_land.approval.reasons import Reason
+from interlock_land.reasons import Reason
 from interlock_land.signing import Method
 from interlock_observe.policy import ObservationPolicy
 

@@ -123,6 +123,15 @@ def warning(work: Work, others: Sequence[Work], found: Sequence[Obstacle]) -> st
     )
 
 
+def needs_test(trials: Sequence[Obstacle], target: str) -> str:
+    first, where = trials[0], listing(list(dict.fromkeys(each.symbol or each.path for each in trials)), 3)
+    return (
+        f"Your change to {where} and one in {_whose(first.rivals, target)} meet in {first.path}, and only"
+        " tests can show that they merge rightly. Add a test that fails without your change, or run"
+        f" `{sync_command(first.rivals)}` and check the merged code. Otherwise a person must approve it."
+    )
+
+
 def dormant_warning(work: Work, found: Sequence[Obstacle]) -> str:
     summary, rivals = _summary(found, work.agent.target), found[0].rivals
     step = f"If that work is still wanted, run `{sync_command(rivals, markers=True)}`."

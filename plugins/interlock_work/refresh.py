@@ -342,13 +342,6 @@ def entries_for(work: Work, contents: Mapping[str, bytes | None]) -> dict[str, E
     return entries
 
 
-def unignored(worktree: Repo, known: Collection[str], paths: Collection[str]) -> list[str]:
-    """Ignored files are never recorded. Those in HEAD, or `known` to be recorded, are not ignored."""
-    head = worktree.commit("HEAD")
-    ignored = worktree.ignored(p for p in paths if p not in known and not entry_at(worktree, head, p))
-    return [path for path in paths if path not in ignored]
-
-
 def writer_for(plane: Plane, name: str) -> Agent | None:
     """The agent that writes in the plane's worktree under an intent, or a stand-in if the intent has none."""
     repo = repo_of(plane)

@@ -229,6 +229,30 @@ class LastTest:
 LAST_TESTS = Table("agents.setbacks", LastTest, key=lambda test: (test.agent,))
 
 
+@attrs.frozen
+class Approval:
+    """A person's approval of one state of a worker's own changes."""
+
+    agent: str
+    content: str  # a digest of those changes
+    reasons: tuple[str, ...]
+
+
+APPROVALS = Table("land.approvals", Approval, key=lambda approval: (approval.agent,))
+
+
+@attrs.frozen
+class LastQuestions:
+    """Why a worker's last `land` needed approval."""
+
+    agent: str
+    content: str  # as in `Approval`
+    questions: dict[str, str]  # by reason
+
+
+LAST_QUESTIONS = Table("land.questions", LastQuestions, key=lambda asked: (asked.agent,))
+
+
 class Activity(StrEnum):
     WORKING = "working"  # in the middle of a turn
     NEEDS_INPUT = "needs_input"  # its host is waiting for the person
@@ -352,7 +376,15 @@ def drop_landed_work(tx: Tx, name: str) -> None:
 def forget(tx: Tx, name: str) -> None:
     """Drop all that these tables keep of an agent."""
     _drop_work(tx, name)
-    tables: tuple[Table[Any], ...] = (READS, LAST_TESTS, FIRST_PROMPTS, TOLD, TURNS)
+    tables: tuple[Table[Any], ...] = (
+        READS,
+        LAST_TESTS,
+        APPROVALS,
+        LAST_QUESTIONS,
+        FIRST_PROMPTS,
+        TOLD,
+        TURNS,
+    )
     for table in tables:
         table.delete(tx, *table.scan(tx, name))
     SESSIONS.delete(tx, *SESSIONS.find(tx, "agent", name))

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import attrs
 import pytest
 
 from tests.support import write
@@ -30,6 +31,7 @@ def configure(plane, repo):
 
     def configured(text):
         write(repo, {".interlock.toml": text})
-        plane.settings = read_settings(repo)
+        settings = read_settings(repo)
+        plane.settings = attrs.evolve(settings, test=settings.test or False)
 
     return configured

@@ -43,14 +43,14 @@ def test_the_command_line_reports_each_name_and_exits_2_if_one_stays(repo, start
     start("bad", {"b.txt": "BAD"})
     done = cli(repo, "land", "good", "bad", "--test", NO_BAD)
     assert done.returncode == 2
-    assert "landed      good (1 file)\nnot landed  bad:" in done.stdout
+    assert "landed      good (1 file)\n    new: a.txt\nnot landed  bad:" in done.stdout
     assert "| ./b.txt:BAD" in done.stdout
     assert "Testing main + good + bad" in done.stderr
 
 
 def test_without_a_test_command_nothing_says_passed(repo, start):
     start("a", {"a": "1"})
-    done = cli(repo, "land", "a")
+    done = cli(repo, "land", "a", "--no-test")
     evidence = json.loads(Path(done.stdout.split("Evidence: ")[1].strip()).read_text())
     assert (done.returncode, evidence["merge"]["tests"]) == (0, "not_run")
     assert "no tests ran" in done.stdout
@@ -273,7 +273,7 @@ def test_a_landing_reads_each_worktree_twice_and_leaves_no_ref_for_a_plain_one(
     write(plain, {"b": "1"})
     reads, read = [], snapshots._read
     monkeypatch.setattr(
-        snapshots, "_read", lambda repo, **more: reads.append(repo.root) or read(repo, **more)
+        snapshots, "_read", lambda repo, omit, **more: reads.append(repo.root) or read(repo, omit, **more)
     )
     assert all(each.landed for each in land("a", "plain").values())
     assert reads == [agent, plain, agent, plain]  # the second time is for edits made during the tests

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from interlock_land.approval.test_files import is_test
+from interlock_land.test_files import is_test
 from interlock_land.vouching import inline_tests
 from interlock_land.vouching.added_tests import only_adds_tests
 from interlock_land.vouching.recipes import with_recipe

@@ -101,13 +101,18 @@ def _tool_events(adapter: Adapter, tool: str, tool_input: Json, event: Event, *,
         return [attrs.evolve(event, moment=Moment.AFTER_EDIT, files=tuple(Touch(f.path) for f in files))]
     if before and tool in adapter.question_tools:
         return [attrs.evolve(event, moment=Moment.NEEDS_INPUT, can_tell=False)]
+    words = tool_input.get("command")
+    command = (
+        shlex.join(map(str, words)) if isinstance(words, list) else string_at(tool_input, "command") or ""
+    )
     if before:
-        return [attrs.evolve(event, moment=Moment.BEFORE_SHELL)] if tool in adapter.shell_tools else []
+        is_shell = tool in adapter.shell_tools
+        return [attrs.evolve(event, moment=Moment.BEFORE_SHELL, command=command)] if is_shell else []
     if tool in adapter.read_tools:
         return [attrs.evolve(event, moment=Moment.READ, files=(Touch(named_file(tool_input, event.cwd)),))]
     if tool not in adapter.shell_tools and not tool.startswith(adapter.mcp_prefix):
         return []
-    printed = _files_printed(string_at(tool_input, "command") or "", event.cwd)
+    printed = _files_printed(command, event.cwd)
     reads = [attrs.evolve(event, moment=Moment.READ, files=printed, can_tell=False)] if printed else []
     return [*reads, attrs.evolve(event, moment=Moment.AFTER_SHELL)]
 

@@ -16,21 +16,23 @@ from interlock.store import Tx
 from interlock_agents.status.report import AgentWork
 from interlock_git.history import commit_time
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import CannotSnapshot, read_once, require_can_snapshot, worktree_tree
+from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
 from interlock_work.tables import (
     CROSS_FILE_CONFLICTS,
     FOOTPRINTS,
+    LAST_QUESTIONS,
     LAST_TESTS,
     TURNS,
     Activity,
     Footprint,
+    LastQuestions,
     LastTest,
     Turn,
     task_of,
 )
-from interlock_work.work import Recorded, Work, on_tip, read_work, recorded
+from interlock_work.work import Recorded, Work, omissions, on_tip, read_work, recorded, require_snapshot
 
 MOST_FINISHED = 10  # worktrees that are read, of agents that have landed or been given up
 
@@ -47,6 +49,7 @@ class Stored:
     must_fix: Sequence[str] = ()  # the agents with whom it has caused a conflict across files
     last_test: LastTest | None = None
     turn: Turn | None = None
+    last_questions: LastQuestions | None = None
 
 
 @attrs.frozen
@@ -88,6 +91,7 @@ def _in_full(tx: Tx, repo: Repo, stored: Stored) -> Stored:
         must_fix=[each.other for each in CROSS_FILE_CONFLICTS.scan(tx, name)],
         last_test=LAST_TESTS.get(tx, name),
         turn=TURNS.get(tx, name),
+        last_questions=LAST_QUESTIONS.get(tx, name),
     )
 
 
@@ -130,10 +134,11 @@ def _from_disk(plane: Plane, agent: Agent) -> Reading:
     try:
         with read_once(worktree := worktree_of(agent)):
             reading = Reading(
-                read_work(plane, agent), worktree_tree(worktree, strict=False, store_large=False)
+                read_work(plane, agent),
+                worktree_tree(worktree, omit=omissions(plane, agent), strict=False, store_large=False),
             )
             try:
-                require_can_snapshot(worktree)
+                require_snapshot(plane, agent)
             except CannotSnapshot as error:
                 return attrs.evolve(reading, error=error.explained)
             return reading

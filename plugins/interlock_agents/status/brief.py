@@ -58,6 +58,7 @@ def abridge(status: Status, caller: str | None) -> Status:
         status.hooks,
         status.next[:MOST_AGENTS],
         status.upstream,
+        status.no_test_command,
         more and f"Not listed: {more}. `interlock status --json` has everything.",
     )
 

@@ -16,8 +16,10 @@ from interlock.wording import listing
 from interlock_agents.status.agents import Reading, Stored, Worktrees, activity_of, from_record, stored_agents
 from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.memo import Memo
+from interlock_agents.status.questions import open_questions
 from interlock_agents.status.report import AgentWork, FileWork, Overlap, Status
 from interlock_git.text import is_binary, line_changes
+from interlock_land.approval.approvals import how_to_approve
 from interlock_merge.results import Tier
 from interlock_work import messages
 from interlock_work.agents import current_agent, landing_order, reachable
@@ -97,6 +99,7 @@ class _Forecast:
         self.before: dict[str, list[Work]] = {}  # by agent that can land, those it was merged after
         self.found: dict[str, list[Obstacle]] = {}
         self.reasons: dict[str, str] = {}
+        self.asked: dict[str, dict[str, str]] = {}  # by agent and reason, why it needs approval
         self._line_up()
         self._tiers = cache(
             lambda n: self.merges(self.works[n].bases.tip).tiers(self.before[n], self.works[n])
@@ -182,7 +185,10 @@ class _Forecast:
             return self._waiting(waiting)
         test = stored.last_test
         failed = test is not None and (test.result, test.tree) == ("failed", reading.tree)
-        return f"it has not changed since it failed to land: {test.reason}" if test and failed else ""
+        if test and failed:
+            return f"it has not changed since it failed to land: {test.reason}"
+        self.asked[name] = asked = open_questions(self.memo, work, stored.last_questions)
+        return f"{'; '.join(asked.values())}. {how_to_approve(name)}" if asked else ""
 
     def _waiting(self, names: Sequence[str]) -> str:
         gone = [n for n in names if n not in self.stored or self.stored[n].report.state == State.RELEASED]
@@ -203,6 +209,7 @@ class _Forecast:
             edited_since_test=bool(test and reading.tree and test.tree != reading.tree),
             can_land=any(name in group for group in self.order),
             obstacle=self.reasons.get(name, reading.error),
+            needs_approval=tuple(self.asked.get(name, ())),
         )
         if work is None:
             return report
@@ -298,7 +305,8 @@ def _status(
     ]
     order = tuple(group for forecast in forecasts.values() for group in forecast.order)
     overlaps, more = _overlaps(forecasts, agents, caller)
-    return Status(tuple(agents), overlaps, order, next=_next(agents, order), more_overlaps=more)
+    status = Status(tuple(agents), overlaps, order, next=_next(agents, order), more_overlaps=more)
+    return attrs.evolve(status, no_test_command=plane.settings.test is None)
 
 
 def overview(

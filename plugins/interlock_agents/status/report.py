@@ -32,6 +32,7 @@ class AgentWork:
     behind: bool = False  # the target has commits that its files lack
     can_land: bool = False
     obstacle: str = ""  # why not, if it has work
+    needs_approval: tuple[str, ...] = ()  # the reasons, if `obstacle` is that a person must approve it
     activity: Activity = Activity.IDLE
     activity_since: str = ""
     lines_added: int = 0
@@ -83,5 +84,6 @@ class Status:
     hooks: tuple[HookState, ...] = ()
     next: tuple[str, ...] = ()  # those of `order` that are not in the middle of a turn
     upstream: str = ""  # says so if a target is behind its upstream
+    no_test_command: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # so `land` refuses
     left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
     more_overlaps: int = attrs.field(default=0, metadata=OMIT_DEFAULT)  # beyond the most that are listed

@@ -74,6 +74,8 @@ def _verdict(agent: AgentWork) -> Span:
         return "given up", DIM
     if agent.can_land:
         return f"lands after {listing(agent.holds, 2)}" if agent.holds else "can land", GREEN
+    if agent.needs_approval:
+        return "needs approval", YELLOW
     if agent.obstacle:
         return "cannot land", RED
     return "" if agent.activity is Activity.LANDED else "no changes", DIM
@@ -162,7 +164,7 @@ class _Page:
             yield from self._files(agent.files, paths, shared)
             if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
                 yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
-            yield from self._prose("  ! ", agent.obstacle, RED, 3 if self.detail else 1)
+            yield from self._prose("  ! ", agent.obstacle, _verdict(agent)[1], 3 if self.detail else 1)
         if unread := sum(agent.unread for agent in self.status.agents):
             ways = "`interlock clean` removes them, and --all reads them"
             yield from self._prose("", f"{unread} more finished earlier: {ways}.", DIM)
@@ -220,6 +222,8 @@ class _Page:
         yield from self._prose("", self.status.upstream, YELLOW)
         targets = {agent.name: agent.target for agent in self.status.agents}
         order = [name for name in self.status.next if name in targets]
+        if order and self.status.no_test_command:
+            yield from self._prose("", "`land` needs a test command. `interlock init` proposes one.", YELLOW)
         for target in dict.fromkeys(targets[name] for name in order):
             words = shlex.join(["interlock", "land", *(name for name in order if targets[name] == target)])
             room = max(self.width - 10, 10)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from interlock_land.approval.test_files import is_test
+from interlock_land.test_files import is_test
 
 _SCRIPT = r"[^/]*[-_.](test|spec)\.[cm]?[jt]sx?$|(^|/)(__tests__|test)/.*\.[cm]?[jt]sx?$"
 _PYTHON = r"(^|/)(test[^/]*|[^/]*_test)\.py$"

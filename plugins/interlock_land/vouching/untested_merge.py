@@ -18,9 +18,9 @@ from interlock.wording import listing
 from interlock_git.history import changed_paths
 from interlock_git.text import line_changes
 from interlock_git.trees import Entry, diff, edit_tree
-from interlock_land.approval.reasons import Question, Reason
-from interlock_land.approval.test_files import is_test, needs_test
 from interlock_land.evidence import Step
+from interlock_land.reasons import Question, Reason
+from interlock_land.test_files import is_test, needs_test
 from interlock_land.test_runs import Status, TestResult
 from interlock_land.vouching import inline_tests
 from interlock_land.vouching.recipes import recipe_for, scripts_of, with_recipe

@@ -1,5 +1,6 @@
 """The reasons for which work needs approval."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 import attrs
@@ -24,3 +25,10 @@ class Question:
     why: str  # a clause that names the files, such as "it changes .interlock.toml"
     details: str = ""  # such as failing output; never stored, as it may hold anything
     hint: str = ""  # how the agent can mend it without a person
+
+
+def mend_or_wait(questions: Sequence[Question]) -> str:
+    """For the agent. It is not told of a review, as there is nothing that it could mend."""
+    lines = [f"  {each.why}. {each.hint}" for each in questions if each.reason is not Reason.REVIEW]
+    last = "Mend that if it is not meant. If it is, say why in your reply."
+    return "\n".join(["Your work cannot land without a person's approval:", *lines, last]) if lines else ""

@@ -1,0 +1,40 @@
+"""What a person has approved, and what is still to ask."""
+
+import shlex
+from collections.abc import Collection, Iterable
+
+from interlock.audit import log
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.content import content_questions
+from interlock_land.reasons import Question, Reason
+from interlock_work.tables import APPROVALS, Approval
+
+# These can arise with no edit: the target drops a commit, or a commit adds what the next deletes.
+_FROM_HISTORY = frozenset({Reason.SECRET, Reason.UNDOES})
+
+
+def allowed_reasons(own: OwnChanges, waived: Iterable[Reason]) -> frozenset[Reason]:
+    """The reasons that need no question, as they are `waived` or this very content is approved."""
+    with own.plane.read() as tx:
+        approval = APPROVALS.get(tx, own.name)
+    approved = approval.reasons if approval and approval.content == own.content else ()
+    return frozenset(map(Reason, (*waived, *approved)))
+
+
+def record_approval(own: OwnChanges, reasons: Collection[Reason]) -> None:
+    approval = Approval(own.name, own.content, tuple(sorted(allowed_reasons(own, reasons))))
+    with own.plane.write() as tx:
+        APPROVALS.put(tx, approval)
+        log(tx, "work_approved", own.name, None, approval)
+
+
+def approve_content(own: OwnChanges) -> list[Question]:
+    """Approve it for every reason that it has now, or that a test run can find. Returns the former."""
+    questions = content_questions(own, ())
+    record_approval(own, set(Reason) - _FROM_HISTORY | {each.reason for each in questions})
+    return questions
+
+
+def how_to_approve(name: str) -> str:
+    read, approve = (shlex.join(["interlock", verb, name]) for verb in ("diff", "approve"))
+    return f"A person can read it with `{read}`, and let it land with `{approve}`."

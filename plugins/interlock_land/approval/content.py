@@ -1,0 +1,38 @@
+"""The reasons for approval that work's content and history show, with no command run."""
+
+from collections.abc import Collection, Iterable
+
+from interlock import Plane
+from interlock.settings import SETTINGS_FILE
+from interlock.wording import listing
+from interlock_git.trees import folders_of
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.secrets import secret_question
+from interlock_land.approval.undoing import undoing_questions
+from interlock_land.reasons import Question, Reason
+from interlock_land.settings import land_settings
+
+FROM_CONTENT = frozenset({Reason.SETTINGS, Reason.SECRET, Reason.UNDOES, Reason.REVIEW})
+
+
+def settings_question(plane: Plane, paths: Iterable[str]) -> Question | None:
+    """A link in place of `.claude` replaces the files in it, and a Mac takes any letter case."""
+    files = [SETTINGS_FILE, *(path for each in plane.host.hook.interlock_settings_files() for path in each)]
+    names = {name.lower() for file in files for name in (file, *folders_of(file))}
+    if not (found := [path for path in paths if path.lower() in names]):
+        return None
+    why = f"it changes the settings in {listing(found)}"
+    return Question(Reason.SETTINGS, tuple(found), why, hint="Undo that, unless the task calls for it.")
+
+
+def content_questions(own: OwnChanges, allowed: Collection[Reason]) -> list[Question]:
+    paths, found = [each.path for each in own.files], list[Question | None]()
+    if Reason.SETTINGS not in allowed:
+        found.append(settings_question(own.plane, paths))
+    if Reason.SECRET not in allowed:
+        found.append(secret_question(own))
+    if Reason.UNDOES not in allowed:
+        found += undoing_questions(own)
+    if Reason.REVIEW not in allowed and paths and land_settings(own.plane).review:
+        found.append(Question(Reason.REVIEW, tuple(paths), f"its changes to {listing(paths)} await review"))
+    return list(filter(None, found))

@@ -1,0 +1,66 @@
+"""Credentials that work would put on the target."""
+
+import re
+from collections.abc import Iterator
+
+from interlock import Plane
+from interlock.model import globs
+from interlock.wording import listing
+from interlock_git.history import additions
+from interlock_git.remote import git_settings, secrets_in
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.reasons import Question, Reason
+from interlock_secrets.private_files import is_private_file
+
+_PLAIN_WORD = re.compile(rb"[a-z_-]{1,16}\d{0,4}")  # as in postgres://user:password@localhost
+
+
+def holds_secrets(plane: Plane, path: str) -> bool:
+    return is_private_file(path) and not any(globs.covers(each, path) for each in git_settings(plane).public)
+
+
+def _place(own: OwnChanges, path: str, content: bytes, known: list[bytes]) -> str | None:
+    """Where a version of a file has a secret that the `known` versions lack, as PATH or PATH:LINE."""
+    if not known and content.strip() and holds_secrets(own.plane, path):
+        return path
+    for secret in secrets_in(own.plane, path, content, known):
+        if not (_PLAIN_WORD.fullmatch(secret) or _was_there(own, secret)):
+            line = content.count(b"\n", 0, max(content.find(secret.split(b"\n")[0]), 0)) + 1
+            return f"{path}:{line}"
+    return None
+
+
+def _was_there(own: OwnChanges, secret: bytes) -> bool:
+    """Whether the work only moves or reformats it."""
+    return any(secret in (own.read(each.path, each.old) or b"") for each in own.files if each.old)
+
+
+def _in_files(own: OwnChanges) -> Iterator[tuple[str, str]]:
+    before = {each.old.oid for each in own.files if each.old}  # a renamed file adds nothing
+    for each in own.files:
+        if each.new and each.new.regular and each.new.oid not in before:
+            known = [own.read(each.path, each.old) or b""] if each.old else []
+            if place := _place(own, each.path, own.read(each.path, each.new) or b"", known):
+                yield each.path, place
+
+
+def _in_commits(own: OwnChanges) -> Iterator[tuple[str, str]]:
+    """A commit lands with all its files, even those that a later commit deletes."""
+    checked = {(each.path, each.new) for each in own.files}
+    for commit in sorted(own.commits):
+        for path, entry, content, known in additions(own.repo, commit):
+            if (path, entry) not in checked and (place := _place(own, path, content, known)):
+                yield path, f"{place} (in the commit {commit[:7]})"
+
+
+def secret_question(own: OwnChanges) -> Question | None:
+    """The secrets themselves are never shown."""
+    places = dict(_in_commits(own)) | dict(_in_files(own))
+    if not places:
+        return None
+    hint = (
+        "Take it out, or have git ignore the file, and rewrite any commit that has it."
+        " If it is only a sample, a person can add the path to `public` under [git] in .interlock.toml."
+    )
+    why = f"it adds a secret in {listing(sorted(places.values()))}"
+    return Question(Reason.SECRET, tuple(sorted(places)), why, hint=hint)

@@ -1,0 +1,57 @@
+"""The `approve` operation."""
+
+import shlex
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+from interlock.errors import WrongState
+from interlock.wording import counted
+from interlock_git.repo import repo_of
+from interlock_land.approval.approvals import approve_content
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.waivers import require_person
+from interlock_land.reasons import Reason
+from interlock_land.sources import find_source, own_change
+from interlock_work.tables import LAST_QUESTIONS
+
+
+@attrs.frozen
+class Approved:
+    name: str
+    files: tuple[str, ...]
+    reasons: tuple[Reason, ...]  # those that are known so far
+    why: tuple[str, ...]
+
+
+def _view(done: Approved) -> str:
+    land = shlex.join(["interlock", "land", done.name])
+    first = f"Approved {done.name} as it is now ({counted(len(done.files), 'file')})."
+    return "\n".join([first, *(f"    {each}" for each in done.why), f"Next: {land}"])
+
+
+@operation(section="Everyday", text=True, view=_view, operator=True)
+def approve(
+    plane: Plane,
+    name: Annotated[str, Param("A started agent, branch or worktree.")],
+    *,
+    into: Annotated[str | None, Param("The branch that it will land on, as for `land`.")] = None,
+) -> Approved:
+    """Let work that needs a person's approval land as it is now. A later edit needs approval again.
+
+    It must still merge and pass the tests.
+    """
+    require_person(plane, "interlock approve")
+    source = find_source(plane, repo := repo_of(plane), name, into)
+    snapshot, bases = own_change(plane, repo, source, target := source.lands_on(repo, into))
+    own = OwnChanges.of_source(plane, source, target, bases, snapshot.tree)
+    if not own.files and not own.commits:
+        raise WrongState(f"{own.name} has no changes that {own.target} lacks", hint="Nothing needs approval.")
+    asked = [(each.reason, each.why) for each in approve_content(own)]
+    with plane.read() as tx:
+        last = LAST_QUESTIONS.get(tx, own.name)
+    if last and last.content == own.content:
+        asked += [(Reason(reason), why) for reason, why in last.questions.items()]
+    reasons, why = tuple(dict(asked)), tuple(dict.fromkeys(why for _, why in asked))
+    return Approved(own.name, tuple(each.path for each in own.files), reasons, why)
