@@ -8,7 +8,7 @@ import attrs
 from interlock.errors import InvalidInput
 from interlock_git import trees
 from interlock_git.process import GitError
-from interlock_git.repo import Repo, repo_of
+from interlock_git.repo import repo_of
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.results import Trial as Trial
 from interlock_merge.trees import Lockfile, Overlay, TreeMerger
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _MERGED_BASES: dict[tuple[object, ...], str] = {}
 _MAX_MERGED_BASES = 1024
-_GRAFT = "Graft"  # `common_base` recognises a graft by this message and the fixed date
 
 
 @attrs.frozen
@@ -66,29 +65,21 @@ def merge_commits(
     )
 
 
-def graft(repo: Repo, original: str, copy: str) -> str:
-    """A commit that tells `common_base` that `copy`, such as a squash, has the content of `original`."""
-    return trees.commit_tree(repo, repo.tree(copy), [copy, original], _GRAFT, fixed=True)
-
-
-def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> str | None:
+def common_base(
+    plane: "Plane", ours: Sequence[str], theirs: Sequence[str], grafts: Sequence[tuple[str, str]] = ()
+) -> str | None:
     """The commit that a merge of all `ours` and a merge of all `theirs` both start from, if there is one.
 
-    A graft in either list makes its original count as a parent of its copy. Say ann's `x = 2` is squashed,
-    main changes it to `x = 3`, and ann merges main. The base has `x = 3`, as her commit counts as older.
+    A graft is an original and its copy, and makes the first count as a parent of the second. Say ann's
+    `x = 2` is squashed, main changes it to `x = 3`, and ann merges main. The base has `x = 3`, as her commit
+    counts as older.
     """
-    repo, given = repo_of(plane), sorted({*ours, *theirs})
-    graft_suffix = f" {trees.FIXED_DATE} +0000\n\n{_GRAFT}\n".encode()
-    grafts = [
-        c for c, o in zip(given, repo.objects(given), strict=True) if o and o.content.endswith(graft_suffix)
-    ]
-    copies = [repo.parents(each) for each in grafts]
+    repo = repo_of(plane)
 
     def originals(commits: Sequence[str]) -> list[str]:
-        return [original for copy, original in copies if any(repo.is_ancestor(copy, c) for c in commits)]
+        return [original for original, copy in grafts if any(repo.is_ancestor(copy, c) for c in commits)]
 
-    sides = ([commit for commit in side if commit not in grafts] for side in (ours, theirs))
-    few, many = sorted((list(dict.fromkeys([*side, *originals(side)])) for side in sides), key=len)
+    few, many = sorted((list(dict.fromkeys([*side, *originals(side)])) for side in (ours, theirs)), key=len)
     bases = repo.independent([base for commit in few for base in repo.merge_bases(commit, *many)])
     bases = [
         base
@@ -98,18 +89,20 @@ def common_base(plane: "Plane", ours: Sequence[str], theirs: Sequence[str]) -> s
     return _virtual_base(plane, bases, ours, grafts) if bases else None
 
 
-def _virtual_base(plane: "Plane", bases: Sequence[str], ours: Sequence[str], grafts: Sequence[str]) -> str:
+def _virtual_base(
+    plane: "Plane", bases: Sequence[str], ours: Sequence[str], grafts: Sequence[tuple[str, str]]
+) -> str:
     """Merge several merge bases into one, as git does, but by structure, which leaves fewer conflicts."""
     if not bases[1:]:
         return bases[0]
     repo = repo_of(plane)
     # Two insertions at one place stand in the order of merging, so the base takes the order that `ours` did.
-    merged, *others = repo.in_merge_order(bases, [commit for commit in ours if commit not in grafts])
+    merged, *others = repo.in_merge_order(bases, ours)
     key = repo.common_dir, merged, *others, *grafts
     if (known := _MERGED_BASES.get(key)) and repo.resolve(known):  # no ref keeps it from being pruned
         return known
     for other in others:
-        start = common_base(plane, [merged, *grafts], [other]) or trees.empty_tree(repo)
+        start = common_base(plane, [merged], [other], grafts) or trees.empty_tree(repo)
         tree = merge_commits(plane, merged, other, base=start).marked_tree
         merged = trees.commit_tree(repo, tree, [merged, other], "base", fixed=True)
     if len(_MERGED_BASES) >= _MAX_MERGED_BASES:

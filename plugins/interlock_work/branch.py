@@ -11,6 +11,7 @@ from interlock_git.trees import commit_tree, diff, entry_at
 from interlock_merge.trees import Overlay, TreeMerger
 from interlock_work.agents import Agent
 from interlock_work.history import is_in_files, merge_base
+from interlock_work.tables import Ancestor
 
 
 def backup_ref(name: str) -> str:
@@ -26,18 +27,25 @@ def back_up(repo: Repo, name: str, commit: str) -> None:
 
 
 def merge_onto(
-    plane: Plane, repo: Repo, ours: Sequence[str], theirs: Sequence[str], message: str, *, fallback: str
+    plane: Plane,
+    repo: Repo,
+    head: str,
+    other: str,
+    message: str,
+    *,
+    fallback: str,
+    ours: Sequence[Ancestor] = (),
+    theirs: Sequence[Ancestor] = (),
 ) -> str:
-    """A commit that has both `ours[0]` and `theirs[0]`. The other commits only count for the merge base.
+    """A commit that has both `head` and `other`. `ours` and `theirs` only count for the merge base.
 
     A file that does not merge is taken from the `fallback` tree: markers are never committed.
     """
-    head, other = ours[0], theirs[0]
     if repo.is_ancestor(other, head):
         return head
-    if repo.is_ancestor(head, other) and not ours[1:]:
+    if repo.is_ancestor(head, other) and not ours:
         return other
-    merger, base = TreeMerger(plane), merge_base(plane, ours, theirs)
+    merger, base = TreeMerger(plane), merge_base(plane, [head, *ours], [other, *theirs])
     merged = merger.merge(base, Overlay(head), Overlay(other), ("ours", "theirs"), checks=False)
     paths = {each.path for each in merged.conflicts} | {each.path for each in merged.lockfiles}
     # Git sets a file aside, under a name that neither side has, where the other side made a folder.
@@ -64,7 +72,7 @@ def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str)
     new = head
     for commit in (each for each in agent.carried if is_in_files(plane, agent, each, head, tree)):
         message = "Merge landed work" if commit == agent.landed else "Merge borrowed work"
-        new = merge_onto(plane, repo, [new], [commit], message, fallback=tree)
+        new = merge_onto(plane, repo, new, commit, message, fallback=tree)
     if new != head and staged_only(repo):
         back_up(repo, agent.name, head)
     return new if move_head(repo, head, new, is_own=new == agent.landed or new not in agent.carried) else None

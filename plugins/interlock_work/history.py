@@ -5,7 +5,7 @@ All of it is read from git, so it follows whatever people do with git. Nothing h
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import attrs
 
@@ -16,11 +16,11 @@ from interlock_git.history import changed_paths, commits_made_in
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import merge_heads
 from interlock_git.trees import Delta, commit_tree, entry_at
-from interlock_merge.commits import common_base, graft
+from interlock_merge.commits import common_base
 from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, LOANS, Agent, Landed, Loan, dependants
 from interlock_work.content import Log, file_has, first_with_change, has_change
-from interlock_work.tables import Bases
+from interlock_work.tables import Ancestor, Bases, Graft
 
 MOST_COMMITS = 200  # of an agent's latest, which are looked for on the target by content
 
@@ -31,15 +31,18 @@ class _CacheKey:
     repo: Repo
     ours: tuple[str, ...]
     theirs: tuple[str, ...]
+    grafts: tuple[Graft, ...]
 
 
-def merge_base(plane: Plane, ours: Iterable[str], theirs: Iterable[str]) -> str:
-    """The merge base of two sets of commits. Where git finds several, it is their merge."""
-    one, other = tuple(dict.fromkeys(ours)), tuple(dict.fromkeys(theirs))
+def merge_base(plane: Plane, ours: Iterable[Ancestor], theirs: Iterable[Ancestor]) -> str:
+    """The merge base of two histories. Where git finds several, it is their merge."""
+    sides = [dict.fromkeys(side) for side in (ours, theirs)]
+    one, other = (tuple(each for each in side if isinstance(each, str)) for side in sides)
+    grafts = sorted({each for side in sides for each in side if not isinstance(each, str)})
     for few, many in ((one, other), (other, one)):
         if len(few) == 1 and few[0] in many:
             return few[0]
-    key = _CacheKey(plane, repo_of(plane).main, one, other)
+    key = _CacheKey(plane, repo_of(plane).main, one, other, tuple(grafts))
     if not key.repo.has_object(_merge_base(key)):  # no ref keeps a merge of several
         _merge_base.cache_clear()
     return _merge_base(key)
@@ -47,7 +50,7 @@ def merge_base(plane: Plane, ours: Iterable[str], theirs: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _merge_base(key: _CacheKey) -> str:
-    if found := common_base(key.plane, key.ours, key.theirs):
+    if found := common_base(key.plane, key.ours, key.theirs, key.grafts):
         return found
     hint = "Run `git fetch --unshallow`." if key.repo.shallow else "Start the work from the target."
     raise WrongState("this work shares no history with its target", hint=hint)
@@ -172,16 +175,12 @@ class _BasesFinder:
     def _has_no_copy(self, commit: str) -> bool:
         return commit not in self._beyond_tip(*self._copied())
 
-    def _grafts(self) -> tuple[str, ...]:
+    def _grafts(self) -> tuple[Graft, ...]:
         """For the newest copied commits, and the newest whose copies the branch has. They cover the rest."""
         copies = {each.after: each.commit for each in (*self.known, *self.found) if each.copied}
         merged = [commit for commit, copy in copies.items() if self.repo.is_ancestor(copy, self._git_base)]
         wanted = dict.fromkeys([*self.repo.independent(merged), *self.repo.independent(list(copies))])
-        return tuple(self._graft(commit, copies[commit]) for commit in wanted)
-
-    @cached_property
-    def _graft(self) -> Callable[[str, str], str]:
-        return cache(partial(graft, self.repo))
+        return tuple((commit, copies[commit]) for commit in wanted)
 
     def _base_of(self, *commits: str) -> str:
         return merge_base(self.plane, [self.tip, *self._copied(), *self._grafts()], commits)

@@ -138,7 +138,8 @@ def refresh(
 
 def _is_current(worktree: Repo, last: LastCheck, now: object) -> bool:
     bases = last.bases
-    made = {bases.merge_base, bases.own_base, *bases.made_up} - {bases.head, bases.tip}  # git may prune these
+    # Git may prune these, as no branch need have them.
+    made = {bases.merge_base, bases.own_base, *bases.reverts, *dict(bases.grafts)} - {bases.head, bases.tip}
     same = (bases.head, bases.tip, bases.inputs) == now and last.intent_version != _CHECK_ALL
     return same and all(map(worktree.has_object, made))
 

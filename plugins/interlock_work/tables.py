@@ -23,6 +23,10 @@ def renamed(data: Any, **names: str | None) -> Any:
     return {name: value for key, value in data.items() if (name := names.get(key, key))}
 
 
+Graft = tuple[str, str]  # a commit and its copy on the target; see `commits.common_base`
+Ancestor = str | Graft  # what `history.merge_base` takes as part of a history
+
+
 @attrs.frozen
 class Bases:
     """The commits that an agent's files are compared and merged from. `history.find_bases` finds them."""
@@ -35,26 +39,31 @@ class Bases:
     inputs: tuple[str, ...] = ()  # `history.stored_inputs` at the time; if they change, these bases are stale
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the borrowed snapshot that has yet to land
     copied: tuple[str, ...] = ()  # commits whose content alone is on the target, as after a squash
-    # Commits on no branch, which `ours` and `theirs` both include to correct the merge base:
+    # On no branch; `ours` and `theirs` both include them to correct the merge base:
     reverts: tuple[str, ...] = ()  # each undoes a landing that the target took out, so it is unlanded again
-    grafts: tuple[str, ...] = ()  # each links a commit in `copied` to its copy; see `commits.common_base`
+    grafts: tuple[Graft, ...] = ()  # for the commits in `copied`
     reverted_by: str = ""  # the target's commit that last took a landing out
 
     @staticmethod
     def reshape(data: Any) -> Any:
+        if isinstance(data, dict) and any(isinstance(each, str) for each in data.get("grafts", ())):
+            data = data | {
+                "grafts": [],
+                "inputs": ["stale"],
+            }  # grafts were commits; `refresh` finds them anew
         return renamed(data, ground="merge_base", foundation="own_base", inherited="inputs")
 
     @property
-    def made_up(self) -> tuple[str, ...]:
+    def made_up(self) -> tuple[Ancestor, ...]:
         return (*self.reverts, *self.grafts)
 
     @property
-    def ours(self) -> tuple[str, ...]:
+    def ours(self) -> tuple[Ancestor, ...]:
         """The agent's history, for finding a merge base."""
         return (*self.parents, *self.made_up)
 
     @property
-    def theirs(self) -> tuple[str, ...]:
+    def theirs(self) -> tuple[Ancestor, ...]:
         """The target's history, for finding a merge base."""
         return (self.tip, *self.copied, *self.made_up)
 

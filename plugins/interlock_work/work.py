@@ -220,9 +220,8 @@ class Recorded:
         plane, repo, bases = work.plane, work.repo, work.bases
         parents = (*bases.parents, *self.lent)
         if other_hosts.can_get(plane, self.agent.target, parents):
-            copied, reverts, grafts = (
-                tuple(filter(repo.has_object, each)) for each in (bases.copied, bases.reverts, bases.grafts)
-            )
+            copied, reverts = (tuple(filter(repo.has_object, each)) for each in (bases.copied, bases.reverts))
+            grafts = tuple(graft for graft in bases.grafts if all(map(repo.has_object, graft)))
             holds = {name: commit for name, commit in bases.holds.items() if repo.has_object(commit)}
             bases = attrs.evolve(
                 bases, parents=parents, holds=holds, copied=copied, reverts=reverts, grafts=grafts

@@ -105,8 +105,8 @@ class Invariants:
                 self.disputed |= tokens_in(hand.root) & self.removed
         return self.snapshots[key]
 
-    def _merge(self, onto, snapshot, copied, made_up, name):
-        base = common_base(self.plane, [onto, *copied, *made_up], [snapshot, *made_up])
+    def _merge(self, onto, snapshot, copied, reverts, grafts, name):
+        base = common_base(self.plane, [onto, *copied, *reverts], [snapshot, *reverts], grafts)
         if base == snapshot:
             return onto
         merged = merge_commits(self.plane, onto, snapshot, names=("the rest", name), base=base)
@@ -134,7 +134,7 @@ class Invariants:
         onto = self.tip
         for name in (name for group in landing_order(self.admitted, needs) for name in group):
             snapshot, bases = self.snapshot(hands[name])
-            onto = self.merge(onto, snapshot, bases.copied, bases.made_up, name)
+            onto = self.merge(onto, snapshot, bases.copied, bases.reverts, bases.grafts, name)
 
     def _check_told(self, name):
         with self.plane.read() as tx:
@@ -151,6 +151,7 @@ class Invariants:
             self.snapshot(hands[name])
         report = self.plane.land(names)
         for each in report.results:
+            assert each.result != "needs_approval", f"{each.name} did honest work, but {each.reason}"
             surprised = each.result == "conflict" and set(names) <= set(self.admitted)
             assert not surprised, (
                 f"{each.name} first met a conflict at landing: {each.reason}\n{each.details}"

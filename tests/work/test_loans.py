@@ -2,9 +2,11 @@
 
 import re
 
+import attrs
 import pytest
 
 from interlock_agents.events import Moment
+from interlock_work.tables import LAST_CHECKS
 from tests.edits.crew import Hand, lands
 from tests.support import commit, git
 from tests.work import routes
@@ -95,3 +97,15 @@ def test_a_conflict_names_the_producer_that_took_its_lines_back(plane, repo, ann
     cid.shell({"cart.py": bob.text("cart.py").replace("RATE = 22", "RATE = 24")})
     lands(plane, "bob", "cid", "ann")
     assert "RATE = 24" in on_main(repo, "cart.py")
+
+
+def test_a_graft_that_was_stored_as_a_commit_is_found_anew(plane, repo, ann, bob):
+    ann.edit("cart.py", "RATE = 20", "RATE = 21")
+    routes.squash(repo, ann)
+    ann.edit("cart.py", "RATE = 21", "RATE = 22")
+    with plane.write() as tx:
+        last = LAST_CHECKS.get(tx, "ann")
+        LAST_CHECKS.put(tx, attrs.evolve(last, bases=attrs.evolve(last.bases, grafts=(last.bases.tip,))))
+    assert ann.news() == ""
+    with plane.read() as tx:
+        assert last.bases.grafts and LAST_CHECKS.get(tx, "ann") == last

@@ -51,15 +51,14 @@ class Backout:
 
     def strip(self, commit: str) -> tuple[str, list[Conflict]]:
         """The commit's tree without that work."""
-        work, tree, conflicts = self.work, commit, list[Conflict]()
+        work, bases, tree, conflicts = self.work, self.work.bases, commit, list[Conflict]()
         history = self._unlanded(commit)  # a loan and its successor make the same change, which goes once
         left = [each for each in self._within(commit) if self._successors.get(each.commit) not in history]
         while loan := next((loan for loan in left if loan.producer in self.producers), None):
             # Their snapshot may have one of ours, which has an earlier one of theirs: that goes next.
             inside = self._within(loan.commit)
             kept = [each.commit for each in inside if each.producer not in self.producers]
-            theirs = [work.bases.tip, *work.bases.copied, *work.bases.grafts, *kept]
-            rest = merge_base(work.plane, [loan.commit], theirs)
+            rest = merge_base(work.plane, [loan.commit], [bases.tip, *bases.copied, *bases.grafts, *kept])
             names = (work.name, f"without {loan.producer}")
             merged = merge_commits(work.plane, tree, rest, names=names, base=loan.commit)
             conflicts += merged.conflicts
@@ -99,9 +98,7 @@ class Backout:
         """The agent's branch without that work. `tree` is its files."""
         head, *others = self.rewrite(self.work.bases.head)
         for other in others:
-            head = merge_onto(
-                self.work.plane, self.repo, [head], [other], "Merge borrowed work", fallback=tree
-            )
+            head = merge_onto(self.work.plane, self.repo, head, other, "Merge borrowed work", fallback=tree)
         return head
 
     def relend(self, dependant: str, commit: str) -> str:

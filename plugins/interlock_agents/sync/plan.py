@@ -37,6 +37,7 @@ from interlock_work.messages import sync_command
 from interlock_work.obstacles import UNMERGED
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated
 from interlock_work.sync_journal import SyncPlan, carry_out
+from interlock_work.tables import Ancestor
 from interlock_work.targets import upstream_note
 from interlock_work.work import Work, snapshot_of
 
@@ -47,10 +48,10 @@ class Side:
 
     name: str
     commit: str
-    also: tuple[str, ...] = ()  # commits that count as its ancestors too, for the merge base
+    also: tuple[Ancestor, ...] = ()  # these count as its ancestors too, for the merge base
 
     @property
-    def history(self) -> tuple[str, ...]:
+    def history(self) -> tuple[Ancestor, ...]:
         return (self.commit, *self.also)
 
 
@@ -267,7 +268,16 @@ class _Sync:
             is_target = side.commit == work.bases.tip
             message = f"Merge {work.agent.target}" if is_target else f"Merge the work of {side.name}"
             # Where the agent's commits conflict, its own version of the file stays uncommitted.
-            head = merge_onto(work.plane, repo, [head, *also], side.history, message, fallback=side.commit)
+            head = merge_onto(
+                work.plane,
+                repo,
+                head,
+                side.commit,
+                message,
+                fallback=side.commit,
+                ours=also,
+                theirs=side.also,
+            )
             also = (*also, *side.also)
         # One ref keeps every commit of the plan from being pruned, should the sync be cut short.
         everything = list(dict.fromkeys([after, plan.before, head, *plan.replaced.values()]))
