@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from enum import Enum
 from pathlib import Path
 from typing import Protocol
 
@@ -20,6 +21,7 @@ from interlock.plane import Plane
 from interlock.repository import REPOSITORY_VARIABLES
 
 DEFAULT_BACKEND = "tree"  # also what a policy that is not strict falls back to
+BINDING_BACKEND = "binds"  # stands in for the default backend when a command has `binds`
 TIMED_OUT, UNAVAILABLE = 124, 125
 _TAIL = 4000
 _PASSED_ON = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR VIRTUAL_ENV PYTHONPATH CI PYTHONDONTWRITEBYTECODE"
@@ -57,6 +59,21 @@ class SandboxPolicy:
         return load(given, cls, source="sandbox")
 
 
+class Access(Enum):
+    READ = "read"
+    WRITE = "write"
+    DISCARD = "discard"  # writes are forgotten when the command ends or, where that cannot be done, fail
+
+
+@attrs.frozen
+class Bind:
+    """A file or folder that a command is shown at `target`, which must exist."""
+
+    source: Path
+    target: Path
+    access: Access
+
+
 @attrs.frozen
 class Command:
     argv: tuple[str, ...]
@@ -64,6 +81,7 @@ class Command:
     env: Mapping[str, str]
     policy: SandboxPolicy = attrs.Factory(SandboxPolicy)
     mounts: Mapping[str, Path] = attrs.Factory(dict)  # a fixed path inside -> a file or socket outside
+    binds: tuple[Bind, ...] = ()  # applied in order
 
     def writable(self) -> list[Path]:
         tree = [self.tree] if self.tree and self.policy.repository_writable else []
@@ -129,6 +147,7 @@ def run(
     secrets: Iterable[str | None] = (),
     env: Mapping[str, str] | None = None,
     mounts: Mapping[str, Path] | None = None,
+    binds: Sequence[Bind] = (),
     capture: bool = True,
 ) -> CommandResult:
     """Run a shell line or an argument list in `tree`, and end all that it started.
@@ -136,6 +155,7 @@ def run(
     A `trusted` command is the operator's own: unless it is isolated, it gets the user's environment.
     Any other gets the sanitised one. Neither gets our keys or the variables named in `secrets`.
     `env` is then added as it is. Without `capture` the command shares our standard streams.
+    Give `binds` only if `can_bind`.
     """
     from interlock.processes import supervise
 
@@ -144,10 +164,12 @@ def run(
     backend, sandbox = _choose(plane, policy)
     if isinstance(sandbox, str):
         return CommandResult(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
-    withheld = _secrets([*secrets, *_key_variables(plane.settings.sections)])
-    inherited = _environment(policy, withheld, whole=trusted and not sandbox.isolates)
+    if binds:
+        sandbox = plane.host.hook.interlock_sandbox(name=BINDING_BACKEND)
+    withheld = _withheld(plane, secrets)
+    variables = _environment(policy, withheld, whole=trusted and not sandbox.isolates) | dict(env or {})
     argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
-    wanted = Command(argv, tree and tree.resolve(), {**inherited, **(env or {})}, policy, mounts or {})
+    wanted = Command(argv, tree and tree.resolve(), variables, policy, mounts or {}, tuple(binds))
     started = time.monotonic()
     with sandbox.confine(wanted) as confined:
         code, out, err = supervise(confined.argv, confined.tree, confined.env, timeout, capture=capture)
@@ -161,9 +183,27 @@ def run(
     )
 
 
+def can_bind(plane: Plane, policy: SandboxPolicy) -> bool:
+    """Whether the policy comes to the default backend, and this system can show folders at other paths."""
+    backend, chosen = _choose(plane, policy)
+    if backend != DEFAULT_BACKEND or isinstance(chosen, str):
+        return False
+    binding: Sandbox | None = plane.host.hook.interlock_sandbox(name=BINDING_BACKEND)
+    return binding is not None and binding.problem() is None
+
+
+def environment(
+    plane: Plane, policy: SandboxPolicy, *, trusted: bool, secrets: Iterable[str | None] = ()
+) -> dict[str, str]:
+    """What `run` passes on of our own variables."""
+    _, chosen = _choose(plane, policy)
+    whole = trusted and not isinstance(chosen, str) and not chosen.isolates
+    return _environment(policy, _withheld(plane, secrets), whole=whole)
+
+
 def operator_environment(plane: Plane) -> dict[str, str]:
     """What a trusted command gets, for one that must keep the terminal and so cannot go through `run`."""
-    return _environment(SandboxPolicy(), _secrets(_key_variables(plane.settings.sections)), whole=True)
+    return _environment(SandboxPolicy(), _withheld(plane, ()), whole=True)
 
 
 def _names(host: Host) -> dict[str, bool]:
@@ -202,7 +242,8 @@ def _key_variables(table: Mapping[str, object]) -> Iterator[str]:
             yield value
 
 
-def _secrets(named: Iterable[str | None]) -> dict[str, str]:
+def _withheld(plane: Plane, secrets: Iterable[str | None]) -> dict[str, str]:
+    named = [*secrets, *_key_variables(plane.settings.sections)]
     names = {spelling for name in named if name for spelling in variable_names(name)}
     return {name: value for name, value in os.environ.items() if name in names or _OUR_SECRET.fullmatch(name)}
 

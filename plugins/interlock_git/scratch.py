@@ -5,21 +5,25 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from interlock_git.index import Index
 from interlock_git.locks import Locked, file_lock
-from interlock_git.process import split_nul
+from interlock_git.process import GitError, run, split_nul
 from interlock_git.refs import escape_name
-from interlock_git.repo import OBJECT_ID, Repo
+from interlock_git.repo import OBJECT_ID, Repo, discover
 from interlock_git.snapshots import worktree_tree
 from interlock_git.submodules import submodule_checkouts
 from interlock_git.trees import PRIVATE_INDEX, SUBMODULE, diff, entries
+from interlock_git.worktrees import share_filter_keys
 
+OWN_GIT = "own"  # in the git directory of a scratch checkout: the repository that its commands see
 MAX_IDLE_SECONDS = 7 * 24 * 3600
 _FULL_CHECKOUT = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false", "checkout.workers=0")
+# Patterns, or a function from a checkout and the paths that a switch changed (None if unknown) to patterns.
+Keep = Sequence[str] | Callable[[Repo, Sequence[str] | None], Sequence[str]]
 
 
 def _cache(repo: Repo) -> Path:
@@ -51,18 +55,29 @@ def _link_worktree(repo: Repo, root: Path, git_dir: Path, commit: str) -> Repo:
         (git_dir / "reftable").mkdir(exist_ok=True)
     (git_dir / "commondir").write_bytes(bytes(repo.common_dir) + b"\n")
     (git_dir / "HEAD").write_text(f"{commit}\n")
-    _remove(root / ".git")
-    (root / ".git").write_bytes(b"gitdir: " + bytes(git_dir) + b"\n")
-    return Repo(root, git_dir, repo.common_dir)
+    point_at(root, git_dir)
+    share_filter_keys(checkout := Repo(root, git_dir, repo.common_dir))
+    return checkout
 
 
-def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
+def point_at(root: Path, git_dir: Path) -> None:
+    """Write a checkout's `.git` file, whatever a command has left in its place."""
+    if (marker := root / ".git").is_symlink():
+        marker.unlink()
+    _remove(marker)
+    if root.is_dir():
+        marker.write_bytes(b"gitdir: " + bytes(git_dir) + b"\n")
+
+
+def switch(checkout: Repo, commit: str, *, keep: Keep = ()) -> None:
     """Reset a scratch checkout to `commit`. Untracked files are deleted, except `keep` patterns."""
     _require_scratch(checkout)
     commit = commit if OBJECT_ID.fullmatch(commit) else checkout.commit(commit)
     # Filters apply only as a file is written, so after a change of attributes every file is written again.
     index = Index(checkout)
-    if index.version() and (any(index.hidden()) or _attributes_differ(checkout, commit)):
+    changing = _paths_that_change(checkout, commit) if index.version() else None
+    new_attributes = changing is None or ".gitattributes" in map(os.path.basename, changing)
+    if index.version() and (new_attributes or any(index.hidden())):
         (checkout.git_dir / "index").unlink()
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_FULL_CHECKOUT)
     index.mark_none_hidden()
@@ -70,9 +85,11 @@ def switch(checkout: Repo, commit: str, *, keep: Sequence[str] = ()) -> None:
         checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_FULL_CHECKOUT)
     else:
         (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
-    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_FULL_CHECKOUT)
+    patterns = keep(checkout, changing) if callable(keep) else keep
+    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in patterns), config=_FULL_CHECKOUT)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
+    _remove(checkout.git_dir / OWN_GIT)
 
 
 def _backdate_files(checkout: Repo) -> None:
@@ -96,10 +113,31 @@ def _require_scratch(checkout: Repo) -> Repo:
     return checkout
 
 
-def _attributes_differ(checkout: Repo, commit: str) -> bool:
-    names = (":(glob)**/.gitattributes",)
-    query = ("diff-index", "--cached", "--quiet", commit, "--", *names)
-    return checkout.run(*query, env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1, 128)).returncode != 0
+def _paths_that_change(checkout: Repo, commit: str) -> list[str] | None:
+    done = checkout.run("diff-index", "--cached", "--name-only", "-z", commit, "--", ok=(0, 128))
+    return None if done.returncode else split_nul(done.stdout)
+
+
+def untracked_paths(root: Path) -> list[str]:
+    """Of any checkout, ignored or not. A folder with no tracked file is one path."""
+    listed = run(root, "ls-files", "-z", "--others", "--directory", ok=(0, 128)).stdout
+    return [path.removesuffix("/") for path in split_nul(listed)]
+
+
+def paths_that_differ(repo: Repo, tree: str) -> list[str]:
+    """Where the tracked files of any checkout, as they are on disk, are not those of `tree`."""
+    query = ("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", tree, "--")
+    with Index(repo).private() as index:  # `git diff` writes the index that it refreshes
+        return split_nul(index.run(*query))
+
+
+def filled_submodules(checkout: Repo) -> Iterator[Repo]:
+    """The scratch checkouts of a scratch checkout's submodules, at any depth."""
+    for record in checkout.git_dir.glob("submodules/*/root"):
+        with suppress(GitError):
+            found = discover(Path(os.fsdecode(record.read_bytes())))
+            if found and found.git_dir == record.parent:
+                yield from (found, *filled_submodules(found))
 
 
 def _fill_submodules(checkout: Repo, commit: str) -> None:
@@ -113,6 +151,7 @@ def _fill_submodules(checkout: Repo, commit: str) -> None:
         ):
             git_dir = checkout.git_dir / "submodules" / escape_name(path)
             switch(_link_worktree(source, root, git_dir, entry.oid), entry.oid)
+            (git_dir / "root").write_bytes(bytes(root))
         else:
             _remove(root)
             root.mkdir(exist_ok=True)
@@ -170,7 +209,7 @@ def _lock_slot(repo: Repo, pool: str) -> tuple[Path, ExitStack]:
 
 
 @contextmanager
-def scratch(repo: Repo, commit: str, *, keep: Sequence[str] = (), pool: str = "") -> Iterator[Repo]:
+def scratch(repo: Repo, commit: str, *, keep: Keep = (), pool: str = "") -> Iterator[Repo]:
     """A checkout of `commit` that is the caller's alone until the block ends. `switch` changes its commit.
 
     It is reused only within its `pool`, so what one kind of command leaves behind cannot reach another.

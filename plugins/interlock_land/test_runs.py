@@ -1,12 +1,11 @@
 """The test checkout, where commands run on exactly one commit's tree."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -14,27 +13,28 @@ import attrs
 from interlock import Plane, sandbox
 from interlock.sandbox import CommandResult, SandboxPolicy
 from interlock.wording import listing
+from interlock_git.daemons import ending_daemons
+from interlock_git.own_git import own_git
 from interlock_git.repo import Repo
 from interlock_git.scratch import changes_since, has_scratch, remove_untracked, scratch, switch
-from interlock_git.worktrees import copy_included, list_worktrees
+from interlock_git.worktrees import copy_included
+from interlock_isolation import pythons
+from interlock_isolation.places import Checkouts
+from interlock_isolation.redirect import forget_redirections, redirect_links, redirected_variables
+from interlock_isolation.routes import Route
+from interlock_isolation.running import Runner
+from interlock_land import kept
+from interlock_land.proof import Prover
+from interlock_land.runner_output import found_no_tests, missing_dependency, plain_output
 from interlock_land.settings import land_settings
+from interlock_work import environment, venvs
 
-_STARTUP = str(Path(__file__).with_name("startup"))
 _NO_RESULT = {
     sandbox.TIMED_OUT: "timed out",
     sandbox.UNAVAILABLE: "could not get its sandbox",
     126: "could not be started",
     127: "could not be started",
 }
-_PYTEST_FOUND_NONE = 5
-_KEPT_OUTPUT = 4000  # longer output has lost its start, where tests may have run
-# How pytest, unittest, go, cargo, jest and vitest say that they ran no tests, and that they ran some.
-_RAN_NONE = re.compile(
-    r"no tests ran|^Ran 0 tests|\[no test files\]|\[no tests to run\]"
-    r"|^running 0 tests|^No test( file)?s found",
-    re.MULTILINE,
-)
-_RAN_SOME = re.compile(r"\b[1-9]\d* pass|^Ran [1-9]|^ok\s(?!.*\[no tests to run\])|^PASS\s+\S", re.MULTILINE)
 
 
 class Status(StrEnum):
@@ -55,7 +55,8 @@ class Suite:
     timeout: int = 600
     trusted: bool = False  # the operator's own commands, which get the user's environment
     forbid_changes: bool = True  # changing a file that git does not ignore is a failure
-    must_find_tests: bool = True
+    must_find_tests: bool = True  # and they must be shown to load the tree's own code
+    originals: tuple[Path, ...] = ()  # files of another checkout that the commands are meant to run
 
     def writable(self) -> "Suite":
         return attrs.evolve(self, policy=attrs.evolve(self.policy, repository_writable=True))
@@ -69,6 +70,27 @@ class TestResult:
     runs: tuple[CommandResult, ...] = ()
     mutation_paths: tuple[str, ...] = ()
     reason: str = ""  # such as "`pytest` timed out"
+    mend: str = ""  # set if the commands may have loaded other code, which is no fault of the tree
+
+    @property
+    def missing(self) -> str:
+        """The program or package that the last command could not find."""
+        return missing_dependency(self.runs[-1]) if self.runs else ""
+
+    def broken_environment(self, on_target: Callable[[], "TestResult"]) -> "TestResult | None":
+        """This result as `not_verified`, if neither the tree nor the target is to blame for it.
+
+        If only the tree lacks a package, it is the work that uses one without declaring it.
+        """
+        if self.mend:
+            return self
+        if self.status in (Status.NOT_VERIFIED, Status.SETUP_FAILED):
+            return self if on_target().reason == self.reason else None
+        if self.status is not Status.FAILED or not self.missing or on_target().missing != self.missing:
+            return None
+        reason = f"not verified: `{self.runs[-1].command}` cannot find {self.missing} in the test checkout"
+        mend = "Install it with `setup` in .interlock.toml. `interlock init` proposes a command."
+        return attrs.evolve(self, status=Status.NOT_VERIFIED, reason=reason, mend=mend)
 
     @property
     def ok(self) -> bool:
@@ -76,18 +98,11 @@ class TestResult:
 
     @property
     def output(self) -> str:
-        return self.runs[-1].output if self.runs else ""
-
-
-def _found_no_tests(run: CommandResult) -> bool:
-    if run.returncode == _PYTEST_FOUND_NONE:
-        return "fail" not in run.output.lower()  # some runners exit with the number of failures
-    whole = max(len(run.stdout_tail), len(run.stderr_tail)) < _KEPT_OUTPUT
-    return run.passed and whole and bool(_RAN_NONE.search(run.output)) and not _RAN_SOME.search(run.output)
+        return plain_output(self.runs[-1]) if self.runs else ""
 
 
 def _status_of(run: CommandResult, suite: Suite) -> tuple[Status, str]:
-    empty = suite.must_find_tests and _found_no_tests(run)
+    empty = suite.must_find_tests and found_no_tests(run)
     if why := _NO_RESULT.get(run.returncode, "found no tests" if empty else None):
         return Status.NOT_VERIFIED, f"not verified: `{run.command}` {why}"
     if run.passed:
@@ -106,6 +121,7 @@ class TestCheckout:
     _threads: ExitStack  # unwinds first, so that the checkout is never released while a thread writes it
     _first_checkout: Future[Repo] | None = None
     _scratch: Repo | None = None
+    _runner: Runner | None = None
     _results: dict[tuple[str, Suite], TestResult] = attrs.Factory(dict)
 
     def prepare(self, commit: str) -> None:
@@ -116,7 +132,7 @@ class TestCheckout:
             )
 
     def _switch(self, commit: str) -> Repo:
-        keep = land_settings(self.plane).keep
+        keep = partial(kept.still_valid, keep=land_settings(self.plane).keep, setup=self.plane.settings.setup)
         if self._scratch is None:
             self._scratch = self._cleanup.enter_context(scratch(self.repo, commit, keep=keep))
         else:
@@ -127,7 +143,9 @@ class TestCheckout:
         if self._first_checkout:
             self._first_checkout.result()
         checkout = self._switch(commit)
-        copy_included(checkout, refresh=True)
+        forget_redirections(checkouts := self._runner_in(checkout).checkouts)
+        if copy_included(checkout, refresh=True):
+            redirect_links(checkouts)
         return checkout
 
     def changes(self, checkout: Repo, tree: str) -> tuple[str, list[str]]:
@@ -137,26 +155,32 @@ class TestCheckout:
             remove_untracked(checkout)
         return after, changed
 
-    @cached_property
-    def _worktrees(self) -> list[str]:
-        return [str(worktree.path) for worktree in list_worktrees(self.repo)]
+    def _runner_in(self, checkout: Repo) -> Runner:
+        self._runner = self._runner or Runner(self.plane, Checkouts(checkout), self.secrets)
+        return self._runner
 
-    def run(self, command: str, checkout: Repo, suite: Suite) -> CommandResult:
-        env = {
-            "INTERLOCK_CHECKOUTS": "\n".join([str(checkout.root), *self._worktrees]),
-            "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
-        }
-        policy = attrs.evolve(suite.policy, readable_paths=(*suite.policy.readable_paths, _STARTUP))
-        return sandbox.run(
-            self.plane,
-            command,
-            checkout.root,
-            policy=policy,
-            timeout=suite.timeout,
-            trusted=suite.trusted,
-            secrets=self.secrets,
-            env=env,
-        )
+    def run(
+        self, command: str, checkout: Repo, suite: Suite, env: Mapping[str, str] | None = None
+    ) -> CommandResult:
+        """Run a command in what `check_out` gave. `env` is added to the checkout's own variables."""
+        runner, policy = self._runner_in(checkout), suite.policy
+        if (layer := venvs.folder_of(checkout)).exists():  # an isolating sandbox must show what it builds on
+            below = filter(os.path.isdir, [os.environ.get("VIRTUAL_ENV", "")])
+            written = [str(layer)] if policy.repository_writable else []
+            policy = attrs.evolve(
+                policy,
+                readable_paths=(*policy.readable_paths, *below),
+                writable_paths=(*policy.writable_paths, *written),
+            )
+        with own_git(checkout):
+            return runner.run(
+                command,
+                policy=policy,
+                timeout=suite.timeout,
+                trusted=suite.trusted,
+                env=_variables(checkout) | dict(env or {}),
+                as_is=suite.originals,
+            )
 
     def test(self, commit: str, suite: Suite, label: str) -> TestResult:
         """Test a commit, or reuse the result for its tree. With no commands, nothing is checked out."""
@@ -166,36 +190,97 @@ class TestCheckout:
         if (tree, suite) not in self._results:
             self.plane.progress(f"Testing {label}: {' && '.join(suite.commands)}")
             checkout = self.check_out(commit)
-            self._results[tree, suite] = self._set_up(checkout, tree, suite) or self._test(
-                checkout, tree, suite
-            )
+            try:
+                result = self._set_up(checkout, tree, suite) or self._test(checkout, tree, suite)
+            finally:
+                self._tear_down(checkout, suite)
+            self._results[tree, suite] = result
         return self._results[tree, suite]
 
     def _set_up(self, checkout: Repo, tree: str, suite: Suite) -> TestResult | None:
         if not (command := self.plane.settings.setup):
             return None
         # Set-up runs the candidate's own build scripts, so it is confined as the tests are.
-        run = self.run(command, checkout, suite.writable())
+        with environment.setting_up(checkout, _name(checkout)) as env:
+            run = self.run(command, checkout, suite.writable(), env)
+        redirect_links(self._runner_in(checkout).checkouts)
         if run.passed and not suite.forbid_changes:
             return None
         after, changed = self.changes(checkout, tree)
         if run.passed and not changed:
             return None
+        kept.discard(checkout)
         how = f"changed {listing(changed)}" if run.passed else f"failed with status {run.returncode}"
         reason = f"not verified: the set-up command `{command}` {how}"
         return TestResult(Status.SETUP_FAILED, tree, after, (run,), tuple(changed), reason)
 
+    def _tear_down(self, checkout: Repo, suite: Suite) -> None:
+        """Its failure says nothing about the code, so it is only reported."""
+        if (command := self.plane.settings.teardown) and not (
+            run := self.run(command, checkout, suite.writable())
+        ).passed:
+            self.plane.progress(f"The teardown command `{command}` failed with status {run.returncode}")
+
+    def _run_all(self, checkout: Repo, suite: Suite) -> list[CommandResult]:
+        """Up to the first that does not pass."""
+        runs = []
+        with ending_daemons(checkout) as mark:
+            for command in suite.commands:
+                runs.append(self.run(command, checkout, suite, mark))
+                if _status_of(runs[-1], suite)[0] is not Status.PASSED:
+                    break
+        return runs
+
     def _test(self, checkout: Repo, tree: str, suite: Suite) -> TestResult:
-        runs, status, reason = [], Status.PASSED, ""
-        for command in suite.commands:
-            runs.append(self.run(command, checkout, suite))
-            status, reason = _status_of(runs[-1], suite)
-            if status is not Status.PASSED:
-                break
+        runner = self._runner_in(checkout)
+        env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
+        sites = pythons.sites_in_reach(env)
+        is_covered = runner.uses_mounts(suite.policy)
+        unredirected = _redirect_python(runner.checkouts, [] if is_covered else sites)
+        runs = self._run_all(checkout, suite)
+        if is_covered and runner.hindered:
+            unredirected = sites
+        status, reason = _status_of(runs[-1], suite)
         after, changed = self.changes(checkout, tree)
         if status is Status.PASSED and changed and suite.forbid_changes:
             status, reason = Status.CHANGED_TREE, f"the tests changed the tree: {listing(changed)}"
-        return TestResult(status, tree, after, tuple(runs), tuple(changed), reason)
+        result = TestResult(status, tree, after, tuple(runs), tuple(changed), reason)
+        if status is not Status.PASSED or not suite.must_find_tests:
+            return result
+
+        def passes(route: Route) -> bool:
+            self.plane.progress(f"Checking that the tests load this tree's code, as {route.how}")
+            return self._run_all(checkout, suite)[-1].passed
+
+        env |= _variables(checkout)
+        env |= redirected_variables(runner.checkouts, env)
+        prover = Prover(runner.checkouts, tree, suite.commands, env, passes)
+        sites += pythons.own_sites(runner.checkouts)
+        if route := prover.unproved(sites, None if runner.uses_mounts(suite.policy) else unredirected):
+            code = route.source if route.source.parts else "this tree's code"
+            why = f"not verified: `{runs[-1].command}` passes even with {code} broken, and {route.how}"
+            return attrs.evolve(result, status=Status.NOT_VERIFIED, reason=why, mend=route.mend)
+        return result
+
+
+def _name(checkout: Repo) -> str:
+    """Its INTERLOCK_AGENT. Projects name databases after it, so each test checkout has its own."""
+    return f"test_{checkout.git_dir.parent.name.rpartition('-')[2]}"
+
+
+def _variables(checkout: Repo) -> dict[str, str]:
+    return environment.variables(checkout, _name(checkout))
+
+
+def _redirect_python(checkouts: Checkouts, sites: Sequence[Path]) -> Sequence[Path]:
+    """Put an environment that redirects editable installs on top of `sites`. Returns them if that fails."""
+    if any(pythons.editable_sources(checkouts, site) for site in sites):
+        venvs.create(checkouts.own)
+    layer = pythons.site_folders(venvs.folder_of(checkouts.own))
+    for site in pythons.own_sites(checkouts):
+        if site in layer or pythons.editable_sources(checkouts, site):
+            pythons.add_redirection(checkouts, site)
+    return [] if layer else sites
 
 
 @contextmanager

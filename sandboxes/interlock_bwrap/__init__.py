@@ -12,6 +12,10 @@ INTERLOCK_API = 1
 
 @hookimpl
 def interlock_sandbox(name: str) -> "Sandbox | None":
+    if name == "binds":
+        from interlock_bwrap.binding import Binding
+
+        return Binding()
     if name not in ("bwrap", "bwrap-minimal"):
         return None
     from interlock_bwrap.bubblewrap import Bubblewrap

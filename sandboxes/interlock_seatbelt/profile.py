@@ -11,7 +11,9 @@ from interlock.errors import InvalidInput
 from interlock.sandbox import Command, key_folder
 
 _PROGRAM = "/usr/bin/sandbox-exec"
-# The last rule that matches decides.
+# The last rule that matches decides, but a rule for one operation beats any for a wildcard. So each rule
+# that is to override the one for the home folder names `file-read-data` too.
+_READ = "file-read* file-read-data"
 _BASE = """(version 1)
 (deny default)
 (allow process-exec process-fork)
@@ -49,9 +51,9 @@ class Seatbelt:
 
 def _profile(command: Command, scratch: Path) -> tuple[str, dict[str, Path]]:
     """Paths travel as parameters, so no file name is ever read as part of the profile."""
-    grants = [("allow file-read*", path) for path in command.readable()]
-    grants += [("allow file-read* file-write*", path) for path in (scratch, *command.writable())]
-    grants.append(("deny file-read* file-write*", key_folder()))
+    grants = [(f"allow {_READ}", path) for path in command.readable()]
+    grants += [(f"allow {_READ} file-write*", path) for path in (scratch, *command.writable())]
+    grants.append((f"deny {_READ} file-write*", key_folder()))
     if command.tree:
         # Git later runs here outside the sandbox, and would obey a rewritten config or hook.
         grants.append(("deny file-write*", command.tree / ".git"))

@@ -8,6 +8,7 @@ from interlock.lifecycle.notices import inbox
 from interlock_git import snapshots
 from interlock_land.batch import Batch
 from tests.hooks.support import after_shell
+from tests.meanwhile import meanwhile
 from tests.support import cli, commit, git, intent, write
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
@@ -160,7 +161,8 @@ def test_a_write_that_breaks_anothers_admitted_work_blocks_only_its_owner(plane,
 
 def test_edits_made_during_the_tests_stay_out_and_keep_their_scope(plane, repo, start, land):
     path = start("a", {"a": "1"}, scope=["a"])
-    assert land("a", test=f"printf 2 > {path}/a")["a"].landed
+    with meanwhile(f"printf 2 > {path}/a") as wait:
+        assert land("a", test=wait)["a"].landed
     assert ((repo / "a").read_text(), plane.intent("a").state) == ("1", "admitted")
 
 

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.meanwhile import meanwhile
 from tests.support import BIN, commit, git, write
 
 
@@ -31,7 +32,8 @@ def test_work_in_the_targets_checkout_survives_or_stops_only_what_it_is_in_the_w
 
 def test_an_edit_made_during_the_tests_survives(repo, start, land):
     start("a", {"README.md": "theirs"})
-    assert land("a", test=f"printf mine > {repo}/README.md")["a"].result == "refused"
+    with meanwhile(f"printf mine > {repo}/README.md") as wait:
+        assert land("a", test=wait)["a"].result == "refused"
     assert ((repo / "README.md").read_text(), git(repo, "show", "main:README.md")) == ("mine", "# Sample")
 
 
@@ -53,7 +55,8 @@ def test_a_target_that_is_being_rebased_stays_put(repo, start, land):
 def test_a_commit_made_during_the_tests_is_kept_and_tested(repo, start, land, tmp_path):
     start("a", {"a": "1"})
     meddle = f"cd {repo} && touch outside && git add outside && git commit -qm Outside"
-    assert land("a", test=f"ls > {tmp_path}/tested; test -e outside || ({meddle})")["a"].landed
+    with meanwhile(meddle) as wait:
+        assert land("a", test=f"ls > {tmp_path}/tested; {wait}")["a"].landed
     assert (
         (tmp_path / "tested").read_text().split()
         == git(repo, "ls-files").split()
@@ -65,7 +68,8 @@ def test_a_commit_made_during_the_tests_is_kept_and_tested(repo, start, land, tm
 def test_a_claim_taken_over_during_the_tests_stops_the_landing(repo, start, land, tmp_path):
     start("a", {"a": "1"}, scope=["a"])
     take_over = f"cd {repo} && {BIN}/interlock release-intent a && {BIN}/interlock start b --scope a"
-    assert land("a", test=take_over)["a"].result == "refused"
+    with meanwhile(take_over) as wait:
+        assert land("a", test=wait)["a"].result == "refused"
 
 
 @pytest.mark.parametrize("obstacle", ["veto", "busy index"])

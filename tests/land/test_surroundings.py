@@ -4,6 +4,7 @@ import pytest
 
 from interlock import load
 from interlock_land.integrate import RunSpec
+from tests.meanwhile import meanwhile
 from tests.support import commit, git, intent, write
 
 ODD = ("café.py", ".github/ci.yml")
@@ -26,8 +27,9 @@ def test_uncommitted_work_survives_a_landing_that_backs_out_or_starts_over(repo,
         write(repo, {".git/hooks/reference-transaction": "#!/bin/sh\n! grep -q refs/heads/main\n"})
         (repo / ".git/hooks/reference-transaction").chmod(0o755)
     moved = git(repo, "commit-tree", "-p", "main", "-m", "Meanwhile", "main^{tree}")
-    tests = {"tests fail": "grep Sample README.md", "target moves": f"git -C {repo} update-ref HEAD {moved}"}
-    assert land("a", test=tests.get(course, "true"))["a"].landed == (course == "target moves")
+    with meanwhile(f"git -C {repo} update-ref HEAD {moved}" if course == "target moves" else "true") as wait:
+        test = f"{wait}; grep Sample README.md" if course == "tests fail" else wait
+        assert land("a", test=test)["a"].landed == (course == "target moves")
     assert (held(repo), git(repo, "status", "--porcelain")) == (before, status)
 
 

@@ -128,13 +128,14 @@ def test_the_seatbelt_profile_denies_by_default_and_keeps_paths_as_data(tmp_path
         paths = dict(word[2:].split("=", 1) for word in defined)
         rules = profile.splitlines()
         writable = [
-            paths[rule.split('"')[1]] for rule in rules if rule.startswith("(allow file-read* file-w")
+            paths[rule.split('"')[1]] for rule in rules if rule.startswith("(allow") and "file-write*" in rule
         ]
         assert writable == [str(Path(confined.env["TMPDIR"]).resolve())]
     assert (program, rules[1]) == ("make", "(deny default)")
     assert str(tree) in paths.values()
     hidden = [paths[rule.split('"')[1]] for rule in rules if rule.startswith("(deny file-read* ")]
     assert hidden == [str(key_folder().resolve())]
+    assert all("file-read-data" in rule for rule in rules if "file-read*" in rule and "PATH" in rule)
     assert "allow default" not in profile
     assert ("network*" in profile) == network
     assert profile.count("(") == profile.count(")")

@@ -9,6 +9,7 @@ import pytest
 from interlock_agents.events import Moment
 from tests.edits.crew import Hand, lands
 from tests.hooks.support import contents
+from tests.meanwhile import meanwhile
 from tests.support import git
 from tests.work.routes import on_main, own_paths, status_of
 
@@ -82,7 +83,8 @@ def test_what_an_agent_does_during_the_tests_is_kept_and_lands_next_time(plane, 
     edits = "echo 'LATE = 1' > late.py && sed -i.old 's/RATE = 21/RATE = 22/' cart.py && rm cart.py.old"
     home = shlex.quote(os.environ["HOME"])
     command = f"cd {shlex.quote(str(ann.root))} && export HOME={home} && {edits} && {then}"
-    assert plane.land(["ann"], test=command).landed == ["ann"]
+    with meanwhile(command) as wait:
+        assert plane.land(["ann"], test=wait).landed == ["ann"]
     assert has_the_work(repo) and not on_main(repo, "late.py")
     assert "RATE = 22" in ann.text("cart.py") and own_paths(plane, "ann") == ["cart.py", "late.py"]
     assert uncommitted(ann) == ([] if "commit" in then else ["cart.py", "late.py"])

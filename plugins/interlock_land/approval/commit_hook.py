@@ -21,7 +21,11 @@ def commit_hook_question(job: Job, checkout: TestCheckout, worker: FrozenWorker)
         return None
     command = f"git reset --quiet --soft {snapshot.head} && {shlex.quote(str(hook))}"
     suite = attrs.evolve(
-        job.tests.writable(), commands=(command,), forbid_changes=False, must_find_tests=False
+        job.tests.writable(),
+        commands=(command,),
+        forbid_changes=False,
+        must_find_tests=False,
+        originals=(hook, hook.resolve()),
     )
     result = checkout.test(snapshot.commit, suite, f"{worker.name} with the pre-commit hook")
     if result.ok or result.status is Status.SETUP_FAILED:  # the tests will report a broken `setup`

@@ -1,0 +1,1 @@
+"""Running a command so that it sees one checkout of a repository, and none of the others."""

@@ -1,0 +1,106 @@
+"""Runs a command in a checkout, with the ways into the other checkouts redirected or covered."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import attrs
+
+from interlock import Plane, sandbox
+from interlock.sandbox import CommandResult, SandboxPolicy
+from interlock_git.repo import Repo
+from interlock_isolation import pythons, view
+from interlock_isolation.places import Checkouts
+from interlock_isolation.redirect import redirected_variables
+
+# How sudo, snaps, rootless containers, bubblewrap itself and a write to a covered folder fail under mounts.
+_HINDERED = re.compile(
+    r"no new privileges|effective uid is not 0|must be (setuid|owned by uid 0)|snap-confine|newuidmap"
+    r"|^bwrap: |Bad owner or permissions|[Rr]ead-only file system",
+    re.MULTILINE,
+)
+
+
+@attrs.define
+class Runner:
+    plane: Plane
+    checkouts: Checkouts
+    secrets: Sequence[str | None] = ()
+    hindered: bool = False  # a command could not work under the mounts, so they are not used again
+
+    def uses_mounts(self, policy: SandboxPolicy) -> bool:
+        return not self.hindered and sandbox.can_bind(self.plane, policy)
+
+    def environment(self, policy: SandboxPolicy, *, trusted: bool, env: Mapping[str, str]) -> dict[str, str]:
+        """What a command would get, before any redirection."""
+        return sandbox.environment(self.plane, policy, trusted=trusted, secrets=self.secrets) | dict(env)
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        policy: SandboxPolicy,
+        timeout: float | None,
+        trusted: bool = False,
+        env: Mapping[str, str] | None = None,
+        as_is: Iterable[Path] = (),
+    ) -> CommandResult:
+        """As `sandbox.run`. `as_is` names files of another checkout that are meant, such as a git hook."""
+        checkouts, own = self.checkouts, self.checkouts.own
+        given = self.environment(policy, trusted=trusted, env=env or {})
+        added = {**(env or {}), **redirected_variables(checkouts, given)}
+        searched = [str(pythons.STARTUP), (given | added).get("PYTHONPATH")]
+        added["PYTHONPATH"] = os.pathsep.join(filter(None, searched))
+        text = "\n".join([*([command] if isinstance(command, str) else command), *(given | added).values()])
+        named = checkouts.paths_in(text)
+        added["INTERLOCK_CHECKOUTS"] = "\n".join(map(str, [own.root, *checkouts.listed]))
+        sites = pythons.sites_in_reach(given)
+        sites += (
+            site
+            for path in named
+            if path.parent.name == "bin"
+            for site in pythons.site_folders(path.parents[1])
+        )
+        readable = (*policy.readable_paths, str(pythons.STARTUP), str(own.git_dir))
+
+        def start(binds: Sequence[sandbox.Bind] = ()) -> CommandResult:
+            return sandbox.run(
+                self.plane,
+                command,
+                own.root,
+                policy=attrs.evolve(policy, readable_paths=readable),
+                timeout=timeout,
+                trusted=trusted,
+                secrets=self.secrets,
+                env=added,
+                binds=binds,
+            )
+
+        is_scratch = own.root not in checkouts.listed
+        with pythons.editable_installs_kept(checkouts, set(sites)) if is_scratch else nullcontext():
+            if not self.uses_mounts(policy):
+                return start()
+            with tempfile.TemporaryDirectory(prefix="interlock-view-", dir=own.git_dir) as folder:
+                result = start(view.binds(checkouts, Path(folder), named, list(as_is)))
+            if result.passed or not _HINDERED.search(result.output):
+                return result
+            self.hindered = True
+            self.plane.progress("That cannot run in a mount namespace, so it runs again without one")
+            return start()
+
+
+def run_in(
+    plane: Plane,
+    command: str | Sequence[str],
+    checkout: Repo,
+    *,
+    policy: SandboxPolicy,
+    timeout: float | None,
+    secrets: Sequence[str | None] = (),
+    env: Mapping[str, str] | None = None,
+) -> CommandResult:
+    """Run one untrusted command in any checkout, an agent's worktree included."""
+    return Runner(plane, Checkouts(checkout), secrets).run(command, policy=policy, timeout=timeout, env=env)
