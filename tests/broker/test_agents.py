@@ -42,15 +42,15 @@ def test_an_agent_comes_back_after_a_lapse_and_after_landing(site, later):
     later(100_000)
     site.ok("rename_file", path="a.py", target_path="b.py")
     site.refused("rename_file", "no rename", path="b.py", target_path="b.txt")
-    site.plane.land(["w"])
+    site.plane.land(["w"], no_test=True)
     assert git(main, "ls-files", "*.py") == "a.py"  # its session is not sealed yet
     site.stop()
-    site.plane.land(["w"])
+    site.plane.land(["w"], no_test=True)
     assert git(main, "ls-files", "*.py") == "b.py"
     site.start()
     site.ok("delete_file", path="b.py")
     site.stop()
-    site.plane.land(["w"])
+    site.plane.land(["w"], no_test=True)
     assert git(main, "ls-files", "*.py") == ""
 
 
@@ -76,12 +76,12 @@ def test_a_conflict_is_resolved_by_a_brokered_sync(site):
     assert "unlanded text" in site.ok("read_file", path="a.py")["content"]
     site.ok("replace_lines", **change)
     site.stop()
-    assert site.plane.land(["w"]).not_landed  # the other's work has not passed the policy
+    assert site.plane.land(["w"], no_test=True).not_landed  # the other's work has not passed the policy
     site.start("next")
     site.ok("replace_lines", **change | {"content": "x = 'unlanded text'\n"})
     site.ok("sync", without=["other"])
     site.stop()
-    assert site.plane.land(["w"]).landed and git(main, "show", "HEAD:a.py").startswith("x = 1")
+    assert site.plane.land(["w"], no_test=True).landed and git(main, "show", "HEAD:a.py").startswith("x = 1")
     assert other.cwd.joinpath("a.py").read_text().startswith("x = 'unlanded")
 
 
@@ -102,7 +102,7 @@ def test_a_sync_takes_in_the_target_and_the_work_lands(site):
     site.refused("health", "new/b.py")
     write(site.root, {"new/b.py": ""})
     site.stop()
-    assert site.plane.land(["w"]).landed and git(main, "show", "HEAD:a.py").startswith("x = 7")
+    assert site.plane.land(["w"], no_test=True).landed and git(main, "show", "HEAD:a.py").startswith("x = 7")
 
 
 def test_a_sync_behind_the_brokers_back_is_refused(site):
@@ -167,8 +167,8 @@ def test_brokered_work_lands_after_a_sync_and_a_lapse_and_goes_on(site, later, s
         site.ok("sync")
         site.stop()
         later(100_000)
-        assert (report := site.plane.land(["w"])).landed, report
-        assert not site.plane.land(["w"]).landed
+        assert (report := site.plane.land(["w"], no_test=True)).landed, report
+        assert not site.plane.land(["w"], no_test=True).landed
         site.start(name)
     site.ok("sync")
     site.stop()
