@@ -1,6 +1,5 @@
 """Tries proposed settings on the target, in the test checkout."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 
@@ -12,13 +11,6 @@ from interlock_land.projects import Proposal, by_products
 from interlock_land.settings import land_settings
 from interlock_land.test_runs import Status, Suite, TestCheckout, TestResult, open_test_checkout
 from interlock_merge.checks.lockfiles import from_root
-
-_MISSING = re.compile(
-    r"No module named|Cannot find (module|package)|command not found|^\S*sh: .*not found"
-    r"|unrecognized arguments|Could not resolve (all )?(dependencies|files)|could not be resolved"
-    r"|cannot load such file|^make: .*No such file",
-    re.MULTILINE,
-)
 
 
 class Verdict(StrEnum):
@@ -40,7 +32,7 @@ class Proof:
 def _verdict(result: TestResult) -> Verdict:
     if result.ok:
         return Verdict.PASSED
-    failed = result.status is Status.FAILED and not _MISSING.search(result.output)
+    failed = result.status is Status.FAILED and not result.missing
     return Verdict.TESTS_FAIL if failed else Verdict.BROKEN_ENVIRONMENT
 
 
@@ -118,6 +110,9 @@ class ProposalProver:
     def prove(self) -> Proof:
         result = self._test_or_build_first()
         verdict = _verdict(result)
-        notes = () if verdict is Verdict.BROKEN_ENVIRONMENT else tuple(self._try_lockfiles())
-        reason, output = result.reason.removeprefix("not verified: "), "" if result.ok else result.output
+        is_broken = verdict is Verdict.BROKEN_ENVIRONMENT
+        notes = tuple(filter(None, [result.mend]) if is_broken else self._try_lockfiles())
+        reason = result.reason.removeprefix("not verified: ")
+        reason += f", as it cannot find {result.missing}" if result.missing else ""
+        output = "" if result.ok else result.output
         return Proof(verdict, self.target, self.commit, reason, output, notes)

@@ -23,6 +23,7 @@ from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
 from interlock_agents.upkeep.host_settings import HostSettings
 from interlock_agents.upkeep.init import stop_server
 from interlock_agents.upkeep.installed import REINIT, Check, hook_checks
+from interlock_agents.upkeep.worktree_tests import worktree_checks
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of
 from interlock_git.worktrees import create_sample_repo
@@ -147,17 +148,18 @@ def _hosts(repo: Repo) -> Iterator[Check]:
 
 @operation(section="Upkeep", operator=True, text=True, view=_view, refused=lambda found: not found.healthy)
 def doctor(plane: Plane) -> Diagnosis:
-    """Check git, the plugins and the store, and run each installed hook on a real conflict."""
-    repo, test = repo_of(plane), plane.settings.test
+    """Check git, the plugins, the store and whose code worktrees test, and run each hook on a conflict."""
+    repo = repo_of(plane)
     list(plane.host.all_verbs())  # so that a verb which cannot be imported shows
     checks = [
         _git(repo),
         *(Check(f"plugin {name}", "failed", why) for name, why in plane.host.broken.items()),
         _store(plane),
-        Check("test", "ok" if test else "note", test or "none is set. Run `interlock init --test COMMAND`."),
     ]
-    try:
-        checks.extend(_hosts(repo) if checks[0].result == "ok" else ())
-    except InterlockError as error:
-        checks.append(Check("hooks", "failed", error.explained))
+    needing_git = {"test": worktree_checks(plane), "hooks": _hosts(repo)} if checks[0].result == "ok" else {}
+    for name, more in needing_git.items():
+        try:
+            checks.extend(more)
+        except InterlockError as error:
+            checks.append(Check(name, "failed", error.explained))
     return Diagnosis(all(check.result != "failed" for check in checks), checks)

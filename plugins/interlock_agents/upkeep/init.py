@@ -24,6 +24,7 @@ from interlock_agents.upkeep.host_settings import HostSettings, executable, hook
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
+from interlock_land.approval.waivers import require_person
 from interlock_land.projects import Proposal
 from interlock_land.projects_proof import Proof, Verdict
 from interlock_merge.driver import merge_driver
@@ -168,13 +169,8 @@ def _check_given(plane: Plane, given: Mapping[str, str]) -> None:
     for key, command in given.items():
         if not command.strip():
             raise InvalidInput(f"the {key} command is empty", hint=f"Give a command, or leave --{key} out.")
-        if (
-            plane.ask is None
-            and repo_of(plane) != repo_of(plane).main
-            and getattr(plane.settings, key) != command
-        ):
-            hint = f"A person can run this on a terminal, or in {repo_of(plane).main_root}."
-            raise WrongState(f"--{key} in a worktree would change how its own work is tested", hint=hint)
+        if command != getattr(plane.settings, key):
+            require_person(plane, f"interlock init --{key}")
 
 
 @operation(section="Everyday", operator=True, text=True, view=_init_view, refused=_is_unproved)

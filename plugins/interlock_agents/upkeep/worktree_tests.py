@@ -1,0 +1,103 @@
+"""Whether a worktree can run the tests, and whether they load that worktree's code. Nothing is run."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import attrs
+
+from interlock import Plane
+from interlock.wording import listing
+from interlock_agents.upkeep.equip import linked_worktrees
+from interlock_agents.upkeep.installed import Check
+from interlock_agents.upkeep.project_settings import lacking
+from interlock_git.repo import Repo, repo_of
+from interlock_git.scratch import permanent_checkout
+from interlock_git.worktrees import copy_included
+from interlock_isolation import pythons, routes
+from interlock_isolation.places import Checkouts
+from interlock_isolation.routes import Route
+from interlock_land.projects import propose
+
+_RUNS_PYTHON = re.compile(r"\b(python[\d.]*|py\.?test|poetry run)\b")
+_CHOOSES_ITS_PYTHON = re.compile(r"\b(uv run|tox|nox|hatch|pdm run|pixi run)\b")
+
+
+def _python_on_path(env: Mapping[str, str]) -> list[Path]:
+    found = (shutil.which(name, path=env.get("PATH")) for name in ("pytest", "python", "python3"))
+    program = next(filter(None, found), None)
+    return pythons.site_folders(Path(program).parent.parent) if program else []
+
+
+def _routes(worktree: Repo, command: str, env: Mapping[str, str]) -> Iterator[Route]:
+    """Those that the command takes in an agent's shell, where nothing is redirected."""
+    checkouts = Checkouts(worktree)
+    scripts = routes.scripts_of(worktree, [command], env)
+    text = "\n".join([command, *(text for path, text in scripts.items() if checkouts.is_own(path))])
+    if _CHOOSES_ITS_PYTHON.search(text):
+        sites = pythons.own_sites(checkouts)
+    elif "/bin/" in command or next(routes.named_sites(checkouts, text), None):
+        sites = list(routes.named_sites(checkouts, text))
+    else:
+        sites = _python_on_path(env) if _RUNS_PYTHON.search(text) else []
+    yield from routes.editable_routes(checkouts, sites)
+    yield from (route for route in routes.routes_from(worktree, env) if not route.is_python)
+    yield from (each for each in routes.named_routes(checkouts, [command], scripts, env) if each.is_certain)
+    if worktree.main_root in worktree.root.parents and not (worktree.root / "node_modules").exists():
+        # Node looks for packages in every folder above.
+        yield from routes.link_routes(checkouts, [worktree.main_root / "node_modules"])
+
+
+def _own_python(main: Repo, command: str) -> str:
+    """How to give each worktree a Python environment of its own."""
+    proposal = propose(main, main.commit("HEAD"))
+    if not (proposal and proposal.test and proposal.setup) or proposal.test == command:
+        return (
+            "Delete that worktree's environment if it has one, and install the project there, as in `setup`."
+        )
+    flags = shlex.join(["--test", proposal.test, "--setup", proposal.setup])
+    return f"For an environment in each new worktree, run: interlock init --yes {flags}"
+
+
+def _isolation(main: Repo, command: str, worktrees: Mapping[str, Repo]) -> Iterator[Check]:
+    """`worktrees` is by what to call each."""
+    reached: dict[str, tuple[Route, list[str]]] = {}
+    for name, worktree in worktrees.items():
+        for route in _routes(worktree, command, os.environ):
+            how = route.how.replace(f"{worktree.root}{os.sep}", "")
+            reached.setdefault(route.mend, (attrs.evolve(route, how=how), []))[1].append(name)
+    for route, names in reached.values():
+        place = listing(list(dict.fromkeys(names)))
+        mend = _own_python(main, command) if route.is_python else route.mend
+        yield Check("worktrees", "failed", f"tests in {place} may load other code: {route.how}. {mend}")
+    if not reached:
+        yield Check("worktrees", "ok", "found no way for the tests to load another checkout's code")
+
+
+def worktree_checks(plane: Plane) -> Iterator[Check]:
+    repo, settings, proposal = repo_of(plane), plane.settings, lacking(plane)
+    if settings.test is False:
+        yield Check("test", "note", "work lands untested, as the settings say `test = false`.")
+    elif not settings.test:
+        step = "interlock init" if proposal else "interlock init --test COMMAND"
+        yield Check("test", "note", f"none is set, so `interlock land` refuses. Run `{step}`.")
+    if not settings.test:
+        return
+    yield Check("test", "ok", settings.test)
+    if proposal and proposal.setup:
+        detail = f"none is set, and a new worktree may need `{proposal.setup}`. Run `interlock init`."
+        yield Check("setup", "note", detail)
+    if worktrees := linked_worktrees(repo):
+        yield from _isolation(repo.main, settings.test, {each.root.name: each for each in worktrees})
+    elif settings.setup:
+        yield Check(
+            "worktrees", "note", "there is none to check yet. Run this again after `interlock start`."
+        )
+    elif tip := repo.main.resolve("HEAD"):
+        with tempfile.TemporaryDirectory(prefix="interlock-doctor-") as folder:
+            copy_included(sample := permanent_checkout(repo, tip, Path(folder).resolve()))
+            yield from _isolation(repo.main, settings.test, {"a new worktree": sample})
