@@ -18,7 +18,7 @@ _DROPPED = REPOSITORY_VARIABLES | {
 }
 _NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0"}
 _FIXED = _NO_PROMPT | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
-# These take no paths from us, and run the user's hooks, in which `git grep -- "*.py"` must still be a pattern.
+# These take no paths from us, and run the user's hooks, where `git grep -- "*.py"` must stay a pattern.
 _RUN_HOOKS = frozenset({"checkout", "fetch", "gc", "hook", "push", "update-ref", "worktree"})
 
 

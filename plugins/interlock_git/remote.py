@@ -1,18 +1,22 @@
 """The git remote through which clones on several hosts exchange work. Unused until settings name it."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import attrs
+from interlock_secrets.private_files import is_private_file
 
 from interlock import Plane
 from interlock.errors import InterlockError, InvalidInput, nearest
 from interlock.model import globs
 from interlock_git.branches import moving_lock
+from interlock_git.history import additions
 from interlock_git.process import GitError, error_text, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
-from interlock_git.trees import diff, empty_tree
 from interlock_secrets.scanner import find_secrets
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
@@ -34,25 +38,52 @@ class ContainsSecret(InterlockError):
 
     def __init__(self, what: str, path: str) -> None:
         hint = (
-            "Take it out of the file, and out of any commit that has it. If it is only a sample,"
-            " add the path to `public` under [git] in .interlock.toml."
+            "Take it out, or have git ignore the file, and rewrite any commit that has it."
+            " If it is only a sample, add the path to `public` under [git] in .interlock.toml."
         )
         super().__init__(f"{what} adds a secret to {path}, so it stays on its host", hint=hint)
+
+
+@attrs.frozen
+class Unpushed:
+    """A move of a local branch that was made for the pre-push hook, and stands only if the push does."""
+
+    branch: str
+    old: str
+    new: str
+
+    @staticmethod
+    def file(repo: Repo) -> Path:
+        return repo.state_dir / "pushing.json"
+
+    @classmethod
+    def read(cls, repo: Repo) -> "Unpushed | None":
+        with suppress(FileNotFoundError):
+            return cls(**json.loads(cls.file(repo).read_bytes()))
+        return None
 
 
 def git_settings(plane: Plane) -> GitSettings:
     return plane.settings.section("git", GitSettings)
 
 
+def is_public(plane: Plane, path: str) -> bool:
+    """Whether the settings call the secrets in a file samples."""
+    return any(globs.covers(each, path) for each in git_settings(plane).public)
+
+
+def held_back(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
+    """What must not leave this host unasked: a file's new secrets, or all of a new file such as `.env`."""
+    if is_private_file(path) and content.strip() and not any(known) and not is_public(plane, path):
+        return [content]
+    return secrets_in(plane, path, content, known)
+
+
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
     """The secrets on those lines of a file that none of its `known` versions has."""
     old = {line for version in known for line in version.split(b"\n")}
     fresh = b"\n".join(line for line in content.split(b"\n") if line not in old)
-    if (
-        not fresh.strip()
-        or is_binary(content)
-        or any(globs.covers(g, path) for g in git_settings(plane).public)
-    ):
+    if not fresh.strip() or is_binary(content) or is_public(plane, path):
         return []
     return [secret.encode() for secret in find_secrets(fresh.decode(errors="replace"))]
 
@@ -73,7 +104,8 @@ class Remote:
             raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
         words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
         done = run(self.repo.main_root, *words, *refspecs, config=_STALL_TIMEOUT, ok=(0, 1, 128), lock=lock)
-        return error_text(done) if done.returncode else None
+        said = done.stdout.decode(errors="replace")  # by a hook
+        return f"{said}\n{error_text(done)}".strip() if done.returncode else None
 
     def tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -91,27 +123,20 @@ class Remote:
         if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
             raise GitError(f"cannot fetch from {self.name}: {problem}", hint=_CONNECTION_HINT)
 
-    def lacks(self, *commits: str) -> list[list[str]]:
-        """The commits, each followed by its parents, that the remote is not known to have."""
+    def lacks(self, *commits: str) -> list[str]:
+        """The commits that the remote is not known to have."""
         pushed = ("--not", f"--remotes={self.name}", f"--glob={MIRROR}*")
-        listed = self.repo.text("rev-list", "--parents", *commits, *pushed)
-        return [line.split() for line in listed.splitlines()]
+        return self.repo.text("rev-list", *commits, *pushed).split()
 
-    def _additions(self, commit: str, parents: Sequence[str]) -> Iterator[tuple[str, bytes, list[bytes]]]:
-        """Each file that differs from all the parents: its path, its content, and their versions of it."""
-        starts = parents or [empty_tree(self.repo)]
-        sides = [{delta.path: delta for delta in diff(self.repo, start, commit)} for start in starts]
-        for path, delta in sides[0].items():
-            if delta.new and delta.new.regular and all(path in side for side in sides):
-                olds = [entry.oid for side in sides if (entry := side[path].old) and entry.regular]
-                blobs = self.repo.blobs([delta.new.oid, *olds])
-                yield path, blobs[delta.new.oid], [blobs[oid] for oid in olds]
+    def check(self, commit: str, what: str, *, approved: bool = False) -> None:
+        """Raise ContainsSecret unless every commit that a push would send is free of new secrets.
 
-    def check(self, commit: str, what: str) -> None:
-        """Raise ContainsSecret unless every commit that a push would send is free of new secrets."""
-        for each, *parents in self.lacks(commit):
-            for path, content, known in self._additions(each, parents):
-                if secrets_in(self.plane, path, content, known):
+        Work that is `approved` may add a file such as `.env`, as a person has been asked about that.
+        """
+        find = secrets_in if approved else held_back
+        for each in self.lacks(commit):
+            for path, _, content, known in additions(self.repo, each):
+                if find(self.plane, path, content, known):
                     raise ContainsSecret(what, path)
 
     def share(self, ref: str, commit: str, what: str) -> None:
@@ -134,8 +159,10 @@ class Remote:
                 set_ref(self.repo, mirror, None)
 
     def swap_branch(self, branch: str, old: str | None, new: str) -> bool:
-        """Move the remote's branch only if it is still at `old`, and say whether it now contains `new`."""
-        self.check(new, "this work")
+        """Move the remote's branch only if it is still at `old`, and say whether it now contains `new`.
+
+        The caller has run `check`.
+        """
         options = (f"--force-with-lease=refs/heads/{branch}:{old or ''}", "--no-follow-tags")
         with moving_lock(self.repo) as lock:
             problem = self._run("push", options, [f"{new}:refs/heads/{branch}"], lock)

@@ -18,7 +18,7 @@ from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
 from interlock_git.remote import Remote
 from interlock_git.repo import Repo
-from interlock_land.push import confirm_push
+from interlock_land.push import confirm_push, push_target
 from interlock_land.report import Landing
 from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local, local_worktree
 from interlock_work.history import lent_by
@@ -57,7 +57,7 @@ def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     write_durably(_journal_path(repo), pretty(journal))
     if journal.remote:
         remote = Remote(plane, repo, journal.remote)
-        moved = remote.swap_branch(journal.target, journal.remote_tip, journal.new)
+        moved = push_target(remote, journal.target, journal.old, journal.new, remote_tip=journal.remote_tip)
     else:
         reason = f"interlock land {', '.join(entry.landing.name for entry in journal.arrivals)}"
         moved = advance_branch(repo, journal.target, journal.old, journal.new, reason=reason)

@@ -1,13 +1,17 @@
 """Landing on a branch that several hosts share."""
 
+import os
 from contextlib import suppress
 
 from interlock import Plane
+from interlock.codec import pretty
 from interlock.errors import WrongState
-from interlock_git.branches import advance_branch
+from interlock.files import write_durably
+from interlock_git.branches import HalfDone, advance_branch
 from interlock_git.checkout import WouldOverwrite
+from interlock_git.process import GitError
 from interlock_git.refs import interlock_ref
-from interlock_git.remote import Remote, git_settings
+from interlock_git.remote import Remote, Unpushed, git_settings
 from interlock_git.repo import Repo
 from interlock_git.snapshots import snapshot_ref
 from interlock_work.other_hosts import PUSHED, Pushed
@@ -33,13 +37,43 @@ def fast_forward(remote: Remote, target: str) -> str | None:
     return theirs
 
 
+def push_target(remote: Remote, target: str, old: str, new: str, *, remote_tip: str | None) -> bool:
+    """Move the remote's branch if it is still at `remote_tip`, and say whether it now holds `new`.
+
+    A pre-push hook may read the main checkout, so that moves first, as it would under plain git.
+    """
+    main = remote.repo.main
+    remote.check(new, "this work", approved=True)
+    try:
+        if main.branch() == target and os.access(main.hooks_dir() / "pre-push", os.X_OK):
+            write_durably(Unpushed.file(main), pretty(Unpushed(target, old, new)))
+            if not advance_branch(main, target, old, new, reason="interlock land: about to push"):
+                return False
+        return remote.swap_branch(target, remote_tip, new)
+    except (GitError, WouldOverwrite, WrongState):
+        _take_back(main)
+        raise
+
+
+def _take_back(repo: Repo) -> None:
+    """Undo the move that was made for a push that did not arrive."""
+    if move := Unpushed.read(repo):
+        try:
+            advance_branch(repo, move.branch, move.new, move.old, reason="interlock land: not pushed")
+        except (GitError, WouldOverwrite, WrongState) as error:
+            raise HalfDone(move.branch, move.new, "it was not pushed, and cannot move back", error) from error
+        Unpushed.file(repo).unlink()
+
+
 def confirm_push(remote: Remote, target: str, commit: str, names: list[str]) -> bool:
     """Whether the remote's branch holds `commit`. If so, record that, and withdraw these agents' refs."""
     repo = remote.repo
     remote.fetch(target)
     tip = repo.resolve(remote.tracking(target))
     if tip is None or not repo.is_ancestor(commit, tip):
+        _take_back(repo)
         return False
+    Unpushed.file(repo).unlink(missing_ok=True)
     with remote.plane.write() as tx:
         PUSHED.put(tx, Pushed(target, tip))
     with suppress(WouldOverwrite, WrongState):  # the push stands, and the next landing reports the problem

@@ -13,7 +13,7 @@ from interlock import Plane
 from interlock.errors import NotFound
 from interlock.tables import Table
 from interlock_git.process import GitError
-from interlock_git.remote import remote_of, secrets_in
+from interlock_git.remote import Unpushed, held_back, remote_of
 from interlock_git.repo import Repo, repo_of
 from interlock_work.tables import TEXTS, Text, Version
 from interlock_work.targets import tip_of
@@ -70,6 +70,8 @@ def target_tip(plane: Plane, target: str) -> str:
     """The local branch's tip, or the remote's where that is further on."""
     repo = repo_of(plane).main
     local = repo.resolve(f"refs/heads/{target}") or tip_of(repo, target)
+    if (move := Unpushed.read(repo)) and (move.branch, move.new) == (target, local):
+        local = move.old
     if (remote := remote_of(plane, repo)) is None:
         return local
     with plane.read() as tx:
@@ -84,13 +86,19 @@ def is_shared(plane: Plane) -> bool:
     return "://" in (plane.db or "")
 
 
-def text_row(plane: Plane, version: Version, oid: str, content: bytes, base: bytes) -> Text:
-    """A blob for other hosts, with any secret that the target lacks masked."""
-    secrets = secrets_in(plane, version.path, content, [base])
+def masked(plane: Plane, path: str, content: bytes, base: bytes) -> bytes:
+    """A version of a file as a server may have it: without any secret that its `base` version lacks."""
+    if (secrets := held_back(plane, path, content, [base])) == [content]:
+        return b"MASKED\n"
     for line in (line for secret in secrets for line in secret.split(b"\n") if line.strip()):
         content = content.replace(line, b"MASKED")
-    packed = base64.b64encode(zlib.compress(content, 1)).decode()
-    return Text(version.agent, version.path, oid, packed, bool(secrets))
+    return content
+
+
+def text_row(plane: Plane, version: Version, oid: str, content: bytes, base: bytes) -> Text:
+    shown = masked(plane, version.path, content, base)
+    packed = base64.b64encode(zlib.compress(shown, 1)).decode()
+    return Text(version.agent, version.path, oid, packed, shown != content)
 
 
 def stored_text(plane: Plane, agent: str, path: str, oid: str) -> bytes | None:

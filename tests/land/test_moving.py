@@ -1,9 +1,11 @@
 """Moving the target: beside people's work and other landings."""
 
+import os
 import subprocess
 
 import pytest
 
+from interlock_land import move_branch
 from tests.meanwhile import meanwhile
 from tests.support import BIN, commit, git, write
 
@@ -120,3 +122,61 @@ def test_a_conflict_in_the_targets_checkout_holds_the_branch_still(repo, start, 
     assert (git(repo, "rev-parse", "main"), git(repo, "status", "--porcelain")) == (before, "UU README.md")
     git(repo, "add", "README.md")
     assert land("a")["a"].landed == (command == "stash pop")  # a pick is under way until it is committed
+
+
+@pytest.mark.parametrize("state", ["prepared", "committed"])
+def test_a_commit_made_just_as_the_branch_moves_does_not_undo_the_landing(repo, start, land, state):
+    start("a", {"a": "1"})
+    write(repo, {"README.md": "# Mine\n"})
+    hook(repo, f'[ "$1" != {state} ] || git -c core.hooksPath=/dev/null commit -qam Mine; exit 0')
+    assert land("a", test="true")["a"].landed
+    assert git(repo, "ls-tree", "--name-only", "main").split() == ["README.md", "a"]
+    assert git(repo, "status", "--porcelain") == ("M README.md" if state == "prepared" else "")
+    assert (repo / "README.md").read_text() == "# Mine\n"
+
+
+def test_the_commit_is_on_disk_before_the_store_says_landed(repo, start, land, monkeypatch):
+    start("a", {"folder/a": "1"})
+    synced, fsync, record = set(), os.fsync, move_branch._record
+
+    def check_and_record(*args):
+        oids = git(repo, "rev-parse", "main", "main:", "main:folder", "main:folder/a").split()
+        files = ["refs/heads/main", *(f"objects/{oid[:2]}/{oid[2:]}" for oid in oids)]
+        assert {(repo / ".git" / name).stat().st_ino for name in files} <= synced
+        record(*args)
+
+    monkeypatch.setattr(os, "fsync", lambda file: (synced.add(os.fstat(file).st_ino), fsync(file)))
+    monkeypatch.setattr(move_branch, "_record", check_and_record)
+    assert land("a", test="true")["a"].landed
+
+
+@pytest.mark.parametrize(
+    "check",
+    ['read _ new _; ! git grep -q TODO $new -- "*.py"', "! grep -q TODO app.py", "! git grep -q TODO HEAD"],
+)
+def test_the_pre_push_hook_sees_what_it_would_under_plain_git(repo, start, land, configure, tmp_path, check):
+    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
+    git(repo, "remote", "add", "origin", "../origin.git")
+    configure('test = "true"\n[git]\npublic = ["**"]\n')
+    write(repo, {".git/hooks/pre-push": f"#!/bin/sh\n{check} || {{ echo Finish it first; exit 1; }}\n"})
+    (repo / ".git/hooks/pre-push").chmod(0o755)
+    path, before = start("a", {"app.py": "# TODO\n"}), git(repo, "rev-parse", "main")
+    assert "Finish it first" in land("a", push=True)["a"].reason
+    assert [git(each, "rev-parse", "main") for each in (repo, tmp_path / "origin.git")] == [before, before]
+    assert not (repo / "app.py").exists()
+    write(path, {"app.py": "# Done\n"})
+    pushed = land("a", push=True)["a"].commit
+    assert [git(each, "rev-parse", "main") for each in (repo, tmp_path / "origin.git")] == [pushed, pushed]
+
+
+@pytest.mark.one_store
+def test_work_is_unlanded_while_its_pre_push_hook_runs(plane, repo, start, land, configure, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
+    git(repo, "remote", "add", "origin", "../origin.git")
+    configure('test = "true"\n[git]\npublic = ["**"]\n')
+    write(repo, {".git/hooks/pre-push": f"#!/bin/sh\n{BIN}/interlock sync --agent b; exit 1\n"})
+    (repo / ".git/hooks/pre-push").chmod(0o755)
+    _, other = start("a", {"a": "1"}), start("b")
+    assert land("a", push=True)["a"].result == "refused"
+    assert "agent_synced" in [event.event_type for event in plane.audit().events]
+    assert not (other / "a").exists()
