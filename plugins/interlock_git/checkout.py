@@ -9,7 +9,7 @@ import attrs
 
 from interlock.errors import InterlockError
 from interlock.wording import listing
-from interlock_git.files import is_on_disk, is_special
+from interlock_git.files import is_file, is_folder, is_on_disk, is_special
 from interlock_git.index import Index
 from interlock_git.process import join_nul, split_nul
 from interlock_git.repo import Repo
@@ -25,23 +25,13 @@ class WouldOverwrite(InterlockError):
         self.paths = paths
 
 
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def _is_file(root: Path, path: str) -> bool:
-    """A file or symlink, reached through real folders only."""
-    full = root / path
-    return os.path.lexists(full) and not _is_folder(full) and full.parent.resolve() == full.parent
-
-
 def _blocking_files(root: Path, path: str) -> Iterator[str]:
     """Files that git would have to delete to create `path`. It deletes ignored ones without asking."""
     for parent in map(str, PurePosixPath(path).parents[:-1]):
-        if _is_file(root, parent):
+        if is_file(root, parent):
             yield parent
-    if _is_folder(root / path):
-        yield from (str(file.relative_to(root)) for file in (root / path).rglob("*") if not _is_folder(file))
+    if is_folder(root / path):
+        yield from (str(file.relative_to(root)) for file in (root / path).rglob("*") if not is_folder(file))
 
 
 @attrs.frozen
@@ -61,7 +51,7 @@ def _check_files(index: Index, deltas: list[Delta], cleared: Container[Delta] = 
     staged = index.entries(delta.path for delta in files)
     with index.private() as probe:
         _, sparse = probe.reveal()
-        present = [path for path in staged if _is_file(root, path)]
+        present = [path for path in staged if is_file(root, path)]
         if special := [path for path in present if is_special((root / path).lstat().st_mode)]:
             raise WouldOverwrite(root, special)
         absent = sorted({path for path, entry in staged.items() if entry} - {*present, *sparse})
@@ -115,7 +105,7 @@ class CheckoutDryRun:
             return False
         if delta.old is None:
             return not (os.path.lexists(root / path) or any(_blocking_files(root, path)))
-        return _is_file(root, path) and is_on_disk(self.repo, path, delta.old)
+        return is_file(root, path) and is_on_disk(self.repo, path, delta.old)
 
 
 def update_checkout(repo: Repo, old: str, new: str) -> None:
@@ -142,7 +132,7 @@ def finish_checkout(repo: Repo, old: str, new: str) -> None:
 
 def is_truncated(repo: Repo, path: str, entry: Entry) -> bool:
     """Whether a file is missing, or holds only a beginning of what git would write for an entry."""
-    if not _is_file(repo.root, path) or (repo.root / path).is_symlink():
+    if not is_file(repo.root, path) or (repo.root / path).is_symlink():
         return not os.path.lexists(repo.root / path)
     whole = repo.run("cat-file", "--filters", f"--path={path}", entry.oid).stdout
     return whole.startswith((repo.root / path).read_bytes())

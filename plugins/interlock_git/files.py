@@ -5,6 +5,7 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
+from pathlib import Path
 
 from interlock_git.repo import Repo
 from interlock_git.trees import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Entry
@@ -26,6 +27,16 @@ def object_id(kind: bytes, content: bytes, like: str) -> str:
 
 def blob_id(content: bytes, like: str) -> str:
     return object_id(b"blob", content, like)
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def is_file(root: Path, path: str) -> bool:
+    """A file or symlink, reached through real folders only."""
+    full = root / path
+    return os.path.lexists(full) and not is_folder(full) and full.parent.resolve() == full.parent
 
 
 def is_special(mode: int) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+from interlock_git.files import is_file
 from interlock_git.process import join_nul, run, split_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import folders_of
@@ -61,5 +62,5 @@ def included(repo: Repo, paths: Collection[str]) -> set[str]:
     """Those of `paths` that `.worktreeinclude` names in the main checkout. Agent hosts copy them too."""
     main = repo.main
     patterns = _content(main.root / INCLUDE_FILE) if paths and repo != main else b""
-    there = [path for path in paths if os.path.lexists(main.root / path)] if patterns else []
+    there = [path for path in paths if is_file(main.root, path)] if patterns else []
     return main.ignored(_matching(repo, ((_IGNORE_FILE, patterns),), there))

@@ -159,11 +159,11 @@ def worktree_tree(
 
 def require_can_snapshot(repo: Repo, omit: Omissions | None = None) -> None:
     """Raise what a strict `take_snapshot` would."""
-    _require_finished(repo)
+    require_finished(repo)
     _reading(repo, omit, strict=True, store_large=False)
 
 
-def _require_finished(repo: Repo) -> None:
+def require_finished(repo: Repo) -> None:
     for marker, command in _UNFINISHED.items():
         if (repo.git_dir / marker).exists():
             raise CannotSnapshot(f"a {command} is under way in {repo.root}", hint="Finish or abort it first.")
@@ -277,7 +277,7 @@ def take_snapshot(
     Given HEAD and the files' tree, `parents` names further commits that the snapshot builds on.
     """
     if strict:
-        _require_finished(repo)
+        require_finished(repo)
     while True:
         reading = _reading(repo, omit, strict=strict)
         head, tree = reading.head, reading.tree

@@ -12,7 +12,7 @@ from interlock import Plane
 from interlock_git.history import Place, commits_made_in, switches
 from interlock_git.left_out import Omissions
 from interlock_git.repo import Repo
-from interlock_git.snapshots import CannotSnapshot, worktree_tree
+from interlock_git.snapshots import CannotSnapshot, require_finished, worktree_tree
 from interlock_work import other_hosts
 from interlock_work.agents import Agent
 from interlock_work.history import commits_beyond
@@ -34,7 +34,7 @@ def away_from(plane: Plane, agent: Agent, worktree: Repo) -> Place | None:
         is_back = to.name in (agent.branch, home.name) or to.commit == home.commit
         if is_back or _goes_on(plane, agent, worktree, own, to.commit, end):
             home = None
-    return home
+    return None if home and agent.branch and worktree.branch() == agent.branch else home  # as after a rebase
 
 
 def _goes_on(plane: Plane, agent: Agent, worktree: Repo, own: Sequence[str], start: str, end: str) -> bool:
@@ -58,6 +58,7 @@ def _goes_on(plane: Plane, agent: Agent, worktree: Repo, own: Sequence[str], sta
 
 def require_at_home(plane: Plane, agent: Agent, worktree: Repo) -> None:
     if home := away_from(plane, agent, worktree):
+        require_finished(worktree)  # a bisect checks commits out too
         here = worktree.branch() or worktree.commit("HEAD")[:7]
         back = home.name if worktree.resolve(home.name) == home.commit else home.commit[:12]
         hint = (
