@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from interlock.wording import clip, listing
 from interlock_git.text import is_binary, line_changes
+from interlock_work import other_hosts
 from interlock_work.history import merge_base
 from interlock_work.obstacles import Kind, Obstacle
 from interlock_work.tables import task_of
@@ -88,6 +89,8 @@ def _their_change(work: Work, others: Sequence[Work], found: Obstacle) -> list[s
     texts = (old or b"", new or b"", work.read(path, work.files.get(path)) or b"")
     if new is None or old == new or any(map(is_binary, texts)):
         return []
+    if other_hosts.is_shared(work.plane):  # a warning waits in the store
+        texts = (texts[0], other_hosts.masked(work.plane, path, texts[1], texts[0]), texts[2])
     with work.plane.read() as tx:
         doing = task_of(tx, rival.agent) if rival else ""
     task = f" (its task: {clip(doing.splitlines()[0], 80)!r})" if doing else ""
