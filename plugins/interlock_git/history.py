@@ -12,6 +12,7 @@ from interlock_git.repo import Repo
 from interlock_git.trees import Entry, diff, empty_tree
 
 COMMIT_REASON = "interlock commit"  # starts the reflog message of a commit that we make on a branch
+_REFLOG_LINE = re.compile(r"\w+ (\w+) [^\t]*[ {](\d+) [-+]\d+}?(?:\t(.*))?", re.DOTALL)
 _NEW_COMMIT = re.compile(
     rf"^(commit|cherry-pick(?!: fast-forward)|revert|{COMMIT_REASON})"
     r"|\((pick|reword|squash|fixup|continue)\): (?!fast-forward)|: Merge made"
@@ -39,18 +40,20 @@ class Move(NamedTuple):
     old: str  # empty for the first
     new: str
     message: str
+    time: int  # in seconds since the epoch
 
 
 def reflog(repo: Repo, ref: str = "HEAD") -> list[Move]:
     """Oldest first. `ref` is HEAD, or a full name such as refs/heads/main."""
     if repo.reftable:
-        log = repo.text("log", "--walk-reflogs", "--no-show-signature", "--format=0 %H %x09%gs", ref, "--")
+        options = ("--walk-reflogs", "--no-show-signature", "--date=raw", "--format=0 %H %gd%x09%gs")
+        log = repo.text("log", *options, ref, "--")
         lines = log.split("\n")[::-1]
     else:
         file = (repo.git_dir if ref == "HEAD" else repo.common_dir) / "logs" / ref
         lines = os.fsdecode(file.read_bytes()).split("\n") if file.is_file() else []
-    entries = [(line.split(" ")[1], line.partition("\t")[2]) for line in lines if " " in line]
-    return [Move(old, new, message) for (old, _), (new, message) in pairwise([("", ""), *entries])]
+    entries = [(m[1], m[3] or "", int(m[2])) for line in lines if (m := _REFLOG_LINE.fullmatch(line))]
+    return [Move(before[0], *entry) for before, entry in pairwise([("", "", 0), *entries])]
 
 
 def commits_made_in(repo: Repo) -> dict[str, str | None]:
@@ -67,7 +70,7 @@ class Place(NamedTuple):
     commit: str
 
 
-def switches(repo: Repo, first: str | None) -> list[tuple[Place, Place]]:
+def switches(repo: Repo, first: str | None, since: float = 0) -> list[tuple[Place, Place]]:
     """From where and to where each `git checkout` or `git switch` moved HEAD, oldest first.
 
     With no reflog, all that shows is whether HEAD still builds on the branch that it was on `first`.
@@ -76,7 +79,7 @@ def switches(repo: Repo, first: str | None) -> list[tuple[Place, Place]]:
         return [
             (Place(names[1], move.old), Place(names[2], move.new))
             for move in log[1:]
-            if (names := re.match(r"checkout: moving from (\S+) to (.+)", move.message))
+            if move.time > since and (names := re.match(r"checkout: moving from (\S+) to (.+)", move.message))
         ]
     head, tip = repo.commit("HEAD"), first and repo.resolve(f"refs/heads/{first}")
     left = first and tip and not repo.is_ancestor(tip, head)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import attrs
-from interlock_secrets.private_files import is_private_file
 
 from interlock import Plane
 from interlock.errors import InterlockError, InvalidInput, nearest
@@ -17,6 +16,7 @@ from interlock_git.process import GitError, error_text, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
+from interlock_secrets.private_files import is_private_file
 from interlock_secrets.scanner import find_secrets
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/

@@ -6,11 +6,14 @@ somebody else, her work stays where she left it.
 
 import shlex
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 
 from interlock import Plane
+from interlock.lifecycle.records import find
 from interlock_git.history import Place, commits_made_in, switches
 from interlock_git.left_out import Omissions
+from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo
 from interlock_git.snapshots import CannotSnapshot, require_finished, worktree_tree
 from interlock_work import other_hosts
@@ -22,7 +25,7 @@ _MOST_SWITCHES = 20  # of the latest, which are looked at
 
 def away_from(plane: Plane, agent: Agent, worktree: Repo) -> Place | None:
     """Where the agent left its work, if it has not come back there."""
-    moves = switches(worktree, agent.branch)[-_MOST_SWITCHES:]
+    moves = switches(worktree, agent.branch, _began_at(plane, agent))[-_MOST_SWITCHES:]
     if not moves or moves[-1][1].name == agent.branch:
         return None
     moves = [move for move in moves if all(worktree.has_object(place.commit) for place in move)]
@@ -35,6 +38,15 @@ def away_from(plane: Plane, agent: Agent, worktree: Repo) -> Place | None:
         if is_back or _goes_on(plane, agent, worktree, own, to.commit, end):
             home = None
     return None if home and agent.branch and worktree.branch() == agent.branch else home  # as after a rebase
+
+
+def _began_at(plane: Plane, agent: Agent) -> float:
+    """The work of an agent that was enrolled on no branch begins wherever HEAD was then."""
+    if agent.branch:
+        return 0
+    with plane.read() as tx:
+        record = find(tx, agent.name)
+    return datetime.fromisoformat(record.created_at).timestamp() if record else 0
 
 
 def _goes_on(plane: Plane, agent: Agent, worktree: Repo, own: Sequence[str], start: str, end: str) -> bool:
@@ -60,7 +72,7 @@ def require_at_home(plane: Plane, agent: Agent, worktree: Repo) -> None:
     if home := away_from(plane, agent, worktree):
         require_finished(worktree)  # a bisect checks commits out too
         here = worktree.branch() or worktree.commit("HEAD")[:7]
-        back = home.name if worktree.resolve(home.name) == home.commit else home.commit[:12]
+        back = home.name if branch_tip(worktree, home.name) else home.commit[:12]
         hint = (
             f"Run `git checkout {shlex.quote(back)}` in {worktree.root}."
             f" To make {here} part of that work, then run `git merge {shlex.quote(here)}`."

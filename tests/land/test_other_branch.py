@@ -1,7 +1,10 @@
 """A worktree that has something other than its agent's branch checked out."""
 
+import time
+
 import pytest
 
+from interlock_git.snapshots import CannotSnapshot
 from tests.edits.crew import Hand
 from tests.support import commit, git, write
 
@@ -72,3 +75,15 @@ def test_with_no_reflog_it_must_build_on_its_branch(repo, ann, land):
     (repo / ".git/worktrees/ann/logs/HEAD").unlink()
     git(ann, "switch", "-q", "experiment")
     assert "has experiment checked out" in land("ann", test="true")["ann"].reason
+
+
+def test_an_agent_on_no_branch_begins_where_it_was_enrolled(plane, repo, ann, tmp_path, monkeypatch):
+    git(repo, "worktree", "add", "-q", "--detach", "../eve")
+    eve = Hand(plane, tmp_path / "eve")
+    git(eve.root, "switch", "-q", "--detach", "experiment")
+    eve.write({"own": "1"})
+    assert [each.path for each in plane.diff("eve").files] == ["experiment", "own"]
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 5} +0000")
+    git(eve.root, "switch", "-q", "--detach", "interlock/ann")
+    with pytest.raises(CannotSnapshot, match="checked out"):
+        plane.diff("eve")
