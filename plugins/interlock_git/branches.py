@@ -100,7 +100,7 @@ def _move(
         checkout.run(update[0], "--dry-run", *update[1:])
     write_durably(_journal(repo), json.dumps([branch, old, new]).encode())
     with tempfile.TemporaryDirectory(prefix="interlock-") as folder, tempfile.TemporaryFile() as log:
-        arguments = (f"refs/heads/{branch}", new, old, reason, _journal(repo), folder, *update)
+        arguments = (f"refs/heads/{branch}", new, old, reason, str(_journal(repo)), folder, *update)
         subprocess.Popen(
             ["/bin/sh", "-c", _MOVE_SCRIPT, "interlock", *arguments],
             cwd=(checkout or repo).root,

@@ -1,5 +1,6 @@
 """What a snapshot never takes from a worktree, unless it was committed there."""
 
+import json
 import os
 import stat
 from collections import Counter
@@ -8,6 +9,7 @@ from contextlib import suppress
 
 import attrs
 
+from interlock.files import write_durably
 from interlock_git.files import is_special
 from interlock_git.ignoring import ignored_by, included
 from interlock_git.index import Index
@@ -17,6 +19,8 @@ from interlock_git.repo import Repo
 from interlock_git.trees import SYMLINK, Entry, entry_at, folders_of
 
 _PROVIDED = "put there by .worktreeinclude or setup"
+_IGNORED = "ignored on "
+_EARLIER = "interlock-left-out"  # in the worktree's git directory
 _MOST_LISTED = 3  # files of a folder that is left out whole
 
 
@@ -81,9 +85,24 @@ class Omissions:
     def _by_name(self, repo: Repo, new: Sequence[str], unignored: Collection[str]) -> dict[str, str]:
         """The new files that are left out whatever they hold."""
         ignored = ignored_by(repo, self.tip, new, unignored=unignored) if self.tip else ()
-        found = {path: f"ignored on {self.target}" for path in ignored if not entry_at(repo, self.tip, path)}
+        found = {path: _IGNORED + self.target for path in ignored if not entry_at(repo, self.tip, path)}
         rest = [path for path in new if path not in found]
+        if earlier := _ignored_earlier(repo) if rest else None:
+            kept_out = (p for p in rest if earlier & {p, *(f"{folder}/" for folder in folders_of(p))})
+            found |= dict.fromkeys(kept_out, "ignored at an earlier landing")
         return found | dict.fromkeys(provided(repo, rest) | included(repo, rest), _PROVIDED)
+
+
+def _ignored_earlier(repo: Repo) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set(json.loads((repo.git_dir / _EARLIER).read_bytes()))
+    return set()
+
+
+def keep_ignored(repo: Repo, left_out: Sequence[LeftOut]) -> None:
+    """If ann lands a `.gitignore` that lacks `data/`, her own `data/` must not land the next time."""
+    if ignored := {each.path for each in left_out if each.reason.startswith(_IGNORED)}:
+        write_durably(repo.git_dir / _EARLIER, json.dumps(sorted(ignored | _ignored_earlier(repo))).encode())
 
 
 def _assumed(repo: Repo, paths: Collection[str]) -> dict[str, str]:

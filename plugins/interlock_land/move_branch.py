@@ -14,6 +14,7 @@ from interlock.files import write_durably
 from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
+from interlock_git.left_out import keep_ignored
 from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
 from interlock_git.remote import Remote
@@ -54,6 +55,11 @@ def _journal_path(repo: Repo) -> Path:
 
 def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     """Whether the target, read again, now holds the verified commit. The caller holds the landing lock."""
+    for entry in (entry for entry in journal.arrivals if entry.landing.left_out):
+        with plane.read() as tx:
+            agent = AGENTS.get(tx, entry.landing.name) or entry.enrol
+        if agent and (worktree := local_worktree(agent)):
+            keep_ignored(worktree, entry.landing.left_out)
     write_durably(_journal_path(repo), pretty(journal))
     if journal.remote:
         remote = Remote(plane, repo, journal.remote)

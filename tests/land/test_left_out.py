@@ -39,6 +39,8 @@ def test_the_targets_ignore_rules_hold_until_a_file_is_committed(repo, start, la
     assert land("ann", test="true")["ann"].landed
     assert git(repo, "ls-files").split() == [".gitignore", "README.md", "a.local", "data"]
     assert (path / "sub/data").read_text() == "2"
+    write(path, {"build/later": "5"})
+    assert taken("ann") == ([], dict.fromkeys(["build/", "sub/data"], "ignored at an earlier landing"))
 
 
 def test_rules_that_the_target_gained_count_and_a_forced_add_does_not(repo, start, taken):

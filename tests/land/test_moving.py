@@ -150,16 +150,26 @@ def test_the_commit_is_on_disk_before_the_store_says_landed(repo, start, land, m
     assert land("a", test="true")["a"].landed
 
 
+@pytest.fixture
+def pre_push(repo, configure, tmp_path):
+    """Adds a remote. `pre_push(script)` installs the hook."""
+    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
+    git(repo, "remote", "add", "origin", "../origin.git")
+    configure('test = "true"\n[git]\npublic = ["**"]\n')
+
+    def install(script):
+        write(repo, {".git/hooks/pre-push": f"#!/bin/sh\n{script}\n"})
+        (repo / ".git/hooks/pre-push").chmod(0o755)
+
+    return install
+
+
 @pytest.mark.parametrize(
     "check",
     ['read _ new _; ! git grep -q TODO $new -- "*.py"', "! grep -q TODO app.py", "! git grep -q TODO HEAD"],
 )
-def test_the_pre_push_hook_sees_what_it_would_under_plain_git(repo, start, land, configure, tmp_path, check):
-    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
-    git(repo, "remote", "add", "origin", "../origin.git")
-    configure('test = "true"\n[git]\npublic = ["**"]\n')
-    write(repo, {".git/hooks/pre-push": f"#!/bin/sh\n{check} || {{ echo Finish it first; exit 1; }}\n"})
-    (repo / ".git/hooks/pre-push").chmod(0o755)
+def test_the_pre_push_hook_sees_what_it_would_under_plain_git(repo, start, land, pre_push, tmp_path, check):
+    pre_push(f"{check} || {{ echo Finish it first; exit 1; }}")
     path, before = start("a", {"app.py": "# TODO\n"}), git(repo, "rev-parse", "main")
     assert "Finish it first" in land("a", push=True)["a"].reason
     assert [git(each, "rev-parse", "main") for each in (repo, tmp_path / "origin.git")] == [before, before]
@@ -170,12 +180,8 @@ def test_the_pre_push_hook_sees_what_it_would_under_plain_git(repo, start, land,
 
 
 @pytest.mark.one_store
-def test_work_is_unlanded_while_its_pre_push_hook_runs(plane, repo, start, land, configure, tmp_path):
-    git(tmp_path, "clone", "-q", "--bare", repo, "origin.git")
-    git(repo, "remote", "add", "origin", "../origin.git")
-    configure('test = "true"\n[git]\npublic = ["**"]\n')
-    write(repo, {".git/hooks/pre-push": f"#!/bin/sh\n{BIN}/interlock sync --agent b; exit 1\n"})
-    (repo / ".git/hooks/pre-push").chmod(0o755)
+def test_work_is_unlanded_while_its_pre_push_hook_runs(plane, start, land, pre_push):
+    pre_push(f"{BIN}/interlock sync --agent b; exit 1")
     _, other = start("a", {"a": "1"}), start("b")
     assert land("a", push=True)["a"].result == "refused"
     assert "agent_synced" in [event.event_type for event in plane.audit().events]
