@@ -157,6 +157,15 @@ def _fill_submodules(checkout: Repo, commit: str) -> None:
             root.mkdir(exist_ok=True)
 
 
+def missing_submodules(checkout: Repo, commit: str) -> list[str]:
+    """Those that are empty here, though the user has them checked out."""
+    if not (checkout.root / ".gitmodules").exists():
+        return []
+    paths = (path for path, entry in entries(checkout, commit).items() if entry.mode == SUBMODULE)
+    empty = (path for path in paths if not any((checkout.root / path).glob("*")))
+    return [path for path in empty if any(submodule_checkouts(checkout, path))]
+
+
 def changes_since(checkout: Repo, commit: str) -> tuple[str, list[str]]:
     """The tree that a checkout holds now, and the paths where that differs from a commit or tree."""
     tree = worktree_tree(checkout, strict=False)

@@ -82,7 +82,7 @@ class Checkouts:
 
     @cached_property
     def listed(self) -> list[Path]:
-        return [each.path for each in list_worktrees(self.own) if not each.missing]
+        return [each.path for each in list_worktrees(self.own.main) if not each.missing]
 
     @cached_property
     def others(self) -> list[Path]:
@@ -131,8 +131,14 @@ class Checkouts:
         relative = real.relative_to(root)
         return Place(root, relative, self.kind(root, relative))
 
+    def is_gits(self, checkout: Path, relative: Path) -> bool:
+        """Whether it is in git's own folder. A bare repository may hold its worktrees, and those are not."""
+        shared = self.own.common_dir
+        is_inside = checkout in shared.parents and (checkout / relative).is_relative_to(shared)
+        return is_inside or relative.parts[:1] == (".git",)
+
     def kind(self, checkout: Path, relative: Path) -> Kind:
-        if relative.parts[:1] == (".git",) or (checkout / relative).is_relative_to(self.own.common_dir):
+        if self.is_gits(checkout, relative):
             return Kind.DATA
         steps = [*reversed(relative.parents), relative][1:]
         top = next((at for at, step in enumerate(steps) if step in self.untracked(checkout)), None)
@@ -145,7 +151,8 @@ class Checkouts:
             return Kind.BUILT
         if name.startswith(".") and os.path.isdir(checkout / untracked[0]):
             return Kind.INSTALLED
-        return Kind.BUILT if name == "__pycache__" or is_source_code(name) else Kind.DATA
+        # Untracked code among the tracked is generated. At the top it is the user's own script.
+        return Kind.BUILT if name == "__pycache__" or (top and is_source_code(name)) else Kind.DATA
 
     def _kind_of_missing(self, relative: Path) -> Kind:
         if any(map(is_build_folder, relative.parts)):

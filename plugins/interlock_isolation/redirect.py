@@ -12,6 +12,7 @@ from interlock_isolation.places import Checkouts, Kind, Place, children, is_buil
 
 _SEARCH_PATH = re.compile(r"\w*PATH|PERL5LIB|RUBYLIB")
 _SYSTEM = frozenset({"/bin", "/sbin", "/usr/bin", "/usr/sbin"})
+_CACHES = (".cache", ".vite", ".tmp")  # in node_modules
 _CARGO_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
 _CARGO_SETTING = re.compile(rb"""^[^#\n]*\b(target|build)-dir\s*=\s*["'](.*)""", re.MULTILINE)
 
@@ -58,14 +59,17 @@ def _link(link: Path, target: Path) -> None:
 
 def _mirror(checkouts: Checkouts, folder: Path, *, whole: bool) -> Path | None:
     """A folder with those links, aimed at the checkout under test. If `whole`, it links all the rest too."""
-    if str(folder) in _SYSTEM or not (links := links_to_code(checkouts, folder)):
+    links = {} if str(folder) in _SYSTEM else links_to_code(checkouts, folder)
+    if not (links or whole):
         return None
     mirror = _mirrors(checkouts) / folder.relative_to(folder.anchor)
+    mirror.mkdir(parents=True, exist_ok=True)
     for link, place in links.items():
         _link(mirror / link.relative_to(folder), checkouts.own.root / place.relative)
     for inner in {folder, *(link.parent for link in links)} if whole else ():
         for entry in children(inner):
-            _link(mirror / inner.relative_to(folder) / entry.name, Path(entry.path))
+            if not entry.name.startswith(_CACHES):
+                _link(mirror / inner.relative_to(folder) / entry.name, Path(entry.path))
     return mirror
 
 
@@ -128,7 +132,8 @@ def _new_target(checkouts: Checkouts, link: Path) -> Path | None:
         return own
     if place and place.kind in (Kind.SOURCE, Kind.BUILT):
         return None if root / place.relative == link else root / place.relative
-    return _mirror(checkouts, real, whole=True) if link.name == "node_modules" else None
+    is_shared = link.name == "node_modules" and (place or links_to_code(checkouts, real))
+    return _mirror(checkouts, real, whole=True) if is_shared else None
 
 
 def untracked_links(root: Path) -> Iterator[Path]:

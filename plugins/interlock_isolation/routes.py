@@ -140,8 +140,8 @@ def named_routes(
             is_outside = path in scripts and root not in path.parents
             yield attrs.evolve(route, is_certain=is_outside and not route.is_python)
     for path in _wrappers(env):
-        if any(str(other) in _text(path) for other in checkouts.others):
-            yield from (each for each in _named_in(checkouts, str(path), _text(path)) if not each.is_python)
+        if (text := _text(path)) and any(other.name in text for other in checkouts.others):
+            yield from (each for each in _named_in(checkouts, str(path), text) if not each.is_python)
     for name, value in env.items():
         if not name.startswith("INTERLOCK_") and name != "_":
             yield from (each for each in _named_in(checkouts, f"${name}", value) if not each.is_python)
@@ -155,6 +155,14 @@ def link_routes(checkouts: Checkouts, links: Iterable[Path]) -> Iterator[Route]:
             yield _to(place, f"{link} leads to {place.path}", mend)
         elif place and link.name == "node_modules":
             yield from link_routes(checkouts, links_to_code(checkouts, link))
+
+
+def included_routes(checkouts: Checkouts, included: Iterable[str]) -> Iterator[Route]:
+    """Those by build output that was copied from the main checkout."""
+    main, mend = checkouts.own.main_root, "Take it out of .worktreeinclude, and build it in `setup`."
+    for top in checkouts.untracked(main) & {folder for path in included for folder in Path(path).parents}:
+        if checkouts.kind(main, top) is Kind.BUILT and top.name != "__pycache__":
+            yield Route(Path(), main / top, main, f".worktreeinclude copies {main / top}", mend)
 
 
 def routes_from(worktree: Repo, env: Mapping[str, str]) -> list[Route]:

@@ -16,10 +16,10 @@ from interlock_isolation import pythons, view
 from interlock_isolation.places import Checkouts
 from interlock_isolation.redirect import redirected_variables
 
-# How sudo, snaps, rootless containers, bubblewrap itself and a write to a covered folder fail under mounts.
+# How sudo, snaps, rootless containers, ssh and bubblewrap itself fail in a user namespace.
 _HINDERED = re.compile(
     r"no new privileges|effective uid is not 0|must be (setuid|owned by uid 0)|snap-confine|newuidmap"
-    r"|^bwrap: |Bad owner or permissions|[Rr]ead-only file system",
+    r"|^bwrap: |Bad owner or permissions",
     re.MULTILINE,
 )
 

@@ -73,12 +73,12 @@ def binds(checkouts: Checkouts, folder: Path, named: Collection[Path], as_is: Co
     needed |= {own.root: Access.WRITE, own.git_dir: Access.WRITE}
     places = list(filter(None, map(checkouts.place, named)))
     _link_children(plain := folder / "plain", own.root)
-    for number, other in enumerate(sorted(checkouts.others)):
+    for number, other in enumerate(sorted(filter(Path.is_dir, checkouts.others))):
         used = [place for place in places if place.checkout == other]
         shown = dict(_still_shown(checkouts, other)) if used or other == own.main_root else {}
         for place in used:
             is_code = place.kind in (Kind.SOURCE, Kind.BUILT)
-            is_shown = place.path.is_relative_to(own.common_dir) or shown.keys() & place.relative.parents
+            is_shown = checkouts.is_gits(other, place.relative) or shown.keys() & place.relative.parents
             if not (is_code or is_shown):
                 shown.setdefault(place.relative, Access.WRITE)
         inside = (path.relative_to(other) for path in as_is if other in path.parents)

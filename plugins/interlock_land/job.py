@@ -13,7 +13,7 @@ from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land.reasons import Question, Reason
 from interlock_land.signing import Method, Signer
-from interlock_land.test_runs import Status, Suite
+from interlock_land.test_results import Status, Suite
 from interlock_observe.policy import ObservationPolicy
 from interlock_work.tables import Bases
 

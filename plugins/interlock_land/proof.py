@@ -17,7 +17,7 @@ from interlock_git.index import read_cache, write_cache
 from interlock_git.repo import Repo, open_repo
 from interlock_git.scratch import paths_that_differ
 from interlock_git.trees import Entry, entries
-from interlock_isolation import routes
+from interlock_isolation import pythons, routes
 from interlock_isolation.places import Checkouts, is_source_code
 from interlock_isolation.routes import Route
 from interlock_land.test_files import is_test, needs_test
@@ -62,6 +62,7 @@ class Prover:
     tree: str
     commands: Sequence[str]
     env: Mapping[str, str]  # as the commands got it
+    included: Sequence[str]  # the files that `.worktreeinclude` put there
     passes: Callable[[Route], bool]  # runs the commands again
     _differing: dict[Path, list[str]] = attrs.Factory(dict)
 
@@ -84,7 +85,9 @@ class Prover:
     def _routes(self, sites: Sequence[Path], unredirected: Sequence[Path] | None) -> Iterator[Route]:
         checkouts, texts = self.checkouts, [*self.commands, *self._scripts.values()]
         named = [site for text in texts for site in routes.named_sites(checkouts, text)]
-        yield from routes.copy_routes(checkouts, [*sites, *named])
+        yield from routes.copy_routes(checkouts, [*sites, *pythons.own_sites(checkouts), *named])
+        if self.included:
+            yield from routes.included_routes(checkouts, self.included)
         if unredirected is not None:
             links = (
                 self._checkout.root / path for path, each in self._entries.items() if each.mode == _SYMLINK

@@ -13,7 +13,8 @@ _RAN_NONE = re.compile(
     r"|^[= ]*\d+ (skipped|deselected)(, \d+ (deselected|warnings?))* in \d"
     r"|\[no test files\]|\[no tests to run\]|^running 0 tests"
     r"|^No test( file)?s (were )?found|^[#ℹ] pass 0$|^1\.\.0\b|^\s*0 passing"
-    r"|^0 (examples|runs|tests|specs), |No tests to run\.|Tests run: 0,|^No tests executed|No test is available",
+    r"|^0 (examples|runs|tests|specs), |No tests to run\.|Tests run: 0,"
+    r"|^No tests executed|No test is available",
     re.MULTILINE,
 )
 _RAN_SOME = re.compile(
@@ -24,7 +25,8 @@ _RAN_SOME = re.compile(
 _MISSING = re.compile(
     r"No module named '?([\w-]+)(?![\w.-])(?!' in the tree under test)"
     r"|Cannot find (?:module|package) '([^./'][^']*)'"
-    r"|([\w./+-]+): (?:command )?not found$|^make(?:\[\d+\])?: ([\w./+-]+): No such file"
+    r"|^\S*sh: .*?([\w./+-]+): (?:command )?not found$"
+    r"|^make(?:\[\d+\])?: ([\w./+-]+): No such file"
     r"|^env: .?([\w+-]+).?: No such file|Failed to spawn: `([^`]+)`|Command \"([^\"]+)\" not found"
     r"|no such command: `([^`]+)`|Could not find (?:gem )?'?([\w.-]+).* in locally installed gems"
     r"|Cannot connect to (the Docker daemon)|cannot load such file -- (\S+)|(JAVA_HOME) is not set"

@@ -1,22 +1,28 @@
 """The test checkout, where commands run on exactly one commit's tree."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
 import attrs
 
 from interlock import Plane, sandbox
-from interlock.sandbox import CommandResult, SandboxPolicy
+from interlock.sandbox import CommandResult
 from interlock.wording import listing
 from interlock_git.daemons import ending_daemons
 from interlock_git.own_git import own_git
 from interlock_git.repo import Repo
-from interlock_git.scratch import changes_since, has_scratch, remove_untracked, scratch, switch
+from interlock_git.scratch import (
+    changes_since,
+    has_scratch,
+    missing_submodules,
+    remove_untracked,
+    scratch,
+    switch,
+)
 from interlock_git.worktrees import copy_included
 from interlock_isolation import pythons
 from interlock_isolation.places import Checkouts
@@ -25,9 +31,12 @@ from interlock_isolation.routes import Route
 from interlock_isolation.running import Runner
 from interlock_land import kept
 from interlock_land.proof import Prover
-from interlock_land.runner_output import found_no_tests, missing_dependency, plain_output
+from interlock_land.runner_output import found_no_tests
 from interlock_land.settings import land_settings
+from interlock_land.test_results import Status, Suite, TestResult
 from interlock_work import environment, venvs
+
+__all__ = ["Status", "Suite", "TestCheckout", "TestResult", "open_test_checkout"]
 
 _NO_RESULT = {
     sandbox.TIMED_OUT: "timed out",
@@ -35,70 +44,6 @@ _NO_RESULT = {
     126: "could not be started",
     127: "could not be started",
 }
-
-
-class Status(StrEnum):
-    PASSED = "passed"
-    NOT_RUN = "not_run"  # there was no command
-    FAILED = "failed"
-    NOT_VERIFIED = "not_verified"  # the command gave no answer about the code
-    SETUP_FAILED = "setup_failed"
-    CHANGED_TREE = "changed_tree"
-
-
-@attrs.frozen
-class Suite:
-    """Commands, with their sandbox and limits."""
-
-    commands: tuple[str, ...] = ()
-    policy: SandboxPolicy = attrs.field(factory=SandboxPolicy)
-    timeout: int = 600
-    trusted: bool = False  # the operator's own commands, which get the user's environment
-    forbid_changes: bool = True  # changing a file that git does not ignore is a failure
-    must_find_tests: bool = True  # and they must be shown to load the tree's own code
-    originals: tuple[Path, ...] = ()  # files of another checkout that the commands are meant to run
-
-    def writable(self) -> "Suite":
-        return attrs.evolve(self, policy=attrs.evolve(self.policy, repository_writable=True))
-
-
-@attrs.frozen
-class TestResult:
-    status: Status
-    tree_before: str
-    tree_after: str
-    runs: tuple[CommandResult, ...] = ()
-    mutation_paths: tuple[str, ...] = ()
-    reason: str = ""  # such as "`pytest` timed out"
-    mend: str = ""  # set if the commands may have loaded other code, which is no fault of the tree
-
-    @property
-    def missing(self) -> str:
-        """The program or package that the last command could not find."""
-        return missing_dependency(self.runs[-1]) if self.runs else ""
-
-    def broken_environment(self, on_target: Callable[[], "TestResult"]) -> "TestResult | None":
-        """This result as `not_verified`, if neither the tree nor the target is to blame for it.
-
-        If only the tree lacks a package, it is the work that uses one without declaring it.
-        """
-        if self.mend:
-            return self
-        if self.status in (Status.NOT_VERIFIED, Status.SETUP_FAILED):
-            return self if on_target().reason == self.reason else None
-        if self.status is not Status.FAILED or not self.missing or on_target().missing != self.missing:
-            return None
-        reason = f"not verified: `{self.runs[-1].command}` cannot find {self.missing} in the test checkout"
-        mend = "Install it with `setup` in .interlock.toml. `interlock init` proposes a command."
-        return attrs.evolve(self, status=Status.NOT_VERIFIED, reason=reason, mend=mend)
-
-    @property
-    def ok(self) -> bool:
-        return self.status in (Status.PASSED, Status.NOT_RUN)
-
-    @property
-    def output(self) -> str:
-        return plain_output(self.runs[-1]) if self.runs else ""
 
 
 def _status_of(run: CommandResult, suite: Suite) -> tuple[Status, str]:
@@ -122,6 +67,7 @@ class TestCheckout:
     _first_checkout: Future[Repo] | None = None
     _scratch: Repo | None = None
     _runner: Runner | None = None
+    _included: Sequence[str] = ()
     _results: dict[tuple[str, Suite], TestResult] = attrs.Factory(dict)
 
     def prepare(self, commit: str) -> None:
@@ -144,7 +90,8 @@ class TestCheckout:
             self._first_checkout.result()
         checkout = self._switch(commit)
         forget_redirections(checkouts := self._runner_in(checkout).checkouts)
-        if copy_included(checkout, refresh=True):
+        self._included = copy_included(checkout, refresh=True)
+        if self._included:
             redirect_links(checkouts)
         return checkout
 
@@ -232,35 +179,38 @@ class TestCheckout:
         return runs
 
     def _test(self, checkout: Repo, tree: str, suite: Suite) -> TestResult:
+        if suite.must_find_tests and (empty := missing_submodules(checkout, tree)):
+            reason = f"not verified: no checkout has the commit of the submodule {listing(empty)}"
+            mend = "Run `git submodule update --init` in the main checkout, or in `setup`."
+            return TestResult(Status.NOT_VERIFIED, tree, tree, reason=reason, mend=mend)
         runner = self._runner_in(checkout)
-        env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
-        sites = pythons.sites_in_reach(env)
-        is_covered = runner.uses_mounts(suite.policy)
-        unredirected = _redirect_python(runner.checkouts, [] if is_covered else sites)
+        sites = pythons.sites_in_reach(os.environ)
+        is_layered = _redirect_python(runner.checkouts, [] if runner.uses_mounts(suite.policy) else sites)
         runs = self._run_all(checkout, suite)
-        if is_covered and runner.hindered:
-            unredirected = sites
         status, reason = _status_of(runs[-1], suite)
         after, changed = self.changes(checkout, tree)
-        if status is Status.PASSED and changed and suite.forbid_changes:
-            status, reason = Status.CHANGED_TREE, f"the tests changed the tree: {listing(changed)}"
         result = TestResult(status, tree, after, tuple(runs), tuple(changed), reason)
-        if status is not Status.PASSED or not suite.must_find_tests:
+        if result.ok and changed and suite.forbid_changes:
+            reason = f"the tests changed the tree: {listing(changed)}"
+            return attrs.evolve(result, status=Status.CHANGED_TREE, reason=reason)
+        if not (result.ok and suite.must_find_tests):
             return result
+        unredirected = None if runner.uses_mounts(suite.policy) else [] if is_layered else sites
+        if route := self._prover(checkout, tree, suite).unproved(sites, unredirected):
+            code = route.source if route.source.parts else "this tree's code"
+            reason = f"not verified: `{runs[-1].command}` passes even with {code} broken, and {route.how}"
+            return attrs.evolve(result, status=Status.NOT_VERIFIED, reason=reason, mend=route.mend)
+        return result
 
+    def _prover(self, checkout: Repo, tree: str, suite: Suite) -> Prover:
         def passes(route: Route) -> bool:
             self.plane.progress(f"Checking that the tests load this tree's code, as {route.how}")
             return self._run_all(checkout, suite)[-1].passed
 
-        env |= _variables(checkout)
+        runner = self._runner_in(checkout)
+        env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
         env |= redirected_variables(runner.checkouts, env)
-        prover = Prover(runner.checkouts, tree, suite.commands, env, passes)
-        sites += pythons.own_sites(runner.checkouts)
-        if route := prover.unproved(sites, None if runner.uses_mounts(suite.policy) else unredirected):
-            code = route.source if route.source.parts else "this tree's code"
-            why = f"not verified: `{runs[-1].command}` passes even with {code} broken, and {route.how}"
-            return attrs.evolve(result, status=Status.NOT_VERIFIED, reason=why, mend=route.mend)
-        return result
+        return Prover(runner.checkouts, tree, suite.commands, env, self._included, passes)
 
 
 def _name(checkout: Repo) -> str:
@@ -272,15 +222,15 @@ def _variables(checkout: Repo) -> dict[str, str]:
     return environment.variables(checkout, _name(checkout))
 
 
-def _redirect_python(checkouts: Checkouts, sites: Sequence[Path]) -> Sequence[Path]:
-    """Put an environment that redirects editable installs on top of `sites`. Returns them if that fails."""
+def _redirect_python(checkouts: Checkouts, sites: Sequence[Path]) -> bool:
+    """Put an environment that redirects editable installs on top of `sites`, and say whether there is one."""
     if any(pythons.editable_sources(checkouts, site) for site in sites):
         venvs.create(checkouts.own)
     layer = pythons.site_folders(venvs.folder_of(checkouts.own))
     for site in pythons.own_sites(checkouts):
         if site in layer or pythons.editable_sources(checkouts, site):
             pythons.add_redirection(checkouts, site)
-    return [] if layer else sites
+    return bool(layer)
 
 
 @contextmanager

@@ -81,11 +81,11 @@ def test_work_never_chooses_its_own_test_command(repo, start, land, configure):
     configure('test = "false"')
     commit(repo, {})
     start("agent", {".interlock.toml": 'test = "true"'})
-    assert land("agent")["agent"].test_command == "false"
+    assert land("agent", allow=["settings"])["agent"].test_command == "false"
     git(repo, "checkout", "-qb", "in-main-checkout")
     configure('test = "true"')
     commit(repo, {})
-    assert land("in-main-checkout", into="main")["in-main-checkout"].result == "failed"
+    assert land("in-main-checkout", into="main", allow=["settings"])["in-main-checkout"].result == "failed"
 
 
 def test_tests_can_run_in_a_sandbox_that_fails_closed(start, land, tmp_path, plane):

@@ -62,15 +62,35 @@ class _Redirector:
         return spec_from_file_location(name, origin)
 
 
-def install(roots: list[str]) -> None:
-    """`roots` is the tree under test, and then every checkout."""
-    redirector = _Redirector(roots[0], roots[1:])
-    sys.path[:] = [redirector.redirected(entry) or entry for entry in sys.path]
+def install(roots: list[str]) -> bool:
+    """`roots` is the tree under test, and then every checkout. Returns whether an install may need this."""
+    redirector, before = _Redirector(roots[0], roots[1:]), list(sys.path)
+    sys.path[:] = [redirector.redirected(entry) or entry for entry in before]
     sys.path += [
         each for each in map(redirector.redirected, _unseen_paths()) if each and each not in sys.path
     ]
     others = [finder for finder in sys.meta_path if type(finder).__name__ != _Redirector.__name__]
     sys.meta_path[:] = [redirector, *others]  # type: ignore[list-item]
+    return sys.path != before or "editable" in repr([before, others]).lower()
+
+
+def _pass_on(checkouts: str) -> None:
+    """Keep the redirection for a program of this environment that a test starts with variables of its own."""
+    import functools
+    import subprocess
+
+    start, programs = subprocess.Popen.__init__, os.path.dirname(sys.executable)
+
+    @functools.wraps(start)
+    def start_redirected(self: object, args: object, *more: object, **options: object) -> None:
+        env = options.get("env")
+        if isinstance(env, dict) and programs in f"{args} {env.get('PATH')}":
+            searched = [each for each in str(env.get("PYTHONPATH", "")).split(os.pathsep) if each]
+            path = os.pathsep.join(dict.fromkeys([_HERE, *searched]))
+            options["env"] = {"INTERLOCK_CHECKOUTS": checkouts, **env, "PYTHONPATH": path}
+        start(self, args, *more, **options)  # type: ignore[call-overload]
+
+    subprocess.Popen.__init__ = start_redirected  # type: ignore[method-assign]
 
 
 def _run_the_shadowed_module() -> None:
@@ -81,6 +101,8 @@ def _run_the_shadowed_module() -> None:
 
 if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
-    if "INTERLOCK_CHECKOUTS" in os.environ:
-        install(os.environ["INTERLOCK_CHECKOUTS"].split("\n"))
+    _checkouts = os.environ.get("INTERLOCK_CHECKOUTS")
+    # An environment of the test checkout's own has loaded this file already, under that name.
+    if _checkouts and install(_checkouts.split("\n")) and "_interlock_redirect" not in sys.modules:
+        _pass_on(_checkouts)
     _run_the_shadowed_module()
