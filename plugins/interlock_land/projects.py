@@ -44,7 +44,7 @@ class Proposal:
 class _Kind:
     name: str
     when: tuple[str, ...]
-    test: str
+    test: str = ""
     family: str = ""
     setup: str = ""
     build: str = ""
@@ -175,17 +175,25 @@ def _subfolders(root: _Folder) -> Iterator[_Folder]:
             yield _Folder(root.repo, name, blobs)
 
 
+def _tested(parts: Iterable[_Part]) -> list[_Part]:
+    return [part for part in parts if part.command(part.kind.test)]
+
+
+def _to_set_up(parts: Sequence[_Part], own_test: str | None) -> list[_Part]:
+    """Not a part whose tests are missing, such as a package.json for a formatter, if another has some."""
+    tested = _tested(parts) or parts
+    needed = [part for part in parts if part in tested or not part.kind.test]
+    has_own_python = own_test and ".venv" not in own_test
+    return [part for part in needed if not (has_own_python and part.kind.setup_needs_test)]
+
+
 def _parts(root: _Folder) -> list[_Part]:
     """The root's, and those with tests one folder down, such as `web/` in a Python project."""
-
-    def tested(parts: Iterable[_Part]) -> list[_Part]:
-        return [part for part in parts if part.command(part.kind.test)]
-
     parts = _parts_in(root, _catalogue().kinds)
-    taken = [part.kind.family for part in tested(parts)]
+    taken = [part.kind.family for part in _tested(parts)]
     for folder in _subfolders(root):
-        parts += tested(_parts_in(folder, _catalogue().kinds, taken))
-    return parts if tested(parts) else [*parts, *_parts_in(root, _catalogue().fallbacks)]
+        parts += _tested(_parts_in(folder, _catalogue().kinds, taken))
+    return parts if _tested(parts) else [*parts, *_parts_in(root, _catalogue().fallbacks)]
 
 
 def _covers(pattern: str, paths: Iterable[str]) -> bool:
@@ -219,9 +227,7 @@ def propose(repo: Repo, commit: str, *, own_test: str | None = None) -> Proposal
     files = {path: entry.oid for path, entry in entries(repo, commit).items() if entry.regular}
     if not (parts := _parts(_Folder(repo, "", files))):
         return None
-    installed = [
-        part for part in parts if not (own_test and part.kind.setup_needs_test and ".venv" not in own_test)
-    ]
+    installed = _to_set_up(parts, own_test)
     lockfiles = {
         posixpath.join(part.folder.name, name): conventions().lockfiles[name]
         for part in parts

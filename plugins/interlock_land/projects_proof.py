@@ -1,5 +1,6 @@
 """Tries proposed settings on the target, in the test checkout."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 
@@ -11,6 +12,8 @@ from interlock_land.projects import Proposal, by_products
 from interlock_land.settings import land_settings
 from interlock_land.test_runs import Status, Suite, TestCheckout, TestResult, open_test_checkout
 from interlock_merge.checks.lockfiles import from_root
+
+_HEADER_LINES = 5  # so many may differ in a lockfile, as when it names the version of its tool
 
 
 class Verdict(StrEnum):
@@ -61,7 +64,10 @@ def _lockfile_problem(checkout: TestCheckout, commit: str, path: str, command: s
     run = checkout.run(from_root(path, command), tree, _suite(checkout.plane, command).writable())
     if not run.passed:
         return f"failed with status {run.returncode}"
-    return "rewrites it even with no change to merge" if path in checkout.changes(tree, commit)[1] else None
+    made = checkout.changes(tree, commit)[0]
+    before, after = (Counter((tree.read(each, path) or b"").splitlines()) for each in (commit, made))
+    count = max((before - after).total(), (after - before).total())
+    return f"changes {count} lines with nothing to merge" if count > _HEADER_LINES else None
 
 
 @attrs.define
@@ -102,7 +108,7 @@ class ProposalProver:
         with open_test_checkout(plane, repo_of(plane).main) as checkout:
             for path, command in self.proposal.lockfiles.items():
                 if problem := _lockfile_problem(checkout, self.commit, path, command):
-                    yield f"{path} gets no command, as `{command}` {problem}. Only one agent can change it."
+                    yield f"{path} gets no command, as `{command}` {problem}. Changes to it will conflict."
                 else:
                     working[path] = command
         self.proposal = attrs.evolve(self.proposal, lockfiles=working)

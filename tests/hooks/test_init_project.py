@@ -134,8 +134,19 @@ def test_the_users_settings_and_comments_stay(repo, cargo, own):
     assert init(repo).proposal is None
 
 
-@pytest.mark.parametrize("update", ["exit 1", "echo newer > Cargo.lock"])
-def test_a_lockfile_command_that_fails_or_changes_the_file_is_left_out(repo, cargo, monkeypatch, update):
+def test_a_lockfile_command_may_rewrite_the_header(repo, cargo, monkeypatch):
+    monkeypatch.setenv("ON_update", "echo '# Made by 2.0' > Cargo.lock")
+    assert not init(repo, yes=True).proof.notes and "Cargo.lock" in saved(repo)["merge"]["lockfiles"]
+
+
+def test_when_the_users_own_command_fails_the_usual_one_is_offered(repo):
+    commit(repo, MAKE)
+    assert "interlock init --yes --test 'make test'" in cli(repo, "init", "--yes", "--test", "false").stdout
+    assert saved(repo) == {"test": "false"}
+
+
+@pytest.mark.parametrize("update", ["exit 1", "seq 50 > Cargo.lock"])
+def test_a_lockfile_command_that_fails_or_rewrites_the_file_is_left_out(repo, cargo, monkeypatch, update):
     monkeypatch.setenv("ON_update", update)
     (note,) = init(repo, yes=True).proof.notes
     assert note.startswith("Cargo.lock gets no command") and saved(repo).keys() == {"setup", "test", "land"}

@@ -110,6 +110,11 @@ CASES = {
         "bundle exec rspec",
     ),
     "Make": ({"Makefile": "all:\ntest: all\n"}, None, "make test"),
+    "submodules, and a package.json with no tests": (
+        {"go.mod": "", ".gitmodules": '[submodule "a"]\n', "package.json": package()},
+        "git submodule update --init --recursive && go mod download",
+        "go test ./...",
+    ),
     "two kinds": (
         {"go.mod": "", "my web/package.json": package("jest"), "examples/Cargo.toml": ""},
         "go mod download && (cd 'my web' && npm install --no-package-lock)",

@@ -220,6 +220,9 @@ def init(
     now, proposal = read_settings(main.root), outcome.proposal
     if outcome.saved and main.root / SETTINGS_FILE in outcome.changed:
         notes.append(f"{SETTINGS_FILE} counts from now on. Commit it to share it.")
+    has_failed = outcome.proof and outcome.proof.verdict is not Verdict.PASSED
+    if has_failed and now.test and (usual := project_settings.switch_command(main, now.test)):
+        notes.append(f"To try the usual commands for this kind of project: {usual}")
     return Initialised(
         test=now.test or None,
         suggested_test=proposal.test if proposal and not outcome.saved else None,

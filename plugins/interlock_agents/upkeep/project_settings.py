@@ -1,6 +1,7 @@
 """Offers the commands that a project's settings lack, and saves those that work."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -66,6 +67,15 @@ def lacking(plane: Plane) -> Proposal | None:
         ignore=tuple(pattern for pattern in whole.ignore if not _is_ignored(main, pattern)),
     )
     return part if _values(part) or part.ignore else None
+
+
+def switch_command(main: Repo, own_test: str) -> str | None:
+    """The command that replaces the user's own test command, and its set-up, with those proposed."""
+    whole = propose(main, main.commit("HEAD"))
+    if not (whole and whole.test) or own_test.endswith(whole.test):
+        return None
+    setup = ["--setup", whole.setup] if whole.setup else []
+    return shlex.join(["interlock", "init", "--yes", "--test", whole.test, *setup])
 
 
 def _values(proposal: Proposal) -> dict[tuple[str, ...], Any]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,14 +13,13 @@ from interlock import Plane
 from interlock.wording import listing
 from interlock_agents.upkeep.equip import linked_worktrees
 from interlock_agents.upkeep.installed import Check
-from interlock_agents.upkeep.project_settings import lacking
+from interlock_agents.upkeep.project_settings import lacking, switch_command
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import permanent_checkout
 from interlock_git.worktrees import copy_included
 from interlock_isolation import pythons, routes
 from interlock_isolation.places import Checkouts
 from interlock_isolation.routes import Route
-from interlock_land.projects import propose
 
 _RUNS_PYTHON = re.compile(r"\b(python[\d.]*|py\.?test|poetry run)\b")
 _CHOOSES_ITS_PYTHON = re.compile(r"\b(uv run|tox|nox|hatch|pdm run|pixi run)\b")
@@ -54,13 +52,9 @@ def _routes(worktree: Repo, command: str, env: Mapping[str, str]) -> Iterator[Ro
 
 def _own_python(main: Repo, command: str) -> str:
     """How to give each worktree a Python environment of its own."""
-    proposal = propose(main, main.commit("HEAD"))
-    if not (proposal and proposal.test and proposal.setup) or proposal.test == command:
-        return (
-            "Delete that worktree's environment if it has one, and install the project there, as in `setup`."
-        )
-    flags = shlex.join(["--test", proposal.test, "--setup", proposal.setup])
-    return f"For an environment in each new worktree, run: interlock init --yes {flags}"
+    if usual := switch_command(main, command):
+        return f"For an environment in each new worktree, run: {usual}"
+    return "Delete that worktree's environment if it has one, and install the project there, as in `setup`."
 
 
 def _isolation(main: Repo, command: str, worktrees: Mapping[str, Repo]) -> Iterator[Check]:
