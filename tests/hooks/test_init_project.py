@@ -134,6 +134,13 @@ def test_the_users_settings_and_comments_stay(repo, cargo, own):
     assert init(repo).proposal is None
 
 
+def test_it_says_that_existing_worktrees_lack_the_setup(repo, cargo):
+    git(repo, "worktree", "add", "-q", "../old")
+    assert any("Only new worktrees" in note for note in init(repo, yes=True).notes)
+    again = init(repo, yes=True)
+    assert (again.proof.verdict, again.saved, again.changed, again.notes) == ("passed", False, [], [])
+
+
 def test_a_lockfile_command_may_rewrite_the_header(repo, cargo, monkeypatch):
     monkeypatch.setenv("ON_update", "echo '# Made by 2.0' > Cargo.lock")
     assert not init(repo, yes=True).proof.notes and "Cargo.lock" in saved(repo)["merge"]["lockfiles"]

@@ -13,7 +13,7 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of, write_durably
-from interlock.settings import SETTINGS_FILE, read_settings
+from interlock.settings import SETTINGS_FILE, Settings, read_settings
 from interlock.wording import counted
 from interlock_agents.hosts import HOSTS, adapter_named
 from interlock_agents.hosts.adapter import Adapter
@@ -21,6 +21,7 @@ from interlock_agents.upkeep import equip, project_settings
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
 from interlock_agents.upkeep.host_settings import HostSettings, executable, hook_command
+from interlock_agents.upkeep.project_settings import Outcome
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
@@ -165,6 +166,18 @@ def _equip_all(main: Repo, notes: list[str]) -> None:
         notes.insert(0, f"The hooks are in {counted(count, 'existing worktree')} too.")
 
 
+def _settings_notes(main: Repo, now: Settings, outcome: Outcome, *, yes: bool) -> Iterator[str]:
+    if yes and not main.resolve("HEAD"):
+        yield "No command was tried, as there is no commit yet."
+    if main.root / SETTINGS_FILE in outcome.changed:
+        yield f"{SETTINGS_FILE} counts from now on. Commit it to share it."
+    if outcome.saved and outcome.proposal and outcome.proposal.setup and equip.linked_worktrees(main):
+        yield "Only new worktrees get the set-up. Run it yourself in those that exist."
+    has_failed = outcome.proof and outcome.proof.verdict is not Verdict.PASSED
+    if has_failed and now.test and (usual := project_settings.switch_command(main, now.test)):
+        yield f"To try the usual commands for this kind of project: {usual}"
+
+
 def _check_given(plane: Plane, given: Mapping[str, str]) -> None:
     for key, command in given.items():
         if not command.strip():
@@ -218,11 +231,7 @@ def init(
                 notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
     outcome = project_settings.offer(plane, yes=yes)
     now, proposal = read_settings(main.root), outcome.proposal
-    if outcome.saved and main.root / SETTINGS_FILE in outcome.changed:
-        notes.append(f"{SETTINGS_FILE} counts from now on. Commit it to share it.")
-    has_failed = outcome.proof and outcome.proof.verdict is not Verdict.PASSED
-    if has_failed and now.test and (usual := project_settings.switch_command(main, now.test)):
-        notes.append(f"To try the usual commands for this kind of project: {usual}")
+    notes += _settings_notes(main, now, outcome, yes=yes)
     return Initialised(
         test=now.test or None,
         suggested_test=proposal.test if proposal and not outcome.saved else None,

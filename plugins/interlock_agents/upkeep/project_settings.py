@@ -201,4 +201,4 @@ def offer(plane: Plane, *, yes: bool) -> Outcome:
         exclusions.take_back()
     elif exclusions.added:
         changed.append(exclude_file(main))
-    return Outcome(prover.proposal if proposal or exclusions.added else None, proof, saved, changed)
+    return Outcome(prover.proposal, proof, saved, changed) if proposal or changed else Outcome(proof=proof)
