@@ -143,6 +143,7 @@ def landing(do, world, name):
     with do.untimed():
         do.agent(name).create("", path, module(name, 3))
         do.agent(name).edit("", SHARED, 490, _number())
+        do.agent(name).call("", "Stop", "")
     (landed,) = do("land", names=[name])["results"]
     assert landed["landed"] and landed["tests"] == "passed" and (world.root / path).exists(), landed
     assert do("verify-evidence", evidence_path=landed["evidence_path"], unsigned=True, repo_path=world.root)[

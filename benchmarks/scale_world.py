@@ -93,6 +93,7 @@ class World:
                 agent.call("", "PostToolUse", "Read", file_path=str(agent.folder / small(0)))
                 agent.create("", f"past/{name}.py", module(name, 3))
                 plane.who_am_i(agent_id=name)
+                agent.call("", "Stop", "")
             assert not plane.land(batch).not_landed
             assert len(plane.clean(batch[1:]).removed) == len(batch[1:])
 

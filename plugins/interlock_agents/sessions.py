@@ -68,12 +68,33 @@ def set_activity(tx: Tx, name: str, activity: Activity, session: str = "") -> No
         TURNS.put(tx, new)
 
 
+def _owner(event: Event, turn: Turn | None) -> str:
+    """Whose turn it is. It is a subagent's only if that began it, as in a worktree of its own."""
+    if not (event.subagent and event.session):
+        return event.session
+    joins = turn and turn.activity is not Activity.IDLE and turn.session.partition("|")[0] == event.session
+    return turn.session if turn and joins else f"{event.session}|{event.subagent}"
+
+
 def end_turns(plane: Plane, session: str) -> None:
     """A session has ended, so the agents that it last worked for are idle, even if it left a prompt open."""
     with plane.write() as tx:
         for turn in TURNS.scan(tx):
-            if session and turn.session == session:
+            if session and (turn.session == session or turn.session.startswith(f"{session}|")):
                 set_activity(tx, turn.agent, Activity.IDLE)
+
+
+def note_stop(plane: Plane, event: Event) -> None:
+    """End the turns that `note_event` misses: a subagent's own, and those whose work has landed."""
+    owner = "|".join(filter(None, [event.session, event.subagent]))
+    with plane.read() as tx:
+        turns = [turn for turn in TURNS.scan(tx) if event.session and turn.session == owner]
+        names = [turn.agent for turn in turns if turn.activity is not Activity.IDLE]
+        names = [name for name in names if event.subagent or not _is_live(tx, name)]
+    if names:
+        with plane.write() as tx:
+            for name in names:
+                set_activity(tx, name, Activity.IDLE, event.session)
 
 
 def _activity(event: Event) -> Activity | None:
@@ -90,7 +111,7 @@ def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
     if moment not in (Moment.BEFORE_SHELL, Moment.AFTER_SHELL, *BETWEEN_TURNS):
         with plane.read() as tx:  # most calls change nothing, and a write costs a sync of the disk
             record, turn = find(tx, name), TURNS.get(tx, name)
-            known = (turn and (turn.activity, turn.session)) == (activity, event.session) and not (
+            known = (turn and (turn.activity, turn.session)) == (activity, _owner(event, turn)) and not (
                 edited and actor and not SESSIONS.get(tx, actor, name)
             )
             fresh = record and str(record.lease_expires_at) >= stamp(
@@ -100,7 +121,7 @@ def note_event(plane: Plane, name: str, event: Event, *, edited: bool) -> None:
             return
     with plane.write() as tx:
         if activity:
-            set_activity(tx, name, activity, event.session)
+            set_activity(tx, name, activity, _owner(event, TURNS.get(tx, name)))
         if (record := find(tx, name)) is None or record.state not in LIVE:
             return
         session, seconds = SESSIONS.get(tx, actor, name), record.intent.lease_seconds

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ from interlock.lifecycle.records import State, find
 from interlock.model.intent import DEFAULT_LEASE, Decision
 from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
+from interlock_git.provided import beyond_commit, record_provided
 from interlock_git.refs import branch_tip, swap_ref, valid_ref
 from interlock_git.repo import Repo, discover, open_repo, repo_of
 from interlock_git.worktrees import (
@@ -28,16 +28,17 @@ from interlock_git.worktrees import (
     add_worktree,
     copy_included,
     list_worktrees,
-    not_in_snapshot,
     remove_worktree,
 )
 from interlock_land.settings import land_settings
 from interlock_work.agents import AGENTS, Agent, clone_id, is_local, worktree_of
 from interlock_work.enrolment import blocking_reasons
+from interlock_work.environment import PORTS_EACH, setting_up, variables
 from interlock_work.targets import default_target, tip_of, upstream_note
 
 BRANCH_PREFIX = "interlock/"
 _UNREADY = "interlock-unready"  # in a worktree's git directory, until it has its copies and set-up
+_LOAD = 'eval "$(interlock env)"'
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -53,6 +54,8 @@ class Started:
     copied: tuple[str, ...] = ()
     setup: sandbox.CommandResult | None = None
     upstream: str = ""  # says so if the target is behind its upstream
+    env: dict[str, str] = attrs.Factory(dict)  # the worktree's own variables
+    test: str | None = None  # the command that its work must pass
 
 
 def _view(result: Started) -> str:
@@ -67,9 +70,15 @@ def _view(result: Started) -> str:
         failure = f"Its set-up command failed with status {result.setup.returncode}, so run it again there:"
         lines += [
             failure,
-            f"  $ {result.setup.command}",
+            f"  $ {_LOAD}; {result.setup.command}",
             *(f"  {x}" for x in result.setup.output.splitlines()[-20:]),
         ]
+    if first := int(result.env.get("INTERLOCK_PORT", 0)):
+        lines.append(
+            f"Its ports are {first} to {first + PORTS_EACH - 1}. `{_LOAD}` there sets its variables."
+        )
+    if result.test:
+        lines.append(f"Run its tests with `{result.test}`.")
     return "\n".join([*lines, f"  cd {shlex.quote(result.path)}"])
 
 
@@ -120,12 +129,13 @@ def start(
     )
     with ExitStack() as unready:
         with file_lock(repo.state_dir / "start.lock"):
-            result = _begin(plane, intent, tip, unready)
+            again = _cut_short(plane, name, target)
+            result = _begin(plane, intent, tip, again, unready)
         if result.path is None:
             return result
-        copied, setup = _provide(plane, worktree := open_repo(result.path), name)
+        result = _provide(plane, worktree := open_repo(result.path), result, again=again is not None)
         (worktree.git_dir / _UNREADY).unlink()
-    return attrs.evolve(result, copied=tuple(copied), setup=setup, upstream=upstream_note(repo, target))
+    return attrs.evolve(result, test=plane.settings.test or None, upstream=upstream_note(repo, target))
 
 
 def _masked(task: str) -> str:
@@ -134,10 +144,10 @@ def _masked(task: str) -> str:
     return mask(task)
 
 
-def _begin(plane: Plane, intent: ChangeIntent, tip: str, unready: ExitStack) -> Started:
+def _begin(plane: Plane, intent: ChangeIntent, tip: str, agent: Agent | None, unready: ExitStack) -> Started:
     """Admit the intent and make the worktree, whose mark `unready` then holds locked."""
     repo, name, target = repo_of(plane), intent.intent_id, intent.base_revision
-    branch, agent = BRANCH_PREFIX + name, _cut_short(plane, name, target)
+    branch = BRANCH_PREFIX + name
     path = Path(agent.worktree) if agent else _vacant_path(plane, repo, name, tip)
     decision = _admit(plane, intent)
     if not decision.allowed:
@@ -243,18 +253,16 @@ def _check_out(repo: Repo, path: Path, branch: str, tip: str) -> Repo:
     return add_worktree(repo.main, path, branch)
 
 
-def _provide(plane: Plane, worktree: Repo, name: str) -> tuple[list[str], sandbox.CommandResult | None]:
-    """Make the worktree ready to run, and note which ignored files that took, for `clean`."""
-    copied, outcome = copy_included(worktree), None
-    equipped = equip_worktree(worktree)
+def _provide(plane: Plane, worktree: Repo, result: Started, *, again: bool) -> Started:
+    """Make the worktree ready to run, and record which files that took."""
+    earlier = beyond_commit(worktree) if again else []  # somebody may have worked there since
+    name, copied, outcome = result.name, copy_included(worktree), None
+    equip_worktree(worktree)
     if command := plane.settings.setup:
         plane.progress(f"Setting up {name}: {command}")
-        with kept_alive(plane, [name]):
+        with kept_alive(plane, [name]), setting_up(worktree, name) as env:
             timeout = land_settings(plane).timeout
-            outcome = sandbox.run(plane, command, worktree.root, timeout=timeout, trusted=True)
-    if copied or equipped or outcome:
-        provided = tuple(not_in_snapshot(worktree).ignored)
-        with plane.write() as tx:
-            if agent := AGENTS.get(tx, name):
-                AGENTS.put(tx, attrs.evolve(agent, provided=provided, provided_at=time.time()))
-    return copied, outcome
+            outcome = sandbox.run(plane, command, worktree.root, timeout=timeout, trusted=True, env=env)
+    if copied or outcome:
+        record_provided(worktree, copied, but=set(earlier))
+    return attrs.evolve(result, copied=tuple(copied), setup=outcome, env=variables(worktree, name))

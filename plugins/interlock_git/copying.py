@@ -51,12 +51,14 @@ def copy_files(source: Path, destination: Path, paths: Sequence[str]) -> None:
         (destination / folder).mkdir(parents=True, exist_ok=True)
     can_reflink = True
     for path in paths:
-        original, copy = source / path, destination / path
+        original, final = source / path, destination / path
+        copy = final.with_name(".interlock-copy")  # so that half a copy never passes for a whole one
         copy.unlink(missing_ok=True)
         if can_reflink and not original.is_symlink() and (can_reflink := _reflink(original, copy)):
             shutil.copystat(original, copy)
         else:
             shutil.copy2(original, copy, follow_symlinks=False)
+        copy.replace(final)
     venvs = {path[: found.start() + 1] for path in paths for found in re.finditer("/(?=bin/|lib)", path)}
     for venv in (each for each in venvs if (source / each / "pyvenv.cfg").exists()):
         for path in paths:

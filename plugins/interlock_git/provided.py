@@ -4,17 +4,19 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from interlock.files import write_durably
-from interlock_git.caches import is_cache
-from interlock_git.index import Index
+from interlock_git.caches import is_cache, strays
 from interlock_git.repo import Repo
+from interlock_git.uncommitted import uncommitted
 
 # Every snapshot reads the paths, and few read the fingerprints, of which there can be many.
 _PATHS, _FINGERPRINTS = "interlock-provided", "interlock-provided-files"
+_COPIES = "interlock-provided-copies"
 _MAX_HASHED = 1 << 20  # bytes of one file
 _MAX_HASHED_FILES = 2000
 
@@ -38,35 +40,46 @@ def files_under(root: Path, name: str) -> Iterator[str]:
     """The files and links at or under a name, less caches and installed packages."""
     path, name = root / name, name.rstrip("/")
     if is_cache(path):
-        return
-    if path.is_dir() and not path.is_symlink():
-        for child in sorted(os.listdir(path)):
-            yield from files_under(root, f"{name}/{child}")
-    elif os.path.lexists(path):
-        yield name
+        inner = strays(path)
+    elif path.is_dir() and not path.is_symlink():
+        inner = sorted(os.listdir(path))
+    else:
+        inner = []
+        if os.path.lexists(path):
+            yield name
+    for child in inner:
+        yield from files_under(root, f"{name}/{child}")
 
 
-def _own_name(root: Path, name: str) -> str:
-    """A file's name, or that of the cache that it is in, where files come and go."""
-    folders = reversed(PurePosixPath(name).parents[:-1])
-    return next((f"{folder}/" for folder in folders if is_cache(root / folder)), name)
+def with_whole_caches(root: Path, names: Iterable[str]) -> list[str]:
+    """Each name, or that of the cache that it is in. Git lists the files of a cache that ignores itself."""
+    cache_at = cache(is_cache)
+
+    def outermost(name: str) -> str:
+        folders = reversed(PurePosixPath(name).parents[:-1])
+        return next((f"{folder}/" for folder in folders if cache_at(root / folder)), name)
+
+    return list(dict.fromkeys(map(outermost, names)))
 
 
-def record_provided(worktree: Repo) -> None:
-    """Record all that a new worktree holds beyond its commit."""
-    with Index(worktree).private() as index:
-        options = ("--no-renames", "--ignored=matching", "--untracked-files=all", "--ignore-submodules=all")
-        lines = index.status("--porcelain", *options)
+def beyond_commit(worktree: Repo) -> list[str]:
+    """The files that differ from HEAD, and then those that are ignored."""
+    found = uncommitted(worktree)
+    return with_whole_caches(worktree.root, (*found.changed, *found.in_submodules, *found.ignored))
+
+
+def record_provided(worktree: Repo, copied: Collection[str] = (), *, but: Collection[str] = ()) -> None:
+    """Record all that a new worktree holds beyond its commit. `copied` are from the main checkout."""
     root, fingerprints = worktree.root, dict[str, str]()
-    lines.sort(key=lambda line: line.startswith("!!"))  # first those that could land, so they are hashed
-    paths = list(dict.fromkeys(_own_name(root, line[3:]) for line in lines if "D" not in line[:2]))
-    for name in (name for path in paths for name in files_under(root, path)):
+    paths = [path for path in beyond_commit(worktree) if path not in but or is_cache(root / path)]
+    for name in (name for path in paths if path not in but for name in files_under(root, path)):
         with suppress(OSError):
             digest = _digest(root / name) if len(fingerprints) < _MAX_HASHED_FILES else ""
             fingerprints[name] = digest or _status(root / name)
-    if paths:
-        write_durably(worktree.git_dir / _FINGERPRINTS, json.dumps(fingerprints).encode())
-        write_durably(worktree.git_dir / _PATHS, json.dumps(paths).encode())
+    records = {_COPIES: sorted(fingerprints.keys() & copied), _FINGERPRINTS: fingerprints, _PATHS: paths}
+    for name, record in records.items():
+        if record:
+            write_durably(worktree.git_dir / name, json.dumps(record).encode())
 
 
 def _load(worktree: Repo, name: str) -> bytes:
@@ -88,17 +101,18 @@ def provided(worktree: Repo, paths: Iterable[str]) -> set[str]:
     }
 
 
+def copies(worktree: Repo) -> list[str]:
+    """The files that came from the main checkout, outside caches."""
+    return list(json.loads(_load(worktree, _COPIES)))
+
+
 def unchanged(worktree: Repo, paths: Iterable[str]) -> set[str]:
-    """Those of `paths` that are files or links just as they were put there, or are in a cache that was."""
-    root, found = worktree.root, set()
-    candidates = provided(worktree, paths)
+    """Those of `paths` that are files or links just as they were put there. Files in caches are not known."""
+    candidates, found = provided(worktree, paths), set()
     fingerprints = json.loads(_load(worktree, _FINGERPRINTS)) if candidates else {}
-    for path in candidates:
+    for path in candidates & fingerprints.keys():
+        fingerprint = _status if fingerprints[path][0].isdigit() else _digest
         with suppress(OSError):
-            if recorded := fingerprints.get(path):
-                same = recorded == (_status if recorded[0].isdigit() else _digest)(root / path)
-            else:
-                same = _own_name(root, path) != path or is_cache(root / path)
-            if same:
+            if fingerprints[path] == fingerprint(worktree.root / path):
                 found.add(path)
     return found

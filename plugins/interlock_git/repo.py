@@ -101,7 +101,7 @@ class Repo:
     @cached_property
     def _main_of_bare(self) -> "Repo | None":
         root = default_worktree(self.common_dir)
-        return root and Repo(root, _read_path_file(root / ".git"), self.common_dir)
+        return Repo(root, _read_path_file(root / ".git"), self.common_dir) if root else None
 
     @cached_property
     def main_root(self) -> Path:

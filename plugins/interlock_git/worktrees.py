@@ -9,7 +9,6 @@ from pathlib import Path
 import attrs
 
 from interlock_git.copying import copy_files
-from interlock_git.index import Index, is_staged_only
 from interlock_git.process import GitError, run, split_nul
 from interlock_git.repo import Repo, open_repo
 
@@ -89,22 +88,6 @@ def create_sample_repo(root: Path, files: Mapping[str, str], worktrees: Iterable
 def remove_worktree(repo: Repo, path: Path, *, force: bool = False) -> None:
     """Delete a worktree, ignored files and all. Unless forced, git refuses if it has uncommitted work."""
     repo.main.run("worktree", "remove", *(["--force"] if force else []), "--", str(path))
-
-
-@attrs.frozen
-class NotInSnapshot:
-    """What a worktree holds that a snapshot of it leaves out."""
-
-    ignored: list[str]  # a wholly ignored folder is one name that ends in a slash
-    staged_only: bool
-
-
-def not_in_snapshot(repo: Repo) -> NotInSnapshot:
-    with Index(repo).private() as index:
-        status = index.status("--porcelain", "--no-renames", "--ignored=matching", "-unormal")
-    return NotInSnapshot(
-        [line[3:] for line in status if line.startswith("!!")], any(map(is_staged_only, status))
-    )
 
 
 def included_files(repo: Repo) -> list[str]:

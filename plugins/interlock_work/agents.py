@@ -38,8 +38,6 @@ class Agent:
     base: str  # the commit that it started from
     task: str = ""
     started: bool = False  # `start` made the worktree; otherwise it was someone's own, and was enrolled
-    provided: tuple[str, ...] = ()  # the ignored files and folders that `start` copied or set up
-    provided_at: float = 0  # when that was done, by the clock of the worktree's host
     clone: str = ""  # the `clone_id` of the repository that has the worktree
     holds: dict[str, str] = attrs.Factory(dict)  # by producer, the snapshot of its work that was borrowed
     landed: str | None = None  # the last snapshot that landed
@@ -51,8 +49,11 @@ class Agent:
 
     @staticmethod
     def reshape(data: Any) -> Any:
-        """Version 0.2 left landed and borrowed work uncommitted."""
-        if not isinstance(data, dict) or "landings" in data:
+        """Version 0.2 left landed and borrowed work uncommitted. Up to 0.3, rows had `provided`."""
+        if not isinstance(data, dict):
+            return data
+        data = {key: value for key, value in data.items() if key not in ("provided", "provided_at")}
+        if "landings" in data:
             return data
         carried = [data.get("landed"), *data.get("carried", ()), *data.get("holds", {}).values()]
         kept = {key: value for key, value in data.items() if not key.startswith("landed_")}

@@ -74,6 +74,16 @@ def _free_name(tx: Tx, worktree: Repo, wanted: str) -> str:
     return next(filter(is_free, (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))))
 
 
+def name_of(tx: Tx, worktree: Repo, branch: str | None) -> str:
+    """The name of a worktree's agent, or the one that enrolling it would give."""
+    if known := agent_at(tx, worktree.root):
+        return known.name
+    name = worktree.git_dir.name  # `start` named it, and git keeps the name when a worktree moves
+    if _moved_here(worktree, AGENTS.get(tx, name), branch):
+        return name
+    return _free_name(tx, worktree, clip(branch or worktree.root.name.strip() or "agent", 60))
+
+
 def enrol(plane: Plane, worktree: Repo) -> Agent:
     """The agent of a linked worktree, which is given a name and an intent if it has none."""
     with file_lock(worktree.state_dir / "start.lock"):
@@ -81,9 +91,7 @@ def enrol(plane: Plane, worktree: Repo) -> Agent:
         with plane.read() as tx:
             if known := agent_at(tx, worktree.root):
                 return known
-            name = worktree.git_dir.name  # `start` named it, and git keeps the name when a worktree moves
-            if not _moved_here(worktree, AGENTS.get(tx, name), branch):
-                name = _free_name(tx, worktree, clip(branch or worktree.root.name.strip() or "agent", 60))
+            name = name_of(tx, worktree, branch)
         target = _target(worktree)
         tip = tip_of(worktree, target)
         base = worktree.merge_base(tip, worktree.commit("HEAD")) or tip

@@ -37,6 +37,14 @@ def setting_up(checkout: Repo, name: str) -> Iterator[dict[str, str]]:
         venvs.remove_if_unused(checkout)
 
 
+def shell_variables(worktree: Repo, name: str) -> dict[str, str]:
+    """For an agent's own commands. These get a Python environment of the worktree's, whatever `setup` did."""
+    if own := venvs.activation_of_dot_venv(worktree):
+        return variables(worktree, name) | own
+    venvs.create(worktree)
+    return variables(worktree, name)
+
+
 def _digest(checkout: Repo) -> str:
     return hashlib.sha256(bytes(checkout.git_dir)).hexdigest()[:8]
 
@@ -104,7 +112,7 @@ def _first_port(checkout: Repo) -> int:
 
 def _free_port(registry: Path, start: int) -> int:
     """Each checkout searches from a `start` of its own, because other users' registries cannot be read."""
-    for port in (*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]):
+    for port in [*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]]:
         if _holder(registry / str(port)) is None and _can_bind(port):
             return port
     hint = "Remove some worktrees with `interlock clean`."

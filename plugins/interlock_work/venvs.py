@@ -102,10 +102,22 @@ def remove(checkout: Repo) -> None:
     shutil.rmtree(folder_of(checkout), ignore_errors=True)
 
 
-def remove_if_unused(checkout: Repo) -> None:
+def _is_used(checkout: Repo) -> bool:
     site = _site_packages(folder_of(checkout))
-    if site is None or {_BASE_PACKAGES, "__pycache__"}.issuperset(os.listdir(site)):
+    return site is not None and not {_BASE_PACKAGES, "__pycache__"}.issuperset(os.listdir(site))
+
+
+def remove_if_unused(checkout: Repo) -> None:
+    if not _is_used(checkout):
         remove(checkout)
+
+
+def activation_of_dot_venv(checkout: Repo) -> dict[str, str]:
+    """For a `.venv` in the checkout, as uv makes, unless `setup` installed into ours. A link is another's."""
+    folder = checkout.root / ".venv"
+    if _is_used(checkout) or folder.is_symlink() or not (folder / "pyvenv.cfg").exists():
+        return {}
+    return {"PATH": os.pathsep.join([str(folder / "bin"), *_users_path()]), "VIRTUAL_ENV": str(folder)}
 
 
 def activation(checkout: Repo) -> dict[str, str]:

@@ -8,7 +8,8 @@ from interlock_git.checkout import WouldOverwrite, update_checkout, update_files
 from interlock_git.repo import open_repo
 from interlock_git.scratch import changes_since, drop_scratch, scratch, switch
 from interlock_git.snapshots import CannotSnapshot, take_snapshot
-from interlock_git.worktrees import add_worktree, copy_included, list_worktrees, not_in_snapshot
+from interlock_git.uncommitted import uncommitted
+from interlock_git.worktrees import add_worktree, copy_included, list_worktrees
 from tests.support import commit, git, write
 
 
@@ -203,4 +204,4 @@ def test_only_named_and_ignored_files_are_copied(repo, tmp_path):
     write(repo, {".env": "A=1", "local.db": "", "notes": ""})
     git(repo, "branch", "work")
     linked = add_worktree(open_repo(repo), tmp_path / "work", "work")
-    assert copy_included(linked) == [".env"] == not_in_snapshot(linked).ignored
+    assert copy_included(linked) == [".env"] == uncommitted(linked).ignored

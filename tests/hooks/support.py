@@ -38,6 +38,11 @@ def after_shell(plane, folder):
     return plane.hook("claude", json.dumps(sent))
 
 
+def stop(plane, folder, **more):
+    sent = {"hook_event_name": "Stop", "cwd": str(folder), "session_id": folder.name}
+    return plane.hook("claude", json.dumps(sent | more))
+
+
 def started(plane, name, files=None, **options):
     folder = Path(plane.start(name, **options).path)
     if files:

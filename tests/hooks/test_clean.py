@@ -10,7 +10,7 @@ from interlock import InterlockError, Plane
 from interlock_agents.upkeep.clean import _view
 from interlock_git import repo as repo_module
 from interlock_work.refresh import admit_write
-from tests.hooks.support import after_shell, started
+from tests.hooks.support import after_shell, started, stop
 from tests.support import commit, git, intent, write
 
 
@@ -20,6 +20,7 @@ def landed(plane, repo):
     commit(repo, {".gitignore": "*.db\n.env\n__pycache__/\n", ".worktreeinclude": ".env\n"})
     write(repo, {".env": "KEY=1\n"})
     folder = started(plane, "alice", {"a.py": "a = 1\n"})
+    stop(plane, folder)
     plane.land(["alice"])
     return folder
 
@@ -123,6 +124,7 @@ def test_data_that_an_agent_adds_to_what_start_provided_is_kept(plane, repo, nam
     plane.init(agent=["claude"])
     alice, bob = (started(plane, each, {f"{each}.py": "a = 1\n"}) for each in ("alice", "bob"))
     plane.land(["alice", "bob"])
+    stop(plane, alice), stop(plane, bob)
     write(alice, {name: '{"mine": 1}'})
     write(bob, {".claude/settings.local.json": '{"permissions": {"allow": ["Bash(ls)"]}}'})
     result = plane.clean()
@@ -160,7 +162,7 @@ def test_a_landing_that_was_taken_off_the_target_keeps_the_worktree(plane, repo,
 
 
 def test_each_landed_worktree_costs_two_runs_of_git(plane, landed, monkeypatch):
-    started(plane, "bob", {"b.py": "b = 1\n"})
+    stop(plane, started(plane, "bob", {"b.py": "b = 1\n"}))
     plane.land(["bob"])
     plane.clean(dry_run=True)
     repo_module._remembered.cache_clear()
@@ -169,7 +171,7 @@ def test_each_landed_worktree_costs_two_runs_of_git(plane, landed, monkeypatch):
         repo_module, "run", lambda *given, **more: runs.append(given[1]) or run(*given, **more)
     )
     assert len(plane.clean(dry_run=True).removed) == 2
-    assert sorted(runs) == ["check-ignore", "ls-files", *["status"] * 4, "worktree"]
+    assert sorted(runs) == [*["status"] * 4, "worktree"]
 
 
 def test_a_killed_sync_of_a_dropped_agent_does_not_reach_the_next_one_of_that_name(plane, monkeypatch):

@@ -86,6 +86,7 @@ def test_another_may_change_lines_that_have_landed(plane, repo, ann, before, rou
     lands(plane, "bob")
     assert ann.news() == ""
     ann.event(Moment.STOP)
+    bob.event(Moment.STOP)
     assert removed(plane) == ["ann", "bob"] and "RATE = 22" in on_main(repo, "cart.py")
 
 

@@ -77,6 +77,17 @@ def _with_timeout(worktree: str, request: bytes, *, use_server: bool) -> bytes:
         _signal.signal(_signal.SIGALRM, before)
 
 
+def _export_variables(worktree: str, file: str) -> None:
+    """Claude Code runs this file before each shell command. The server lacks the session's variables."""
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", "interlock", "env"]
+    done = subprocess.run(command, cwd=worktree, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode == 0:
+        with open(file, "ab") as script:
+            script.write(b"\n" + done.stdout)
+
+
 def _answer(host: str) -> bytes:
     payload = b""
     try:
@@ -88,6 +99,9 @@ def _answer(host: str) -> bytes:
         worktree = places.worktree_for(payload)
         if worktree is None:
             return b"{}" if _is_cursor(host, payload) else b""
+        file = os.environ.get("CLAUDE_ENV_FILE")
+        if file and b'"SessionStart"' in payload and os.path.isfile(f"{worktree}/.git"):
+            _export_variables(worktree, file)
         request = os.fsencode(f"{host}\0{places.here()}\0") + payload
         reply = _with_timeout(worktree, request, use_server=len(payload) <= MAX_SERVED)
         return reply[1:] if reply[:1] == wire.ANSWER else _warning(host, payload, os.fsdecode(reply[1:]))

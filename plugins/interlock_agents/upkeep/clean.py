@@ -3,38 +3,39 @@
 import itertools
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Annotated
 
 import attrs
 
-from interlock import Param, Plane, operation
+from interlock import Param, Plane, operation, sandbox
 from interlock.audit import log
-from interlock.errors import InterlockError, InvalidInput, NotFound, as_interlock_error, nearest
+from interlock.errors import InterlockError, InvalidInput, NotFound, WrongState, as_interlock_error, nearest
 from interlock.lifecycle.leases import release_intent
 from interlock.lifecycle.records import LIVE, State, find
-from interlock.wording import counted, listing
-from interlock_agents.upkeep.leftovers import ignored_data
+from interlock.wording import clip, counted, listing
+from interlock_agents.upkeep.leftovers import ignored_data, left_out
 from interlock_agents.upkeep.pruning import prune
 from interlock_git.index import staged_only
 from interlock_git.refs import branch_tip, delete_refs, interlock_ref, list_refs, set_ref, swap_ref
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import read_once, require_can_snapshot, snapshot_ref
+from interlock_git.snapshots import read_once, snapshot_ref
 from interlock_git.trees import commit_tree, edit_tree
+from interlock_git.uncommitted import uncommitted
 from interlock_git.worktrees import (
     Worktree,
-    included_files,
     list_worktrees,
-    not_in_snapshot,
     remove_worktree,
 )
+from interlock_land.settings import land_settings
 from interlock_work.agents import AGENTS, Agent, agent_lock, dependants, is_local, worktree_of
+from interlock_work.environment import variables
 from interlock_work.history import commits_beyond, work_message
 from interlock_work.refresh import follow_git, visit
 from interlock_work.sync_journal import SYNCS
 from interlock_work.tables import LAST_CHECKS, TURNS, VERSIONS, Activity, forget
-from interlock_work.work import Work, read_work, snapshot_of
+from interlock_work.work import DORMANT_SECONDS, Work, read_work, require_snapshot, snapshot_of
 
 _MANY = 20  # worktrees; removing so many takes long enough to be reported on the way
 _NO_WORK = "it has not changed anything yet."
@@ -47,6 +48,7 @@ class Removed:
     saved_at: str | None = None  # the ref that holds its unlanded work
     gone: bool = False  # its worktree was deleted before, so only what had been seen of the work is saved
     lost: tuple[str, ...] = ()  # the files whose last edits were seen, but of which git has no copy
+    teardown_missed: bool = False  # there was no worktree left to run it in
 
 
 @attrs.frozen
@@ -73,6 +75,8 @@ def _removal(removed: Removed, *, dry_run: bool) -> Iterator[str]:
     if removed.saved_at:
         what = "What was last seen of its work" if removed.gone else "Its work"
         yield f"  {what} is kept. To take it up again: git branch NEW {removed.saved_at}"
+    if removed.teardown_missed:
+        yield "  `teardown` cannot run without the worktree, so undo its `setup` yourself."
     if removed.lost:
         yield f"  Its last edits to {listing(removed.lost)} are lost: too large to store, or pruned by git."
 
@@ -91,10 +95,10 @@ class _Cleaner:
     main: Repo
     worktrees: Mapping[str, Worktree]  # by path
     targets: dict[str, str]  # of the agents that are left
-    included: Callable[[], list[str]]
     named: bool
     drop: bool
     ignored: bool
+    teardown: str | None
     dry_run: bool
 
     def _protected(self, agent: Agent, listed: Worktree) -> str | None:
@@ -139,24 +143,29 @@ class _Cleaner:
     def _is_at_work(self, work: Work) -> bool:
         with self.plane.read() as tx:
             turn = TURNS.get(tx, work.name)
+            if turn and turn.activity is not Activity.IDLE and tx.now() - turn.since < DORMANT_SECONDS:
+                return True  # a landing ends its intent, but not its turn
         finished = turn.activity is Activity.IDLE if turn else bool(work.new_landings)
         return work.record.state in LIVE and not (finished and work.has_landed)
 
     def _reason_to_keep(self, work: Work) -> str | None:
         agent = work.agent
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
-        rest = cache(partial(not_in_snapshot, worktree))
+        rest = cache(partial(uncommitted, worktree))
         if not self.drop:
             if self._is_at_work(work):
                 return f"it is at work. `{command} --drop` gives it up."
-            require_can_snapshot(worktree)
+            require_snapshot(self.plane, agent)
             staged = "it has staged changes that its files lack."
             if reason := self._unlanded(work) or (staged if rest().staged_only else None):
                 step = "Remove it" if reason == _NO_WORK else "Land it, or set it aside"
                 return f"{reason} {step} with `{command} --drop`."
         if not (agent.started or self.named):
             return f"it has landed, but Interlock did not make its worktree. `{command}` removes it."
-        if not self.ignored and (data := ignored_data(worktree, agent, rest().ignored, self.included())):
+        if not (self.drop and self.ignored) and (files := left_out(work, worktree, rest())):
+            step = f"Move out what you need, or delete all with `{command} --drop --ignored`."
+            return f"it has the only copy of {listing(files)}, which no landing takes. {step}"
+        if not self.ignored and (data := ignored_data(work, worktree, rest())):
             again = f"{command}{' --drop' if self.drop else ''} --ignored"
             return f"it holds ignored data: {listing(data)}. `{again}` deletes it."
         return None
@@ -220,9 +229,33 @@ class _Cleaner:
             r.path for r in rows if r.seen and r.seen.regular and not self.main.has_object(r.seen.oid)
         )
 
+    def _tear_down(self, work: Work) -> None:
+        """Work that has not landed may have changed the scripts, so it is confined as its tests would be."""
+        if not self.teardown:
+            return
+        self.plane.progress(f"Tearing down {work.name}: {self.teardown}")
+        worktree, settings = worktree_of(work.agent), land_settings(self.plane)
+        run = sandbox.run(
+            self.plane,
+            self.teardown,
+            worktree.root,
+            policy=attrs.evolve(settings.sandbox, repository_writable=True) if work.files else "tree",
+            timeout=settings.timeout,
+            trusted=True,
+            env=variables(worktree, work.name),
+        )
+        if not run.passed:
+            said = "".join(f": {clip(line, 200)}" for line in run.output.splitlines()[-1:])
+            flags = " --drop" * self.drop + " --ignored" * self.ignored
+            hint = (
+                f"Mend it, or skip it with `interlock clean {shlex.quote(work.name)}{flags} --no-teardown`."
+            )
+            raise WrongState(f"`{run.command}` failed with status {run.returncode}{said}", hint=hint)
+
     def _remove(self, agent: Agent, listed: Worktree | None, work: Work | None) -> Removed:
         gone = listed is None or listed.missing
-        removed = Removed(agent.name, agent.worktree, None, gone, self._lost(agent) if gone else ())
+        lost = self._lost(agent) if gone else ()
+        removed = Removed(agent.name, agent.worktree, None, gone, lost, gone and bool(self.teardown))
         if self.dry_run:
             return removed
         if len(self.worktrees) > _MANY:
@@ -235,6 +268,8 @@ class _Cleaner:
             visit(self.plane, other)
         # The agent's row goes last, so the next `clean` finishes whatever a killed one began.
         saved = self._save(agent, self._commits(agent, listed))
+        if work:
+            self._tear_down(work)
         if listed:
             remove_worktree(self.main, listed.path, force=True)
         self._delete_branch(agent, saved, work)
@@ -289,6 +324,7 @@ def clean(
     *,
     drop: Annotated[bool, Param("Give the named agents up. Their work is kept under a ref.")] = False,
     ignored: Annotated[bool, Param("Delete ignored data too, such as a local database.")] = False,
+    teardown: Annotated[bool, Param("Do not run the `teardown` command.", "--no-teardown")] = True,
     dry_run: Annotated[bool, Param("Only say what would be removed.")] = False,
 ) -> Cleaned:
     """Remove the worktrees and branches of agents whose work has landed, and say why others stay."""
@@ -301,8 +337,8 @@ def clean(
     targets = {name: agent.target for name, agent in agents.items()}
     names = [_name_of(plane, agents, given) for given in names]
     worktrees = {str(tree.path): tree for tree in list_worktrees(main)}
-    included = cache(partial(included_files, main))
-    cleaner = _Cleaner(plane, main, worktrees, targets, included, bool(names), drop, ignored, dry_run)
+    command = plane.settings.teardown if teardown else None
+    cleaner = _Cleaner(plane, main, worktrees, targets, bool(names), drop, ignored, command, dry_run)
     results = [cleaner.clean(agents[name]) for name in dict.fromkeys(names or agents)]
     kept = [result for result in results if isinstance(result, Kept)]
     removed = [result for result in results if isinstance(result, Removed)]

@@ -1,7 +1,9 @@
-"""The ignored files that would be lost with a worktree, and that nothing can make again."""
+"""What a worktree has the only copy of, besides the work that a snapshot holds."""
 
 import filecmp
-from collections.abc import Sequence
+import os
+import stat
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +11,13 @@ from interlock.errors import InterlockError
 from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import remove_entries
+from interlock_git.files import disk_entry
+from interlock_git.provided import copies, files_under, unchanged, with_whole_caches
 from interlock_git.repo import Repo
-from interlock_work.agents import Agent
+from interlock_git.uncommitted import Uncommitted, submodules_with_own_commits
+from interlock_work.work import Work
 
-_CACHES = frozenset({"__pycache__", "node_modules", ".DS_Store", ".eslintcache", ".coverage"})
-_APPROVALS = "settings.local.json"  # Claude Code adds to it whenever a tool is allowed
-_CACHE_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_APPROVALS = ".claude/settings.local.json"  # Claude Code adds to it whenever a tool is allowed
 
 
 def _only_ours(root: Path) -> set[Path]:
@@ -26,27 +29,49 @@ def _only_ours(root: Path) -> set[Path]:
     return {path for path in drafts.changed() if not drafts.read(path)}
 
 
-def _disposable(path: Path, ours: set[Path], provided_at: float) -> bool:
-    """A file is too, if it has not been written since `provided_at`."""
-    if path in ours or path.name in _CACHES or path.suffix in (".pyc", ".egg-info") or path.is_symlink():
-        return True
-    if not path.is_dir():
-        return path.stat().st_ctime <= provided_at or (provided_at > 0 and path.name == _APPROVALS)
-    is_cache = any((path / sign).exists() for sign in _CACHE_SIGNS)
-    return is_cache or all(_disposable(child, ours, provided_at) for child in path.iterdir())
+def _has_content(path: Path, *, links: bool) -> bool:
+    status = path.lstat()
+    return links if stat.S_ISLNK(status.st_mode) else stat.S_ISREG(status.st_mode) and status.st_size > 0
 
 
-def ignored_data(worktree: Repo, agent: Agent, ignored: Sequence[str], included: Sequence[str]) -> list[str]:
-    """Those of the `ignored` files, and of the copies that `.worktreeinclude` has `included`."""
-    root, ours = worktree.root, _only_ours(worktree.root)
-    found = [
-        name
-        for name in ignored
-        if not _disposable(root / name, ours, agent.provided_at if name in agent.provided else 0)
-    ]
-    if agent.provided:  # a copy that has since been edited is data too
-        copies = (name for name in included if (root / name).is_file())
-        found += [name for name in copies if not filecmp.cmp(root / name, worktree.main_root / name, False)]
-    if (worktree.git_dir / "modules").exists():
-        found.append("its submodules' own repositories")
-    return list(dict.fromkeys(found))
+def _main_has_the_same(worktree: Repo, name: str) -> bool:
+    own, other = worktree.root / name, worktree.main_root / name
+    with suppress(OSError):
+        if own.is_symlink():
+            return os.readlink(own) == os.readlink(other)
+        return not other.resolve().is_relative_to(worktree.root) and filecmp.cmp(own, other, shallow=False)
+    return False
+
+
+def _only_copies(worktree: Repo, names: Sequence[str], *, links: bool) -> Iterator[str]:
+    """The files at or under `names` that are in no other place, and that `start` would not make again."""
+    root = worktree.root
+    files = [file for name in names for file in files_under(root, name)]
+    if not (files := [file for file in files if _has_content(root / file, links=links)]):
+        return
+    orphans = {name for name in copies(worktree) if not os.path.lexists(worktree.main_root / name)}
+    provided, ours = unchanged(worktree, files) - orphans, _only_ours(root)
+    for file in files:
+        if not (file in provided or root / file in ours or _main_has_the_same(worktree, file)):
+            yield file
+
+
+def _is_in(work: Work, worktree: Repo, path: str) -> bool:
+    entry = work.files[path] if path in work.files else work.entry(work.bases.merge_base, path)
+    return entry is not None and disk_entry(worktree, path, entry) == entry
+
+
+def left_out(work: Work, worktree: Repo, found: Uncommitted) -> list[str]:
+    """The only copies that git does not ignore, and that are no part of the work all the same."""
+    names = [path for path in found.changed if not _is_in(work, worktree, path)]
+    head = work.bases.head  # an edit to a tracked file is work, even in a folder named like a cache
+    tracked = {path for path in names if work.entry(head, path)}
+    new = with_whole_caches(worktree.root, (p for p in (*names, *found.in_submodules) if p not in tracked))
+    commits = [f"commits of the submodule {name}" for name in submodules_with_own_commits(worktree, found)]
+    return [*_only_copies(worktree, [*sorted(tracked), *new], links=True), *commits]
+
+
+def ignored_data(work: Work, worktree: Repo, found: Uncommitted) -> list[str]:
+    """Links do not count here, as build tools leave them."""
+    files = _only_copies(worktree, with_whole_caches(worktree.root, found.ignored), links=False)
+    return [file for file in files if not (work.agent.started and file == _APPROVALS)]
