@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-_KEPT = 1 << 16  # bytes of each stream
+_KEPT = 1 << 23  # bytes of each stream, enough for the names of a suite's failures
 _GRACE = 2.0
 # Its input closes when we die, even by SIGKILL.
 _WATCHDOG = ("/bin/sh", "-c", 'read group && { read _; kill -s KILL -- "-$group"; }')
@@ -63,7 +63,8 @@ def _follow(child: "subprocess.Popen[bytes]", tails: dict[int, bytearray], limit
                 chunk = os.read(key.fd, 1 << 20)  # all that a pipe can hold
                 if not chunk:
                     selector.unregister(key.fd)
-                tails[key.fd] = (tails[key.fd] + chunk)[-_KEPT:]
+                tails[key.fd] += chunk
+                del tails[key.fd][:-_KEPT]
             if code is not None:
                 return code
     with suppress(subprocess.TimeoutExpired):

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum
 from pathlib import Path
@@ -149,13 +149,14 @@ def run(
     mounts: Mapping[str, Path] | None = None,
     binds: Sequence[Bind] = (),
     capture: bool = True,
+    reader: Callable[[str], None] | None = None,
 ) -> CommandResult:
     """Run a shell line or an argument list in `tree`, and end all that it started.
 
     A `trusted` command is the operator's own: unless it is isolated, it gets the user's environment.
     Any other gets the sanitised one. Neither gets our keys or the variables named in `secrets`.
     `env` is then added as it is. Without `capture` the command shares our standard streams.
-    Give `binds` only if `can_bind`.
+    Give `binds` only if `can_bind`. `reader` is given far more of the output than the result keeps.
     """
     from interlock.processes import supervise
 
@@ -166,7 +167,7 @@ def run(
         return CommandResult(line, UNAVAILABLE, stderr_tail=sandbox, sandbox_backend=backend)
     if binds:
         sandbox = plane.host.hook.interlock_sandbox(name=BINDING_BACKEND)
-    withheld = _withheld(plane, secrets)
+    withheld = _withheld(plane, secrets := tuple(secrets))
     variables = _environment(policy, withheld, whole=trusted and not sandbox.isolates) | dict(env or {})
     argv = ("/bin/sh", "-c", command) if isinstance(command, str) else tuple(command)
     wanted = Command(argv, tree and tree.resolve(), variables, policy, mounts or {}, tuple(binds))
@@ -175,12 +176,20 @@ def run(
         code, out, err = supervise(confined.argv, confined.tree, confined.env, timeout, capture=capture)
     if code is None:
         code, err = TIMED_OUT, f"{err}\nTimed out after {timeout:g} s.".lstrip()
-    for secret in filter(_distinctive, withheld.values()):
-        out, err = out.replace(secret, "[withheld]"), err.replace(secret, "[withheld]")
+    out, err = (without_secrets(plane, text, secrets) for text in (out, err))
+    if reader:
+        reader(f"{out}\n{err}")
     elapsed = round((time.monotonic() - started) * 1000)
     return CommandResult(
         line, code, code == 0, elapsed, out[-_TAIL:], err[-_TAIL:], backend, sandbox.isolates
     )
+
+
+def without_secrets(plane: Plane, text: str, secrets: Iterable[str | None] = ()) -> str:
+    """What a command wrote, without the values that `run` withholds from it."""
+    for secret in filter(_distinctive, _withheld(plane, secrets).values()):
+        text = text.replace(secret, "[withheld]")
+    return text
 
 
 def can_bind(plane: Plane, policy: SandboxPolicy) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -47,6 +47,7 @@ class Runner:
         trusted: bool = False,
         env: Mapping[str, str] | None = None,
         as_is: Iterable[Path] = (),
+        reader: Callable[[str], None] | None = None,
     ) -> CommandResult:
         """As `sandbox.run`. `as_is` names files of another checkout that are meant, such as a git hook."""
         checkouts, own = self.checkouts, self.checkouts.own
@@ -77,6 +78,7 @@ class Runner:
                 secrets=self.secrets,
                 env=added,
                 binds=binds,
+                reader=reader,
             )
 
         is_scratch = own.root not in checkouts.listed

@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from interlock.sandbox import CommandResult, SandboxPolicy
-from interlock_land.runner_output import missing_dependency, plain_output
+from interlock_land.runners import Failure, missing_dependency, plain_output
 
 
 class Status(StrEnum):
@@ -44,6 +44,7 @@ class TestResult:
     mutation_paths: tuple[str, ...] = ()
     reason: str = ""  # such as "`pytest` timed out"
     mend: str = ""  # set if the commands may have loaded other code, which is no fault of the tree
+    failures: tuple[Failure, ...] = ()  # of a failed run, as far as its runner is known
 
     @property
     def missing(self) -> str:

@@ -1,7 +1,7 @@
 """The test checkout, where commands run on exactly one commit's tree."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -31,7 +31,7 @@ from interlock_isolation.routes import Route
 from interlock_isolation.running import Runner
 from interlock_land import kept
 from interlock_land.proof import Prover
-from interlock_land.runner_output import found_no_tests
+from interlock_land.runners import Recording, found_no_tests
 from interlock_land.settings import land_settings
 from interlock_land.test_results import Status, Suite, TestResult
 from interlock_work import environment, venvs
@@ -107,7 +107,12 @@ class TestCheckout:
         return self._runner
 
     def run(
-        self, command: str, checkout: Repo, suite: Suite, env: Mapping[str, str] | None = None
+        self,
+        command: str,
+        checkout: Repo,
+        suite: Suite,
+        env: Mapping[str, str] | None = None,
+        reader: Callable[[str], None] | None = None,
     ) -> CommandResult:
         """Run a command in what `check_out` gave. `env` is added to the checkout's own variables."""
         runner, policy = self._runner_in(checkout), suite.policy
@@ -127,6 +132,7 @@ class TestCheckout:
                 trusted=suite.trusted,
                 env=_variables(checkout) | dict(env or {}),
                 as_is=suite.originals,
+                reader=reader,
             )
 
     def test(self, commit: str, suite: Suite, label: str) -> TestResult:
@@ -168,15 +174,16 @@ class TestCheckout:
         ).passed:
             self.plane.progress(f"The teardown command `{command}` failed with status {run.returncode}")
 
-    def _run_all(self, checkout: Repo, suite: Suite) -> list[CommandResult]:
-        """Up to the first that does not pass."""
+    def _run_all(self, checkout: Repo, suite: Suite) -> tuple[list[CommandResult], Recording]:
+        """Up to the first that does not pass, with the recording of the last."""
         runs = []
         with ending_daemons(checkout) as mark:
             for command in suite.commands:
-                runs.append(self.run(command, checkout, suite, mark))
+                recording = Recording(self.plane, checkout, command, self.secrets)
+                runs.append(self.run(command, checkout, suite, mark, recording.hear))
                 if _status_of(runs[-1], suite)[0] is not Status.PASSED:
                     break
-        return runs
+        return runs, recording
 
     def _test(self, checkout: Repo, tree: str, suite: Suite) -> TestResult:
         if suite.must_find_tests and (empty := missing_submodules(checkout, tree)):
@@ -186,10 +193,11 @@ class TestCheckout:
         runner = self._runner_in(checkout)
         sites = pythons.sites_in_reach(os.environ)
         is_layered = _redirect_python(runner.checkouts, [] if runner.uses_mounts(suite.policy) else sites)
-        runs = self._run_all(checkout, suite)
+        runs, recording = self._run_all(checkout, suite)
         status, reason = _status_of(runs[-1], suite)
+        failures = recording.failures(tree) if status is Status.FAILED else ()
         after, changed = self.changes(checkout, tree)
-        result = TestResult(status, tree, after, tuple(runs), tuple(changed), reason)
+        result = TestResult(status, tree, after, tuple(runs), tuple(changed), reason, failures=failures)
         if result.ok and changed and suite.forbid_changes:
             reason = f"the tests changed the tree: {listing(changed)}"
             return attrs.evolve(result, status=Status.CHANGED_TREE, reason=reason)
@@ -205,7 +213,7 @@ class TestCheckout:
     def _prover(self, checkout: Repo, tree: str, suite: Suite) -> Prover:
         def passes(route: Route) -> bool:
             self.plane.progress(f"Checking that the tests load this tree's code, as {route.how}")
-            return self._run_all(checkout, suite)[-1].passed
+            return self._run_all(checkout, suite)[0][-1].passed
 
         runner = self._runner_in(checkout)
         env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from interlock.sandbox import CommandResult
-from interlock_land.runner_output import found_no_tests, missing_dependency
+from interlock_land.runners import found_no_tests, missing_dependency
 from tests.land.checkouts import GOOD, on_every_system, project, without_mounts
 from tests.support import commit, git, write
 

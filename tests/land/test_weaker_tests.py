@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
+from interlock_land.runners import only_running
 from interlock_land.test_files import is_test
 from interlock_land.vouching import inline_tests
 from interlock_land.vouching.added_tests import only_adds_tests
 from interlock_land.vouching.recipes import with_recipe
-from interlock_land.vouching.runners import only_running
 from tests.support import commit
 
 PYTHON = f"{sys.executable} -SB"

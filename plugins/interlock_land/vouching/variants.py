@@ -6,8 +6,8 @@ import attrs
 
 from interlock_git.trees import Entry, commit_tree, diff, edit_tree
 from interlock_land.job import Job
+from interlock_land.runners import only_running
 from interlock_land.test_runs import Suite, TestCheckout, TestResult
-from interlock_land.vouching.runners import only_running
 
 Edits = Mapping[str, Entry | bytes | None]  # by path; None deletes
 

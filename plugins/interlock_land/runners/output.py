@@ -1,6 +1,7 @@
 """What a test runner's output says beyond its exit status."""
 
 import re
+from typing import Protocol
 
 from interlock.sandbox import CommandResult
 
@@ -35,9 +36,23 @@ _MISSING = re.compile(
 )
 
 
-def plain_output(run: CommandResult) -> str:
+class _Tested(Protocol):
+    @property
+    def runs(self) -> tuple[CommandResult, ...]: ...
+
+
+def plain(text: str) -> str:
     """Without the colours that some projects force on."""
-    return _COLOUR.sub("", run.output)
+    return _COLOUR.sub("", text)
+
+
+def plain_output(run: CommandResult) -> str:
+    return plain(run.output)
+
+
+def ran_nothing(result: _Tested) -> bool:
+    """Whether the runner found none of the tests that it was asked for, whatever its exit status."""
+    return bool(result.runs) and found_no_tests(result.runs[-1])
 
 
 def found_no_tests(run: CommandResult) -> bool:
