@@ -84,6 +84,12 @@ def test_a_change_that_hides_no_failure_lands(runs, start, land, files, count):
     assert runs() == count
 
 
+def test_work_may_not_weaken_a_test_for_earlier_work_in_its_batch(runs, start, land):
+    start("ann", BROKEN)
+    start("bob", WEAKENINGS["gutted"])
+    assert [each.result for each in land("ann", "bob").values()] == ["failed", "needs_approval"]
+
+
 def test_a_test_may_move_with_its_package(repo, runs, start, land):
     package = {"__init__.py": "", "lib.py": "X = 1\n", "test_lib.py": CASE.replace("from app", "from .lib")}
     commit(repo, {f"old/{name}": text for name, text in package.items()})

@@ -51,7 +51,7 @@ RECIPES = (
     ),
 )
 _WORD = re.compile(r"[\w./@+-]+")
-_INTERPRETER = r"(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|php|lua|bun|uv run)"
+_INTERPRETER = r"(?:(?:ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|php|lua|bun|uv run|pytest|mocha)"
 _RUNS = re.compile(
     rf"(?:^|[;&|(]|\b{_INTERPRETER}(?:\s+-[a-ln-zA-Z]+)*\s)\s*(?:\w+=\S*\s+)*['\"]?(?=([\w./-]+))"
 )
@@ -79,7 +79,8 @@ def scripts_of(repo: Repo, commit: str, commands: Collection[str], changed: Coll
     texts, read = list(commands), set[str]()
     while texts:
         words = {posixpath.normpath(word) for word in _WORD.findall(texts.pop())}
-        found.update(path for path in scripts if _is_named(path, words))
+        modules = {f"{word.replace('.', '/')}.py" for word in words}  # as in `python -m tools.check`
+        found.update(path for path in scripts if _is_named(path, words) or path in modules)
         found.update(path for path, by in recipes.items() if any(re.fullmatch(by, word) for word in words))
         texts += [(repo.read(commit, path) or b"").decode(errors="replace") for path in found - read]
         read |= found

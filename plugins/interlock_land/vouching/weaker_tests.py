@@ -42,7 +42,9 @@ def weaker_tests(variants: Variants, before: str, after: str, name: str) -> Ques
     after = variants.passing(after, name)
     # The old tests may have failed already. Those in the changed files can still have passed.
     for suite in (job.tests, variants.only(changes.altered)):
-        if variants.test(before, {}, suite, f"{job.target} without {name}").ok:
+        if any(
+            variants.test(each, {}, suite, f"{job.target} without {name}").ok for each in (before, job.tip)
+        ):
             result = variants.test(after, old_tests, suite, label)
             if _fails(result) and not _passes_in_new_layout(variants, after, changes, label):
                 return _question(job.target, sorted(changes.altered), result)
@@ -64,7 +66,15 @@ def _test_changes(variants: Variants, before: str, after: str) -> _TestChanges:
         if not (is_test(path) or recipe_for(path) or path in scripts or inline_tests.can_hold_tests(path)):
             continue
         old, new = variants.read(delta.old), variants.read(delta.new)
-        if recipe_for(path) or path in scripts:
+        if (
+            (recipe := recipe_for(path))
+            and recipe.keys
+            and not delta.old
+            and "/" in path
+            and not is_test(path)
+        ):
+            continue  # the manifest of a new package has no say over the old tests
+        if recipe or path in scripts:
             restored = with_recipe(path, project=new, recipe=old)
             if restored != new or (old is None and new is None):
                 found.altered[path] = delta.old if restored == old else restored
@@ -128,5 +138,5 @@ def _question(target: str, paths: Sequence[str], result: TestResult) -> Question
         tuple(paths),
         f"it changes {listing(paths)}, and fails the tests as they were before that",
         f"{result.reason}\n{result.output}".strip(),
-        f"If the change in behaviour is not meant, restore {listing(paths)} as on {target} and fix the code.",
+        f"If the new behaviour is not meant, fix the code and keep the tests as {target} has them.",
     )
