@@ -1,7 +1,5 @@
 """Merging one worker onto the target and the workers before it, without a checkout."""
 
-import posixpath
-import shlex
 from collections.abc import Sequence
 
 import attrs
@@ -11,6 +9,7 @@ from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Job, Refusal, Result
 from interlock_land.test_runs import TestCheckout
+from interlock_merge.checks.lockfiles import from_root
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_work.history import merge_base
 from interlock_work.obstacles import UNMERGED, stops_landing
@@ -86,9 +85,8 @@ class Merger:
         repo, paths = self.checkout.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
         for lockfile in merged.lockfiles:
             self.job.plane.progress(f"Regenerating {lockfile.path}: {lockfile.command}")
-            folder = shlex.quote(f"./{posixpath.dirname(lockfile.path)}")
             outcome = self.checkout.run(
-                f"cd {folder} || exit\n{lockfile.command}", repo, self.job.tests.writable()
+                from_root(lockfile.path, lockfile.command), repo, self.job.tests.writable()
             )
             if not outcome.passed:
                 reason = f"`{lockfile.command}` could not regenerate {lockfile.path}"

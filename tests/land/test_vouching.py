@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from interlock_land.vouching.places import crashing_at
 from tests.support import commit, git, write
 
 PYTHON = f"{sys.executable} -SB"
@@ -82,6 +83,34 @@ def test_a_test_of_something_else_that_the_side_added_does_not_vouch(runs, start
     assert "without bob's change there" in asked(land("ann", "bob")["bob"])
 
 
+@pytest.mark.parametrize(("called", "lands"), [("price(1)", True), ("1", False)])
+def test_a_line_that_a_tested_side_adds_must_at_least_run(repo, runs, start, land, called, lands):
+    commit(repo, unit("old", called))
+    start("ann", app("ann") | unit("ann"))
+    text = PRICE.format(doc="", rules="    tax()\n") + "\n\ndef tax():\n    return 3\n"
+    start("bob", {"app.py": text} | unit("bob", "tax() == 3"))
+    landing = land("ann", "bob")["bob"]
+    assert landing.landed if lands else asked(landing)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "branch"),
+    [
+        ("a.py", "def f(n):\n    g()\n    %s\n    h()\n", "n and k()"),
+        ("a.ts", "function f(n) {\n  g();\n  %s;\n  h();\n}\n", "if (n) k()"),
+        ("a.go", "package a\nfunc f() {\n\t%s\n\th()\n}\n", "if n { k() }"),
+        ("a.rs", "fn f() {\n    g();\n    %s;\n    h();\n}\n", "k()?"),
+        ("A.java", "class A {\n  void f() {\n    %s;\n    h();\n  }\n}\n", "x = n ? k() : 0"),
+    ],
+)
+def test_only_a_change_with_no_branch_is_judged_by_whether_it_runs(plane, path, text, branch):
+    absent = "".join(line for line in text.splitlines(True) if "%s" not in line).encode()
+    crashing = crashing_at(plane, path, (text % "k()").encode(), absent, 3)
+    assert crashing.splitlines()[:2] + crashing.splitlines()[3:] == (text % "k()").encode().splitlines()
+    assert not plane.extractor(path).outline(crashing).has_errors
+    assert crashing_at(plane, path, (text % branch).encode(), absent, 3) is None
+
+
 def test_an_old_test_that_half_a_change_would_break_does_not_vouch(repo, runs, start, land):
     text = "def rate(n{}):\n    return 2\n\n\ndef price(n):\n    return n * rate(n{})\n"
     commit(repo, {"app.py": text.format("", "")})
@@ -139,7 +168,7 @@ def test_a_trial_in_tests_or_prose_asks_nothing(repo, runs, start, land, path, t
     commit(repo, {path: text.format("")})
     for name in RULES:
         start(name, {path: text.format(f", 'for {name}'")})
-    landing = land("ann", "bob")["bob"]
+    landing = land("ann", "bob", allow=["weaker-tests"])["bob"]
     assert landing.landed
     assert landing.trials
     assert len(runs()) == 1

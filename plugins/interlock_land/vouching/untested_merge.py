@@ -1,8 +1,8 @@
 """`untested-merge`: whether the tests vouch for a trial merge.
 
-They do if they notice each side: with that side's code taken out and its tests left in, they fail. That alone
-could be the doing of a test for something else that the side added, so they must also fail when the side is
-taken out of the merged definitions only. Nor would that be enough alone, as half a change breaks any test.
+They do if they notice each side: with that side's code taken out and its tests left in, they fail. A test of
+something else that the side added would fail too, so they must also reach the merged place. They must fail
+with the side taken out of the merged definitions only or, where it adds no branch, at least run its lines.
 """
 
 import re
@@ -10,19 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from interlock import Plane
 from interlock.sandbox import TIMED_OUT
-from interlock.syntax import Definition, Extractor
-from interlock.trees import Node
 from interlock.wording import listing
 from interlock_git.history import changed_paths
-from interlock_git.text import line_changes
 from interlock_git.trees import Entry, diff, edit_tree
 from interlock_land.evidence import Step
 from interlock_land.reasons import Question, Reason
 from interlock_land.test_files import is_test, needs_test
 from interlock_land.test_runs import Status, TestResult
 from interlock_land.vouching import inline_tests
+from interlock_land.vouching.places import code_alone, crashing_at, revert_at
 from interlock_land.vouching.recipes import recipe_for, scripts_of, with_recipe
 from interlock_land.vouching.variants import Edits, Variants
 from interlock_merge.commits import merge_commits
@@ -30,7 +27,6 @@ from interlock_merge.files import merge_file
 from interlock_merge.results import Trial
 
 MAX_LANDINGS = 30  # past this many changes to the merged files, the target counts as one side
-_FUNCTIONS = ("function", "method", "constructor")
 # Lists of names that tests do not read, and in which two additions cannot affect each other.
 _LIST_OF_NAMES = re.compile(r"(?i)^__all__$|dependenc")
 
@@ -59,31 +55,31 @@ class TrialMerge:
             return None
         for side in self._sides(paths):
             whole = self._without_code(side, paths)
-            narrow = self._without_definitions(whole, trials)
-            for edits, where in ((whole, ""), (narrow, f" in {_places(trials)}")):
-                label = f"the merge without {side.name}'s change{where}"
-                if not self._fails(side, edits, label):
-                    return self._question(side, trials, where)
+            label = f"the merge without {side.name}'s change"
+            if not self._fails(side, whole, label):
+                return self._question(side, trials, "")
+            if not (self._is_noticed_at(trials, side, whole) or self._runs_at(trials, side, whole)):
+                return self._question(side, trials, " there")
         return None
 
     def _fails(self, side: _Side, edits: Edits, label: str) -> bool:
         """The side's own tests answer soonest, but a test that was there before may notice it too."""
-        variants, job, commit = self.variants, self.variants.job, self.step.commit
+        variants, commit = self.variants, self.step.commit
         name = f"the merge of {self.step.intent_id}"
         own = variants.only(side.tests)
         if _noticed(variants.test(commit, edits, own, label)) and variants.test(commit, {}, own, name).ok:
             return True
-        if not _noticed(variants.test(commit, edits, job.tests, label)):
+        if not _noticed(variants.test(commit, edits, variants.whole, label)):
             return False
-        return _noticed(variants.test(variants.passing(commit, name), edits, job.tests, label))
+        return _noticed(variants.test(variants.passing(commit, name), edits, variants.whole, label))
 
     def _question(self, side: _Side, trials: Sequence[Trial], where: str) -> Question:
         paths = tuple(dict.fromkeys(each.path for each in trials))
         return Question(
             Reason.UNTESTED_MERGE,
             paths,
-            f"it merges in {listing(paths)} only by a trial, and the tests pass without {side.name}'s change"
-            + (" there" if where else ""),
+            f"it merges in {listing(paths)} only by a trial,"
+            f" and the tests pass without {side.name}'s change{where}",
             "\n".join(f"{each.path}:{each.line}: {each.reason}" for each in trials[:20]),
             f"Run `interlock sync` in its worktree and check the merge in {_places(trials)},"
             f" or add a test that fails without {side.name}'s change there. Then land it again.",
@@ -97,7 +93,7 @@ class TrialMerge:
         )
         if left is None or right is None:
             return None  # renamed
-        versions = (_code_alone(job.plane, path, each) for each in (base or b"", left, right))
+        versions = (code_alone(job.plane, path, each) for each in (base or b"", left, right))
         return len(merge_file(job.plane, path, *versions).places)
 
     def _sides(self, paths: Sequence[str]) -> Iterator[_Side]:
@@ -152,19 +148,34 @@ class TrialMerge:
                     edits[path] = inline_tests.with_tests(job.plane, path, code=code, tests=tests)
         return edits
 
-    def _without_definitions(self, whole: Edits, trials: Sequence[Trial]) -> Edits:
-        """The part of `whole` that lies in the merged definitions. All of it, if it does not come apart."""
-        job, edits = self.variants.job, {}
+    def _versions(self, path: str, whole: Edits) -> tuple[bytes, bytes]:
+        """A merged file, with a side and without it. A missing file is empty."""
+        merged, edit = self.variants.job.repo.read(self.step.tree, path) or b"", whole.get(path, b"")
+        absent = edit if isinstance(edit, bytes) else self.variants.read(edit)
+        return merged, (absent or b"") if path in whole else merged
+
+    def _is_noticed_at(self, trials: Sequence[Trial], side: _Side, whole: Edits) -> bool:
+        """Whether the tests fail with the side taken out of the merged definitions only."""
+        plane, edits = self.variants.job.plane, {}
         trials = [each for each in trials if not _LIST_OF_NAMES.search(each.symbol)]
-        for path in {each.path for each in trials}.intersection(whole):
-            edit, merged = whole[path], job.repo.read(self.step.tree, path)
-            absent = edit if isinstance(edit, bytes) else self.variants.read(edit)
-            if absent is None or merged is None:
-                return whole
+        for path in {each.path for each in trials}:
+            merged, absent = self._versions(path, whole)
             lines = [each.line for each in trials if each.path == path]
-            if (content := _revert_at(job.plane.extractor(path), merged, absent, lines)) != merged:
+            if (content := revert_at(plane.extractor(path), merged, absent, lines)) != merged:
                 edits[path] = content
-        return edits or whole
+        label = f"the merge without {side.name}'s change in {_places(trials)}"
+        return not edits or self._fails(side, edits, label)
+
+    def _runs_at(self, trials: Sequence[Trial], side: _Side, whole: Edits) -> bool:
+        """Whether the side has no branch of its own at any merged place, and the tests run each."""
+        plane, label = self.variants.job.plane, f"whether {side.name}'s change in {_places(trials)} runs"
+        crashes = dict.fromkeys(
+            (each.path, crashing_at(plane, each.path, *self._versions(each.path, whole), each.line))
+            for each in trials
+        )
+        return all(content for _, content in crashes) and all(
+            self._fails(side, {path: content}, label) for path, content in crashes
+        )
 
 
 def _noticed(result: TestResult) -> bool:
@@ -175,55 +186,3 @@ def _noticed(result: TestResult) -> bool:
 
 def _places(trials: Sequence[Trial]) -> str:
     return listing(list(dict.fromkeys(f"`{each.symbol}`" if each.symbol else each.path for each in trials)))
-
-
-def _code_alone(plane: Plane, path: str, content: bytes) -> bytes:
-    """Without tests and comments, and with empty docstrings."""
-    if not (extractor := plane.extractor(path)):
-        return content
-    content = inline_tests.without_tests(plane, path, content)
-    rules, pieces, at = extractor.rules, [], 0
-    stack: list[tuple[str, Node]] = [("", extractor.parse(content))]
-    while stack:
-        parent, node = stack.pop()
-        is_comment = node.type in rules.comments
-        if is_comment or f"{parent}>{node.type}" in rules.prose:
-            line_end = b"\n" if content[node.start_byte : node.end_byte].endswith(b"\n") else b""
-            pieces += [content[at : node.start_byte], line_end if is_comment else b'""']
-            at = node.end_byte
-        else:
-            holder = parent if node.type in rules.inlined else node.type
-            stack += [(holder, child) for child in reversed(node.children)]
-    lines = b"".join([*pieces, content[at:]]).split(b"\n")
-    return b"".join(line.rstrip() + b"\n" for line in lines if line.strip())
-
-
-def _revert_at(extractor: Extractor | None, merged: bytes, absent: bytes, lines: Sequence[int]) -> bytes:
-    """`merged`, with the definitions around these lines as `absent` has them."""
-    if not extractor:
-        return absent
-    ours, theirs = extractor.outline(merged), extractor.outline(absent)
-    changes, spans = line_changes(merged, absent), set()
-    for line in lines:
-        holders = inline_tests.around(ours.definitions, line)
-        holder = next((each for each in holders if each.kind in _FUNCTIONS), None)
-        if holder and (other := _counterpart(holder, ours.definitions, theirs.definitions)):
-            spans.add((holder.start_line, holder.end_line + 1, other.start_line, other.end_line + 1))
-        elif changes:  # outside a function, the nearest change stands for the place
-            old, removed, new, added = min(changes, key=lambda c: max(c[0] - line, line - c[0] - c[1], 0))
-            spans.add((old, old + removed, new, new + added))
-    result, source, limit = merged.split(b"\n"), absent.split(b"\n"), len(merged)
-    for start, end, other_start, other_end in sorted(spans, reverse=True):
-        if end > limit:
-            return absent
-        result[start - 1 : end - 1], limit = source[other_start - 1 : other_end - 1], start
-    content = b"\n".join(result)
-    return absent if extractor.outline(content).has_errors > ours.has_errors else content
-
-
-def _counterpart(
-    one: Definition, ours: Sequence[Definition], theirs: Sequence[Definition]
-) -> Definition | None:
-    """The same definition in another version. Overloads share a name, so they are matched from the last."""
-    same, others = ([each for each in side if each.qualified == one.qualified] for side in (ours, theirs))
-    return dict(zip(reversed(same), reversed(others), strict=False)).get(one)

@@ -1,6 +1,7 @@
 """Testing trees that never land: a merge with some of its files in another version."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import attrs
 
@@ -18,20 +19,33 @@ class Variants:
     checkout: TestCheckout
     passed: str  # the commit with all the work, on which the whole command has passed
 
+    @property
+    def whole(self) -> Suite:
+        """The test command. That it loads this checkout's code was shown when it passed."""
+        return attrs.evolve(self.job.tests, must_find_tests=False)
+
     def test(self, commit: str, edits: Edits, suite: Suite, label: str) -> TestResult:
         repo = self.job.repo
         if edits:
             commit = commit_tree(repo, edit_tree(repo, commit, edits), [commit], "Variant", fixed=True)
-        return self.checkout.test(commit, suite, label)
+        # A tree that may itself land is tested as for landing, so that one run serves both.
+        may_land = suite == self.whole and repo.tree(commit) in self._landable
+        return self.checkout.test(commit, self.job.tests if may_land else suite, label)
+
+    @cached_property
+    def _landable(self) -> set[str]:
+        repo = self.job.repo
+        return {repo.tree(each) for each in (self.passed, *repo.commits_since(self.job.tip, self.passed))}
 
     def passing(self, commit: str, label: str) -> str:
         """`commit`, or `passed` if it needs later work. A variant of a failing tree would show nothing."""
-        return commit if self.test(commit, {}, self.job.tests, label).ok else self.passed
+        return commit if self.test(commit, {}, self.whole, label).ok else self.passed
 
     def only(self, paths: Iterable[str]) -> Suite:
         """The test command, for just these files where its runner allows."""
         suite, files = self.job.tests, list(paths)
-        return attrs.evolve(suite, commands=tuple(only_running(each, files) for each in suite.commands))
+        commands = tuple(only_running(each, files) for each in suite.commands)
+        return attrs.evolve(self.whole, commands=commands)
 
     def read(self, entry: Entry | None) -> bytes | None:
         return self.job.repo.blobs([entry.oid]).get(entry.oid) if entry and entry.regular else None

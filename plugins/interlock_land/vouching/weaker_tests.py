@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from interlock.wording import listing
-from interlock_git.trees import Delta, Entry, diff, entry_at
+from interlock_git.trees import Delta, Entry, diff, edit_tree
 from interlock_land.reasons import Question, Reason
 from interlock_land.test_files import is_named_as_test, is_test
 from interlock_land.test_runs import Status, TestResult
@@ -33,15 +33,13 @@ def weaker_tests(variants: Variants, before: str, after: str, name: str) -> Ques
     if not changes.altered:
         return None
     label, old_tests = f"{name} with the tests as they were", changes.altered | changes.added
-    if set(old_tests) >= {delta.path for delta in diff(job.repo, before, after)} and all(
-        edit == entry_at(job.repo, before, path) for path, edit in old_tests.items()
-    ):
-        return None  # it changes nothing else, so the old tests would meet the old code
-    if variants.test(after, old_tests, job.tests, label).ok:
+    if edit_tree(job.repo, after, old_tests) == job.repo.tree(job.tip):
+        return None  # nothing else has changed, so the old tests would meet the old code
+    if variants.test(after, old_tests, variants.whole, label).ok:
         return None
     after = variants.passing(after, name)
     # The old tests may have failed already. Those in the changed files can still have passed.
-    for suite in (job.tests, variants.only(changes.altered)):
+    for suite in (variants.whole, variants.only(changes.altered)):
         if any(
             variants.test(each, {}, suite, f"{job.target} without {name}").ok for each in (before, job.tip)
         ):
@@ -114,7 +112,7 @@ def _passes_in_new_layout(variants: Variants, after: str, changes: _TestChanges,
     ]
     edits = changes.altered | {each.renamed_from or "": None for each in moves}
     edits |= {each.path: each.old for each in moves}
-    tests = variants.job.tests
+    tests = variants.whole
     if not (moves or any(entry is None for entry in changes.added.values())):
         return False
     return variants.test(after, edits, tests, label).ok and _still_run(variants, after, edits, moves)
@@ -126,7 +124,7 @@ def _still_run(variants: Variants, after: str, edits: Edits, moves: Sequence[Del
     samples |= {posixpath.dirname(each.path): each.path for each in moves if is_named_as_test(each.path)}
     code = {posixpath.splitext(each.path)[1] for each in moves if is_named_as_test(each.path)}
     return not any(
-        variants.test(after, {**edits, path: _UNREADABLE}, variants.job.tests, f"whether {path} runs").ok
+        variants.test(after, {**edits, path: _UNREADABLE}, variants.whole, f"whether {path} runs").ok
         for path in samples.values()
         if not code or posixpath.splitext(path)[1] in code
     )
