@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import attrs
 
 from interlock import ChangeIntent, Plane
-from interlock.sandbox import TIMED_OUT, CommandResult, SandboxPolicy, run
+from interlock.sandbox import TIMED_OUT, CommandResult, SandboxPolicy
 from interlock_git.repo import Repo
 from interlock_verify.model import Finding, Manifest, error, warning
 
@@ -15,6 +15,7 @@ class AcceptanceRun:
     results: tuple[CommandResult, ...]
     tree_after: str
     mutation_paths: tuple[str, ...]
+    doubt: str = ""  # why the commands may have loaded another checkout's code
 
     def recorded_in(self, manifest: Manifest, *, require_clean: bool = True) -> Manifest:
         facts = {
@@ -22,7 +23,7 @@ class AcceptanceRun:
             "snapshot_integrity_ok": not (require_clean and self.mutation_paths),
             "snapshot_tree_after_acceptance": self.tree_after,
             "acceptance_mutation_paths": list(self.mutation_paths),
-        }
+        } | ({"acceptance_doubt": self.doubt} if self.doubt else {})
         return attrs.evolve(manifest, acceptance_results=self.results, metadata=manifest.metadata | facts)
 
 
@@ -32,16 +33,12 @@ def run_commands(
     """Run an intent's commands in a checkout of `commit`, up to the first that fails."""
     from interlock.lifecycle.leases import kept_alive  # slow to import, and seldom needed
     from interlock_git.scratch import changes_since
+    from interlock_isolation.doubts import run_all
 
-    results = []
     with kept_alive(plane, [intent.intent_id]):
-        for command in intent.acceptance:
-            plane.progress(f"Running {command}")
-            results.append(run(plane, command, checkout.root, policy=policy, timeout=timeout))
-            if not results[-1].passed:
-                break
+        ran = run_all(plane, intent.acceptance, checkout, policy=policy, timeout=timeout, announce=True)
     tree, changed = changes_since(checkout, commit)
-    return AcceptanceRun(tuple(results), tree, tuple(changed))
+    return AcceptanceRun(ran.results, tree, tuple(changed), ran.doubt)
 
 
 def _failure(outcome: CommandResult) -> Finding:
@@ -56,6 +53,8 @@ def acceptance(intent: ChangeIntent, manifest: Manifest) -> Iterator[Finding]:
     for command in intent.acceptance:
         if command not in ran:
             yield warning("acceptance_failed", f"`{command}` was not run.", None, command)
+    if doubt := manifest.metadata.get("acceptance_doubt"):
+        yield warning("acceptance_failed", f"Acceptance passed, but is not verified. {doubt}")
     if manifest.metadata.get("snapshot_integrity_ok") is False:
         paths = manifest.metadata.get("acceptance_mutation_paths")
         for path in map(str, paths) if isinstance(paths, list) and paths else [None]:
