@@ -72,7 +72,7 @@ def attempt(
             return "refused"
         return "landed" if not judge else "right" if judge.is_right(repository, features) else "wrong"
 
-    git(repository, "reset", "-q", "--hard", task.base)
+    pairs.start_over(task, repository)
     files = [each for each in task.test_files(features) if way != OLD or (repository / each).exists()]
     options = ["--test", pairs.command_for(check or "true", files)]
     options += [] if way == ALONE else ["--allow", "weaker-tests"]
@@ -81,7 +81,7 @@ def attempt(
     if way == ALONE:
         return Replay(task.name, way, features, landing)
     ours = outcome()
-    git(repository, "reset", "-q", "--hard", task.base)
+    pairs.start_over(task, repository)
     for branch in features:
         run(["git", "merge", "-q", "--no-edit", branch], repository, ok=(0, 1, 128))
     return Replay(task.name, way, features, landing, ours, outcome())

@@ -3,6 +3,7 @@
 import argparse
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -66,6 +67,13 @@ def prepare(task: Task, folder: Path, patches: Sequence[str] = ("feature.patch",
         git(folder, "commit", "-q", "-m", feature)
     git(folder, "checkout", "-q", "-B", "main", task.base)
     return folder
+
+
+def start_over(task: Task, repository: Path) -> None:
+    """Put `main` back at the base, with no record of what landed or was tested since."""
+    git(repository, "reset", "-q", "--hard", task.base)
+    git(repository, "reflog", "expire", "--expire=all", "--all")  # else a feature is one that main dropped
+    shutil.rmtree(repository / ".git" / "interlock" / "results", ignore_errors=True)
 
 
 def command_for(check: str, files: Sequence[str]) -> str:

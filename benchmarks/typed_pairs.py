@@ -61,7 +61,7 @@ def type_in(plane: Plane, worktree: Path, path: str, content: bytes | None) -> t
 
 
 def replay(task: pairs.Task, repository: Path, pair: Sequence[str], context: int) -> tuple[str, str]:
-    git(repository, "reset", "-q", "--hard", task.base)
+    pairs.start_over(task, repository)
     with Plane.open(repository.parent / f"{'-'.join(pair)}.db", repo=repository) as plane:
         names = [f"{feature}-with-{other}" for feature, other in (pair, pair[::-1])]
         worktrees = [Path(plane.start(name).path) for name in names]
