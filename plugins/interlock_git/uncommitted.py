@@ -16,7 +16,7 @@ _SUBMODULE_MODE = int(SUBMODULE, 8).to_bytes(4)
 
 
 @attrs.define
-class Uncommitted:
+class BeyondCommit:
     changed: list[str]  # new or edited, whatever marks the index has
     ignored: list[str]  # a wholly ignored folder is one name that ends in a slash
     staged_only: bool
@@ -35,13 +35,13 @@ def _submodule_paths(repo: Repo) -> list[str]:
     return [line.partition("\t")[2] for line in listed if line.startswith(SUBMODULE)]
 
 
-def uncommitted(repo: Repo) -> Uncommitted:
+def uncommitted(repo: Repo) -> BeyondCommit:
     with Index(repo).private() as index:
         index.reveal()
         lines = index.status(*_STATUS, "--ignore-submodules=all")
     changed = [line[3:] for line in lines if line[0] != "!" and os.path.lexists(repo.root / line[3:])]
     ignored = [line[3:] for line in lines if line[0] == "!"]
-    found = Uncommitted(changed, ignored, any(map(is_staged_only, lines)))
+    found = BeyondCommit(changed, ignored, any(map(is_staged_only, lines)))
     for path in _submodule_paths(repo):
         if (inner := discover(repo.root / path)) and inner.root == repo.root / path:
             held = uncommitted(inner)
@@ -69,7 +69,7 @@ def _ask(git_dir: Path, *query: str, stdin: bytes = b"") -> bytes:
     return run(git_dir, *query, stdin=stdin, env={"GIT_DIR": ".", "GIT_WORK_TREE": "."}).stdout
 
 
-def submodules_with_own_commits(worktree: Repo, found: Uncommitted) -> Iterator[str]:
+def submodules_with_own_commits(worktree: Repo, found: BeyondCommit) -> Iterator[str]:
     """A worktree has its own clone of each. These have commits that no remote has, nor the main checkout."""
     modules, main = worktree.git_dir / "modules", worktree.main
     clones = {own: main.git_dir / "modules" / own.relative_to(modules) for own in _repositories(modules)}

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from interlock.errors import WrongState
@@ -112,7 +113,7 @@ def _first_port(checkout: Repo) -> int:
 
 def _free_port(registry: Path, start: int) -> int:
     """Each checkout searches from a `start` of its own, because other users' registries cannot be read."""
-    for port in [*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]]:
+    for port in chain(_FIRST_PORTS[start:], _FIRST_PORTS[:start]):
         if _holder(registry / str(port)) is None and _can_bind(port):
             return port
     hint = "Remove some worktrees with `interlock clean`."

@@ -83,9 +83,13 @@ def create(checkout: Repo) -> None:
     if _is_complete(folder) or not (python := _users_python(checkout)):
         return
     remove(checkout)
-    # In the main checkout, because pyenv and its kind choose a Python by the folder.
+    layer(folder, python, checkout.main_root)
+
+
+def layer(folder: Path, python: str, cwd: Path) -> None:
+    """Make an environment that sees the packages and commands of `python`, which pyenv chooses by `cwd`."""
     command = [python, "-I", "-c", _CREATE, str(folder)]
-    done = subprocess.run(command, cwd=checkout.main_root, stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode == 0 and (site := _site_packages(folder)):
         packages, scripts = json.loads(done.stdout.splitlines()[-1])
         _add_commands(folder, scripts)

@@ -14,7 +14,7 @@ from interlock_agents.upkeep.equip import remove_entries
 from interlock_git.files import disk_entry
 from interlock_git.provided import copies, files_under, unchanged, with_whole_caches
 from interlock_git.repo import Repo
-from interlock_git.uncommitted import Uncommitted, submodules_with_own_commits
+from interlock_git.uncommitted import BeyondCommit, submodules_with_own_commits
 from interlock_work.work import Work
 
 _APPROVALS = ".claude/settings.local.json"  # Claude Code adds to it whenever a tool is allowed
@@ -61,7 +61,7 @@ def _is_in(work: Work, worktree: Repo, path: str) -> bool:
     return entry is not None and disk_entry(worktree, path, entry) == entry
 
 
-def left_out(work: Work, worktree: Repo, found: Uncommitted) -> list[str]:
+def left_out(work: Work, worktree: Repo, found: BeyondCommit) -> list[str]:
     """The only copies that git does not ignore, and that are no part of the work all the same."""
     names = [path for path in found.changed if not _is_in(work, worktree, path)]
     head = work.bases.head  # an edit to a tracked file is work, even in a folder named like a cache
@@ -71,7 +71,7 @@ def left_out(work: Work, worktree: Repo, found: Uncommitted) -> list[str]:
     return [*_only_copies(worktree, [*sorted(tracked), *new], links=True), *commits]
 
 
-def ignored_data(work: Work, worktree: Repo, found: Uncommitted) -> list[str]:
+def ignored_data(work: Work, worktree: Repo, found: BeyondCommit) -> list[str]:
     """Links do not count here, as build tools leave them."""
     files = _only_copies(worktree, with_whole_caches(worktree.root, found.ignored), links=False)
     return [file for file in files if not (work.agent.started and file == _APPROVALS)]
