@@ -47,6 +47,7 @@ def interlock_operations() -> dict[str, str]:
         "start": "interlock_agents.start:start",
         "status": "interlock_agents.status.verb:status",
         "sync": "interlock_agents.sync:sync",
+        "env": "interlock_agents.env:env",
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",
         "doctor": "interlock_agents.upkeep.doctor:doctor",

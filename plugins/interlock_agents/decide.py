@@ -43,6 +43,8 @@ def decide(plane: Plane, event: Event) -> Reply:
     if event.moment is Moment.SESSION_END:
         sessions.end_turns(plane, event.session)
         return Reply()
+    if event.moment is Moment.STOP:
+        sessions.note_stop(plane, event)
     actor, here = sessions.actor_of(event), _worktree_at(plane, Path(event.cwd))
     own = [here] if here and not is_main_checkout(here) else sessions.worktrees_of(plane, actor)
     if own and (why := self_approval(plane, event.command)):

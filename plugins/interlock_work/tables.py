@@ -272,7 +272,10 @@ class Activity(StrEnum):
 
 @attrs.frozen
 class Turn:
-    """What an agent's hooks last reported: that it works, needs input, or is idle."""
+    """What an agent's hooks last reported: that it works, needs input, or is idle.
+
+    It is LANDED if all its work has landed since, in the middle of that turn.
+    """
 
     agent: str
     activity: Activity
@@ -373,7 +376,10 @@ def _own_notices(tx: Tx, name: str) -> list[Notice]:
 def drop_landed_work(tx: Tx, name: str) -> None:
     """Once all its work has landed, drop an agent's versions, and its reads and news older than a day."""
     _drop_work(tx, name)
-    TURNS.delete(tx, *TURNS.scan(tx, name))
+    if (turn := TURNS.get(tx, name)) and turn.activity is not Activity.IDLE:  # `clean` waits for its end
+        TURNS.put(tx, attrs.evolve(turn, activity=Activity.LANDED, since=tx.now()))
+    elif turn:
+        TURNS.delete(tx, turn)
     long_ago = tx.now() - REMEMBERED_SECONDS
     reads = READS.scan(tx, name)
     READS.replace(tx, reads, (attrs.evolve(read, resting=True) for read in reads if read.at > long_ago))

@@ -184,7 +184,8 @@ def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
     if record is None:
         return Activity.IDLE, ""
     # A session that was killed never says that its turn has ended, but its lease lapses.
-    busy = turn and turn.activity is not Activity.IDLE and record.state is not State.RELEASED
+    in_turn = turn and turn.activity in (Activity.WORKING, Activity.NEEDS_INPUT)
+    busy = in_turn and record.state is not State.RELEASED
     if turn and turn.activity is Activity.WORKING and record.state is State.EXPIRED:
         busy = False
     if work and (by := work.bases.reverted_by) and work.own_files():
