@@ -24,7 +24,9 @@ def _moves(own: OwnChanges) -> Iterator[tuple[str, str, bool]]:
         is_reset = move.message.startswith("reset:") or not move.message
         if is_reset and move.old not in ("", move.new) and all(map(repo.has_object, move[:2])):
             yield move.old, move.new, False
-    by_sync = {move.new for move in log if move.message.startswith("interlock")}  # it writes every change
+    # A sync writes every change. It may make several merges, of which the reflog names only the last.
+    syncs = (m for m in log if m.message.startswith("interlock") and all(map(repo.has_object, m[:2])))
+    by_sync = {commit for move in syncs for commit in commits_beyond(repo, move.old, [move.new])}
     for commit in sorted(own.commits - by_sync):
         if len(parents := repo.parents(commit)) > 1:
             yield parents[0], commit, True
