@@ -56,11 +56,11 @@ def reflog(repo: Repo, ref: str = "HEAD") -> list[Move]:
     return [Move(before[0], *entry) for before, entry in pairwise([("", "", 0), *entries])]
 
 
-def commits_made_in(repo: Repo) -> dict[str, str | None]:
-    """The commits that were made in this worktree, each with the one that it amended, if any."""
+def commits_made_in(repo: Repo, ref: str = "HEAD") -> dict[str, str | None]:
+    """The commits that were made in this worktree or on a branch, each with the one that it amended, if any."""
     return {
         move.new: move.old if move.message.startswith("commit (amend)") else None
-        for move in reflog(repo)
+        for move in reflog(repo, ref)
         if _NEW_COMMIT.search(move.message)
     }
 

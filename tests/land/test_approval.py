@@ -228,6 +228,15 @@ def test_bringing_back_a_dropped_commit_needs_approval(plane, repo, start, reflo
     assert "dump.sql" not in on_main(repo)
 
 
+def test_a_branch_that_is_named_again_after_a_reset_asks_nothing(plane, repo):
+    git(repo, "checkout", "-qb", "topic")
+    commit(repo, {"b.py": "b = 1\n"})
+    git(repo, "checkout", "-q", "main")
+    for _ in range(2):
+        assert reasons(plane, "topic") == []
+        git(repo, "reset", "--hard", "HEAD~")
+
+
 def test_a_target_that_was_only_reworded_asks_nothing(plane, repo, start):
     commit(repo, {"lib.py": "y = 1\n"})
     start("ann", {"notes.md": "hello"})

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from interlock import Plane
-from interlock.model import globs
 from interlock.wording import listing
 from interlock_git.history import additions
-from interlock_git.remote import git_settings, secrets_in
+from interlock_git.remote import is_public, secrets_in
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.reasons import Question, Reason
 from interlock_secrets.private_files import is_private_file
@@ -15,13 +13,9 @@ from interlock_secrets.private_files import is_private_file
 _PLAIN_WORD = re.compile(rb"[a-z_-]{1,16}\d{0,4}")  # as in postgres://user:password@localhost
 
 
-def holds_secrets(plane: Plane, path: str) -> bool:
-    return is_private_file(path) and not any(globs.covers(each, path) for each in git_settings(plane).public)
-
-
 def _place(own: OwnChanges, path: str, content: bytes, known: list[bytes]) -> str | None:
     """Where a version of a file has a secret that the `known` versions lack, as PATH or PATH:LINE."""
-    if not known and content.strip() and holds_secrets(own.plane, path):
+    if not known and content.strip() and is_private_file(path) and not is_public(own.plane, path):
         return path
     for secret in secrets_in(own.plane, path, content, known):
         if not (_PLAIN_WORD.fullmatch(secret) or _was_there(own, secret)):

@@ -74,10 +74,14 @@ def _dropped(own: OwnChanges) -> list[str]:
     """The work's commits that were once the target's tip. Its own earlier landings are its to bring back."""
     if not own.commits:
         return []
-    tips = own.commits.intersection(move.new for move in reflog(own.repo, f"refs/heads/{own.target}"))
+    tips = set(own.commits).intersection(move.new for move in reflog(own.repo, f"refs/heads/{own.target}"))
     tips |= own.commits & {own.start}
     tips -= {commit for each in own.landings for commit in (each.after, each.commit)}
-    return sorted(tips.difference(commits_made_in(own.worktree) if tips and own.worktree else ()))
+    if tips and own.worktree:
+        tips -= commits_made_in(own.worktree).keys()
+    elif tips:  # a branch that is named again is meant
+        tips -= {own.bases.head, *(commits_made_in(own.repo, own.branch) if own.branch else ())}
+    return sorted(tips)
 
 
 def undoing_questions(own: OwnChanges) -> Iterator[Question]:
