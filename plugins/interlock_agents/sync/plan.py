@@ -11,6 +11,7 @@ from interlock import InterlockError, Plane
 from interlock.errors import InvalidInput, NotFound, WrongState, nearest
 from interlock_agents.sync.backout import Backout
 from interlock_agents.sync.report import Spot, Synced
+from interlock_agents.sync.trials import MergedPlace
 from interlock_git.refs import escape_name, interlock_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.repo import Repo
@@ -63,13 +64,20 @@ class Result:
     took: Sequence[Side] = ()
     conflicts: Sequence[Spot] = ()
     check: Sequence[Spot] = ()
+    trials: Sequence[MergedPlace] = ()
 
-    def with_merge(self, side: Side, found: Sequence[Conflict], check: Sequence[Spot] = ()) -> "Result":
+    def with_merge(
+        self,
+        side: Side,
+        found: Sequence[Conflict],
+        check: Sequence[Spot] = (),
+        trials: Sequence[MergedPlace] = (),
+    ) -> "Result":
         """Faults in code that did merge are no reason to refuse: a sync is how the agent gets to fix them."""
         spots = [(c.kind in UNMERGED, Spot(c.path, c.line, c.message, c.span)) for c in found]
         conflicts = [*self.conflicts, *(spot for unmerged, spot in spots if unmerged)]
         faults = (spot for unmerged, spot in spots if not unmerged)
-        return Result(side, self.took, conflicts, [*self.check, *faults, *check])
+        return Result(side, self.took, conflicts, [*self.check, *faults, *check], [*self.trials, *trials])
 
 
 def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str], *, markers: bool) -> Synced:
@@ -160,7 +168,7 @@ class _Sync:
             files=tuple(delta.path for delta in diff(repo, plan.before, plan.after)),
             depends_on=tuple(sorted(edges[work.name])),
             ring=tuple(ring) if len(ring) > 1 else (),
-            check=tuple(result.check),
+            check=(*result.check, *(each.spot(repo, plan.after) for each in result.trials)),
         )
         return attrs.evolve(
             report, next_step=_next_step(report, [n for n in self.take if n not in report.took])
@@ -252,12 +260,11 @@ class _Sync:
             merged = merge_commits(
                 plane, ours.commit, theirs.commit, names=(ours.name, theirs.name), base=base
             )
-            check = [Spot(trial.path, trial.line, trial.reason) for trial in merged.trials]
-            check += [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
+            check = [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
             commit = commit_tree(repo, merged.marked_tree, [ours.commit, theirs.commit], "Sync")
-            result = result.with_merge(
-                Side(ours.name, commit, (*ours.also, *theirs.also)), merged.conflicts, check
-            )
+            side = Side(ours.name, commit, (*ours.also, *theirs.also))
+            trials = [MergedPlace(trial, base, commit) for trial in merged.trials]
+            result = result.with_merge(side, merged.conflicts, check, trials)
         return attrs.evolve(result, took=[side for side in took if side is not mine.side])
 
     def _finished_plan(self, plan: SyncPlan, result: Result) -> SyncPlan:

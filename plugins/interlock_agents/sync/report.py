@@ -12,7 +12,7 @@ class Spot:
     path: str
     line: int
     reason: str
-    text: str = ""  # both sides, between markers
+    text: str = ""  # a conflict's two sides between markers, or a trial's merged lines
 
 
 @attrs.frozen
@@ -31,12 +31,15 @@ class Synced:
     upstream: str = ""  # says so if the target is behind its upstream
 
 
-def _spots(heading: str, spots: Sequence[Spot]) -> list[str]:
+def _spots(heading: str, spots: Sequence[Spot], *, list_all: bool = False) -> list[str]:
+    """The first ten in full. The rest are counted or, with `list_all`, given by their place."""
     lines = [heading] if spots else []
-    for spot in spots[:10]:
-        place = f"{spot.path}:{spot.line}" if spot.line else spot.path
+    places = [f"{spot.path}:{spot.line}" if spot.line else spot.path for spot in spots]
+    for spot, place in zip(spots[:10], places, strict=False):
         lines.append(f"  {spot.reason}" if spot.path in spot.reason else f"  {place}: {spot.reason}")
         lines += [f"    {line}" for line in spot.text.splitlines()]
+    if list_all:
+        return lines + [f"  {place}" for place in places[10:]]
     return lines + [f"  and {len(spots) - 10} more"] * (len(spots) > 10)
 
 
@@ -55,5 +58,9 @@ def view(done: Synced) -> str:
     lines += [f"  {path}" for path in done.files[:20]] + [f"  and {count - 20} more"] * (count > 20)
     lines += _spots("Conflicts:", [attrs.evolve(spot, text="") for spot in done.conflicts])
     return "\n".join(
-        [*lines, *_spots("Look at:", done.check), *filter(None, [done.next_step, done.upstream])]
+        [
+            *lines,
+            *_spots("Look at:", done.check, list_all=True),
+            *filter(None, [done.next_step, done.upstream]),
+        ]
     )
