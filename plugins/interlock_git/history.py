@@ -57,7 +57,7 @@ def reflog(repo: Repo, ref: str = "HEAD") -> list[Move]:
 
 
 def commits_made_in(repo: Repo, ref: str = "HEAD") -> dict[str, str | None]:
-    """The commits that were made in this worktree or on a branch, each with the one that it amended, if any."""
+    """The commits made in this worktree or on a branch, each with the one that it amended, if any."""
     return {
         move.new: move.old if move.message.startswith("commit (amend)") else None
         for move in reflog(repo, ref)

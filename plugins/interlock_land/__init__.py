@@ -29,6 +29,8 @@ class Hookspecs:
 def interlock_operations() -> dict[str, str]:
     return {
         "land": "interlock_land.land:land",
+        "test": "interlock_land.test_verb:run_tests",
+        "ready": "interlock_land.ready:ready",
         "diff": "interlock_land.diff:diff",
         "approve": "interlock_land.approve:approve",
         "integrate": "interlock_land.integrate:integrate",

@@ -12,11 +12,12 @@ from interlock.codec import pretty
 from interlock.lifecycle.leases import kept_alive
 from interlock_git.trees import patch
 from interlock_land import evidence
-from interlock_land.culprits import Candidate
+from interlock_land.candidates import Candidate
 from interlock_land.evidence import Attempt, Evidence, Merge, StoppedReason
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker
 from interlock_land.repair import repair, repair_plans
-from interlock_land.test_runs import TestCheckout, TestResult, open_test_checkout
+from interlock_land.results.tester import Tester, open_tester
+from interlock_land.test_runs import TestResult
 from interlock_land.verify import Changes
 from interlock_verify.model import Report
 
@@ -31,16 +32,14 @@ class AttemptResult:
 
 
 def run_attempts(
-    job: Job, workers: Sequence[Worker], attempt: Callable[[TestCheckout, int], AttemptResult]
+    job: Job, workers: Sequence[Worker], attempt: Callable[[Tester, int], AttemptResult]
 ) -> tuple[list[AttemptResult], StoppedReason]:
     """Call `attempt` with the numbers 1, 2 and so on, until one is clean or no repair can help."""
     results: list[AttemptResult] = []
     while True:
         number = len(results) + 1
-        with open_test_checkout(job.plane, job.repo, job.secrets) as checkout:
-            if job.tests.commands:
-                checkout.prepare(job.tip)
-            result = attempt(checkout, number)
+        with open_tester(job) as tester:
+            result = attempt(tester, number)
         plans = result.attempt.repair_plans
         repairable = [
             each for each in workers if each.name in plans and each.repair_command and each.worktree

@@ -1,22 +1,21 @@
 """Landing a batch: the sources that one `land` command puts on one target branch."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+import shutil
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 import attrs
 
 from interlock import Plane
 from interlock.admission.edits import check_changes
 from interlock.codec import pretty
-from interlock.errors import InterlockError, PluginError, StoreError, WrongState
+from interlock.errors import WrongState
 from interlock.lifecycle.leases import kept_alive, release_intent
-from interlock.lifecycle.records import LIVE, find
-from interlock.wording import listing
+from interlock.lifecycle.records import LIVE, RECORDS, Record, find
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
 from interlock_git.locks import file_lock
@@ -24,88 +23,38 @@ from interlock_git.process import GitError
 from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot, read_once
-from interlock_git.trees import diff
 from interlock_land import runs
 from interlock_land.approval.approvals import allowed_reasons, how_to_approve
 from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.content import FROM_CONTENT
 from interlock_land.approval.holding import accept_what_may_land
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
-from interlock_land.evidence import Step
+from interlock_land.finished import is_mid_turn
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_refused, waiting_for
-from interlock_land.merge import Merger
+from interlock_land.landing_checks import LandingMerger, conflict_markers, nothing_to_land, or_refusal
+from interlock_land.mode import How, Mode, last_refusal
 from interlock_land.move_branch import Journal, JournalEntry, move_target
-from interlock_land.outcomes import note_outcome
+from interlock_land.outcomes import note_outcomes
 from interlock_land.producers import order_workers
 from interlock_land.push import fast_forward, remote_for
+from interlock_land.reasons import Reason
 from interlock_land.repair import expand
 from interlock_land.report import Landing
+from interlock_land.results.tester import Tester
 from interlock_land.settings import LandSettings
 from interlock_land.signing import Signer
 from interlock_land.sources import Source, frozen_worker, require_shared_history
-from interlock_land.test_runs import Suite, TestCheckout
+from interlock_land.test_runs import Suite
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_verify.model import Code
 from interlock_work.agents import AGENTS, Agent, clone_id, is_local
 from interlock_work.enrolment import admit_open, blocking_reasons
-from interlock_work.obstacles import with_markers
+from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import check_before_landing
+from interlock_work.tables import TURNS, Turn
 from interlock_work.targets import tip_of
 
 MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _or_refusal(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
-    """Turn one worker's error into a refusal, so that the others can still land."""
-    try:
-        return action(*args, **kwargs)
-    except (StoreError, PluginError):
-        raise
-    except InterlockError as error:
-        return Refusal.of(error)
-
-
-def _nothing_to_land(job: Job) -> Refusal:
-    return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
-
-
-def _no_test_command(job: Job) -> Refusal:
-    from interlock_land.projects import propose  # seldom needed
-
-    test = (proposal := propose(job.repo, job.tip)) and proposal.test
-    step = f"`interlock init` to try `{test}` and set it" if test else "`interlock init --test COMMAND`"
-    hint = f"Run {step}. To land untested work, pass --no-test."
-    return Refusal(Result.REFUSED, "no test command is set", hint)
-
-
-def _markers(job: Job, frozen: FrozenWorker, patch: bytes) -> Refusal | None:
-    changes = diff(job.repo, frozen.base, frozen.snapshot.tree) if b"\n+<<<<<<< " in patch else []
-    blobs = job.repo.blobs(side.oid for each in changes for side in (each.old, each.new) if side)
-    paths = with_markers(
-        frozen.worker.worktree or job.repo, changes, lambda _, e: blobs.get(e.oid if e else "")
-    )
-    hint = "Resolve them. If they are meant, give the file `conflict-marker-size=32` in .gitattributes."
-    reason = f"it has conflict markers in {listing(paths)}"
-    return Refusal(Result.CONFLICT, reason, hint, paths=tuple(paths)) if paths else None
-
-
-@attrs.define(kw_only=True)
-class _LandingMerger(Merger):
-    """Also refuses a merge that changes nothing, has no test command, or would overwrite someone's edits."""
-
-    producers: Collection[str]  # their commits must land even if they change no file
-    dry_run: CheckoutDryRun | None  # None if the target is not checked out
-
-    def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
-        step, job = _or_refusal(super()._merge, onto, before, worker, order), self.job
-        if isinstance(step, Refusal):
-            return step
-        unchanged = step.tree == job.repo.tree(job.tip) or worker.snapshot.tree == job.repo.tree(worker.base)
-        if unchanged and worker.name not in self.producers and not worker.needs:
-            return _nothing_to_land(job)
-        refusal = (self.dry_run and _or_refusal(self.dry_run.check, step.commit)) or worker.objection
-        return refusal or (_no_test_command(job) if job.plane.settings.test is None else step)
 
 
 @attrs.define
@@ -115,7 +64,7 @@ class Batch:
     target: str
     sources: Sequence[Source]
     settings: LandSettings
-    push: bool = False
+    how: How
     changes: dict[str, OwnChanges] = attrs.Factory(dict)  # by source, as they were last tried
     _snapshots: dict[str, Snapshot] = attrs.Factory(dict)
     _notes: dict[str, str] = attrs.Factory(dict)  # by source, its `Source.note`
@@ -123,35 +72,38 @@ class Batch:
 
     def land(self) -> list[Landing]:
         with self.plane.read() as tx:
-            not_live = [s.name for s in self.sources if not ((r := find(tx, s.name)) and r.state in LIVE)]
+            before = {each.name: (find(tx, each.name), TURNS.get(tx, each.name)) for each in self.sources}
         try:
             for _ in range(MAX_ROUNDS):
                 if (landings := self._round()) is not None:
-                    self._note_outcomes(landings)
+                    if self.how.mode is not Mode.DRY_RUN:
+                        agents = (each.name for each in self.sources if each.agent)
+                        trees = {name: self._snapshots[name].tree for name in agents if name in self.changes}
+                        note_outcomes(self.plane, landings, self.changes, trees)
                     return landings
                 self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
             reason = f"{self.target} kept moving while the tests ran"
             return self._all_refused(Refusal(Result.REFUSED, reason, "Land it again."))
         finally:
-            self._release_intents(not_live)
+            for name, (record, turn) in before.items():
+                self._restore_intent(name, record, turn)
 
     @property
     def test(self) -> str | None:
         return self.plane.settings.test or None
 
-    def _note_outcomes(self, landings: Sequence[Landing]) -> None:
-        agents = {source.name for source in self.sources if source.agent}
-        for each in (each for each in landings if each.name in self.changes):
-            tree, content = self._snapshots[each.name].tree, self.changes[each.name].content
-            note_outcome(self.plane, each, tree, content, is_agent=each.name in agents)
-
-    def _release_intents(self, names: Sequence[str]) -> None:
-        """Release the intents that were admitted only to land a branch that then did not land."""
-        for name in names:
-            with self.plane.read() as tx:
-                record, agent = find(tx, name), AGENTS.get(tx, name)
-            if record and record.state in LIVE and record.intent.open and not agent:
-                release_intent(self.plane, name)
+    def _restore_intent(self, name: str, old: Record | None, turn: Turn | None) -> None:
+        """Release an intent that was admitted only for a branch. A mere test renews no idle agent's lease."""
+        with self.plane.read() as tx:
+            record, agent, same_turn = find(tx, name), AGENTS.get(tx, name), TURNS.get(tx, name) == turn
+        if record is None or record.state not in LIVE:
+            return
+        if record.intent.open and not agent and not (old and old.state in LIVE):
+            release_intent(self.plane, name)
+        elif self.how.mode is not Mode.LAND and old and old.lease_expires_at and same_turn:
+            with self.plane.write() as tx:
+                if (now := find(tx, name)) and now.state in LIVE and not is_mid_turn(turn, old):
+                    RECORDS.put(tx, attrs.evolve(now, lease_expires_at=old.lease_expires_at))
 
     def _all_refused(self, refusal: Refusal) -> list[Landing]:
         return [self._not_landed(source.name, refusal) for source in self.sources]
@@ -168,14 +120,19 @@ class Batch:
             details=refusal.details,
             reasons=tuple(dict.fromkeys(each.reason for each in refusal.questions)),
             questions=refusal.questions,
+            failed_tests=refusal.failures,
+            fails_with=refusal.related if refusal.tested and refusal.is_culprit else (),
+            target_fails=refusal.on_target,
         )
 
     def _round(self) -> list[Landing] | None:
         """None if the target or a claim changed during the tests."""
-        remote = remote_for(self.plane, self.repo, push=self.push)
+        mode = self.how.mode
+        remote = remote_for(self.plane, self.repo, push=self.how.push) if mode is Mode.LAND else None
         try:
             remote_tip = fast_forward(remote, self.target) if remote else None
-            tip, checked_out = tip_of(self.repo, self.target), checkout_of(self.repo, self.target)
+            tip = tip_of(self.repo, self.target) if mode is Mode.LAND else target_tip(self.plane, self.target)
+            checked_out = None if mode is Mode.TEST else checkout_of(self.repo, self.target)
             job, dry_run = self._job(tip), CheckoutDryRun(checked_out, tip) if checked_out else None
         except (WouldOverwrite, WrongState) as error:
             return self._all_refused(Refusal.of(error))
@@ -184,26 +141,32 @@ class Batch:
             runs.prune_runs(job.folder.parent, self.settings.keep_runs)
             workers = [self._worker(source) for source in self.sources]
             results, _ = run_attempts(job, workers, partial(self._attempt, job, dry_run))
-            return self._move_target(job, results[-1], remote if self.push else None, remote_tip)
+            if mode is Mode.LAND:
+                return self._move_target(job, results[-1], remote if self.how.push else None, remote_tip)
+            if mode is Mode.DRY_RUN:
+                shutil.rmtree(job.folder)
+            return [self._if_already_landed(each, tip) for each in self._landings(results[-1])]
 
     def _attempt(
-        self, job: Job, dry_run: CheckoutDryRun | None, checkout: TestCheckout, number: int
+        self, job: Job, dry_run: CheckoutDryRun | None, tester: Tester, number: int
     ) -> AttemptResult:
         """Freeze, verify, merge and test. A worker that is refused at any step is left out."""
         refusals: dict[str, Refusal] = {}
         batch = self._freeze_all(job, refusals)
-        drop_refused({name: _or_refusal(self._admit, job, name) for name in batch}, refusals)
+        drop_refused({name: or_refusal(self._admit, job, name) for name in batch}, refusals)
         groups = order_workers(job, batch)
         ordered = {each.name: each for group in groups for each in group}
         for name in batch:
             if absent := ordered[name].absent:
                 refusals.setdefault(name, waiting_for(min(absent), "has not landed"))
         producers = {name for each in ordered.values() for name in each.needs}
-        merger = _LandingMerger(job, checkout, producers=producers, dry_run=dry_run)
+        merger = LandingMerger(job, tester, producers=producers, dry_run=dry_run)
         eligible = {name: each for name, each in ordered.items() if name not in refusals}
-        reader = ChangeReader(job, merger, eligible, job.attempt_folder(number), partial(_markers, job))
+        reader = ChangeReader(
+            job, merger, eligible, job.attempt_folder(number), partial(conflict_markers, job)
+        )
         with kept_alive(job.plane, list(ordered)):
-            read = {name: _or_refusal(reader.read, each) for name, each in eligible.items()}
+            read = {name: or_refusal(reader.read, each) for name, each in eligible.items()}
             changes = drop_refused(read, refusals)
             reports = verify_changes(job, changes, refusals, {name: self._waived(name) for name in changes})
             search = accept_what_may_land(job, merger, groups, self.changes, refusals)
@@ -213,6 +176,9 @@ class Batch:
             else:
                 tested = search.test(merged) if merged.steps else None
                 merge = failed_merge(merged, tested, refusals, applied=0 < len(merged.steps) == len(ordered))
+        known = tester.known(accepted.commit, job.tests) if accepted.steps else None
+        tested_in = known.run_id if known and known.run_id != job.run_id else None
+        merge = attrs.evolve(merge, tested_in=tested_in, flaky=tuple(tester.flaky))
         retry_command = "interlock land {}".format
         return record_attempt(job, number, ordered, changes, reports, refusals, merge, retry_command)
 
@@ -246,24 +212,30 @@ class Batch:
 
     def _job(self, tip: str) -> Job:
         settings, key = self.settings, self.settings.signing_key_env
+        runs_tests = self.how.mode is not Mode.DRY_RUN
         expand(settings.repair or "")  # raises on an unknown placeholder, before any work is done
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
         return Job(
             plane=self.plane,
             repo=self.repo,
             run_id=run_id,
-            folder=self.repo.state_dir / "runs" / run_id,
+            folder=self.repo.state_dir / ("runs" if self.how.mode is Mode.LAND else "test-runs") / run_id,
             target=self.target,
             tip=tip,
             tests=Suite((self.test,) if self.test else (), settings.sandbox, settings.timeout, trusted=True),
             acceptance=Suite((), settings.sandbox, settings.timeout),
-            run_acceptance=settings.run_acceptance,
+            run_acceptance=settings.run_acceptance and runs_tests,
             repairs=Suite((), settings.repair_sandbox, settings.timeout, trusted=True),
             max_attempts=settings.attempts,
             observation=settings.observation_policy,
             signer=Signer.from_env(key, settings.signing_method, settings.key_id) if key else None,
             signing_method=settings.signing_method,
             secrets=(key,),
+            runs_tests=runs_tests,
+            reruns=runs_tests,
+            records=True,
+            retest=self.how.retest,
+            jobs=settings.jobs,
         )
 
     def _worker(self, source: Source) -> Worker:
@@ -274,17 +246,19 @@ class Batch:
             # Freezing an agent admits its edits, and the first admitted wins, so keep the order given.
             map_sources = map if any(source.agent for source in self.sources) else pool.map
             outcomes = map_sources(
-                lambda each: (each.name, _or_refusal(self._freeze, job, each)), self.sources
+                lambda each: (each.name, or_refusal(self._freeze, job, each)), self.sources
             )
             frozen = drop_refused(dict(outcomes), refusals)
         # A worker with an objection cannot land, but it merges last so that its conflict shows both sides.
         return dict(sorted(frozen.items(), key=lambda item: item[1].objection is not None))
 
     def _freeze(self, job: Job, source: Source) -> FrozenWorker | Refusal:
-        if source.agent and not (self.push or is_local(self.repo, source.agent)):
+        if source.agent and not (
+            self.how.push or self.how.mode is Mode.TEST or is_local(self.repo, source.agent)
+        ):
             raise WrongState("it works on another host", hint="Land it with --push, so that it learns of it.")
         with read_once(source.worktree) if source.worktree else nullcontext():
-            objection = _or_refusal(self._objection, source.agent) if source.agent else None
+            objection = or_refusal(self._objection, source.agent) if source.agent else None
             snapshot = source.snapshot(self.plane, self.repo)
         require_shared_history(job, source.name, snapshot)
         bases, self._landed_in[source.name] = source.bases(job, snapshot)
@@ -293,8 +267,14 @@ class Batch:
         self.changes[source.name], self._snapshots[source.name] = own, snapshot
         self._notes[source.name] = source.note(job, frozen.bases)
         if not (frozen.unlanded or frozen.bases.reverts):
-            return _nothing_to_land(job)
-        return attrs.evolve(frozen, objection=objection, allowed=allowed_reasons(own, self.settings.allow))
+            return nothing_to_land(job)
+        allowed = allowed_reasons(own, self.settings.allow)
+        if self.how.mode is Mode.DRY_RUN:
+            objection = objection or last_refusal(own, snapshot, allowed)
+            allowed |= frozenset(Reason) - FROM_CONTENT
+        return self.how.passed_over(own, snapshot) or attrs.evolve(
+            frozen, objection=objection, allowed=allowed
+        )
 
     def _admit(self, job: Job, name: str) -> None:
         if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:
@@ -320,13 +300,15 @@ class Batch:
     def _landings(self, result: AttemptResult) -> list[Landing]:
         merge, signature = result.attempt.merge, result.evidence.signature_path
         assert merge
+        lands, is_kept = self.how.mode is Mode.LAND, self.how.mode is not Mode.DRY_RUN
         landings = [
             Landing(
                 name=step.intent_id,
-                landed=True,
-                result=Result.LANDED,
+                landed=lands,
+                result=Result.LANDED if lands else Result.WOULD_LAND,
                 target=self.target,
-                commit=merge.result_commit,
+                commit=merge.result_commit if lands else None,
+                tested_in=merge.tested_in,
                 tests=merge.tests,
                 test_command=self.test,
                 trials=step.trials,
@@ -345,8 +327,10 @@ class Batch:
                 deleted=tuple(each.path for each in own if not each.new),
                 left_out=snapshot.left_out if (snapshot := self._snapshots.get(landing.name)) else (),
                 findings=report.findings if report else (),
-                evidence_path=str(result.evidence.path),
-                evidence_signature_path=str(signature) if signature else None,
+                flaky=merge.flaky,
+                content=self.changes[landing.name].content if landing.name in self.changes else "",
+                evidence_path=str(result.evidence.path) if is_kept else None,
+                evidence_signature_path=str(signature) if signature and is_kept else None,
             )
             for landing in landings
             for report in [result.attempt.reports.get(landing.name)]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import attrs
 
 from interlock import ChangeIntent
-from interlock.codec import canonical, digest, dump, pretty
+from interlock.codec import OMIT_DEFAULT, canonical, digest, dump, pretty
 from interlock.host import first_party, installed
 from interlock.sandbox import CommandResult
 from interlock.schema import type_schema
@@ -68,6 +68,8 @@ class Merge:
     error: str | None = None
     failed_worker: str | None = None
     tests: str = "not_run"  # passed, not_run, failed, not_verified, setup_failed or changed_tree
+    tested_in: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)  # the run whose pass was reused
+    flaky: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)  # failed, then passed on one tree
     worktree_path: str | None = None
     worktree_kept: bool = False
     acceptance_results: tuple[CommandResult, ...] = ()

@@ -27,10 +27,11 @@ from interlock_land.job import FrozenWorker, Job, Refusal, Worker, drop_refused
 from interlock_land.merge import Merger
 from interlock_land.producers import order_workers
 from interlock_land.repair import expand
+from interlock_land.results.tester import Tester
 from interlock_land.settings import land_settings
 from interlock_land.signing import Method, Signer
 from interlock_land.sources import Source, frozen_worker, require_shared_history
-from interlock_land.test_runs import Suite, TestCheckout
+from interlock_land.test_runs import Suite
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_observe.policy import ObservationPolicy
 from interlock_verify.repair import INTEGRATE
@@ -149,9 +150,7 @@ def _prune(job: Job) -> None:
     delete_refs(job.repo, [runs.run_ref(folder) for folder in folders if not folder.exists()])
 
 
-def _attempt(
-    job: Job, spec: RunSpec, workers: list[Worker], checkout: TestCheckout, number: int
-) -> AttemptResult:
+def _attempt(job: Job, spec: RunSpec, workers: list[Worker], tester: Tester, number: int) -> AttemptResult:
     """Freeze, verify, merge and test. One worker's refusal fails the attempt, and its error ends the run."""
     with ThreadPoolExecutor(4) as pool:
         batch = {each.name: each for each in pool.map(partial(_freeze, job), workers)}
@@ -159,7 +158,7 @@ def _attempt(
     groups = order_workers(job, batch)
     batch = {each.name: each for group in groups for each in group}
     refusals: dict[str, Refusal] = {}
-    merger, folder, merge = Merger(job, checkout), job.attempt_folder(number), None
+    merger, folder, merge = Merger(job, tester), job.attempt_folder(number), None
     with kept_alive(job.plane, list(batch)):
         reader = ChangeReader(job, merger, batch, folder)
         changes = drop_refused({name: reader.read(each) for name, each in batch.items()}, refusals)

@@ -12,6 +12,7 @@ from interlock.errors import InterlockError
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land.reasons import Question, Reason
+from interlock_land.runners import Failure
 from interlock_land.signing import Method, Signer
 from interlock_land.test_results import Status, Suite
 from interlock_observe.policy import ObservationPolicy
@@ -42,6 +43,12 @@ class Job:
     signing_method: Method
     secrets: tuple[str | None, ...]  # variables that no command may see
     spec_sha256: str | None = None
+    # The defaults are for `integrate`, which runs each tree once and keeps no result.
+    runs_tests: bool = True  # False for a dry run
+    reruns: bool = False  # a failure is run again, and narrowed to the failing tests
+    records: bool = False
+    retest: bool = False  # recorded results are not used
+    jobs: int = 1  # how many trees may be tested at once
 
     def attempt_folder(self, number: int) -> Path:
         return self.folder / f"attempt-{number:02}"
@@ -83,6 +90,7 @@ Group = tuple[FrozenWorker, ...]  # lands together or not at all: one worker, or
 
 class Result(StrEnum):
     LANDED = "landed"
+    WOULD_LAND = "would_land"  # from `test` or a dry run
     NOTHING_TO_LAND = "nothing_to_land"
     REFUSED = "refused"  # by its scope, another's claim, a policy or the state of a checkout
     WAITING = "waiting"  # for a producer
@@ -105,6 +113,8 @@ class Refusal:
     tests: Status = Status.NOT_RUN
     is_culprit: bool = True  # False if the whole batch failed and no culprit was found
     questions: tuple[Question, ...] = ()  # for a person
+    failures: tuple[Failure, ...] = ()  # the tests that failed, if the runner names them
+    on_target: bool = False  # the target fails without it too
 
     @property
     def tested(self) -> bool:

@@ -2,50 +2,51 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
-import attrs
-
-from interlock import Param, Plane, load, operation
-from interlock.codec import dump
+from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
-from interlock.sandbox import SandboxPolicy
-from interlock_git.locks import file_lock
 from interlock_git.process import GitError
-from interlock_git.repo import Repo, repo_of
+from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import record_approval
-from interlock_land.approval.changes import OwnChanges
-from interlock_land.approval.waivers import require_person, waiving_flag
-from interlock_land.batch import Batch
+from interlock_land.finished import finished_agents
 from interlock_land.job import Result
-from interlock_land.move_branch import finish_landing
+from interlock_land.mode import How, Mode
 from interlock_land.reasons import Reason
-from interlock_land.report import Landing, LandReport, question, view
-from interlock_land.settings import LandSettings, land_settings
+from interlock_land.report import Landing, LandReport, question, report_of, view
+from interlock_land.request import Options
 from interlock_land.signing import Method
-from interlock_land.sources import Source, find_source
 from interlock_land.test_runs import Status
-from interlock_land.trusted_settings import trusted_settings
-from interlock_work.targets import tip_of, upstream_note
+from interlock_land.waiting import land_in_turn
+
+ALL = Param("Every agent that has work and is not in the middle of a turn.")
+TEST = Param("The test command. Default: `test` in the settings.")
+INTO = Param("The branch. Default: the agent's own, else the main checkout's.")
+RETEST = Param("Run the tests even if their result is recorded.")
+JOBS = Param("How many merges to test at once, each in a checkout of its own.")
+TIMEOUT = Param("Seconds allowed for each command.")
 
 
 @operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
 def land(
     plane: Plane,
-    names: Annotated[list[str], Param("Started agents, branches or worktrees.", "NAME")],
+    names: Annotated[Sequence[str], Param("Started agents, branches or worktrees.", "NAME")] = (),
     *,
-    test: Annotated[str | None, Param("The test command. Default: `test` in the settings.")] = None,
+    all_: Annotated[bool, ALL] = False,
+    ready: Annotated[bool, Param("Only work that is marked ready. With no NAME, all of that.")] = False,
+    dry_run: Annotated[bool, Param("Say what would happen. No test runs, and nothing moves.")] = False,
+    retest: Annotated[bool, RETEST] = False,
+    jobs: Annotated[int | None, JOBS] = None,
+    test: Annotated[str | None, TEST] = None,
     no_test: Annotated[bool, Param("Land without tests. Only certain merges can.", trust="operator")] = False,
     allow: Annotated[
         Sequence[Reason], Param("A reason for approval to waive. Repeatable.", trust="operator")
     ] = (),
-    into: Annotated[
-        str | None, Param("The branch. Default: the agent's own, else the main checkout's.")
-    ] = None,
+    into: Annotated[str | None, INTO] = None,
     push: Annotated[
         bool, Param("Land on the remote's branch, if that has not moved meanwhile.", trust="operator")
     ] = False,
-    timeout: Annotated[int | None, Param("Seconds allowed for each command.")] = None,
+    timeout: Annotated[int | None, TIMEOUT] = None,
     run_acceptance: Annotated[bool, Param("Also run each intent's own acceptance commands.")] = False,
     sandbox: Annotated[
         str | None, Param("Run the tests in this sandbox, or not at all.", trust="operator")
@@ -62,96 +63,57 @@ def land(
     Commits, edits and untracked files all land, and are committed on the agent's branch; its files
     stay as they are. What fails or needs a person's approval is left out with the reason, and the rest lands.
     """
-    repo = repo_of(plane)
-    if not names:
-        raise InvalidInput("there is nothing named to land", hint="Name an agent, a branch or a worktree.")
-    if test is not None and not test.strip():
-        raise InvalidInput("the test command is empty", hint="Give a command, or leave --test out.")
+    repo, everyone = repo_of(plane), all_ or (ready and not names)
+    if not (names or everyone):
+        hint = "Name an agent, a branch or a worktree, or pass --all."
+        raise InvalidInput("there is nothing named to land", hint=hint)
     flags = {
         "timeout": timeout,
+        "jobs": jobs,
         "run_acceptance": run_acceptance or None,
         "repair": repair,
         "attempts": attempts,
         "signing_key_env": signing_key_env,
         "signing_method": signing_method,
     }
-
-    test = test and test.strip()
-    if test and no_test:
-        raise InvalidInput("--test and --no-test contradict each other", hint="Leave one out.")
-
-    def batch_for(target: str, sources: Sequence[Source]) -> Batch:
-        batch_plane, trusted = plane.at("."), trusted_settings(plane, repo, target, sources)
-        if flag := waiving_flag(trusted, test=test, no_test=no_test, allow=allow):
-            require_person(plane, flag)
-        batch_plane.settings = attrs.evolve(trusted, test=False if no_test else test or trusted.test)
-        return Batch(batch_plane, repo, target, sources, _settings(batch_plane, flags, sandbox, allow), push)
-
-    def on_wait() -> None:
-        _by_target(plane, repo, names, into)  # a mistyped name should not have to wait
-        plane.progress("Waiting for another landing")
-
-    by_name: dict[str, Landing] = {}
-    recovered: dict[str, Landing] = {}
+    how = How(
+        Mode.DRY_RUN if dry_run else Mode.LAND, push=push, retest=retest, only_ready=ready, found=everyone
+    )
+    options = Options(how, test=test, no_test=no_test, allow=allow, into=into, sandbox=sandbox, flags=flags)
+    names, busy = chosen_names(plane, names, options)
+    if dry_run:
+        batches = options.batches(plane, repo, options.sources(plane, repo, names))
+        return report_of(repo, [each for batch in batches for each in batch.land()], busy, found=everyone)
+    results: dict[str, Landing] = {}
     while names:
-        changes: dict[str, OwnChanges] = {}
-        with file_lock(repo.state_dir / "land.lock", on_wait=on_wait):
-            recovered |= {landing.name: landing for landing in finish_landing(plane, repo)}
-            for batch in [batch_for(*each) for each in _by_target(plane, repo, names, into).items()]:
-                by_name |= {landing.name: landing for landing in batch.land()}
-                changes |= batch.changes
+        tried = land_in_turn(plane, repo, names, options)
+        results |= {landing.name: landing for landing in tried}
         # The lock is free while the person thinks.
-        approved = [name for name, own in changes.items() if _person_approves(plane, by_name[name], own)]
-        waiting = [name for name in changes if by_name[name].result is Result.WAITING]
-        names = [*approved, *waiting] if approved else []
-    results = list(by_name.values())
-    if any(result.landed for result in results):
+        approved = [each.name for each in tried if _person_approves(plane, each)]
+        names = approved and [*approved, *(each.name for each in tried if each.result is Result.WAITING)]
+    if any(result.landed for result in results.values()):
         with suppress(GitError):  # the landing stands
             repo.auto_gc()
-    # Work that a killed landing had already put on the target has landed, though there is now nothing to do.
-    results = [recovered.get(r.name, r) if r.result is Result.NOTHING_TO_LAND else r for r in results]
-    notes = filter(None, (upstream_note(repo, target) for target in dict.fromkeys(r.target for r in results)))
-    return LandReport(
-        [r.name for r in results if r.landed],
-        [r.name for r in results if not r.commit],
-        results,
-        " ".join(notes),
+    return report_of(repo, list(results.values()), busy, found=everyone)
+
+
+def chosen_names(plane: Plane, names: Sequence[str], options: Options) -> tuple[Sequence[str], list[str]]:
+    """The workers to take, and the agents that are passed over because they are in the middle of a turn."""
+    if not (how := options.how).found:
+        return names, []
+    if names:
+        raise InvalidInput("--all takes no NAME", hint="Leave out one or the other.")
+    agents = finished_agents(plane, only_ready=how.only_ready, other_hosts=how.push)
+    finished, busy = (
+        [each.name for each in group if options.into in (None, each.target)] for group in agents
     )
+    return finished, busy
 
 
-def _person_approves(plane: Plane, landing: Landing, own: OwnChanges) -> bool:
+def _person_approves(plane: Plane, landing: Landing) -> bool:
     """Ask at the terminal, if there is one. A yes holds for the content and the reasons that were shown."""
-    if not landing.questions or landing.tests != Status.NOT_RUN:
+    if not landing.questions or landing.tests not in (Status.NOT_RUN, Status.PASSED):
         return False
     if approves := bool(plane.confirm(question(landing))):
-        record_approval(own, landing.reasons)
+        record_approval(plane, landing.name, landing.content, landing.reasons)
     return approves
-
-
-def _settings(
-    plane: Plane, flags: dict[str, Any], sandbox: str | None, allow: Sequence[Reason]
-) -> LandSettings:
-    given = {name: value for name, value in flags.items() if value is not None}
-    settings = load(dump(land_settings(plane)) | given, LandSettings, source="land")
-    settings = attrs.evolve(settings, allow=(*settings.allow, *load(allow, list[Reason], source="allow")))
-    if sandbox is None:
-        return settings
-    named = SandboxPolicy.of(sandbox)
-    return attrs.evolve(
-        settings, sandbox=attrs.evolve(settings.sandbox, backend=named.backend, strict=named.strict)
-    )
-
-
-def _by_target(plane: Plane, repo: Repo, names: Sequence[str], into: str | None) -> dict[str, list[Source]]:
-    batches: dict[str, list[Source]] = {}
-    for source in {
-        each.name: each for each in (find_source(plane, repo, name, into) for name in names)
-    }.values():
-        target = source.lands_on(repo, into)
-        if source.revision == f"refs/heads/{target}":
-            hint = "Name the work to land, or another target with --into."
-            raise InvalidInput(f"{source.name} is the target itself", hint=hint)
-        batches.setdefault(target, []).append(source)
-    for target in batches:
-        tip_of(repo, target)
-    return batches

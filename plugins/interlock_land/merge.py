@@ -8,7 +8,7 @@ from interlock.wording import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.evidence import Step
 from interlock_land.job import FrozenWorker, Job, Refusal, Result
-from interlock_land.test_runs import TestCheckout
+from interlock_land.results.tester import Tester
 from interlock_merge.checks.lockfiles import from_root
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_work.history import merge_base
@@ -18,7 +18,7 @@ from interlock_work.obstacles import UNMERGED, stops_landing
 @attrs.define
 class Merger:
     job: Job
-    checkout: TestCheckout  # for regenerating lockfiles
+    tester: Tester  # its checkout regenerates lockfiles
     excluded: dict[str, Refusal] = attrs.Factory(dict)  # by worker, why it may not merge onto anything
     _steps: dict[tuple[str, str, int], Step | Refusal] = attrs.Factory(dict)
 
@@ -82,15 +82,15 @@ class Merger:
 
     def _regenerate(self, commit: str, merged: MergedTree) -> str | Refusal:
         """The merged tree with its lockfiles regenerated. Whatever else the commands write is left out."""
-        repo, paths = self.checkout.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
+        repo, paths = self.tester.checkout.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
         for lockfile in merged.lockfiles:
             self.job.plane.progress(f"Regenerating {lockfile.path}: {lockfile.command}")
-            outcome = self.checkout.run(
+            outcome = self.tester.checkout.run(
                 from_root(lockfile.path, lockfile.command), repo, self.job.tests.writable()
             )
             if not outcome.passed:
                 reason = f"`{lockfile.command}` could not regenerate {lockfile.path}"
                 hint = "Make the two sets of dependencies agree, then land it again."
                 return Refusal(Result.CONFLICT, reason, hint, outcome.output, (lockfile.path,))
-        made = entries(repo, self.checkout.changes(repo, commit)[0], paths)
+        made = entries(repo, self.tester.checkout.changes(repo, commit)[0], paths)
         return edit_tree(self.job.repo, commit, {path: made.get(path) for path in paths})

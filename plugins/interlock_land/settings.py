@@ -17,6 +17,7 @@ class LandSettings:
     sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
     review: bool = False  # all work needs approval
     allow: tuple[Reason, ...] = ()  # these reasons need none
+    jobs: int = attrs.field(default=1, validator=[_POSITIVE, attrs.validators.le(64)])  # test runs at once
     run_acceptance: bool = False
     repair: str | None = None
     repair_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)

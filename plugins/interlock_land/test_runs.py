@@ -68,7 +68,6 @@ class TestCheckout:
     _scratch: Repo | None = None
     _runner: Runner | None = None
     _included: Sequence[str] = ()
-    _results: dict[tuple[str, Suite], TestResult] = attrs.Factory(dict)
 
     def prepare(self, commit: str) -> None:
         """A repository's first checkout is slow, so start it in the background."""
@@ -136,19 +135,16 @@ class TestCheckout:
             )
 
     def test(self, commit: str, suite: Suite, label: str) -> TestResult:
-        """Test a commit, or reuse the result for its tree. With no commands, nothing is checked out."""
+        """Test a commit. With no commands, nothing is checked out."""
         tree = self.repo.tree(commit)
         if not suite.commands:
             return TestResult(Status.NOT_RUN, tree, tree)
-        if (tree, suite) not in self._results:
-            self.plane.progress(f"Testing {label}: {' && '.join(suite.commands)}")
-            checkout = self.check_out(commit)
-            try:
-                result = self._set_up(checkout, tree, suite) or self._test(checkout, tree, suite)
-            finally:
-                self._tear_down(checkout, suite)
-            self._results[tree, suite] = result
-        return self._results[tree, suite]
+        self.plane.progress(f"Testing {label}: {' && '.join(suite.commands)}")
+        checkout = self.check_out(commit)
+        try:
+            return self._set_up(checkout, tree, suite) or self._test(checkout, tree, suite)
+        finally:
+            self._tear_down(checkout, suite)
 
     def _set_up(self, checkout: Repo, tree: str, suite: Suite) -> TestResult | None:
         if not (command := self.plane.settings.setup):

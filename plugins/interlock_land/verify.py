@@ -112,7 +112,7 @@ class ChangeReader:
         suite = attrs.evolve(self.job.acceptance, commands=commands, must_find_tests=False)
         if commands and (commit := self._merge_with_producers(frozen)):
             with ThreadPoolExecutor(1) as pool:
-                reading, tested = pool.submit(read), self.merger.checkout.test(commit, suite, frozen.name)
+                reading, tested = pool.submit(read), self.merger.tester.test(commit, suite, frozen.name)
             manifest = reading.result()
         else:
             tree = frozen.snapshot.tree

@@ -227,12 +227,16 @@ CROSS_FILE_CONFLICTS = Table(
 
 @attrs.frozen
 class LastTest:
-    """The test result from an agent's last `land`."""
+    """The result of the last test of an agent's work, by `land`, `test` or `watch`."""
 
     agent: str
     tree: str  # its files then
     reason: str  # why they did not pass
     result: str = "failed"  # or "passed", or "not_verified"
+    message: str = ""  # what the agent is told of a failure
+    partners: dict[str, str] = attrs.Factory(
+        dict
+    )  # it fails only with these agents' changes, given as digests
 
 
 LAST_TESTS = Table("agents.setbacks", LastTest, key=lambda test: (test.agent,))
@@ -262,10 +266,23 @@ class LastQuestions:
 LAST_QUESTIONS = Table("land.questions", LastQuestions, key=lambda asked: (asked.agent,))
 
 
+@attrs.frozen
+class Ready:
+    """An agent's word that one state of its own changes is finished."""
+
+    agent: str
+    content: str  # as in `Approval`
+    since: float
+
+
+READY = Table("land.ready", Ready, key=lambda mark: (mark.agent,))
+
+
 class Activity(StrEnum):
     WORKING = "working"  # in the middle of a turn
     NEEDS_INPUT = "needs_input"  # its host is waiting for the person
     IDLE = "idle"
+    READY = "ready"
     LANDED = "landed"
     REVERTED = "reverted"
 
@@ -396,6 +413,7 @@ def forget(tx: Tx, name: str) -> None:
         LAST_TESTS,
         APPROVALS,
         LAST_QUESTIONS,
+        READY,
         FIRST_PROMPTS,
         TOLD,
         TURNS,

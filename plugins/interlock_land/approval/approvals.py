@@ -3,7 +3,9 @@
 import shlex
 from collections.abc import Collection, Iterable
 
+from interlock import Plane
 from interlock.audit import log
+from interlock.store import Tx
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import content_questions
 from interlock_land.reasons import Question, Reason
@@ -13,25 +15,29 @@ from interlock_work.tables import APPROVALS, Approval
 _FROM_HISTORY = frozenset({Reason.SECRET, Reason.UNDOES})
 
 
+def _approved(tx: Tx, name: str, content: str) -> tuple[str, ...]:
+    approval = APPROVALS.get(tx, name)
+    return approval.reasons if approval and approval.content == content else ()
+
+
 def allowed_reasons(own: OwnChanges, waived: Iterable[Reason]) -> frozenset[Reason]:
     """The reasons that need no question, as they are `waived` or this very content is approved."""
     with own.plane.read() as tx:
-        approval = APPROVALS.get(tx, own.name)
-    approved = approval.reasons if approval and approval.content == own.content else ()
-    return frozenset(map(Reason, (*waived, *approved)))
+        return frozenset(map(Reason, (*waived, *_approved(tx, own.name, own.content))))
 
 
-def record_approval(own: OwnChanges, reasons: Collection[Reason]) -> None:
-    approval = Approval(own.name, own.content, tuple(sorted(allowed_reasons(own, reasons))))
-    with own.plane.write() as tx:
+def record_approval(plane: Plane, name: str, content: str, reasons: Collection[Reason]) -> None:
+    with plane.write() as tx:
+        approval = Approval(name, content, tuple(sorted({*reasons, *_approved(tx, name, content)})))
         APPROVALS.put(tx, approval)
-        log(tx, "work_approved", own.name, None, approval)
+        log(tx, "work_approved", name, None, approval)
 
 
 def approve_content(own: OwnChanges) -> list[Question]:
     """Approve it for every reason that it has now, or that a test run can find. Returns the former."""
     questions = content_questions(own, ())
-    record_approval(own, set(Reason) - _FROM_HISTORY | {each.reason for each in questions})
+    reasons = set(Reason) - _FROM_HISTORY | {each.reason for each in questions}
+    record_approval(own.plane, own.name, own.content, reasons)
     return questions
 
 

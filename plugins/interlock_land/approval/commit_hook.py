@@ -8,11 +8,12 @@ import attrs
 from interlock.wording import listing
 from interlock_land.job import FrozenWorker, Job
 from interlock_land.reasons import Question, Reason
-from interlock_land.test_runs import Status, TestCheckout
+from interlock_land.results.tester import Tester
+from interlock_land.test_runs import Status
 from interlock_merge.trees import changes_between
 
 
-def commit_hook_question(job: Job, checkout: TestCheckout, worker: FrozenWorker) -> Question | None:
+def commit_hook_question(job: Job, tester: Tester, worker: FrozenWorker) -> Question | None:
     """The hook is the main checkout's, as the worker may have changed its own copy of a tracked one."""
     snapshot = worker.snapshot
     if Reason.COMMIT_HOOK in worker.allowed or snapshot.tree == job.repo.tree(snapshot.head):
@@ -27,7 +28,7 @@ def commit_hook_question(job: Job, checkout: TestCheckout, worker: FrozenWorker)
         must_find_tests=False,
         originals=(hook, hook.resolve()),
     )
-    result = checkout.test(snapshot.commit, suite, f"{worker.name} with the pre-commit hook")
+    result = tester.confirm(snapshot.commit, suite, f"{worker.name} with the pre-commit hook")
     if result.ok or result.status is Status.SETUP_FAILED:  # the tests will report a broken `setup`
         return None
     paths = tuple(sorted(changes_between(job.repo, snapshot.head, snapshot.tree)))

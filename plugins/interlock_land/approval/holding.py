@@ -10,6 +10,7 @@ from interlock_land.approval.content import content_questions
 from interlock_land.culprits import CulpritSearch
 from interlock_land.job import Group, Job, Refusal, needs_approval
 from interlock_land.merge import Merger
+from interlock_land.test_runs import Status
 
 
 def accept_what_may_land(
@@ -36,9 +37,10 @@ def accept_what_may_land(
             if questions:
                 held[worker.name] = _and_failed(needs_approval(questions), outcome)
             continue
-        questions += filter(None, [commit_hook_question(job, merger.checkout, worker)])
-        if questions:
-            held[worker.name] = needs_approval([*questions, *(outcome.questions if outcome else ())])
+        questions += filter(None, [commit_hook_question(job, merger.tester, worker)])
+        if questions := [*questions, *(outcome.questions if outcome else ())]:
+            tests = search.test(search.accepted).status if outcome is None else Status.PASSED
+            held[worker.name] = attrs.evolve(needs_approval(questions), tests=tests, is_culprit=False)
     if held.keys().isdisjoint(search.accepted.names):
         refusals |= outcomes | held
         return search

@@ -1,14 +1,15 @@
 """Testing trees that never land: a merge with some of its files in another version."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import attrs
 
 from interlock_git.trees import Entry, commit_tree, diff, edit_tree
 from interlock_land.job import Job
+from interlock_land.results.tester import Tester
 from interlock_land.runners import only_running
-from interlock_land.test_runs import Suite, TestCheckout, TestResult
+from interlock_land.test_runs import Suite, TestResult
 
 Edits = Mapping[str, Entry | bytes | None]  # by path; None deletes
 
@@ -16,7 +17,7 @@ Edits = Mapping[str, Entry | bytes | None]  # by path; None deletes
 @attrs.frozen
 class Variants:
     job: Job
-    checkout: TestCheckout
+    tester: Tester
     passed: str  # the commit with all the work, on which the whole command has passed
 
     @property
@@ -24,13 +25,17 @@ class Variants:
         """The test command. That it loads this checkout's code was shown when it passed."""
         return attrs.evolve(self.job.tests, must_find_tests=False)
 
-    def test(self, commit: str, edits: Edits, suite: Suite, label: str) -> TestResult:
+    def test(
+        self, commit: str, edits: Edits, suite: Suite, label: str, *, confirm: bool = False
+    ) -> TestResult:
+        """`confirm` is for a failure that would put a question to a person."""
         repo = self.job.repo
         if edits:
             commit = commit_tree(repo, edit_tree(repo, commit, edits), [commit], "Variant", fixed=True)
         # A tree that may itself land is tested as for landing, so that one run serves both.
         may_land = suite == self.whole and repo.tree(commit) in self._landable
-        return self.checkout.test(commit, self.job.tests if may_land else suite, label)
+        run = partial(self.tester.confirm, fresh=False) if confirm else self.tester.test
+        return run(commit, self.job.tests if may_land else suite, label)
 
     @cached_property
     def _landable(self) -> set[str]:

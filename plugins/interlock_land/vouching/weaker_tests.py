@@ -43,7 +43,7 @@ def weaker_tests(variants: Variants, before: str, after: str, name: str) -> Ques
         if any(
             variants.test(each, {}, suite, f"{job.target} without {name}").ok for each in (before, job.tip)
         ):
-            result = variants.test(after, old_tests, suite, label)
+            result = variants.test(after, old_tests, suite, label, confirm=True)
             if _fails(result) and not _passes_in_new_layout(variants, after, changes, label):
                 return _question(job.target, sorted(changes.altered), result)
             break

@@ -1,0 +1,60 @@
+"""How far a batch goes, and which of its workers are meant."""
+
+from enum import Enum
+
+import attrs
+
+from interlock.lifecycle.records import find
+from interlock_git.snapshots import Snapshot
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.content import FROM_CONTENT
+from interlock_land.finished import is_mid_turn
+from interlock_land.job import Refusal, Result, needs_approval
+from interlock_land.reasons import Question, Reason
+from interlock_work.tables import LAST_QUESTIONS, LAST_TESTS, READY, TURNS
+
+
+class Mode(Enum):
+    LAND = "land"
+    TEST = "test"  # all but the move
+    DRY_RUN = "dry run"  # no move, and no test that is not recorded
+
+
+@attrs.frozen
+class How:
+    mode: Mode = Mode.LAND
+    push: bool = False
+    retest: bool = False
+    only_ready: bool = False
+    found: bool = False  # the workers were not named, but found by --all or --ready
+
+    def passed_over(self, own: OwnChanges, snapshot: Snapshot) -> Refusal | None:
+        """Why work is not taken that is not marked ready, or that was reverted and has not changed since."""
+        with own.plane.read() as tx:
+            mark, turn, record = READY.get(tx, own.name), TURNS.get(tx, own.name), find(tx, own.name)
+        if mark and mark.content == own.content:
+            return None
+        if mark:
+            with own.plane.write() as tx:
+                READY.delete(tx, *(each for each in READY.scan(tx, own.name) if each == mark))
+        if self.only_ready or (self.found and mark and record and is_mid_turn(turn, record)):
+            why = "it has changed since it was marked ready" if mark else "it is not marked ready"
+            return Refusal(Result.REFUSED, why, "Run `interlock ready` in its worktree when it has finished.")
+        repo, by = own.repo, own.bases.reverted_by
+        landed = [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]
+        if self.found and by and snapshot.tree in landed:
+            return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
+        return None
+
+
+def last_refusal(own: OwnChanges, snapshot: Snapshot, allowed: frozenset[Reason]) -> Refusal | None:
+    """What the last tests of the same work found. A dry run goes by that."""
+    with own.plane.read() as tx:
+        test, asked = LAST_TESTS.get(tx, own.name), LAST_QUESTIONS.get(tx, own.name)
+    if test and (test.result, test.tree) == ("failed", snapshot.tree):
+        return Refusal(Result.FAILED, f"it has not changed since it failed: {test.reason}")
+    earlier = asked.questions.items() if asked and asked.content == own.content else ()
+    questions = [
+        Question(Reason(each), (), why) for each, why in earlier if each not in allowed | FROM_CONTENT
+    ]
+    return needs_approval(questions) if questions else None

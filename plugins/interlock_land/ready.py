@@ -1,0 +1,66 @@
+"""The `ready` operation."""
+
+from typing import Annotated
+
+import attrs
+
+from interlock import Param, Plane, operation
+from interlock.audit import log
+from interlock.errors import WrongState
+from interlock.wording import counted
+from interlock_git.repo import repo_of
+from interlock_land.approval.approvals import allowed_reasons, how_to_approve
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.approval.content import content_questions
+from interlock_land.reasons import Question
+from interlock_land.settings import land_settings
+from interlock_land.sources import find_source, own_change
+from interlock_work.enrolment import acting_agent
+from interlock_work.tables import READY, Ready
+
+
+@attrs.frozen
+class Marked:
+    name: str
+    ready: bool
+    files: int = 0
+    questions: tuple[Question, ...] = ()  # why it needs approval first, as far as is known
+
+
+def _view(done: Marked) -> str:
+    if not done.ready:
+        return f"{done.name} is no longer ready."
+    first = (
+        f"{done.name} is ready ({counted(done.files, 'file')}). `interlock watch` lands it once it passes."
+    )
+    asked = [f"It needs approval first: {each.why}. {each.hint}".strip() for each in done.questions]
+    return "\n".join([first, *asked, *([how_to_approve(done.name)] if asked else [])])
+
+
+@operation(section="Everyday", text=True, view=_view, for_agents=True)
+def ready(
+    plane: Plane,
+    name: Annotated[str | None, Param("The agent. Default: this worktree's.", caller=True)] = None,
+    *,
+    withdraw: Annotated[bool, Param("Take the mark back.", rare=True)] = False,
+) -> Marked:
+    """Mark your work as finished, so that it lands once its tests pass. A later edit withdraws the mark."""
+    agent, repo = acting_agent(plane, name), repo_of(plane)
+    if withdraw:
+        with plane.write() as tx:
+            READY.delete(tx, *READY.scan(tx, agent.name))
+        return Marked(agent.name, False)
+    source = find_source(plane, repo, agent.name)
+    snapshot, bases = own_change(plane, repo, source, agent.target)
+    own = OwnChanges.of_source(plane, source, agent.target, bases, snapshot.tree)
+    if not own.files:
+        raise WrongState(
+            f"{agent.name} has no changes that {agent.target} lacks", hint="Nothing needs to land."
+        )
+    with plane.write() as tx:
+        earlier = READY.get(tx, agent.name)
+        since = earlier.since if earlier and earlier.content == own.content else tx.now()
+        READY.put(tx, mark := Ready(agent.name, own.content, since))
+        log(tx, "work_ready", agent.name, None, mark)
+    questions = content_questions(own, allowed_reasons(own, land_settings(plane).allow))
+    return Marked(agent.name, True, len(own.files), tuple(questions))
