@@ -23,7 +23,7 @@ NO_BAD = "! grep -r BAD --include='*.txt' ."
 
 @pytest.fixture
 def log(tmp_path):
-    """`log.command(line)` notes each run of a shell line, and `log()` gives the runs since it was last asked."""
+    """`log.command(line)` notes each run of a shell line, and `log()` gives the runs since the last call."""
     file, seen = tmp_path / "runs.log", [0]
     file.touch()
 
@@ -46,7 +46,7 @@ def suite(repo, log, configure, monkeypatch):
         "conftest.py": f"def pytest_configure(config):\n    {note}\n",
         "prices.py": "NET = 10\n",
         "taxes.py": "TAX = 2\n",
-        "test_shop.py": "import prices, taxes\n\n\ndef test_total():\n    assert prices.NET + taxes.TAX < 15\n",
+        "test_shop.py": "import prices, taxes\ndef test_total():\n    assert prices.NET + taxes.TAX < 15\n",
         "test_other.py": "def test_other():\n    assert True\n",
     }
     commit(repo, files)
@@ -190,7 +190,7 @@ def test_jobs_test_several_merges_at_once(repo, start, land, tmp_path):
     for name in "abc":
         start(name, {f"{name}.txt": "BAD" if name == "c" else "fine"})
     (tmp_path / "here").mkdir()
-    meet = f"touch {tmp_path}/here/$INTERLOCK_PORT; until [ $(ls {tmp_path}/here | wc -l) -ge 3 ]; do sleep 0.05; done"
+    meet = f"(cd {tmp_path}/here; touch $INTERLOCK_PORT; until [ $(ls | wc -l) -ge 3 ]; do sleep 0.05; done)"
     results = land(*"abc", test=f"{meet}; {NO_BAD}", jobs=3, timeout=60)
     assert {name: each.result for name, each in results.items()} == {
         "a": "landed",
