@@ -88,7 +88,7 @@ READERS = {
     ),
     "evidence": Reader(
         two_agents,
-        {"EVIDENCE=": f"printf {SIGNED} > .interlock.toml; interlock land ann"},
+        {"EVIDENCE=": f"printf {SIGNED} > .interlock.toml; interlock land ann --test true"},
     ),
     "landing": Reader(before={"interlock land": WORK}, check=BOTH_LANDED),
     "observation": Reader(lambda plane: declare(plane, "my-intent", "src/config.py")),
