@@ -18,7 +18,7 @@ _RECORDED_PATH = re.compile(r"""^(/.*?)\s*$|['"](/[^'"\n]+)['"]""", re.MULTILINE
 
 def site_folders(prefix: Path) -> list[Path]:
     with suppress(OSError):
-        return [each.resolve() for each in prefix.glob("lib/*/*-packages")]
+        return [each.resolve() for each in prefix.glob("lib/py*/*-packages")]
     return []
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 
 import attrs
 
@@ -27,10 +26,11 @@ from interlock_git.worktrees import copy_included
 from interlock_isolation import pythons
 from interlock_isolation.places import Checkouts
 from interlock_isolation.redirect import forget_redirections, redirect_links, redirected_variables
-from interlock_isolation.routes import Route
+from interlock_isolation.routes import Route, named_sites
 from interlock_isolation.running import Runner
 from interlock_land import kept
 from interlock_land.proof import Prover
+from interlock_land.python_layers import layer_named_pythons, redirect_imports
 from interlock_land.runners import Recording, found_no_tests
 from interlock_land.settings import land_settings
 from interlock_land.test_results import Status, Suite, TestResult
@@ -170,13 +170,19 @@ class TestCheckout:
         ).passed:
             self.plane.progress(f"The teardown command `{command}` failed with status {run.returncode}")
 
-    def _run_all(self, checkout: Repo, suite: Suite) -> tuple[list[CommandResult], Recording]:
-        """Up to the first that does not pass, with the recording of the last."""
+    def _run_all(
+        self, checkout: Repo, suite: Suite, lines: Sequence[str]
+    ) -> tuple[list[CommandResult], Recording]:
+        """Up to the first that does not pass, with the recording of the last.
+
+        `lines` is what to run for each of the suite's commands.
+        """
         runs = []
         with ending_daemons(checkout) as mark:
-            for command in suite.commands:
+            for command, line in zip(suite.commands, lines, strict=True):
                 recording = Recording(self.plane, checkout, command, self.secrets)
-                runs.append(self.run(command, checkout, suite, mark, recording.hear))
+                run = self.run(line, checkout, suite, mark, recording.hear)
+                runs.append(attrs.evolve(run, command=command))
                 if _status_of(runs[-1], suite)[0] is not Status.PASSED:
                     break
         return runs, recording
@@ -188,8 +194,10 @@ class TestCheckout:
             return TestResult(Status.NOT_VERIFIED, tree, tree, reason=reason, mend=mend)
         runner = self._runner_in(checkout)
         sites = pythons.sites_in_reach(os.environ)
-        is_layered = _redirect_python(runner.checkouts, [] if runner.uses_mounts(suite.policy) else sites)
-        runs, recording = self._run_all(checkout, suite)
+        is_covered = runner.uses_mounts(suite.policy)
+        lines = suite.commands if is_covered else layer_named_pythons(runner.checkouts, suite.commands)
+        is_layered = redirect_imports(runner.checkouts, [] if is_covered else sites)
+        runs, recording = self._run_all(checkout, suite, lines)
         status, reason = _status_of(runs[-1], suite)
         failures = recording.failures(tree) if status is Status.FAILED else ()
         after, changed = self.changes(checkout, tree)
@@ -200,21 +208,22 @@ class TestCheckout:
         if not (result.ok and suite.must_find_tests):
             return result
         unredirected = None if runner.uses_mounts(suite.policy) else [] if is_layered else sites
-        if route := self._prover(checkout, tree, suite).unproved(sites, unredirected):
+        named = named_sites(runner.checkouts, "\n".join(suite.commands))
+        if route := self._prover(checkout, tree, suite, lines).unproved([*sites, *named], unredirected):
             code = route.source if route.source.parts else "this tree's code"
             reason = f"not verified: `{runs[-1].command}` passes even with {code} broken, and {route.how}"
             return attrs.evolve(result, status=Status.NOT_VERIFIED, reason=reason, mend=route.mend)
         return result
 
-    def _prover(self, checkout: Repo, tree: str, suite: Suite) -> Prover:
+    def _prover(self, checkout: Repo, tree: str, suite: Suite, lines: Sequence[str]) -> Prover:
         def passes(route: Route) -> bool:
             self.plane.progress(f"Checking that the tests load this tree's code, as {route.how}")
-            return self._run_all(checkout, suite)[0][-1].passed
+            return self._run_all(checkout, suite, lines)[0][-1].passed
 
         runner = self._runner_in(checkout)
         env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
         env |= redirected_variables(runner.checkouts, env)
-        return Prover(runner.checkouts, tree, suite.commands, env, self._included, passes)
+        return Prover(runner.checkouts, tree, lines, env, self._included, passes)
 
 
 def _name(checkout: Repo) -> str:
@@ -224,17 +233,6 @@ def _name(checkout: Repo) -> str:
 
 def _variables(checkout: Repo) -> dict[str, str]:
     return environment.variables(checkout, _name(checkout))
-
-
-def _redirect_python(checkouts: Checkouts, sites: Sequence[Path]) -> bool:
-    """Put an environment that redirects editable installs on top of `sites`, and say whether there is one."""
-    if any(pythons.editable_sources(checkouts, site) for site in sites):
-        venvs.create(checkouts.own)
-    layer = pythons.site_folders(venvs.folder_of(checkouts.own))
-    for site in pythons.own_sites(checkouts):
-        if site in layer or pythons.editable_sources(checkouts, site):
-            pythons.add_redirection(checkouts, site)
-    return bool(layer)
 
 
 @contextmanager

@@ -43,10 +43,23 @@ def test_a_strict_editable_install_is_redirected(project):
 
 
 @without_mounts
-def test_a_python_that_is_named_by_path_passes_the_redirection_on(project):
-    write(project.root, {"run.py": f"import shop\n{OWN_VARIABLES}"})
+def test_a_python_that_a_script_names_passes_the_redirection_on(project):
+    write(
+        project.root,
+        {"run.py": f"import shop\n{OWN_VARIABLES}", "test.sh": f"{project.root}/.venv/bin/python run.py"},
+    )
     project.editable(active=False)
-    assert project.verdicts(f"{project.root}/.venv/bin/python run.py") == CAUGHT
+    assert project.verdicts("sh test.sh") == CAUGHT
+
+
+@on_every_system
+@pytest.mark.parametrize("way", ["path", "link"])
+def test_an_environment_that_is_not_active_is_redirected_too(project, way):
+    project.editable(active=False)
+    python = f"{project.root}/.venv/bin/python" if way == "path" else ".venv/bin/python"
+    project.set(setup=f"ln -s {project.root}/.venv .venv" if way == "link" else None)
+    assert project.verdicts(command := f"{python} -c 'import shop' && {python} -I check.py") == CAUGHT
+    assert project.test({}, command).runs[0].command.endswith(command)
 
 
 @on_every_system
@@ -149,6 +162,7 @@ def test_a_route_that_cannot_be_redirected_is_not_a_pass(project, tmp_path, way)
     there = f"cd {root}/src && {sys.executable} -S -c 'import shop; assert shop.TWO == 2'"
     write(root, {"test.sh": "sh scripts/inner.sh\n", "scripts/inner.sh": there if way == "script" else ""})
     write(root, {"recipe": there} if way == "recipe" else {})
+    write(root, {"python.sh": f"{root}/.venv/bin/python -I check.py"} if way == "python" else {})
     write(root, {".env": f"SOURCE={root}/src", ".worktreeinclude": ".env"} if way == "included" else {})
     project.editable(active=False)
     project.script(tmp_path / "mine/check-shop", there if way == "wrapper" else "")
@@ -158,7 +172,7 @@ def test_a_route_that_cannot_be_redirected_is_not_a_pass(project, tmp_path, way)
         "script": "sh test.sh",
         "recipe": "sh recipe",
         "included": f". ./.env; PYTHONPATH=$SOURCE {sys.executable} -S check.py",
-        "python": f"{root}/.venv/bin/python -I check.py",
+        "python": "sh python.sh",
         "wrapper": "check-shop",
     }[way]
     result = project.test(BUG, command)
@@ -169,8 +183,9 @@ def test_a_route_that_cannot_be_redirected_is_not_a_pass(project, tmp_path, way)
 
 @without_mounts
 def test_a_proof_is_remembered_and_spares_what_no_test_loads(project):
+    write(project.root, {"test.sh": f"{project.root}/.venv/bin/python check.py"})
     project.editable(active=False)
-    command = f"{project.root}/.venv/bin/python check.py"
+    command = "sh test.sh"
     assert (project.test({"src/shop/unused.py": ""}, command).status, project.runs) == ("passed", 2)
     assert (project.test(GOOD, command).status, project.runs) == ("passed", 1)
     assert project.test(BUG, command).status == "failed"
