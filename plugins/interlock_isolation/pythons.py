@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from interlock_isolation.places import Checkouts, Kind, Place, children, is_python_environment, links_in
 
 STARTUP = Path(__file__).with_name("startup")
+CHECKOUTS = "INTERLOCK_CHECKOUTS"  # tells the `sitecustomize` there what to redirect; empty turns it off
 _HOOK = "_interlock_redirect"
 _RECORD = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
 _RECORDED_PATH = re.compile(r"""^(/.*?)\s*$|['"](/[^'"\n]+)['"]""", re.MULTILINE)

@@ -34,6 +34,12 @@ def forget_redirections(checkouts: Checkouts) -> None:
     shutil.rmtree(_mirrors(checkouts), ignore_errors=True)
 
 
+def mirrored_packages(checkouts: Checkouts) -> list[Path]:
+    """The `node_modules` folders elsewhere that the checkout under test uses."""
+    mirrors = _mirrors(checkouts)
+    return [Path(mirrors.anchor, each.relative_to(mirrors)) for each in mirrors.rglob("node_modules")]
+
+
 def _package_links(folder: Path) -> Iterator[Path]:
     """The links that a package manager makes: `lib`, `@scope/lib` and `.bin/tool`."""
     for entry in children(folder):

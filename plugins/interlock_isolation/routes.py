@@ -13,7 +13,12 @@ from interlock_git.repo import Repo
 from interlock_git.scratch import untracked_paths
 from interlock_isolation import pythons
 from interlock_isolation.places import Checkouts, Kind, Place, children, is_python_environment
-from interlock_isolation.redirect import links_to_code, shared_cargo_settings, untracked_links
+from interlock_isolation.redirect import (
+    links_to_code,
+    mirrored_packages,
+    shared_cargo_settings,
+    untracked_links,
+)
 
 _RECIPES = {
     "make": ("Makefile", "GNUmakefile", "makefile"),
@@ -155,6 +160,18 @@ def link_routes(checkouts: Checkouts, links: Iterable[Path]) -> Iterator[Route]:
             yield _to(place, f"{link} leads to {place.path}", mend)
         elif place and link.name == "node_modules":
             yield from link_routes(checkouts, links_to_code(checkouts, link))
+
+
+def dependant_routes(checkouts: Checkouts) -> Iterator[Route]:
+    """Those by a borrowed package that needs a workspace package, which Node looks for beside it."""
+    mend = "Install the packages in `setup`, in place of linking them."
+    for folder in mirrored_packages(checkouts):
+        links = links_to_code(checkouts, folder)
+        names = {f'"{link.relative_to(folder)}"': to for link, to in links.items()}
+        for manifest in (*folder.glob("*/package.json"), *folder.glob("@*/*/package.json")) if links else ():
+            text = "" if manifest.parent in links else _text(manifest)
+            for to in (to for name, to in names.items() if f"{name}:" in text):
+                yield _to(to, f"{manifest.parent} depends on {to.path}", mend)
 
 
 def included_routes(checkouts: Checkouts, included: Iterable[str]) -> Iterator[Route]:

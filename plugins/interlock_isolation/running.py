@@ -57,7 +57,7 @@ class Runner:
         added["PYTHONPATH"] = os.pathsep.join(filter(None, searched))
         text = "\n".join([*([command] if isinstance(command, str) else command), *(given | added).values()])
         named = checkouts.paths_in(text)
-        added["INTERLOCK_CHECKOUTS"] = "\n".join(map(str, [own.root, *checkouts.listed]))
+        added.setdefault(pythons.CHECKOUTS, "\n".join(map(str, [own.root, *checkouts.listed])))
         sites = pythons.sites_in_reach(given)
         sites += (
             site

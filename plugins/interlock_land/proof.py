@@ -25,6 +25,7 @@ from interlock_land.test_files import is_test, needs_test
 _PROOFS, _KEPT_PROOFS = "interlock-proofs", 200
 _SYMLINK = "120000"
 _TOOL_SETTINGS = re.compile(r"(.*/)?(setup\.py|noxfile\.py|conftest\.py|[^/]*\.config\.\w+|\.[^/]*rc\.\w+)")
+_LOSES_REDIRECTION = re.compile(r"PYTHONPATH *:?=(?!\S*PYTHONPATH)|(unset|-u) PYTHONPATH|env -i|\s-[IE]\s")
 _NOT_CODE = b'exit 97\n)( Interlock broke this file, to check that the tests load it "\n'
 # A last statement that fails, so that a linter in the same command does not fail in the tests' place.
 _FAILING = {".py": b'\n\nraise RuntimeError("broken by Interlock")\n'} | dict.fromkeys(
@@ -63,7 +64,7 @@ class Prover:
     commands: Sequence[str]
     env: Mapping[str, str]  # as the commands got it
     included: Sequence[str]  # the files that `.worktreeinclude` put there
-    passes: Callable[[Route], bool]  # runs the commands again
+    passes: Callable[[Route, Mapping[str, str]], bool]  # runs the commands again, with further variables
     _differing: dict[Path, list[str]] = attrs.Factory(dict)
 
     @property
@@ -95,6 +96,7 @@ class Prover:
             yield from routes.named_routes(checkouts, self.commands, self._scripts, self.env)
             yield from routes.editable_routes(checkouts, unredirected)
             yield from routes.link_routes(checkouts, links)
+            yield from routes.dependant_routes(checkouts)
 
     def unproved(self, sites: Sequence[Path], unredirected: Sequence[Path] | None) -> Route | None:
         """The first route that the tests may have taken.
@@ -159,14 +161,17 @@ class Prover:
 
     def _prove(self, route: Route, files: Sequence[str]) -> bool:
         root = self._checkout.root
+        # If one step of a script loses the redirection, a step that keeps it must not fail in its place.
+        shell = (text for path, text in self._scripts.items() if path.suffix != ".py")
+        is_lost = route.is_python and any(map(_LOSES_REDIRECTION.search, [*self.commands, *shell]))
         with _broken([root / path for path in files], _failing_on_load):
-            if not self.passes(route):
+            if not self.passes(route, {pythons.CHECKOUTS: ""} if is_lost else {}):
                 return True
         if route.is_certain:
             return False
         # A command such as `true` or `test -f app.py` loads no code at all, and so no wrong code.
         with _broken([root / path for path in self._files if is_source_code(path)], lambda *_: _NOT_CODE):
-            return not self._starts_by_script(route) and self.passes(route)
+            return not self._starts_by_script(route) and self.passes(route, {})
 
     def _starts_by_script(self, route: Route) -> bool:
         """Whether a recipe names the route. With `cd ~/shop && pytest` in a Makefile, no code is read."""

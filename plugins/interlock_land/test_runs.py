@@ -171,7 +171,7 @@ class TestCheckout:
             self.plane.progress(f"The teardown command `{command}` failed with status {run.returncode}")
 
     def _run_all(
-        self, checkout: Repo, suite: Suite, lines: Sequence[str]
+        self, checkout: Repo, suite: Suite, lines: Sequence[str], env: Mapping[str, str]
     ) -> tuple[list[CommandResult], Recording]:
         """Up to the first that does not pass, with the recording of the last.
 
@@ -181,7 +181,7 @@ class TestCheckout:
         with ending_daemons(checkout) as mark:
             for command, line in zip(suite.commands, lines, strict=True):
                 recording = Recording(self.plane, checkout, command, self.secrets)
-                run = self.run(line, checkout, suite, mark, recording.hear)
+                run = self.run(line, checkout, suite, {**env, **mark}, recording.hear)
                 runs.append(attrs.evolve(run, command=command))
                 if _status_of(runs[-1], suite)[0] is not Status.PASSED:
                     break
@@ -197,7 +197,7 @@ class TestCheckout:
         is_covered = runner.uses_mounts(suite.policy)
         lines = suite.commands if is_covered else layer_named_pythons(runner.checkouts, suite.commands)
         is_layered = redirect_imports(runner.checkouts, [] if is_covered else sites)
-        runs, recording = self._run_all(checkout, suite, lines)
+        runs, recording = self._run_all(checkout, suite, lines, {})
         status, reason = _status_of(runs[-1], suite)
         failures = recording.failures(tree) if status is Status.FAILED else ()
         after, changed = self.changes(checkout, tree)
@@ -216,9 +216,9 @@ class TestCheckout:
         return result
 
     def _prover(self, checkout: Repo, tree: str, suite: Suite, lines: Sequence[str]) -> Prover:
-        def passes(route: Route) -> bool:
+        def passes(route: Route, more: Mapping[str, str]) -> bool:
             self.plane.progress(f"Checking that the tests load this tree's code, as {route.how}")
-            return self._run_all(checkout, suite, lines)[0][-1].passed
+            return self._run_all(checkout, suite, lines, more)[0][-1].passed
 
         runner = self._runner_in(checkout)
         env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))

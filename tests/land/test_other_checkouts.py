@@ -75,6 +75,19 @@ def test_linked_node_modules_lead_to_the_trees_own_packages(project):
     assert sorted((root / "node_modules").iterdir()) == before
 
 
+@without_mounts
+def test_a_borrowed_package_that_loads_the_main_checkouts_is_not_a_pass(project):
+    root, manifest = project.root, json.dumps({"peerDependencies": {"lib": "*"}})
+    write(
+        root / "node_modules/dep", {"index.js": 'module.exports = require("lib")', "package.json": manifest}
+    )
+    (root / "node_modules/lib").symlink_to("../lib")
+    check = 'process.exit(require("dep") - 1)'
+    commit(root, {".gitignore": "node_modules", "lib/index.js": "module.exports = 1", "check.js": check})
+    project.set(setup=f"ln -s {root}/node_modules node_modules")
+    assert project.test({"lib/index.js": "module.exports = 2"}, "node check.js").status == "not_verified"
+
+
 @on_every_system
 @pytest.mark.parametrize("way", ["folder", "link", "variable"])
 def test_programs_on_the_path_are_the_trees_own(project, tmp_path, way):
@@ -162,7 +175,8 @@ def test_a_route_that_cannot_be_redirected_is_not_a_pass(project, tmp_path, way)
     there = f"cd {root}/src && {sys.executable} -S -c 'import shop; assert shop.TWO == 2'"
     write(root, {"test.sh": "sh scripts/inner.sh\n", "scripts/inner.sh": there if way == "script" else ""})
     write(root, {"recipe": there} if way == "recipe" else {})
-    write(root, {"python.sh": f"{root}/.venv/bin/python -I check.py"} if way == "python" else {})
+    steps = "$python -c 'import shop' && PYTHONPATH=. $python check.py"
+    write(root, {"python.sh": f"python={root}/.venv/bin/python; {steps}"} if way == "python" else {})
     write(root, {".env": f"SOURCE={root}/src", ".worktreeinclude": ".env"} if way == "included" else {})
     project.editable(active=False)
     project.script(tmp_path / "mine/check-shop", there if way == "wrapper" else "")
