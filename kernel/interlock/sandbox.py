@@ -201,12 +201,17 @@ def can_bind(plane: Plane, policy: SandboxPolicy) -> bool:
     return binding is not None and binding.problem() is None
 
 
+def isolates(plane: Plane, policy: SandboxPolicy) -> bool:
+    """Whether the backend that the policy comes to here keeps a command from writing outside its tree."""
+    _, chosen = _choose(plane, policy)
+    return isinstance(chosen, str) or chosen.isolates
+
+
 def environment(
     plane: Plane, policy: SandboxPolicy, *, trusted: bool, secrets: Iterable[str | None] = ()
 ) -> dict[str, str]:
     """What `run` passes on of our own variables."""
-    _, chosen = _choose(plane, policy)
-    whole = trusted and not isinstance(chosen, str) and not chosen.isolates
+    whole = trusted and not isolates(plane, policy)
     return _environment(policy, _withheld(plane, secrets), whole=whole)
 
 

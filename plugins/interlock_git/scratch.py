@@ -81,15 +81,20 @@ def switch(checkout: Repo, commit: str, *, keep: Keep = ()) -> None:
         (checkout.git_dir / "index").unlink()
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_FULL_CHECKOUT)
     index.mark_none_hidden()
-    if checkout.reftable:
-        checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_FULL_CHECKOUT)
-    else:
-        (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
+    move_head(checkout, commit)
     patterns = keep(checkout, changing) if callable(keep) else keep
     checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in patterns), config=_FULL_CHECKOUT)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
     _remove(checkout.git_dir / OWN_GIT)
+
+
+def move_head(checkout: Repo, commit: str) -> None:
+    """As `git reset --soft`, in a scratch checkout."""
+    if _require_scratch(checkout).reftable:
+        checkout.run("update-ref", "--no-deref", "HEAD", commit, config=_FULL_CHECKOUT)
+    else:
+        (checkout.git_dir / "HEAD").write_text(f"{commit}\n")
 
 
 def _backdate_files(checkout: Repo) -> None:

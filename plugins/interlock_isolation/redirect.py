@@ -21,7 +21,7 @@ def _mirrors(checkouts: Checkouts) -> Path:
     return checkouts.own.git_dir / "interlock-mirrors"
 
 
-def _builds(checkouts: Checkouts) -> Path:
+def builds_folder(checkouts: Checkouts) -> Path:
     """Stands in for build folders that checkouts share. It lasts, so that builds stay incremental."""
     return checkouts.own.git_dir / "interlock-builds"
 
@@ -122,7 +122,8 @@ def redirected_variables(checkouts: Checkouts, env: Mapping[str, str]) -> dict[s
     new = {name: _value(checkouts, name, value) for name, value in env.items() if "/" in value}
     # Cargo and Python judge by time stamps, so they would take another tree's output for this one's.
     for name in shared_cargo_settings(checkouts.own.root, env):
-        new[name] = str(_builds(checkouts) / "cargo")
+        (folder := builds_folder(checkouts) / "cargo").mkdir(parents=True, exist_ok=True)
+        new[name] = str(folder)
     if "PYTHONPYCACHEPREFIX" in env:
         new["PYTHONPYCACHEPREFIX"] = str(_mirrors(checkouts) / "bytecode")
     return {name: value for name, value in new.items() if value != env.get(name)}
@@ -134,7 +135,7 @@ def _new_target(checkouts: Checkouts, link: Path) -> Path | None:
     if checkouts.is_own(real):
         return None
     if real.is_dir() and is_build_folder(link.name) and place and place.kind is Kind.BUILT:
-        (own := _builds(checkouts) / link.relative_to(root)).mkdir(parents=True, exist_ok=True)
+        (own := builds_folder(checkouts) / link.relative_to(root)).mkdir(parents=True, exist_ok=True)
         return own
     if place and place.kind in (Kind.SOURCE, Kind.BUILT):
         return None if root / place.relative == link else root / place.relative

@@ -11,10 +11,9 @@ import attrs
 
 from interlock import Plane, sandbox
 from interlock.sandbox import CommandResult, SandboxPolicy
-from interlock_git.repo import Repo
 from interlock_isolation import pythons, view
 from interlock_isolation.places import Checkouts
-from interlock_isolation.redirect import redirected_variables
+from interlock_isolation.redirect import builds_folder, redirected_variables
 
 # How sudo, snaps, rootless containers, ssh and bubblewrap itself fail in a user namespace.
 _HINDERED = re.compile(
@@ -22,6 +21,19 @@ _HINDERED = re.compile(
     r"|^bwrap: |Bad owner or permissions",
     re.MULTILINE,
 )
+
+
+def _showing(policy: SandboxPolicy, checkouts: Checkouts) -> SandboxPolicy:
+    """An isolating sandbox must show the folders that commands are redirected to, and nothing of git's."""
+    folders = [str(path) for path in checkouts.own.git_dir.glob("interlock-*") if path.is_dir()]
+    builds = [
+        each for each in folders if each == str(builds_folder(checkouts)) and policy.repository_writable
+    ]
+    return attrs.evolve(
+        policy,
+        readable_paths=(*policy.readable_paths, str(pythons.STARTUP), *folders),
+        writable_paths=(*policy.writable_paths, *builds),
+    )
 
 
 @attrs.define
@@ -65,14 +77,14 @@ class Runner:
             if path.parent.name == "bin"
             for site in pythons.site_folders(path.parents[1])
         )
-        readable = (*policy.readable_paths, str(pythons.STARTUP), str(own.git_dir))
+        confined = _showing(policy, checkouts)
 
         def start(binds: Sequence[sandbox.Bind] = ()) -> CommandResult:
             return sandbox.run(
                 self.plane,
                 command,
                 own.root,
-                policy=attrs.evolve(policy, readable_paths=readable),
+                policy=confined,
                 timeout=timeout,
                 trusted=trusted,
                 secrets=self.secrets,
@@ -92,17 +104,3 @@ class Runner:
             self.hindered = True
             self.plane.progress("That cannot run in a mount namespace, so it runs again without one")
             return start()
-
-
-def run_in(
-    plane: Plane,
-    command: str | Sequence[str],
-    checkout: Repo,
-    *,
-    policy: SandboxPolicy,
-    timeout: float | None,
-    secrets: Sequence[str | None] = (),
-    env: Mapping[str, str] | None = None,
-) -> CommandResult:
-    """Run one untrusted command in any checkout, an agent's worktree included."""
-    return Runner(plane, Checkouts(checkout), secrets).run(command, policy=policy, timeout=timeout, env=env)

@@ -29,6 +29,7 @@ class Suite:
     trusted: bool = False  # the operator's own commands, which get the user's environment
     forbid_changes: bool = True  # changing a file that git does not ignore is a failure
     must_find_tests: bool = True  # and they must be shown to load the tree's own code
+    head: str = ""  # a commit for HEAD, so that the tree's changes since then are staged
     originals: tuple[Path, ...] = ()  # files of another checkout that the commands are meant to run
 
     def writable(self) -> "Suite":

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 
 import attrs
@@ -18,6 +18,7 @@ from interlock_git.scratch import (
     changes_since,
     has_scratch,
     missing_submodules,
+    move_head,
     remove_untracked,
     scratch,
     switch,
@@ -123,7 +124,8 @@ class TestCheckout:
                 readable_paths=(*policy.readable_paths, *below),
                 writable_paths=(*policy.writable_paths, *written),
             )
-        with own_git(checkout):
+        # An isolating sandbox protects the repository itself, and may hide the tokens that a copy would hold.
+        with nullcontext() if sandbox.isolates(self.plane, policy) else own_git(checkout):
             return runner.run(
                 command,
                 policy=policy,
@@ -141,6 +143,8 @@ class TestCheckout:
             return TestResult(Status.NOT_RUN, tree, tree)
         self.plane.progress(f"Testing {label}: {' && '.join(suite.commands)}")
         checkout = self.check_out(commit)
+        if suite.head:
+            move_head(checkout, suite.head)
         try:
             return self._set_up(checkout, tree, suite) or self._test(checkout, tree, suite)
         finally:

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from interlock.sandbox import CommandResult
+from interlock.sandbox import CommandResult, SandboxPolicy
 from interlock_land.runners import found_no_tests, missing_dependency
-from tests.land.checkouts import GOOD, on_every_system, project, without_mounts
+from tests.land.checkouts import GOOD, on_every_system, project, with_mounts, without_mounts
 from tests.support import commit, git, write
 
 __all__ = ["project"]
@@ -31,6 +31,30 @@ def test_the_tests_git_is_their_own(project):
         result = project.test({}, f"rm -f {root}/../hook-ran; {command} && test ! -e {root}/../hook-ran")
         assert result.ok and result.output.startswith("v1-1-g") and 'say "x"\\\ny' in result.output
     assert state(root) == before
+
+
+@with_mounts
+def test_a_minimal_sandbox_gets_no_copy_of_the_users_git_settings(project):
+    git(project.root, "remote", "add", "origin", "https://sample-token@example.invalid/shop")
+    command = "git config --list; grep -r sample-token $(cut -c9- .git)"
+    assert "sample-token@" in project.test({}, command).output
+    assert "sample-token@" not in project.test({}, command, policy=SandboxPolicy.of("bwrap-minimal")).output
+
+
+@with_mounts
+@pytest.mark.parametrize("backend", ["tree", "bwrap"])
+def test_a_hook_sees_staged_changes_and_is_the_main_checkouts(project, backend):
+    project.script(hook := project.root / "hooks/pre-commit", "git diff --cached --name-only")
+    head, policy = commit(project.root, {}), SandboxPolicy.of(backend)
+    result = project.test(
+        {"hooks/pre-commit": "#!/bin/sh\n"},
+        f"{hook}",
+        head=head,
+        originals=(hook,),
+        policy=policy,
+        must_find_tests=False,
+    )
+    assert result.ok and result.runs[0].stdout_tail == "hooks/pre-commit\n"
 
 
 @on_every_system

@@ -20,10 +20,10 @@ def commit_hook_question(job: Job, tester: Tester, worker: FrozenWorker) -> Ques
         return None
     if not os.access(hook := job.repo.main.hooks_dir() / "pre-commit", os.X_OK):
         return None
-    command = f"git reset --quiet --soft {snapshot.head} && {shlex.quote(str(hook))}"
     suite = attrs.evolve(
         job.tests.writable(),
-        commands=(command,),
+        commands=(shlex.quote(str(hook)),),
+        head=snapshot.head,
         forbid_changes=False,
         must_find_tests=False,
         originals=(hook, hook.resolve()),
