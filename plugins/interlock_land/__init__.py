@@ -1,6 +1,6 @@
 """Landing and integration: freeze work, check it, merge it, test it and record evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
@@ -23,6 +23,10 @@ class Hookspecs:
     @hookspec
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:
         """An agent's latest snapshot failed its tests, and did not land."""
+
+    @hookspec
+    def interlock_test_runners(self) -> Sequence[Mapping[str, object]] | None:
+        """Test runners of your own, each with the fields in docs/runners.md. Runs after each test command."""
 
 
 @hookimpl

@@ -32,7 +32,7 @@ from interlock_isolation.running import Runner
 from interlock_land import kept
 from interlock_land.proof import Prover
 from interlock_land.python_layers import layer_named_pythons, redirect_imports
-from interlock_land.runners import Recording, found_no_tests
+from interlock_land.runners import Recording, found_no_tests, known_runners
 from interlock_land.settings import land_settings
 from interlock_land.test_results import Status, Suite, TestResult
 from interlock_work import environment, venvs
@@ -47,8 +47,8 @@ _NO_RESULT = {
 }
 
 
-def _status_of(run: CommandResult, suite: Suite) -> tuple[Status, str]:
-    empty = suite.must_find_tests and found_no_tests(run)
+def _status_of(plane: Plane, run: CommandResult, suite: Suite) -> tuple[Status, str]:
+    empty = suite.must_find_tests and found_no_tests(run, known_runners(plane))
     if why := _NO_RESULT.get(run.returncode, "found no tests" if empty else None):
         return Status.NOT_VERIFIED, f"not verified: `{run.command}` {why}"
     if run.passed:
@@ -187,7 +187,7 @@ class TestCheckout:
                 recording = Recording(self.plane, checkout, command, self.secrets)
                 run = self.run(line, checkout, suite, {**env, **mark}, recording.hear)
                 runs.append(attrs.evolve(run, command=command))
-                if _status_of(runs[-1], suite)[0] is not Status.PASSED:
+                if _status_of(self.plane, runs[-1], suite)[0] is not Status.PASSED:
                     break
         return runs, recording
 
@@ -202,7 +202,7 @@ class TestCheckout:
         lines = suite.commands if is_covered else layer_named_pythons(runner.checkouts, suite.commands)
         is_layered = redirect_imports(runner.checkouts, [] if is_covered else sites)
         runs, recording = self._run_all(checkout, suite, lines, {})
-        status, reason = _status_of(runs[-1], suite)
+        status, reason = _status_of(self.plane, runs[-1], suite)
         failures = recording.failures(tree) if status is Status.FAILED else ()
         after, changed = self.changes(checkout, tree)
         result = TestResult(status, tree, after, tuple(runs), tuple(changed), reason, failures=failures)

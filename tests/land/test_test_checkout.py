@@ -163,9 +163,14 @@ def test_runners_that_ran_nothing_are_recognised(none, some):
     ("output", "name"),
     [
         ("/usr/bin/python3: No module named pytest", "pytest"),
-        ("ModuleNotFoundError: No module named 'shop.cart'", ""),
+        ("ModuleNotFoundError: No module named 'shop.cart'", "shop.cart"),
         ("Error: Cannot find module '@scope/kit'", "@scope/kit"),
-        ("Error: Cannot find module './cart'", ""),
+        ("Error: Cannot find module './cart'", "./cart"),
+        (
+            "[ERROR] Plugin org.shop:kit:2.6 or one of its dependencies could not be resolved",
+            "org.shop:kit:2.6",
+        ),
+        ("> Could not resolve all files for configuration ':compileClasspath'.", "files"),
         ("sh: 1: vitest: not found", "vitest"),
         ("make: cargo: No such file or directory", "cargo"),
         ("AssertionError: user: not found", ""),

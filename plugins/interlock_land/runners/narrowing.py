@@ -1,98 +1,37 @@
 """Changing a test command so that it runs only some tests."""
 
+import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 
 from interlock import Plane
 from interlock_git.repo import Repo
-from interlock_land.runners.catalogue import TestRunner, built_in, known_runners, matches
+from interlock_land.runners.calls import Call, calls
+from interlock_land.runners.catalogue import TestRunner, built_in, known_runners, search
 from interlock_land.runners.failures import Failure
-from interlock_land.runners.shell import Step, steps, unquoted
-from interlock_land.test_files import is_test
+from interlock_land.runners.shell import Step, steps
 
 _MOST = 50  # failures that one command names
+_RUNS_SCRIPT = re.compile(
+    r"(?P<variables>(?:\w+=\S* )*)(?:npx |corepack )?(?P<tool>npm|pnpm|yarn)(?: -s| --silent)?"
+    r"(?: run(?:-script)?)? (?P<script>\w[\w:-]*)(?: -s| --silent)?(?: --(?P<arguments> .*))?"
+)
 
 
-@attrs.frozen
-class _Call:
-    """The step of a command line that starts a runner."""
-
-    runner: TestRunner
-    step: Step
-    program: tuple[str, ...]
-    arguments: tuple[str, ...]
-
-    def inside(self, path: str) -> bool:
-        return not self.step.folder or path.startswith(f"{self.step.folder}/")
-
-    def selecting(self, files: Iterable[str]) -> list[str]:
-        """Its arguments, with these files in place of the tests that it named."""
-        kept = [
-            word
-            for previous, word in zip(["", *self.arguments], self.arguments, strict=False)
-            if re.fullmatch(self.runner.options or "-c", previous) or not self._selects_tests(unquoted(word))
-        ]
-        return [*kept, *(word for each in dict.fromkeys(map(self._select, files)) for word in each)]
-
-    def _selects_tests(self, word: str) -> bool:
-        names_tests = not word.startswith("-") and (word == "." or is_test(word) or is_test(f"{word}/"))
-        return names_tests or bool(re.fullmatch(self.runner.everything, word))
-
-    def _select(self, file: str) -> tuple[str, ...]:
-        path = posixpath.relpath(file, self.step.folder or ".")
-        folder, name = posixpath.split(path)
-        parts = {
-            "path": f"./{path}" if path[0] in "-@" else path,
-            "folder": folder,
-            "stem": name.partition(".")[0],
-        }
-        return tuple(shlex.quote(word.format_map(parts)) for word in self.runner.select.split())
-
-    def filtering(self, arguments: list[str], tests: Sequence[str]) -> list[str]:
-        """`arguments`, and those that pick out these tests if the runner can pick out them all."""
-        runner = self.runner
-        found = [matches(runner.filter_word, test) for test in tests]
-        if not all(found):
-            return arguments
-        ours = runner.filter_join.join(
-            dict.fromkeys(runner.filter_each.format(word=each[0][1]) for each in found)
-        )
-        if runner.filter_option in arguments[:-1]:
-            at = arguments.index(runner.filter_option)
-            ours = runner.filter_both.format(theirs=unquoted(arguments[at + 1]), ours=ours)
-            arguments = arguments[:at] + arguments[at + 2 :]
-        return [*arguments, *(shlex.quote(word.format(filter=ours)) for word in runner.filter.split())]
-
-    def line(self, arguments: Iterable[str]) -> str:
-        return self.step.before + " ".join([*self.program, *arguments, *self.step.redirections])
-
-
-def _calls(runners: Sequence[TestRunner], command: str) -> Iterator[_Call]:
-    for step in steps(command):
-        if step.after.strip(" ;\n") and not step.after.startswith("&&"):
-            continue  # its exit status is not the command's
-        for runner in runners:
-            for count in range(1, len(step.words) + 1):
-                if matches(runner.command and rf"(^|[\s/])({runner.command})$", " ".join(step.words[:count])):
-                    if "--" not in step.words[count:]:
-                        yield _Call(runner, step, step.words[:count], step.words[count:])
-                    break
-
-
-def only_running(command: str, paths: Iterable[str]) -> str:
+def only_running(command: str, paths: Iterable[str], runners: Sequence[TestRunner] = ()) -> str:
     """The command, changed to run just the tests among `paths`. It stays as it is if we cannot tell how.
 
     The new command may be wrong, so its failure means something only where it is seen to pass as well.
     """
     paths = sorted(paths)
-    for call in _calls(built_in(), command):
-        files = [path for path in paths if call.inside(path) and matches(call.runner.files, path)]
-        if files and sorted(arguments := call.selecting(files)) != sorted(call.arguments):
-            return f"{call.line(arguments)} {call.step.after}".rstrip()
+    for call in calls(runners or built_in(), command):
+        files = [path for path in paths if call.reaches(path) and search(call.runner.files, path)]
+        if files and sorted((narrow := call.selecting(files)).arguments) != sorted(call.arguments):
+            return f"{narrow.line} {call.step.after}".rstrip()
     return command
 
 
@@ -102,16 +41,98 @@ def only_failing(
     """The command for just these tests on `tree`: "" if it has none of their files, None if we cannot tell.
 
     A test that the tree lacks is passed over. If it lacks them all, `ran_nothing` says so of the result.
+    The command may run a few other tests too, so judge it by the names that fail.
     """
-    for call in _calls(known_runners(plane), command):
-        own = [
-            each for each in failures if call.inside(each.file) and matches(call.runner.sources, each.file)
+    return _Narrower(known_runners(plane), failures, repo, tree).command(command)
+
+
+@attrs.frozen
+class _Narrower:
+    runners: Sequence[TestRunner]
+    failures: Sequence[Failure]
+    repo: Repo
+    tree: str
+
+    def command(self, command: str) -> str | None:
+        for call in calls(self.runners, command):
+            if own := self._failures_of(call):
+                narrow = self._narrow(call, own)
+                return narrow.line if isinstance(narrow, Call) else narrow
+        for step in reversed(list(steps(command))):
+            if step.decides and (line := self._through_script(step)) is not None:
+                return line
+        return None
+
+    def _failures_of(self, call: Call) -> list[Failure]:
+        """Those that this call can have run. Without a file, only a runner that needs none can say."""
+        runner, by_name = call.runner, _goes_by_name(call)
+        return [
+            each
+            for each in self.failures
+            if (each.file and call.reaches(each.file) and search(runner.sources, each.file))
+            or (not each.file and by_name and search(runner.filter_word, each.name))
         ]
-        if not (own := own[:_MOST]):
-            continue
-        found = repo.objects([f"{tree}:{each.file}" for each in own], contents=False)
-        if not (present := [each for each, there in zip(own, found, strict=True) if there]):
+
+    def _narrow(self, call: Call, failures: Sequence[Failure]) -> Call | str | None:
+        files = {each.file for each in failures}
+        there = {file for file in files if not file or self._exists(file)}
+        if not (present := [each for each in failures if each.file in there][:_MOST]):
             return ""
-        tests = [each.name.removeprefix(each.file).removeprefix("::") for each in present]
-        return call.line(call.filtering(call.selecting(each.file for each in present), tests))
-    return None
+        tests = [
+            each.name.removeprefix(f"{each.file}::") if each.name != each.file else "" for each in present
+        ]
+        if not _goes_by_name(call):
+            narrow = call.selecting((each.file for each in present), self._exists).filtering(tests)
+        elif not any(tests) and call.runner.load_only:
+            return call.adding(call.runner.load_only.split())
+        elif (narrow := call.filtering(tests)) == call:
+            return None
+        settings = "\n".join([" ".join(call.step.words), *self._settings(call)])
+        for wanted, words in call.runner.additions.items():
+            narrow = narrow.adding(words.split()) if search(wanted, settings) else narrow
+        return narrow
+
+    def _exists(self, path: str) -> bool:
+        if (path := posixpath.normpath(path)).startswith(("../", "/")) or path in (".", "..") or "\n" in path:
+            return False
+        return bool(self.repo.objects([f"{self.tree}:{path}"], contents=False)[0])
+
+    def _read(self, folder: str, name: str) -> bytes:
+        path = posixpath.join(folder, name)
+        return (self._exists(path) and self.repo.read(self.tree, path)) or b""
+
+    def _settings(self, call: Call) -> list[str]:
+        """The text of the runner's settings files, without comments."""
+        texts = (self._read(call.step.folder, name) for name in call.runner.settings)
+        return [re.sub(r"(?m)^\s*(#|//).*", "", text.decode(errors="replace")) for text in texts]
+
+    def _through_script(self, step: Step) -> str | None:
+        """For `npm test` and the like, if the script in package.json starts a runner."""
+        if not (asked := _RUNS_SCRIPT.fullmatch(" ".join(step.words))):
+            return None
+        scripts = self._scripts(step.folder)
+        script = scripts.get(asked["script"], "") + (asked["arguments"] or "")
+        for call in calls(self.runners, script, step.folder):
+            if not (own := self._failures_of(call)):
+                continue
+            if not isinstance(narrow := self._narrow(call, own), Call):
+                return narrow
+            if narrow.line.startswith(script):
+                separator = " --" * (asked["tool"] == "npm" and not asked["arguments"])
+                return step.line([asked[0] + separator + narrow.line.removeprefix(script)])
+            # A package manager can only add arguments, and this script names tests that must not run.
+            line = " && ".join(filter(None, [scripts.get(f"pre{asked['script']}"), narrow.line]))
+            path = 'PATH="$PWD/node_modules/.bin:$PATH"'
+            return step.line([asked["variables"] + path, "sh", "-c", shlex.quote(line)])
+        return None
+
+    def _scripts(self, folder: str) -> dict[str, str]:
+        try:
+            scripts = json.loads(self._read(folder, "package.json"))
+            return {name: line.strip() for name, line in scripts["scripts"].items()}
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return {}
+
+
+def _goes_by_name(call: Call) -> bool:
+    return bool(search(call.runner.by_name, " ".join(call.arguments)))

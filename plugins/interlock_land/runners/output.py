@@ -1,37 +1,29 @@
 """What a test runner's output says beyond its exit status."""
 
 import re
+from collections.abc import Sequence
 from typing import Protocol
 
 from interlock.sandbox import CommandResult
+from interlock_land.runners.catalogue import TestRunner, built_in, search
+from interlock_land.runners.failures import Failure
 
 _PYTEST_FOUND_NONE = 5
 _KEPT_OUTPUT = 4000  # longer output has lost its start, where tests may have run
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# How the runners of Python, Go, Rust, JavaScript, Ruby, Java, PHP and .NET say that they ran none, and some.
-_RAN_NONE = re.compile(
-    r"no tests ran|^Ran 0 tests"
-    r"|^[= ]*\d+ (skipped|deselected)(, \d+ (deselected|warnings?))* in \d"
-    r"|\[no test files\]|\[no tests to run\]|^running 0 tests"
-    r"|^No test( file)?s (were )?found|^[#ℹ] pass 0$|^1\.\.0\b|^\s*0 passing"
-    r"|^0 (examples|runs|tests|specs), |No tests to run\.|Tests run: 0,"
-    r"|^No tests executed|No test is available",
-    re.MULTILINE,
-)
-_RAN_SOME = re.compile(
-    r"\b[1-9]\d* pass|^Ran [1-9]|^ok\s(?!.*(\[no tests to run\]|# SKIP))|^PASS\s+\S|^[#ℹ] pass [1-9]"
-    r"|^[1-9]\d* (examples?|runs|tests?|specs?), |Tests run: [1-9]|^100% tests passed|^OK \([1-9]|^Passed!",
-    re.MULTILINE,
+_CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|\r(?=\n)|[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 )
 _MISSING = re.compile(
-    r"No module named '?([\w-]+)(?![\w.-])(?!' in the tree under test)"
-    r"|Cannot find (?:module|package) '([^./'][^']*)'"
+    r"No module named '?([\w.-]+)"
+    r"|Cannot find (?:module|package) '([^']+)'"
     r"|^\S*sh: .*?([\w./+-]+): (?:command )?not found$"
     r"|^make(?:\[\d+\])?: ([\w./+-]+): No such file"
     r"|^env: .?([\w+-]+).?: No such file|Failed to spawn: `([^`]+)`|Command \"([^\"]+)\" not found"
     r"|no such command: `([^`]+)`|Could not find (?:gem )?'?([\w.-]+).* in locally installed gems"
     r"|Cannot connect to (the Docker daemon)|cannot load such file -- (\S+)|(JAVA_HOME) is not set"
-    r"|pytest.*: error: unrecognized arguments: (--[\w-]+)|Could not resolve (?:all )?(dependencies)",
+    r"|pytest.*: error: unrecognized arguments: (--[\w-]+)|Could not resolve (?:all )?(dependencies|files)"
+    r"|(?<!\S)(\S+) or one of its dependencies could not be resolved",
     re.MULTILINE,
 )
 
@@ -40,27 +32,32 @@ class _Tested(Protocol):
     @property
     def runs(self) -> tuple[CommandResult, ...]: ...
 
+    @property
+    def failures(self) -> tuple[Failure, ...]: ...
+
 
 def plain(text: str) -> str:
-    """Without the colours that some projects force on."""
-    return _COLOUR.sub("", text)
+    """Without the colours that some projects force on, or anything else that a terminal would act on."""
+    return _CONTROL.sub("", text).replace("\r", "\n")
 
 
 def plain_output(run: CommandResult) -> str:
     return plain(run.output)
 
 
-def ran_nothing(result: _Tested) -> bool:
-    """Whether the runner found none of the tests that it was asked for, whatever its exit status."""
-    return bool(result.runs) and found_no_tests(result.runs[-1])
-
-
-def found_no_tests(run: CommandResult) -> bool:
-    output = plain_output(run)
-    if run.returncode == _PYTEST_FOUND_NONE:
-        return "fail" not in output.lower()  # some runners exit with the number of failures
+def found_no_tests(run: CommandResult, runners: Sequence[TestRunner] = ()) -> bool:
+    output, runners = plain_output(run), runners or built_in()
     whole = max(len(run.stdout_tail), len(run.stderr_tail)) < _KEPT_OUTPUT
-    return run.passed and whole and bool(_RAN_NONE.search(output)) and not _RAN_SOME.search(output)
+    says_so = whole and any(search(runner.ran_none, output) for runner in runners)
+    says_so = says_so and not any(search(runner.ran_some, output) for runner in runners)
+    if run.returncode == _PYTEST_FOUND_NONE:
+        return says_so or "fail" not in output.lower()  # some runners exit with the number of failures
+    return run.passed and says_so
+
+
+def ran_nothing(result: _Tested) -> bool:
+    """Whether the runner found none of the tests it was asked for. pytest then fails, and others pass."""
+    return bool(result.runs) and not result.failures and found_no_tests(result.runs[-1])
 
 
 def missing_dependency(run: CommandResult) -> str:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import attrs
 
@@ -25,10 +25,19 @@ class Step:
     after: str
     folder: str  # where the `cd`s before it lead, from the tree's root
 
+    @property
+    def decides(self) -> bool:
+        """Whether the whole line fails if this step does."""
+        return not self.after.strip(" ;\n") or self.after.startswith("&&")
 
-def steps(line: str) -> Iterator[Step]:
+    def line(self, words: Iterable[str]) -> str:
+        """The line up to the end of this step, with these words in place of its own."""
+        return self.before + " ".join([*words, *self.redirections])
+
+
+def steps(line: str, folder: str = "") -> Iterator[Step]:
     """Up to the first subshell, here-document or open quote."""
-    folder, start = "", 0
+    start = 0
     found: dict[str | None, list[str]] = {}
     for token in _TOKEN.finditer(f"{line}\n"):
         if token.lastgroup == "other":

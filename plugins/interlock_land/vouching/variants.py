@@ -8,7 +8,7 @@ import attrs
 from interlock_git.trees import Entry, commit_tree, diff, edit_tree
 from interlock_land.job import Job
 from interlock_land.results.tester import Tester
-from interlock_land.runners import only_running
+from interlock_land.runners import known_runners, only_running
 from interlock_land.test_runs import Suite, TestResult
 
 Edits = Mapping[str, Entry | bytes | None]  # by path; None deletes
@@ -49,7 +49,7 @@ class Variants:
     def only(self, paths: Iterable[str]) -> Suite:
         """The test command, for just these files where its runner allows."""
         suite, files = self.job.tests, list(paths)
-        commands = tuple(only_running(each, files) for each in suite.commands)
+        commands = tuple(only_running(each, files, known_runners(self.job.plane)) for each in suite.commands)
         return attrs.evolve(self.whole, commands=commands)
 
     def read(self, entry: Entry | None) -> bytes | None:

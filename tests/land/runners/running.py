@@ -36,3 +36,7 @@ def trees(plane):
 
 def names(result):
     return sorted(failure.name for failure in result.failures)
+
+
+def messages(result):
+    return {failure.name: failure.message for failure in result.failures}
