@@ -8,7 +8,9 @@ import venv
 import pytest
 
 from interlock import Plane
-from tests.support import commit, git, write
+from interlock_git.repo import open_repo
+from interlock_work import venvs
+from tests.support import BIN, commit, git, write
 
 SHOP = {
     ".gitignore": ".venv\nnode_modules\ninside\n",
@@ -38,7 +40,7 @@ def ann(repo, monkeypatch):
     """A worktree, beside a main checkout whose environment is active."""
     commit(repo, SHOP)
     install(repo)
-    monkeypatch.setenv("PATH", f"{repo}/.venv/bin:{os.defpath}")
+    monkeypatch.setenv("PATH", f"{repo}/.venv/bin:{BIN}:{os.defpath}")  # BIN has another pytest
     git(repo, "worktree", "add", "-q", "../ann")
     return repo.parent / "ann"
 
@@ -47,14 +49,22 @@ def ann(repo, monkeypatch):
 @pytest.mark.parametrize(
     "command", ["python", ".venv/bin/python", ". .venv/bin/activate && python", "{repo}/.venv/bin/python"]
 )
-def test_it_fails_just_when_python_would_import_the_main_checkout(repo, ann, own, command):
+def test_it_warns_just_when_python_would_import_the_main_checkout(repo, ann, own, command):
     if own == "installed":
         install(ann)
     elif own == "linked":
         (ann / ".venv").symlink_to(repo / ".venv")
     command = command.format(repo=repo) + ' -c "import shop; print(shop.__file__)"'
     loaded = subprocess.run(command, shell=True, cwd=ann, capture_output=True, text=True).stdout
-    assert (diagnose(repo, command).result == "failed") == loaded.startswith(f"{repo}/")
+    warning = "note" if own == "installed" and command.startswith("python") else "failed"  # `env` mends it
+    assert diagnose(repo, command).result == (warning if loaded.startswith(f"{repo}/") else "ok")
+
+
+def test_the_environment_that_env_adds_helps_only_once_the_worktree_is_installed_in_it(repo, ann):
+    venvs.create(worktree := open_repo(ann))
+    assert diagnose(repo, "python -m pytest").result == "failed"
+    write(next(venvs.folder_of(worktree).glob("lib/*/site-packages")), {"shop.pth": f"{ann}/src\n"})
+    assert "interlock env" in diagnose(repo, "python -m pytest").detail
 
 
 def test_it_reads_recipes_and_gives_a_command_that_mends_it(repo, ann):
@@ -68,7 +78,7 @@ def test_it_reads_recipes_and_gives_a_command_that_mends_it(repo, ann):
 
 def test_it_needs_no_worktree_unless_a_setup_would_change_the_answer(repo, ann):
     git(repo, "worktree", "remove", ann)
-    assert "a new worktree" in diagnose(repo, "python -m pytest").detail
+    assert "a new worktree" in diagnose(repo, "/usr/bin/env python -m pytest").detail
     assert diagnose(repo, "python -m pytest", setup="pip install -e .").result == "note"
     assert diagnose(repo, "node check.js").result == "ok"
 
