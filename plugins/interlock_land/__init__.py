@@ -35,6 +35,7 @@ def interlock_operations() -> dict[str, str]:
         "land": "interlock_land.land:land",
         "test": "interlock_land.test_verb:run_tests",
         "ready": "interlock_land.ready:ready",
+        "watch": "interlock_land.watch.verb:watch",
         "diff": "interlock_land.diff:diff",
         "approve": "interlock_land.approve:approve",
         "integrate": "interlock_land.integrate:integrate",

@@ -18,6 +18,7 @@ class LandSettings:
     review: bool = False  # all work needs approval
     allow: tuple[Reason, ...] = ()  # these reasons need none
     jobs: int = attrs.field(default=1, validator=[_POSITIVE, attrs.validators.le(64)])  # test runs at once
+    notify: str | None = None  # what `watch` runs when a person is needed
     run_acceptance: bool = False
     repair: str | None = None
     repair_sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)

@@ -1,0 +1,283 @@
+"""The rounds of a watch: collect what has ended, cancel what is out of date, and start what is due."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import attrs
+
+from interlock import Plane
+from interlock.errors import as_interlock_error
+from interlock.settings import SETTINGS_FILE, read_settings
+from interlock_git.locks import Locked, file_lock
+from interlock_git.repo import repo_of
+from interlock_land.approval.approvals import how_to_approve
+from interlock_land.job import Result, needs_approval
+from interlock_land.mode import Mode
+from interlock_land.move_branch import finish_landing
+from interlock_land.report import Landing
+from interlock_land.request import Options
+from interlock_land.results import fingerprint
+from interlock_land.settings import land_settings
+from interlock_land.watch.events import Event, Kind, setback_event
+from interlock_land.watch.lease import Leadership
+from interlock_land.watch.notify import Notifier
+from interlock_land.watch.queue import QUIET_RUNS, Plan, Purpose, Queue
+from interlock_land.watch.runs import Answer, Process, Request
+from interlock_land.watch.view import Item, Reader, View
+from interlock_work import news
+
+TICK_SECONDS = 0.25  # between looks at the store's cursor, the targets' refs and the settings' file
+SWEEP_SECONDS = 2.0  # at least, between looks at the worktrees
+SWEEP_SHARE_IDLE, SWEEP_SHARE_BUSY = 0.005, 0.03  # of the time, at most
+ERROR_SECONDS = 2.0
+
+
+@attrs.define
+class Run:
+    plan: Plan
+    process: Process
+    cancelled: bool = False
+
+
+class Watch:
+    def __init__(self, plane: Plane, options: Options, jobs: int | None, notify: str | None) -> None:
+        self.plane, self.options, self.jobs = plane, options, jobs
+        self.repo = repo_of(plane).main
+        self.reader, self.queue, self.view = Reader(plane, options.how.push, options.allow), Queue(), View()
+        self.notifier = Notifier(plane, notify, self._report)
+        self.runs: list[Run] = []
+        self._events: deque[Event] = deque()
+        self._wake = threading.Event()
+        self._leads: bool | None = None
+        self._seen: object = None  # the cursor and the tips, when the view was made
+        self._settings_file = self._stat_settings()
+        self._surroundings = ""
+        self._swept_at, self._sweep_seconds = time.monotonic(), 0.0
+        self._quiet_at = 0.0  # from when unready work that failed may be tried again
+        self._last_said: dict[str, object] = {}  # by agent; under "" the last error
+
+    def events(self, leadership: Leadership, *, once: bool) -> Iterator[Event]:
+        try:
+            while True:
+                self._wake.clear()
+                pause = TICK_SECONDS
+                try:
+                    self._round(leadership, once=once)
+                    self._last_said.pop("", None)
+                except Exception as error:
+                    if once:
+                        raise
+                    self._say_once("", Event(Kind.ERROR, message=as_interlock_error(error).explained))
+                    self._seen, pause = None, ERROR_SECONDS
+                if is_done := once and not self.runs:
+                    self.notifier.wait()
+                while self._events:
+                    yield self._events.popleft()
+                if is_done:
+                    break
+                self._wake.wait(pause)
+        finally:
+            for run in self.runs:
+                run.process.cancel()
+            for run in self.runs:
+                run.process.wait()
+        left = [*(each.name for each in self.view.items.values() if each.ready), *self.view.unreadable]
+        yield Event(Kind.DONE, left, message="ready, and not landed" if left else "")
+
+    def _report(self, event: Event) -> None:
+        self._events.append(event)
+        self._wake.set()
+
+    def _say_once(self, subject: str, event: Event, *about: object) -> None:
+        said = (event.event, about or event.message)
+        if self._last_said.get(subject) != said:
+            self._last_said[subject] = said
+            self._events.append(event)
+
+    def _round(self, leadership: Leadership, *, once: bool) -> None:
+        if (leads := leadership.leads()) != self._leads:
+            self._change_role(leads)
+        for run in [each for each in self.runs if each.process.answer]:
+            self.runs.remove(run)
+            self._seen = None
+            self._collect(run, run.process.answer or Answer())
+        # A landing moves the target before it says so, which would make every other run look out of date.
+        if not leads or any(run.plan.purpose is Purpose.LAND for run in self.runs):
+            return
+        self._look()
+        for run in self._active():
+            if why := run.plan.outdated(self.view):
+                self.queue.note_edits(run.plan.edited(self.view) if run.plan.purpose is Purpose.READY else ())
+                self._cancel(run, why)
+        self._start_what_is_due(once=once)
+
+    def _change_role(self, leads: bool) -> None:
+        if leads:
+            self._finish_killed_landing()
+            self._report(Event(Kind.WATCHING, message=str(self.repo.root)))
+        else:
+            self._report(Event(Kind.STANDING_BY, message="another watch is running"))
+            for run in self._active():
+                self._cancel(run, "another watch has taken over")
+        self._leads, self._seen = leads, None
+
+    def _finish_killed_landing(self) -> None:
+        with suppress(Locked), file_lock(self.repo.state_dir / "land.lock", wait=False):
+            finish_landing(self.plane, self.repo)
+
+    def _stat_settings(self) -> object:
+        with suppress(OSError):
+            status = (self.repo.root / SETTINGS_FILE).stat()
+            return status.st_mtime_ns, status.st_size, status.st_ino
+        return None
+
+    def _look(self) -> None:
+        if (state := self._stat_settings()) != self._settings_file:
+            self.plane.settings = read_settings(self.repo.root)
+            self._settings_file, self._seen = state, None
+            self.reader.forget(self.view.items)
+        share = SWEEP_SHARE_BUSY if self.runs else SWEEP_SHARE_IDLE
+        if time.monotonic() >= self._swept_at + max(SWEEP_SECONDS, self._sweep_seconds / share):
+            self._sweep()
+        seen = (self.plane.store.wait(None, 0), self.reader.tips(self.view.tips))
+        if seen != self._seen:
+            self.view = self.reader.look([name for run in self.runs for name in run.plan.names])
+            self._seen = (seen[0], self.view.tips)
+            self._attend_to_ready_work()
+
+    def _sweep(self) -> None:
+        began = time.monotonic()
+        if self.reader.sweep() or self.view.unreadable:
+            self._seen = None
+        if self._surroundings and self._surroundings != fingerprint.of_surroundings(self.plane, self.repo):
+            self._surroundings = ""
+            self.queue.retry_tested()
+        self._swept_at = time.monotonic()
+        self._sweep_seconds = self._swept_at - began
+
+    def _active(self) -> list[Run]:
+        return [run for run in self.runs if not run.cancelled]
+
+    def _cancel(self, run: Run, why: str) -> None:
+        run.cancelled = True
+        run.process.cancel()
+        if run.plan.items:  # otherwise another run has passed and landed it all
+            self._report(Event(Kind.CANCELLED, run.plan.names, run.plan.target, why))
+
+    def _start_what_is_due(self, *, once: bool) -> None:
+        queue, view, now = self.queue, self.view, time.monotonic()
+        if landable := queue.to_land(view):
+            return self._start(landable)
+        jobs = self.jobs or land_settings(self.plane).jobs
+        for plan in queue.next_to_land(view, [run.plan for run in self._active()]):
+            spare = [run for run in self._active() if not queue.can_land(run.plan, view)]
+            if len(self._active()) >= jobs and spare:
+                self._cancel(spare[-1], "ready work goes first")
+            if len(self.runs) < jobs:  # a cancelled run still has its checkout
+                self._start(plan)
+        if not self.runs:
+            plans = queue.when_idle(view, now, is_quiet=not once and now >= self._quiet_at)
+            if idle := next(plans, None):
+                self._start(idle)
+        return None
+
+    def _start(self, plan: Plan) -> None:
+        lands = plan.purpose is Purpose.LAND
+        only_ready = lands or plan.purpose is Purpose.READY
+        how = attrs.evolve(self.options.how, mode=Mode.LAND if lands else Mode.TEST, only_ready=only_ready)
+        request = Request.of(self.plane, plan.names, attrs.evolve(self.options, how=how))
+        self.runs.append(Run(plan, Process(self.plane, request, self._wake)))
+        if not (lands or self.queue.is_repeat(plan)):
+            self._report(Event(Kind.TESTING, plan.names, plan.target, f"on {plan.target} at {plan.tip[:7]}"))
+
+    def _collect(self, run: Run, answer: Answer) -> None:
+        plan, now = run.plan, time.monotonic()
+        self.reader.forget(plan.names)
+        if answer.error:
+            if not run.cancelled:
+                self.queue.note_error(plan, self.view, now)
+                for item in plan.items:
+                    self._needs_person(item, Event(Kind.ERROR, [item.name], plan.target, answer.error))
+                self._finish_killed_landing()
+            return
+        self._quiet_at = max(self._quiet_at, now + QUIET_RUNS * (now - run.process.began))
+        landings, is_repeat = (
+            [each for each in answer.landings if each.name in plan.names],
+            self.queue.is_repeat(plan),
+        )
+        self.queue.note_run(plan, landings, self.view, now)
+        if flaky := next((each.flaky for each in landings if each.flaky), None):
+            self._report(Event(Kind.FLAKY, (), plan.target, f"both failed and passed: {', '.join(flaky)}"))
+        if (passed := [each.name for each in landings if each.result is Result.WOULD_LAND]) and not is_repeat:
+            self._report(Event(Kind.PASSED, passed, plan.target))
+        if landed := [each for each in landings if each.landed]:
+            self._note_landing(plan, landed)
+        self._note_setbacks(plan, [each for each in landings if not (each.landed or each.name in passed)])
+
+    def _note_landing(self, plan: Plan, landed: Sequence[Landing]) -> None:
+        names, tip = [each.name for each in landed], str(landed[0].commit)
+        self._report(Event(Kind.LANDED, names, plan.target, f"{plan.target} is now at {tip[:7]}", tip))
+        plan = attrs.evolve(plan, items=tuple(each for each in plan.items if each.name in names))
+        self.queue.note_landing(plan, tip)
+        for run in self._active():
+            run.plan = run.plan.after(plan, tip)
+            if not run.plan.items or {*run.plan.names} <= {*names}:
+                run.plan = attrs.evolve(run.plan, items=())
+                self._cancel(run, "")
+
+    def _note_setbacks(self, plan: Plan, landings: Sequence[Landing]) -> None:
+        items = {each.name: each for each in plan.items}
+        for landing in landings:
+            item, event = items[landing.name], setback_event(landing)
+            if event.event in (Kind.TARGET_FAILS, Kind.NOT_VERIFIED):
+                self._surroundings = fingerprint.of_surroundings(self.plane, self.repo)
+                about = plan.tip if landing.target_fails else landing.reason
+                names = [each.name for each in landings if setback_event(each).event is event.event]
+                self._say_once(f"\0{plan.target}", event := attrs.evolve(event, names=names), about)
+                self.notifier.call(event, "", plan.target, about)
+            elif (
+                event.event in (Kind.CONFLICT, Kind.REFUSED) and landing.result is not Result.NOTHING_TO_LAND
+            ):
+                self._needs_person(item, event)
+            elif landing.result is not Result.NOTHING_TO_LAND:
+                self._say_once(item.name, event, item.content)
+            if event.event is Kind.FAILED:  # the runs that guessed that it would pass
+                for run in (each for each in self._active() if item.name in each.plan.names):
+                    self._cancel(run, f"{item.name} has failed")
+
+    def _needs_person(self, item: Item, event: Event) -> None:
+        self._say_once(item.name, event, item.content)
+        now = self.view.items.get(item.name)
+        if now and now.ready and now.content == item.content:
+            self.notifier.call(event, item.name, item.content)
+
+    def _attend_to_ready_work(self) -> None:
+        """Questions and failures are read from the store, so that a watch that was killed misses none."""
+        for name, why in self.view.unreadable.items():
+            self._say_once(name, Event(Kind.REFUSED, [name], message=why))
+        for item in self.view.items.values():
+            name, names = item.name, [item.name]
+            if not (item.ready or item.failure):
+                continue
+            with self.plane.read() as tx:
+                was_ready = news.was_told(tx, name, "was ready", item.content)
+            if item.ready and not was_ready:
+                with self.plane.write() as tx:
+                    news.first_time(tx, name, "was ready", item.content)
+            ready = {each.name for each in self.view.items.values() if each.ready}
+            if item.questions:
+                why = f"{needs_approval(item.questions).reason}. {how_to_approve(name)}"
+                self._say_once(
+                    name, event := Event(Kind.NEEDS_APPROVAL, names, item.target, why), item.content
+                )
+                self.notifier.call(event, name, item.content)
+            elif item.ready and (absent := sorted(item.producers - ready)):
+                why = f"it depends on {', '.join(absent)}, which is not ready"
+                self._say_once(name, Event(Kind.WAITING, names, item.target, why), item.content)
+            elif item.failure and was_ready and not item.ready:
+                self.notifier.call(
+                    Event(Kind.FAILED, names, item.target, item.failure.reason), name, item.tree
+                )

@@ -1,0 +1,259 @@
+"""What to test or land next, from a view and from what earlier runs found. Nothing here does any I/O."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+
+import attrs
+
+from interlock_land.job import Result
+from interlock_land.report import Landing
+from interlock_land.watch.view import Item, View
+from interlock_work.agents import reachable
+
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 300  # for a refusal whose end no event announces
+QUIET_RUNS = 4  # unready work that failed is tried again once this many runs' time has passed without one
+_MOST_REMEMBERED = 100
+
+
+class Purpose(Enum):
+    LAND = "land"
+    READY = "ready"  # test what would land next
+    AHEAD = "ahead"  # test all finished work, ready or not
+    RETRY = "retry"  # test one agent's work again after a setback
+
+
+@attrs.frozen
+class Plan:
+    """Some work, on a target's tip, under some settings."""
+
+    purpose: Purpose
+    target: str
+    tip: str
+    settings: str
+    items: tuple[Item, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.items]
+
+    @property
+    def contents(self) -> dict[str, str]:
+        return {each.name: each.content for each in self.items}
+
+    def outdated(self, view: View) -> str | None:
+        if edited := self.edited(view):
+            return f"the work of {edited[0]} has changed"
+        if view.tips.get(self.target) != self.tip:
+            return f"{self.target} has moved"
+        return "the settings have changed" if view.settings != self.settings else None
+
+    def edited(self, view: View) -> list[str]:
+        now = {name: each.content for name, each in view.items.items()}
+        return [name for name, content in self.contents.items() if now.get(name) != content]
+
+    def after(self, landed: "Plan", tip: str) -> "Plan":
+        """If ann has landed, then a test of ann and bob on the old tip is a test of bob on the new one."""
+        if (landed.target, landed.tip) != (self.target, self.tip):
+            return self
+        if not landed.contents.items() <= self.contents.items():
+            return self
+        return attrs.evolve(self, tip=tip, items=tuple(i for i in self.items if i.name not in landed.names))
+
+
+@attrs.frozen
+class Setback:
+    """Why one state of an agent's files is left out of runs."""
+
+    tree: str
+    circumstances: tuple[object, ...]  # it is worth another try when these differ
+    alone: bool  # it would cost the others a run, so it joins them only after it has passed alone
+    tested: bool
+    wait: float | None = None  # seconds after which it is tried again regardless
+    at: float = 0
+
+
+def _circumstances(item: Item, view: View, tip: str | None, *, tested: bool) -> tuple[object, ...]:
+    """A conflict may be with anybody's work."""
+    others = [] if tested else sorted((i.name, i.content) for i in view.items.values() if i.has_changes)
+    return tip, view.settings, item.allowed, others
+
+
+@attrs.define
+class Queue:
+    _passes: list[Plan] = attrs.Factory(list)
+    _asked: list[Plan] = attrs.Factory(list)  # ended in questions for a person, and in nothing worse
+    _setbacks: dict[str, Setback] = attrs.Factory(dict)
+    _marks: dict[str, float | None] = attrs.Factory(dict)  # each agent's, when its last run began
+    _landed: set[str] = attrs.Factory(set)  # contents
+    _spoilers: set[str] = attrs.Factory(set)  # their edits cancelled a run, so they sit the next one out
+
+    def to_land(self, view: View) -> Plan | None:
+        """The largest pass that is all ready."""
+        passes = [plan for plan in self._passes if plan.items and not plan.outdated(view)]
+        ready = {each.name for each in view.items.values() if each.ready and not each.questions}
+        best = max((p for p in passes if {*p.names} <= ready), key=lambda p: len(p.items), default=None)
+        return best and attrs.evolve(best, purpose=Purpose.LAND)
+
+    def next_to_land(self, view: View, running: Sequence[Plan]) -> Iterator[Plan]:
+        """For each target, the ready work, unless a run has all of it. What is being tested goes first."""
+        for target in view.tips:
+            ready = [each for each in self._finished(view, target) if each.ready and not each.questions]
+            ready = self._together(ready, view)
+            ready = self._together([i for i in ready if i.name not in self._spoilers], view) or ready
+            names = {each.name for each in ready}
+            runs = [plan.names for plan in running if plan.target == target and self.can_land(plan, view)]
+            if not names or any(names <= {*run} for run in runs):
+                continue
+            ahead = max(runs, key=len, default=[])
+            ready.sort(key=lambda each: ahead.index(each.name) if each.name in ahead else len(ahead))
+            if not self._is_known(plan := _plan(Purpose.READY, view, ready)):
+                yield plan
+
+    def when_idle(self, view: View, now: float, *, is_quiet: bool) -> Iterator[Plan]:
+        """Ready work that had a setback, then all finished work together, then other work that failed."""
+        yield from self._retries(view, now, ready=True)
+        for target in view.tips:
+            items = self._together(self._finished(view, target), view, all_partners=True)
+            if items and not self._is_known(plan := _plan(Purpose.AHEAD, view, items)):
+                yield plan
+        yield from self._retries(view, now, ready=False) if is_quiet else ()
+
+    def can_land(self, plan: Plan, view: View) -> bool:
+        """Whether its pass would be landed. A run withdraws a culprit's mark just before it ends."""
+
+        def counts(then: Item) -> bool:
+            now = view.items.get(then.name)
+            return bool(now and (now.ready or (then.ready and now.failure)))
+
+        is_doubtful = plan.purpose is Purpose.RETRY and any(each.failure for each in plan.items)
+        return not is_doubtful and all(map(counts, plan.items))
+
+    def _finished(self, view: View, target: str) -> list[Item]:
+        lent = {name for each in view.items.values() for name in each.producers}
+        items = (each for each in view.items.values() if each.target == target and each.finished)
+        return [each for each in items if each.has_changes or each.name in lent]
+
+    def _together(self, items: Sequence[Item], view: View, *, all_partners: bool = False) -> list[Item]:
+        """Without what is known to fail among these, and without whoever lacks a producer."""
+        kept = [each for each in items if not self._is_set_aside(each, view)]
+        present = view.items.keys() if all_partners else {each.name for each in kept if not each.failure}
+        kept = [each for each in kept if not self._fails_among(each, present, view)]
+        needs = {each.name: each.producers for each in kept}
+        return [each for each in kept if reachable(needs, each.name) <= needs.keys()]
+
+    def _unlanded_partners(self, item: Item, view: View) -> dict[str, str]:
+        partners = item.failure.partners if item.failure else {}
+        at_work = {name for name in partners if name in view.items and view.items[name].has_changes}
+        return {name: partners[name] for name in at_work if partners[name] not in self._landed}
+
+    def _fails_among(self, item: Item, present: Iterable[str], view: View) -> bool:
+        """Work that fails only with bob's may land before his, and joins again when his changes."""
+        contents = {name: view.items[name].content for name in present}
+        return bool(item.failure) and self._unlanded_partners(item, view).items() <= contents.items()
+
+    def _setback(self, item: Item) -> Setback | None:
+        found = self._setbacks.get(item.name)
+        return found if found and found.tree == item.tree else None
+
+    def _has_news(self, item: Item, setback: Setback, view: View) -> bool:
+        now = _circumstances(item, view, view.tips.get(item.target), tested=setback.tested)
+        return now != setback.circumstances or item.marked_at not in (None, self._marks.get(item.name))
+
+    def _is_set_aside(self, item: Item, view: View) -> bool:
+        """A failure that the store has is left to `_fails_among`."""
+        setback = self._setback(item)
+        if item.failure and setback and setback.tested:
+            return False
+        return bool(setback and (setback.alone or not self._has_news(item, setback, view)))
+
+    def _retries(self, view: View, now: float, *, ready: bool) -> Iterator[Plan]:
+        finished = {each.name: each for target in view.tips for each in self._finished(view, target)}
+        needs = {name: each.producers for name, each in finished.items()}
+        for item in (each for each in finished.values() if each.ready == ready and not each.questions):
+            if setback := self._setback(item):
+                is_due = ready and setback.wait is not None and now >= setback.at + setback.wait
+                if not (is_due or self._has_news(item, setback, view)):
+                    continue
+            elif not item.failure:
+                continue
+            names = [*self._unlanded_partners(item, view), item.name]
+            needed = {each for name in names for each in reachable(needs, name)}
+            if needed <= finished.keys():
+                ahead = [each for each in finished.values() if each.name in needed - {item.name}]
+                yield _plan(Purpose.RETRY, view, [*ahead, item])
+
+    def _is_known(self, plan: Plan) -> bool:
+        def key(each: Plan) -> object:
+            return each.tip, each.settings, [(i.name, i.content, i.allowed) for i in each.items]
+
+        return key(plan) in map(key, [*self._passes, *self._asked])
+
+    def note_edits(self, names: Iterable[str]) -> None:
+        self._spoilers.update(names)
+
+    def note_error(self, plan: Plan, view: View, now: float) -> None:
+        """The cause may be one agent's work, so each is tried alone."""
+        self._drop_passes(plan.names)
+        for item in plan.items:
+            self._set_back(item, plan, view, now, alone=True, tested=False)
+
+    def note_run(self, plan: Plan, landings: Sequence[Landing], view: View, now: float) -> None:
+        self._spoilers.clear()
+        items = {each.name: each for each in plan.items}
+        results: Mapping[str, Landing] = {each.name: each for each in landings if each.name in items}
+        passed = [items[name] for name, each in results.items() if each.result is Result.WOULD_LAND]
+        passed = [attrs.evolve(each, content=results[each.name].content) for each in passed]
+        if plan.purpose is Purpose.LAND:
+            self._drop_passes([name for name in items if not (name in results and results[name].landed)])
+        elif passed:
+            self._passes = [*self._passes[-_MOST_REMEMBERED:], attrs.evolve(plan, items=tuple(passed))]
+        unverified = [each for each in landings if each.result is Result.NOT_VERIFIED]
+        for name, item in items.items():
+            result = results[name].result if name in results else Result.REFUSED
+            if result is Result.NEEDS_APPROVAL:
+                self._asked = [*self._asked[-_MOST_REMEMBERED:], plan]
+            if result in (Result.LANDED, Result.NEEDS_APPROVAL):
+                self._setbacks.pop(name, None)
+            elif result is Result.WOULD_LAND:
+                if (old := self._setback(item)) and (old.tested or not old.alone or not item.ready):
+                    del self._setbacks[name]  # one that `land` refused stays, so that its waits grow
+                elif old:
+                    self._set_back(item, plan, view, now, alone=True, tested=False)
+            elif result in (Result.FAILED, Result.NOT_VERIFIED):
+                alone = result is Result.NOT_VERIFIED and len(unverified) == 1
+                self._set_back(item, plan, view, now, alone=alone, tested=True)
+            else:
+                alone = plan.purpose is Purpose.LAND and result is Result.REFUSED
+                self._set_back(item, plan, view, now, alone=alone, tested=False)
+
+    def note_landing(self, landed: Plan, tip: str) -> None:
+        self._landed.update(landed.contents.values())
+        self._passes = [each.after(landed, tip) for each in self._passes]
+
+    def retry_tested(self) -> None:
+        """The tools or packages have changed, which may have mended a red target or the environment."""
+        for name, each in self._setbacks.items():
+            self._setbacks[name] = attrs.evolve(each, circumstances=()) if each.tested else each
+
+    def is_repeat(self, plan: Plan) -> bool:
+        """Whether it only asks again if a refusal still stands."""
+        item = plan.items[-1] if plan.items else None
+        setback = self._setback(item) if item and plan.purpose is Purpose.RETRY else None
+        return bool(setback and not setback.tested and setback.circumstances[:1] == (plan.tip,))
+
+    def _drop_passes(self, names: Sequence[str]) -> None:
+        self._passes = [each for each in self._passes if {*each.names}.isdisjoint(names)]
+
+    def _set_back(self, item: Item, plan: Plan, view: View, now: float, *, alone: bool, tested: bool) -> None:
+        old = self._setback(item)
+        wait = min(2 * old.wait, LAST_RETRY_SECONDS) if old and old.wait else FIRST_RETRY_SECONDS
+        circumstances = _circumstances(item, view, plan.tip, tested=tested)
+        self._setbacks[item.name] = Setback(
+            item.tree, circumstances, alone, tested, None if tested else wait, now
+        )
+        self._marks[item.name] = (view.items.get(item.name) or item).marked_at
+
+
+def _plan(purpose: Purpose, view: View, items: Sequence[Item]) -> Plan:
+    target = items[0].target
+    return Plan(purpose, target, view.tips[target], view.settings, tuple(items))

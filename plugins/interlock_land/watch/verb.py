@@ -1,0 +1,85 @@
+"""The `watch` operation."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+from interlock import Param, Plane, load, operation
+from interlock.codec import dump
+from interlock.errors import InvalidInput
+from interlock_git.repo import repo_of
+from interlock_land.approval.waivers import require_person, waiving_flag
+from interlock_land.land import TEST, TIMEOUT
+from interlock_land.mode import How
+from interlock_land.reasons import Reason
+from interlock_land.request import Options
+from interlock_land.settings import LandSettings, land_settings
+from interlock_land.watch.events import Event, Kind, line
+from interlock_land.watch.lease import leadership
+from interlock_land.watch.loop import Watch
+
+
+@operation(
+    section="Everyday",
+    text=True,
+    view=line,
+    operator=True,
+    runs_commands=True,
+    refused=lambda last: bool(last and last.event is Kind.DONE and last.names),
+)
+def watch(
+    plane: Plane,
+    *,
+    jobs: Annotated[int | None, Param("How many merges to test at once. Default: `[land] jobs`.")] = None,
+    push: Annotated[bool, Param("Land on the remote's branch, and take other hosts' work too.")] = False,
+    notify: Annotated[str | None, Param("A command to run when a person is needed.")] = None,
+    allow: Annotated[Sequence[Reason], Param("A reason for approval to waive. Repeatable.")] = (),
+    test: Annotated[str | None, TEST] = None,
+    timeout: Annotated[int | None, TIMEOUT] = None,
+    once: Annotated[bool, Param("End when there is nothing more to do.")] = False,
+) -> Iterator[Event]:
+    """Test everyone's work together as turns end, and land what is ready. Runs until Ctrl-C.
+
+    An agent whose work fails is told at its next tool call. A second watch stands by until the first ends.
+    """
+    plane = plane.at(".")
+    repo_of(plane)
+    given = {name: value for name, value in {"jobs": jobs, "timeout": timeout}.items() if value is not None}
+    load(dump(land_settings(plane)) | given, LandSettings, source="watch")
+    if plane.db in (None, ":memory:"):
+        raise InvalidInput("watch needs a store that other processes can open", hint="Leave out --db.")
+    if plane.settings.test is None and not test:
+        hint = "Run `interlock init`, or pass --test COMMAND. With `test = false`, work lands untested."
+        raise InvalidInput("no test command is set", hint=hint)
+    if flag := waiving_flag(plane.settings, test=test, no_test=False, allow=allow):
+        require_person(plane, flag)
+    # Each run has one checkout, so that `jobs` bounds them all.
+    options = Options(
+        How(push=push, found=True), test=test, allow=allow, flags={"timeout": timeout, "jobs": 1}
+    )
+    return _events(Watch(plane, options, jobs, notify), once=once)
+
+
+def _events(running: Watch, *, once: bool) -> Iterator[Event]:
+    among_hosts = running.options.how.push
+    with (
+        suppress(KeyboardInterrupt),
+        _term_as_interrupt(),
+        leadership(running.plane, among_hosts=among_hosts) as held,
+    ):
+        yield from running.events(held, once=once)
+
+
+@contextmanager
+def _term_as_interrupt() -> Iterator[None]:
+    """So that a watch that is stopped gives its lease up at once."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
