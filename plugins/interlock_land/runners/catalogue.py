@@ -59,6 +59,7 @@ class TestRunner:
     filter_both: str = ""
     load_only: str = ""
     settings: tuple[str, ...] = ()
+    settings_part: str = ".+"
     additions: dict[str, str] = attrs.Factory(dict)
 
 

@@ -11,7 +11,7 @@ import attrs
 from interlock import Plane
 from interlock_git.repo import Repo
 from interlock_land.runners.calls import Call, calls
-from interlock_land.runners.catalogue import TestRunner, built_in, known_runners, search
+from interlock_land.runners.catalogue import TestRunner, built_in, find, known_runners, search
 from interlock_land.runners.failures import Failure
 from interlock_land.runners.shell import Step, steps
 
@@ -102,9 +102,10 @@ class _Narrower:
         return (self._exists(path) and self.repo.read(self.tree, path)) or b""
 
     def _settings(self, call: Call) -> list[str]:
-        """The text of the runner's settings files, without comments."""
+        """The options in the runner's settings files, without comments."""
         texts = (self._read(call.step.folder, name) for name in call.runner.settings)
-        return [re.sub(r"(?m)^\s*(#|//).*", "", text.decode(errors="replace")) for text in texts]
+        text = re.sub(r"(?m)^[ \t]*(#|//).*", "", b"\n".join(texts).decode(errors="replace"))
+        return [part[0] for part in find(call.runner.settings_part, text)]
 
     def _through_script(self, step: Step) -> str | None:
         """For `npm test` and the like, if the script in package.json starts a runner."""

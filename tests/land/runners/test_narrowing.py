@@ -72,8 +72,9 @@ def test_a_script_that_names_its_tests_is_run_without_its_package_manager(trees)
     assert narrow == """PATH="$PWD/node_modules/.bin:$PATH" sh -c 'tsc && vitest run a.test.js'"""
 
 
-def test_options_in_the_runner_s_settings_count_unless_commented_out(trees):
-    tree = trees.add(TREE | {"pytest.ini": "[pytest]\naddopts = --cov=api\n# addopts = -n auto\n"})
+def test_options_in_the_runner_s_settings_count_but_not_comments_or_other_tools(trees):
+    settings = "[pytest]\naddopts =\n  --cov=api\n  # -n auto\n[testenv]\ncommands = pytest -x -n 2\n"
+    tree = trees.add(TREE | {"tox.ini": settings})
     assert trees.narrow(tree, "pytest", FAILURES) == f"pytest {PY} --no-cov"
 
 
