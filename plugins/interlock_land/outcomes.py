@@ -14,6 +14,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.job import Result
 from interlock_land.reasons import mend_or_wait
 from interlock_land.report import Landing
+from interlock_land.results.red import RED_TARGETS, RedTarget
 from interlock_land.test_files import is_test
 from interlock_secrets.masking import mask
 from interlock_secrets.private_files import is_private_file
@@ -21,7 +22,7 @@ from interlock_work import messages, news, other_hosts
 from interlock_work.agents import current_agent
 from interlock_work.tables import APPROVALS, LAST_QUESTIONS, LAST_TESTS, READY, LastQuestions, LastTest
 
-_KIND = "landing_failed"
+FAILURE_NEWS = "landing_failed"
 
 
 def note_outcomes(
@@ -38,8 +39,13 @@ def note_outcomes(
             with plane.write() as tx:
                 _note_questions(tx, landing)
                 mark = READY.get(tx, name)
-                if mark and mark.content == landing.content and (landing.landed or is_blamed):
+                # If it fails only with work that is neither landed nor ready, it can still land first.
+                is_behind = all(each in landed or READY.get(tx, each) for each in landing.fails_with)
+                if mark and mark.content == landing.content and (landing.landed or (is_blamed and is_behind)):
                     READY.delete(tx, mark)
+                if landing.target_fails:
+                    tests = [clip(each.name, 200) for each in landing.failed_tests[:5]]
+                    RED_TARGETS.put(tx, RedTarget(landing.target, changes[name].bases.tip, tests))
                 if name in trees:
                     tell = caller is None or caller.name != name  # the caller reads the report
                     _note_tests(tx, landing, trees[name], message, changes, tell=tell)
@@ -69,9 +75,9 @@ def _note_tests(
         LAST_TESTS.put(tx, last)
     if result == "failed" and earlier and (earlier.tree, earlier.reason) == (tree, last.reason):
         return  # it has been told
-    news.withdraw(tx, name, _KIND, "")
+    news.withdraw(tx, name, FAILURE_NEWS, "")
     if message and tell and (result == "failed" or news.first_time(tx, name, message, tree)):
-        news.tell(tx, name, name, _KIND, message)
+        news.tell(tx, name, name, FAILURE_NEWS, message)
 
 
 def _failure(

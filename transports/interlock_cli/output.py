@@ -1,10 +1,13 @@
 """Writes results, progress and errors, so that no agent's text can steer the terminal."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from interlock.codec import dump, pretty
 from interlock.files import replacing
@@ -62,9 +65,13 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) 
     terminal = out is None and sys.stdout.isatty()
     clear = _CLEAR if terminal and items is result and verb.traits.get("redraw") and not as_json else b""
     last, for_person = None, terminal or verb.traits.get("text", False)
+    as_lines = as_json and items is result and not verb.traits.get("redraw")  # a stream of events
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for last in items:
-            file.write(clear + _render(verb, last, as_json=as_json, for_person=for_person))
+            if as_lines and attrs.has(type(last)):
+                file.write(escape_controls(json.dumps(dump(last))).encode() + b"\n")
+            else:
+                file.write(clear + _render(verb, last, as_json=as_json, for_person=for_person))
             file.flush()
     if out:
         _write(sys.stdout, _safe(f"Wrote {out}"))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from interlock.codec import digest
 from interlock.wording import listing
 from interlock_git.history import additions
-from interlock_git.remote import is_public, secrets_in
+from interlock_git.remote import git_settings, is_public, secrets_in
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.reasons import Question, Reason
 from interlock_secrets.private_files import is_private_file
@@ -49,8 +51,14 @@ def _in_commits(own: OwnChanges) -> Iterator[tuple[str, str]]:
 
 def secret_question(own: OwnChanges) -> Question | None:
     """The secrets themselves are never shown."""
-    places = dict(_in_commits(own)) | dict(_in_files(own))
-    if not places:
+    # The scanner takes a quarter of a second to start, so work that has none is remembered.
+    key = digest([own.content, sorted(own.commits), git_settings(own.plane).public])
+    if (clean := own.repo.state_dir / "results" / f"{key[:40]}.no-secret").exists():
+        return None
+    if not (places := dict(_in_commits(own)) | dict(_in_files(own))):
+        with suppress(OSError):
+            clean.parent.mkdir(parents=True, exist_ok=True)
+            clean.touch()
         return None
     hint = (
         "Take it out, or have git ignore the file, and rewrite any commit that has it."
