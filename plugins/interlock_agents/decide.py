@@ -11,7 +11,7 @@ from interlock import Plane
 from interlock.lifecycle.records import State, find
 from interlock.tables import sharing_rows
 from interlock.wording import clip, escape_controls
-from interlock_agents import approval_notices, sessions
+from interlock_agents import approval_notices, reminders, sessions
 from interlock_agents.events import Event, Moment, Reply, Touch
 from interlock_agents.self_approval import self_approval
 from interlock_git.files import store_blob
@@ -131,6 +131,11 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
         with agent_lock(repo, name):
             denial = retry_if_outdated(partial(_check, plane, agent, event, files))
     lines = _news(plane, name, event, files, enrolled=agent is not None) if event.can_tell else []
+    if moment is Moment.STOP and event.can_tell and agent:
+        heard = bool(lines)  # only conflicts are delivered as a turn ends
+        lines += reminders.at_end_of_turn(
+            plane, agent, by_subagent=bool(event.subagent), heard_conflicts=heard
+        )
     if moment is Moment.SESSION_START and event.can_tell and plane.settings.test:
         lines.append(_how_to_test(plane, set_up=bool(agent and agent.started)))
     if agent:  # news at a STOP makes the host continue the turn, so the agent is still working
@@ -142,7 +147,10 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
 def _how_to_test(plane: Plane, *, set_up: bool) -> str:
     """Another command, such as a bare `pytest`, may load the main checkout's code."""
     first = f", after `{plane.settings.setup}`" if plane.settings.setup and not set_up else ""
-    return f"Your work lands only if `{plane.settings.test}` passes. Run the tests that way{first}."
+    return (
+        f"Your work lands only if `{plane.settings.test}` passes. Run the tests that way{first}."
+        " `interlock test` tests your work as it would land. When it is finished, run `interlock ready`."
+    )
 
 
 def _news(plane: Plane, name: str, event: Event, files: Files, *, enrolled: bool) -> list[str]:
@@ -186,6 +194,8 @@ def _check(plane: Plane, agent: Agent, event: Event, files: Files) -> str | None
         signatures.tell_of_target(work, files)
     if moment in (Moment.AFTER_EDIT, Moment.AFTER_SHELL):
         approval_notices.after_change(work, list(files) if moment is Moment.AFTER_EDIT else None)
+    if moment is Moment.AFTER_EDIT or moment in _READS_WORKTREE:
+        reminders.withdraw_stale_mark(work)
     if moment is Moment.STOP:
         approval_notices.at_end_of_turn(work)
         cross_file.check_across_files(work, target=work.bases.tip != work.bases.merge_base)

@@ -17,6 +17,8 @@ from interlock_agents.status.report import AgentWork
 from interlock_git.history import commit_time
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.finished import is_mid_turn
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
 from interlock_work.tables import (
@@ -24,11 +26,13 @@ from interlock_work.tables import (
     FOOTPRINTS,
     LAST_QUESTIONS,
     LAST_TESTS,
+    READY,
     TURNS,
     Activity,
     Footprint,
     LastQuestions,
     LastTest,
+    Ready,
     Turn,
     task_of,
 )
@@ -50,6 +54,7 @@ class Stored:
     last_test: LastTest | None = None
     turn: Turn | None = None
     last_questions: LastQuestions | None = None
+    mark: Ready | None = None
 
 
 @attrs.frozen
@@ -92,6 +97,7 @@ def _in_full(tx: Tx, repo: Repo, stored: Stored) -> Stored:
         last_test=LAST_TESTS.get(tx, name),
         turn=TURNS.get(tx, name),
         last_questions=LAST_QUESTIONS.get(tx, name),
+        mark=READY.get(tx, name),
     )
 
 
@@ -183,11 +189,10 @@ def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
     work, turn, record = reading.work, stored.turn, stored.record
     if record is None:
         return Activity.IDLE, ""
-    # A session that was killed never says that its turn has ended, but its lease lapses.
-    in_turn = turn and turn.activity in (Activity.WORKING, Activity.NEEDS_INPUT)
-    busy = in_turn and record.state is not State.RELEASED
-    if turn and turn.activity is Activity.WORKING and record.state is State.EXPIRED:
-        busy = False
+    mark = stored.mark if record.state is not State.RELEASED else None
+    if work and mark and mark.content == OwnChanges.of_work(work).content:
+        return Activity.READY, stamp(mark.since)
+    busy = turn and turn.activity is not Activity.LANDED and is_mid_turn(turn, record)
     if work and (by := work.bases.reverted_by) and work.own_files():
         was_told = stored.recorded is not None and stored.recorded.check.bases.reverted_by == by
         unchanged = any(reading.tree == work.repo.tree(each.after) for each in work.landings[-1:])

@@ -46,6 +46,7 @@ def abridge(status: Status, caller: str | None) -> Status:
         "agents": len(ranked) - len(agents),
         "files": sum(len(agent.files) for agent in ranked) - sum(len(agent.files) for agent in agents),
         "overlaps": len(status.overlaps) + status.more_overlaps - len(overlaps),
+        "flaky tests": len(status.flaky[MOST_PARTS:]),
         "declared intents": len(status.declared) - len(declared),
     }
     more = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
@@ -60,6 +61,9 @@ def abridge(status: Status, caller: str | None) -> Status:
         status.upstream,
         status.no_test_command,
         more and f"Not listed: {more}. `interlock status --json` has everything.",
+        watching=status.watching,
+        red_targets=status.red_targets,
+        flaky=status.flaky[:MOST_PARTS],
     )
 
 

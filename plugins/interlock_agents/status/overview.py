@@ -13,6 +13,7 @@ from interlock.codec import digest
 from interlock.lifecycle.records import State
 from interlock.tables import Key
 from interlock.wording import listing
+from interlock_agents.reminders import failure_stands
 from interlock_agents.status.agents import Reading, Stored, Worktrees, activity_of, from_record, stored_agents
 from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.memo import Memo
@@ -184,8 +185,7 @@ class _Forecast:
         if waiting := [producer for producer in work.bases.holds if producer not in ahead]:
             return self._waiting(waiting)
         test = stored.last_test
-        failed = test is not None and (test.result, test.tree) == ("failed", reading.tree)
-        if test and failed:
+        if test and failure_stands(test, reading.tree, self.works):
             return f"it has not changed since it failed to land: {test.reason}"
         self.asked[name] = asked = open_questions(self.memo, work, stored.last_questions)
         return f"{'; '.join(asked.values())}. {how_to_approve(name)}" if asked else ""

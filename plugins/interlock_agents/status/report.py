@@ -4,6 +4,8 @@ import attrs
 
 from interlock.codec import OMIT_DEFAULT
 from interlock.lifecycle.records import State
+from interlock_land.results.flaky import FlakyTest
+from interlock_land.results.red import RedTarget
 from interlock_merge.results import Tier
 from interlock_work.tables import Activity
 
@@ -37,7 +39,7 @@ class AgentWork:
     activity_since: str = ""
     lines_added: int = 0
     lines_removed: int = 0
-    last_test: str = ""  # "passed", "failed" or "not_verified", if a landing has tested it
+    last_test: str = ""  # "passed", "failed" or "not_verified", if it has been tested
     edited_since_test: bool = False
     reverted_by: str = ""  # the target's commit that took out work which it had landed
     unread: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # finished, and its files were not read
@@ -82,8 +84,11 @@ class Status:
     order: tuple[tuple[str, ...], ...]  # those that can land, in order; those in one group land together
     declared: tuple[Declared, ...] = ()
     hooks: tuple[HookState, ...] = ()
-    next: tuple[str, ...] = ()  # those of `order` that are not in the middle of a turn
+    next: tuple[str, ...] = ()  # those of `order` that are ready, or not in the middle of a turn
     upstream: str = ""  # says so if a target is behind its upstream
     no_test_command: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # so `land` refuses
     left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
     more_overlaps: int = attrs.field(default=0, metadata=OMIT_DEFAULT)  # beyond the most that are listed
+    watching: bool = False  # `interlock watch` is running
+    red_targets: tuple[RedTarget, ...] = ()
+    flaky: tuple[FlakyTest, ...] = ()  # the most frequent first

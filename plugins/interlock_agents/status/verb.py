@@ -23,6 +23,9 @@ from interlock_agents.status.view import render
 from interlock_agents.upkeep.installed import hook_checks
 from interlock_git.process import GitError
 from interlock_git.repo import repo_of
+from interlock_land.results.flaky import flaky_tests
+from interlock_land.results.red import red_targets
+from interlock_land.watch.lease import is_watched
 from interlock_work.agents import current_agent
 from interlock_work.targets import upstream_note
 
@@ -61,12 +64,17 @@ def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> 
     with plane.read() as tx:
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))
         declared = [_declared(tx, r) for r in (*live(tx), *waiting) if r.intent_id not in agents]
+        flaky = tuple(flaky_tests(tx))
     whole = attrs.evolve(seen, declared=tuple(declared), hooks=_hooks(plane) if plane.repository else ())
     if plane.repository:
         repo = repo_of(plane)
         targets = dict.fromkeys(agent.target for agent in seen.agents) or filter(None, [repo.main.branch()])
         whole = attrs.evolve(
-            whole, upstream=" ".join(filter(None, (upstream_note(repo, t) for t in targets)))
+            whole,
+            upstream=" ".join(filter(None, (upstream_note(repo, t) for t in targets))),
+            watching=is_watched(plane),
+            red_targets=tuple(red_targets(plane)),
+            flaky=flaky,
         )
     caller = current_agent(plane)
     return abridge(whole, caller.name if caller else None) if brief else whole

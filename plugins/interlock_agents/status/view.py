@@ -28,6 +28,7 @@ _TIERS = {
 _ACTIVITY_STYLES = {
     Activity.WORKING: CYAN,
     Activity.NEEDS_INPUT: YELLOW,
+    Activity.READY: GREEN,
     Activity.LANDED: DIM,
     Activity.REVERTED: RED,
 }
@@ -220,6 +221,16 @@ class _Page:
                 subject = "The hooks are" if hook.name == "hooks" else f"The {hook.name} hook is"
                 yield from self._prose("", f"{subject} {hook.detail}", RED)
         yield from self._prose("", self.status.upstream, YELLOW)
+        for red in self.status.red_targets:
+            tests = f": {listing(red.tests, 3)}" if red.tests else ""
+            text = f"The tests fail on {red.target} itself, at {red.tip[:7]}{tests}. Only a fix can land."
+            yield from self._prose("", text, RED)
+        if flaky := [f"{each.name} ({counted(each.times, 'time')})" for each in self.status.flaky]:
+            yield from self._prose("Flaky:  ", listing(flaky, 3), YELLOW)
+        if self.status.watching:
+            yield from self._prose("", "`interlock watch` is running, and lands what is ready.", DIM)
+        elif any(agent.activity is Activity.READY for agent in self.status.agents):
+            yield from self._prose("", "No `interlock watch` is running to land what is ready.", YELLOW)
         targets = {agent.name: agent.target for agent in self.status.agents}
         order = [name for name in self.status.next if name in targets]
         if order and self.status.no_test_command:

@@ -1,6 +1,6 @@
 """What to test or land next, from a view and from what earlier runs found. Nothing here does any I/O."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 
 import attrs
@@ -70,12 +70,15 @@ class Setback:
     tested: bool
     wait: float | None = None  # seconds after which it is tried again regardless
     at: float = 0
+    partners: Collection[str] = ()
 
 
-def _circumstances(item: Item, view: View, tip: str | None, *, tested: bool) -> tuple[object, ...]:
-    """A conflict may be with anybody's work."""
-    others = [] if tested else sorted((i.name, i.content) for i in view.items.values() if i.has_changes)
-    return tip, view.settings, item.allowed, others
+def _circumstances(
+    item: Item, view: View, tip: str | None, partners: Collection[str], *, tested: bool
+) -> tuple[object, ...]:
+    """A conflict may be with anybody's work, but a failure only with its partners'."""
+    others = (i for i in view.items.values() if i.has_changes and (not tested or i.name in partners))
+    return tip, view.settings, item.allowed, sorted((i.name, i.content) for i in others)
 
 
 @attrs.define
@@ -156,7 +159,7 @@ class Queue:
         return found if found and found.tree == item.tree else None
 
     def _has_news(self, item: Item, setback: Setback, view: View) -> bool:
-        now = _circumstances(item, view, view.tips.get(item.target), tested=setback.tested)
+        now = _circumstances(item, view, view.tips.get(item.target), setback.partners, tested=setback.tested)
         return now != setback.circumstances or item.marked_at not in (None, self._marks.get(item.name))
 
     def _is_set_aside(self, item: Item, view: View) -> bool:
@@ -221,7 +224,9 @@ class Queue:
                     self._set_back(item, plan, view, now, alone=True, tested=False)
             elif result in (Result.FAILED, Result.NOT_VERIFIED):
                 alone = result is Result.NOT_VERIFIED and len(unverified) == 1
-                self._set_back(item, plan, view, now, alone=alone, tested=True)
+                self._set_back(
+                    item, plan, view, now, alone=alone, tested=True, partners=results[name].fails_with
+                )
             else:
                 alone = plan.purpose is Purpose.LAND and result is Result.REFUSED
                 self._set_back(item, plan, view, now, alone=alone, tested=False)
@@ -244,12 +249,22 @@ class Queue:
     def _drop_passes(self, names: Sequence[str]) -> None:
         self._passes = [each for each in self._passes if {*each.names}.isdisjoint(names)]
 
-    def _set_back(self, item: Item, plan: Plan, view: View, now: float, *, alone: bool, tested: bool) -> None:
+    def _set_back(
+        self,
+        item: Item,
+        plan: Plan,
+        view: View,
+        now: float,
+        *,
+        alone: bool,
+        tested: bool,
+        partners: Collection[str] = (),
+    ) -> None:
         old = self._setback(item)
         wait = min(2 * old.wait, LAST_RETRY_SECONDS) if old and old.wait else FIRST_RETRY_SECONDS
-        circumstances = _circumstances(item, view, plan.tip, tested=tested)
+        circumstances = _circumstances(item, view, plan.tip, partners, tested=tested)
         self._setbacks[item.name] = Setback(
-            item.tree, circumstances, alone, tested, None if tested else wait, now
+            item.tree, circumstances, alone, tested, None if tested else wait, now, partners
         )
         self._marks[item.name] = (view.items.get(item.name) or item).marked_at
 
