@@ -68,12 +68,14 @@ def at_end_of_turn(plane: Plane, agent: Agent, *, by_subagent: bool, heard_confl
     failure, conflicts = list(_failure(plane, agent)), _conflicts(plane, agent)
     if not (failure or conflicts):
         return []
+    from interlock_land.outcomes import FAILURE_NEWS  # slow to load
+
     with plane.write() as tx:
         failure, conflicts = (
             [each for each in reasons if news.first_time(tx, agent.name, "reminded", by_subagent, each[0])]
             for reasons in (failure, conflicts)
         )
         if failure:
-            news.withdraw(tx, agent.name, "landing_failed", "")
+            news.withdraw(tx, agent.name, FAILURE_NEWS, "")
     lines = [line for _, line in (*failure, *([] if heard_conflicts else conflicts[:1]))]
     return [_LEAD, *lines] if lines else []

@@ -92,6 +92,7 @@ READERS = {
     ),
     "landing": Reader(before={"interlock land": WORK}, check=BOTH_LANDED),
     "observation": Reader(lambda plane: declare(plane, "my-intent", "src/config.py")),
+    "queue": Reader(two_agents, check="test -f ann.py -a ! -f bob.py"),
     "several-hosts": Reader(
         a_remote,
         {"interlock sync": "cd ../myrepo.worktrees/bob", "interlock land": "cd ../../myrepo"},

@@ -40,6 +40,7 @@ def test_it_shows_work_meetings_waits_and_what_can_land(plane, repo, shown):
     for folder in (alice, bob, carol):
         Hand(plane, folder).news()
         Hand(plane, folder).event(Moment.STOP)
+    Hand(plane, bob).event(Moment.STOP)  # the first only reminded him of his conflict
     plane.at(carol).sync(with_=["alice"])
     plane.claim("docs/", owner="writer", claim_type="scope")
     plane.admit(intent("manual", "docs/a.md", base=git(repo, "rev-parse", "HEAD")))
