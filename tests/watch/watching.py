@@ -46,13 +46,9 @@ class Watcher:
         self._reader.start()
 
     def _read(self):
-        text = ""
         with self.process.stdout as lines:
             for line in lines:
-                text += line
-                if line.startswith(("{", "}")) and line.endswith("}\n"):
-                    self.events.append(json.loads(text))
-                    text = ""
+                self.events.append(json.loads(line))
 
     def all(self, kind):
         return [each["names"] for each in self.events if each["event"] == kind]
@@ -76,7 +72,7 @@ class Scene:
     def __init__(self, plane, folder):
         self.plane, self.repo, self.folder, self.watchers = plane, plane.cwd, folder, []
         write(folder, {"suite.sh": SUITE.format(folder=folder), "runs": "", "calls": ""})
-        self.notify = f'echo "$INTERLOCK_JSON" >> {folder}/calls'.replace("echo", "printf '%s\\n'")
+        self.notify = f'printf "%s\\n" "$INTERLOCK_JSON" >> {folder}/calls'
         self.configure()
 
     def configure(self, more=""):

@@ -8,10 +8,11 @@ from contextlib import suppress
 
 import attrs
 
-from interlock import Plane
+from interlock import InterlockError, Plane
 from interlock.errors import as_interlock_error
 from interlock.settings import SETTINGS_FILE, read_settings
 from interlock_git.locks import Locked, file_lock
+from interlock_git.remote import remote_of
 from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import how_to_approve
 from interlock_land.job import Result, needs_approval
@@ -33,6 +34,7 @@ TICK_SECONDS = 0.25  # between looks at the store's cursor, the targets' refs an
 SWEEP_SECONDS = 2.0  # at least, between looks at the worktrees
 SWEEP_SHARE_IDLE, SWEEP_SHARE_BUSY = 0.005, 0.03  # of the time, at most
 ERROR_SECONDS = 2.0
+FETCH_SECONDS = 60  # a push by plain git tells the store nothing
 
 
 @attrs.define
@@ -56,6 +58,7 @@ class Watch:
         self._settings_file = self._stat_settings()
         self._surroundings = ""
         self._swept_at, self._sweep_seconds = time.monotonic(), 0.0
+        self._fetched_at, self._fetching = time.monotonic(), threading.Thread()
         self._quiet_at = 0.0  # from when unready work that failed may be tried again
         self._last_said: dict[str, object] = {}  # by agent; under "" the last error
 
@@ -142,11 +145,23 @@ class Watch:
         share = SWEEP_SHARE_BUSY if self.runs else SWEEP_SHARE_IDLE
         if time.monotonic() >= self._swept_at + max(SWEEP_SECONDS, self._sweep_seconds / share):
             self._sweep()
+        if time.monotonic() >= self._fetched_at + FETCH_SECONDS and not self._fetching.is_alive():
+            self._fetched_at, self._fetching = (
+                time.monotonic(),
+                threading.Thread(target=self._fetch, daemon=True),
+            )
+            self._fetching.start()
         seen = (self.plane.store.wait(None, 0), self.reader.tips(self.view.tips))
         if seen != self._seen:
             self.view = self.reader.look([name for run in self.runs for name in run.plan.names])
             self._seen = (seen[0], self.view.tips)
             self._attend_to_ready_work()
+
+    def _fetch(self) -> None:
+        with suppress(InterlockError, OSError):  # a landing reports a remote that is out of reach
+            if remote := remote_of(self.plane, self.repo):
+                for target in {each.target for each in self.view.items.values() if each.has_changes}:
+                    remote.fetch(target)
 
     def _sweep(self) -> None:
         began = time.monotonic()

@@ -84,7 +84,7 @@ def _circumstances(
 @attrs.define
 class Queue:
     _passes: list[Plan] = attrs.Factory(list)
-    _asked: list[Plan] = attrs.Factory(list)  # ended in questions for a person, and in nothing worse
+    _tried: list[Plan] = attrs.Factory(list)  # as they were asked for, whatever came of them
     _setbacks: dict[str, Setback] = attrs.Factory(dict)
     _marks: dict[str, float | None] = attrs.Factory(dict)  # each agent's, when its last run began
     _landed: set[str] = attrs.Factory(set)  # contents
@@ -183,13 +183,14 @@ class Queue:
             needed = {each for name in names for each in reachable(needs, name)}
             if needed <= finished.keys():
                 ahead = [each for each in finished.values() if each.name in needed - {item.name}]
-                yield _plan(Purpose.RETRY, view, [*ahead, item])
+                plan = _plan(Purpose.RETRY, view, [*ahead, item])
+                yield from [plan] if setback or not self._is_known(plan) else []
 
     def _is_known(self, plan: Plan) -> bool:
         def key(each: Plan) -> object:
             return each.tip, each.settings, [(i.name, i.content, i.allowed) for i in each.items]
 
-        return key(plan) in map(key, [*self._passes, *self._asked])
+        return key(plan) in map(key, [*self._passes, *self._tried])
 
     def note_edits(self, names: Iterable[str]) -> None:
         self._spoilers.update(names)
@@ -208,13 +209,14 @@ class Queue:
         passed = [attrs.evolve(each, content=results[each.name].content) for each in passed]
         if plan.purpose is Purpose.LAND:
             self._drop_passes([name for name in items if not (name in results and results[name].landed)])
-        elif passed:
+        else:
+            self._tried = [*self._tried[-_MOST_REMEMBERED:], plan]
             self._passes = [*self._passes[-_MOST_REMEMBERED:], attrs.evolve(plan, items=tuple(passed))]
         unverified = [each for each in landings if each.result is Result.NOT_VERIFIED]
         for name, item in items.items():
             result = results[name].result if name in results else Result.REFUSED
-            if result is Result.NEEDS_APPROVAL:
-                self._asked = [*self._asked[-_MOST_REMEMBERED:], plan]
+            if result is Result.NEEDS_APPROVAL and results[name].tests == "failed":
+                result = Result.FAILED
             if result in (Result.LANDED, Result.NEEDS_APPROVAL):
                 self._setbacks.pop(name, None)
             elif result is Result.WOULD_LAND:
@@ -234,9 +236,11 @@ class Queue:
     def note_landing(self, landed: Plan, tip: str) -> None:
         self._landed.update(landed.contents.values())
         self._passes = [each.after(landed, tip) for each in self._passes]
+        self._tried = [each.after(landed, tip) for each in self._tried]
 
     def retry_tested(self) -> None:
         """The tools or packages have changed, which may have mended a red target or the environment."""
+        self._tried.clear()
         for name, each in self._setbacks.items():
             self._setbacks[name] = attrs.evolve(each, circumstances=()) if each.tested else each
 
