@@ -20,6 +20,7 @@ from interlock_merge.commits import common_base
 from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, LOANS, Agent, Landed, Loan, dependants
 from interlock_work.content import Log, file_has, first_with_change, has_change
+from interlock_work.loans import landed_as_replaced
 from interlock_work.tables import Ancestor, Bases, Graft
 
 MOST_COMMITS = 200  # of an agent's latest, which are looked for on the target by content
@@ -175,6 +176,9 @@ class _BasesFinder:
     def _has_no_copy(self, commit: str) -> bool:
         return commit not in self._beyond_tip(*self._copied())
 
+    def _has_landed(self, commit: str) -> bool:
+        return self.repo.has_object(commit) and not (self._beyond_tip(commit) and self._has_no_copy(commit))
+
     def _grafts(self) -> tuple[Graft, ...]:
         """For the newest copied commits, and the newest whose copies the branch has. They cover the rest."""
         copies = {each.after: each.commit for each in (*self.known, *self.found) if each.copied}
@@ -261,7 +265,8 @@ class _BasesFinder:
         borrowed = [commit for commit in borrowed if self.loans[commit].producer != self.agent.name]
         for commit in borrowed:
             self._note_if_landed(commit, borrowed=True)
-        holds = {self.loans[commit].producer: commit for commit in borrowed if self._has_no_copy(commit)}
+        done = landed_as_replaced(self.loans.values() if borrowed else (), self._has_landed)
+        holds = {self.loans[c].producer: c for c in borrowed if self._has_no_copy(c) and c not in done}
         for producer, commit in holds.items():
             if self._has_no_copy(commit):
                 self._follow_producer(producer, commit)

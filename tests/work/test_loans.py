@@ -5,6 +5,7 @@ import re
 import attrs
 import pytest
 
+from interlock.errors import NotFound
 from interlock_agents.events import Moment
 from interlock_work.tables import LAST_CHECKS
 from tests.edits.crew import Hand, lands
@@ -109,3 +110,27 @@ def test_a_graft_that_was_stored_as_a_commit_is_found_anew(plane, repo, ann, bob
     assert ann.news() == ""
     with plane.read() as tx:
         assert last.bases.grafts and LAST_CHECKS.get(tx, "ann") == last
+
+
+@each_route
+@pytest.mark.parametrize("lends_again", [False, True])
+def test_backing_out_a_producer_keeps_a_loan_whose_replacement_landed(
+    plane, repo, ann, bob, cid, lends_again, route
+):
+    cid.write({"cid.txt": "cid\n"})
+    ann.sync("cid")
+    ann.write({"ann.txt": "ann\n"})
+    bob.sync("ann")
+    bob.write({"bob.txt": "bob\n"})
+    ann.sync(without=["cid"])  # which replaces bob's loan
+    route(repo, ann)
+    cid.sync()  # any sync forgets the loans that have landed
+    if lends_again:
+        ann.write({"more.txt": "more\n"})
+        bob.sync("ann")
+        bob.sync(without=["ann"])
+    with pytest.raises(NotFound, match="no unlanded work of ann"):
+        bob.sync(without=["ann"])
+    bob.sync(without=["cid"])
+    lands(plane, "bob")
+    assert [bool(on_main(repo, f"{name}.txt")) for name in ("ann", "bob", "cid", "more")] == [1, 1, 0, 0]

@@ -16,6 +16,7 @@ from interlock_merge.commits import merge_commits
 from interlock_work.agents import LOANS, Loan
 from interlock_work.branch import merge_onto
 from interlock_work.history import commits_beyond, merge_base
+from interlock_work.loans import landed_as_replaced
 from interlock_work.obstacles import UNMERGED
 from interlock_work.work import Work
 
@@ -26,6 +27,8 @@ class Backout:
         with work.plane.read() as tx:
             loans = {loan.commit: loan for loan in LOANS.scan(tx) if self.repo.has_object(loan.commit)}
         self._landed = commits_beyond(self.repo, work.bases.tip, work.bases.copied)
+        done = landed_as_replaced(loans.values(), lambda commit: not self._unlanded(commit))
+        loans |= {commit: Loan("", commit) for commit in done & loans.keys()}  # nobody's, so they stay
         unlanded = (loan for loan in loans.values() if self._unlanded(loan.commit))
         self.loans = sorted(unlanded, key=lambda loan: (-len(self._unlanded(loan.commit)), loan.commit))
         self._successors = {loan.replaces: loan.commit for loan in self.loans if loan.replaces}

@@ -34,6 +34,7 @@ from interlock_work.agents import (
 from interlock_work.branch import back_up, backup_ref, merge_onto
 from interlock_work.enrolment import acting_agent
 from interlock_work.history import commits_beyond, merge_base
+from interlock_work.loans import forget_merged_loans
 from interlock_work.messages import sync_command
 from interlock_work.obstacles import UNMERGED
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated
@@ -96,18 +97,10 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
         done = _Sync(work, worktree, before, take, drop).run(markers=markers)
         with suppress(InterlockError):  # the sync stands, and the agent's next event meets the same error
             retry_if_outdated(partial(refresh, plane, agent, read=True))
-        _forget_landed_loans(work)
+        forget_merged_loans(plane, work.bases.tip)
         if remote:
             sharing.publish(follow_git(plane, agent))
     return attrs.evolve(done, upstream=upstream_note(worktree, agent.target))
-
-
-def _forget_landed_loans(work: Work) -> None:
-    with work.plane.read() as tx:
-        loans = [loan for loan in LOANS.scan(tx) if work.repo.has_object(loan.commit)]
-    if landed := loans and work.repo.merged_into(work.bases.tip, {loan.commit for loan in loans}):
-        with work.plane.write() as tx:
-            LOANS.delete(tx, *(loan for loan in loans if loan.commit in landed))
 
 
 def _involved(plane: Plane, agent: Agent, take: Sequence[str]) -> dict[str, Agent]:
