@@ -393,6 +393,7 @@ def _own_notices(tx: Tx, name: str) -> list[Notice]:
 def drop_landed_work(tx: Tx, name: str) -> None:
     """Once all its work has landed, drop an agent's versions, and its reads and news older than a day."""
     _drop_work(tx, name)
+    READY.delete(tx, *READY.scan(tx, name))  # or a revert would make the work ready again
     if (turn := TURNS.get(tx, name)) and turn.activity is not Activity.IDLE:  # `clean` waits for its end
         TURNS.put(tx, attrs.evolve(turn, activity=Activity.LANDED, since=tx.now()))
     elif turn:

@@ -1,6 +1,7 @@
 """What a watch tests, cancels and lands."""
 
 import os
+import signal
 
 from interlock_agents.events import Moment
 from tests.support import cli, commit, git, write
@@ -139,6 +140,43 @@ def test_a_landing_that_was_refused_is_tried_again_without_a_run(scene):
     git(scene.repo, "checkout", "README.md")
     watch.says("landed", "ann")
     assert (scene.runs(), until(scene.calls)) == (["ann"], [("refused", "ann")])
+
+
+def test_work_that_landed_by_plain_git_and_was_reverted_does_not_land_again(scene):
+    ann = scene.agent("ann")
+    git(ann.root, "add", "-A"), git(ann.root, "commit", "-qm", "Add a file")
+    scene.ready(ann)
+    git(scene.repo, "merge", "-q", git(ann.root, "rev-parse", "HEAD"))
+    assert cli(scene.repo, "watch", "--once").returncode == 0
+    git(scene.repo, "revert", "--no-edit", "HEAD")
+    assert cli(scene.repo, "watch", "--once").returncode == 0
+    assert (scene.landed(), scene.runs()) == ([], [])
+
+
+def test_a_missing_tool_calls_a_person_and_installing_it_lets_the_work_land(scene, monkeypatch):
+    monkeypatch.setenv("PATH", f"{scene.folder}/bin{os.pathsep}{os.environ['PATH']}")
+    scene.agent("ann", ready=True)
+    watch = scene.watch("--test", "shop-checker", "--notify", scene.notify)
+    assert until(scene.calls) == [("not_verified", "ann")]
+    write(scene.folder, {"new": "#!/bin/sh\n", "bin/README": ""})
+    (scene.folder / "new").chmod(0o755)
+    (scene.folder / "new").rename(scene.folder / "bin/shop-checker")
+    watch.says("landed", "ann")
+
+
+def test_an_agent_whose_edit_cancelled_a_run_sits_the_next_one_out(scene):
+    scene.hold("ann")
+    scene.agent("ann", ready=True)
+    bob = scene.agent("bob", ready=True)
+    watch = scene.watch()
+    scene.running("ann bob")
+    watch.process.send_signal(signal.SIGSTOP)  # so that it sees the edit and the new mark at once
+    bob.write({"bob.txt": "more"})
+    scene.ready(bob)
+    watch.process.send_signal(signal.SIGCONT)
+    scene.running("ann")
+    scene.release("ann")
+    watch.says("landed", "bob")
 
 
 def test_once_ends_and_says_what_is_left(scene):

@@ -33,12 +33,16 @@ class Kind(StrEnum):
     DONE = "done"  # the last under --once. Its names are the ready agents that did not land.
 
 
+def _on_one_line(text: str) -> str:
+    return clip(" ".join(mask(text).split()), 1000)
+
+
 @attrs.frozen
 class Event:
     event: Kind
     names: Sequence[str] = attrs.field(default=(), converter=tuple[str, ...])
     target: str = ""
-    message: str = attrs.field(default="", converter=lambda text: clip(" ".join(mask(text).split()), 1000))
+    message: str = attrs.field(default="", converter=_on_one_line)
     commit: str | None = None  # the target's new tip, after a landing
     at: str = attrs.Factory(lambda: stamp(time.time()))
 

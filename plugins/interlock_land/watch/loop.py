@@ -206,6 +206,8 @@ class Watch:
         request = Request.of(self.plane, plan.names, attrs.evolve(self.options, how=how))
         self.runs.append(Run(plan, Process(self.plane, request, self._wake)))
         if not (lands or self.queue.is_repeat(plan)):
+            for subject in (f"\0{plan.target}", *(each.name for each in plan.items if not each.questions)):
+                self._last_said.pop(subject, None)  # a run that is announced has its results printed
             self._report(Event(Kind.TESTING, plan.names, plan.target, f"on {plan.target} at {plan.tip[:7]}"))
 
     def _collect(self, run: Run, answer: Answer) -> None:

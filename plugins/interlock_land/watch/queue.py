@@ -187,10 +187,15 @@ class Queue:
                 yield from [plan] if setback or not self._is_known(plan) else []
 
     def _is_known(self, plan: Plan) -> bool:
-        def key(each: Plan) -> object:
-            return each.tip, each.settings, [(i.name, i.content, i.allowed) for i in each.items]
+        """A pass holds for the same changes. After any other result, a sync or a new mark asks anew."""
 
-        return key(plan) in map(key, [*self._passes, *self._tried])
+        def as_passed(each: Plan) -> object:
+            return each.target, each.tip, each.settings, [*each.contents.items()]
+
+        def as_tried(each: Plan) -> object:
+            return as_passed(each), [(i.tree, i.allowed, i.marked_at) for i in each.items]
+
+        return as_passed(plan) in map(as_passed, self._passes) or as_tried(plan) in map(as_tried, self._tried)
 
     def note_edits(self, names: Iterable[str]) -> None:
         self._spoilers.update(names)
@@ -220,10 +225,11 @@ class Queue:
             if result in (Result.LANDED, Result.NEEDS_APPROVAL):
                 self._setbacks.pop(name, None)
             elif result is Result.WOULD_LAND:
-                if (old := self._setback(item)) and (old.tested or not old.alone or not item.ready):
-                    del self._setbacks[name]  # one that `land` refused stays, so that its waits grow
-                elif old:
+                if (old := self._setback(item)) and old.alone and not old.tested and item.ready:
+                    # `land` refused it before, and its waits are to go on growing if that happens again.
                     self._set_back(item, plan, view, now, alone=True, tested=False)
+                else:
+                    self._setbacks.pop(name, None)
             elif result in (Result.FAILED, Result.NOT_VERIFIED):
                 alone = result is Result.NOT_VERIFIED and len(unverified) == 1
                 self._set_back(

@@ -124,7 +124,7 @@ class Reader:
             rows = {agent.name: _rows(tx, agent) for agent in agents}
         tips = self.tips({agent.target for agent in agents})
         self.forget(self._readings.keys() - rows.keys())
-        items, unreadable = {}, {}
+        items, unreadable = {}, dict[str, str]()
         for agent in agents:
             try:
                 tip = tips.get(agent.target) or target_tip(self.plane, agent.target)
@@ -159,7 +159,13 @@ class Reader:
         name, own = agent.name, reading.own
         with self.plane.read() as tx:
             mark, last, asked = READY.get(tx, name), LAST_TESTS.get(tx, name), LAST_QUESTIONS.get(tx, name)
+            rows = _rows(tx, agent) if mark else None
             idle = not is_mid_turn(TURNS.get(tx, name), fetch(tx, name))
+        if (
+            mark and not own.files and reading.rows == rows
+        ):  # landed by plain git; a revert must not land again
+            with self.plane.write() as tx:
+                READY.delete(tx, *(each for each in READY.scan(tx, name) if each == mark))
         marked_at = mark.since if mark and mark.content == own.content else None
         settings = land_settings(self.plane)
         allowed = allowed_reasons(own, (*settings.allow, *self.waived))
