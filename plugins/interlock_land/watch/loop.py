@@ -214,7 +214,8 @@ class Watch:
         plan, now = run.plan, time.monotonic()
         self.reader.forget(plan.names)
         if answer.error:
-            if not run.cancelled:
+            # It may have read settings that were being edited. The next look reports or takes those.
+            if not run.cancelled and self._stat_settings() == self._settings_file:
                 self.queue.note_error(plan, self.view, now)
                 for item in plan.items:
                     self._needs_person(item, Event(Kind.ERROR, [item.name], plan.target, answer.error))
