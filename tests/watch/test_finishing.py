@@ -71,6 +71,7 @@ def test_a_failure_with_a_partner_stands_until_that_work_changes(scene, plane, p
     assert ("cannot land" in stop(bob)) == (partner == "lands")
 
 
+@pytest.mark.one_store  # a server store keeps no raw output
 def test_a_failure_is_recalled_once_at_the_end_of_a_turn(scene, plane):
     ann = scene.agent("ann", "BAD")
     plane.test(["ann"])
@@ -113,6 +114,7 @@ def test_a_session_starts_with_word_of_test_and_ready(scene):
     assert "`interlock test`" in note and "`interlock ready`" in note
 
 
+@pytest.mark.one_store  # a server store keeps no raw output
 def test_over_mcp(scene, plane):
     ann = scene.agent("ann", "BAD")
 

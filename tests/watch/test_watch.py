@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from interlock_agents.events import Moment
 from tests.support import cli, commit, git, write
 from tests.watch.watching import is_running, scene, until
@@ -26,6 +28,7 @@ def test_finished_work_is_tested_once_and_lands_when_it_is_ready(scene):
     assert watch.stop() == 0
 
 
+@pytest.mark.one_store  # a server store keeps no raw output
 def test_a_culprit_is_told_and_costs_the_others_no_further_run(scene):
     ann, bob = scene.agent("ann", ready=True), scene.agent("bob", "BAD", ready=True)
     watch = scene.watch("--notify", scene.notify)
