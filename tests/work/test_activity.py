@@ -142,7 +142,7 @@ def test_the_last_test_result_is_shown(plane, ann):
 
     ann.event(Moment.STOP)
     assert last() == ("", False) and "tests" not in row(plane)
-    plane.land(["ann"], test="false")
+    plane.land(["ann"], test="! grep FLOOR cart.py")
     assert last() == ("failed", False) and "tests failed" in row(plane) and proposed(plane) == []
     ann.write({"fix.py": "FIXED = 1\n"})
     ann.event(Moment.STOP)
