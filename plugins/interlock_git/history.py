@@ -111,6 +111,11 @@ def commit_time(repo: Repo, commit: str) -> float:
     return float(stamp[1]) if stamp else 0
 
 
+def message_of(repo: Repo, commit: str) -> bytes:
+    (found,) = repo.objects([commit])
+    return found.content.partition(b"\n\n")[2] if found else b""
+
+
 def copy_commit(repo: Repo, commit: str, tree: str, parents: Sequence[str]) -> str:
     """The same message, author and dates on another tree and parents. A signature is left out."""
     (found,) = repo.objects([commit])

@@ -11,15 +11,15 @@ from interlock.errors import NotFound, WrongState, nearest
 from interlock.wording import listing
 from interlock_git.left_out import Omissions
 from interlock_git.refs import branch_tip
-from interlock_git.repo import Repo, open_repo
+from interlock_git.repo import Repo, open_repo, repo_of
 from interlock_git.snapshots import Snapshot, read_once, take_snapshot
 from interlock_git.trees import diff
 from interlock_git.worktrees import Worktree, list_worktrees
 from interlock_land.job import FrozenWorker, Job, Worker
-from interlock_work.agents import AGENTS, Agent, Landed, agent_at, agent_lock, is_local, local_worktree
+from interlock_work.agents import AGENTS, LOANS, Agent, Landed, agent_at, agent_lock, is_local, local_worktree
 from interlock_work.away import away_from
 from interlock_work.content import has_change
-from interlock_work.history import commits_beyond, find_bases
+from interlock_work.history import commits_beyond, find_bases, with_merge_bases
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import follow_git
 from interlock_work.sharing import remote_snapshot
@@ -58,6 +58,8 @@ class Source:
         agent = agent or Agent(self.name, "", None, target, snapshot.head)
         head = snapshot.head if self.worktree else snapshot.commit
         bases, found = find_bases(plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=tip)
+        if not self.agent:  # a plain branch waits for no producer, so all that it holds is its own
+            bases = attrs.evolve(bases, holds={}, own_base=bases.merge_base)
         return bases, [*agent.landings, *found]
 
     def bases(self, job: Job, snapshot: Snapshot) -> tuple[Bases, str | None]:
@@ -89,11 +91,27 @@ class Source:
         return f"Its branch lacks earlier work in {paths}, which stays on {job.target}. {how}"
 
 
+def outside_rings(plane: Plane, name: str, bases: Bases) -> Bases:
+    """The bases, with borrowed work that has the worker's own inside it counted as the worker's.
+
+    If ann borrows back from bob what she lent him, that change would otherwise be neither's own.
+    """
+    if not bases.holds:
+        return bases
+    repo = repo_of(plane).main
+    with plane.read() as tx:
+        lent = {loan.commit for loan in LOANS.scan(tx, name)}
+    lent -= commits_beyond(repo, bases.tip, bases.copied)
+    holds = {by: c for by, c in bases.holds.items() if lent.isdisjoint(commits_beyond(repo, bases.tip, [c]))}
+    return bases if holds == bases.holds else with_merge_bases(plane, attrs.evolve(bases, holds=holds))
+
+
 def own_change(plane: Plane, repo: Repo, source: Source, target: str) -> tuple[Snapshot, Bases]:
     """What a landing would take now. The source's own change is from `own_base` to the snapshot."""
     with read_once(source.worktree) if source.worktree else nullcontext():
         snapshot = source.snapshot(plane, repo)
-    return snapshot, source.history(plane, snapshot, target, target_tip(plane, target))[0]
+    bases, _ = source.history(plane, snapshot, target, target_tip(plane, target))
+    return snapshot, outside_rings(plane, source.name, bases)
 
 
 def require_shared_history(job: Job, name: str, snapshot: Snapshot) -> None:

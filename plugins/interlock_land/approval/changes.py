@@ -9,7 +9,7 @@ from interlock import Plane
 from interlock.codec import digest
 from interlock_git.repo import Repo, repo_of
 from interlock_git.trees import Delta, Entry
-from interlock_land.sources import Source
+from interlock_land.sources import Source, outside_rings
 from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, Landed
 from interlock_work.history import commits_beyond
@@ -36,6 +36,8 @@ class OwnChanges:
 
     @classmethod
     def of_work(cls, work: Work) -> "OwnChanges":
+        if work.bases.holds:
+            work = attrs.evolve(work, bases=outside_rings(work.plane, work.name, work.bases))
         own = sorted(work.own_files().items())
         files = [Delta(path, work.entry(work.bases.own_base, path), new) for path, new in own]
         agent, start = work.agent, work.agent.base if work.agent.started else ""
@@ -44,7 +46,7 @@ class OwnChanges:
 
     @classmethod
     def of_source(cls, plane: Plane, source: Source, target: str, bases: Bases, tree: str) -> "OwnChanges":
-        repo = repo_of(plane).main
+        repo, bases = repo_of(plane).main, outside_rings(plane, source.name, bases)
 
         def read(_: str, entry: Entry | None) -> bytes | None:
             return repo.blobs([entry.oid]).get(entry.oid) if entry and entry.regular else None
@@ -67,7 +69,12 @@ class OwnChanges:
 
     @cached_property
     def commits(self) -> frozenset[str]:
-        """Its own commits that a landing would add to the target."""
+        """Its own commits whose changes have not landed."""
+        return self.history - commits_beyond(self.repo, self.bases.tip, self.bases.copied)
+
+    @cached_property
+    def history(self) -> frozenset[str]:
+        """The commits that a landing would add to the target, squashed ones too, but for its producers'."""
         bases = self.bases
-        others = commits_beyond(self.repo, bases.tip, (*bases.copied, *bases.holds.values()))
-        return commits_beyond(self.repo, bases.tip, bases.parents) - others
+        borrowed = commits_beyond(self.repo, bases.tip, bases.holds.values())
+        return commits_beyond(self.repo, bases.tip, bases.parents) - borrowed

@@ -8,7 +8,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.commit_hook import commit_hook_question
 from interlock_land.approval.content import content_questions
 from interlock_land.culprits import CulpritSearch
-from interlock_land.job import Group, Job, Refusal, needs_approval
+from interlock_land.job import FrozenWorker, Group, Job, Refusal, needs_approval
 from interlock_land.merge import Merger
 from interlock_land.test_runs import Status
 
@@ -24,30 +24,31 @@ def accept_what_may_land(
 
     Work is tested before a person is asked, so that one question has all the reasons.
     """
-    outcomes = dict(refusals)
-    search = CulpritSearch(job, merger, outcomes)
-    search.accept_what_passes(groups)
-    held: dict[str, Refusal] = {}
-    for worker in (worker for group in groups for worker in group if worker.name not in refusals):
-        outcome = outcomes.get(worker.name)
-        if outcome and not (outcome.tested or outcome.questions):
-            continue  # it cannot land anyway, as with a conflict
-        questions = content_questions(changes[worker.name], worker.allowed)
-        if outcome and not outcome.questions:
-            if questions:
-                held[worker.name] = _and_failed(needs_approval(questions), outcome)
-            continue
-        questions += filter(None, [commit_hook_question(job, merger.tester, worker)])
-        if questions := [*questions, *(outcome.questions if outcome else ())]:
-            tests = search.test(search.accepted).status if outcome is None else Status.PASSED
-            held[worker.name] = attrs.evolve(needs_approval(questions), tests=tests, is_culprit=False)
-    if held.keys().isdisjoint(search.accepted.names):
-        refusals |= outcomes | held
-        return search
-    refusals |= held
-    search = CulpritSearch(job, merger, refusals)
-    search.accept_what_passes(groups)
-    return search
+    while True:
+        outcomes = dict(refusals)
+        search = CulpritSearch(job, merger, outcomes)
+        search.accept_what_passes(groups)
+        workers = (worker for group in groups for worker in group if worker.name not in refusals)
+        held = {each.name: why for each in workers if (why := _held(search, each, changes[each.name]))}
+        if held.keys().isdisjoint(search.accepted.names):
+            refusals |= outcomes | held
+            return search
+        # If bob only conflicts with ann, and she is held, he merges next time and is asked about then.
+        refusals |= held
+
+
+def _held(search: CulpritSearch, worker: FrozenWorker, own: OwnChanges) -> Refusal | None:
+    outcome = search.refusals.get(worker.name)
+    if outcome and not (outcome.tested or outcome.questions):
+        return None  # it cannot land anyway, as with a conflict
+    questions = content_questions(own, worker.allowed)
+    if outcome and not outcome.questions:
+        return _and_failed(needs_approval(questions), outcome) if questions else None
+    questions += filter(None, [commit_hook_question(search.job, search.merger.tester, worker)])
+    if not (questions := [*questions, *(outcome.questions if outcome else ())]):
+        return None
+    tests = search.test(search.accepted).status if outcome is None else Status.PASSED
+    return attrs.evolve(needs_approval(questions), tests=tests, is_culprit=False)
 
 
 def _and_failed(held: Refusal, failure: Refusal) -> Refusal:
