@@ -51,6 +51,7 @@ def _waiver(plane: Plane, words: list[str]) -> str | None:
         return "interlock approve"
     if verb == "init":  # it would rewrite the main checkout's settings
         return next((f"init {flag}" for flag in ("--test", "--setup") if _value(rest, flag, 5)), None)
+    rest = [word for word in rest if word != "--all"]  # a flag of its own, not a short `--allow`
     test, no_test, allow = _value(rest, "--test", 4), _value(rest, "--no-test", 3), _value(rest, "--allow", 4)
     return waiving_flag(plane.settings, test=test, no_test=bool(no_test), allow=[allow] if allow else [])
 

@@ -79,6 +79,8 @@ DENIED = [
 ]
 ALLOWED = [
     "interlock land ann",
+    "interlock land --all",
+    "interlock test --all",
     "interlock land ann --test true",  # the configured command
     "interlock land ann && pytest --allow x",
     "interlock approve --help",
