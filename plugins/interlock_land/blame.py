@@ -33,6 +33,7 @@ def refusal_for(result: TestResult) -> Refusal:
 def target_fails(result: TestResult, target: str) -> Refusal:
     refusal = refusal_for(result)
     hint = f"Fix the tests on {target} first, and land that fix on its own."
+    hint = refusal.hint if result.status is Status.CHANGED_TREE else hint
     return attrs.evolve(
         refusal, reason=f"{refusal.reason}; it fails on {target} too", hint=hint, on_target=True
     )
@@ -85,7 +86,8 @@ class Culprit:
             known = tester.known(alone.commit, job.tests)
             if not result.ok and known and known.run_id == job.run_id and not tester.may_be_flaky(result):
                 return True
-        return not self.probes.probe(self.candidate, confirm=True).ok
+        passes = self.probes.probe(self.candidate, confirm=True).ok
+        return not (passes or self.probes.misleads_about(self.candidate))
 
     def partners(self) -> list[str]:
         """A smallest set of the workers ahead that it fails with. Empty if it fails alone."""

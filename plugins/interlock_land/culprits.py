@@ -276,6 +276,13 @@ class CulpritSearch:
                 return [at - 1, at]
         return []
 
+    def _is_the_targets(self, result: TestResult) -> bool:
+        """Whether the target alone has this failure. Nothing has been accepted yet."""
+        target = self.accepted
+        if result.status is Status.CHANGED_TREE and self.job.reruns:
+            return {*result.mutation_paths} <= {*self.test(target).mutation_paths}
+        return result.status is Status.FAILED and not self._probes.probe(target, confirm=True, fresh=False).ok
+
     def _refuse_culprit(self, group: Group, candidate: Candidate) -> None:
         """Refuse the group that made `candidate` fail, unless another order of its trial merges passes."""
         if not (refusal := self._broken_environment(candidate)):
@@ -285,8 +292,7 @@ class CulpritSearch:
                     self.accepted = other
                     return
             refusal = refusal_for(result := self._probes.probe(candidate))
-            is_first = not self.accepted.steps and result.status is Status.FAILED
-            if is_first and not self._probes.probe(self.accepted, confirm=True, fresh=False).ok:
+            if not self.accepted.steps and self._is_the_targets(result):
                 refusal, self._target_fails = target_fails(result, self.job.target), True
         self.refusals |= {worker.name: refusal for worker in group}
         self._failed_in |= {worker.name: candidate for worker in group}

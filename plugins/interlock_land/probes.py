@@ -1,5 +1,6 @@
 """Testing a candidate in the search for a culprit: by the failing tests alone, where the runner allows."""
 
+import re
 from collections.abc import Sequence
 
 import attrs
@@ -10,14 +11,16 @@ from interlock_land.runners import Failure, only_failing, ran_nothing
 from interlock_land.test_runs import Status, Suite, TestResult
 
 
+def _gist(failure: Failure) -> str:
+    return re.sub(r"0x\w+|\d+", "", failure.message)
+
+
 @attrs.define
 class Probes:
     """A probe that passes proves nothing: what lands must pass `whole`."""
 
     tester: Tester
-    _failing: dict[str, Failure] = attrs.Factory(
-        dict
-    )  # what a probe runs. With none, it runs the whole command.
+    _failing: dict[str, Failure] = attrs.Factory(dict)  # what a probe runs; if empty, the whole command
     _can_narrow: bool = True
     _failed_in: dict[str, Suite] = attrs.Factory(dict)  # by tree, the probe that it has failed
 
@@ -79,6 +82,18 @@ class Probes:
                 self._give_up()  # they fail only beside other tests
         elif not self.probe(target := Candidate(job.tip)).ok and self.whole(target).ok:
             self._give_up()  # they need other tests to run first
+
+    def misleads_about(self, candidate: Candidate) -> bool:
+        """Whether it fails only when probed, as with a new test that needs another to run first.
+
+        The whole command is asked only if no test fails as it did under that.
+        """
+        seen = {(each.name, _gist(each)) for each in self._failing.values()}
+        if not seen or any((each.name, _gist(each)) in seen for each in self.probe(candidate).failures):
+            return False
+        if misleads := self.whole(candidate).ok:
+            self._give_up()
+        return misleads
 
     def _give_up(self) -> None:
         self._failing, self._can_narrow = {}, False

@@ -13,7 +13,7 @@ from interlock.lifecycle.notices import inbox
 from interlock.lifecycle.records import find
 from interlock_agents.events import Moment
 from interlock_git.locks import file_lock
-from interlock_land.results import recorded
+from interlock_land.results import fingerprint, recorded
 from interlock_land.results.flaky import flaky_tests
 from tests.edits.crew import Hand
 from tests.support import BIN, cli, commit, git, write
@@ -99,6 +99,20 @@ def test_a_pass_serves_no_other_set_up(plane, repo, start, log, configure, monke
     assert len(log()) == (what in CHANGES)
 
 
+@pytest.mark.parametrize("name", ["NOXSESSION", "GITHUB_ACTIONS", "GEMINI_API_KEY", "WINDOW_SIZE"])
+def test_a_projects_variable_is_not_taken_for_the_terminals(name):
+    assert fingerprint.variables({name: "1", "TERM_SESSION_ID": "2", "GIT_EDITOR": "vi"}) == {name: "1"}
+
+
+@pytest.mark.parametrize("command", ["sh ~/check.sh", 'sh "$HOME"/check.sh', "pytest -c ${HOME}/ci.ini"])
+def test_a_pass_serves_no_other_version_of_a_file_in_the_home_folder(monkeypatch, tmp_path, command):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path, {"check.sh": "", "ci.ini": ""})
+    before = fingerprint.of_commands([command])
+    write(tmp_path, {"check.sh": "exit 1", "ci.ini": "[pytest]"})
+    assert fingerprint.of_commands([command]) != before
+
+
 def test_a_recorded_failure_does_not_outlast_its_cause(plane, start, land, tmp_path):
     for name in "abc":
         start(name, {f"{name}.txt": name})
@@ -173,6 +187,23 @@ def test_a_test_that_fails_only_on_its_own_misleads_nobody(repo, start, land, su
         "failed",
         False,
     )
+
+
+@pytest.mark.one_store
+def test_a_new_test_that_needs_another_to_run_first_convicts_nobody(start, land, suite):
+    first = "import builtins\n\n\ndef test_first():\n    builtins.ready = True\n"
+    second = "import prices\n\n\ndef test_second():\n    assert ready and prices.NET == 10\n"
+    start("ann", {"test_a.py": first, "test_b.py": second})
+    start("bob", {"prices.py": "NET = 20\n"})
+    assert [each.result for each in land("ann", "bob").values()] == ["landed", "failed"]
+
+
+def test_nobody_is_blamed_for_what_the_tests_write_on_the_target_too(plane, start, land):
+    start("ann", {"a.txt": "1"})
+    start("bob", {".gitignore": "report.xml\n"})
+    result = land("ann", test="touch report.xml")["ann"]
+    assert result.target_fails and "have git ignore it" in result.hint and not told(plane, "ann")
+    assert all(each.landed for each in land("ann", "bob", test="touch report.xml").values())
 
 
 def test_a_failing_target_is_found_once(plane, repo, start, land, log):

@@ -75,7 +75,7 @@ def test_a_secret_that_a_person_squashed_in_is_not_asked_about_again(repo, start
 
 
 def test_a_secret_in_a_commit_message_needs_approval(start, land):
-    git(ann := start("ann", {"a.txt": "a"}), "commit", "--allow-empty", "-m", f"Log in\n\nTry {TOKEN}")
+    git(start("ann", {"a.txt": "a"}), "commit", "--allow-empty", "-m", f"Log in\n\nTry {TOKEN}")
     result = land("ann")["ann"]
     assert result.reasons == ("secret",) and "message" in result.reason and TOKEN not in repr(result)
 

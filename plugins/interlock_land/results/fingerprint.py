@@ -17,12 +17,14 @@ from interlock_land.settings import land_settings
 
 # These differ between two terminals of one user, and say nothing about the project. PATH counts by its tools.
 _OF_THE_TERMINAL = re.compile(
-    r"_|PATH|PWD|OLDPWD|SHLVL|PS\d|PROMPT.*|COLUMNS|LINES|WINDOW.*|STY|GPG_TTY|DISPLAY|.*SESSION.*|.*_PID"
-    r"|(COLOR)?TERM.*|TMUX.*|SSH_.*|ZELLIJ.*|(ITERM|KITTY|WEZTERM|ALACRITTY|GHOSTTY|GNOME|KONSOLE|VTE|WT)_.*"
-    r"|(VSCODE|CURSOR|CLAUDE|CODEX|GEMINI|DIRENV|STARSHIP|ATUIN|INTERLOCK|GIT|XPC|__CF).*|HIST.*"
+    r"(?!.*_API_KEY$)(_|PATH|PWD|OLDPWD|SHLVL|PS\d|PROMPT(_COMMAND|_DIRTRIM|_EOL_MARK)?|COLUMNS|LINES|STY"
+    r"|WINDOW(ID|PATH)?|GPG_TTY|DISPLAY|(XDG|DBUS|SHELL)_SESSION_.*|SESSION_MANAGER|.*SESSION_?ID|.*_PID"
+    r"|COLORTERM|TERM(CAP|INFO.*)?|TMUX.*|ZELLIJ.*|HIST(FILE|SIZE|FILESIZE|CONTROL|IGNORE|TIMEFORMAT)"
+    r"|(TERM|TERMINAL|TERMINATOR|ITERM|KITTY|WEZTERM|ALACRITTY|GHOSTTY|GNOME|KONSOLE|VTE|WT|SSH|GIT|XPC)_.*"
+    r"|(VSCODE|CURSOR|CLAUDE|CODEX|GEMINI|DIRENV|STARSHIP|ATUIN|INTERLOCK|__CF).*)"
 )
 _OUTSIDE_FILE = re.compile(r"(?<![\w.$}/])/[^\s'\";|&<>()]+")
-_SCRIPT = re.compile(r"\.(sh|py|[cm]?js|rb|pl)$")
+_SCRIPT = re.compile(r"(\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|mk|ini|cfg|toml|ya?ml|env)|/Makefile)$")
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".tmp")
 
 
@@ -73,9 +75,10 @@ def of_surroundings(plane: Plane, repo: Repo) -> str:
 
 
 def of_commands(commands: Sequence[str], files: Sequence[Path] = ()) -> list[object]:
-    """The scripts and programs outside the tree that commands name, and the variables that they read."""
+    """The programs and settings outside the tree that commands name, and the variables that they read."""
     text = "\n".join(commands)
-    states = {path: _state(path) for path in (*_OUTSIDE_FILE.findall(text), *map(str, files))}
+    named = _OUTSIDE_FILE.findall(os.path.expandvars(text.replace("~/", "$HOME/").replace('"', "")))
+    states = {path: _state(path) for path in (*named, *map(str, files))}
     scripts = {
         path: state
         for path, state in states.items()
