@@ -1,0 +1,73 @@
+"""What `pr` needs of a forge."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Protocol
+
+import attrs
+
+from interlock.errors import InterlockError
+
+
+class ForgeError(InterlockError):
+    code = "forge"
+
+
+class State(StrEnum):
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"
+
+
+@attrs.frozen
+class Proposal:
+    """What a pull request is to say."""
+
+    branch: str
+    base: str  # the branch that it merges into
+    title: str
+    body: str
+    draft: bool = False
+
+
+@attrs.frozen
+class PullRequest:
+    number: int
+    url: str
+    state: State
+    head: str  # the commit at the tip of its branch
+    proposal: Proposal
+    auto_merge: bool = False
+
+
+@attrs.frozen
+class Feedback:
+    """A review comment or a failed check. Other people wrote its text."""
+
+    id: str  # the same each time that it is read
+    kind: str  # "comment" or "check"
+    author: str  # or the check's name
+    text: str
+    path: str = ""
+    line: int | None = None
+    url: str = ""
+
+
+class Forge(Protocol):
+    """One repository on a forge. Each method raises `ForgeError`, with the cause and the next step."""
+
+    name: str
+
+    def find(self, branch: str) -> PullRequest | None:
+        """The open request from this branch of the repository itself, or else its latest."""
+
+    def open(self, proposal: Proposal) -> PullRequest: ...
+
+    def update(self, request: PullRequest, proposal: Proposal) -> PullRequest:
+        """Set the base, title and body. Whether it is a draft stays as it is."""
+
+    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
+        """Ask for a merge of the commit `head` once the checks pass. With no `method`, any that is allowed."""
+
+    def feedback(self, request: PullRequest) -> Sequence[Feedback]:
+        """Its comments, and the checks that failed on its head."""
