@@ -283,6 +283,7 @@ class Activity(StrEnum):
     NEEDS_INPUT = "needs_input"  # its host is waiting for the person
     IDLE = "idle"
     READY = "ready"
+    IN_REVIEW = "in_review"  # it has an open pull request
     LANDED = "landed"
     REVERTED = "reverted"
 

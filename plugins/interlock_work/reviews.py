@@ -1,0 +1,95 @@
+"""The pull requests that `pr` has opened. A row lasts until its request is merged or closed."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from interlock.store import Tx
+from interlock.tables import Table
+
+
+@attrs.frozen
+class Submitted:
+    """One worker's part of a pull request."""
+
+    name: str
+    snapshot: str
+    task: str = ""
+    content: str = ""  # as in `Approval`
+    allow: tuple[str, ...] = ()  # the reasons for approval that were waived for this snapshot
+    reviewed: str = ""  # a commit on a snapshot of its, with what others pushed. Later work must have it.
+
+
+@attrs.frozen
+class Build:
+    """A branch as `pr` wrote it."""
+
+    workers: tuple[Submitted, ...]
+    base: str  # the target, or the branch of the request that it is stacked on
+    start: str  # the commit of `base` that it builds on
+    head: str
+    merge: str  # the tested commit: the target with the snapshots merged. It has the tree of `head`.
+    title: str
+    summary: str  # the tests and trial merges, for the description. Empty if `head` is not tested.
+    tests: str = "not_run"
+    test_command: str | None = None
+    shared: bool = False  # others have pushed to it, so its commits are kept
+
+
+@attrs.frozen
+class Problem:
+    """Why a request could not be rebuilt."""
+
+    inputs: str  # a digest of what was tried. It is not tried again until that changes.
+    result: str
+    reason: str
+    hint: str = ""
+
+
+@attrs.frozen
+class Review:
+    branch: str  # on the remote
+    remote: str
+    target: str
+    clone: str  # the `clone_id` of the repository that has its commits
+    since: float
+    pushed: Build | None = None
+    pushing: Build | None = None  # stored before a push, so that its commits are known as ours after a crash
+    is_open: bool = False  # the forge has the request or, with no forge, the remote has the branch
+    number: int | None = None  # None with no forge
+    url: str = ""
+    title: str = ""  # as `pr` last gave it to the forge
+    message: str | None = None  # from -m
+    draft: bool = False
+    auto_merge: bool = False  # wanted. It is asked for only while the base is the target.
+    auto_merge_head: str = ""  # the commit for which it was asked
+    history: str | None = None  # from --history
+    problem: Problem | None = None
+
+    @property
+    def names(self) -> list[str]:
+        build = self.pushed or self.pushing
+        return [each.name for each in build.workers] if build else []
+
+
+REVIEWS = Table(
+    "forge.reviews",
+    Review,
+    key=lambda review: (review.branch,),
+    indexes={"name": lambda review: [(name,) for name in review.names]},
+)
+
+
+def review_of(tx: Tx, name: str) -> Review | None:
+    """The open request that has this worker's work."""
+    return next((each for each in REVIEWS.find(tx, "name", name) if each.is_open), None)
+
+
+def open_reviews(tx: Tx) -> Iterator[Review]:
+    return (each for each in REVIEWS.scan(tx) if each.is_open)
+
+
+def submitted_snapshot(tx: Tx, name: str) -> str | None:
+    """The worker's snapshot that was last pushed for review."""
+    builds = (each.pushed for each in REVIEWS.find(tx, "name", name) if each.pushed)
+    return next((each.snapshot for build in builds for each in build.workers if each.name == name), None)
