@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from interlock import hookspec
+from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
@@ -15,3 +15,10 @@ class Hookspecs:
     @hookspec(firstresult=True)
     def interlock_forge(self, plane: "Plane", url: str) -> "Forge | None":
         """The forge that holds the remote at `url`, or None if it is not yours. Runs before `pr` pushes."""
+
+
+@hookimpl(trylast=True)
+def interlock_forge(plane: "Plane", url: str) -> "Forge | None":
+    from interlock_forge.clients.hosts import forge_at
+
+    return forge_at(plane, url)

@@ -1,6 +1,6 @@
 """What `pr` needs of a forge."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import StrEnum
 from typing import Protocol
 
@@ -11,6 +11,26 @@ from interlock.errors import InterlockError
 
 class ForgeError(InterlockError):
     code = "forge"
+
+
+class NoClient(ForgeError):
+    code = "forge-client"
+
+
+class NotLoggedIn(ForgeError):
+    code = "forge-login"
+
+
+class Unreachable(ForgeError):
+    code = "forge-connection"
+
+
+class RateLimited(ForgeError):
+    code = "forge-rate-limit"
+
+    def __init__(self, message: str, *, hint: str = "", seconds: float = 60) -> None:
+        super().__init__(message, hint=hint)
+        self.seconds = seconds  # until the forge takes calls again
 
 
 class State(StrEnum):
@@ -51,6 +71,7 @@ class Feedback:
     path: str = ""
     line: int | None = None
     url: str = ""
+    outsider: bool = False  # its author is not of the project: anybody can comment on a public repository
 
 
 class Forge(Protocol):
@@ -61,13 +82,21 @@ class Forge(Protocol):
     def find(self, branch: str) -> PullRequest | None:
         """The open request from this branch of the repository itself, or else its latest."""
 
-    def open(self, proposal: Proposal) -> PullRequest: ...
+    def open(self, proposal: Proposal) -> PullRequest:
+        """Open a request from a branch that has been pushed."""
 
     def update(self, request: PullRequest, proposal: Proposal) -> PullRequest:
-        """Set the base, title and body. Whether it is a draft stays as it is."""
+        """Set the base, title and body. Whether it is a draft stays as it is.
+
+        A forge may shorten or escape text, so only it can tell what differs. If nothing does, it
+        sends nothing and returns `request`.
+        """
 
     def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
-        """Ask for a merge of the commit `head` once the checks pass. With no `method`, any that is allowed."""
+        """Ask for a merge of the commit `head` once the checks pass, which may be at once.
 
-    def feedback(self, request: PullRequest) -> Sequence[Feedback]:
-        """Its comments, and the checks that failed on its head."""
+        `method` is "merge", "squash" or "rebase", or None for any that is allowed.
+        """
+
+    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Sequence[Feedback]:
+        """Its comments, and the checks that failed on its head, except those whose `id` is in `heard`."""

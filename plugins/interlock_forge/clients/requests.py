@@ -1,0 +1,59 @@
+"""The steps of finding, opening and updating a request that GitHub and GitLab share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from interlock.wording import clip
+from interlock_forge.clients.api import Api, Refused, reads_replies
+from interlock_forge.forge import ForgeError, Proposal, PullRequest, State, Unreachable
+
+_TITLE, _BODY = 240, 65_000  # the forges take 255 and 65,536 characters
+
+
+def plain_title(title: str) -> str:
+    return clip(" ".join(title.replace("\0", "").split()), _TITLE)
+
+
+def plain_body(body: str) -> str:
+    return clip(body.replace("\r", "").replace("\0", "").strip(), _BODY)
+
+
+class Requests(ABC):
+    def __init__(self, api: Api, path: str) -> None:
+        self.api, self.path = api, path
+
+    @abstractmethod
+    def _from_branch(self, branch: str) -> Iterator[PullRequest]:
+        """The requests from a branch, the latest first. A fork's branch of the same name is not it."""
+
+    @abstractmethod
+    def _fields(self, proposal: Proposal, *, draft: bool) -> dict[str, str]:
+        """The base, title and body, as the forge is sent them."""
+
+    @abstractmethod
+    def _create(self, proposal: Proposal, fields: Mapping[str, Any]) -> PullRequest: ...
+
+    @abstractmethod
+    def _change(self, number: int, fields: Mapping[str, Any]) -> PullRequest: ...
+
+    @reads_replies
+    def find(self, branch: str) -> PullRequest | None:
+        return min(self._from_branch(branch), key=lambda each: each.state != State.OPEN, default=None)
+
+    @reads_replies
+    def open(self, proposal: Proposal) -> PullRequest:
+        try:
+            return self._create(proposal, self._fields(proposal, draft=proposal.draft))
+        except (Refused, Unreachable):
+            with suppress(ForgeError):  # only the answer may have been lost, now or in a run that was killed
+                if (found := self.find(proposal.branch)) and found.state == State.OPEN:
+                    return self.update(found, proposal)
+            raise
+
+    @reads_replies
+    def update(self, request: PullRequest, proposal: Proposal) -> PullRequest:
+        old, new = (self._fields(each, draft=request.proposal.draft) for each in (request.proposal, proposal))
+        changed = {name: value for name, value in new.items() if value != old[name]}
+        return self._change(request.number, changed) if changed else request

@@ -1,0 +1,17 @@
+"""The `[forge]` table of the settings."""
+
+from typing import Literal
+
+import attrs
+
+from interlock import Plane
+
+
+@attrs.frozen
+class ForgeSettings:
+    kind: Literal["github", "gitlab", "none"] | None = None  # by default, known from the remote's host
+    reviewers: tuple[str, ...] = ()  # people outside the project whose comments reach the agents too
+
+
+def forge_settings(plane: Plane) -> ForgeSettings:
+    return plane.settings.section("forge", ForgeSettings)
