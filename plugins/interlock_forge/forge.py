@@ -1,6 +1,6 @@
 """What `pr` needs of a forge."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable
 from enum import StrEnum
 from typing import Protocol
 
@@ -98,5 +98,5 @@ class Forge(Protocol):
         `method` is "merge", "squash" or "rebase", or None for any that is allowed.
         """
 
-    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Sequence[Feedback]:
+    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Iterable[Feedback]:
         """Its comments, and the checks that failed on its head, except those whose `id` is in `heard`."""

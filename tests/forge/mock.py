@@ -315,7 +315,7 @@ class MockForge:
                 raise
             self.calls.append(call)
             answer = call.status, call.reply, self._headers
-        if record := os.environ.get("FORGE_CALLS"):  # for scripts/check_mocks.py
+        if not self.fault and (record := os.environ.get("FORGE_CALLS")):  # for scripts/check_mocks.py
             with open(record, "a") as file:
                 file.write(json.dumps({"forge": self.kind, **vars(call)}) + "\n")
         return None if self.after_call and self.after_call(call) else answer

@@ -124,7 +124,7 @@ def test_feedback_is_comments_and_the_checks_that_failed_on_the_head(plane, forg
         forge.fail_check(1, "optional", allow_failure=True)
 
     request = client.find("ann")
-    check, *comments = found = client.feedback(request)
+    *comments, check = found = list(client.feedback(request))
     assert (check.kind, check.author) == ("check", "tests")
     assert check.text.startswith("FAILED test_total\n") and "cleanup" not in check.text
     assert [(each.text, each.path, each.line, each.outsider) for each in comments] == [

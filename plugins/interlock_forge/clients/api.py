@@ -7,10 +7,9 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from functools import wraps
+from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import attrs
@@ -19,7 +18,6 @@ from interlock.wording import clip, counted, escape_controls
 from interlock_forge.forge import ForgeError, NoClient, NotLoggedIn, RateLimited, Unreachable
 from interlock_secrets.masking import mask
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 TIMEOUT = 60.0
@@ -223,15 +221,11 @@ def settled(read: Callable[[], T], is_settled: Callable[[T], bool]) -> T:
     return read()
 
 
-def reads_replies(method: Callable[P, T]) -> Callable[P, T]:
+@contextmanager
+def reading_replies() -> Iterator[None]:
     """Makes a `ForgeError` of a reply in an unknown form, such as a proxy's log-in page."""
-
-    @wraps(method)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return method(*args, **kwargs)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            hint = "Check that no proxy answers in its place, and that `kind` under [forge] is right."
-            raise ForgeError(f"cannot read the forge's reply: {_shown(repr(error))}", hint=hint) from error
-
-    return checked
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        hint = "Check that no proxy answers in its place, and that `kind` under [forge] is right."
+        raise ForgeError(f"cannot read the forge's reply: {_shown(repr(error))}", hint=hint) from error

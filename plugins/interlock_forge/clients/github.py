@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from interlock_forge.clients.api import Refused, reads_replies, settled
+from interlock_forge.clients.api import Refused, reading_replies, settled
 from interlock_forge.clients.requests import Requests, plain_body, plain_title
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State
 
@@ -62,7 +62,7 @@ class GitHub(Requests):
     def _change(self, number: int, fields: Mapping[str, Any]) -> PullRequest:
         return _request(self.api.call("PATCH", f"{self._root}/pulls/{number}", fields))
 
-    @reads_replies
+    @reading_replies()
     def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
         path = f"{self._root}/pulls/{request.number}"
         method = method or next(
@@ -82,12 +82,8 @@ class GitHub(Requests):
                 hint = "GitHub waits only for required checks. Run this again once the others have passed."
             raise ForgeError(f"#{request.number} is not set to merge: {error.message}", hint=hint) from error
 
-    @reads_replies
-    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> list[Feedback]:
-        found = [*self._checks(request.head, heard), *self._comments(request.number)]
-        return [each for each in found if each.id not in heard]
-
-    def _comments(self, number: int) -> Iterator[Feedback]:
+    def _comments(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
+        number = request.number
         reviews = list(self.api.pages(f"{self._root}/pulls/{number}/reviews"))
         unsent = {review["id"] for review in reviews if review["state"] == "PENDING"}
         on_lines = self.api.pages(f"{self._root}/pulls/{number}/comments")
@@ -98,9 +94,9 @@ class GitHub(Requests):
         }.items():
             for each in comments:
                 unexplained = "Changes are requested." if each.get("state") == "CHANGES_REQUESTED" else ""
-                if text := each.get("body") or unexplained:
+                if (text := each.get("body") or unexplained) and (key := f"{kind}-{each['id']}") not in heard:
                     yield Feedback(
-                        f"{kind}-{each['id']}",
+                        key,
                         "comment",
                         each["user"]["login"]
                         if each["user"]
@@ -116,17 +112,17 @@ class GitHub(Requests):
         is_app = comment["user"] and comment["user"]["type"] == "Bot"  # which an owner had to install
         return bool(self._repository["private"] or is_app or comment.get("author_association") in _MEMBERS)
 
-    def _checks(self, head: str, heard: Container[str]) -> Iterator[Feedback]:
-        commit = f"{self._root}/commits/{head}"
+    def _checks(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
+        commit = f"{self._root}/commits/{request.head}"
         for run in self.api.pages(f"{commit}/check-runs", key="check_runs"):
             if run["conclusion"] in ("failure", "timed_out") and (key := f"run-{run['id']}") not in heard:
                 parts = [*(run["output"][part] for part in ("title", "summary", "text")), self._log(run)]
                 text = "\n".join(filter(None, parts))
                 yield Feedback(key, "check", run["name"], text, url=run["html_url"] or "")
         for status in self.api.pages(f"{commit}/status", key="statuses"):
-            if status["state"] in ("failure", "error"):
+            if status["state"] in ("failure", "error") and (key := f"status-{status['id']}") not in heard:
                 text, url = status["description"] or "", status["target_url"] or ""
-                yield Feedback(f"status-{status['id']}", "check", status["context"], text, url=url)
+                yield Feedback(key, "check", status["context"], text, url=url)
 
     def _log(self, run: Any) -> str:
         """The log of a job of GitHub Actions, up to its last error. The job's clean-up follows that."""

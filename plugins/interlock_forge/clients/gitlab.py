@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from interlock_forge.clients.api import Api, Refused, reads_replies, settled
+from interlock_forge.clients.api import Api, Refused, reading_replies, settled
 from interlock_forge.clients.requests import Requests, plain_body, plain_title
 from interlock_forge.forge import Feedback, ForgeError, NotLoggedIn, Proposal, PullRequest, State
 
@@ -69,7 +69,7 @@ class GitLab(Requests):
     def _change(self, number: int, fields: Mapping[str, Any]) -> PullRequest:
         return _request(self.api.call("PUT", f"{self._root}/merge_requests/{number}", fields))
 
-    @reads_replies
+    @reading_replies()
     def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
         """Only whether to squash can be chosen. Between merge and rebase, the project's settings decide."""
         path = f"{self._root}/merge_requests/{request.number}"
@@ -87,10 +87,6 @@ class GitLab(Requests):
         except Refused as error:
             hint = f"Its merge status is {data.get('detailed_merge_status')!r}. See {request.url}."
             raise ForgeError(f"!{request.number} is not set to merge: {error.message}", hint=hint) from error
-
-    @reads_replies
-    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> list[Feedback]:
-        return [*self._checks(request, heard), *self._comments(request, heard)]
 
     def _comments(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
         for note in self.api.pages(f"{self._root}/merge_requests/{request.number}/notes", {"sort": "asc"}):

@@ -1,13 +1,13 @@
-"""The steps of finding, opening and updating a request that GitHub and GitLab share."""
+"""What GitHub and GitLab do alike with a request."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from interlock.wording import clip
-from interlock_forge.clients.api import Api, Refused, reads_replies
-from interlock_forge.forge import ForgeError, Proposal, PullRequest, State, Unreachable
+from interlock_forge.clients.api import Api, Refused, reading_replies
+from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State, Unreachable
 
 _TITLE, _BODY = 240, 65_000  # the forges take 255 and 65,536 characters
 
@@ -38,11 +38,17 @@ class Requests(ABC):
     @abstractmethod
     def _change(self, number: int, fields: Mapping[str, Any]) -> PullRequest: ...
 
-    @reads_replies
+    @abstractmethod
+    def _comments(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]: ...
+
+    @abstractmethod
+    def _checks(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]: ...
+
+    @reading_replies()
     def find(self, branch: str) -> PullRequest | None:
         return min(self._from_branch(branch), key=lambda each: each.state != State.OPEN, default=None)
 
-    @reads_replies
+    @reading_replies()
     def open(self, proposal: Proposal) -> PullRequest:
         try:
             return self._create(proposal, self._fields(proposal, draft=proposal.draft))
@@ -52,8 +58,14 @@ class Requests(ABC):
                     return self.update(found, proposal)
             raise
 
-    @reads_replies
+    @reading_replies()
     def update(self, request: PullRequest, proposal: Proposal) -> PullRequest:
         old, new = (self._fields(each, draft=request.proposal.draft) for each in (request.proposal, proposal))
         changed = {name: value for name, value in new.items() if value != old[name]}
         return self._change(request.number, changed) if changed else request
+
+    def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Iterator[Feedback]:
+        """The comments come first, since a token may be allowed to read those and not the checks."""
+        with reading_replies():
+            yield from self._comments(request, heard)
+            yield from self._checks(request, heard)
