@@ -12,6 +12,7 @@ from pathlib import Path
 
 import attrs
 
+from interlock.errors import InterlockError
 from interlock.wording import CONTROLS
 from interlock_git.objects import Object
 from interlock_git.process import GitError, batches, error_text, join_nul, split_nul
@@ -281,19 +282,40 @@ def _make_trees(repo: Repo, listings: Sequence[Mapping[str, Entry]]) -> list[str
     return repo.run(*make, stdin=join_nul(lines)).stdout.decode().split() if lines else []
 
 
-def commit_tree(repo: Repo, tree: str, parents: Sequence[str], message: str, *, fixed: bool = False) -> str:
-    """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids."""
-    args = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
-    # `git log` would pass control characters to the terminal.
-    body = CONTROLS.sub("", message).encode(errors="replace").rstrip() + b"\n"
+class SigningFailed(InterlockError):
+    code = "signing-failed"
+
+
+def commit_tree(
+    repo: Repo,
+    tree: str,
+    parents: Sequence[str],
+    message: str | bytes,
+    *,
+    fixed: bool = False,
+    sign: bool = False,
+    author: Mapping[str, str] | None = None,
+) -> str:
+    """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids.
+
+    `author` has git's variables for another author. A message in bytes is taken as it is.
+    """
+    args = ["commit-tree", "--gpg-sign" if sign else "--no-gpg-sign"]
+    args += [*(word for parent in parents for word in ("-p", parent)), tree]
+    if isinstance(message, str):  # `git log` would pass control characters to the terminal
+        message = CONTROLS.sub("", message).encode(errors="replace").rstrip() + b"\n"
     identity = {
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEFAULT_USER.items()
     }
     if fixed:
         identity |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{FIXED_DATE} +0000")
-    elif (done := repo.run(*args, stdin=body, ok=(0, 128))).returncode == 0:
+    elif (done := repo.run(*args, stdin=message, env=author, ok=(0, 1, 128))).returncode == 0:
         return done.stdout.decode().strip()
-    return repo.run(*args, stdin=body, env=identity).stdout.decode().strip()
+    elif sign:
+        hint = "Unlock the key, as with `ssh-add`, and check that `git commit -S` works. Then run this again."
+        cause = " ".join(CONTROLS.sub("", error_text(done)).split())
+        raise SigningFailed(f"commit.gpgsign is set, and git could not sign a commit: {cause}", hint=hint)
+    return repo.run(*args, stdin=message, env={**identity, **(author or {})}).stdout.decode().strip()
 
 
 def patch(repo: Repo, old: str, new: str) -> bytes:
