@@ -8,11 +8,12 @@ from pathlib import Path
 
 from interlock.errors import InterlockError
 from interlock.wording import CONTROLS
+from interlock_git.history import message_of
 from interlock_git.repo import Repo
 from interlock_git.trees import commit_tree
 
 AGENT_TRAILER, EVIDENCE_TRAILER = "Interlock-Agent", "Interlock-Evidence"
-_ENDS_IN_TRAILERS = re.compile(r"\n\n(?:[\w-]+: .*\n?)+\Z")
+_TRAILER = re.compile(r"([\w-]+): ")
 
 Trailers = Sequence[tuple[str, str]]  # each a key and its value
 
@@ -21,9 +22,9 @@ class MessageRefused(InterlockError):
     code = "message-refused"
 
     def __init__(self, message: str, output: str) -> None:
-        subject, self.output = message.partition("\n")[0], output
-        hint = "Give one that it accepts with -m."
-        super().__init__(f"the commit-msg hook refuses the message {subject!r}\n{output}".strip(), hint=hint)
+        subject = message.partition("\n")[0]
+        self.reason, self.output = f"the commit-msg hook refuses the message {subject!r}", output
+        super().__init__(f"{self.reason}\n{output}".strip(), hint="Give one that it accepts with -m.")
 
 
 def signs(repo: Repo) -> bool:
@@ -36,13 +37,23 @@ def is_signed(repo: Repo, commit: str) -> bool:
     return found is not None and b"\ngpgsig" in found.content.partition(b"\n\n")[0]
 
 
-def with_trailers(message: str, trailers: Trailers) -> str:
-    """They join any trailers that end the message, as git reads only the last paragraph."""
-    text = CONTROLS.sub("", message).strip()
-    lines = (f"{key}: {' '.join(CONTROLS.sub('', value).split())}" for key, value in trailers)
-    new = [line for line in dict.fromkeys(lines) if line not in text.split("\n")]
-    gap = "\n" if _ENDS_IN_TRAILERS.search(text) else "\n\n"
-    return (text + gap + "\n".join(new)).strip()
+def _split(message: str) -> tuple[str, list[str]]:
+    """The text, and the lines of the last paragraph if they are all trailers."""
+    text, _, last = message.strip().rpartition("\n\n")
+    lines = last.split("\n")
+    return (text, lines) if text and all(map(_TRAILER.match, lines)) else (message.strip(), [])
+
+
+def trailer_keys(repo: Repo, commit: str) -> set[str]:
+    return {line.partition(":")[0] for line in _split(message_of(repo, commit).decode(errors="replace"))[1]}
+
+
+def with_trailers(message: str, trailers: Trailers, *, body: str = "") -> str:
+    """They join the message's own trailers, as git reads only the last paragraph. `body` goes before that."""
+    text, own = _split(CONTROLS.sub("", message))
+    new = [f"{key}: {' '.join(value.split())}" for key, value in trailers]
+    kept = [line for line in own if not line.startswith((f"{AGENT_TRAILER}:", f"{EVIDENCE_TRAILER}:"))]
+    return CONTROLS.sub("", "\n\n".join(filter(None, [text, body, "\n".join(dict.fromkeys(kept + new))])))
 
 
 def checked_message(repo: Repo, message: str) -> str:

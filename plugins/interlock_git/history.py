@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from interlock_git.process import split_nul
 from interlock_git.repo import Repo
-from interlock_git.trees import Entry, diff, empty_tree
+from interlock_git.trees import Entry, commit_tree, diff, empty_tree
 
 COMMIT_REASON = "interlock commit"  # starts the reflog message of a commit that we make on a branch
 _REFLOG_LINE = re.compile(r"\w+ (\w+) [^\t]*[ {](\d+) [-+]\d+}?(?:\t(.*))?", re.DOTALL)
@@ -116,12 +116,33 @@ def message_of(repo: Repo, commit: str) -> bytes:
     return found.content.partition(b"\n\n")[2] if found else b""
 
 
-def copy_commit(repo: Repo, commit: str, tree: str, parents: Sequence[str]) -> str:
-    """The same message, author and dates on another tree and parents. A signature is left out."""
+def commits_in_order(repo: Repo, tips: Sequence[str], without: Sequence[str]) -> list[str]:
+    """The commits that any of `tips` has and all of `without` lack, parents first. All are given by id."""
+    request = "".join(f"{name}\n" for name in (*tips, *(f"^{each}" for each in without))).encode()
+    return repo.run("rev-list", "--topo-order", "--reverse", "--stdin", stdin=request).stdout.decode().split()
+
+
+def _header(repo: Repo, commit: str, key: str) -> str:
     (found,) = repo.objects([commit])
-    assert found
-    header, _, message = found.content.partition(b"\n\n")
-    kept = re.findall(rb"^(?:author|committer|encoding) .*\n", header + b"\n", re.MULTILINE)
-    start = "".join([f"tree {tree}\n", *(f"parent {parent}\n" for parent in parents)]).encode()
-    content = b"".join([start, *kept, b"\n", message])
-    return repo.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=content).stdout.decode().strip()
+    lines = os.fsdecode(found.content.partition(b"\n\n")[0] if found else b"").split("\n")
+    return next((line.removeprefix(f"{key} ") for line in lines if line.startswith(f"{key} ")), "")
+
+
+class Author(NamedTuple):
+    name: str
+    email: str
+    date: str
+
+
+def author_of(repo: Repo, commit: str) -> Author:
+    name, _, rest = _header(repo, commit, "author").partition("<")
+    email, _, date = rest.partition(">")
+    return Author(name.strip() or "unknown", email, date.strip())
+
+
+def copy_commit(repo: Repo, commit: str, tree: str, parents: Sequence[str], *, sign: bool = False) -> str:
+    """The same message, author and author date on another tree and parents."""
+    name, email, date = author_of(repo, commit)
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date and f"@{date}"}
+    message, encoding = message_of(repo, commit), _header(repo, commit, "encoding") or "UTF-8"
+    return commit_tree(repo, tree, parents, message, sign=sign, author=author, encoding=encoding)

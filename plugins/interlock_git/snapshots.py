@@ -45,6 +45,7 @@ class Snapshot:
     tree: str
     head: str
     left_out: tuple[LeftOut, ...] = ()  # besides the files that the worktree itself ignores
+    is_draft: bool = False  # the commit was made for this snapshot, and is not HEAD or another parent
 
 
 @attrs.frozen
@@ -295,4 +296,4 @@ def take_snapshot(
         commit = commit_tree(repo, tree, tips, message)
     if name and commit != last:
         set_ref(repo, snapshot_ref(name), commit)
-    return Snapshot(commit, tree, head, summary(repo, tree, reading.left_out))
+    return Snapshot(commit, tree, head, summary(repo, tree, reading.left_out), is_draft=commit not in tips)

@@ -6,7 +6,7 @@ import stat
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -295,27 +295,29 @@ def commit_tree(
     fixed: bool = False,
     sign: bool = False,
     author: Mapping[str, str] | None = None,
+    encoding: str = "UTF-8",
 ) -> str:
     """A commit by the user, or by Interlock if git knows no user. If `fixed`, equal inputs give equal ids.
 
-    `author` has git's variables for another author. A message in bytes is taken as it is.
+    `author` has git's variables for another author. A message in bytes is taken as it is, in `encoding`.
     """
     args = ["commit-tree", "--gpg-sign" if sign else "--no-gpg-sign"]
     args += [*(word for parent in parents for word in ("-p", parent)), tree]
     if isinstance(message, str):  # `git log` would pass control characters to the terminal
         message = CONTROLS.sub("", message).encode(errors="replace").rstrip() + b"\n"
+    run = partial(repo.run, *args, stdin=message, config=[f"i18n.commitEncoding={encoding}"])
     identity = {
         f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEFAULT_USER.items()
     }
     if fixed:
         identity |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{FIXED_DATE} +0000")
-    elif (done := repo.run(*args, stdin=message, env=author, ok=(0, 1, 128))).returncode == 0:
+    elif (done := run(env=author, ok=(0, 1, 128))).returncode == 0:
         return done.stdout.decode().strip()
     elif sign:
         hint = "Unlock the key, as with `ssh-add`, and check that `git commit -S` works. Then run this again."
         cause = " ".join(CONTROLS.sub("", error_text(done)).split())
         raise SigningFailed(f"commit.gpgsign is set, and git could not sign a commit: {cause}", hint=hint)
-    return repo.run(*args, stdin=message, env={**identity, **(author or {})}).stdout.decode().strip()
+    return run(env={**identity, **(author or {})}).stdout.decode().strip()
 
 
 def patch(repo: Repo, old: str, new: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
@@ -29,6 +29,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import FROM_CONTENT
 from interlock_land.approval.holding import accept_what_may_land
 from interlock_land.attempts import AttemptResult, clean_merge, failed_merge, record_attempt, run_attempts
+from interlock_land.candidates import Candidate
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_refused, waiting_for
 from interlock_land.landing_checks import LandingMerger, conflict_markers, nothing_to_land, or_refusal
@@ -44,8 +45,9 @@ from interlock_land.results.tester import Tester
 from interlock_land.settings import LandSettings
 from interlock_land.signing import Signer
 from interlock_land.sources import Source, frozen_worker, require_shared_history
+from interlock_land.styles import Unwritable, Written, style_of, write_history
 from interlock_land.test_runs import Suite
-from interlock_land.verify import ChangeReader, verify_changes
+from interlock_land.verify import ChangeReader, Changes, verify_changes
 from interlock_verify.model import Code
 from interlock_work.agents import AGENTS, Agent, clone_id, is_local
 from interlock_work.enrolment import admit_open, blocking_reasons
@@ -68,6 +70,8 @@ class Batch:
     changes: dict[str, OwnChanges] = attrs.Factory(dict)  # by source, as they were last tried
     _snapshots: dict[str, Snapshot] = attrs.Factory(dict)
     _notes: dict[str, str] = attrs.Factory(dict)  # by source, its `Source.note`
+    _unwritable: dict[str, Refusal] = attrs.Factory(dict)  # by source: the hook refuses its message
+    _written: dict[str, Written] = attrs.Factory(dict)  # by source, in the last attempt
     _landed_in: dict[str, str | None] = attrs.Factory(dict)  # by source, the commit of its last landing
 
     def land(self) -> list[Landing]:
@@ -133,7 +137,7 @@ class Batch:
             remote_tip = fast_forward(remote, self.target) if remote else None
             tip = tip_of(self.repo, self.target) if mode is Mode.LAND else target_tip(self.plane, self.target)
             checked_out = None if mode is Mode.TEST else checkout_of(self.repo, self.target)
-            job, dry_run = self._job(tip), CheckoutDryRun(checked_out, tip) if checked_out else None
+            job, dry_run = self.job(tip), CheckoutDryRun(checked_out, tip) if checked_out else None
         except (WouldOverwrite, WrongState) as error:
             return self._all_refused(Refusal.of(error))
         with file_lock(job.folder / ".lock"):
@@ -171,6 +175,12 @@ class Batch:
             reports = verify_changes(job, changes, refusals, {name: self._waived(name) for name in changes})
             search = accept_what_may_land(job, merger, groups, self.changes, refusals)
             accepted, merged = search.accepted, search.merged
+            if accepted.steps and self.how.writes_commits:
+                try:
+                    accepted = self._write(job, accepted, ordered, changes)
+                except Unwritable as error:
+                    self._unwritable |= error.refusals
+                    return self._attempt(job, dry_run, tester, number)
             if accepted.steps:
                 merge = clean_merge(job, accepted, search.test(accepted), accepted.commit, reader.folder)
             else:
@@ -181,6 +191,18 @@ class Batch:
         merge = attrs.evolve(merge, tested_in=tested_in, flaky=tuple(tester.flaky))
         retry_command = "interlock land {}".format
         return record_attempt(job, number, ordered, changes, reports, refusals, merge, retry_command)
+
+    def _write(
+        self, job: Job, tested: Candidate, workers: Mapping[str, FrozenWorker], changes: dict[str, Changes]
+    ) -> Candidate:
+        """The commits that land. The evidence then names these, as nothing keeps the scratch ones."""
+        style = style_of(self.repo, self.settings.history)
+        written = write_history(job, tested.steps, workers, style, self.how.message)
+        self._written = {each.step.intent_id: each for each in written}
+        for name, each in self._written.items():
+            evidence = attrs.evolve(changes[name].evidence, snapshot_commit=each.step.snapshot_commit)
+            changes[name] = attrs.evolve(changes[name], evidence=evidence)
+        return Candidate(written[-1].step.commit, tuple(each.step for each in written))
 
     def _move_target(
         self, job: Job, result: AttemptResult, remote: Remote | None, remote_tip: str | None
@@ -210,7 +232,7 @@ class Batch:
             return attrs.evolve(landing, commit=commit, reason=f"already landed in {commit[:7]}")
         return landing
 
-    def _job(self, tip: str) -> Job:
+    def job(self, tip: str) -> Job:
         settings, key = self.settings, self.settings.signing_key_env
         runs_tests = self.how.mode is not Mode.DRY_RUN
         expand(settings.repair or "")  # raises on an unknown placeholder, before any work is done
@@ -272,9 +294,8 @@ class Batch:
         if self.how.mode is Mode.DRY_RUN:
             objection = objection or last_refusal(own, snapshot, allowed)
             allowed |= frozenset(Reason) - FROM_CONTENT
-        return self.how.passed_over(own, snapshot) or attrs.evolve(
-            frozen, objection=objection, allowed=allowed
-        )
+        refusal = self._unwritable.get(source.name) or self.how.passed_over(own, snapshot)
+        return refusal or attrs.evolve(frozen, objection=objection, allowed=allowed)
 
     def _admit(self, job: Job, name: str) -> None:
         if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:
@@ -316,12 +337,13 @@ class Batch:
             )
             for step in (merge.steps if merge.clean else ())
         ]
+        landings = [self._with_commits(each, result.workers[each.name]) for each in landings]
         refused = [source.name for source in self.sources if source.name in result.refusals]
         landings += [self._not_landed(name, result.refusals[name]) for name in refused]
         return [
             attrs.evolve(
                 landing,
-                note=self._notes.get(landing.name, ""),
+                note=f"{self._notes.get(landing.name, '')} {landing.note}".strip(),
                 changed_files=len(result.changes[landing.name].manifest.changed_files) if report else 0,
                 added=tuple(each.path for each in own if not each.old),
                 deleted=tuple(each.path for each in own if not each.new),
@@ -336,6 +358,19 @@ class Batch:
             for report in [result.attempt.reports.get(landing.name)]
             for own in [self.changes[landing.name].files if report else ()]
         ]
+
+    def _with_commits(self, landing: Landing, worker: FrozenWorker) -> Landing:
+        if (written := self._written.get(landing.name)) is None:
+            return landing
+        return attrs.evolve(
+            landing,
+            before=written.before,
+            after=written.step.commit,
+            base=worker.base,
+            snapshot=written.step.snapshot_commit,
+            history=written.style,
+            note=written.note,
+        )
 
     def _still_admitted(self, result: AttemptResult, name: str) -> bool:
         """Tests take time, in which an intent may be released or amended, or its files reserved."""
@@ -355,4 +390,6 @@ class Batch:
         if worktree and snapshot.commit != snapshot.head:
             place = str(worktree.root)
             enrol = Agent(name, place, worktree.branch(), self.target, frozen.base, clone=clone_id(self.repo))
-        return JournalEntry(landing, snapshot.commit, frozen.base, enrol)
+        assert landing.snapshot and landing.after
+        copied = not self.repo.is_ancestor(landing.snapshot, landing.after)
+        return JournalEntry(landing, landing.snapshot, frozen.base, enrol, landing.after if copied else None)

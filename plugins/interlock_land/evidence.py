@@ -40,6 +40,7 @@ class Step:
     other_orders: int = 0
     trials: tuple[Trial, ...] = ()
     regenerated: tuple[str, ...] = ()  # lockfiles
+    merge_base: str | None = None  # git finds another once work has been squashed or rebased
 
 
 @attrs.frozen(kw_only=True)

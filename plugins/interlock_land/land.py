@@ -15,6 +15,7 @@ from interlock_land.mode import How, Mode
 from interlock_land.reasons import Reason
 from interlock_land.report import Landing, LandReport, question, report_of, view
 from interlock_land.request import Options
+from interlock_land.settings import Style
 from interlock_land.signing import Method
 from interlock_land.test_runs import Status
 from interlock_land.waiting import land_in_turn
@@ -25,6 +26,8 @@ INTO = Param("The branch. Default: the agent's own, else the main checkout's.")
 RETEST = Param("Run the tests even if their result is recorded.")
 JOBS = Param("How many merges to test at once, each in a checkout of its own.")
 TIMEOUT = Param("Seconds allowed for each command.")
+HISTORY = Param("How the commits join the target: merge, rebase or squash.")
+MESSAGE = Param("The commit message. Default: the task.", "-m, --message")
 
 
 @operation(section="Everyday", text=True, view=view, refused=lambda r: bool(r.not_landed), runs_commands=True)
@@ -43,6 +46,8 @@ def land(
         Sequence[Reason], Param("A reason for approval to waive. Repeatable.", trust="operator")
     ] = (),
     into: Annotated[str | None, INTO] = None,
+    history: Annotated[Style | None, HISTORY] = None,
+    message: Annotated[str | None, MESSAGE] = None,
     push: Annotated[
         bool, Param("Land on the remote's branch, if that has not moved meanwhile.", trust="operator")
     ] = False,
@@ -68,6 +73,7 @@ def land(
         hint = "Name an agent, a branch or a worktree, or pass --all."
         raise InvalidInput("there is nothing named to land", hint=hint)
     flags = {
+        "history": history,
         "timeout": timeout,
         "jobs": jobs,
         "run_acceptance": run_acceptance or None,
@@ -76,9 +82,8 @@ def land(
         "signing_key_env": signing_key_env,
         "signing_method": signing_method,
     }
-    how = How(
-        Mode.DRY_RUN if dry_run else Mode.LAND, push=push, retest=retest, only_ready=ready, found=everyone
-    )
+    mode = Mode.DRY_RUN if dry_run else Mode.LAND
+    how = How(mode, push=push, retest=retest, only_ready=ready, found=everyone, message=message)
     options = Options(how, test=test, no_test=no_test, allow=allow, into=into, sandbox=sandbox, flags=flags)
     names, busy = chosen_names(plane, names, options)
     if dry_run:
@@ -89,7 +94,7 @@ def land(
         tried = land_in_turn(plane, repo, names, options)
         results |= {landing.name: landing for landing in tried}
         # The lock is free while the person thinks.
-        approved = [each.name for each in tried if _person_approves(plane, each)]
+        approved = [each.name for each in tried if person_approves(plane, each)]
         names = approved and [*approved, *(each.name for each in tried if each.result is Result.WAITING)]
     if any(result.landed for result in results.values()):
         with suppress(GitError):  # the landing stands
@@ -110,7 +115,7 @@ def chosen_names(plane: Plane, names: Sequence[str], options: Options) -> tuple[
     return finished, busy
 
 
-def _person_approves(plane: Plane, landing: Landing) -> bool:
+def person_approves(plane: Plane, landing: Landing) -> bool:
     """Ask at the terminal, if there is one. A yes holds for the content and the reasons that were shown."""
     if not landing.questions or landing.tests not in (Status.NOT_RUN, Status.PASSED):
         return False

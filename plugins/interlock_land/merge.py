@@ -36,7 +36,7 @@ class Merger:
     def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
         job, snapshot = self.job, worker.snapshot
         if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
-            return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree)
+            return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree, merge_base=onto)
         names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
         base = self.base(onto, worker)
         merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
@@ -71,13 +71,18 @@ class Merger:
             if isinstance(regenerated, Refusal):
                 return regenerated
             tree = regenerated
-        trials = "".join(
-            f"\nTrial merge: {trial.path}:{trial.line} {trial.symbol or ''}" for trial in merged.trials
-        )
-        commit = commit_tree(repo, tree, parents, f"Merge {worker.name} into {self.job.target}\n{trials}")
+        commit = commit_tree(repo, tree, parents, f"Merge {worker.name} into {self.job.target}")
         lockfiles = tuple(lockfile.path for lockfile in merged.lockfiles)
         return Step(
-            worker.name, parents[1], commit, tree, order, merged.other_orders, merged.trials, lockfiles
+            worker.name,
+            parents[1],
+            commit,
+            tree,
+            order,
+            merged.other_orders,
+            merged.trials,
+            lockfiles,
+            merged.base,
         )
 
     def _regenerate(self, commit: str, merged: MergedTree) -> str | Refusal:

@@ -27,6 +27,11 @@ class How:
     retest: bool = False
     only_ready: bool = False
     found: bool = False  # the workers were not named, but found by --all or --ready
+    message: str | None = None  # for the commits that are written
+
+    @property
+    def writes_commits(self) -> bool:
+        return self.mode is Mode.LAND
 
     def passed_over(self, own: OwnChanges, snapshot: Snapshot) -> Refusal | None:
         """Why work is not taken that is not marked ready, or that was reverted and has not changed since."""

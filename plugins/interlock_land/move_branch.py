@@ -14,16 +14,18 @@ from interlock.files import write_durably
 from interlock.lifecycle.leases import set_state
 from interlock.lifecycle.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
+from interlock_git.committing import signs
 from interlock_git.left_out import keep_ignored
 from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
-from interlock_git.remote import Remote
+from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
+from interlock_git.snapshots import snapshot_ref
 from interlock_land.push import confirm_push, push_target
 from interlock_land.report import Landing
 from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local, local_worktree
 from interlock_work.history import lent_by
-from interlock_work.refresh import refresh, retry_if_outdated, with_landings
+from interlock_work.refresh import follow_git, refresh, retry_if_outdated, with_landings
 from interlock_work.tables import drop_landed_work, renamed
 
 
@@ -33,6 +35,7 @@ class JournalEntry:
     snapshot: str
     base: str = ""  # where its own changes start
     enrol: Agent | None = None  # a worktree that lands uncommitted work becomes this agent
+    copy: str | None = None  # after a squash or rebase, the target's commit that stands for the snapshot
 
     @staticmethod
     def reshape(data: object) -> object:
@@ -47,6 +50,7 @@ class Journal:
     arrivals: tuple[JournalEntry, ...]  # one for each worker that lands
     remote: str | None = None  # the landing counts once this remote's branch has it
     remote_tip: str | None = None
+    reason: str = ""  # for the reflog, if it is not a landing
 
 
 def _journal_path(repo: Repo) -> Path:
@@ -63,12 +67,13 @@ def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     write_durably(_journal_path(repo), pretty(journal))
     if journal.remote:
         remote = Remote(plane, repo, journal.remote)
+        _share_copied(plane, remote, journal)
         moved = push_target(remote, journal.target, journal.old, journal.new, remote_tip=journal.remote_tip)
     else:
-        reason = f"interlock land {', '.join(entry.landing.name for entry in journal.arrivals)}"
+        reason = journal.reason or f"interlock land {', '.join(e.landing.name for e in journal.arrivals)}"
         moved = advance_branch(repo, journal.target, journal.old, journal.new, reason=reason)
     try:
-        return bool(finish_landing(plane, repo))
+        return _finish(plane, repo) is not None
     except GitError as error:
         if not moved:
             raise
@@ -76,13 +81,32 @@ def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
         raise HalfDone(branch, journal.new, "the landing is not recorded", error) from error
 
 
+def _copied_from_other_hosts(plane: Plane, repo: Repo, journal: Journal) -> list[JournalEntry]:
+    """Each of these agents must get its snapshot to commit it, and the target does not have that."""
+    with plane.read() as tx:
+        agents = [(entry, AGENTS.get(tx, entry.landing.name)) for entry in journal.arrivals if entry.copy]
+    return [entry for entry, agent in agents if agent and not is_local(repo, agent)]
+
+
+def _share_copied(plane: Plane, remote: Remote, journal: Journal) -> None:
+    for entry in _copied_from_other_hosts(plane, remote.repo, journal):
+        with suppress(ContainsSecret, GitError):  # its host then finds the landing by content
+            remote.share(snapshot_ref(entry.landing.name), entry.snapshot, "this work")
+
+
 def finish_landing(plane: Plane, repo: Repo) -> list[Landing]:
     """If the journal's commit reached the target, record and return what landed. Deletes the journal."""
+    return _finish(plane, repo) or []
+
+
+def _finish(plane: Plane, repo: Repo) -> list[Landing] | None:
+    """None if the target did not move."""
     finish_advance(repo)
     if not _journal_path(repo).exists():
-        return []
+        return None
     journal = load(read_json(_journal_path(repo)), Journal)
-    entries = journal.arrivals if _reached_target(plane, repo, journal) else ()
+    reached = _reached_target(plane, repo, journal)
+    entries = journal.arrivals if reached else ()
     try:
         for entry in entries:
             _record(plane, repo, journal, entry)
@@ -91,41 +115,58 @@ def finish_landing(plane: Plane, repo: Repo) -> list[Landing]:
     for entry in entries:
         _commit_on_branch(plane, entry.landing.name)
     _journal_path(repo).unlink()
-    return [entry.landing for entry in entries]
+    return [entry.landing for entry in entries] if reached else None
 
 
 def _reached_target(plane: Plane, repo: Repo, journal: Journal) -> bool:
     if repo.resolve(journal.new) is None:
         return False
     if journal.remote:
-        names = [entry.landing.name for entry in journal.arrivals]
+        shared = _copied_from_other_hosts(plane, repo, journal)
+        names = [entry.landing.name for entry in journal.arrivals if entry not in shared]
         return confirm_push(Remote(plane, repo, journal.remote), journal.target, journal.new, names)
     tip = branch_tip(repo, journal.target)
     return tip is not None and repo.is_ancestor(journal.new, tip)
 
 
 def _record(plane: Plane, repo: Repo, journal: Journal, entry: JournalEntry) -> None:
-    name, snapshot = entry.landing.name, entry.snapshot
+    name = entry.landing.name
+    own = Landed(entry.base, entry.snapshot, entry.copy or journal.new, copied=bool(entry.copy))
+    record_landed(plane, repo, name, journal.target, own, ("work_landed", entry.landing), entry.enrol)
+
+
+def record_landed(
+    plane: Plane,
+    repo: Repo,
+    name: str,
+    target: str,
+    own: Landed,
+    event: tuple[str, object],
+    enrol: Agent | None = None,
+) -> None:
+    """Note, once, that the target has a worker's snapshot and the loans in it. `event` is logged with that."""
     with plane.read() as tx:
         lent = [commit for commit in lent_by(tx, name) if repo.has_object(commit)]
-    landed = repo.merged_into(snapshot, lent) if lent else set()
+    landed = repo.merged_into(own.after, lent) if lent else set()
     with plane.write() as tx:
-        agent, record = AGENTS.get(tx, name) or entry.enrol, find(tx, name)
-        if agent and Landed(entry.base, snapshot, journal.new) in agent.landings:
+        agent, record = AGENTS.get(tx, name) or enrol, find(tx, name)
+        if agent and own in agent.landings:
             return  # already recorded, by a `land` that was then killed
         if agent:
-            if entry.base and agent.target == journal.target:
-                agent = with_landings(agent, Landed(entry.base, snapshot, journal.new))
-            AGENTS.put(tx, attrs.evolve(agent, landed=snapshot, carried=(*agent.carried, snapshot)))
+            if own.before and agent.target == target:
+                agent = with_landings(agent, own)
+            AGENTS.put(tx, attrs.evolve(agent, landed=own.after, carried=(*agent.carried, own.after)))
         if agent and not is_local(repo, agent):  # its own host commits the snapshot, and reads its files
             drop_landed_work(tx, name)
         for other in dependants(tx, name):
-            if other.target == journal.target and other.holds[name] in landed:
+            if other.target == target and other.holds[name] in landed:
+                # The loan's lines may have changed before it landed, so its content is no guide to a copy.
+                copies = [attrs.evolve(own, after=other.holds[name], borrowed=True)] if own.copied else []
                 holds = {producer: commit for producer, commit in other.holds.items() if producer != name}
-                AGENTS.put(tx, attrs.evolve(other, holds=holds))
+                AGENTS.put(tx, attrs.evolve(with_landings(other, *copies), holds=holds))
         if record and record.state in (*LIVE, State.EXPIRED):
             set_state(tx, name, (*LIVE, State.EXPIRED), State.COMPLETED)
-        log(tx, "work_landed", name, record.owner if record else None, entry.landing)
+        log(tx, event[0], name, record.owner if record else None, event[1])
 
 
 def _commit_on_branch(plane: Plane, name: str) -> None:
@@ -135,4 +176,6 @@ def _commit_on_branch(plane: Plane, name: str) -> None:
             agent = AGENTS.get(tx, name)
         if agent and (worktree := local_worktree(agent)):
             with agent_lock(worktree, name):
+                if signs(worktree):
+                    follow_git(plane, agent, sign=True)
                 retry_if_outdated(partial(refresh, plane, agent, read=True))

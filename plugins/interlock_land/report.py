@@ -14,6 +14,7 @@ from interlock_git.repo import Repo
 from interlock_land.job import Result
 from interlock_land.reasons import Question, Reason
 from interlock_land.runners import Failure
+from interlock_land.settings import Style
 from interlock_merge.results import Trial
 from interlock_verify.model import Finding
 from interlock_work.targets import upstream_note
@@ -31,6 +32,11 @@ class Landing:
     result: Result
     target: str
     commit: str | None = None  # the target's new tip or, with nothing to land, where it landed before
+    before: str | None = None  # the target's commit before this worker's step
+    after: str | None = None  # and after it
+    base: str | None = None  # where its own changes start
+    snapshot: str | None = None  # its work as a commit of its own branch
+    history: Style | None = None
     tests: str = "not_run"  # "passed" only when the test command passed on that commit's tree
     test_command: str | None = None
     tested_in: str | None = None  # the earlier run whose pass was reused

@@ -9,6 +9,7 @@ from interlock import Plane, load
 from interlock.codec import dump
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy
+from interlock.wording import CONTROLS
 from interlock_git.repo import Repo
 from interlock_land.approval.waivers import require_person, waiving_flag
 from interlock_land.batch import Batch
@@ -33,6 +34,8 @@ class Options:
     def __attrs_post_init__(self) -> None:
         if self.test is not None and not self.test.strip():
             raise InvalidInput("the test command is empty", hint="Give a command, or leave --test out.")
+        if self.how.message is not None and not CONTROLS.sub("", self.how.message).strip():
+            raise InvalidInput("the commit message is empty", hint="Give a message, or leave -m out.")
         if self.test and self.no_test:
             raise InvalidInput("--test and --no-test contradict each other", hint="Leave one out.")
 
@@ -56,9 +59,9 @@ class Options:
                 hint = "Name the work to land, or another target with --into."
                 raise InvalidInput(f"{source.name} is the target itself", hint=hint)
             by_target.setdefault(target, []).append(source)
-        return [self._batch(plane, repo, *each) for each in by_target.items()]
+        return [self.batch(plane, repo, *each) for each in by_target.items()]
 
-    def _batch(self, plane: Plane, repo: Repo, target: str, sources: Sequence[Source]) -> Batch:
+    def batch(self, plane: Plane, repo: Repo, target: str, sources: Sequence[Source]) -> Batch:
         tip_of(repo, target)
         trusted = trusted_settings(plane, repo, target, sources)
         if flag := waiving_flag(trusted, test=self.test, no_test=self.no_test, allow=self.allow):

@@ -1,5 +1,7 @@
 """The `[land]` table of the settings."""
 
+from typing import Literal
+
 import attrs
 
 from interlock import Plane
@@ -8,6 +10,7 @@ from interlock_land.reasons import Reason
 from interlock_land.signing import Method
 from interlock_observe.policy import ObservationPolicy
 
+Style = Literal["merge", "rebase", "squash"]
 _POSITIVE = attrs.validators.gt(0)
 
 
@@ -15,6 +18,7 @@ _POSITIVE = attrs.validators.gt(0)
 class LandSettings:
     timeout: int = attrs.field(default=1800, validator=_POSITIVE)  # seconds, for each command
     sandbox: SandboxPolicy = attrs.field(factory=SandboxPolicy)
+    history: Style | None = None  # by default merge, or rebase under `merge.ff=only`
     review: bool = False  # all work needs approval
     allow: tuple[Reason, ...] = ()  # these reasons need none
     jobs: int = attrs.field(default=1, validator=[_POSITIVE, attrs.validators.le(64)])  # test runs at once

@@ -46,6 +46,7 @@ class _Step(_KnownFields):
     commit: str
     order: int = 0
     regenerated: tuple[str, ...] = ()
+    merge_base: str | None = attrs.field(default=None, validator=attrs.validators.optional(_ID))
 
 
 @attrs.frozen
@@ -162,6 +163,7 @@ class Bundle:
             worker, step = self.claims.workers[name], steps.get(name)
             has_commits = repo.resolve(previous) and repo.resolve(worker.snapshot_commit)
             shared = common_base(plane, [previous], [worker.snapshot_commit]) if has_commits else None
+            shared = (step and step.merge_base and repo.resolve(step.merge_base)) or shared
             base = known.get(worker.base_commit) or repo.resolve(worker.base_commit) or shared
             if base is None:
                 raise InterlockError(f"{repo.root} lacks {worker.base_commit}, the base of {name}.")

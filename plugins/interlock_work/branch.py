@@ -34,6 +34,7 @@ def merge_onto(
     message: str,
     *,
     fallback: str,
+    sign: bool,
     ours: Sequence[Ancestor] = (),
     theirs: Sequence[Ancestor] = (),
 ) -> str:
@@ -45,15 +46,23 @@ def merge_onto(
         return head
     if repo.is_ancestor(head, other) and not ours:
         return other
-    merger, base = TreeMerger(plane), merge_base(plane, [head, *ours], [other, *theirs])
+    base = merge_base(plane, [head, *ours], [other, *theirs])
+    tree, _ = merge_or_take(plane, repo, base, head, other, fallback=fallback)
+    return commit_tree(repo, tree, [head, other], message, sign=sign)
+
+
+def merge_or_take(
+    plane: Plane, repo: Repo, base: str, head: str, other: str, *, fallback: str
+) -> tuple[str, set[str]]:
+    """The merged tree, and the files that it takes from the `fallback` tree as they do not merge."""
+    merger = TreeMerger(plane)
     merged = merger.merge(base, Overlay(head), Overlay(other), ("ours", "theirs"), checks=False)
     paths = {each.path for each in merged.conflicts} | {each.path for each in merged.lockfiles}
     # Git sets a file aside, under a name that neither side has, where the other side made a folder.
     added = merged.result.changes(repo, head).keys() & merged.result.changes(repo, other).keys()
     paths |= {path for path in added if "~" in path and path.rpartition("~")[0] in paths}
     files = {**merged.result.files, **{path: entry_at(repo, fallback, path) for path in paths}}
-    tree = merger.store(Overlay(merged.result.start, files, merged.result.texts))
-    return commit_tree(repo, tree, [head, other], message)
+    return merger.store(Overlay(merged.result.start, files, merged.result.texts)), paths
 
 
 def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
@@ -67,12 +76,12 @@ def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
     return swap_ref(repo, "HEAD", new, old, reason=COMMIT_REASON if is_own else "interlock sync")
 
 
-def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str) -> str | None:
+def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str, *, sign: bool) -> str | None:
     """Commit those carried commits that the files still have. The new HEAD; None if it moved meanwhile."""
     new = head
     for commit in (each for each in agent.carried if is_in_files(plane, agent, each, head, tree)):
         message = "Merge landed work" if commit == agent.landed else "Merge borrowed work"
-        new = merge_onto(plane, repo, new, commit, message, fallback=tree)
+        new = merge_onto(plane, repo, new, commit, message, fallback=tree, sign=sign)
     if new != head and staged_only(repo):
         back_up(repo, agent.name, head)
     return new if move_head(repo, head, new, is_own=new == agent.landed or new not in agent.carried) else None

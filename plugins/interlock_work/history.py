@@ -68,7 +68,7 @@ def commits_beyond(repo: Repo, base: str, tips: Iterable[str]) -> frozenset[str]
 
 
 def work_message(agent: Agent) -> str:
-    return agent.task.strip() or f"Work of {agent.name}"
+    return agent.task.strip() or "Save uncommitted work"
 
 
 def lent_by(tx: Tx, name: str) -> list[str]:

@@ -162,8 +162,11 @@ def _resumed(plane: Plane, worktree: Repo, record: Record) -> Record:
         return fetch(tx, name)
 
 
-def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
-    """Read the worktree, and bring the agent's branch and row in line with it. No file is checked."""
+def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False, sign: bool = False) -> Work:
+    """Read the worktree, and bring the agent's branch and row in line with it. No file is checked.
+
+    A hook never asks to `sign`, as that may prompt.
+    """
     worktree = worktree_of(agent)
     finish_sync(plane, worktree, agent.name)
     head, tree = read_files(worktree, omissions(plane, agent))
@@ -178,7 +181,7 @@ def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False) -> Work:
         ):
             other_hosts.can_get(plane, agent.target, agent.carried)
             with suppress(GitError):  # as when the agent's own git has the index locked; the next call tries
-                moved = commit_carried(plane, worktree, agent, head, tree)
+                moved = commit_carried(plane, worktree, agent, head, tree, sign=sign)
                 head, tree = (moved, tree) if moved else read_files(worktree, omissions(plane, agent))
                 _swap_agent(plane, agent, attrs.evolve(agent, carried=(), undone=()) if moved else agent)
                 continue

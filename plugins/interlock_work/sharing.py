@@ -51,5 +51,7 @@ def remote_snapshot(plane: Plane, agent: Agent) -> tuple[Snapshot, Work]:
     tree, parents = edit_tree(repo, work.bases.merge_base, work.files), repo.independent(work.bases.parents)
     for commit in filter(None, (*parents, repo.resolve(remote.mirror(snapshot_ref(name))))):
         if repo.tree(commit) == tree and all(repo.is_ancestor(parent, commit) for parent in parents):
-            return Snapshot(commit, tree, work.bases.head), work
-    return Snapshot(commit_tree(repo, tree, parents, work_message(agent)), tree, work.bases.head), work
+            break
+    else:
+        commit = commit_tree(repo, tree, parents, work_message(agent))
+    return Snapshot(commit, tree, work.bases.head, is_draft=commit not in parents), work

@@ -78,11 +78,12 @@ def _argument(stack: ExitStack, field: Field, value: Any) -> Any:
 
 def _option(flag: str, name: str, kind: Any, **more: Any) -> click.Option:
     item, many = shape(kind)
+    names = [*flag.split(", "), name]  # as in "-m, --message"
     if item is bool:
-        return click.Option([flag, name], is_flag=True, **more)
+        return click.Option(names, is_flag=True, **more)
     is_path = item is Path or is_document(item)
     return click.Option(
-        [flag, name], type=_PATH if is_path else str, metavar=_METAVARS.get(item), multiple=many, **more
+        names, type=_PATH if is_path else str, metavar=_METAVARS.get(item), multiple=many, **more
     )
 
 

@@ -22,8 +22,8 @@ from interlock_work.work import Work
 
 
 class Backout:
-    def __init__(self, work: Work, worktree: Repo, producers: Collection[str]) -> None:
-        self.work, self.repo, self.producers = work, work.repo, producers
+    def __init__(self, work: Work, worktree: Repo, producers: Collection[str], *, sign: bool) -> None:
+        self.work, self.repo, self.producers, self.sign = work, work.repo, producers, sign
         with work.plane.read() as tx:
             loans = {loan.commit: loan for loan in LOANS.scan(tx) if self.repo.has_object(loan.commit)}
         self._landed = commits_beyond(self.repo, work.bases.tip, work.bases.copied)
@@ -87,7 +87,7 @@ class Backout:
             tree = edit_tree(repo, tree, {path: entry_at(repo, parents[0], path) for path in unmerged})
         if not is_lent and len(parents) == 1 and tree == repo.tree(parents[0]):
             return parents
-        copy = copy_commit(repo, commit, tree, parents)
+        copy = copy_commit(repo, commit, tree, parents, sign=self.sign)
         if is_lent and not unmerged:
             self.replaced[commit] = copy
         return [copy]
@@ -101,7 +101,9 @@ class Backout:
         """The agent's branch without that work. `tree` is its files."""
         head, *others = self.rewrite(self.work.bases.head)
         for other in others:
-            head = merge_onto(self.work.plane, self.repo, head, other, "Merge borrowed work", fallback=tree)
+            head = merge_onto(
+                self.work.plane, self.repo, head, other, "Merge borrowed work", fallback=tree, sign=self.sign
+            )
         return head
 
     def relend(self, dependant: str, commit: str) -> str:

@@ -12,6 +12,7 @@ from interlock.errors import InvalidInput, NotFound, WrongState, nearest
 from interlock_agents.sync.backout import Backout
 from interlock_agents.sync.report import Spot, Synced
 from interlock_agents.sync.trials import MergedPlace
+from interlock_git.committing import signs
 from interlock_git.refs import escape_name, interlock_ref, set_ref
 from interlock_git.remote import remote_of
 from interlock_git.repo import Repo
@@ -32,6 +33,7 @@ from interlock_work.agents import (
     worktree_of,
 )
 from interlock_work.branch import back_up, backup_ref, merge_onto
+from interlock_work.drafts import for_loan
 from interlock_work.enrolment import acting_agent
 from interlock_work.history import commits_beyond, merge_base
 from interlock_work.loans import forget_merged_loans
@@ -93,8 +95,9 @@ def synchronise(plane: Plane, name: str | None, take: list[str], drop: list[str]
     with ExitStack() as locks:
         for each in sorted({agent.name, *involved}):
             locks.enter_context(agent_lock(worktree, each))
-        before, work = snapshot_of(plane, follow_git(plane, agent).agent)
-        done = _Sync(work, worktree, before, take, drop).run(markers=markers)
+        sign = signs(worktree)
+        before, work = snapshot_of(plane, follow_git(plane, agent, sign=sign).agent)
+        done = _Sync(work, worktree, before, take, drop, sign).run(markers=markers)
         with suppress(InterlockError):  # the sync stands, and the agent's next event meets the same error
             retry_if_outdated(partial(refresh, plane, agent, read=True))
         forget_merged_loans(plane, work.bases.tip)
@@ -128,6 +131,7 @@ class _Sync:
     before: Snapshot
     take: Sequence[str]
     drop: Sequence[str]
+    sign: bool
     producers: dict[str, tuple[Snapshot, Work]] = attrs.Factory(dict)  # as each was read
 
     def run(self, *, markers: bool) -> Synced:
@@ -149,7 +153,7 @@ class _Sync:
         )
         self._push_loans(plan)
         carry_out(work.plane, repo, plan)
-        follow_git(work.plane, work.agent)
+        follow_git(work.plane, work.agent, sign=self.sign)
         with work.plane.read() as tx:
             edges = {each.name: each.holds for each in with_producers(tx, [work.name])}
         ring = sorted(name for name in edges if work.name in reachable(edges, name))
@@ -172,7 +176,7 @@ class _Sync:
         if unknown := [name for name in self.drop if name not in holds]:
             hint = f"It holds that of {', '.join(holds)}." if holds else "Work that has landed stays."
             raise NotFound(f"{work.name} holds no unlanded work of {unknown[0]}", hint=hint)
-        backout = Backout(work, repo, self.drop)
+        backout = Backout(work, repo, self.drop, sign=self.sign)
         if above := sorted(name for name in holds if name not in self.drop and backout.has_work(holds[name])):
             hint = f"Back out both: `{sync_command([*self.drop, *above], flag='--without')}`."
             raise WrongState(f"the work of {above[0]} is built on that of {', '.join(self.drop)}", hint=hint)
@@ -204,6 +208,7 @@ class _Sync:
             raise WrongState(
                 message, hint=f"Ask whether that work is still wanted. If so, `{command}` first."
             )
+        self.producers[agent.name] = snapshot, work = for_loan(self.worktree, agent, snapshot), work
         return Side(agent.name, snapshot.commit, work.bases.made_up)
 
     def _works(self) -> list[Work]:
@@ -275,6 +280,7 @@ class _Sync:
                 side.commit,
                 message,
                 fallback=side.commit,
+                sign=self.sign,
                 ours=also,
                 theirs=side.also,
             )
