@@ -144,7 +144,7 @@ def record_landed(
     event: tuple[str, object],
     enrol: Agent | None = None,
 ) -> None:
-    """Note, once, that the target has a worker's snapshot and the loans in it. `event` is logged with that."""
+    """Note, once, that the target has a worker's snapshot and the loans in it. `event` is logged too."""
     with plane.read() as tx:
         lent = [commit for commit in lent_by(tx, name) if repo.has_object(commit)]
     landed = repo.merged_into(own.after, lent) if lent else set()
