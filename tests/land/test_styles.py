@@ -149,7 +149,7 @@ def test_the_commit_msg_hook_edits_a_message_or_keeps_that_work_out(plane, repo,
     assert (results["bob"].result, results["bob"].details) == ("refused", "Start with feat: or fix:")
     assert not (repo / "b.txt").exists() and git(bob, "status", "--porcelain") == "?? b.txt"
     assert sorted(subjects(repo, f"{tip}..main")) == ["feat: add a", "fix: add c", "fix: add c"]
-    assert trailers(repo)[::2] == ["Interlock-Agent: cid", "Reviewed: no"]
+    assert trailers(repo, results["ann"].after)[::2] == ["Interlock-Agent: ann", "Reviewed: no"]
 
     plane.at(cid).sync(with_=["bob"])  # this commits bob's work with his task as its message
     done = cli(repo, "land", "bob", "--no-test", "-m", "feat: add b\n\nFixes: #1", "--json").json()
