@@ -157,7 +157,7 @@ def test_the_commit_msg_hook_edits_a_message_or_keeps_that_work_out(plane, repo,
     assert (subjects(repo, "-1"), trailers(repo)[0]) == (["feat: add b"], "Fixes: #1")
     assert "Add b" not in subjects(repo)
     for bad in ({"message": " \x1b"}, {"history": "fold"}):
-        with pytest.raises(InterlockError, match="empty|squash"):
+        with pytest.raises(InterlockError, match=r"empty|squash"):
             land("ann", **bad)
 
 
@@ -169,7 +169,7 @@ def test_a_failed_signing_changes_nothing_and_no_unsigned_commit_lands(plane, re
     branches = git(repo, "branch", "-v")
     assert plane.test(["ann", "bob"], test="true").would_land == ["ann", "bob"]  # scratch needs no key
     for action in (lambda: land("ann"), lambda: plane.at(bob).sync(with_=["ann"])):
-        with pytest.raises(SigningFailed, match="could not sign.*key"):
+        with pytest.raises(SigningFailed, match=r"could not sign.*key"):
             action()
     assert git(repo, "branch", "-v") == branches
     assert [git(each, "status", "--porcelain") for each in (ann, bob)] == ["?? a.txt", "?? b.txt"]
