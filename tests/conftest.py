@@ -1,4 +1,5 @@
 import os
+import re
 from contextlib import closing
 
 import pytest
@@ -12,10 +13,25 @@ def pytest_addoption(parser):
     parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="the store under test")
 
 
+# These vary git, files or test commands, and use the store only as other tests do.
+NOT_ABOUT_THE_STORE = re.compile(
+    r"tests/(checks|merge|sandbox|extractor|evidence|land/runners)/"
+    r"|tests/land/test_(environment|history|left_out|merging|moving|other_|surroundings|test_checkout)"
+    r"|tests/land/test_(unapproved|vouching|weaker_tests)"
+    r"|tests/hooks/test_(init|new_worktrees|only_copies)|tests/edits/test_(repositories|worktrees)"
+    r"|tests/verify/test_(acceptance|fuzz|scope|unparsed)|tests/broker/test_(boundary|commands)"
+    r"|tests/work/test_(own_branch|plain_git)"
+)
+
+
+def _repeats_on_postgres(item):
+    exempt = item.get_closest_marker("one_store") or NOT_ABOUT_THE_STORE.match(item.nodeid)
+    return "plane" in item.fixturenames and not exempt
+
+
 def pytest_collection_modifyitems(config, items):
-    """On PostgreSQL, run the tests that work through a plane, less those that are about SQLite itself."""
     if config.getoption("--store") == "postgres":
-        items[:] = [i for i in items if "plane" in i.fixturenames and not i.get_closest_marker("one_store")]
+        items[:] = filter(_repeats_on_postgres, items)
 
 
 @pytest.fixture(scope="session")

@@ -153,10 +153,14 @@ class TestSigkill:
 
     def test_during_a_command_leaks_no_checkout(self, site):
         site.amend(file("test", "t"))
-        commands = {"die": Command(("/bin/sh", "-c", "touch left; kill -9 $PPID")), "t": Command(("ls",))}
+
+        def die():
+            site.start(commands={"die": Command(("/bin/sh", "-c", f"touch left; kill -9 {os.getpid()}"))})
+            site.call("run_command", name="die")
+
         for _ in range(2):
-            assert killed(site, lambda: (site.start(commands=commands), site.call("run_command", name="die")))
-        site.start(commands=commands)
+            assert killed(site, die)
+        site.start(commands={"t": Command(("ls",))})
         assert site.ok("run_command", name="t")["stdout_tail"].split() == ["README.md", "old"]
         assert len(list(Path.home().rglob("README.md"))) == 1  # the one copy, which each run reused
         assert len(git(site.root, "worktree", "list").splitlines()) == 1

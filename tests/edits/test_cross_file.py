@@ -83,7 +83,7 @@ def test_an_agent_hears_that_it_failed_to_land_and_status_remembers_until_it_cha
     ann.write({"bad.txt": "x"})
     bob.write({"good.txt": "x"})
     plane.land(["ann", "bob"], test="test ! -e bad.txt")
-    assert "did not land: `test ! -e bad.txt` failed" in ann.news() and ann.news() == bob.news() == ""
+    assert "cannot land: `test ! -e bad.txt` failed" in ann.news() and ann.news() == bob.news() == ""
     assert "failed to land" in obstacles(plane)["ann"] and overview(plane).order == ()
     ann.write({"bad.txt": "y"})
     assert obstacles(plane) == {}

@@ -63,7 +63,7 @@ def test_the_rest_lands_and_a_waiver_lets_the_work_follow(runs, start, land):
     assert {name: each.landed for name, each in land("ann", "bob").items()} == {"ann": False, "bob": True}
     before = runs()
     assert land("ann", allow=["weaker-tests"])["ann"].landed
-    assert runs() == before + 1
+    assert runs() == before  # the first landing tested the two together
 
 
 @pytest.mark.parametrize(

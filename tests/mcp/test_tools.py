@@ -131,7 +131,7 @@ def test_the_agent_s_tools_are_few_and_harmless(plane):
     listed = session.ask("list_tools")
     assert len(json.dumps(listed.model_dump(by_alias=True, exclude_none=True))) <= 8000
     assert {tool.name for tool in listed.tools} == {
-        *("status", "sync", "diff", "get_worker_context", "wait"),
+        *("status", "sync", "diff", "ready", "get_worker_context", "wait"),
         *("list_coordination_notices", "acknowledge_coordination_notice"),
         *("learn", "recall", "forget", "who_am_i", "write_whiteboard", "read_whiteboard"),
         *("signal", "read_signals", "ack_signals", "list_agents"),

@@ -107,7 +107,7 @@ def test_every_merge_case_gets_one_answer(repo, first, size, tested):
     cases = [case for folder in FOLDERS[first : first + CASES_AT_ONCE] if (case := read(folder, size))]
     if not cases:
         pytest.skip("none of these has a place between its edits")
-    settings = 'test = "true"\nland.allow = ["untested-merge"]\n' if tested else ""
+    settings = 'test = "true"\nland.allow = ["untested-merge"]\n' if tested else "test = false\n"
     commit(repo, {".interlock.toml": settings} | {case.path: case.base for case in cases})
     with Plane.open(repo=repo) as plane:
         found = answers(plane, cases)

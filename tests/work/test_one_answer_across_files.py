@@ -104,11 +104,8 @@ def test_routes_that_may_hide_each_other_need_tests_however_far_apart(repo, test
         return {"app.py": "from web import app\n" + "".join(map(route.format, paths, names))}
 
     first, *middle, last = (f"p{number}" for number in range(200))
-    commit(
-        repo,
-        app(first, *middle, last)
-        | {".interlock.toml": 'test = "true"\nland.allow = ["untested-merge"]\n' * tested},
-    )
+    settings = 'test = "true"\nland.allow = ["untested-merge"]\n' if tested else "test = false\n"
+    commit(repo, app(first, *middle, last) | {".interlock.toml": settings})
     with Plane.open(repo=repo) as plane:
         ann, bob = Hand.start(plane, "ann"), Hand.start(plane, "bob")
         assert not ann.write(app(first, "users/{id}", *middle, last)).denial
