@@ -13,7 +13,8 @@ from interlock import InterlockError, Plane
 from interlock.codec import stamp
 from interlock.lifecycle.records import LIVE, Record, State, find
 from interlock.store import Tx
-from interlock_agents.status.report import AgentWork
+from interlock.wording import clip
+from interlock_agents.status.report import AgentWork, OpenRequest
 from interlock_git.history import commit_time
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
@@ -21,6 +22,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.finished import is_mid_turn
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
+from interlock_work.reviews import Review, review_of
 from interlock_work.tables import (
     CROSS_FILE_CONFLICTS,
     FOOTPRINTS,
@@ -55,6 +57,7 @@ class Stored:
     turn: Turn | None = None
     last_questions: LastQuestions | None = None
     mark: Ready | None = None
+    review: Review | None = None
 
 
 @attrs.frozen
@@ -98,6 +101,7 @@ def _in_full(tx: Tx, repo: Repo, stored: Stored) -> Stored:
         turn=TURNS.get(tx, name),
         last_questions=LAST_QUESTIONS.get(tx, name),
         mark=READY.get(tx, name),
+        review=review_of(tx, name),
     )
 
 
@@ -205,6 +209,26 @@ def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
         return Activity.LANDED, stamp(commit_time(work.repo, work.landings[-1].commit))
     if work.has_landed if work else record.state is State.COMPLETED:
         return Activity.LANDED, record.updated_at
+    if stored.review:
+        return Activity.IN_REVIEW, stamp(stored.review.since)
     if turn and turn.activity is Activity.IDLE:
         return Activity.IDLE, stamp(turn.since)
     return Activity.IDLE, record.updated_at if turn or record.state in LIVE else record.created_at
+
+
+def request_of(stored: Stored, reading: Reading) -> OpenRequest | None:
+    """From the store alone. Once git shows that the work has landed, the request is no longer open."""
+    review, work = stored.review, reading.work
+    if not (review and review.pushed) or (work and work.has_landed):
+        return None
+    sent = {each.content for each in review.pushed.workers if each.name == stored.agent.name}
+    return OpenRequest(
+        review.number,
+        review.url,
+        review.branch,
+        review.pushed.base,
+        review.draft,
+        review.auto_merge,
+        edited_since=work is not None and OwnChanges.of_work(work).content not in sent,
+        problem=clip(review.problem.reason, 400) if review.problem else "",
+    )

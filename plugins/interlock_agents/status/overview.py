@@ -14,7 +14,15 @@ from interlock.lifecycle.records import State
 from interlock.tables import Key
 from interlock.wording import listing
 from interlock_agents.reminders import failure_stands
-from interlock_agents.status.agents import Reading, Stored, Worktrees, activity_of, from_record, stored_agents
+from interlock_agents.status.agents import (
+    Reading,
+    Stored,
+    Worktrees,
+    activity_of,
+    from_record,
+    request_of,
+    stored_agents,
+)
 from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.memo import Memo
 from interlock_agents.status.questions import open_questions
@@ -205,6 +213,7 @@ class _Forecast:
             stored.report,
             activity=activity,
             activity_since=since,
+            pull_request=request_of(stored, reading),
             last_test=test.result if test else "",
             edited_since_test=bool(test and reading.tree and test.tree != reading.tree),
             can_land=any(name in group for group in self.order),
@@ -287,9 +296,9 @@ def _overlaps(
 
 
 def _next(agents: Sequence[AgentWork], order: Sequence[Group]) -> tuple[str, ...]:
-    """Those that can land and have finished, as have all their producers."""
+    """Those that can land and have finished, as have all their producers. A request lands on its forge."""
     holds = {agent.name: agent.holds for agent in agents}
-    unfinished = {agent.name for agent in agents if agent.activity in _NOT_FINISHED}
+    unfinished = {agent.name for agent in agents if agent.activity in _NOT_FINISHED or agent.pull_request}
     return tuple(name for group in order for name in group if unfinished.isdisjoint(reachable(holds, name)))
 
 

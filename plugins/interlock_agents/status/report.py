@@ -19,6 +19,20 @@ class FileWork:
 
 
 @attrs.frozen
+class OpenRequest:
+    """A pull request, as `pr` last saw it."""
+
+    number: int | None  # None if no forge is known, so that only its branch was pushed
+    url: str
+    branch: str
+    base: str  # the target, or the branch of the request that it is stacked on
+    draft: bool
+    auto_merge: bool
+    edited_since: bool  # the agent's own changes are not those that were pushed
+    problem: str  # why it could not be rebuilt on the remote's tip
+
+
+@attrs.frozen
 class AgentWork:
     name: str
     task: str
@@ -42,6 +56,7 @@ class AgentWork:
     last_test: str = ""  # "passed", "failed" or "not_verified", if it has been tested
     edited_since_test: bool = False
     reverted_by: str = ""  # the target's commit that took out work which it had landed
+    pull_request: OpenRequest | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
     unread: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # finished, and its files were not read
 
 
@@ -84,7 +99,7 @@ class Status:
     order: tuple[tuple[str, ...], ...]  # those that can land, in order; those in one group land together
     declared: tuple[Declared, ...] = ()
     hooks: tuple[HookState, ...] = ()
-    next: tuple[str, ...] = ()  # those of `order` that are ready, or not in the middle of a turn
+    next: tuple[str, ...] = ()  # those of `order` that have finished, and have no pull request
     upstream: str = ""  # says so if a target is behind its upstream
     no_test_command: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # so `land` refuses
     left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list

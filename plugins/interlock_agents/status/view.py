@@ -29,6 +29,7 @@ _ACTIVITY_STYLES = {
     Activity.WORKING: CYAN,
     Activity.NEEDS_INPUT: YELLOW,
     Activity.READY: GREEN,
+    Activity.IN_REVIEW: GREEN,
     Activity.LANDED: DIM,
     Activity.REVERTED: RED,
 }
@@ -91,6 +92,13 @@ def _activity(agent: AgentWork) -> Span:
     return agent.activity.replace("_", " ") + age, _ACTIVITY_STYLES.get(agent.activity, "")
 
 
+def _request(agent: AgentWork) -> Span:
+    if not (request := agent.pull_request):
+        return "", ""
+    name = "pushed" if request.number is None else f"#{request.number}"
+    return f"{name} draft" if request.draft else f"{name} auto-merge" if request.auto_merge else name, CYAN
+
+
 def _size(agent: AgentWork) -> Span:
     return f"+{agent.lines_added} -{agent.lines_removed}" if agent.files else "", DIM
 
@@ -138,12 +146,15 @@ class _Page:
             yield from self._prose("", f"{totals}. `interlock status | less` lists all.", BOLD)
             agents = [agent for agent in agents if agent.obstacle][: self.most_agents]
         names = _widest([agent.name for agent in agents], self.width // 4)
-        cells = (_activity, _verdict, _size, _last_test)
+        cells = (_activity, _request, _verdict, _size, _last_test)
         widths = {cell: _widest([cell(agent)[0] for agent in agents], self.width // 4) for cell in cells}
         paths = _widest([file.path for agent in agents for file in agent.files], self.width // 2)
         several = len({agent.target for agent in agents}) > 1
         for agent in agents:
+            request = agent.pull_request
             applies = {
+                f"stacked on {request and request.base}": request and request.base != agent.target,
+                "edited since its push": request and request.edited_since,
                 f"into {agent.target}": several,
                 "scope no longer reserved": agent.state == State.EXPIRED and agent.scope,
                 f"reverted at {agent.reverted_by[:7]}": agent.reverted_by,
@@ -166,6 +177,8 @@ class _Page:
             if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
                 yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
             yield from self._prose("  ! ", agent.obstacle, _verdict(agent)[1], 3 if self.detail else 1)
+            if request and request.problem:
+                yield from self._prose("  ! ", f"its request could not be rebuilt: {request.problem}", RED, 2)
         if unread := sum(agent.unread for agent in self.status.agents):
             ways = "`interlock clean` removes them, and --all reads them"
             yield from self._prose("", f"{unread} more finished earlier: {ways}.", DIM)
