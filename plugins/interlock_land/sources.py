@@ -22,6 +22,7 @@ from interlock_work.content import has_change
 from interlock_work.history import commits_beyond, find_bases, with_merge_bases
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import follow_git
+from interlock_work.reverts import UNDOS
 from interlock_work.sharing import remote_snapshot
 from interlock_work.tables import Bases
 from interlock_work.targets import branches, default_target
@@ -54,8 +55,9 @@ class Source:
     def history(self, plane: Plane, snapshot: Snapshot, target: str, tip: str) -> tuple[Bases, list[Landed]]:
         """Its bases on a target's tip, and its landings, oldest first."""
         with plane.read() as tx:
-            agent = AGENTS.get(tx, self.name) if self.agent else None
-        agent = agent or Agent(self.name, "", None, target, snapshot.head)
+            agent, undo = AGENTS.get(tx, self.name) if self.agent else None, UNDOS.get(tx, self.name)
+        undone = undo.landings if undo else ()
+        agent = agent or Agent(self.name, "", None, target, snapshot.head, landings=undone)
         head = snapshot.head if self.worktree else snapshot.commit
         bases, found = find_bases(plane, agent, self.worktree, head=head, tree=snapshot.tree, tip=tip)
         if not self.agent:  # a plain branch waits for no producer, so all that it holds is its own

@@ -21,6 +21,7 @@ from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, LOANS, Agent, Landed, Loan, dependants
 from interlock_work.content import Log, file_has, first_with_change, has_change
 from interlock_work.loans import landed_as_replaced
+from interlock_work.reverts import UNDOS, Undo, reverted_by, undone_by
 from interlock_work.tables import Ancestor, Bases, Graft
 
 MOST_COMMITS = 200  # of an agent's latest, which are looked for on the target by content
@@ -95,10 +96,11 @@ def find_bases(
     `landings_of` gives the landings of a producer or dependant, and whether it has no work left.
     """
     with plane.read() as tx:
-        inputs = stored_inputs(tx, agent)
+        inputs, undo = stored_inputs(tx, agent), UNDOS.get(tx, agent.name)
         lent = {other.name: other.holds[agent.name] for other in dependants(tx, agent.name)}
         loans = {loan.commit: loan for loan in (*(Loan(*h) for h in agent.holds.items()), *LOANS.scan(tx))}
-    finder = _BasesFinder(plane, repo_of(plane).main, agent, worktree, head, tree, tip, loans, landings_of)
+    repo = repo_of(plane).main
+    finder = _BasesFinder(plane, repo, agent, worktree, head, tree, tip, loans, landings_of, undo)
     return finder.bases(inputs, lent), finder.found
 
 
@@ -131,6 +133,7 @@ class _BasesFinder:
     tip: str
     loans: dict[str, Loan]  # everyone's, by commit
     landings_of: Callable[[str], tuple[Sequence[Landed], bool]]
+    undo: Undo | None
     parents: list[str] = attrs.Factory(list)  # of the next snapshot
     known: list[Landed] = attrs.Factory(list)  # the recorded landings that the target still has
     found: list[Landed] = attrs.Factory(list)  # the landings that git shows, and the agent's row lacks
@@ -146,12 +149,12 @@ class _BasesFinder:
         holds = self._find_holds()
         self._find_copied_commits()
         self._find_lent(lent)
-        reverts, reverted_by = self._reverts()
+        reverts, last_revert = self._reverts()
         self._find_copied_files(reverts)
         # A target that is reset to before a landing has no commit that reverts it.
         lost = (each.after for each in stored if each not in self.known and not each.borrowed)
         if any(after in self._beyond_tip(*self.parents) and self._has_no_copy(after) for after in lost):
-            reverted_by = self.tip
+            last_revert = self.tip
         bases = Bases(
             self.head,
             self.tip,
@@ -163,7 +166,7 @@ class _BasesFinder:
             tuple(self._copied()),
             reverts,
             self._grafts(),
-            reverted_by,
+            last_revert,
         )
         return with_merge_bases(plane, bases)
 
@@ -363,34 +366,46 @@ class _BasesFinder:
 
     def _reverts(self) -> tuple[tuple[str, ...], str]:
         """The commits for `Bases.reverts`, and the target's commit that last reverted a landing."""
-        reverts, reverted_by = [], ""
+        reverts, last = [], ""
         for each in (*self.known, *self.found):
             if each.borrowed or not self.repo.has_object(each.before):
                 continue
-            if not (by := self._reverted_by(each, self._log_from(each.commit))):
-                reverted_by = self._revert_in_branch(each) or reverted_by
+            undo = self.undo if self.undo and each in self.undo.landings else None
+            undone = undo and undone_by(self.plane, undo, self.tip)
+            if not (by := undone or reverted_by(self.plane, each, self._log_from(each.commit))):
+                last = self._revert_in_branch(each) or last
                 continue
-            if not any(self.repo.is_ancestor(each.after, parent) for parent in self.parents):
+            if not self._is_in_branch(each.after) or self._has_landed_again(each, by):
                 continue
-            undone_here_too = has_change(self.plane, self.tree, each.after, each.before)
-            if not (undone_here_too and self.repo.is_ancestor(by, self._git_base)):
-                tree = self.repo.tree(each.before)
-                reverts.append(commit_tree(self.repo, tree, [each.after], "Revert", fixed=True))
-            reverted_by = reverted_by if undone_here_too else by
-        return tuple(reverts), reverted_by
+            changes = [(each.after, each.before), *([(undo.before, undo.after)] if undo and undone else ())]
+            undone_here_too = any(has_change(self.plane, self.tree, *change) for change in changes)
+            if not ((undone or undone_here_too) and self.repo.is_ancestor(by, self._git_base)):
+                # An undo's own change has settled what to do with the work that landed in between.
+                old, new = next(change for change in reversed(changes) if self._is_in_branch(change[0]))
+                reverts.append(commit_tree(self.repo, self.repo.tree(new), [old], "Revert", fixed=True))
+            last = last if undone_here_too else by
+        return tuple(dict.fromkeys(reverts)), last
+
+    def _is_in_branch(self, commit: str) -> bool:
+        return any(self.repo.is_ancestor(commit, parent) for parent in self.parents)
+
+    def _has_landed_again(self, landed: Landed, revert: str) -> bool:
+        """Whether a later landing brought reverted work back, perhaps with a fix to its own lines.
+
+        `git merge` does not: it brings only the commits that were made since.
+        """
+        plane, repo = self.plane, self.repo
+        return any(
+            has_change(plane, each.commit, landed.before, each.after)
+            or (repo.has_object(each.before) and repo.is_ancestor(revert, each.before))
+            for each in (*self.known, *self.found)
+            if not each.borrowed and each.commit != revert and repo.is_ancestor(revert, each.commit)
+            if repo.is_ancestor(landed.after, each.after)
+        )
 
     def _revert_in_branch(self, landed: Landed) -> str | None:
         """A revert that the branch has merged while the files kept the work, as they do in a sync."""
         kept = has_change(self.plane, self.tree, landed.before, landed.after)
         if kept and has_change(self.plane, self.tip, landed.after, landed.before):
-            return self._reverted_by(landed, changed_paths(self.repo, landed.commit, self.tip))
+            return reverted_by(self.plane, landed, changed_paths(self.repo, landed.commit, self.tip))
         return None
-
-    def _reverted_by(self, landed: Landed, log: Log) -> str | None:
-        """The commit that took a landing out, unless a later one put it back."""
-        change, by = (landed.after, landed.before), None
-        if log and log[0][0] == landed.commit:  # as `git merge -s ours` does, it may have left the change out
-            log = [(landed.commit, frozenset(changes_between(self.repo, *change))), *log[1:]]
-        while (position := first_with_change(self.plane, log, *change)) is not None:
-            log, change, by = log[position + 1 :], change[::-1], None if by else log[position][0]
-        return by

@@ -1,0 +1,53 @@
+"""Whether the target has taken a landing out again, by `undo` or in any other way."""
+
+import attrs
+
+from interlock import Plane
+from interlock.tables import Table
+from interlock_git.history import changed_paths
+from interlock_git.repo import repo_of
+from interlock_merge.trees import changes_between
+from interlock_work.agents import Landed
+from interlock_work.content import Log, first_with_change
+
+
+@attrs.frozen
+class Undo:
+    """The commit that `undo` last wrote for a worker. It counts only once the target has its change.
+
+    That change is not always the landing's in reverse: if ann and bob both added an import, it stays.
+    """
+
+    name: str
+    landings: tuple[Landed, ...]  # what it takes out, as the agent's row has them
+    before: str  # the target's tip then
+    after: str
+    evidence_path: str = ""
+    finished: bool = False  # the work has been given back, and the event logged
+
+
+UNDOS = Table("work.undos", Undo, key=lambda undo: (undo.name,))
+
+
+def _last_to_make(plane: Plane, log: Log, change: tuple[str, str], by: str | None = None) -> str | None:
+    """The commit that made a change, unless a later one reversed it. `by` made it before `log` starts."""
+    while (position := first_with_change(plane, log, *(change[::-1] if by else change))) is not None:
+        log, by = log[position + 1 :], None if by else log[position][0]
+    return by
+
+
+def reverted_by(plane: Plane, landed: Landed, log: Log) -> str | None:
+    """The commit that took a landing out, unless a later one put it back."""
+    change = (landed.after, landed.before)
+    if log and log[0][0] == landed.commit:  # as `git merge -s ours` does, it may have left the change out
+        log = [(landed.commit, frozenset(changes_between(repo_of(plane).main, *change))), *log[1:]]
+    return _last_to_make(plane, log, change)
+
+
+def undone_by(plane: Plane, undo: Undo, tip: str) -> str | None:
+    """The undo's commit or the target's copy of it, unless the target lacks that or has reversed it."""
+    repo = repo_of(plane).main
+    if not all(map(repo.has_object, (undo.before, undo.after))):
+        return None
+    by = undo.after if repo.is_ancestor(undo.after, tip) else None
+    return _last_to_make(plane, changed_paths(repo, by or undo.before, tip), (undo.before, undo.after), by)
