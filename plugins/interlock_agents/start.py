@@ -31,9 +31,10 @@ from interlock_git.worktrees import (
     remove_worktree,
 )
 from interlock_land.settings import land_settings
-from interlock_work.agents import AGENTS, Agent, clone_id, is_local, worktree_of
+from interlock_work.agents import AGENTS, Agent, Landed, clone_id, is_local, local_worktree, worktree_of
 from interlock_work.enrolment import blocking_reasons
 from interlock_work.environment import PORTS_EACH, setting_up, variables
+from interlock_work.refresh import with_landings
 from interlock_work.targets import default_target, tip_of, upstream_note
 
 BRANCH_PREFIX = "interlock/"
@@ -110,32 +111,52 @@ def start(
     Without --scope it may change whatever nobody has reserved. An intent that was already admitted under
     this name is used as it stands.
     """
+    target = into or default_target(repo_of(plane))
+    intent = _intent(plane, name, task, target, scope, preserve)
+    return _start(plane, attrs.evolve(intent, lease_seconds=lease_seconds), str(intent.base_commit))
+
+
+def start_again(plane: Plane, name: str, task: str, target: str, landed: Landed) -> Started:
+    """Give an agent that was cleaned a worktree as it was after this landing."""
+    return _start(plane, _intent(plane, name, task, target), landed.after, (landed,))
+
+
+def _intent(
+    plane: Plane, name: str, task: str, target: str, scope: Sequence[str] = (), preserve: Sequence[str] = ()
+) -> ChangeIntent:
     repo = repo_of(plane)
     if not _NAME.fullmatch(name) or not valid_ref(repo, f"refs/heads/{BRANCH_PREFIX}{name}"):
         hint = "Use up to 64 letters, digits, `_`, `-` and `.`, such as `auth` or `fix-123`."
         raise InvalidInput(f"{name!r} cannot name an agent", hint=hint)
-    target = into or default_target(repo)
-    tip = tip_of(repo, target)
-    intent = ChangeIntent(
+    return ChangeIntent(
         intent_id=name,
         owner=name,
         base_revision=target,
-        base_commit=tip,
+        base_commit=tip_of(repo, target),
         operations=tuple(map(_reserving, scope)),
         preserves=tuple(preserve),
-        lease_seconds=lease_seconds,
         metadata={"started": True, "task": task and _masked(task)},
         open=not scope,
     )
+
+
+def _start(plane: Plane, intent: ChangeIntent, commit: str, landings: tuple[Landed, ...] = ()) -> Started:
+    repo, target = repo_of(plane), intent.base_revision
     with ExitStack() as unready:
         with file_lock(repo.state_dir / "start.lock"):
-            again = _cut_short(plane, name, target)
-            result = _begin(plane, intent, tip, again, unready)
+            again = _cut_short(plane, intent.intent_id, target)
+            result = _begin(plane, intent, commit, again, unready, landings)
         if result.path is None:
             return result
         result = _provide(plane, worktree := open_repo(result.path), result, again=again is not None)
         (worktree.git_dir / _UNREADY).unlink()
     return attrs.evolve(result, test=plane.settings.test or None, upstream=upstream_note(repo, target))
+
+
+def is_cut_short(agent: Agent) -> bool:
+    """Whether its start was killed, or is still under way."""
+    worktree = local_worktree(agent)
+    return worktree is not None and (worktree.git_dir / _UNREADY).exists()
 
 
 def _masked(task: str) -> str:
@@ -144,7 +165,14 @@ def _masked(task: str) -> str:
     return mask(task)
 
 
-def _begin(plane: Plane, intent: ChangeIntent, tip: str, agent: Agent | None, unready: ExitStack) -> Started:
+def _begin(
+    plane: Plane,
+    intent: ChangeIntent,
+    tip: str,
+    agent: Agent | None,
+    unready: ExitStack,
+    landings: tuple[Landed, ...],
+) -> Started:
     """Admit the intent and make the worktree, whose mark `unready` then holds locked."""
     repo, name, target = repo_of(plane), intent.intent_id, intent.base_revision
     branch = BRANCH_PREFIX + name
@@ -164,6 +192,7 @@ def _begin(plane: Plane, intent: ChangeIntent, tip: str, agent: Agent | None, un
         agent = Agent(
             name, str(worktree.root), branch, target, base, task, started=True, clone=clone_id(repo)
         )
+        agent = with_landings(agent, *landings)
         with plane.write() as tx:
             AGENTS.put(tx, agent)
             log(tx, "agent_started", name, decision.intent.owner, agent)
@@ -189,10 +218,9 @@ def _cut_short(plane: Plane, name: str, target: str) -> Agent | None:
         known = AGENTS.get(tx, name)
     if known is None:
         return None
-    with suppress(InterlockError):
-        if (mark := worktree_of(known).git_dir / _UNREADY).exists() and known.target == target:
-            with file_lock(mark, wait=False):
-                return known
+    if is_cut_short(known) and known.target == target:
+        with suppress(InterlockError), file_lock(worktree_of(known).git_dir / _UNREADY, wait=False):
+            return known
     gone = is_local(repo_of(plane), known) and not os.path.exists(known.worktree)
     hint = (
         "Its worktree is gone; `interlock clean` forgets it." if gone else "Work there, or pick a new name."

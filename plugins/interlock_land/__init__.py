@@ -24,6 +24,15 @@ class Hookspecs:
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:
         """An agent's latest snapshot failed its tests, and did not land."""
 
+    @hookspec(firstresult=True)
+    def interlock_propose_commit(
+        self, plane: "Plane", target: str, branch: str, commit: str, title: str, body: str
+    ) -> str | None:
+        """For `undo --pr`: push a tested commit to `branch`, and open or update its pull request.
+
+        Returns the request's URL, or "" if the forge is unknown and the branch was only pushed.
+        """
+
     @hookspec
     def interlock_test_runners(self) -> Sequence[Mapping[str, object]] | None:
         """Test runners of your own, each with the fields in docs/runners.md. Runs after each test command."""

@@ -71,6 +71,7 @@ class Merge:
     tests: str = "not_run"  # passed, not_run, failed, not_verified, setup_failed or changed_tree
     tested_in: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)  # the run whose pass was reused
     flaky: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)  # failed, then passed on one tree
+    undoes: str | None = attrs.field(default=None, metadata=OMIT_DEFAULT)  # the landing taken out
     worktree_path: str | None = None
     worktree_kept: bool = False
     acceptance_results: tuple[CommandResult, ...] = ()

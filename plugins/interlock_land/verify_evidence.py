@@ -55,6 +55,7 @@ class _Merge(_KnownFields):
     steps: tuple[_Step, ...] = ()
     tests: str | None = None
     error: str | None = None
+    undoes: str | None = None
     result_tree: str | None = None
     result_commit: str | None = None
     result_patch_path: str | None = None
@@ -142,6 +143,8 @@ class Bundle:
                 return f"The result patch gives the tree {result}, not {merge.result_tree}."
             if (commit := repo.resolve(merge.result_commit or "")) and repo.tree(commit) != result:
                 return f"The result commit {commit} does not hold the result tree."
+            if merge.undoes and not self.claims.workers:  # an undo has only its result patch
+                return None
             rebuilt = self._merge_patches(plane.at(repo.root), repo)
         except InterlockError as error:
             return f"The patches do not rebuild the result: {error.message}"
