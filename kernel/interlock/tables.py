@@ -117,6 +117,13 @@ class Table(Generic[T]):
         """The rows whose key starts with `prefix`."""
         return self._read(tx, [_span(self.name, *prefix)], limit, reverse)
 
+    def sift(self, tx: Tx, *prefix: str | int | Range, may_match: Callable[[bytes], object]) -> Iterator[T]:
+        """A reverse `scan`, a page at a time, that decodes only the rows whose stored JSON `may_match`."""
+        start, end = _span(self.name, *prefix)
+        while page := tx.read([(start, end)], limit=1000, reverse=True):
+            yield from (self._decode(value) for _, value in page if may_match(value))
+            end = page[-1][0]
+
     def find(
         self, tx: Tx, index: str, *prefix: str | int | Range, limit: int | None = None, reverse: bool = False
     ) -> list[T]:
@@ -178,9 +185,11 @@ class Table(Generic[T]):
     def _read(self, tx: Tx, spans: list[Span], limit: int | None = None, reverse: bool = False) -> list[T]:
         if not (found := spans and tx.read(spans, limit=limit, reverse=reverse)):
             return []
+        return [self._decode(value) for _, value in found]
+
+    def _decode(self, value: bytes) -> T:
         try:
-            read = _reader.get()
-            return [read(value, self.row) for _, value in found]
+            return _reader.get()(value, self.row)  # type: ignore[no-any-return]
         except Exception as error:
             hint = "Upgrade Interlock if a later version wrote it; else restore the store from an export."
             raise StoreError(f"a row of {self.name} cannot be read", hint=hint) from error

@@ -1,6 +1,7 @@
 """The verbs that people run on agents, and the entry of the agents' hooks.
 
 hosts/    each coding agent's hook protocol. It becomes an `events.Event`, which `decide.py` answers.
+log/      `interlock log`
 status/   `interlock status`
 sync/     `interlock sync`
 upkeep/   `init`, `clean`, `doctor` and `uninstall`
@@ -47,6 +48,7 @@ def interlock_operations() -> dict[str, str]:
         "start": "interlock_agents.start:start",
         "status": "interlock_agents.status.verb:status",
         "sync": "interlock_agents.sync:sync",
+        "log": "interlock_agents.log:log",
         "env": "interlock_agents.env:env",
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",

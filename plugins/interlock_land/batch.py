@@ -35,7 +35,7 @@ from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker, drop_
 from interlock_land.landing_checks import LandingMerger, conflict_markers, nothing_to_land, or_refusal
 from interlock_land.mode import How, Mode, last_refusal
 from interlock_land.move_branch import Journal, JournalEntry, move_target
-from interlock_land.outcomes import note_outcomes
+from interlock_land.outcomes import log_refusals, log_tests, note_outcomes
 from interlock_land.producers import order_workers
 from interlock_land.push import fast_forward, remote_for
 from interlock_land.reasons import Reason
@@ -84,6 +84,8 @@ class Batch:
                         agents = (each.name for each in self.sources if each.agent)
                         trees = {name: self._snapshots[name].tree for name in agents if name in self.changes}
                         note_outcomes(self.plane, landings, self.changes, trees)
+                    if self.how.mode is Mode.LAND:
+                        log_refusals(self.plane, landings)
                     return landings
                 self.plane.progress(f"{self.target} or a claim changed meanwhile, so starting over")
             reason = f"{self.target} kept moving while the tests ran"
@@ -145,11 +147,16 @@ class Batch:
             runs.prune_runs(job.folder.parent, self.settings.keep_runs)
             workers = [self._worker(source) for source in self.sources]
             results, _ = run_attempts(job, workers, partial(self._attempt, job, dry_run))
+            landings = self._landings(results[-1])
+            if mode is not Mode.DRY_RUN:
+                log_tests(self.plane, landings)
             if mode is Mode.LAND:
-                return self._move_target(job, results[-1], remote if self.how.push else None, remote_tip)
+                return self._move_target(
+                    job, results[-1], landings, remote if self.how.push else None, remote_tip
+                )
             if mode is Mode.DRY_RUN:
                 shutil.rmtree(job.folder)
-            return [self._if_already_landed(each, tip) for each in self._landings(results[-1])]
+            return [self._if_already_landed(each, tip) for each in landings]
 
     def _attempt(
         self, job: Job, dry_run: CheckoutDryRun | None, tester: Tester, number: int
@@ -205,10 +212,15 @@ class Batch:
         return Candidate(written[-1].step.commit, tuple(each.step for each in written))
 
     def _move_target(
-        self, job: Job, result: AttemptResult, remote: Remote | None, remote_tip: str | None
+        self,
+        job: Job,
+        result: AttemptResult,
+        landings: list[Landing],
+        remote: Remote | None,
+        remote_tip: str | None,
     ) -> list[Landing] | None:
         tip = remote_tip if remote else job.tip
-        landings = [self._if_already_landed(each, tip) for each in self._landings(result)]
+        landings = [self._if_already_landed(each, tip) for each in landings]
         if passed := [landing for landing in landings if landing.landed]:
             if not all(self._still_admitted(result, landing.name) for landing in passed):
                 return None

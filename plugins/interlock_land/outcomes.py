@@ -6,6 +6,7 @@ from contextlib import suppress
 from textwrap import indent
 
 from interlock import Plane
+from interlock.audit import log
 from interlock.errors import InterlockError
 from interlock.store import Tx
 from interlock.wording import clip, listing
@@ -23,6 +24,28 @@ from interlock_work.agents import current_agent
 from interlock_work.tables import APPROVALS, LAST_QUESTIONS, LAST_TESTS, READY, LastQuestions, LastTest
 
 FAILURE_NEWS = "landing_failed"
+
+
+def log_tests(plane: Plane, landings: Sequence[Landing]) -> None:
+    _log(plane, "work_tested", [each for each in landings if each.tests != "not_run"])
+
+
+def log_refusals(plane: Plane, landings: Sequence[Landing]) -> None:
+    """Those that `log_tests` does not explain."""
+    refused = (each for each in landings if not (each.landed or each.result is Result.NOTHING_TO_LAND))
+    _log(plane, "work_refused", [e for e in refused if e.questions or e.tests in ("not_run", "passed")])
+
+
+def _log(plane: Plane, event: str, landings: Sequence[Landing]) -> None:
+    """With no output of the tests, which may hold anything."""
+    if not landings:
+        return
+    keys = ("result", "target", "tests", "test_command", "tested_in", "evidence_path")
+    with suppress(InterlockError), plane.write() as tx:  # the report has the result too
+        for each in landings:
+            failed = [clip(test.name, 200) for test in each.failed_tests[:5]]
+            payload = {"reason": clip(each.reason, 400), "failed_tests": failed}
+            log(tx, event, each.name, None, payload | {key: getattr(each, key) for key in keys})
 
 
 def note_outcomes(

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from interlock import Plane
-from interlock_git.history import COMMIT_REASON
+from interlock.audit import log
+from interlock_git.history import COMMIT_REASON, message_of, reflog
 from interlock_git.index import Index, staged_only
 from interlock_git.refs import interlock_ref, set_ref_with_reflog, swap_ref
 from interlock_git.repo import Repo
@@ -12,6 +13,8 @@ from interlock_merge.trees import Overlay, TreeMerger
 from interlock_work.agents import Agent
 from interlock_work.history import is_in_files, merge_base
 from interlock_work.tables import Ancestor
+
+_WITH_INDEX = "Worktree before sync"
 
 
 def backup_ref(name: str) -> str:
@@ -22,8 +25,15 @@ def back_up(repo: Repo, name: str, commit: str) -> None:
     """Keep a commit and the index, as a staged version may be in no file. Earlier ones stay in the reflog."""
     if staged := staged_only(repo):
         index = commit_tree(repo, staged, [repo.commit("HEAD")], "Staged before sync")
-        commit = commit_tree(repo, repo.tree(commit), [commit, index], "Worktree before sync")
+        commit = commit_tree(repo, repo.tree(commit), [commit, index], _WITH_INDEX)
     set_ref_with_reflog(repo, backup_ref(name), commit, reason="interlock sync")
+
+
+def staged_backups(repo: Repo, name: str) -> dict[str, str]:
+    """By the commit that `back_up` was given, the commit of the index that it kept too."""
+    commits = (each.new for each in reflog(repo, backup_ref(name)))
+    pairs = (repo.parents(each) for each in commits if message_of(repo, each).strip() == _WITH_INDEX.encode())
+    return {each[0]: each[-1] for each in pairs}
 
 
 def merge_onto(
@@ -84,4 +94,7 @@ def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str,
         new = merge_onto(plane, repo, new, commit, message, fallback=tree, sign=sign)
     if new != head and staged_only(repo):
         back_up(repo, agent.name, head)
+        saved = repo.parents(repo.commit(backup_ref(agent.name)))[-1]
+        with plane.write() as tx:
+            log(tx, "staged_saved", agent.name, None, {"saved": saved})
     return new if move_head(repo, head, new, is_own=new == agent.landed or new not in agent.carried) else None

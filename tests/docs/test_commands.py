@@ -90,6 +90,10 @@ READERS = {
         two_agents,
         {"EVIDENCE=": f"printf {SIGNED} > .interlock.toml; interlock land ann --test true"},
     ),
+    "history": Reader(
+        before={"interlock land": "echo 'a = 1' > ../myrepo.worktrees/auth/auth.py"},
+        check="git log -1 --format=%s | grep 'feat: add login'",
+    ),
     "landing": Reader(before={"interlock land": WORK}, check=BOTH_LANDED),
     "observation": Reader(lambda plane: declare(plane, "my-intent", "src/config.py")),
     "queue": Reader(two_agents, check="test -f ann.py -a ! -f bob.py"),
