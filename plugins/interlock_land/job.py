@@ -21,6 +21,14 @@ from interlock_work.tables import Bases
 T = TypeVar("T")
 
 
+@attrs.frozen
+class Shortcuts:
+    """Whole runs that `watch` can do without, as it will test the work again before that lands."""
+
+    may_defer: bool = False  # once a culprit is found, the rest wait to share a run with newer work
+    failed_before: tuple[Failure, ...] = ()  # if one of these still fails in the same way, that is the answer
+
+
 @attrs.frozen(kw_only=True)
 class Job:
     """Where one run merges its workers, and how it tests them."""
@@ -49,6 +57,7 @@ class Job:
     records: bool = False
     retest: bool = False  # recorded results are not used
     jobs: int = 1  # how many trees may be tested at once
+    shortcuts: Shortcuts = Shortcuts()
 
     def attempt_folder(self, number: int) -> Path:
         return self.folder / f"attempt-{number:02}"
@@ -98,6 +107,7 @@ class Result(StrEnum):
     FAILED = "failed"
     NOT_VERIFIED = "not_verified"
     NEEDS_APPROVAL = "needs_approval"
+    DEFERRED = "deferred"  # only within `watch`, whose next run tests it
 
 
 @attrs.frozen
