@@ -45,7 +45,9 @@ def _waiver(plane: Plane, words: list[str]) -> str | None:
     programs = [posixpath.basename(word) for word in words]
     rest = words[programs.index("interlock") + 1 :] if "interlock" in programs else []
     verb = next((word for word in rest if word in plane.host.verbs), None)
-    if verb not in ("approve", "land", "test", "watch", "init") or not {"-h", "--help"}.isdisjoint(rest):
+    if verb not in ("approve", "land", "pr", "test", "watch", "init") or not {"-h", "--help"}.isdisjoint(
+        rest
+    ):
         return None
     if verb == "approve":
         return "interlock approve"

@@ -22,3 +22,17 @@ def interlock_forge(plane: "Plane", url: str) -> "Forge | None":
     from interlock_forge.clients.hosts import forge_at
 
     return forge_at(plane, url)
+
+
+@hookimpl
+def interlock_operations() -> dict[str, str]:
+    return {"pr": "interlock_forge.pr:pr"}
+
+
+@hookimpl(optionalhook=True)
+def interlock_propose_commit(
+    plane: "Plane", target: str, branch: str, commit: str, title: str, body: str
+) -> str:
+    from interlock_forge.one_commit import propose_commit
+
+    return propose_commit(plane, target, branch, commit, title, body)

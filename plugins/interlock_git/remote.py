@@ -1,7 +1,7 @@
 """The git remote through which clones on several hosts exchange work. Unused until settings name it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import attrs
 from interlock import Plane
 from interlock.errors import InterlockError, InvalidInput, nearest
 from interlock.model import globs
+from interlock.wording import listing
 from interlock_git.branches import moving_lock
 from interlock_git.history import additions
 from interlock_git.process import GitError, error_text, run
@@ -42,6 +43,12 @@ class ContainsSecret(InterlockError):
             " If it is only a sample, add the path to `public` under [git] in .interlock.toml."
         )
         super().__init__(f"{what} adds a secret to {path}, so it stays on its host", hint=hint)
+
+
+class PushRejected(GitError):
+    def __init__(self, message: str, *, by_remote: bool) -> None:
+        super().__init__(message, hint="Fix that and try again.")
+        self.by_remote = by_remote  # and not by a local hook, or for want of a connection
 
 
 @attrs.frozen
@@ -94,14 +101,23 @@ class Remote:
     repo: Repo
     name: str
 
-    def _run(
-        self, command: str, options: Sequence[str], refspecs: Sequence[str], lock: int | None = None
-    ) -> str | None:
-        """Git's error message, or None if it succeeded."""
+    def _require(self) -> None:
         known = self.repo.text("remote").split("\n")
         if self.name not in known:  # a URL from a committed file must not decide where work is sent
             hint = nearest(self.name, known) if any(known) else "Add it with `git remote add`."
             raise InvalidInput(f"this clone has no remote {self.name!r}", hint=hint)
+
+    def urls(self) -> list[str]:
+        """As `insteadOf` rewrites it, and then as it is configured."""
+        self._require()
+        rewritten = self.repo.text("remote", "get-url", "--", self.name)
+        return list(dict.fromkeys(filter(None, [rewritten, self.repo.config(f"remote.{self.name}.url")])))
+
+    def _run(
+        self, command: str, options: Sequence[str], refspecs: Sequence[str], lock: int | None = None
+    ) -> str | None:
+        """Git's error message, or None if it succeeded."""
+        self._require()
         words = (command, "--quiet", "--no-recurse-submodules", *options, "--end-of-options", self.name)
         done = run(self.repo.main_root, *words, *refspecs, config=_STALL_TIMEOUT, ok=(0, 1, 128), lock=lock)
         said = done.stdout.decode(errors="replace")  # by a hook
@@ -113,11 +129,11 @@ class Remote:
     def mirror(self, ref: str) -> str:
         return MIRROR + ref.removeprefix(NAMESPACE)
 
-    def fetch(self, branch: str) -> None:
-        """Everyone's shared work and, if the remote has it, a branch."""
+    def fetch(self, *branches: str) -> None:
+        """Everyone's shared work, and the branches whose names start with any of these."""
         refspecs = [f"+{NAMESPACE}{kind}/*:{MIRROR}{kind}/*" for kind in _SHARED]
         # As a pattern, a branch that the remote lacks is no error.
-        refspecs.append(f"+refs/heads/{branch}*:{self.tracking(branch)}*")
+        refspecs += [f"+refs/heads/{branch}*:{self.tracking(branch)}*" for branch in branches]
         options = ("--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
         # Two fetches at once can compete for a ref's lock; the second try then has nothing left to do.
         if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
@@ -159,21 +175,32 @@ class Remote:
                 set_ref(self.repo, mirror, None)
 
     def swap_branch(self, branch: str, old: str | None, new: str) -> bool:
-        """Move the remote's branch only if it is still at `old`, and say whether it now contains `new`.
+        """Move the remote's branch only if it is still at `old`, and say whether it now contains `new`."""
+        return self.swap_branches({branch: (old, new)})
+
+    def swap_branches(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
+        """The same for several, all or none. Each has its old and new commit, and None is no branch.
 
         The caller has run `check`.
         """
-        options = (f"--force-with-lease=refs/heads/{branch}:{old or ''}", "--no-follow-tags")
+        leases = (f"--force-with-lease=refs/heads/{branch}:{old or ''}" for branch, (old, _) in moves.items())
+        options = (*leases, "--no-follow-tags", *(["--atomic"] if len(moves) > 1 else []))
+        refspecs = [f"{new or ''}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
         with moving_lock(self.repo) as lock:
-            problem = self._run("push", options, [f"{new}:refs/heads/{branch}"], lock)
+            problem = self._run("push", options, refspecs, lock)
         if not problem:
-            set_ref(self.repo, self.tracking(branch), new)
+            for branch, (_, new) in moves.items():
+                set_ref(self.repo, self.tracking(branch), new)
             return True
-        self.fetch(branch)  # the push may have got through, and only its answer been lost
-        if (now := self.repo.resolve(self.tracking(branch))) == old:
-            hint = "Fix that and try again."
-            raise GitError(f"{self.name} would not move {branch}: {problem}", hint=hint)
-        return now is not None and self.repo.is_ancestor(new, now)
+        self.fetch(*moves)  # the push may have got through, and only its answer been lost
+        now = {branch: self.repo.resolve(self.tracking(branch)) for branch in moves}
+        if all(now[branch] == old for branch, (old, _) in moves.items()):
+            message = f"{self.name} would not move {listing(list(moves))}: {problem}"
+            raise PushRejected(message, by_remote="[remote rejected]" in problem)
+        return all(
+            self.repo.is_ancestor(new, tip) if new and tip else new == tip
+            for (_, new), tip in zip(moves.values(), now.values(), strict=True)
+        )
 
 
 def remote_of(plane: Plane, repo: Repo) -> Remote | None:

@@ -11,7 +11,7 @@ from interlock_git.branches import HalfDone, advance_branch
 from interlock_git.checkout import WouldOverwrite
 from interlock_git.process import GitError
 from interlock_git.refs import interlock_ref
-from interlock_git.remote import Remote, Unpushed, git_settings
+from interlock_git.remote import PushRejected, Remote, Unpushed, git_settings
 from interlock_git.repo import Repo
 from interlock_git.snapshots import snapshot_ref
 from interlock_work.other_hosts import PUSHED, Pushed
@@ -23,10 +23,11 @@ def remote_for(plane: Plane, repo: Repo, *, push: bool) -> Remote | None:
     return Remote(plane, repo, name) if name else None
 
 
-def fast_forward(remote: Remote, target: str) -> str | None:
+def fast_forward(remote: Remote, target: str, *, fetch: bool = True) -> str | None:
     """Fetch, and fast-forward the local target. Returns the remote's tip, if it has the branch."""
     repo = remote.repo
-    remote.fetch(target)
+    if fetch:
+        remote.fetch(target)
     ours, theirs = tip_of(repo, target), repo.resolve(remote.tracking(target))
     if theirs is None or repo.is_ancestor(theirs, ours):
         return theirs
@@ -50,8 +51,11 @@ def push_target(remote: Remote, target: str, old: str, new: str, *, remote_tip: 
             if not advance_branch(main, target, old, new, reason="interlock land: about to push"):
                 return False
         return remote.swap_branch(target, remote_tip, new)
-    except (GitError, WouldOverwrite, WrongState):
+    except (GitError, WouldOverwrite, WrongState) as error:
         _take_back(main)
+        if isinstance(error, PushRejected) and error.by_remote:
+            hint = f"If {target} is protected, open a pull request with `interlock pr NAME`."
+            raise GitError(error.message, hint=hint) from error
         raise
 
 

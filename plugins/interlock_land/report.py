@@ -87,6 +87,11 @@ def _landed(landing: Landing) -> list[str]:
     lines = [f"{start}  {landing.name} ({counted(landing.changed_files, 'file')})"]
     for what, paths in (("new", landing.added), ("deleted", landing.deleted)):
         lines += [f"    {what}: {listing(paths, _SHOWN_FILES)}"] if paths else []
+    return lines + trial_lines(landing)
+
+
+def trial_lines(landing: Landing) -> list[str]:
+    lines = []
     for trial in landing.trials:
         where = f" in {trial.symbol}" if trial.symbol else ""
         lines.append(f"    trial merge at {trial.path}:{trial.line}{where}: {trial.reason}")
@@ -98,15 +103,15 @@ def _not_landed(landing: Landing) -> list[str]:
         return [f"up to date  {landing.name}: {landing.reason}"]
     hint = [f"    {landing.hint}"] if landing.hint else []
     start = "needs approval  " if landing.questions else "not landed  "
-    return [f"{start}{landing.name}: {landing.reason}", *_details(landing), *hint]
+    return [f"{start}{landing.name}: {landing.reason}", *detail_lines(landing), *hint]
 
 
-def _left_out(landing: Landing) -> list[str]:
+def left_out_lines(landing: Landing) -> list[str]:
     files = [f"{each.path} ({each.reason})" for each in landing.left_out]
     return [f"    left out: {listing(files, _SHOWN_FILES)}. To land one, commit it."] if files else []
 
 
-def _details(landing: Landing) -> list[str]:
+def detail_lines(landing: Landing) -> list[str]:
     lines = landing.details.splitlines()
     # A conflict explains itself first, and a test run last.
     shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]
@@ -118,7 +123,7 @@ def question(landing: Landing) -> str:
     reasons = [f"    {each.why} ({each.reason})" for each in landing.questions]
     read = shlex.join(["interlock", "diff", landing.name])
     last = f"`{read}` shows the change. Land it on {landing.target}?"
-    return "\n".join([f"{landing.name} needs your approval:", *reasons, *_details(landing), last])
+    return "\n".join([f"{landing.name} needs your approval:", *reasons, *detail_lines(landing), last])
 
 
 def _summary(passed: Landing) -> str:
@@ -135,7 +140,7 @@ def view(report: LandReport) -> str:
         passed = [each for each in landings if each.landed or each.result is Result.WOULD_LAND]
         for landing in landings:
             lines += _landed(landing) if landing in passed else _not_landed(landing)
-            lines += _left_out(landing)
+            lines += left_out_lines(landing)
             lines += [f"    {landing.note}"] if landing.note else []
         lines += map(_summary, passed[:1])
         if flaky := landings[0].flaky:

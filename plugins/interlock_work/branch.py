@@ -12,6 +12,7 @@ from interlock_git.trees import commit_tree, diff, entry_at
 from interlock_merge.trees import Overlay, TreeMerger
 from interlock_work.agents import Agent
 from interlock_work.history import is_in_files, merge_base
+from interlock_work.reviews import submitted_snapshot
 from interlock_work.tables import Ancestor
 
 _WITH_INDEX = "Worktree before sync"
@@ -88,13 +89,15 @@ def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
 
 def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str, *, sign: bool) -> str | None:
     """Commit those carried commits that the files still have. The new HEAD; None if it moved meanwhile."""
+    with plane.read() as tx:
+        own = {submitted_snapshot(tx, agent.name): "Merge work in review", agent.landed: "Merge landed work"}
     new = head
     for commit in (each for each in agent.carried if is_in_files(plane, agent, each, head, tree)):
-        message = "Merge landed work" if commit == agent.landed else "Merge borrowed work"
+        message = own.get(commit, "Merge borrowed work")
         new = merge_onto(plane, repo, new, commit, message, fallback=tree, sign=sign)
     if new != head and staged_only(repo):
         back_up(repo, agent.name, head)
         saved = repo.parents(repo.commit(backup_ref(agent.name)))[-1]
         with plane.write() as tx:
             log(tx, "staged_saved", agent.name, None, {"saved": saved})
-    return new if move_head(repo, head, new, is_own=new == agent.landed or new not in agent.carried) else None
+    return new if move_head(repo, head, new, is_own=new in own or new not in agent.carried) else None

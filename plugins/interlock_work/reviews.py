@@ -14,6 +14,7 @@ class Submitted:
 
     name: str
     snapshot: str
+    base: str = ""  # where its own changes start
     task: str = ""
     content: str = ""  # as in `Approval`
     allow: tuple[str, ...] = ()  # the reasons for approval that were waived for this snapshot

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from interlock.wording import counted, listing
 from interlock_git.history import commits_made_in, reflog
+from interlock_git.refs import branch_tip
 from interlock_git.text import is_binary, line_changes
 from interlock_git.trees import Delta, Entry, entry_at
 from interlock_land.approval.changes import OwnChanges
@@ -77,6 +78,8 @@ def _dropped(own: OwnChanges) -> list[str]:
     tips = set(own.commits).intersection(move.new for move in reflog(own.repo, f"refs/heads/{own.target}"))
     tips |= own.commits & {own.start}
     tips -= {commit for each in own.landings for commit in (each.after, each.commit)}
+    if tips and (local := branch_tip(own.repo, own.target)):  # it may be ahead of the remote's tip
+        tips -= own.repo.merged_into(local, tips)
     if tips and own.worktree:
         tips -= commits_made_in(own.worktree).keys()
     elif tips:  # a branch that is named again is meant

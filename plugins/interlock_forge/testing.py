@@ -1,0 +1,78 @@
+"""The checks, approvals and tests of `land`, on the remote's tip."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from interlock_forge.parts import Part
+from interlock_land.attempts import AttemptResult
+from interlock_land.batch import Batch
+from interlock_land.evidence import Step
+from interlock_land.job import FrozenWorker, Job, Refusal, Result
+from interlock_land.reasons import Reason
+from interlock_land.report import Landing
+from interlock_land.sources import Source
+from interlock_work.agents import Agent
+
+
+@attrs.frozen
+class Tested:
+    job: Job
+    result: AttemptResult
+    landings: dict[str, Landing]
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return merge.steps if (merge := self.result.attempt.merge) else ()
+
+    @property
+    def refused(self) -> list[Landing]:
+        return [each for each in self.landings.values() if each.result is not Result.WOULD_LAND]
+
+
+@attrs.define(kw_only=True)
+class _BatchOnTip(Batch):
+    tip: str
+    last_job: Job | None = None
+    result: AttemptResult | None = None
+
+    def _part(self, name: str) -> Part:
+        return next(each for each in self.sources if each.name == name and isinstance(each, Part))
+
+    def job(self, tip: str) -> Job:
+        self.last_job = super().job(self.tip)
+        return self.last_job
+
+    def _freeze(self, job: Job, source: Source) -> FrozenWorker | Refusal:
+        if isinstance(frozen := super()._freeze(job, source), Refusal):
+            return frozen
+        return attrs.evolve(frozen, allowed=frozen.allowed.union(map(Reason, self._part(source.name).allow)))
+
+    def _objection(self, agent: Agent) -> Refusal | None:
+        """Edits that are only on disk hold up no rebuild."""
+        return super()._objection(agent) if self._part(agent.name).is_new else None
+
+    def _landings(self, result: AttemptResult) -> list[Landing]:
+        self.result = result
+        return super()._landings(result)
+
+
+@attrs.define
+class Tester:
+    """Merges parts onto one tip, in order, and tests them. Each list is tried once."""
+
+    like: Batch  # has the settings that judge the work
+    tip: str
+    _known: dict[tuple[tuple[str, str], ...], Tested] = attrs.Factory(dict)
+
+    def test(self, parts: Sequence[Part]) -> Tested:
+        key, like = tuple((each.name, each.taken.commit) for each in parts), self.like
+        if key not in self._known:
+            batch = _BatchOnTip(
+                like.plane, like.repo, like.target, parts, like.settings, like.how, tip=self.tip
+            )
+            landings = {each.name: each for each in batch.land()}
+            assert batch.last_job
+            assert batch.result
+            self._known[key] = Tested(batch.last_job, batch.result, landings)
+        return self._known[key]
