@@ -12,10 +12,15 @@ from tests.forge.mock_gitlab import MockGitLab
 CLIENT_VARIABLES = ("GH_", "GITHUB_", "GL_", "GLAB_", "GITLAB_", "OAUTH_TOKEN", "JOB_TOKEN", "API_PROTOCOL")
 
 
+def installed(program):
+    if not (path := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path
+
+
 @contextmanager
 def hosted(kind, repo, monkeypatch):
-    if not shutil.which(kind.program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{kind.program} is not installed")
+    installed(kind.program)
     with closing(kind()) as mock:
         for name in [name for name in os.environ if name.startswith(CLIENT_VARIABLES)]:
             monkeypatch.delenv(name)

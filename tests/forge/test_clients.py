@@ -1,5 +1,6 @@
 """GitHub and GitLab through the real `gh` and `glab`."""
 
+import os
 import subprocess
 
 import attrs
@@ -17,6 +18,7 @@ from interlock_forge.forge import (
     State,
     Unreachable,
 )
+from tests.forge.conftest import installed
 from tests.forge.mock import Conflict
 from tests.support import commit, git, write
 
@@ -38,7 +40,7 @@ def test_a_request_is_opened_found_and_updated_and_its_text_stays_text(plane, fo
     assert client.find(branch) is None
 
     body = "/close\n@README.md :id $(true)\n\\/close\n/usr/bin/env\n\r/CLOSE now\n" + "é" * 70_000
-    proposal = Proposal(branch, "lower", "@README.md --draft\n" + "long " * 80, body, draft=True)
+    proposal = Proposal(branch, "lower", "@README.md --draft\n" + "long \udcff" * 80, body, draft=True)
     request = client.open(proposal)
     assert (request.state, request.head) == (State.OPEN, forge.tip(branch))
     assert request.proposal.title.startswith("@README.md --draft long") and request.proposal.draft
@@ -199,7 +201,16 @@ def test_remote_urls(url, address):
     assert parse_url(url) == address
 
 
-def test_a_forge_is_known_by_its_host_an_account_or_the_setting(plane, forge, monkeypatch, tmp_path):
+def test_an_ssh_alias_leads_to_its_host(plane, tmp_path, monkeypatch):
+    """`ssh -G` prints settings, and connects to nothing. It finds the user's own without HOME, hence -F."""
+    script = f'#!/bin/sh\nexec {installed("ssh")} -F {tmp_path}/config "$@"\n'
+    write(tmp_path, {"config": "Host work\n  HostName ssh.github.com\n", "bin/ssh": script})
+    (tmp_path / "bin/ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin{os.pathsep}{os.environ['PATH']}")
+    assert forge_at(plane, "git@work:team/project.git").api.host == "github.com"
+
+
+def test_a_forge_is_known_by_its_host_an_account_or_the_setting(plane, forge, monkeypatch):
     def kind_at(url):
         found = forge_at(plane, url)
         return found and (found.name.lower(), found.api.host)

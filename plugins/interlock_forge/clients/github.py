@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from interlock_forge.clients.api import Refused, reading_replies, settled
-from interlock_forge.clients.requests import Requests, plain_body, plain_title
+from interlock_forge.clients.requests import Requests, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State
 
+_BODY = 65_536  # characters
 _METHODS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _AUTO_MERGE = """mutation($input: EnablePullRequestAutoMergeInput!) {
@@ -52,7 +53,7 @@ class GitHub(Requests):
         return {
             "base": proposal.base,
             "title": plain_title(proposal.title),
-            "body": plain_body(proposal.body),
+            "body": plain_text(proposal.body, _BODY),
         }
 
     def _create(self, proposal: Proposal, fields: Mapping[str, Any]) -> PullRequest:
@@ -73,7 +74,7 @@ class GitHub(Requests):
         try:
             self.api.call("POST", "graphql", {"query": _AUTO_MERGE, "variables": {"input": asked}})
         except Refused as error:  # as it is when no rule of the branch is left to wait for
-            state = self.api.call("GET", path)["mergeable_state"]
+            state = settled(lambda: self.api.call("GET", path)["mergeable_state"], lambda it: it != "unknown")
             if state in ("clean", "has_hooks"):
                 self.api.call("PUT", f"{path}/merge", {"sha": head, "merge_method": method})
                 return

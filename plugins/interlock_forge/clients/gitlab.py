@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from interlock_forge.clients.api import Api, Refused, reading_replies, settled
-from interlock_forge.clients.requests import Requests, plain_body, plain_title
+from interlock_forge.clients.requests import Requests, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, NotLoggedIn, Proposal, PullRequest, State
 
+_BODY = 250_000  # characters, which cannot exceed its limit of 1 MiB
 _STATES = {"opened": State.OPEN, "locked": State.OPEN, "merged": State.MERGED, "closed": State.CLOSED}
 _UNSETTLED = ("preparing", "unchecked", "checking", "approvals_syncing")
 _DRAFT = re.compile(r"\A(?:(?:\[draft\]|\(draft\)|draft:)\s*)+", re.IGNORECASE)
@@ -59,7 +60,7 @@ class GitLab(Requests):
         return {
             "target_branch": proposal.base,
             "title": f"Draft: {title}" if draft else title,
-            "description": re.sub(rf"(?m)^{_QUICK_ACTION}", r"\\", plain_body(proposal.body)),
+            "description": re.sub(rf"(?m)^{_QUICK_ACTION}", r"\\", plain_text(proposal.body, _BODY)),
         }
 
     def _create(self, proposal: Proposal, fields: Mapping[str, Any]) -> PullRequest:

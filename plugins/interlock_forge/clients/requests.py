@@ -9,15 +9,16 @@ from interlock.wording import clip
 from interlock_forge.clients.api import Api, Refused, reading_replies
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State, Unreachable
 
-_TITLE, _BODY = 240, 65_000  # the forges take 255 and 65,536 characters
+_TITLE = 240  # characters; the forges take 255
+
+
+def plain_text(text: str, limit: int) -> str:
+    """As a forge would store it, so that it reads back the same."""
+    return clip(text.replace("\r", "").replace("\0", "").strip().encode(errors="replace").decode(), limit)
 
 
 def plain_title(title: str) -> str:
-    return clip(" ".join(title.replace("\0", "").split()), _TITLE)
-
-
-def plain_body(body: str) -> str:
-    return clip(body.replace("\r", "").replace("\0", "").strip(), _BODY)
+    return plain_text(" ".join(title.split()), _TITLE)
 
 
 class Requests(ABC):
