@@ -7,6 +7,8 @@ from interlock import hookimpl, hookspec
 if TYPE_CHECKING:
     from interlock import Plane
     from interlock_forge.forge import Forge
+    from interlock_land.request import Options
+    from interlock_land.watch.runs import Answer, Sending
 
 INTERLOCK_API = 1
 
@@ -36,3 +38,10 @@ def interlock_propose_commit(
     from interlock_forge.one_commit import propose_commit
 
     return propose_commit(plane, target, branch, commit, title, body)
+
+
+@hookimpl
+def interlock_follow_requests(plane: "Plane", options: "Options", how: "Sending") -> "Answer":
+    from interlock_forge.follow import follow
+
+    return follow(plane, options, how)

@@ -7,6 +7,8 @@ from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
+    from interlock_land.request import Options
+    from interlock_land.watch.runs import Answer, Sending
 
 INTERLOCK_API = 1
 
@@ -36,6 +38,12 @@ class Hookspecs:
     @hookspec
     def interlock_test_runners(self) -> Sequence[Mapping[str, object]] | None:
         """Test runners of your own, each with the fields in docs/runners.md. Runs after each test command."""
+
+    @hookspec(firstresult=True)
+    def interlock_follow_requests(
+        self, plane: "Plane", options: "Options", how: "Sending"
+    ) -> "Answer | None":
+        """One round of `watch --pr`, in a process of its own. It is for the forge plugin, and not public."""
 
 
 @hookimpl

@@ -12,6 +12,7 @@ import pytest
 
 from interlock import Plane, hookimpl, launch, sandbox
 from interlock.errors import PluginError
+from interlock.settings import Settings
 from interlock.testing import (
     ExtractorSuite,
     Reply,
@@ -21,7 +22,7 @@ from interlock.testing import (
     StoreSuite,
     TransportSuite,
 )
-from tests.support import cli, intent
+from tests.support import cli, git, intent, write
 
 pytestmark = pytest.mark.one_store
 
@@ -188,3 +189,21 @@ def test_a_third_party_s_sandbox_joins_auto_only_if_it_isolates(plane, repo):
 
     plane.host.register("jail", Jail())
     assert sandbox.run(plane, "true", repo, policy="auto").sandbox_backend == "jail"
+
+
+def test_the_shown_forge_keeps_a_request_and_its_comments(plane, repo, tmp_path):
+    git(repo, "clone", "-q", "--bare", ".", remote := tmp_path / "remote.git")
+    git(repo, "remote", "add", "origin", remote)
+    plane.settings = Settings(test=False)
+    write(plane.start("ann", task="Add a list").path, {"list.txt": "milk\n"})
+    [opened] = (report := plane.pr(["ann"])).results
+    assert (report.forge, opened.result, opened.number) == ("Folder", "opened", 1)
+    assert plane.pr().results[0].result == "unchanged"
+
+    write(remote, {"requests/1-a.txt": "And eggs."})
+    forge = plane.host.hook.interlock_forge(plane=plane, url=str(remote))
+    request = forge.find(opened.branch)
+    assert (request.head, request.proposal.title) == (opened.head, "Add a list")
+    assert [each.text for each in forge.feedback(request)] == ["And eggs."]
+    write(remote, {opened.url: Path(opened.url).read_text().replace('"open"', '"closed"')})
+    assert plane.pr().results[0].result == "closed"

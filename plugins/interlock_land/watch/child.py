@@ -16,7 +16,6 @@ from interlock.errors import as_interlock_error
 from interlock_git.process import GitError
 from interlock_git.repo import repo_of
 from interlock_land.mode import Mode
-from interlock_land.report import Landing
 from interlock_land.waiting import land_in_turn
 from interlock_land.watch.runs import STOP_SECONDS, Answer, Request
 
@@ -46,15 +45,20 @@ class _Cancellation:
         self._may_stop.set()
 
 
-def _run(plane: Plane, request: Request) -> list[Landing]:
+def _run(plane: Plane, request: Request) -> Answer:
     repo, options = repo_of(plane), request.options
+    if request.sending:
+        answer: Answer = plane.host.hook.interlock_follow_requests(
+            plane=plane, options=options, how=request.sending
+        )
+        return answer
     if options.how.mode is Mode.TEST:
         batches = options.batches(plane, repo, options.sources(plane, repo, request.names))
-        return [landing for batch in batches for landing in batch.land()]
+        return Answer([landing for batch in batches for landing in batch.land()])
     landings = land_in_turn(plane, repo, request.names, options)
     with suppress(GitError):  # the landing stands
         repo.auto_gc()
-    return landings
+    return Answer(landings)
 
 
 def main() -> None:
@@ -65,7 +69,7 @@ def main() -> None:
         os.nice(_NICENESS)
     try:
         with request.open_plane() as plane:
-            answer = Answer(_run(plane.reporting(_Cancellation().before_long_step), request))
+            answer = _run(plane.reporting(_Cancellation().before_long_step), request)
     except Exception as error:
         answer = Answer(error=as_interlock_error(error).explained)
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -21,6 +21,10 @@ class Kind(StrEnum):
     CANCELLED = "cancelled"
     PASSED = "passed"
     LANDED = "landed"
+    IN_REVIEW = "in_review"  # a pull request was opened or updated
+    COMMENT = "comment"
+    CHECK_FAILED = "check_failed"
+    CLOSED = "closed"
     FAILED = "failed"
     CONFLICT = "conflict"
     NEEDS_APPROVAL = "needs_approval"
@@ -43,13 +47,13 @@ class Event:
     names: Sequence[str] = attrs.field(default=(), converter=tuple[str, ...])
     target: str = ""
     message: str = attrs.field(default="", converter=_on_one_line)
-    commit: str | None = None  # the target's new tip, after a landing
+    commit: str | None = None  # the target's new tip, after a landing; or the head of a pull request
     at: str = attrs.Factory(lambda: stamp(time.time()))
 
 
 def setback_event(landing: Landing) -> Event:
     """For work that did not pass, or did not land."""
-    kind = Kind.REFUSED if landing.result is Result.NOTHING_TO_LAND else Kind(landing.result.value)
+    kind = Kind.REFUSED if landing.result is Result.NOTHING_TO_LAND else Kind(str(landing.result))
     kind = Kind.TARGET_FAILS if landing.target_fails else kind
     hint = "" if kind is Kind.FAILED else landing.hint  # the agent is told what to do about a failure
     return Event(kind, [landing.name], landing.target, f"{landing.reason}. {hint}")

@@ -26,9 +26,12 @@ from interlock_land.watch.events import Event, Kind, setback_event
 from interlock_land.watch.lease import Leadership
 from interlock_land.watch.notify import Notifier
 from interlock_land.watch.queue import QUIET_RUNS, Plan, Purpose, Queue
-from interlock_land.watch.runs import Answer, Process, Request
+from interlock_land.watch.runs import Answer, Process, Request, Sending
+from interlock_land.watch.sending import Sender, without_marks
 from interlock_land.watch.view import Item, Reader, View
 from interlock_work import news
+from interlock_work.agents import clone_id
+from interlock_work.reviews import REVIEWS
 
 TICK_SECONDS = 0.25  # between looks at the store's cursor, the targets' refs and the settings' file
 SWEEP_SECONDS = 2.0  # at least, between looks at the worktrees
@@ -45,12 +48,22 @@ class Run:
 
 
 class Watch:
-    def __init__(self, plane: Plane, options: Options, jobs: int | None, notify: str | None) -> None:
+    def __init__(
+        self,
+        plane: Plane,
+        options: Options,
+        jobs: int | None,
+        notify: str | None,
+        sending: Sending | None = None,
+    ) -> None:
         self.plane, self.options, self.jobs = plane, options, jobs
         self.repo = repo_of(plane).main
         self.reader, self.queue, self.view = Reader(plane, options.how.push, options.allow), Queue(), View()
         self.notifier = Notifier(plane, notify, self._report)
         self.runs: list[Run] = []
+        self.sender = Sender(sending) if sending else None
+        self._any_open = False  # whether this clone has a pull request
+        self._standing: set[object] = set()  # what the last round of pull requests had to say
         self._events: deque[Event] = deque()
         self._wake = threading.Event()
         self._leads: bool | None = None
@@ -75,7 +88,7 @@ class Watch:
                         raise
                     self._say_once("", Event(Kind.ERROR, message=as_interlock_error(error).explained))
                     self._seen, pause = None, ERROR_SECONDS
-                if is_done := once and not self.runs:
+                if is_done := once and not self._processes():
                     self.notifier.wait()
                 while self._events:
                     yield self._events.popleft()
@@ -83,12 +96,18 @@ class Watch:
                     break
                 self._wake.wait(pause)
         finally:
-            for run in self.runs:
-                run.process.cancel()
-            for run in self.runs:
-                run.process.wait()
+            for process in self._processes():
+                process.cancel()
+            for process in self._processes():
+                process.wait()
         left = [*(each.name for each in self.view.items.values() if each.ready), *self.view.unreadable]
-        yield Event(Kind.DONE, left, message="ready, and not landed" if left else "")
+        yield Event(
+            Kind.DONE, left, message=f"ready, and not {'pushed' if self.sender else 'landed'}" if left else ""
+        )
+
+    def _processes(self) -> list[Process]:
+        sending = [self.sender.process] if self.sender and self.sender.process else []
+        return [*(run.process for run in self.runs), *sending]
 
     def _report(self, event: Event) -> None:
         self._events.append(event)
@@ -107,6 +126,8 @@ class Watch:
             self.runs.remove(run)
             self._seen = None
             self._collect(run, run.process.answer or Answer())
+        if (sender := self.sender) and sender.process and (answer := sender.process.answer):
+            self._collect_requests(sender, answer)
         # A landing moves the target before it says so, which would make every other run look out of date.
         if not leads or any(run.plan.purpose is Purpose.LAND for run in self.runs):
             return
@@ -156,6 +177,10 @@ class Watch:
             self.view = self.reader.look([name for run in self.runs for name in run.plan.names])
             self._seen = (seen[0], self.view.tips)
             self._attend_to_ready_work()
+            if self.sender:
+                clone = clone_id(self.repo)
+                with self.plane.read() as tx:
+                    self._any_open = any(each.clone == clone for each in REVIEWS.scan(tx))
 
     def _fetch(self) -> None:
         with suppress(InterlockError, OSError):  # a landing reports a remote that is out of reach
@@ -184,6 +209,12 @@ class Watch:
 
     def _start_what_is_due(self, *, once: bool) -> None:
         queue, view, now = self.queue, self.view, time.monotonic()
+        if self.sender:
+            if self.sender.is_due(view, now, any_open=self._any_open, once=once):
+                self._start_requests(self.sender)
+            if self.sender.has_work:
+                return None
+            view = without_marks(view)
         if landable := queue.to_land(view):
             return self._start(landable)
         jobs = self.jobs or land_settings(self.plane).jobs
@@ -209,6 +240,37 @@ class Watch:
             for subject in (f"\0{plan.target}", *(each.name for each in plan.items if not each.questions)):
                 self._last_said.pop(subject, None)  # a run that is announced has its results printed
             self._report(Event(Kind.TESTING, plan.names, plan.target, f"on {plan.target} at {plan.tip[:7]}"))
+
+    def _start_requests(self, sender: Sender) -> None:
+        request = attrs.evolve(Request.of(self.plane, (), self.options), sending=sender.how)
+        sender.note_start(self.view, Process(self.plane, request, self._wake))
+        for run in self._active() if sender.has_work else ():
+            self._cancel(run, "ready work goes first")
+
+    def _collect_requests(self, sender: Sender, answer: Answer) -> None:
+        """What the last round said too, such as an error or a refusal, is not printed again."""
+        sender.note_end(answer, time.monotonic())
+        self._seen = None
+        events = [*answer.events, *([Event(Kind.ERROR, message=answer.error)] if answer.error else [])]
+        before, self._standing = self._standing, set(self._standing if answer.error else ())
+        for event in events:
+            # A lost connection is described differently each time.
+            about = answer.code if answer.error and event is events[-1] else event.message
+            self._standing.add(said := (event.event, event.names, event.commit, about))
+            if said not in before or event.event in (Kind.COMMENT, Kind.CHECK_FAILED):
+                self._report_on_request(event)
+
+    def _report_on_request(self, event: Event) -> None:
+        item = self.view.items.get(event.names[0]) if event.names else None
+        if item and event.event is Kind.NEEDS_APPROVAL:  # `_attend_to_ready_work` reports these two as well
+            self._say_once(item.name, event, item.content)
+            self.notifier.call(event, item.name, item.content)
+            return
+        self._events.append(event)
+        if item and event.event is Kind.FAILED:
+            self.notifier.call(event, item.name, item.tree)
+        elif event.names and event.event not in (Kind.IN_REVIEW, Kind.LANDED):
+            self.notifier.call(event, event.names[0], event.message)
 
     def _collect(self, run: Run, answer: Answer) -> None:
         plan, now = run.plan, time.monotonic()

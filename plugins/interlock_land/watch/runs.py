@@ -16,8 +16,17 @@ from interlock.host import first_party
 from interlock_git.repo import repo_of
 from interlock_land.report import Landing
 from interlock_land.request import Options
+from interlock_land.watch.events import Event
 
 STOP_SECONDS = 30  # by when a cancelled process has ended, whatever it was doing
+
+
+@attrs.frozen
+class Sending:
+    """The flags of `watch --pr`."""
+
+    draft: bool = False
+    auto_merge: bool = False
 
 
 @attrs.frozen
@@ -29,6 +38,7 @@ class Request:
     lexicon: str | None
     semantic: bool
     exploratory: bool
+    sending: Sending | None = None  # for a round of pull requests
 
     @classmethod
     def of(cls, plane: Plane, names: Sequence[str], options: Options) -> Self:
@@ -52,6 +62,10 @@ class Request:
 class Answer:
     landings: Sequence[Landing] = ()
     error: str = ""
+    # From a round of pull requests:
+    code: str = ""  # of `error`
+    events: Sequence[Event] = ()
+    wait: float = 0  # seconds, before the forge is asked again
 
 
 class Process:

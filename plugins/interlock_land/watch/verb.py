@@ -19,6 +19,7 @@ from interlock_land.settings import LandSettings, land_settings
 from interlock_land.watch.events import Event, Kind, line
 from interlock_land.watch.lease import leadership
 from interlock_land.watch.loop import Watch
+from interlock_land.watch.runs import Sending
 
 
 @operation(
@@ -34,6 +35,9 @@ def watch(
     *,
     jobs: Annotated[int | None, Param("How many merges to test at once. Default: `[land] jobs`.")] = None,
     push: Annotated[bool, Param("Land on the remote's branch, and take other hosts' work too.")] = False,
+    pr: Annotated[bool, Param("Open pull requests in place of landing, and follow their review.")] = False,
+    draft: Annotated[bool, Param("With --pr, open them as drafts.")] = False,
+    auto_merge: Annotated[bool, Param("With --pr, ask the forge to merge each when it is green.")] = False,
     notify: Annotated[str | None, Param("A command to run when a person is needed.")] = None,
     allow: Annotated[Sequence[Reason], Param("A reason for approval to waive. Repeatable.")] = (),
     test: Annotated[str | None, TEST] = None,
@@ -55,11 +59,19 @@ def watch(
         raise InvalidInput("no test command is set", hint=hint)
     if flag := waiving_flag(plane.settings, test=test, no_test=False, allow=allow):
         require_person(plane, flag)
+    if pr and push:
+        raise InvalidInput("--pr and --push contradict each other", hint="Leave one out.")
+    if (draft or auto_merge) and not pr:
+        raise InvalidInput("--draft and --auto-merge are for pull requests", hint="Add --pr.")
+    if draft and auto_merge:
+        raise InvalidInput("a draft cannot merge by itself", hint="Leave out --draft or --auto-merge.")
+    if pr:
+        plane.host.require(plane.host.hook.interlock_follow_requests.get_hookimpls() or None, "pull requests")
     # Each run has one checkout, so that `jobs` bounds them all.
     options = Options(
         How(push=push, found=True), test=test, allow=allow, flags={"timeout": timeout, "jobs": 1}
     )
-    return _events(Watch(plane, options, jobs, notify), once=once)
+    return _events(Watch(plane, options, jobs, notify, Sending(draft, auto_merge) if pr else None), once=once)
 
 
 def _events(running: Watch, *, once: bool) -> Iterator[Event]:
