@@ -27,7 +27,8 @@ FAILURE_NEWS = "landing_failed"
 
 
 def log_tests(plane: Plane, landings: Sequence[Landing]) -> None:
-    _log(plane, "work_tested", [each for each in landings if each.tests != "not_run"])
+    """Not a pass that is reused."""
+    _log(plane, "work_tested", [e for e in landings if e.tests != "not_run" and not e.tested_in])
 
 
 def log_refusals(plane: Plane, landings: Sequence[Landing]) -> None:
@@ -40,7 +41,7 @@ def _log(plane: Plane, event: str, landings: Sequence[Landing]) -> None:
     """With no output of the tests, which may hold anything."""
     if not landings:
         return
-    keys = ("result", "target", "tests", "test_command", "tested_in", "evidence_path")
+    keys = ("result", "target", "tests", "test_command", "evidence_path")
     with suppress(InterlockError), plane.write() as tx:  # the report has the result too
         for each in landings:
             failed = [clip(test.name, 200) for test in each.failed_tests[:5]]

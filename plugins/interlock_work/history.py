@@ -231,6 +231,8 @@ class _BasesFinder:
         """Commits of the agent's that somebody merged with git."""
         recorded = {self.agent.base, *(each.after for each in self.known)}
         before = after = self._git_base
+        if any(each.copied and self.repo.is_ancestor(after, each.after) for each in self.known):
+            return  # a rebase kept the first commits of that landing as they were
         while before not in recorded and before in self._made_here and (parents := self.repo.parents(before)):
             before = parents[-1]  # of a merge, what was merged in
             if parents[1:]:

@@ -129,7 +129,26 @@ def test_a_rebase_keeps_each_commit_though_a_merge_resolved_their_conflict(plane
     assert git(repo, "rev-parse", "main^{tree}") == git(ann, "rev-parse", "HEAD^{tree}")
     bob = start("bob")
     head = commit(bob, {"b.txt": "b\n"})
-    assert land("bob")["bob"].commit == head  # nothing to copy
+    write(bob, {"b.txt": "lent\n"})
+    plane.at(ann).sync(with_=["bob"])
+    assert git(repo, "rev-parse", f"{land('bob')['bob'].commit}~") == head  # it needs no copy
+    assert [each.kind for each in plane.log("bob").entries] == ["started", "landed"]
+
+
+@pytest.mark.parametrize("style", ["rebase", "squash"])
+def test_a_plain_branch_lands_once_and_carries_on(repo, land, style):
+    git(repo, "worktree", "add", "-q", side := repo.with_name("side"))
+    commit(side, {"a.txt": "one\n"}, "One")
+    commit(side, {"a.txt": "two\n"}, "Two")
+    tip = commit(repo, {"main.txt": "moved\n"})
+    landed = land("side", history=style)["side"].commit
+    assert land("side", history=style)["side"].reason == f"already landed in {landed[:7]}"
+    commit(side, {"a.txt": "three\n"}, "Three")
+    assert land("side", history=style)["side"].landed
+    assert subjects(repo, f"{tip}..main") == [
+        *(["One", "Two"] if style == "rebase" else ["Add a.txt"]),
+        "Three",
+    ]
 
 
 CONVENTION = """#!/bin/sh

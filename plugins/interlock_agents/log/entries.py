@@ -99,8 +99,7 @@ def _tested(found: Payload) -> tuple[Kind, str]:
     if found.get("tests") != "passed":
         names = listing(found.get("failed_tests", ()), 2)
         return Kind.TESTED, found.get("reason", "") + (f" ({names})" if names else "")
-    earlier = ", as recorded earlier" if found.get("tested_in") else ""
-    return Kind.TESTED, f"`{found.get('test_command')}` passed{earlier}"
+    return Kind.TESTED, f"`{found.get('test_command')}` passed"
 
 
 def _landed(found: Payload) -> tuple[Kind, str]:
