@@ -113,7 +113,7 @@ def _finish(plane: Plane, repo: Repo) -> list[Landing] | None:
     except StoreError as error:
         raise HalfDone(journal.target, journal.new, "the landing is not recorded", error) from error
     for entry in entries:
-        _commit_on_branch(plane, entry.landing.name)
+        _commit_on_branch(plane, repo, entry.landing.name)
     _journal_path(repo).unlink()
     return [entry.landing for entry in entries] if reached else None
 
@@ -169,12 +169,12 @@ def record_landed(
         log(tx, event[0], name, record.owner if record else None, event[1])
 
 
-def _commit_on_branch(plane: Plane, name: str) -> None:
+def _commit_on_branch(plane: Plane, repo: Repo, name: str) -> None:
     """`refresh` commits the carried snapshot on the branch, and checks edits made during the tests."""
     with suppress(InterlockError):  # the landing stands, and the agent's next call does this
         with plane.read() as tx:
             agent = AGENTS.get(tx, name)
-        if agent and (worktree := local_worktree(agent)):
+        if agent and is_local(repo, agent) and (worktree := local_worktree(agent)):
             with agent_lock(worktree, name):
                 if signs(worktree):
                     follow_git(plane, agent, sign=True)

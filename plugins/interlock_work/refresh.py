@@ -40,6 +40,7 @@ from interlock_work.agents import (
     agent_lock,
     all_dependants,
     clone_id,
+    is_local,
     local_worktree,
     worktree_of,
 )
@@ -380,7 +381,7 @@ def check_before_landing(plane: Plane, agent: Agent) -> str | None:
         if work := refresh(plane, agent, read=True):
             cross_file.check_across_files(work)
 
-    if local_worktree(agent):
+    if is_local(repo, agent) and local_worktree(agent):
         with suppress(ScopeLost), agent_lock(repo, agent.name):  # landing finds a lost scope too, and says so
             retry_if_outdated(attempt)
     with plane.read() as tx:
