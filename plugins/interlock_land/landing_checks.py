@@ -32,7 +32,7 @@ def nothing_to_land(job: Job) -> Refusal:
     return Refusal(Result.NOTHING_TO_LAND, f"nothing to land: it has no changes that {job.target} lacks")
 
 
-def _no_test_command(job: Job) -> Refusal:
+def no_test_command(job: Job) -> Refusal:
     from interlock_land.projects import propose  # seldom needed
 
     test = (proposal := propose(job.repo, job.tip)) and proposal.test
@@ -67,4 +67,4 @@ class LandingMerger(Merger):
         if unchanged and worker.name not in self.producers and not worker.needs:
             return nothing_to_land(job)
         refusal = (self.dry_run and or_refusal(self.dry_run.check, step.commit)) or worker.objection
-        return refusal or (_no_test_command(job) if job.plane.settings.test is None else step)
+        return refusal or (no_test_command(job) if job.plane.settings.test is None else step)

@@ -40,9 +40,9 @@ class Merger:
         names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
         base = self.base(onto, worker)
         merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
-        return self._refusal(merged, before) or self._commit(onto, worker, merged, order)
+        return self.refusal(merged, before) or self._commit(onto, worker, merged, order)
 
-    def _refusal(self, merged: MergedTree, before: Sequence[str]) -> Refusal | None:
+    def refusal(self, merged: MergedTree, before: Sequence[str] = ()) -> Refusal | None:
         if not stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.job.tests.commands)):
             return None
         if conflicts := merged.conflicts:
@@ -65,12 +65,9 @@ class Merger:
         return Refusal(Result.CONFLICT, reason, hint, details, tuple(paths), tuple(before))
 
     def _commit(self, onto: str, worker: FrozenWorker, merged: MergedTree, order: int) -> Step | Refusal:
-        repo, parents, tree = self.job.repo, [onto, worker.snapshot.commit], merged.marked_tree
-        if merged.lockfiles:
-            regenerated = self._regenerate(commit_tree(repo, tree, parents, "Merge", fixed=True), merged)
-            if isinstance(regenerated, Refusal):
-                return regenerated
-            tree = regenerated
+        repo, parents = self.job.repo, [onto, worker.snapshot.commit]
+        if isinstance(tree := self.regenerated(merged, parents), Refusal):
+            return tree
         commit = commit_tree(repo, tree, parents, f"Merge {worker.name} into {self.job.target}")
         lockfiles = tuple(lockfile.path for lockfile in merged.lockfiles)
         return Step(
@@ -85,8 +82,11 @@ class Merger:
             merged.base,
         )
 
-    def _regenerate(self, commit: str, merged: MergedTree) -> str | Refusal:
+    def regenerated(self, merged: MergedTree, parents: Sequence[str]) -> str | Refusal:
         """The merged tree with its lockfiles regenerated. Whatever else the commands write is left out."""
+        if not merged.lockfiles:
+            return merged.marked_tree
+        commit = commit_tree(self.job.repo, merged.marked_tree, parents, "Merge", fixed=True)
         repo, paths = self.tester.checkout.check_out(commit), [lockfile.path for lockfile in merged.lockfiles]
         for lockfile in merged.lockfiles:
             self.job.plane.progress(f"Regenerating {lockfile.path}: {lockfile.command}")

@@ -11,6 +11,7 @@ from interlock_land.approval.content import FROM_CONTENT
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import Refusal, Result, needs_approval
 from interlock_land.reasons import Question, Reason
+from interlock_work.reverts import UNDOS
 from interlock_work.tables import LAST_QUESTIONS, LAST_TESTS, READY, TURNS
 
 
@@ -34,9 +35,10 @@ class How:
         return self.mode is Mode.LAND
 
     def passed_over(self, own: OwnChanges, snapshot: Snapshot) -> Refusal | None:
-        """Why work is not taken that is not marked ready, or that was reverted and has not changed since."""
+        """Why work is not taken that is not marked ready, was undone, or was reverted and has not changed."""
         with own.plane.read() as tx:
             mark, turn, record = READY.get(tx, own.name), TURNS.get(tx, own.name), find(tx, own.name)
+            undo = UNDOS.get(tx, own.name)
         if mark and mark.content == own.content:
             return None
         if mark:
@@ -49,6 +51,9 @@ class How:
         landed = [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]
         if self.found and by and snapshot.tree in landed:
             return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
+        if self.found and by and undo:
+            hint = "If it is mended, land it by name or mark it ready."
+            return Refusal(Result.REFUSED, f"it holds work that was undone in {by[:7]}", hint)
         return None
 
 

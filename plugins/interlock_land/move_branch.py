@@ -26,6 +26,7 @@ from interlock_land.report import Landing
 from interlock_work.agents import AGENTS, Agent, Landed, agent_lock, dependants, is_local, local_worktree
 from interlock_work.history import lent_by
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated, with_landings
+from interlock_work.reverts import UNDOS
 from interlock_work.tables import drop_landed_work, renamed
 
 
@@ -156,6 +157,7 @@ def record_landed(
             if own.before and agent.target == target:
                 agent = with_landings(agent, own)
             AGENTS.put(tx, attrs.evolve(agent, landed=own.after, carried=(*agent.carried, own.after)))
+        UNDOS.delete(tx, *(each for each in UNDOS.scan(tx, name) if each.finished))
         if agent and not is_local(repo, agent):  # its own host commits the snapshot, and reads its files
             drop_landed_work(tx, name)
         for other in dependants(tx, name):
