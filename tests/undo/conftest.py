@@ -1,0 +1,1 @@
+from tests.work.conftest import ann, bob, plane, project  # noqa: F401

@@ -1,0 +1,134 @@
+"""Whichever way the work landed, `undo` takes out all of it and no more, and the work can land again."""
+
+import pytest
+
+from interlock.audit import EVENTS
+from interlock_agents.events import Moment
+from tests.edits.crew import CART, lands
+from tests.support import commit, git
+from tests.work import routes
+from tests.work.routes import commit_work, on_main, own_paths, status_of
+
+pytestmark = pytest.mark.one_store
+
+ANNS = CART.replace("import math", "import math\nimport os").replace("(prices):", "(prices, tip=0):")
+BOBS = CART.replace("import math", "import math\nimport os").replace("(prices):", "(prices, fee=0):")
+
+
+def styled(style):
+    def land(repo, hand):
+        hand.event(Moment.STOP)
+        assert hand.plane.land([hand.name], history=style).landed
+
+    land.__name__ = f"land_{style}"
+    return land
+
+
+def work(ann):
+    ann.write({"cart.py": ANNS})
+    commit_work(ann, "Add a tip")
+    ann.write({"feature.py": "FEATURE = 1\n"})
+
+
+@pytest.mark.parametrize(
+    ("route", "cleaned"),
+    [
+        (routes.land_by_a_merge, False),
+        (styled("squash"), True),
+        (styled("rebase"), False),
+        (routes.merge, True),
+        (routes.squash, False),
+        (routes.rebase, True),
+    ],
+)
+def test_later_work_stays_and_the_agent_lands_again_with_a_fix(plane, repo, ann, bob, route, cleaned):
+    work(ann)
+    bob.write({"cart.py": BOBS})
+    route(repo, ann)
+    styled("squash" if cleaned else "merge")(repo, bob)
+    if cleaned:
+        assert plane.clean(["ann"]).removed
+    before = git(repo, "rev-parse", "main")
+
+    report = plane.undo("ann")
+
+    assert (report.result, report.restored, report.worktree) == ("undone", cleaned, str(ann.root)), report
+    assert (git(repo, "rev-parse", "main^@"), git(repo, "status", "--porcelain")) == (before, "")
+    assert (on_main(repo, "cart.py"), on_main(repo, "feature.py")) == (BOBS.strip(), "")
+    assert [(each.name, each.why) for each in report.dependants] == [("bob", "same-change")]
+    assert status_of(plane, "ann").activity == "reverted" and own_paths(plane, "ann") == [
+        "cart.py",
+        "feature.py",
+    ]
+    assert plane.land(all_=True).landed == [] and plane.undo("ann").result == "already_undone"
+    assert "reverted" in ann.edit("feature.py", "1", "2").context
+    ann.edit("cart.py", "tip=0", "tip=1")
+    lands(plane, "ann")
+    assert all(word in on_main(repo, "cart.py") for word in ("tip=1", "fee=0")) and on_main(
+        repo, "feature.py"
+    )
+    assert (status_of(plane, "ann").activity, own_paths(plane, "ann")) == ("landed", [])
+    assert plane.undo("ann").result == "undone"
+    assert (on_main(repo, "cart.py"), on_main(repo, "feature.py")) == (BOBS.strip(), "")
+
+
+@pytest.mark.parametrize("how", ["land", "--no-ff", "--ff-only", "--squash"])
+def test_a_plain_branch(plane, repo, how):
+    git(repo, "switch", "-q", "-c", "topic/tip")
+    commit(repo, {"cart.py": ANNS})
+    commit(repo, {"feature.py": "FEATURE = 1\n"})
+    git(repo, "switch", "-q", "main")
+    if how == "land":
+        lands(plane, "topic/tip")
+    else:
+        git(repo, "merge", "-q", "--no-edit", how, "topic/tip")
+    commit(repo, {}, "Squash") if how == "--squash" else None
+    commit(repo, {"cart.py": ANNS.replace("tip=0", "tip=0, fee=0")})
+
+    report = plane.undo("topic/tip")
+
+    assert report.result == "undone" and "interlock land topic/tip" in report.note, report
+    assert on_main(repo, "cart.py") == CART.replace("(prices):", "(prices, fee=0):").strip()
+    assert not on_main(repo, "feature.py") and plane.undo("topic/tip").result == "already_undone"
+    lands(plane, "topic/tip")
+    assert "tip=0" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
+
+
+@pytest.mark.parametrize("name", ["ann", "bob"])
+def test_one_of_a_batch_that_an_earlier_version_landed(plane, repo, ann, bob, name):
+    ann.write({"cart.py": ANNS})
+    bob.write({"cart.py": BOBS})
+    ann.event(Moment.STOP), bob.event(Moment.STOP)
+    lands(plane, "ann", "bob")
+    plane.clean(["bob"])
+    with plane.write() as tx:
+        for event in (each for each in EVENTS.scan(tx) if each.event_type == "work_landed"):
+            for key in ("before", "after", "base", "snapshot", "history"):
+                del event.payload_json[key]
+            EVENTS.put(tx, event)
+
+    assert plane.undo(name).result == "undone"
+
+    assert on_main(repo, "cart.py") == (BOBS if name == "ann" else ANNS).strip()
+    assert own_paths(plane, name) == ["cart.py"]
+
+
+def test_only_the_last_landing_goes_however_often_it_is_asked(plane, repo, ann):
+    ann.write({"first.py": "FIRST = 1\n"})
+    lands(plane, "ann")
+    ann.write({"second.py": "SECOND = 1\n"})
+    lands(plane, "ann")
+    ann.write({"third.py": "THIRD = 1\n"})
+    ann.event(Moment.STOP)
+    plane.ready("ann")
+
+    assert [plane.undo("ann").result for _ in range(2)] == ["undone", "already_undone"]
+
+    assert on_main(repo, "first.py") and not on_main(repo, "second.py")
+    assert ann.sync().synced and own_paths(plane, "ann") == ["second.py", "third.py"]
+    assert "reverted" in ann.news()
+    ann.event(Moment.STOP)
+    assert "undone" in plane.land(all_=True).results[0].reason and not plane.land(ready=True).results
+    assert plane.clean(["ann"], drop=True).removed
+    assert (again := plane.undo("ann")).result == "already_undone" and not again.restored
+    assert on_main(repo, "first.py") and not on_main(repo, "second.py")
