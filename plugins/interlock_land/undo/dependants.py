@@ -1,7 +1,7 @@
 """The landed work that relies on a landing, and how."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import StrEnum
 from functools import cache
 
@@ -22,6 +22,7 @@ _MOST_SEARCHES = 20
 class Why(StrEnum):
     BORROWED = "borrowed"
     SAME_CHANGE = "same-change"  # it made some of the same changes, which stay
+    IMPORTS = "imports"  # it uses imports that the landing added, which stay
     LINES = "lines"
     NAMES = "names"
     TESTS = "tests"
@@ -47,13 +48,22 @@ def by_history(reverter: Reverter, reverted: Reverted) -> list[Dependant]:
     return found + [Dependant(name, Why.SAME_CHANGE, paths) for name, paths in reverted.shared.items()]
 
 
-def by_conflicts(reverter: Reverter, conflicts: Sequence[Conflict]) -> list[Dependant]:
-    def keys(found: Iterable[Conflict]) -> Iterator[tuple[Why, str]]:
-        for each in found:
-            place = f"`{each.symbol}` in {each.path}" if each.symbol else each.path
-            yield Why.NAMES if each.kind in ("dangling", "signature") else Why.LINES, place
+def by_content(reverter: Reverter, reverted: Reverted) -> list[Dependant]:
+    def keys(found: Reverted) -> Iterator[tuple[Why, str]]:
+        for each in found.merged.conflicts:
+            yield Why.NAMES if each.kind in ("dangling", "signature") else Why.LINES, _place(each)
+        for each in found.kept_imports if found.merged.tree else ():
+            yield Why.IMPORTS, _place(each)
 
-    return _first_to_cause(reverter, keys(conflicts), lambda tip: {*keys(reverter.at(tip).merged.conflicts)})
+    def keys_at(tip: str) -> set[tuple[Why, str]]:
+        found = reverter.at(tip)
+        return {*keys(found), *((Why.IMPORTS, _place(each)) for each in found.kept_imports)}
+
+    return _first_to_cause(reverter, keys(reverted), keys_at)
+
+
+def _place(conflict: Conflict) -> str:
+    return f"`{conflict.symbol}` in {conflict.path}" if conflict.symbol else conflict.path
 
 
 def by_tests(reverter: Reverter, probes: Probes, failed: TestResult) -> list[Dependant]:

@@ -15,6 +15,7 @@ _SHOWN_LINES = 30
 _HOW = {
     Why.BORROWED: "borrowed its work",
     Why.SAME_CHANGE: "made some of the same changes, which stay",
+    Why.IMPORTS: "uses its imports, which stay",
     Why.LINES: "changed its lines",
     Why.NAMES: "uses its names",
     Why.TESTS: "fails the tests without it",

@@ -19,6 +19,7 @@ from interlock_land.undo.landings import Landings, PastLanding
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.lockfiles import lockfile_command
 from interlock_merge.commits import MergedTree, merge_commits
+from interlock_merge.reverts import Revert, revert
 from interlock_merge.trees import changes_between
 from interlock_work.content import WORD, file_has
 from interlock_work.history import commits_beyond
@@ -33,11 +34,9 @@ class Pair:
 
 
 @attrs.frozen
-class Reverted:
-    merged: MergedTree
-    shared: dict[
-        str, tuple[str, ...]
-    ]  # by worker, the files where some of the change is its own too, and stays
+class Reverted(Revert):
+    # By worker, the files where some of the change is its own too, and stays.
+    shared: dict[str, tuple[str, ...]] = attrs.Factory(dict)
 
 
 @attrs.frozen(slots=False)
@@ -67,14 +66,11 @@ class Reverter:
             if paths := self._shared(pair, both):
                 shared[other.name] = paths
             pair = both
-        merged = self._revert(pair, tip)
+        found = revert(self.plane, tip, pair.having, pair.lacking, (self.landings.target, "the undo"))
+        merged = found.merged
         if merged.tree and (lost := [c for each in not_merged for c in self._lost(each, tip, merged.tree)]):
             merged = attrs.evolve(merged, tree=None, conflicts=tuple(lost))
-        return Reverted(merged, shared)
-
-    def _revert(self, pair: Pair, tip: str) -> MergedTree:
-        names = (self.landings.target, "the undo")
-        return merge_commits(self.plane, tip, pair.lacking, base=pair.having, names=names)
+        return Reverted(merged, found.kept_imports, shared)
 
     @cached_property
     def _paths(self) -> frozenset[str]:

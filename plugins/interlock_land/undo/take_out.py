@@ -192,7 +192,7 @@ class Undoer:
     def _reverted(self, job: Job, merger: Merger, reverter: Reverter) -> Candidate:
         reverted = reverter.at(job.tip)
         merged, found = reverted.merged, dependants.by_history(reverter, reverted)
-        found += dependants.by_conflicts(reverter, merged.conflicts) if merged.conflicts else ()
+        found += dependants.by_content(reverter, reverted)
         self._note(dependants=tuple(found))
         if refusal := merger.refusal(merged):
             hint = self._way_forward() if merged.conflicts else refusal.hint
