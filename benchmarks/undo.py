@@ -1,11 +1,11 @@
 """Of the CooperBench pairs that `land` lands, how often the first can be undone: against `git revert`.
 
 Each pair lands with its own tests, as in cooperbench.py. It is then undone two ways. *Side by side* is the
-history that `land` made. *On top* has the same trees, but the second feature is a plain commit after the first,
-so nothing shows what it was like without the first.
+history that `land` made. *On top* has the same trees, but the second feature is a plain commit after the
+first, so nothing shows what it was like without the first.
 
-An undo is *right* if the second feature's tests pass on it, and the first's code is gone: no file has any word
-more often than on the second's own branch. It is *exact* if it is that branch's tree.
+An undo is *right* if the second feature's tests pass on it, and the first's code is gone: no file has any
+word more often than on the second's own branch. It is *exact* if it is that branch's tree.
 
     python benchmarks/undo.py DATASET TASK=CLONE... --check 'pytest -q {tests}' [--keep FOLDER]
 """

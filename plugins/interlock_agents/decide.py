@@ -47,7 +47,7 @@ def decide(plane: Plane, event: Event) -> Reply:
         sessions.note_stop(plane, event)
     actor, here = sessions.actor_of(event), _worktree_at(plane, Path(event.cwd))
     own = [here] if here and not is_main_checkout(here) else sessions.worktrees_of(plane, actor)
-    if own and (why := self_approval(plane, event.command)):
+    if own and (why := self_approval(plane, event.command, own)):
         return _reply(f"Command not run: {why}")
     files: dict[Repo, dict[str, Touch]] = {}
     for touch in event.files:

@@ -8,14 +8,18 @@ from contextlib import suppress
 from itertools import groupby
 
 from interlock import Plane
-from interlock_land.approval.waivers import FOR_A_PERSON, waiving_flag
+from interlock_git.repo import Repo
+from interlock_land.approval.waivers import ASK_TO_UNDO, FOR_A_PERSON, waiving_flag
+from interlock_work.agents import agent_at
 
 _HERE_DOCUMENT = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n).*?(^[ \t]*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _RUNS_NEXT_WORD = re.compile(r"-\w*c|--command|eval")  # as in `bash -lc '...'`
 _ONLY_PRINT = ("echo", "printf", "grep", "rg", "git")
+_GUARDED = ("approve", "land", "pr", "test", "watch", "init", "undo")
 _SEPARATORS = "();|&`\n"
 _MAX_COMMAND = 100_000
 _MAX_DEPTH = 4
+_UNDO = "interlock undo"
 
 
 def _commands(text: str, depth: int = 0) -> Iterator[list[str]]:
@@ -41,27 +45,31 @@ def _value(words: Sequence[str], flag: str, shortest: int) -> str | None:
     return None
 
 
-def _waiver(plane: Plane, words: list[str]) -> str | None:
+def _waiver(plane: Plane, words: list[str], own: Sequence[Repo]) -> str | None:
     programs = [posixpath.basename(word) for word in words]
     rest = words[programs.index("interlock") + 1 :] if "interlock" in programs else []
     verb = next((word for word in rest if word in plane.host.verbs), None)
-    if verb not in ("approve", "land", "pr", "test", "watch", "init") or not {"-h", "--help"}.isdisjoint(
-        rest
-    ):
+    if verb not in _GUARDED or not {"-h", "--help"}.isdisjoint(rest):
         return None
     if verb == "approve":
         return "interlock approve"
     if verb == "init":  # it would rewrite the main checkout's settings
         return next((f"init {flag}" for flag in ("--test", "--setup") if _value(rest, flag, 5)), None)
+    if verb == "undo" and "--dry-run" not in rest:
+        with plane.read() as tx:
+            if not any(agent.name in rest for each in own if (agent := agent_at(tx, each.root))):
+                return _UNDO
     rest = [word for word in rest if word != "--all"]  # a flag of its own, not a short `--allow`
     test, no_test, allow = _value(rest, "--test", 4), _value(rest, "--no-test", 3), _value(rest, "--allow", 4)
     return waiving_flag(plane.settings, test=test, no_test=bool(no_test), allow=[allow] if allow else [])
 
 
-def self_approval(plane: Plane, command: str) -> str | None:
+def self_approval(plane: Plane, command: str, own: Sequence[Repo]) -> str | None:
     """Why an agent may not run a command, if so. Like all hooks, this stops a mistake and not an attacker."""
     if "interlock" not in command:
         return None
     commands = _commands(_HERE_DOCUMENT.sub(r"\1", command[:_MAX_COMMAND]))
-    what = next(filter(None, (_waiver(plane, words) for words in commands)), None)
+    what = next(filter(None, (_waiver(plane, words, own) for words in commands)), None)
+    if what == _UNDO:
+        return f"`{what}` of another's work is for a person. {ASK_TO_UNDO}"
     return what and f"`{what}` is for a person. {FOR_A_PERSON}"

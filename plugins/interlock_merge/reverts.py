@@ -1,4 +1,4 @@
-"""Taking a change out of a later tree. That is a merge, with two kinds of conflict that only a revert can settle.
+"""Taking a change out of a later tree. That is a merge, which settles two more kinds of conflict.
 
 If bob writes a line between ann's in a docstring, hers go and his stays. If he uses her import, it stays.
 """

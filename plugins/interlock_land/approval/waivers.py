@@ -8,6 +8,7 @@ from interlock.settings import Settings
 from interlock_work.agents import current_agent
 
 FOR_A_PERSON = "Mend the work so that it lands without that, or ask your user to run the command."
+ASK_TO_UNDO = "Say why the work should go, and ask your user to run the command."
 
 
 def waiving_flag(settings: Settings, *, test: str | None, no_test: bool, allow: Sequence[str]) -> str | None:
@@ -20,7 +21,7 @@ def waiving_flag(settings: Settings, *, test: str | None, no_test: bool, allow: 
     return next((flag for flag, waives in given.items() if waives), None)
 
 
-def require_person(plane: Plane, what: str) -> None:
+def require_person(plane: Plane, what: str, hint: str = FOR_A_PERSON) -> None:
     if plane.ask is None and (agent := current_agent(plane)):
         message = f"`{what}` is for a person, and this is the worktree of {agent.name} with no terminal"
-        raise NotAllowed(message, hint=FOR_A_PERSON)
+        raise NotAllowed(message, hint=hint)

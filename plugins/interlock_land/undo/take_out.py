@@ -21,7 +21,7 @@ from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
 from interlock_land import runs
 from interlock_land.approval.content import settings_question
-from interlock_land.approval.waivers import require_person
+from interlock_land.approval.waivers import ASK_TO_UNDO, require_person
 from interlock_land.attempts import clean_merge, failed_merge, record_attempt
 from interlock_land.batch import MAX_ROUNDS, Batch
 from interlock_land.blame import fails_as, refusal_for, target_fails
@@ -217,7 +217,7 @@ class Undoer:
         caller = current_agent(self.plane)
         is_own = caller is not None and caller.name == self.name
         if not is_own or self.batch.settings.review or settings_question(self.plane, files):
-            require_person(self.plane, shlex.join(["interlock", "undo", self.name]))
+            require_person(self.plane, shlex.join(["interlock", "undo", self.name]), ASK_TO_UNDO)
 
     def _way_forward(self) -> str:
         stopping = (dependants.Why.LINES, dependants.Why.NAMES, dependants.Why.TESTS)
