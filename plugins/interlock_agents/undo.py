@@ -87,7 +87,7 @@ def _last_known(plane: Plane, name: str) -> Agent | None:
         if agent := AGENTS.get(tx, name):
             return agent
         event = next(latest(tx, ("agent_started", "agent_enrolled"), name), None)
-    return event and load(event.payload_json, Agent)
+    return load(event.payload_json, Agent) if event else None
 
 
 def _finish(plane: Plane, report: UndoReport, task: str) -> UndoReport:
