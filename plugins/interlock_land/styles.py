@@ -68,12 +68,12 @@ def write_history(
     Raises SigningFailed, or Unwritable with every worker whose message the commit-msg hook refuses.
     """
     written, refusals, sign = list[Written](), dict[str, Refusal](), signs(job.repo)
-    onto, below = onto or job.tip, [job.tip]
+    onto, scratch = onto or job.tip, job.tip
     for step in steps:
         worker = workers[step.intent_id]
         with job.plane.read() as tx:
             agent = AGENTS.get(tx, worker.name)
-        writer = _Writer(job, worker, agent, step, onto, below, message, sign and not refusals)
+        writer = _Writer(job, worker, agent, step, onto, scratch, message, sign and not refusals)
         try:
             written.append(writer.write(style))
             onto = written[-1].step.commit
@@ -81,7 +81,7 @@ def write_history(
             hint = "Commit the work with a message that the hook accepts, or give one with -m."
             refusals[worker.name] = Refusal(Result.REFUSED, error.reason, hint, error.output)
             onto = step.commit
-        below = [step.commit]
+        scratch = step.commit
     if refusals:
         raise Unwritable(refusals)
     return written
@@ -96,9 +96,7 @@ class _Writer:
     agent: Agent | None
     step: Step
     onto: str
-    below: Sequence[
-        str
-    ]  # the scratch commit that `onto` stands for. It has the earlier workers' own commits.
+    scratch: str  # the commit that `onto` stands for, which has the earlier workers' own commits
     given: str | None  # by -m
     sign: bool
     _used_given: bool = False
@@ -165,7 +163,11 @@ class _Writer:
     def _as_lent(self) -> str:
         """The snapshot or, if somebody borrowed the same files during the tests, the commit that they got."""
         repo, commit = self.repo, self.step.snapshot_commit
-        last = repo.resolve(snapshot_ref(self.worker.name)) if self.agent else None
+        last = (
+            repo.resolve(snapshot_ref(self.worker.name))
+            if self.agent and self.worker.snapshot.is_draft
+            else None
+        )
         if last and (repo.tree(last), repo.parents(last)) == (repo.tree(commit), repo.parents(commit)):
             return last if is_lent_work(repo, last) else commit
         return commit
@@ -186,7 +188,7 @@ class _Writer:
         """The commits that the worker made itself and that have not landed, less merges. Oldest first."""
         repo, snapshot = self.repo, self.worker.snapshot
         tips = repo.parents(snapshot.commit) if snapshot.is_draft else [snapshot.commit]
-        found = commits_in_order(repo, tips, [self.onto, *self.below, *self.worker.bases.copied])
+        found = commits_in_order(repo, tips, [self.onto, self.scratch, *self.worker.bases.copied])
         return [each for each in found if not (repo.parents(each)[1:] or is_lent_work(repo, each))]
 
     def _why_not_merge(self) -> str:
@@ -228,8 +230,9 @@ class _Writer:
     @cached_property
     def _uncommitted_message(self) -> str:
         snapshot = self.worker.snapshot
-        start = snapshot.head if self.repo.tree(snapshot.head) != snapshot.tree else self.worker.base
-        return self._message([self._task or change_message(self.repo, start, snapshot.tree)])
+        if self.repo.tree(snapshot.head) == snapshot.tree:  # it has since committed what it lent
+            return self._message(self._whole_work)
+        return self._message([self._task or change_message(self.repo, snapshot.head, snapshot.tree)])
 
     def _message(self, defaults: Iterable[str], body: str = "", trailers: Trailers = ()) -> str:
         """What -m gave, or else the first of the defaults that the commit-msg hook accepts."""

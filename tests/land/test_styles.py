@@ -175,6 +175,10 @@ def test_the_commit_msg_hook_edits_a_message_or_keeps_that_work_out(plane, repo,
     assert "the commit-msg hook refuses" in done["results"][0]["note"]
     assert (subjects(repo, "-1"), trailers(repo)[0]) == (["feat: add b"], "Fixes: #1")
     assert "Add b" not in subjects(repo)
+    write(cid, {"c.txt": "more\n"})
+    plane.at(bob).sync(with_=["cid"])
+    commit(cid, {}, "fix: more")  # as the hint says, though that work is lent already
+    assert land("cid")["cid"].landed and "Add c" not in subjects(repo)
     for bad in ({"message": " \x1b"}, {"history": "fold"}):
         with pytest.raises(InterlockError, match=r"empty|squash"):
             land("ann", **bad)
