@@ -12,6 +12,8 @@ from interlock_forge.parts import Part
 from interlock_forge.requests import Requests
 from interlock_forge.reviewers import hand_over, tell_of, with_reviewed
 from interlock_git.refs import branch_tip
+from interlock_git.repo import Repo
+from interlock_git.snapshots import Snapshot
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import Refusal
@@ -110,4 +112,10 @@ def _latest(requests: Requests, source: Source, submitted: Part | None, wishes: 
             return refusal
     if submitted and not (source.agent and source.agent.task.strip()):
         part = attrs.evolve(part, task=submitted.task or part.task)  # a follow-up's message is no title
-    return submitted if submitted and submitted.taken.commit == part.taken.commit else part
+    return submitted if submitted and _is_same(repo, part.taken, submitted.taken) else part
+
+
+def _is_same(repo: Repo, latest: Snapshot, submitted: Snapshot) -> bool:
+    """Uncommitted work may be made a commit anew each time that it is read."""
+    is_alike = (latest.tree, repo.parents(latest.commit)) == (submitted.tree, repo.parents(submitted.commit))
+    return latest.commit == submitted.commit or (latest.is_draft and is_alike)

@@ -7,16 +7,17 @@ from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
 from interlock_forge.choosing import Wishes
 from interlock_forge.remotes import forge_of, remote_for_requests
-from interlock_forge.report import Outcome, PrReport, report_of, view
+from interlock_forge.report import FINISHED, Outcome, PrReport, Sent, report_of, view
 from interlock_forge.requests import Requests, own_reviews, requests_lock
 from interlock_forge.submit import submit
 from interlock_land.finished import finished_agents
-from interlock_land.job import Result
 from interlock_land.land import INTO, JOBS, RETEST, TEST, TIMEOUT, person_approves
 from interlock_land.mode import How, Mode
 from interlock_land.reasons import Reason
 from interlock_land.request import Options
 from interlock_land.settings import Style
+from interlock_land.sources import Source
+from interlock_work.enrolment import enrol, is_main_checkout
 
 NAMES = Param("As for `land`. Default: all that have an open request.", "NAME")
 HISTORY = Param("squash pushes one commit for each. Also the method of --auto-merge.")
@@ -72,28 +73,42 @@ def pr(
     if ready and not names:
         agents, _ = finished_agents(plane, only_ready=True)
         names = [each.name for each in agents if into in (None, each.target)]
-    batches = options.batches(plane, remote.repo, options.sources(plane, remote.repo, names))
     forge, results, notes = forge_of(remote), list[Outcome](), list[str]()
+    sources = [_enrolled(plane, each) for each in options.sources(plane, remote.repo, names)]
+    named = {each.target: each.sources for each in options.batches(plane, remote.repo, sources)}
     with requests_lock(remote):
-        targets = {
-            each.target: () for each in own_reviews(remote) if wishes.refresh and into in (None, each.target)
-        }
-        for target, sources in (targets | {each.target: each.sources for each in batches}).items():
-            requests, sent = Requests(remote, forge, target), list[Outcome]()
-            while True:
-                outcomes, note = submit(requests, sources, wishes, options)
-                sent += [
-                    x
-                    for x in outcomes
-                    if not (x.is_refused or x.name in (e.name for e in sent if e.head == x.head))
-                ]
-                asked = (each for each in outcomes if each.result == Result.NEEDS_APPROVAL)
-                if not [each for each in asked if person_approves(plane, each)]:
-                    break
-            results += [*sent, *(each for each in outcomes if each.is_refused)]
-            notes += filter(None, [note])
+        targets = [
+            each.target for each in own_reviews(remote) if wishes.refresh and into in (None, each.target)
+        ]
+        for target in dict.fromkeys([*named, *targets]):
+            requests = Requests(remote, forge, target)
+            results += _submit_and_ask(requests, named.get(target, ()), wishes, options)
+            notes += requests.notes
     if forge is None and any(each.branch for each in results):
         notes.append(
             f"{remote.name} is on no forge that Interlock knows, so open each branch's request there by hand."
         )
     return report_of(results, forge.name if forge else None, notes)
+
+
+def _enrolled(plane: Plane, source: Source) -> Source:
+    """A linked worktree becomes an agent, so that it can carry on while its request is open."""
+    if source.agent or source.worktree is None or is_main_checkout(source.worktree):
+        return source
+    agent = enrol(plane, source.worktree)
+    return Source(agent.name, source.worktree, agent=agent)
+
+
+def _submit_and_ask(
+    requests: Requests, sources: Sequence[Source], wishes: Wishes, options: Options
+) -> list[Outcome]:
+    """Run again for as long as a person at the terminal approves something."""
+    done: dict[tuple[str, str | None], Outcome] = {}
+    while True:
+        outcomes = submit(requests, sources, wishes, options)
+        for each in outcomes:
+            earlier = done.get(key := (each.name, each.branch if each.result in FINISHED else None))
+            if not (earlier and each.result == Sent.UNCHANGED and not earlier.is_refused):
+                done[key] = each
+        if not [each for each in outcomes if person_approves(requests.plane, each)]:
+            return list(done.values())

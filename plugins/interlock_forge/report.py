@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import attrs
 
+from interlock_land.job import Refusal
 from interlock_land.report import Landing, detail_lines, left_out_lines, trial_lines
 from interlock_work.reviews import Review
 
@@ -16,6 +17,9 @@ class Sent(StrEnum):
     PUSHED = "pushed"  # there is no forge to ask
     MERGED = "merged"
     CLOSED = "closed"
+
+
+FINISHED = (Sent.MERGED, Sent.CLOSED)
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +37,12 @@ class Outcome(Landing):
     @classmethod
     def of(cls, landing: Landing) -> "Outcome":
         return cls(**attrs.asdict(landing, recurse=False))
+
+    @classmethod
+    def refusing(cls, name: str, target: str, why: Refusal) -> "Outcome":
+        return cls(
+            name=name, result=why.result, target=target, reason=why.reason, hint=why.hint, details=why.details
+        )
 
     def at(self, review: Review) -> "Outcome":
         """With where its request is."""
@@ -65,7 +75,7 @@ def report_of(results: Sequence[Outcome], forge: str | None, notes: Sequence[str
 
 def _lines(outcome: Outcome) -> list[str]:
     where = outcome.url or outcome.branch
-    if outcome.result in (Sent.MERGED, Sent.CLOSED):
+    if outcome.result in FINISHED:
         lines = [f"{outcome.result:<10}  {outcome.name}: {where}"]
     elif outcome.result in tuple(Sent):
         tests = f"`{outcome.test_command}` passed" if outcome.tests == "passed" else "no tests ran"

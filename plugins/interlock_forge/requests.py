@@ -73,6 +73,7 @@ class Requests:
     reviews: dict[str, Review] = attrs.Factory(dict)  # by branch, as are the rest
     found: dict[str, PullRequest] = attrs.Factory(dict)
     heads: dict[str, str] = attrs.Factory(dict)  # of all the remote's branches with our prefix
+    notes: list[str] = attrs.Factory(list)  # for the report
 
     @property
     def plane(self) -> Plane:

@@ -61,7 +61,10 @@ def take_in(requests: Requests, review: Review) -> None:
     build = attrs.evolve(
         build, workers=workers, start=start, head=head, merge=merge, summary="", shared=shared
     )
-    requests.save(attrs.evolve(review, pushed=build), "review_commits_taken" if changed else "")
+    wanted = review.auto_merge and not changed  # that was not asked for other people's commits
+    requests.save(
+        attrs.evolve(review, pushed=build, auto_merge=wanted), "review_commits_taken" if changed else ""
+    )
 
 
 def _paths(repo: Repo, worker: Submitted) -> set[str]:

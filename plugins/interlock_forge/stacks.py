@@ -22,6 +22,7 @@ from interlock_work.tables import Bases
 class Reach:
     """What a part's work touches and builds on."""
 
+    bases: Bases
     paths: frozenset[str]
     needs: frozenset[str]  # workers
     fills: frozenset[str]  # the folders that it adds a file to
@@ -38,6 +39,7 @@ class Reach:
         emptied = {folder for each in changes if not each.new for folder in folders_of(each.path)}
         kept = repo.objects([f"{tree}:{folder}" for folder in sorted(emptied)], contents=False)
         return cls(
+            bases,
             frozenset(each.path for each in changes),
             frozenset([*bases.holds, *declared]),
             frozenset(folder for each in changes if not each.old for folder in folders_of(each.path)),

@@ -14,18 +14,16 @@ from interlock_forge.report import Outcome, Sent
 from interlock_forge.requests import Requests
 from interlock_forge.reviewers import take_in
 from interlock_land.batch import MAX_ROUNDS
+from interlock_land.job import Result
 from interlock_land.request import Options
 from interlock_land.sources import Source
 
 
-def submit(
-    requests: Requests, named: Sequence[Source], wishes: Wishes, options: Options
-) -> tuple[list[Outcome], str]:
-    """What became of each worker, and a note if the local target could not follow the remote's."""
+def submit(requests: Requests, named: Sequence[Source], wishes: Wishes, options: Options) -> list[Outcome]:
     finished: dict[str, Outcome] = {}
     for _ in range(MAX_ROUNDS):
         requests.read()
-        note = catch_up(requests)
+        requests.notes = list(filter(None, [catch_up(requests)]))
         for review in requests.lowest_first():
             finished |= {each.name: each for each in retire(requests, review)}
         for review in requests.lowest_first():
@@ -34,8 +32,8 @@ def submit(
         before, reviews = dict(requests.heads), plan.build()
         if publish.push(requests, reviews):
             results = _propose_all(requests, plan, before)
-            shown = [x for x in results if not (x.name in finished and x.result == "nothing_to_land")]
-            return [*finished.values(), *shown], note
+            shown = [x for x in results if not (x.name in finished and x.result == Result.NOTHING_TO_LAND)]
+            return [*finished.values(), *shown]
         requests.plane.progress("Somebody pushed to a branch meanwhile, so starting over")
     raise WrongState("others kept pushing to the branches while the tests ran", hint="Run it again.")
 

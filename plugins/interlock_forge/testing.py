@@ -17,6 +17,7 @@ from interlock_work.agents import Agent
 
 @attrs.frozen
 class Tested:
+    parts: dict[str, Part]
     job: Job
     result: AttemptResult
     landings: dict[str, Landing]
@@ -24,6 +25,10 @@ class Tested:
     @property
     def steps(self) -> tuple[Step, ...]:
         return merge.steps if (merge := self.result.attempt.merge) else ()
+
+    @property
+    def tree(self) -> str:
+        return self.steps[-1].tree
 
     @property
     def refused(self) -> list[Landing]:
@@ -74,5 +79,7 @@ class Tester:
             landings = {each.name: each for each in batch.land()}
             assert batch.last_job
             assert batch.result
-            self._known[key] = Tested(batch.last_job, batch.result, landings)
+            self._known[key] = Tested(
+                {each.name: each for each in parts}, batch.last_job, batch.result, landings
+            )
         return self._known[key]

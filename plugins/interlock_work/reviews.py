@@ -35,6 +35,8 @@ class Build:
     tests: str = "not_run"
     test_command: str | None = None
     shared: bool = False  # others have pushed to it, so its commits are kept
+    message: str | None = None  # as in `Review`, when this was written
+    history: str | None = None
 
 
 @attrs.frozen
