@@ -18,6 +18,10 @@ class Hookspecs:
     def interlock_forge(self, plane: "Plane", url: str) -> "Forge | None":
         """The forge that holds the remote at `url`, or None if it is not yours. Runs before `pr` pushes."""
 
+    @hookspec
+    def interlock_before_sync(self, plane: "Plane", before: str, after: str, head: str) -> None:
+        """As for `sync`. Runs before a reviewer's commit is brought into the plane's worktree."""
+
 
 @hookimpl(trylast=True)
 def interlock_forge(plane: "Plane", url: str) -> "Forge | None":
@@ -31,7 +35,7 @@ def interlock_operations() -> dict[str, str]:
     return {"pr": "interlock_forge.pr:pr"}
 
 
-@hookimpl(optionalhook=True)
+@hookimpl
 def interlock_propose_commit(
     plane: "Plane", target: str, branch: str, commit: str, title: str, body: str
 ) -> str:

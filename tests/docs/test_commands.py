@@ -96,6 +96,7 @@ READERS = {
     ),
     "landing": Reader(before={"interlock land": WORK}, check=BOTH_LANDED),
     "observation": Reader(lambda plane: declare(plane, "my-intent", "src/config.py")),
+    "pull-requests": Reader(a_remote, check="git -C ../origin.git show interlock/ann:ann.py"),
     "queue": Reader(two_agents, check="test -f ann.py -a ! -f bob.py"),
     "several-hosts": Reader(
         a_remote,
