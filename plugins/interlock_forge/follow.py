@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import attrs
+
 from interlock import InterlockError, Plane
 from interlock_forge.feedback import pass_on
 from interlock_forge.forge import ForgeError, NoClient, NotLoggedIn, RateLimited, Unreachable
@@ -30,7 +32,8 @@ def _events(outcome: Outcome) -> Iterator[Event]:
     elif outcome.result == Sent.CLOSED:
         yield Event(Kind.CLOSED, names, target, f"{where} was closed unmerged")
     elif outcome.is_refused and outcome.result != Result.NOTHING_TO_LAND:
-        yield setback_event(outcome)
+        event = setback_event(outcome)
+        yield attrs.evolve(event, message=f"{event.message} {where} stays as it was.") if where else event
     if outcome.auto_merge_error:
         yield Event(Kind.ERROR, names, target, outcome.auto_merge_error)
 
@@ -74,7 +77,9 @@ def follow(plane: Plane, options: Options, how: Sending) -> Answer:
             if isinstance(error, _OUT_OF_REACH):
                 break
     if errors:
-        wait = errors[-1].seconds if isinstance(errors[-1], RateLimited) else 0
-        return Answer(events=events, error=errors[0].explained, code=errors[0].code, wait=wait)
+        first, wait = errors[0], errors[-1].seconds if isinstance(errors[-1], RateLimited) else 0
+        passes = isinstance(first, RateLimited | Unreachable)
+        said = f"{first.message}. The watch will try again." if passes else first.explained
+        return Answer(events=events, error=said, code=first.code, wait=wait)
     intervals = max(1, len(own_reviews(remote_for_requests(plane))) / _REQUESTS_PER_INTERVAL)
     return Answer(events=events, wait=forge_settings(plane).poll_seconds * intervals)

@@ -3,11 +3,12 @@
 import pytest
 
 from interlock.codec import dump
-from interlock.errors import InvalidInput
+from interlock.errors import InterlockError, InvalidInput
 from interlock_agents.events import Moment
 from interlock_agents.status.view import render
 from interlock_forge.feedback import message_of
 from interlock_forge.forge import Feedback
+from interlock_land.watch.events import Event, Kind
 from interlock_land.watch.runs import Answer, Sending
 from interlock_land.watch.sending import Sender
 from interlock_land.watch.view import View
@@ -28,13 +29,14 @@ def activities(plane):
 
 
 def test_ready_work_becomes_a_stack_of_requests_whose_review_reaches_its_agents(scene, github):
-    scene.configure("[forge]\npoll_seconds = 0.7\n")
+    scene.configure("[forge]\npoll_seconds = 1\n")
     github.private = False
     ann = scene.agent("ann", ready=True)
     bob = scene.agent("bob")
     bob.sync("ann")
     scene.ready(bob)
-    bob.event(Moment.STOP)
+    for each in (ann, bob):  # in mid-turn, they cost no runs but those of `pr`
+        each.event(Moment.PROMPT)
     watch = scene.watch("--pr", "--notify", scene.notify)
     watch.says("in_review", "bob")
     lower, upper = github.requests.values()
@@ -73,6 +75,9 @@ def test_a_watch_that_cannot_reach_the_forge_says_so_once_and_loses_nothing(scen
     monkeypatch.setattr("interlock_land.watch.sending.FIRST_RETRY_SECONDS", 0.01)
     scene.agent("ann", ready=True)
     github.fault = "login"
+    with pytest.raises(InterlockError, match="not up to date"):
+        list(scene.plane.watch(pr=True, once=True))
+    github.calls.clear()
     github.after_call = lambda _: setattr(github, "fault", "login" if len(github.calls) < 2 else None)
     events = []
     for event in scene.plane.watch(pr=True):
@@ -133,6 +138,13 @@ def test_errors_are_tried_again_ever_less_often_and_not_before_the_forge_allows(
         now += waits[-1]
     assert waits == [5, 10, 20, 40, 80, 160, 300, 300, 900, 30]
     assert not sender.is_due(View(), now, any_open=False, once=False)
+
+
+def test_a_refusal_is_printed_again_only_after_it_has_ended():
+    sender, refusal = Sender(Sending()), Answer(events=[Event(Kind.CONFLICT, ["ann"], "main", "in cart.py")])
+    down = [Answer(error=f"lost the connection from port {port}", code="forge-connection") for port in (1, 2)]
+    rounds = [refusal, refusal, *down, refusal, Answer(), refusal, down[0]]
+    assert [len(sender.note_end(each, 0)) for each in rounds] == [1, 0, 1, 0, 0, 0, 1, 1]
 
 
 def test_flags_that_contradict_each_other(plane):

@@ -177,7 +177,7 @@ class _Page:
             if agent.scope and self.detail and agent.state not in (State.COMPLETED, State.RELEASED):
                 yield [(f"    scope: {', '.join(agent.scope)}", DIM)]
             yield from self._prose("  ! ", agent.obstacle, _verdict(agent)[1], 3 if self.detail else 1)
-            if request and request.problem:
+            if request and request.problem not in agent.obstacle:
                 yield from self._prose("  ! ", f"its request could not be rebuilt: {request.problem}", RED, 2)
         if unread := sum(agent.unread for agent in self.status.agents):
             ways = "`interlock clean` removes them, and --all reads them"

@@ -63,7 +63,6 @@ class Watch:
         self.runs: list[Run] = []
         self.sender = Sender(sending) if sending else None
         self._any_open = False  # whether this clone has a pull request
-        self._standing: set[object] = set()  # what the last round of pull requests had to say
         self._events: deque[Event] = deque()
         self._wake = threading.Event()
         self._leads: bool | None = None
@@ -100,6 +99,9 @@ class Watch:
                 process.cancel()
             for process in self._processes():
                 process.wait()
+        if self.sender and self.sender.errors:
+            hint = "Mend the error that was printed, and run it again."
+            raise InterlockError("the pull requests are not up to date", hint=hint)
         left = [*(each.name for each in self.view.items.values() if each.ready), *self.view.unreadable]
         yield Event(
             Kind.DONE, left, message=f"ready, and not {'pushed' if self.sender else 'landed'}" if left else ""
@@ -212,7 +214,7 @@ class Watch:
         if self.sender:
             if self.sender.is_due(view, now, any_open=self._any_open, once=once):
                 self._start_requests(self.sender)
-            if self.sender.has_work:
+            if self.sender.new_work:
                 return None
             view = without_marks(view)
         if landable := queue.to_land(view):
@@ -244,32 +246,28 @@ class Watch:
     def _start_requests(self, sender: Sender) -> None:
         request = attrs.evolve(Request.of(self.plane, (), self.options), sending=sender.how)
         sender.note_start(self.view, Process(self.plane, request, self._wake))
-        for run in self._active() if sender.has_work else ():
-            self._cancel(run, "ready work goes first")
+        if sender.new_work:
+            for run in self._active():
+                self._cancel(run, "ready work goes first")
+            self._report(Event(Kind.TESTING, sender.new_work, message="for a pull request"))
 
     def _collect_requests(self, sender: Sender, answer: Answer) -> None:
-        """What the last round said too, such as an error or a refusal, is not printed again."""
-        sender.note_end(answer, time.monotonic())
         self._seen = None
-        events = [*answer.events, *([Event(Kind.ERROR, message=answer.error)] if answer.error else [])]
-        before, self._standing = self._standing, set(self._standing if answer.error else ())
-        for event in events:
-            # A lost connection is described differently each time.
-            about = answer.code if answer.error and event is events[-1] else event.message
-            self._standing.add(said := (event.event, event.names, event.commit, about))
-            if said not in before or event.event in (Kind.COMMENT, Kind.CHECK_FAILED):
-                self._report_on_request(event)
-
-    def _report_on_request(self, event: Event) -> None:
-        item = self.view.items.get(event.names[0]) if event.names else None
-        if item and event.event is Kind.NEEDS_APPROVAL:  # `_attend_to_ready_work` reports these two as well
-            self._say_once(item.name, event, item.content)
-            self.notifier.call(event, item.name, item.content)
-            return
-        self._events.append(event)
-        if item and event.event is Kind.FAILED:
-            self.notifier.call(event, item.name, item.tree)
-        elif event.names and event.event not in (Kind.IN_REVIEW, Kind.LANDED):
+        # Of a review with thirty comments, a person is called about one.
+        calls: dict[object, Event] = {}
+        for event in sender.note_end(answer, time.monotonic()):
+            item = self.view.items.get(event.names[0]) if event.names else None
+            # `_attend_to_ready_work` reports approvals and failures too, under the same keys.
+            if item and event.event is Kind.NEEDS_APPROVAL:
+                self._say_once(item.name, event, item.content)
+                self.notifier.call(event, item.name, item.content)
+                continue
+            self._report(event)
+            if item and event.event is Kind.FAILED:
+                self.notifier.call(event, item.name, item.tree)
+            elif event.names and event.event not in (Kind.IN_REVIEW, Kind.LANDED):
+                calls.setdefault((event.event, event.names), event)
+        for event in calls.values():
             self.notifier.call(event, event.names[0], event.message)
 
     def _collect(self, run: Run, answer: Answer) -> None:
