@@ -65,7 +65,7 @@ def choose(requests: Requests, named: Sequence[Source], wishes: Wishes) -> Choic
 def _is_at_rest(requests: Requests, part: Part) -> bool:
     """Whether its latest work can be read, and is not in the middle of a turn."""
     if part.agent is None:
-        return branch_tip(requests.repo, part.name) is not None
+        return not part.is_cleaned and branch_tip(requests.repo, part.name) is not None
     with requests.plane.read() as tx:
         record, turn = find(tx, part.name), TURNS.get(tx, part.name)
     is_here = is_local(requests.repo, part.agent) and os.path.exists(part.agent.worktree)
@@ -78,9 +78,8 @@ def _offer_reviewed(requests: Requests, part: Part, agent: Agent) -> None:
     if worktree is None or worktree.is_ancestor(part.reviewed, worktree.commit("HEAD")):
         return
     if not _is_at_rest(requests, part):
-        tell_of(
-            requests.plane, agent, part.reviewed, "It is merged with your work when you next submit that."
-        )
+        what_next = "It is merged with your work when you next submit that."
+        tell_of(requests.plane, agent, part.reviewed, what_next)
     else:
         or_refusal(_hand_over, requests, agent, part.reviewed)
 
@@ -104,15 +103,17 @@ def _latest(requests: Requests, source: Source, submitted: Part | None, wishes: 
     if reviewed and source.agent and source.worktree:
         _hand_over(requests, source.agent, reviewed)
     part = with_reviewed(plane, repo, Part.now(plane, repo, source), reviewed)
+    if submitted and _is_same(repo, part.taken, submitted.taken):
+        return submitted
     if wishes.refresh or wishes.only_ready:
         bases, _ = part.history(plane, part.taken, requests.target, requests.tip)
         own = OwnChanges.of_source(plane, part, requests.target, bases, part.taken.tree)
         how = How(Mode.TEST, only_ready=wishes.only_ready, found=wishes.refresh)
         if refusal := how.passed_over(own, part.taken):
             return refusal
-    if submitted and not (source.agent and source.agent.task.strip()):
+    if submitted and not (submitted.is_cleaned or (source.agent and source.agent.task.strip())):
         part = attrs.evolve(part, task=submitted.task or part.task)  # a follow-up's message is no title
-    return submitted if submitted and _is_same(repo, part.taken, submitted.taken) else part
+    return part
 
 
 def _is_same(repo: Repo, latest: Snapshot, submitted: Snapshot) -> bool:

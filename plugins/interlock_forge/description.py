@@ -29,7 +29,7 @@ def _code(text: str) -> str:
     return f"{fence}{gap}{text}{gap}{fence}"
 
 
-def quoted(text: str, limit: int = _MOST_TASKS) -> str:
+def _block(text: str, limit: int) -> str:
     """In a fence, a forge takes no line for a command such as `/merge`, and no word for a mention."""
     text = clip(_clean(text), limit)
     return f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}"
@@ -70,9 +70,9 @@ def section(review: Review, build: Build, below: Sequence[Review]) -> str:
     if problem := review.problem:
         parts.append(f"**Not tested on the latest {_code(review.target)}:** {_code(problem.reason)}")
     if rest := (review.message or "").strip().partition("\n")[2].strip():
-        parts.append(quoted(rest, limit))
+        parts.append(_block(rest, limit))
     for each in build.workers:
-        parts += [f"### Task of {_code(each.name)}", quoted(each.task, limit)] if each.task.strip() else []
+        parts += [f"### Task of {_code(each.name)}", _block(each.task, limit)] if each.task.strip() else []
     parts.append(build.summary or "### Tests\n\nThe commits that others pushed are not tested yet.")
     if below:
         steps = [*map(_name, below), "this request"]

@@ -87,9 +87,7 @@ def _record_landing(requests: Requests, worker: Submitted, commit: str) -> None:
     plane, repo, name = requests.plane, requests.repo, worker.name
     with plane.read() as tx:
         agent, borrowers = AGENTS.get(tx, name), dependants(tx, name)
-    # An agent that started after the merge only has the same name.
-    is_earlier = agent and not (repo.has_object(agent.base) and repo.is_ancestor(commit, agent.base))
-    if agent and is_earlier and all(each.after != worker.snapshot for each in agent.landings):
+    if agent and not worker.is_cleaned and all(each.after != worker.snapshot for each in agent.landings):
         landed = Landed(
             worker.base, worker.snapshot, commit, copied=not repo.is_ancestor(worker.snapshot, commit)
         )

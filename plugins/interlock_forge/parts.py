@@ -18,6 +18,7 @@ class Part(Source):
     allow: tuple[str, ...] = ()  # as in `Submitted`
     reviewed: str = ""
     is_new: bool = True  # False if its request has this snapshot already
+    is_cleaned: bool = False
 
     def snapshot(self, plane: Plane, repo: Repo) -> Snapshot:
         return self.taken
@@ -26,7 +27,7 @@ class Part(Source):
     def submitted(cls, plane: Plane, repo: Repo, worker: Submitted) -> "Part":
         """As its request has it, whatever has become of its worktree since."""
         with plane.read() as tx:
-            agent = AGENTS.get(tx, worker.name)
+            agent = None if worker.is_cleaned else AGENTS.get(tx, worker.name)
         commit = worker.snapshot
         return cls(
             worker.name,
@@ -37,6 +38,7 @@ class Part(Source):
             allow=worker.allow,
             reviewed=worker.reviewed,
             is_new=False,
+            is_cleaned=worker.is_cleaned,
         )
 
     @classmethod

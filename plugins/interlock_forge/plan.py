@@ -123,8 +123,8 @@ class Plan:
             branch = branches[0]
         else:
             snapshot = self._parts[names[0]].taken.commit
-            branch = self.requests.free_branch("-".join(names[:3]), snapshot, self._reviews)
-            self._reviews[branch] = self.requests.new_review(branch)
+            review = self.requests.new_review("-".join(names[:3]), snapshot, self._reviews)
+            branch, self._reviews[review.branch] = review.branch, review
         placed = {name for members in self._members.values() for name in members}
         self._members.setdefault(branch, []).extend(name for name in names if name not in placed)
 

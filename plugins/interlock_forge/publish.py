@@ -17,9 +17,6 @@ from interlock_work.tables import READY
 def push(requests: Requests, reviews: Sequence[Review]) -> bool:
     """Push what each is `pushing`, all or none. False if somebody else has moved one of the branches."""
     builds = {each.branch: each.pushing for each in reviews if each.pushing}
-    for review in reviews:
-        if review.branch not in requests.reviews:
-            requests.find(review)  # an expired login shows before anything is pushed
     for branch, build in builds.items():
         # A forge closes a request whose base is deleted, and calls it merged once its base has its head.
         if build.base == requests.target or build.base in requests.heads:

@@ -154,22 +154,22 @@ class Requests:
         self.reviews.pop(review.branch, None)
         set_ref(self.repo, interlock_ref("requests", review.branch), None)
 
-    def new_review(self, branch: str) -> Review:
+    def new_review(self, name: str, snapshot: str, taken: Collection[str] = ()) -> Review:
+        """Not stored yet. The forge is asked, so that an expired login shows before any test or push."""
         with self.plane.read() as tx:
-            return Review(branch, self.remote.name, self.target, clone_id(self.repo), tx.now())
+            used, now = {each.lower() for each in (*taken, *(x.branch for x in REVIEWS.scan(tx)))}, tx.now()
+        stem = PREFIX + (re.sub(r"[^\w-]+", "-", name.removeprefix(PREFIX)).strip("-")[-60:] or "work")
+        branches = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        branch = next(each for each in branches if each.lower() not in used and self._is_free(each, snapshot))
+        self.find(review := Review(branch, self.remote.name, self.target, clone_id(self.repo), now))
+        return review
 
-    def free_branch(self, name: str, snapshot: str, taken: Collection[str]) -> str:
+    def _is_free(self, branch: str, snapshot: str) -> bool:
         """A branch is taken over only if the work has all its commits, as after a push by hand."""
-        stem = PREFIX + (re.sub(r"[^\w-]+", "-", name.removeprefix(PREFIX)).strip("-")[-100:] or "work")
-        with self.plane.read() as tx:
-            used = {each.lower() for each in (*taken, *(review.branch for review in REVIEWS.scan(tx)))}
-        for branch in (stem if number == 1 else f"{stem}-{number}" for number in count(1)):
-            others = {each for each in self.heads if f"{each}/".lower().startswith(f"{branch}/".lower())}
-            if branch in others and self.repo.is_ancestor(self.heads[branch], snapshot):
-                others.remove(branch)
-            if not others and branch.lower() not in used:
-                break
-        return branch
+        in_the_way = [each for each in self.heads if f"{each}/".lower().startswith(f"{branch}/".lower())]
+        return all(
+            each == branch and self.repo.is_ancestor(self.heads[each], snapshot) for each in in_the_way
+        )
 
     def is_auto_merging(self, branch: str) -> bool:
         return branch in self.found and self.found[branch].auto_merge

@@ -51,11 +51,11 @@ def take_in(requests: Requests, review: Review) -> None:
         authored = repo.text("rev-list", "-1", "--no-merges", head, f"^{build.head}", f"^{start}") or head
         if _unmerged(picked):  # it changes lines that the worker lacks, so the worker takes those too
             parents = repo.independent([build.merge, merge_base(plane, [head], [requests.tip])])
-            merge = commit = copy_commit(repo, authored, repo.tree(head), parents)
+            merge = commit = copy_commit(repo, authored, repo.tree(head), parents, sign=signs(repo))
             _lend(requests, review, owner)
         else:
-            commit = copy_commit(repo, authored, picked.marked_tree, [owner.snapshot])
-        taken = Submitted(owner.name, commit, owner.base, owner.task, reviewed=commit)
+            commit = copy_commit(repo, authored, picked.marked_tree, [owner.snapshot], sign=signs(repo))
+        taken = attrs.evolve(owner, snapshot=commit, content="", allow=(), reviewed=commit)
         workers = tuple(taken if each is owner else each for each in workers)
     shared = build.shared or bool(changed)
     build = attrs.evolve(

@@ -38,6 +38,7 @@ class Tested:
 @attrs.define(kw_only=True)
 class _BatchOnTip(Batch):
     tip: str
+    objections: dict[str, Refusal | None]  # by agent, shared by the batches of a run
     last_job: Job | None = None
     result: AttemptResult | None = None
 
@@ -55,7 +56,11 @@ class _BatchOnTip(Batch):
 
     def _objection(self, agent: Agent) -> Refusal | None:
         """Edits that are only on disk hold up no rebuild."""
-        return super()._objection(agent) if self._part(agent.name).is_new else None
+        if not self._part(agent.name).is_new:
+            return None
+        if agent.name not in self.objections:
+            self.objections[agent.name] = super()._objection(agent)
+        return self.objections[agent.name]
 
     def _landings(self, result: AttemptResult) -> list[Landing]:
         self.result = result
@@ -69,17 +74,18 @@ class Tester:
     like: Batch  # has the settings that judge the work
     tip: str
     _known: dict[tuple[tuple[str, str], ...], Tested] = attrs.Factory(dict)
+    _objections: dict[str, Refusal | None] = attrs.Factory(dict)
 
     def test(self, parts: Sequence[Part]) -> Tested:
         key, like = tuple((each.name, each.taken.commit) for each in parts), self.like
         if key not in self._known:
-            batch = _BatchOnTip(
-                like.plane, like.repo, like.target, parts, like.settings, like.how, tip=self.tip
+            same = (like.plane, like.repo, like.target, parts, like.settings, like.how)
+            batch = _BatchOnTip(*same, tip=self.tip, objections=self._objections)
+            landings, by_name = (
+                {each.name: each for each in batch.land()},
+                {each.name: each for each in parts},
             )
-            landings = {each.name: each for each in batch.land()}
             assert batch.last_job
             assert batch.result
-            self._known[key] = Tested(
-                {each.name: each for each in parts}, batch.last_job, batch.result, landings
-            )
+            self._known[key] = Tested(by_name, batch.last_job, batch.result, landings)
         return self._known[key]

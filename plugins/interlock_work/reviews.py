@@ -19,6 +19,7 @@ class Submitted:
     content: str = ""  # as in `Approval`
     allow: tuple[str, ...] = ()  # the reasons for approval that were waived for this snapshot
     reviewed: str = ""  # a commit on a snapshot of its, with what others pushed. Later work must have it.
+    is_cleaned: bool = False  # its agent is gone, and any that has its name now is another
 
 
 @attrs.frozen
@@ -83,9 +84,15 @@ REVIEWS = Table(
 )
 
 
+def _submitted(review: Review, name: str) -> Submitted | None:
+    workers = review.pushed.workers if review.pushed else ()
+    return next((each for each in workers if each.name == name and not each.is_cleaned), None)
+
+
 def review_of(tx: Tx, name: str) -> Review | None:
     """The open request that has this worker's work."""
-    return next((each for each in REVIEWS.find(tx, "name", name) if each.is_open), None)
+    found = REVIEWS.find(tx, "name", name)
+    return next((each for each in found if each.is_open and _submitted(each, name)), None)
 
 
 def open_reviews(tx: Tx) -> Iterator[Review]:
@@ -94,5 +101,13 @@ def open_reviews(tx: Tx) -> Iterator[Review]:
 
 def submitted_snapshot(tx: Tx, name: str) -> str | None:
     """The worker's snapshot that was last pushed for review."""
-    builds = (each.pushed for each in REVIEWS.find(tx, "name", name) if each.pushed)
-    return next((each.snapshot for build in builds for each in build.workers if each.name == name), None)
+    found = (_submitted(each, name) for each in REVIEWS.find(tx, "name", name))
+    return next((each.snapshot for each in found if each), None)
+
+
+def note_cleaned(tx: Tx, name: str) -> None:
+    """The agent's requests stay open, with the work that they have."""
+    for review in REVIEWS.find(tx, "name", name):
+        if build := review.pushed:
+            workers = tuple(attrs.evolve(x, is_cleaned=True) if x.name == name else x for x in build.workers)
+            REVIEWS.put(tx, attrs.evolve(review, pushed=attrs.evolve(build, workers=workers)))

@@ -12,6 +12,7 @@ from interlock.store import Tx
 from interlock.tables import Key, Table
 from interlock_git.trees import Entry
 from interlock_work.agents import LOANS, Agent, dependants
+from interlock_work.reviews import note_cleaned
 
 REMEMBERED_SECONDS = 24 * 3600  # for which a file counts as read, and delivered news is kept
 
@@ -410,6 +411,7 @@ def drop_landed_work(tx: Tx, name: str) -> None:
 def forget(tx: Tx, name: str) -> None:
     """Drop all that these tables keep of an agent."""
     _drop_work(tx, name)
+    note_cleaned(tx, name)
     tables: tuple[Table[Any], ...] = (
         READS,
         LAST_TESTS,

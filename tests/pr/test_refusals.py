@@ -72,6 +72,10 @@ def test_an_error_leaves_no_branch_and_the_ready_mark_stays(plane, mock, forge, 
     assert pr(ready=True) == {"ann": "opened"}
     assert plane.land(ready=True).results == []
 
+    plane.clean(["ann"], drop=True)
+    start("ann", {"another.py": BASE})
+    assert pr() == {"ann": "unchanged"}, "the request is not the new agent's"
+
 
 def test_with_no_forge_the_branch_is_pushed(plane, repo, mock, start, pr, later):
     start("ann", {"ann.py": BASE})
