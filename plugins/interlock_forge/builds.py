@@ -64,8 +64,10 @@ class Builder:
     def _submitted(self, name: str, snapshot: str) -> Submitted:
         part, frozen = self.tested.parts[name], self.tested.result.workers[name]
         content, allow = self.tested.landings[name].content, tuple(sorted(map(str, frozen.allowed)))
-        task = mask(part.task)
-        return Submitted(name, snapshot, frozen.base, task, content, allow, part.reviewed, part.is_cleaned)
+        review = (part.reviewed, part.reviewed_from)
+        return Submitted(
+            name, snapshot, frozen.base, mask(part.task), content, allow, *review, part.is_cleaned
+        )
 
     def _write(self) -> list[Written]:
         tested, old, onto = self.tested, self._kept(), self.start

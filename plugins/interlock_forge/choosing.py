@@ -81,28 +81,31 @@ def _offer_reviewed(requests: Requests, part: Part, agent: Agent) -> None:
         what_next = "It is merged with your work when you next submit that."
         tell_of(requests.plane, agent, part.reviewed, what_next)
     else:
-        or_refusal(_hand_over, requests, agent, part.reviewed)
+        or_refusal(_hand_over, requests, agent, part)
 
 
-def _hand_over(requests: Requests, agent: Agent, reviewed: str) -> None:
+def _hand_over(requests: Requests, agent: Agent, submitted: Part) -> None:
     try:
-        hand_over(requests.plane, agent, reviewed)
+        hand_over(requests.plane, agent, submitted)
     except InterlockError as error:
-        tell_of(requests.plane, agent, reviewed, f"Your work lacks that, as {error.message}. {error.hint}")
+        what_next = f"Your work lacks that, as {error.message}. {error.hint}"
+        tell_of(requests.plane, agent, submitted.reviewed, what_next)
         raise
 
 
 def _latest(requests: Requests, source: Source, submitted: Part | None, wishes: Wishes) -> Part | Refusal:
-    plane, repo, reviewed = requests.plane, requests.repo, submitted.reviewed if submitted else ""
+    plane, repo = requests.plane, requests.repo
     with plane.read() as tx:
         others = [each for each in REVIEWS.find(tx, "name", source.name) if each.is_open and not submitted]
     if others:
         where = others[0].url or others[0].branch
         message = f"it has a request already, from another clone or into another branch: {where}"
         raise WrongState(message, hint="Update it as it was opened, or close it.")
-    if reviewed and source.agent and source.worktree:
-        _hand_over(requests, source.agent, reviewed)
-    part = with_reviewed(plane, repo, Part.now(plane, repo, source), reviewed)
+    if submitted and submitted.reviewed and source.agent and source.worktree:
+        _hand_over(requests, source.agent, submitted)
+    part = Part.now(plane, repo, source)
+    if submitted and submitted.reviewed:
+        part = with_reviewed(plane, repo, part, submitted)
     if submitted and _is_same(repo, part.taken, submitted.taken):
         return submitted
     if wishes.refresh or wishes.only_ready:

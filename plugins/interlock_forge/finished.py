@@ -51,6 +51,10 @@ def retire(requests: Requests, review: Review) -> list[Outcome]:
     if request and request.state is forge.State.OPEN:
         return []
     commit, note = _merged_in(requests, build), ""
+    if (previous := review.previous) and not commit and (request is None or request.head == previous.head):
+        commit = _merged_in(requests, previous)
+        if commit or request:  # the last push came too late, and its work is still the agent's
+            build, review = previous, attrs.evolve(review, pushed=previous)
     if not (request or commit or review.branch not in requests.heads):
         return []
     if request and request.state is forge.State.MERGED and not commit:

@@ -17,6 +17,7 @@ class Part(Source):
     task: str = ""
     allow: tuple[str, ...] = ()  # as in `Submitted`
     reviewed: str = ""
+    reviewed_from: str = ""
     is_new: bool = True  # False if its request has this snapshot already
     is_cleaned: bool = False
 
@@ -37,6 +38,7 @@ class Part(Source):
             task=worker.task,
             allow=worker.allow,
             reviewed=worker.reviewed,
+            reviewed_from=worker.reviewed_from,
             is_new=False,
             is_cleaned=worker.is_cleaned,
         )

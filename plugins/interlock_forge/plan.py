@@ -44,6 +44,7 @@ class Plan:
     options: Options
     refused: dict[str, Outcome] = attrs.Factory(dict)  # by worker
     touched: set[str] = attrs.Factory(set)  # the branches that this run is about
+    has_tested: bool = False
     _parts: dict[str, Part] = attrs.Factory(dict)  # by worker
     _reviews: dict[str, Review] = attrs.Factory(dict)  # by branch, with the new ones
     _members: dict[str, list[str]] = attrs.Factory(dict)  # by branch, for those that are not refused
@@ -225,6 +226,7 @@ class Plan:
             raise self._refusing({name: Refusal(Result.WAITING, reason, hint)})
 
     def _test(self, branches: Sequence[str]) -> Tested:
+        self.has_tested = True
         tested = self._tester.test([self._parts[name] for each in branches for name in self._members[each]])
         if refused := tested.refused:
             # Those that wait may pass once their producer has fallen back to what its request has.

@@ -52,10 +52,8 @@ def propose(requests: Requests, review: Review, *, was_pushed: bool) -> Sent:
         if (request := requests.found.get(review.branch)) is None:
             request = forge.open(Proposal(review.branch, base, build.title, ours, review.draft))
         else:
-            old = request.proposal
-            title = (
-                old.title if review.title in ("", build.title) else build.title
-            )  # a person may have set it
+            old = request.proposal  # a title that a person has set stays until ours changes
+            title = old.title if review.title in ("", build.title) else build.title
             new = attrs.evolve(old, base=base, title=title, body=with_section(old.body, ours))
             request = forge.update(request, new) if new != old else request
             sent = sent if request.proposal == old else Sent.UPDATED

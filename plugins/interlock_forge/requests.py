@@ -39,7 +39,7 @@ def requests_lock(remote: Remote) -> AbstractContextManager[int]:
 
 
 def _commits(review: Review) -> set[str]:
-    builds = [each for each in (review.pushed, review.pushing) if each]
+    builds = [each for each in (review.previous, review.pushed, review.pushing) if each]
     ours = (
         commit
         for build in builds
@@ -108,6 +108,19 @@ class Requests:
                 self.found[review.branch] = request
         return self.found.get(review.branch)
 
+    def are_as_read(self) -> bool:
+        """Ask the forge again. Tests take time, in which people merge requests and edit them."""
+
+        def states() -> list[tuple[State, bool] | None]:
+            return [
+                (each.state, each.auto_merge) if each else None for each in map(self.found.get, self.reviews)
+            ]
+
+        before = states()
+        for review in self.reviews.values():
+            self.find(review)
+        return states() == before
+
     def _settle_push(self, review: Review) -> None:
         """Find out whether a push that was cut short arrived."""
         head = self.heads.get(review.branch)
@@ -123,7 +136,10 @@ class Requests:
         before = {each.snapshot for each in review.pushed.workers} if review.pushed else set()
         new = {each.name: each.snapshot for each in build.workers if each.snapshot not in before}
         is_update = review.is_open and review.pushed and review.pushed.head != build.head
-        review = self.reviews[review.branch] = attrs.evolve(review, pushed=build, pushing=None)
+        previous = review.pushed if is_update else review.previous
+        review = self.reviews[review.branch] = attrs.evolve(
+            review, pushed=build, pushing=None, previous=previous
+        )
         with self.plane.write() as tx:
             REVIEWS.put(tx, review)
             agents = AGENTS.get_many(tx, [(name,) for name in new])

@@ -39,32 +39,29 @@ def take_in(requests: Requests, review: Review) -> None:
     if not (build and head) or head == build.head:
         return
     # A forge's "Update branch" merges or rebases. What that brings from the base is nobody's change.
-    start = merge_base(
-        plane, [head], [requests.tip, build.start, requests.heads.get(build.base, build.start)]
-    )
+    bases = [requests.tip, build.start, requests.heads.get(build.base, build.start)]
+    start = merge_base(plane, [head], bases)
     expected = merge_commits(plane, build.head, start, base=build.start).marked_tree
-    changed, workers = {each.path for each in diff(repo, expected, head)}, build.workers
-    merge = commit_tree(repo, repo.tree(head), [build.merge], _MESSAGE, fixed=True)
-    if changed:
-        owner = max(reversed(workers), key=lambda each: len(changed & _paths(repo, each)))
-        picked = merge_commits(plane, owner.snapshot, head, base=expected)
-        authored = repo.text("rev-list", "-1", "--no-merges", head, f"^{build.head}", f"^{start}") or head
-        if _unmerged(picked):  # it changes lines that the worker lacks, so the worker takes those too
-            parents = repo.independent([build.merge, merge_base(plane, [head], [requests.tip])])
-            merge = commit = copy_commit(repo, authored, repo.tree(head), parents, sign=signs(repo))
-            _lend(requests, review, owner)
-        else:
-            commit = copy_commit(repo, authored, picked.marked_tree, [owner.snapshot], sign=signs(repo))
-        taken = attrs.evolve(owner, snapshot=commit, content="", allow=(), reviewed=commit)
-        workers = tuple(taken if each is owner else each for each in workers)
-    shared = build.shared or bool(changed)
-    build = attrs.evolve(
-        build, workers=workers, start=start, head=head, merge=merge, summary="", shared=shared
-    )
-    wanted = review.auto_merge and not changed  # that was not asked for other people's commits
-    requests.save(
-        attrs.evolve(review, pushed=build, auto_merge=wanted), "review_commits_taken" if changed else ""
-    )
+    tested = repo.independent([build.merge, merge_base(plane, [head], [requests.tip])])
+    merge = commit_tree(repo, repo.tree(head), tested, _MESSAGE, fixed=True)
+    moved = attrs.evolve(build, start=start, head=head, merge=merge, summary="")
+    if not (changed := {each.path for each in diff(repo, expected, head)}):
+        requests.save(attrs.evolve(review, pushed=moved))
+        return
+    owner = max(reversed(build.workers), key=lambda each: len(changed & _paths(repo, each)))
+    picked = merge_commits(plane, owner.snapshot, head, base=expected)
+    authored = repo.text("rev-list", "-1", "--no-merges", head, f"^{build.head}", f"^{start}") or head
+    if _unmerged(picked):  # it changes lines that the worker lacks, so the worker takes those too
+        merge = commit = copy_commit(repo, authored, repo.tree(head), tested, sign=signs(repo))
+        _lend(requests, review, owner)
+    else:
+        commit = copy_commit(repo, authored, picked.marked_tree, [owner.snapshot], sign=signs(repo))
+    before = owner.reviewed_from if owner.snapshot == owner.reviewed else repo.parents(commit)[0]
+    taken = attrs.evolve(owner, snapshot=commit, content="", allow=(), reviewed=commit, reviewed_from=before)
+    workers = tuple(taken if each is owner else each for each in build.workers)
+    moved = attrs.evolve(moved, workers=workers, merge=merge, shared=True)
+    # Auto-merge was not asked for other people's commits.
+    requests.save(attrs.evolve(review, pushed=moved, auto_merge=False), "review_commits_taken")
 
 
 def _paths(repo: Repo, worker: Submitted) -> set[str]:
@@ -80,41 +77,39 @@ def _lend(requests: Requests, review: Review, owner: Submitted) -> None:
         LOANS.put(tx, *(Loan(each.name, each.snapshot) for each in new if AGENTS.get(tx, each.name)))
 
 
-def _has(plane: Plane, repo: Repo, commit: str, reviewed: str) -> bool:
-    return repo.is_ancestor(reviewed, commit) or has_change(
-        plane, commit, repo.parents(reviewed)[0], reviewed
-    )
+def _has(plane: Plane, repo: Repo, commit: str, submitted: Part) -> bool:
+    """By content too, as the agent may have rebased since."""
+    before, reviewed = submitted.reviewed_from, submitted.reviewed
+    return repo.is_ancestor(reviewed, commit) or has_change(plane, commit, before, reviewed)
 
 
 def _merged(plane: Plane, repo: Repo, commit: str, reviewed: str, also: tuple[Ancestor, ...] = ()) -> str:
-    merged = merge_commits(
-        plane, commit, reviewed, base=merge_base(plane, [commit, *also], [reviewed, *also])
-    )
-    if paths := _unmerged(merged):
+    base = merge_base(plane, [commit, *also], [reviewed, *also])
+    if paths := _unmerged(merged := merge_commits(plane, commit, reviewed, base=base)):
         hint = f"Commit the work, run `git merge {reviewed[:12]}`, and resolve that."
         raise WrongState(f"it conflicts in {listing(paths)} with what a reviewer pushed", hint=hint)
     return commit_tree(repo, merged.marked_tree, [commit, reviewed], _MESSAGE, fixed=True)
 
 
-def with_reviewed(plane: Plane, repo: Repo, part: Part, reviewed: str) -> Part:
+def with_reviewed(plane: Plane, repo: Repo, part: Part, submitted: Part) -> Part:
     """Work that cannot be handed the reviewers' commit, such as a plain branch's, is merged with it here."""
-    if reviewed and not _has(plane, repo, part.taken.commit, reviewed):
-        commit = reviewed
+    commit = reviewed = submitted.reviewed
+    if not _has(plane, repo, part.taken.commit, submitted):
         if not repo.is_ancestor(part.taken.commit, reviewed):
             commit = _merged(plane, repo, part.taken.commit, reviewed)
         part = attrs.evolve(part, worktree=None, taken=Snapshot(commit, repo.tree(commit), commit))
-    return attrs.evolve(part, reviewed=reviewed)
+    return attrs.evolve(part, reviewed=reviewed, reviewed_from=submitted.reviewed_from)
 
 
-def hand_over(plane: Plane, agent: Agent, reviewed: str) -> None:
+def hand_over(plane: Plane, agent: Agent, submitted: Part) -> None:
     """Bring the reviewers' commit into an agent's worktree, as a sync would. Its uncommitted edits stay."""
-    repo = worktree_of(agent)
+    repo, reviewed = worktree_of(agent), submitted.reviewed
     if repo.is_ancestor(reviewed, repo.commit("HEAD")):
         return
     plane = plane.at(repo.root)
     with agent_lock(repo, agent.name):
         before, work = snapshot_of(plane, follow_git(plane, agent).agent)
-        if _has(plane, repo, before.commit, reviewed):
+        if _has(plane, repo, before.commit, submitted):
             return
         after = _merged(plane, repo, before.commit, reviewed, work.bases.made_up)
         head = merge_onto(plane, repo, before.head, reviewed, _MESSAGE, fallback=reviewed, sign=signs(repo))

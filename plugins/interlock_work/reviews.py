@@ -19,6 +19,7 @@ class Submitted:
     content: str = ""  # as in `Approval`
     allow: tuple[str, ...] = ()  # the reasons for approval that were waived for this snapshot
     reviewed: str = ""  # a commit on a snapshot of its, with what others pushed. Later work must have it.
+    reviewed_from: str = ""  # where their change starts
     is_cleaned: bool = False  # its agent is gone, and any that has its name now is another
 
 
@@ -59,6 +60,7 @@ class Review:
     since: float
     pushed: Build | None = None
     pushing: Build | None = None  # stored before a push, so that its commits are known as ours after a crash
+    previous: Build | None = None  # the forge may have merged this just before the last push
     is_open: bool = False  # the forge has the request or, with no forge, the remote has the branch
     number: int | None = None  # None with no forge
     url: str = ""

@@ -1,5 +1,7 @@
 """Commits that other people push to a request's branch."""
 
+import itertools
+
 import attrs
 import pytest
 
@@ -69,3 +71,23 @@ def test_a_change_to_lines_of_the_request_below(plane, mock, forge, start, pr):
     assert pr()["bob"] == "updated"
     mock.merge(2, "squash")
     assert mock.read("lib.py") + "\n" == text
+
+
+@pytest.mark.parametrize("when", ["during the tests", "just before the push"])
+def test_work_that_comes_after_the_merge_is_not_taken_for_landed(mock, forge, start, pr, monkeypatch, when):
+    ann = start("ann", {"ann.py": "x = 1\n"})
+    pr("ann")
+    write(ann, {"ann.py": "x = 2\n"})
+    find, calls = forge.find, itertools.count(1)
+
+    def find_then_merge(branch):
+        request = find(branch)
+        if next(calls) == (1 if when == "during the tests" else 2):
+            mock.merge(1, "squash")
+        return request
+
+    monkeypatch.setattr(forge, "find", find_then_merge)
+    monkeypatch.setattr(forge, "update", lambda request, _: request)
+    assert pr("ann") == {"ann": "opened" if when == "during the tests" else "updated"}
+    pr("ann")
+    assert (mock.read("ann.py"), mock.read("ann.py", mock.requests[2].head)) == ("x = 1", "x = 2")
