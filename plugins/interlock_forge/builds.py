@@ -84,9 +84,7 @@ class Builder:
             name: attrs.evolve(each, bases=attrs.evolve(each.bases, copied=(*each.bases.copied, *pushed)))
             for name, each in tested.result.workers.items()
         }
-        before = self.review.pushed  # a follow-up commit does not repeat an earlier -m
-        is_said = before and before.message == self.review.message and not self.squash
-        message = None if is_said else self.review.message
+        message = self.review.message
         return write_history(tested.job, steps, workers, "squash" if self.squash else "rebase", message, onto)
 
     def _kept(self) -> Build | None:

@@ -128,8 +128,9 @@ class Requests:
             self.note_pushed(review, review.pushing)
         elif not (review.pushed and (head or review.is_open or review.branch in self.found)):
             self.forget(review)
-        elif review.pushing:
-            self.save(attrs.evolve(review, pushing=None))
+        elif review.pushing:  # a new wish for auto-merge was meant for what did not arrive
+            wanted = review.auto_merge and bool(review.auto_merge_head)
+            self.save(attrs.evolve(review, pushing=None, auto_merge=wanted))
 
     def note_pushed(self, review: Review, build: Build) -> None:
         """Also commits each snapshot on its agent's branch, so that later edits count from there."""

@@ -137,6 +137,7 @@ def test_a_batch_is_one_request_for_all_that_pass(plane, mock, forge, start, pr)
     assert (request.title, pr.last["bob"].branch, pr.last["cat"].branch) == ("Add both", request.branch, None)
     write(bob, {"bob.md": "More\n"})
     assert pr("bob") == {"ann": "updated", "bob": "updated"}
+    assert set(git(mock.bare, "log", "--format=%s", f"main..{request.branch}").split("\n")) == {"Add both"}
     mock.merge(1, "rebase")
     assert mock.tree() == mock.tested()[-1]
     assert pr() == {"ann": "merged", "bob": "merged"}
