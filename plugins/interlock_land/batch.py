@@ -270,6 +270,7 @@ class Batch:
             records=True,
             retest=self.how.retest,
             jobs=settings.jobs,
+            shortcuts=self.how.shortcuts,
         )
 
     def _worker(self, source: Source) -> Worker:

@@ -38,8 +38,8 @@ class CulpritSearch:
         self._probes = Probes(self.merger.tester)
 
     def test(self, candidate: Candidate) -> TestResult:
-        """By the whole command."""
-        return self._probes.whole(candidate)
+        """Only the whole command gives a pass."""
+        return self._probes.verdict(candidate)
 
     def accept_what_passes(self, groups: Sequence[Group]) -> None:
         """A worker whose passing needs a person's approval is left out, and the search starts over."""
@@ -67,13 +67,18 @@ class CulpritSearch:
 
     def _first_to_need_approval(self, groups: Sequence[Group]) -> dict[str, Refusal]:
         workers = {worker.name: worker for group in groups for worker in group}
+        variants = Variants(self.job, self.merger.tester, self.accepted.commit)
         for at, step in enumerate(self.accepted.steps if self.job.tests.commands else ()):
-            if questions := self._questions(workers[step.intent_id], step, self.accepted.steps[:at]):
+            if questions := self._questions(
+                variants, workers[step.intent_id], step, self.accepted.steps[:at]
+            ):
                 return {step.intent_id: needs_approval(questions)}
         return {}
 
-    def _questions(self, worker: FrozenWorker, step: Step, earlier: Sequence[Step]) -> list[Question]:
-        variants, found = Variants(self.job, self.merger.tester, self.accepted.commit), []
+    def _questions(
+        self, variants: Variants, worker: FrozenWorker, step: Step, earlier: Sequence[Step]
+    ) -> list[Question]:
+        found = []
         onto = earlier[-1].commit if earlier else self.job.tip
         if Reason.WEAKER_TESTS not in worker.allowed:
             found.append(weaker_tests(variants, onto, step.commit, worker.name))
@@ -105,8 +110,22 @@ class CulpritSearch:
                 pass
             if not all(culprit.is_confirmed() for culprit in self._culprits(groups)):
                 continue
+            if self.job.shortcuts.may_defer:
+                self._defer_the_rest(groups, settled)
             if not self.accepted.steps or self.test(failed := self.accepted).ok:
                 return None
+
+    def _defer_the_rest(self, groups: Sequence[Group], settled: dict[str, Refusal]) -> None:
+        """Only if each culprit fails alone. One that fails with ann's work is none if hers fails too."""
+        culprits = self._culprits(groups)
+        is_untested = self.accepted.steps and not self.merger.tester.known(
+            self.accepted.commit, self.job.tests
+        )
+        if is_untested and culprits and not any(each.partners() for each in culprits):
+            decided = {*settled, *(worker.name for each in culprits for worker in each.group)}
+            deferred = Refusal(Result.DEFERRED, "it is yet to be tested without the work that failed")
+            self.refusals |= {w.name: deferred for group in groups for w in group if w.name not in decided}
+            self.accepted = Candidate(self.job.tip)
 
     def _culprits(self, groups: Sequence[Group]) -> list[Culprit]:
         return [
@@ -121,7 +140,7 @@ class CulpritSearch:
         result = self._probes.probe(candidate)
         if result.mend and candidate is self.merged and len(candidate.steps) > 1:
             return None  # a part of the batch may not need the code that was not loaded
-        broken = result.broken_environment(lambda: self.test(self.accepted))
+        broken = result.broken_environment(lambda: self._probes.whole(self.accepted))
         return attrs.evolve(refusal_for(broken), is_culprit=False) if broken else None
 
     def _merge_all(self, groups: Sequence[Group]) -> Merges:
@@ -280,7 +299,7 @@ class CulpritSearch:
         """Whether the target alone has this failure. Nothing has been accepted yet."""
         target = self.accepted
         if result.status is Status.CHANGED_TREE and self.job.reruns:
-            return {*result.mutation_paths} <= {*self.test(target).mutation_paths}
+            return {*result.mutation_paths} <= {*self._probes.whole(target).mutation_paths}
         return result.status is Status.FAILED and not self._probes.probe(target, confirm=True, fresh=False).ok
 
     def _refuse_culprit(self, group: Group, candidate: Candidate) -> None:

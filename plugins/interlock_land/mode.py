@@ -9,7 +9,7 @@ from interlock_git.snapshots import Snapshot
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import FROM_CONTENT
 from interlock_land.finished import is_mid_turn
-from interlock_land.job import Refusal, Result, needs_approval
+from interlock_land.job import Refusal, Result, Shortcuts, needs_approval
 from interlock_land.reasons import Question, Reason
 from interlock_work.reverts import UNDOS
 from interlock_work.tables import LAST_QUESTIONS, LAST_TESTS, READY, TURNS
@@ -28,6 +28,7 @@ class How:
     retest: bool = False
     only_ready: bool = False
     found: bool = False  # the workers were not named, but found by --all or --ready
+    shortcuts: Shortcuts = attrs.Factory(Shortcuts)
     message: str | None = None  # for the commits that are written
 
     @property

@@ -20,9 +20,12 @@ class Probes:
     """A probe that passes proves nothing: what lands must pass `whole`."""
 
     tester: Tester
-    _failing: dict[str, Failure] = attrs.Factory(dict)  # what a probe runs; if empty, the whole command
+    _failing: dict[str, Failure] = attrs.field(init=False)  # what a probe runs; if empty, the whole command
     _can_narrow: bool = True
     _failed_in: dict[str, Suite] = attrs.Factory(dict)  # by tree, the probe that it has failed
+
+    def __attrs_post_init__(self) -> None:
+        self._failing = {each.name: each for each in self.tester.job.shortcuts.failed_before}
 
     @property
     def is_narrow(self) -> bool:
@@ -32,15 +35,29 @@ class Probes:
         job = self.tester.job
         return self.tester.test(candidate.commit, job.tests, candidate.label(job.target))
 
+    def verdict(self, candidate: Candidate) -> TestResult:
+        """As `whole`, unless a probe shows that a test fails as it has under that."""
+        if not self.tester.known(candidate.commit, self.tester.job.tests) and (
+            again := self._failing_as_before(candidate)
+        ):
+            return attrs.evolve(self.probe(candidate), failures=again)
+        return self.whole(candidate)
+
+    def _failing_as_before(self, candidate: Candidate) -> tuple[Failure, ...]:
+        seen = {(each.name, _gist(each)) for each in self._failing.values()}
+        failures = self.probe(candidate).failures if seen else ()
+        return tuple(each for each in failures if (each.name, _gist(each)) in seen)
+
     def probe(self, candidate: Candidate, *, confirm: bool = False, fresh: bool = True) -> TestResult:
         """`confirm` and `fresh` are as in `Tester.confirm`."""
         job, commit = self.tester.job, candidate.commit
         tree, label = job.repo.tree(commit), candidate.label(job.target)
 
         def run(suite: Suite) -> TestResult:
-            if confirm:
+            result = self.tester.test(commit, suite, label)
+            if confirm and (suite == job.tests or not ran_nothing(result)):
                 return self.tester.confirm(commit, suite, label, fresh=fresh)
-            return self.tester.test(commit, suite, label)
+            return result
 
         if (suite := self._suite(commit)) == job.tests:
             return run(suite)
@@ -72,7 +89,8 @@ class Probes:
 
     def learn_from(self, candidate: Candidate) -> None:
         """Make a probe fail on a candidate that has failed the whole command, unless that was a flake."""
-        job, failures = self.tester.job, self.whole(candidate).failures
+        job, failures = self.tester.job, self.verdict(candidate).failures
+        target = Candidate(job.tip)
         before, self._failing = self._failing, self._failing | {each.name: each for each in failures}
         if not (failures and job.reruns and self._can_narrow) or self._suite(candidate.commit) == job.tests:
             self._give_up()
@@ -80,7 +98,7 @@ class Probes:
             self._failing = before
             if not self.tester.confirm(candidate.commit, job.tests, candidate.label(job.target)).ok:
                 self._give_up()  # they fail only beside other tests
-        elif not self.probe(target := Candidate(job.tip)).ok and self.whole(target).ok:
+        elif not self.probe(target, confirm=True, fresh=False).ok and self.whole(target).ok:
             self._give_up()  # they need other tests to run first
 
     def misleads_about(self, candidate: Candidate) -> bool:
@@ -88,8 +106,7 @@ class Probes:
 
         The whole command is asked only if no test fails as it did under that.
         """
-        seen = {(each.name, _gist(each)) for each in self._failing.values()}
-        if not seen or any((each.name, _gist(each)) in seen for each in self.probe(candidate).failures):
+        if not self._failing or self._failing_as_before(candidate):
             return False
         if misleads := self.whole(candidate).ok:
             self._give_up()

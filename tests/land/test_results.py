@@ -13,10 +13,15 @@ from interlock.lifecycle.notices import inbox
 from interlock.lifecycle.records import find
 from interlock_agents.events import Moment
 from interlock_git.locks import file_lock
+from interlock_git.repo import repo_of
+from interlock_land.job import Shortcuts
+from interlock_land.mode import How, Mode
+from interlock_land.request import Options
 from interlock_land.results import fingerprint, recorded
 from interlock_land.results.flaky import flaky_tests
 from tests.edits.crew import Hand
 from tests.support import BIN, cli, commit, git, write
+from tests.watch.watching import Watcher, until
 
 NO_BAD = "! grep -r BAD --include='*.txt' ."
 
@@ -143,6 +148,46 @@ def test_work_that_fails_only_with_anothers_is_shown_that_change(plane, start, s
     report = plane.test(all_=True)
     assert (report.would_land, report.results[-1].fails_with) == (["ann", "bob"], ("ann",))
     assert "+NET = 12" in told(plane, "cid") and "sync --with ann" in told(plane, "cid")
+
+
+@pytest.mark.one_store
+def test_watch_defers_the_rest_of_a_failed_batch_but_not_twice(plane, repo, start, suite, log, tmp_path):
+    waits = f"import os, time\nwhile not os.path.exists({str(tmp_path / 'go')!r}):\n    time.sleep(0.05)\n"
+    start("ann", {"test_ann.py": waits})
+    start("bob", {"prices.py": "NET = 20\n"})
+    plane.ready("ann"), plane.ready("bob")
+    watch = Watcher(repo, "--once")
+    try:
+        until(log.file.read_text)
+        start("cid", {"taxes.py": "TAX = 20\n"})
+        start("dot", {"notes.md": "hello"})
+        plane.ready("cid"), plane.ready("dot")
+        (tmp_path / "go").touch()
+        watch.says("done")
+    finally:
+        watch.stop()
+    assert watch.all("testing")[:2] == [["ann", "bob"], ["ann", "cid", "dot"]]
+    assert (watch.all("failed"), watch.all("landed")) == ([["bob"], ["cid"]], [["ann", "dot"]])
+    assert (len(watch.all("testing")), log().count("whole")) == (2, 3)
+
+
+@pytest.mark.one_store
+def test_shortcuts_are_taken_only_where_the_answer_is_sure(plane, repo, start, suite, log):
+    def tried(*names, **shortcuts):
+        options = Options(How(Mode.TEST, shortcuts=Shortcuts(**shortcuts)))
+        (batch,) = options.batches(plane, repo_of(plane), options.sources(plane, repo_of(plane), names))
+        return {each.name: each for each in batch.land()}
+
+    start("ann", {"prices.py": "NET = 12\n"})
+    start("bob", {"taxes.py": "TAX = 4\n"})
+    start("cid", {"notes.md": "hello"})
+    results = tried("ann", "bob", "cid", may_defer=True)
+    assert (results["cid"].result, results["bob"].fails_with) == ("would_land", ("ann",))
+    failures, _ = tuple(results["bob"].failed_tests), log()
+    commit(repo, {"prices.py": "NET = 11\n"})
+    assert (tried("bob", failed_before=failures)["bob"].result, log().count("whole")) == ("failed", 0)
+    commit(repo, {"prices.py": "NET = 1\n"})
+    assert (tried("bob", failed_before=failures)["bob"].result, log().count("whole")) == ("would_land", 1)
 
 
 def test_the_smallest_set_is_found_by_whole_runs_too(start, land):

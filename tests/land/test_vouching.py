@@ -12,8 +12,15 @@ PRICE = "def price(n):\n{doc}    total = n * 2\n{rules}    return total\n"
 RULES = {
     "ann": "    if n == 10:\n        return total - 1\n",
     "bob": "    if n == 100:\n        return total - 50\n",
+    "cat": "    if n == 50:\n        return total - 20\n",
 }
-CHECKS = {"old": "price(1) == 2", "ann": "price(10) == 19", "bob": "price(100) == 150"}
+PAIR = ("ann", "bob")
+CHECKS = {
+    "old": "price(1) == 2",
+    "ann": "price(10) == 19",
+    "bob": "price(100) == 150",
+    "cat": "price(50) == 80",
+}
 
 
 def app(*names, doc=""):
@@ -62,10 +69,22 @@ def test_the_waiver_skips_the_check_and_its_runs(runs, start, land):
 
 
 def test_tests_of_both_sides_vouch_and_only_they_run_again(runs, start, land):
-    for name in RULES:
+    for name in PAIR:
         start(name, app(name) | unit(name))
     assert land("ann", "bob")["bob"].landed
     assert len(runs()) == 1  # of test_old.py
+
+
+@pytest.mark.one_store
+@pytest.mark.parametrize("keeps_tests", [True, False])
+def test_a_side_is_taken_out_whole_once_in_a_batch(plane, repo, runs, start, keeps_tests):
+    for name in RULES:
+        files = app(name) | unit(name) | {f"{name}.py": "x = 1\n"}
+        start(name, files | (unit("old", "price(2) == 4") if name == "cat" and not keeps_tests else {}))
+    said = []
+    assert plane.reporting(said.append).land([*RULES], allow=["weaker-tests"]).landed == [*RULES]
+    assert sum("without ann's change:" in each for each in said) == (1 if keeps_tests else 2)
+    assert sum("without ann's change in `price`" in each for each in said) == 2
 
 
 @pytest.mark.parametrize(("tested", "untested"), [("ann", "bob"), ("bob", "ann")])
@@ -121,7 +140,7 @@ def test_an_old_test_that_half_a_change_would_break_does_not_vouch(repo, runs, s
 
 def test_tests_that_were_there_before_can_vouch(repo, runs, start, land):
     commit(repo, unit("ann") | unit("bob"))
-    for name in RULES:
+    for name in PAIR:
         start(name, app(name))
     assert land("ann", "bob")["bob"].landed
 
@@ -166,7 +185,7 @@ def test_a_sync_makes_the_merge_the_agents_own(plane, runs, start, land):
 def test_a_trial_in_tests_or_prose_asks_nothing(repo, runs, start, land, path, text):
     text = text.replace("'two{}']", "'two'{}]")
     commit(repo, {path: text.format("")})
-    for name in RULES:
+    for name in PAIR:
         start(name, {path: text.format(f", 'for {name}'")})
     landing = land("ann", "bob", allow=["weaker-tests"])["bob"]
     assert landing.landed
@@ -186,7 +205,7 @@ def test_examples_in_a_docstring_are_tests(repo, start, land, bobs_example):
 
 def test_a_script_that_the_command_names_stays_in(repo, start, land):
     commit(repo, app() | {"check.py": "from app import price\n\n# ann\n\n# and\n\n# bob\n"})
-    for name in RULES:
+    for name in PAIR:
         script = (repo / "check.py").read_text().replace(f"# {name}", f"assert {CHECKS[name]}")
         start(name, app(name) | {"check.py": script})
     assert land("ann", "bob", test=f"{PYTHON} check.py")["bob"].landed

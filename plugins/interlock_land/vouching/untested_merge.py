@@ -22,6 +22,7 @@ from interlock_land.vouching import inline_tests
 from interlock_land.vouching.places import code_alone, crashing_at, revert_at
 from interlock_land.vouching.recipes import recipe_for, scripts_of, with_recipe
 from interlock_land.vouching.variants import Edits, Variants
+from interlock_land.vouching.weaker_tests import keeps_tests
 from interlock_merge.commits import merge_commits
 from interlock_merge.files import merge_file
 from interlock_merge.results import Trial
@@ -36,6 +37,7 @@ class _Side:
     name: str
     absent: str  # a tree that has all the merged code but this side's
     tests: Sequence[str]  # the files that it changed, among which are its own tests
+    commit: str = ""  # that brought it to the target or the batch, if one did
 
 
 @attrs.frozen
@@ -54,22 +56,42 @@ class TrialMerge:
         if not (trials := [each for each in self.step.trials if each.path in paths]):
             return None
         for side in self._sides(paths):
-            whole = self._without_code(side, paths)
-            label = f"the merge without {side.name}'s change"
-            if not self._fails(side, whole, label):
-                return self._question(side, trials, "")
-            if not (self._is_noticed_at(trials, side, whole) or self._runs_at(trials, side, whole)):
-                return self._question(side, trials, " there")
+            if (where := self._unnoticed(trials, side, self._without_code(side, paths))) is not None:
+                return self._question(side, trials, where)
         return None
 
-    def _fails(self, side: _Side, edits: Edits, label: str) -> bool:
-        """The side's own tests answer soonest, but a test that was there before may notice it too."""
+    def _unnoticed(self, trials: Sequence[Trial], side: _Side, whole: Edits) -> str | None:
+        """Where the tests do not notice a side: "" for anywhere, " there" for the merged places."""
+        label = f"the merge without {side.name}'s change"
+        partly = self._without_code_at(trials, whole)
+
+        def fails_there(*, widely: bool) -> bool:
+            return self._fails(side, partly, f"{label} in {_places(trials)}", widely=widely)
+
+        if partly and self._has_tests(side) and fails_there(widely=False):
+            return None
+        if not self._fails(side, whole, label, widely=True):
+            return ""
+        if side.commit:
+            self.variants.noticed[side.commit] = self.step.commit
+        for widely in (False, True):
+            if not partly or fails_there(widely=widely) or self._runs_at(trials, side, whole, widely=widely):
+                return None
+        return " there"
+
+    def _has_tests(self, side: _Side) -> bool:
+        """Whether tests failed without it in an earlier merge of this batch, and are all still there."""
+        merge = self.variants.noticed.get(side.commit)
+        return merge is not None and keeps_tests(self.variants, merge, self.step.commit)
+
+    def _fails(self, side: _Side, edits: Edits, label: str, *, widely: bool) -> bool:
+        """The side's own tests answer soonest. `widely` asks the others too, as an old one may notice it."""
         variants, commit = self.variants, self.step.commit
         name = f"the merge of {self.step.intent_id}"
         own = variants.only(side.tests)
         if _noticed(variants.test(commit, edits, own, label)) and variants.test(commit, {}, own, name).ok:
             return True
-        if not _noticed(variants.test(commit, edits, variants.whole, label)):
+        if not (widely and _noticed(variants.test(commit, edits, variants.whole, label))):
             return False
         return _noticed(variants.test(variants.passing(commit, name), edits, variants.whole, label))
 
@@ -100,7 +122,7 @@ class TrialMerge:
         """The worker, then each landing that its work meets in a trial."""
         job, step = self.variants.job, self.step
         changed_by = self.variants.changed
-        yield _Side(step.intent_id, self.onto, changed_by(self.onto, step.tree))
+        yield _Side(step.intent_id, self.onto, changed_by(self.onto, step.tree), step.commit)
         names = listing([*self.earlier.values()]) if self.earlier else job.target
         everything = _Side(names, step.snapshot_commit, changed_by(self.base, self.onto))
         history = changed_paths(job.repo, self.base, self.onto)
@@ -124,7 +146,7 @@ class TrialMerge:
         tree = rest and merge_commits(job.plane, rest, snapshot, base=self.base, order=self.step.order).tree
         holders = (name for held, name in self.earlier.items() if job.repo.is_ancestor(commit, held))
         name = job.target if job.repo.is_ancestor(commit, job.tip) else next(holders, job.target)
-        return _Side(name, tree, self.variants.changed(parents[0], commit)) if tree else None
+        return _Side(name, tree, self.variants.changed(parents[0], commit), commit) if tree else None
 
     def _without_code(self, side: _Side, merged_paths: Sequence[str]) -> Edits:
         """The edits that take a side's code out of the merge, and leave all tests and their recipe in."""
@@ -154,8 +176,8 @@ class TrialMerge:
         absent = edit if isinstance(edit, bytes) else self.variants.read(edit)
         return merged, (absent or b"") if path in whole else merged
 
-    def _is_noticed_at(self, trials: Sequence[Trial], side: _Side, whole: Edits) -> bool:
-        """Whether the tests fail with the side taken out of the merged definitions only."""
+    def _without_code_at(self, trials: Sequence[Trial], whole: Edits) -> Edits:
+        """The edits that take a side out of the merged definitions only."""
         plane, edits = self.variants.job.plane, {}
         trials = [each for each in trials if not _LIST_OF_NAMES.search(each.symbol)]
         for path in {each.path for each in trials}:
@@ -163,10 +185,9 @@ class TrialMerge:
             lines = [each.line for each in trials if each.path == path]
             if (content := revert_at(plane.extractor(path), merged, absent, lines)) != merged:
                 edits[path] = content
-        label = f"the merge without {side.name}'s change in {_places(trials)}"
-        return not edits or self._fails(side, edits, label)
+        return edits
 
-    def _runs_at(self, trials: Sequence[Trial], side: _Side, whole: Edits) -> bool:
+    def _runs_at(self, trials: Sequence[Trial], side: _Side, whole: Edits, *, widely: bool) -> bool:
         """Whether the side has no branch of its own at any merged place, and the tests run each."""
         plane, label = self.variants.job.plane, f"whether {side.name}'s change in {_places(trials)} runs"
         crashes = dict.fromkeys(
@@ -174,7 +195,7 @@ class TrialMerge:
             for each in trials
         )
         return all(content for _, content in crashes) and all(
-            self._fails(side, {path: content}, label) for path, content in crashes
+            self._fails(side, {path: content}, label, widely=widely) for path, content in crashes
         )
 
 

@@ -19,6 +19,9 @@ class Variants:
     job: Job
     tester: Tester
     passed: str  # the commit with all the work, on which the whole command has passed
+    noticed: dict[str, str] = attrs.Factory(
+        dict
+    )  # by a side's commit, the merge whose tests failed without it
 
     @property
     def whole(self) -> Suite:

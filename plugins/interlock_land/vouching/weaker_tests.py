@@ -50,6 +50,11 @@ def weaker_tests(variants: Variants, before: str, after: str, name: str) -> Ques
     return None
 
 
+def keeps_tests(variants: Variants, before: str, after: str) -> bool:
+    """Whether `after` is seen to have all the tests of `before`, as they were."""
+    return not _test_changes(variants, before, after).altered
+
+
 def _fails(result: TestResult) -> bool:
     return not result.ok and result.status is not Status.CHANGED_TREE
 

@@ -236,6 +236,7 @@ class Watch:
         lands = plan.purpose is Purpose.LAND
         only_ready = lands or plan.purpose is Purpose.READY
         how = attrs.evolve(self.options.how, mode=Mode.LAND if lands else Mode.TEST, only_ready=only_ready)
+        how = attrs.evolve(how, shortcuts=self.queue.shortcuts(plan))
         request = Request.of(self.plane, plan.names, attrs.evolve(self.options, how=how))
         self.runs.append(Run(plan, Process(self.plane, request, self._wake)))
         if not (lands or self.queue.is_repeat(plan)):
@@ -293,7 +294,8 @@ class Watch:
             self._report(Event(Kind.PASSED, passed, plan.target))
         if landed := [each for each in landings if each.landed]:
             self._note_landing(plan, landed)
-        self._note_setbacks(plan, [each for each in landings if not (each.landed or each.name in passed)])
+        no_setback = (Result.LANDED, Result.WOULD_LAND, Result.DEFERRED)
+        self._note_setbacks(plan, [each for each in landings if each.result not in no_setback])
 
     def _note_landing(self, plan: Plan, landed: Sequence[Landing]) -> None:
         names, tip = [each.name for each in landed], str(landed[0].commit)

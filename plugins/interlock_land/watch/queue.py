@@ -5,8 +5,9 @@ from enum import Enum
 
 import attrs
 
-from interlock_land.job import Result
+from interlock_land.job import Result, Shortcuts
 from interlock_land.report import Landing
+from interlock_land.runners import Failure
 from interlock_land.watch.view import Item, View
 from interlock_work.agents import reachable
 
@@ -71,6 +72,7 @@ class Setback:
     wait: float | None = None  # seconds after which it is tried again regardless
     at: float = 0
     partners: Collection[str] = ()
+    failures: tuple[Failure, ...] = ()
 
 
 def _circumstances(
@@ -89,6 +91,7 @@ class Queue:
     _marks: dict[str, float | None] = attrs.Factory(dict)  # each agent's, when its last run began
     _landed: set[str] = attrs.Factory(set)  # contents
     _spoilers: set[str] = attrs.Factory(set)  # their edits cancelled a run, so they sit the next one out
+    _deferred: set[str] = attrs.Factory(set)  # by their last run
 
     def to_land(self, view: View) -> Plan | None:
         """The largest pass that is all ready."""
@@ -130,6 +133,13 @@ class Queue:
 
         is_doubtful = plan.purpose is Purpose.RETRY and any(each.failure for each in plan.items)
         return not is_doubtful and all(map(counts, plan.items))
+
+    def shortcuts(self, plan: Plan) -> Shortcuts:
+        """Work is not deferred twice in a row, or a stream of culprits would keep it from landing."""
+        if plan.purpose is not Purpose.RETRY:
+            return Shortcuts(plan.purpose is not Purpose.LAND and self._deferred.isdisjoint(plan.names))
+        setback = self._setback(item := plan.items[-1])
+        return Shortcuts(failed_before=setback.failures if setback and not item.ready else ())
 
     def _finished(self, view: View, target: str) -> list[Item]:
         lent = {name for each in view.items.values() for name in each.producers}
@@ -204,7 +214,7 @@ class Queue:
         """The cause may be one agent's work, so each is tried alone."""
         self._drop_passes(plan.names)
         for item in plan.items:
-            self._set_back(item, plan, view, now, alone=True, tested=False)
+            self._set_back(item, plan, view, now, alone=True)
 
     def note_run(self, plan: Plan, landings: Sequence[Landing], view: View, now: float) -> None:
         self._spoilers.clear()
@@ -212,9 +222,11 @@ class Queue:
         results: Mapping[str, Landing] = {each.name: each for each in landings if each.name in items}
         passed = [items[name] for name, each in results.items() if each.result is Result.WOULD_LAND]
         passed = [attrs.evolve(each, content=results[each.name].content) for each in passed]
+        deferred = {name for name, each in results.items() if each.result is Result.DEFERRED}
+        self._deferred = self._deferred - items.keys() | deferred
         if plan.purpose is Purpose.LAND:
             self._drop_passes([name for name in items if not (name in results and results[name].landed)])
-        else:
+        elif not deferred:
             self._tried = [*self._tried[-_MOST_REMEMBERED:], plan]
             self._passes = [*self._passes[-_MOST_REMEMBERED:], attrs.evolve(plan, items=tuple(passed))]
         unverified = [each for each in landings if each.result is Result.NOT_VERIFIED]
@@ -222,22 +234,20 @@ class Queue:
             result = results[name].result if name in results else Result.REFUSED
             if result is Result.NEEDS_APPROVAL and results[name].tests == "failed":
                 result = Result.FAILED
-            if result in (Result.LANDED, Result.NEEDS_APPROVAL):
+            if result in (Result.LANDED, Result.NEEDS_APPROVAL, Result.DEFERRED):
                 self._setbacks.pop(name, None)
             elif result is Result.WOULD_LAND:
                 if (old := self._setback(item)) and old.alone and not old.tested and item.ready:
                     # `land` refused it before, and its waits are to go on growing if that happens again.
-                    self._set_back(item, plan, view, now, alone=True, tested=False)
+                    self._set_back(item, plan, view, now, alone=True)
                 else:
                     self._setbacks.pop(name, None)
             elif result in (Result.FAILED, Result.NOT_VERIFIED):
                 alone = result is Result.NOT_VERIFIED and len(unverified) == 1
-                self._set_back(
-                    item, plan, view, now, alone=alone, tested=True, partners=results[name].fails_with
-                )
+                self._set_back(item, plan, view, now, alone=alone, failed=results[name])
             else:
                 alone = plan.purpose is Purpose.LAND and result is Result.REFUSED
-                self._set_back(item, plan, view, now, alone=alone, tested=False)
+                self._set_back(item, plan, view, now, alone=alone)
 
     def note_landing(self, landed: Plan, tip: str) -> None:
         self._landed.update(landed.contents.values())
@@ -260,21 +270,14 @@ class Queue:
         self._passes = [each for each in self._passes if {*each.names}.isdisjoint(names)]
 
     def _set_back(
-        self,
-        item: Item,
-        plan: Plan,
-        view: View,
-        now: float,
-        *,
-        alone: bool,
-        tested: bool,
-        partners: Collection[str] = (),
+        self, item: Item, plan: Plan, view: View, now: float, *, alone: bool, failed: Landing | None = None
     ) -> None:
-        old = self._setback(item)
+        old, tested = self._setback(item), failed is not None
+        partners, failures = (failed.fails_with, tuple(failed.failed_tests)) if failed else ((), ())
         wait = min(2 * old.wait, LAST_RETRY_SECONDS) if old and old.wait else FIRST_RETRY_SECONDS
         circumstances = _circumstances(item, view, plan.tip, partners, tested=tested)
         self._setbacks[item.name] = Setback(
-            item.tree, circumstances, alone, tested, None if tested else wait, now, partners
+            item.tree, circumstances, alone, tested, None if tested else wait, now, partners, failures
         )
         self._marks[item.name] = (view.items.get(item.name) or item).marked_at
 
