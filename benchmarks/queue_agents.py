@@ -39,6 +39,7 @@ class Agent(NamedTuple):
 class Bench:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments, self.kinds = arguments, arguments.queue or [SERIAL, BISECT, OURS]
+        self.seeds = arguments.seed or [1]
         self.details: dict[str, object] = {}
 
     @contextmanager
@@ -122,39 +123,58 @@ def serve(bench: Bench, queue: Serial, agents: Sequence[Agent]) -> tuple[list[fl
     return waits, blamed
 
 
-def arrivals(bench: Bench, spread: float, suite_seconds: float) -> None:
-    """The agents finish at times drawn evenly from `spread` times the length of the suite."""
-    seeded = random.Random(bench.arguments.seed)
-    times = sorted(seeded.random() * spread * suite_seconds for _ in range(AGENTS))
+class Served(NamedTuple):
+    seed: int
+    kind: str
+    cost: list[float]
+    waits: list[float]
+    flakes: int
+    blamed: list[str]
+
+
+def serve_all(bench: Bench, seed: int, seconds: float) -> list[Served]:
+    """The agents finish at times drawn evenly from so many seconds."""
+    time.sleep(bench.seeds.index(seed) * seconds)  # so that one seed's agents finish at a time
+    seeded = random.Random(seed)
+    times = sorted(seeded.random() * seconds for _ in range(AGENTS))
     faults = dict(zip(seeded.sample(range(AGENTS), AGENTS // 10), (OLD_TEST, OWN_TEST), strict=True))
     agents = [Agent(f"agent_{n:02}", faults.get(n, ""), at) for n, at in enumerate(times)]
-    title, first_flake = (
-        f"{AGENTS} agents finish within {spread:g} suites' time",
-        seeded.randrange(FIRST_FLAKE_WITHIN),
-    )
+    first_flake = seeded.randrange(FIRST_FLAKE_WITHIN)
     with ExitStack() as stack:
-        each_queue = [stack.enter_context(bench.queue(kind, title, first_flake)) for kind in bench.kinds]
+        each_queue = [
+            stack.enter_context(bench.queue(kind, f"seed {seed}", first_flake)) for kind in bench.kinds
+        ]
         for queue in each_queue:
             for agent in agents:
                 queue.start(agent.name)
-        with (
-            ExitStack() as watches
-        ):  # until the slowest queue ends, so that what watch runs afterwards counts
+        with ExitStack() as watches:  # until the slowest queue ends, so that watch's later runs count
             for queue in (each for each in each_queue if isinstance(each, Watched)):
                 watches.enter_context(queue.watching())
             served = side_by_side([partial(serve, bench, queue, agents) for queue in each_queue])
-        rows, faults_found = [], []
-        for kind, queue, (waits, blamed) in zip(bench.kinds, each_queue, served, strict=True):
-            flakes = sum(each.flaked for each in queue.meter.runs())
-            rows.append(
-                [kind, *queue.meter.cells(), statistics.median(waits), max(waits), flakes, len(blamed)]
-            )
-            faults_found += [] if flakes else [f"{kind} met no flake"]
-            faults_found += [f"{kind} blamed {name}" for name in blamed if kind == OURS]
-    head = (title, *queues.COST, "median wait", "longest", "flakes", "innocent blamed")
-    table(head, rows)
-    if faults_found:
-        raise SystemExit("\n".join(faults_found))
+        return [
+            Served(seed, kind, queue.meter.cells(), waits, sum(r.flaked for r in queue.meter.runs()), blamed)
+            for kind, queue, (waits, blamed) in zip(bench.kinds, each_queue, served, strict=True)
+        ]
+
+
+def arrivals(bench: Bench, suite_seconds: float) -> None:
+    def row(seed: object, found: Sequence[Served]) -> list[object]:
+        cost = map(sum, zip(*(each.cost for each in found), strict=True))
+        waits = [wait for each in found for wait in each.waits]
+        counts = sum(each.flakes for each in found), sum(len(each.blamed) for each in found)
+        return [seed, found[0].kind, *cost, statistics.median(waits), max(waits), *counts]
+
+    spread = bench.arguments.spread
+    by_seed = side_by_side([partial(serve_all, bench, seed, spread * suite_seconds) for seed in bench.seeds])
+    served = [each for found in by_seed for each in found]
+    rows = [row(each.seed, [each]) for each in served]
+    rows += [row("all", found) for found in zip(*by_seed, strict=True)]
+    print(f"{AGENTS} agents finish within {spread:g} suites' time:\n")
+    table(("seed", "queue", *queues.COST, "median wait", "longest", "flakes", "innocent blamed"), rows)
+    faults = [f"{each.kind} met no flake" for each in served if not each.flakes]
+    faults += [f"{OURS} blamed {name}" for each in served if each.kind == OURS for name in each.blamed]
+    if faults:
+        raise SystemExit("\n".join(faults))
 
 
 def one_culprit(bench: Bench) -> None:
@@ -170,9 +190,7 @@ def one_culprit(bench: Bench) -> None:
             check_target(queue, agents)
             return [title, kind, *queue.meter.cells()]
 
-    cases = zip(
-        (OLD_TEST, OWN_TEST), random.Random(bench.arguments.seed).sample(range(BATCH), 2), strict=True
-    )
+    cases = zip((OLD_TEST, OWN_TEST), random.Random(bench.seeds[0]).sample(range(BATCH), 2), strict=True)
     rows = side_by_side([partial(land, kind, *case) for case in cases for kind in bench.kinds])
     table((f"one culprit among {BATCH}", "queue", *queues.COST), rows)
 
@@ -221,13 +239,13 @@ def main() -> None:
     parser.add_argument(
         "--spread", type=float, default=5, help="the agents finish within this many suites' time"
     )
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, nargs="+", help="each gives the agents other times and faults")
     arguments = parser.parse_args()
     os.environ.update(ENV)
     bench = Bench(arguments)
     print(f"The suite takes {(seconds := bench.suite_seconds()):.0f} s.\n", flush=True)
     parts = {
-        "arrivals": partial(arrivals, bench, arguments.spread, seconds),
+        "arrivals": partial(arrivals, bench, seconds),
         "culprit": partial(one_culprit, bench),
         "passed": partial(already_passed, bench),
     }

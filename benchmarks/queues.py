@@ -18,7 +18,7 @@ from interlock import Plane
 from support import ENV, OUR_BIN, git, run, write
 
 SERIAL, BISECT, OURS = "serial", "batch and bisect", "Interlock"
-COST = ("whole runs", "other runs", "test seconds")
+COST = ("whole runs", "other runs", "test seconds", "of processor time")
 PATIENCE = 1800  # seconds without an answer, after which a queue counts as stuck
 
 
@@ -56,7 +56,7 @@ class Meter:
         """Under the headings `COST`. A run that was cancelled counts as any other."""
         runs = self.runs()
         whole = sum(each.is_whole for each in runs)
-        return [whole, len(runs) - whole, sum(each.seconds for each in runs)]
+        return [whole, len(runs) - whole, sum(each.seconds for each in runs), sum(each.cpu for each in runs)]
 
 
 def passes(command: str, folder: Path) -> bool:
