@@ -55,9 +55,11 @@ def _own_home(request, tmp_path_factory, monkeypatch):
         "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
     )
     for name in list(os.environ):
-        if name.startswith(("GIT_", "INTERLOCK_", "CLAIM_PLANE_", "XDG_")):
+        if name.startswith(("GIT_", "INTERLOCK_", "CLAIM_PLANE_", "XDG_", "TUR_AGENT_ID")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    # Compiling the rules for secrets takes seconds, and they would be cached in each home anew.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(request.config.cache.mkdir("secret-rules") / "cache"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("INTERLOCK_DEBUG", "1")
     if request.config.getoption("--store") == "postgres":

@@ -3,7 +3,6 @@ import pytest
 from interlock import Plane
 from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import repo_of
-from tests.memory.fixtures import compiled_rules, shared_rule_cache  # noqa: F401
 from tests.support import commit, git
 
 TOKEN = "ghp_" + "iK2ZWeqhFWCEPyYngFb51yBMWXaSCrUZoL8g"

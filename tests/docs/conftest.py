@@ -1,1 +1,0 @@
-from tests.memory.fixtures import compiled_rules, shared_rule_cache  # noqa: F401
