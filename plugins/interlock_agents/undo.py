@@ -62,7 +62,8 @@ def undo(
     repo = repo_of(plane)
     name = _own_name(plane, repo, name)
     last = _last_known(plane, name)
-    if name == (target := into or (last.target if last else default_target(repo))):
+    target = into or (last.target if last else default_target(repo))
+    if name == target or (name.endswith(f"/{target}") and repo.resolve(f"refs/remotes/{name}")):
         raise InvalidInput(f"{name} is the target itself", hint="Name the agent or branch that landed.")
     how = How(Mode.DRY_RUN if dry_run else Mode.LAND, push=push, retest=retest, message=message)
     options = Options(how, test=test, no_test=no_test, into=into, flags={"timeout": timeout})
@@ -142,11 +143,11 @@ def _give_back(plane: Plane, report: UndoReport, record: Undo, task: str) -> Und
             agent = AGENTS.get(tx, name)
         assert agent
         report = attrs.evolve(report, restored=True)
-    elif {*record.landings}.isdisjoint(agent.landings):
-        return _without_worktree(report, f"Another agent has the name {name} now.")
     elif not is_local(repo, agent):
         return attrs.evolve(report, note=f"{name} works on another host, and has its work back there.")
     elif not local_worktree(agent):
         return _without_worktree(report, f"The worktree of {name}, {agent.worktree}, is gone.")
+    elif {*record.landings}.isdisjoint(agent.landings):
+        return _without_worktree(report, f"Another agent has the name {name} now.")
     visit(plane, agent)  # its work has its place again, and its next hook reply says why
     return attrs.evolve(report, worktree=agent.worktree)

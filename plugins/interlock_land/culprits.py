@@ -86,7 +86,8 @@ class CulpritSearch:
             from interlock_land.vouching.untested_merge import TrialMerge  # slow to load
 
             names = {each.commit: each.intent_id for each in earlier}
-            found.append(TrialMerge(variants, step, self.merger.base(onto, worker), onto, names).question())
+            base = self.merger.base(onto, worker)
+            found.append(TrialMerge(variants, step, base, onto, names, worker.bases.reverted_by).question())
         return [each for each in found if each]
 
     def _search(self, groups: Sequence[Group], settled: dict[str, Refusal]) -> None:

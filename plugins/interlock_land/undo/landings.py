@@ -19,7 +19,7 @@ from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_land.sources import Source
-from interlock_work.agents import AGENTS, Landed
+from interlock_work.agents import AGENTS, Landed, local_worktree
 from interlock_work.history import commits_beyond
 from interlock_work.reverts import UNDOS, reverted_by, undone_by
 
@@ -61,11 +61,13 @@ class Landings:
         """Raises if the last one is no longer on the target: an earlier one must never stand in for it."""
         groups = self._groups(each for each in self._recorded if each.intent_id == name)
         with self.plane.read() as tx:
-            is_agent = AGENTS.get(tx, name) is not None
+            agent = AGENTS.get(tx, name)
         recorded = self._of_events(groups[-1]) if groups else None
-        by_git = None if is_agent and recorded else self._of_branch(name)
+        # Whatever plain git did with an agent's work has been noted, if its worktree can still be read.
+        branch = name if agent is None else None if local_worktree(agent) else agent.branch
+        by_git = self._of_branch(branch) if branch else None
         if by_git and not (groups and self._is_covered(by_git, str(groups[-1][-1].payload_json["commit"]))):
-            return by_git
+            return attrs.evolve(by_git, name=name)
         if groups and not recorded:
             commit = str(groups[-1][-1].payload_json["commit"])
             if not self._is_on_target(commit):
@@ -198,7 +200,7 @@ class Landings:
         return PastLanding(name, base, snapshot, commit, onto, tuple(parts))
 
     def _of_branch(self, name: str) -> PastLanding | None:
-        """What git alone shows of a branch that is no agent's. It may have been deleted since."""
+        """What git alone shows of a branch. It may have been deleted since."""
         found = list(
             filter(None, [self._of_merge(name, self.tip), self._of_reflog(name), self._of_copy(name)])
         )

@@ -49,6 +49,7 @@ class TrialMerge:
     base: str
     onto: str
     earlier: Mapping[str, str]  # by commit, the workers of the batch that `onto` holds
+    reverted_by: str = ""  # took out the worker's earlier landing, and so is no side of this merge
 
     def question(self) -> Question | None:
         paths = [path for path in dict.fromkeys(each.path for each in self.step.trials) if needs_test(path)]
@@ -131,6 +132,7 @@ class TrialMerge:
             commits = []
         counts = [sum(self._places_in_code(path, commit) or 0 for path in paths) for commit in commits]
         met = [commit for commit, now, was in zip(commits, counts, [0, *counts], strict=False) if now > was]
+        met = [commit for commit in met if commit != self.reverted_by]
         for commit in met:
             yield self._landing(commit) or everything
         if not met:
