@@ -88,7 +88,10 @@ def undo(
     def reset() -> None:
         pairs.start_over(task, repository)
         git(repository, "clean", "-q", "-d", "-f")
-        git(repository, "merge", "-q", "--ff-only", first)
+        if way == ON_TOP:  # the reflog must show where the fast-forward began
+            git(repository, "reset", "-q", "--hard", tip)
+            git(repository, "reset", "-q", "--hard", task.base)
+            git(repository, "merge", "-q", "--ff-only", first)
         git(repository, "reset", "-q", "--hard", tip)
 
     reset()

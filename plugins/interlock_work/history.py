@@ -382,11 +382,19 @@ class _BasesFinder:
             changes = [(each.after, each.before), *([(undo.before, undo.after)] if undo and undone else ())]
             undone_here_too = any(has_change(self.plane, self.tree, *change) for change in changes)
             if not ((undone or undone_here_too) and self.repo.is_ancestor(by, self._git_base)):
-                # An undo's own change has settled what to do with the work that landed in between.
-                old, new = next(change for change in reversed(changes) if self._is_in_branch(change[0]))
-                reverts.append(commit_tree(self.repo, self.repo.tree(new), [old], "Revert", fixed=True))
+                reverts.append(self._revert_of(each, undo if undone else None))
             last = last if undone_here_too else by
         return tuple(dict.fromkeys(reverts)), last
+
+    def _revert_of(self, landed: Landed, undo: Undo | None) -> str:
+        """An undo has settled what becomes of later work, which the branch may have by now."""
+        repo, old, new = self.repo, landed.after, landed.before
+        if undo and self._is_in_branch(undo.before):
+            old, new = undo.before, undo.after
+        elif undo and undo.synced and repo.has_object(undo.synced):
+            if self._is_in_branch(repo.parents(undo.synced)[0]):
+                return undo.synced
+        return commit_tree(repo, repo.tree(new), [old], "Revert", fixed=True)
 
     def _is_in_branch(self, commit: str) -> bool:
         return any(self.repo.is_ancestor(commit, parent) for parent in self.parents)

@@ -23,6 +23,7 @@ class Undo:
     before: str  # the target's tip then
     after: str
     evidence_path: str = ""
+    synced: str = ""  # the same revert, as a child of the target's commit that the agent had last synced to
     finished: bool = False  # the work has been given back, and the event logged
 
 

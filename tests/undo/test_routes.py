@@ -132,3 +132,26 @@ def test_only_the_last_landing_goes_however_often_it_is_asked(plane, repo, ann):
     assert plane.clean(["ann"], drop=True).removed
     assert (again := plane.undo("ann")).result == "already_undone" and not again.restored
     assert on_main(repo, "first.py") and not on_main(repo, "second.py")
+
+
+def test_the_agent_had_synced_and_git_has_pruned(plane, repo, ann, bob):
+    def documented(*lines):
+        return {"cart.py": '"""Cart.\n\n' + "".join(f"{line}\n" for line in lines) + '"""\n' + CART}
+
+    commit(repo, documented("Old."))
+    ann.sync()
+    ann.write(documented("Old.", "Ann's first.", "Ann's last."))
+    styled("squash")(repo, ann)
+    bob.sync()
+    bob.write(documented("Old.", "Ann's first.", "Bob's.", "Ann's last."))
+    routes.squash(repo, bob)
+    assert ann.sync().synced and plane.clean(["bob"]).removed
+    commit(repo, {"later.txt": "later\n"})
+
+    assert plane.undo("ann").result == "undone"
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "-q", "--prune=now")
+
+    lands(plane, "ann")
+    assert on_main(repo, "cart.py").count("Ann's") == 2
+    assert plane.undo("bob").restored and "Bob's" not in on_main(repo, "cart.py")

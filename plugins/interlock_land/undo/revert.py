@@ -15,7 +15,8 @@ from interlock_git.ancestry import descendants
 from interlock_git.repo import Repo
 from interlock_git.trees import edit_tree, entry_at
 from interlock_land.culprits import OTHER_ORDERS
-from interlock_land.undo.landings import Landings, PastLanding
+from interlock_land.undo.landings import Landings
+from interlock_land.undo.past import PastLanding
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.checks.lockfiles import lockfile_command
 from interlock_merge.commits import MergedTree, merge_commits
@@ -128,7 +129,8 @@ class Reverter:
         return [
             each if each.name else attrs.evolve(each, name=landings.author(each.commit, self.others))
             for each in sorted(found.values(), key=lambda each: position.get(each.commit, -1))
-            if each.base not in later and self._files(each) and not landings.reverted_by(each)
+            if each.base not in later and self._files(each)
+            if not (repo.is_ancestor(own.commit, each.base) or landings.reverted_by(each))
         ]
 
     def _files(self, work: PastLanding) -> list[str]:

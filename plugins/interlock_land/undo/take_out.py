@@ -17,8 +17,9 @@ from interlock_git.committing import AGENT_TRAILER, EVIDENCE_TRAILER, MessageRef
 from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.refs import escape_name, interlock_ref, set_ref
-from interlock_git.remote import ContainsSecret, Remote
+from interlock_git.remote import ContainsSecret, PushRejected, Remote
 from interlock_git.repo import Repo
+from interlock_git.trees import commit_tree
 from interlock_land import runs
 from interlock_land.approval.content import settings_question
 from interlock_land.approval.waivers import ASK_TO_UNDO, require_person
@@ -38,12 +39,13 @@ from interlock_land.results.tester import Tester, open_tester
 from interlock_land.sources import find_source
 from interlock_land.test_results import Status, TestResult
 from interlock_land.undo import dependants
-from interlock_land.undo.landings import Landings, PastLanding, read_events, subject_of
+from interlock_land.undo.landings import Landings, read_events
+from interlock_land.undo.past import PastLanding, subject_of
 from interlock_land.undo.report import Outcome, UndoReport, describe
 from interlock_land.undo.revert import Reverter
 from interlock_merge.trees import changes_between
 from interlock_secrets.masking import mask
-from interlock_work.agents import AGENTS, agent_lock, current_agent, local_worktree
+from interlock_work.agents import AGENTS, Agent, agent_lock, current_agent, local_worktree
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import follow_git, visit
 from interlock_work.reverts import UNDOS, Undo
@@ -133,20 +135,20 @@ class Undoer:
                 message = f"it was taken out in {by[:7]}, which {pushing.name} lacks"
                 raise WrongState(message, hint=f"Push {target} with git.")
             return True
-        job = self.batch.job(tip)
+        job, reverter = self.batch.job(tip), Reverter(landings, landing)
         with file_lock(job.folder / ".lock"):
             runs.open_run_folder(job.folder)
             runs.prune_runs(job.folder.parent, self.batch.settings.keep_runs)
             try:
                 with open_tester(job) as tester:
-                    commit = self._tested_commit(job, tester, Reverter(landings, landing))
+                    commit = self._tested_commit(job, tester, reverter)
             finally:
                 if not self.report.evidence_path:
                     shutil.rmtree(job.folder)
         if self.is_dry:
             self._note(result=Outcome.WOULD_UNDO)
             return True
-        self._record(landing, tip, commit)
+        self._record(reverter, tip, commit)
         if remote and self.as_request:
             return self._propose(remote, commit)
         return self._move(Journal(target, tip, commit, (), pushing.name if pushing else None, remote_tip))
@@ -255,15 +257,28 @@ class Undoer:
         trailers = [(AGENT_TRAILER, self.name), (EVIDENCE_TRAILER, job.run_id)]
         return write_commit(self.repo, tree, [job.tip], mask(self.batch.how.message or default), trailers)
 
-    def _record(self, landing: PastLanding, tip: str, commit: str) -> None:
+    def _record(self, reverter: Reverter, tip: str, commit: str) -> None:
         """Before anything moves, so that the agent has its work back even if this process is killed."""
-        set_ref(self.repo, interlock_ref("undos", self.name), commit)  # a squash would leave it to be pruned
+        with self.plane.read() as tx:
+            agent, parts = AGENTS.get(tx, self.name), reverter.landing.parts
+        own = [each for each in agent.landings if each.after in {p.after for p in parts}] if agent else []
+        synced = self._revert_as_synced(reverter, agent) if agent and own else ""
+        # No branch need have these: a forge may squash the one, and the other is only a merge base.
+        both = commit_tree(self.repo, self.repo.tree(commit), [commit, synced], "Undo") if synced else commit
+        set_ref(self.repo, interlock_ref("undos", self.name), both)
+        parts, evidence = tuple(dict.fromkeys([*parts, *own])), self.report.evidence_path or ""
         with self.plane.write() as tx:
-            agent, snapshots = AGENTS.get(tx, self.name), {each.after for each in landing.parts}
-            own = [each for each in agent.landings if each.after in snapshots] if agent else []
-            parts = tuple(dict.fromkeys([*landing.parts, *own]))
-            UNDOS.put(tx, Undo(self.name, parts, tip, commit, self.report.evidence_path or ""))
+            UNDOS.put(tx, Undo(self.name, parts, tip, commit, evidence, synced))
         self._note(commit=commit)
+
+    def _revert_as_synced(self, reverter: Reverter, agent: Agent) -> str:
+        """What the agent's work will be measured from, if it has synced since it landed."""
+        repo, worktree, tip = self.repo, local_worktree(agent), reverter.landings.tip
+        base = worktree and repo.merge_base(worktree.commit("HEAD"), tip)
+        if not base or base == tip or not repo.is_ancestor(reverter.landing.commit, base):
+            return ""
+        tree = reverter.at(base).merged.tree
+        return commit_tree(repo, tree, [base], "Revert", fixed=True) if tree else ""
 
     def _move(self, journal: Journal) -> bool:
         try:
@@ -271,7 +286,9 @@ class Undoer:
                 self.plane, self.repo, attrs.evolve(journal, reason=f"interlock undo {self.name}")
             )
         except GitError as error:
-            raise _Refused(Refusal.of(error)) from error
+            is_rejected = isinstance(error.__cause__, PushRejected)
+            hint = f"If {journal.target} is protected, use --pr." if is_rejected else error.hint
+            raise _Refused(Refusal(Result.REFUSED, error.message, hint)) from error
         self._note(result=Outcome.UNDONE)
         return moved
 

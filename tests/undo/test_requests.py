@@ -1,0 +1,32 @@
+"""Work that a forge has squashed, and an undo that a protected branch takes only as a pull request."""
+
+import pytest
+
+from tests.pr.conftest import BASE, forge, function, mock, start  # noqa: F401
+from tests.work.routes import own_paths
+
+pytestmark = pytest.mark.one_store
+
+
+def test_one_of_a_squashed_batch(plane, mock, forge, start):  # noqa: F811
+    for name in ("ann", "bob"):
+        start(name, {"lib.py": BASE + function(name)})
+    plane.pr(["ann", "bob"], batch=True)
+    mock.merge(1, "squash", delete_branch=True)
+    plane.pr()
+
+    assert "--pr" in plane.undo("ann", push=True).hint
+    assert plane.undo("ann", pr=True).url
+    mock.push("main", {"later.md": "later\n"})
+    plane.pr()
+    mock.merge(2, "squash", delete_branch=True)
+    plane.pr()
+
+    assert mock.read("lib.py") == (BASE + function("bob")).strip()
+    assert plane.undo("ann", pr=True).result == "already_undone" and own_paths(plane, "ann") == ["lib.py"]
+    plane.pr()
+    assert len(mock.requests) == 2
+    plane.pr(["ann"])
+    mock.merge(3, "squash")
+    plane.pr()
+    assert "def ann" in mock.read("lib.py") and own_paths(plane, "ann") == []
