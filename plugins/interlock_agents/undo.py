@@ -1,6 +1,7 @@
 """`interlock undo`: the verb, and giving the work back to its agent."""
 
 import shlex
+from itertools import pairwise
 from typing import Annotated
 
 import attrs
@@ -19,7 +20,7 @@ from interlock_land.undo.take_out import Undoer
 from interlock_work.agents import AGENTS, Agent, Landed, is_local, local_worktree
 from interlock_work.enrolment import blocking_reasons
 from interlock_work.refresh import visit
-from interlock_work.reverts import UNDOS, Undo, undone_by
+from interlock_work.reverts import UNDOS, Undo
 from interlock_work.tables import READY
 from interlock_work.targets import default_target
 
@@ -96,7 +97,7 @@ def _finish(plane: Plane, report: UndoReport, task: str) -> UndoReport:
     name, commit = report.name, str(report.commit)
     with plane.read() as tx:
         record = UNDOS.get(tx, name)
-    if record is None or record.finished or undone_by(plane, record, commit) != commit:
+    if record is None or record.finished or not _came_after(repo_of(plane), report, record):
         return report
     try:
         report = _give_back(plane, report, record, task)
@@ -110,6 +111,12 @@ def _finish(plane: Plane, report: UndoReport, task: str) -> UndoReport:
             facts |= {"worktree": report.worktree, "evidence_path": record.evidence_path}
             log(tx, "work_undone", name, None, facts)
     return report
+
+
+def _came_after(repo: Repo, report: UndoReport, record: Undo) -> bool:
+    """Whether the record is of this landing. If not, plain git reverted it, and there is nothing to finish."""
+    commits = (str(report.landed_in), record.before, str(report.commit))
+    return repo.has_object(record.before) and all(repo.is_ancestor(*pair) for pair in pairwise(commits))
 
 
 def _with_setup(report: UndoReport, started: Started) -> UndoReport:

@@ -373,7 +373,7 @@ class _BasesFinder:
             if each.borrowed or not self.repo.has_object(each.before):
                 continue
             undo = self.undo if self.undo and each in self.undo.landings else None
-            undone = undo and undone_by(self.plane, undo, self.tip)
+            undone = undo and undone_by(self.plane, undo, each, self.tip)
             if not (by := undone or reverted_by(self.plane, each, self._log_from(each.commit))):
                 last = self._revert_in_branch(each) or last
                 continue

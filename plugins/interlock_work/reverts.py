@@ -1,5 +1,7 @@
 """Whether the target has taken a landing out again, by `undo` or in any other way."""
 
+from collections.abc import Sequence
+
 import attrs
 
 from interlock import Plane
@@ -9,6 +11,8 @@ from interlock_git.repo import repo_of
 from interlock_merge.trees import changes_between
 from interlock_work.agents import Landed
 from interlock_work.content import Log, first_with_change
+
+Change = tuple[str, str]  # from one commit to another
 
 
 @attrs.frozen
@@ -30,11 +34,16 @@ class Undo:
 UNDOS = Table("work.undos", Undo, key=lambda undo: (undo.name,))
 
 
-def _last_to_make(plane: Plane, log: Log, change: tuple[str, str], by: str | None = None) -> str | None:
-    """The commit that made a change, unless a later one reversed it. `by` made it before `log` starts."""
-    while (position := first_with_change(plane, log, *(change[::-1] if by else change))) is not None:
+def _last_to_make(plane: Plane, log: Log, forms: Sequence[Change], by: str | None = None) -> str | None:
+    """The commit that made a change in any of its forms, unless a later one reversed it.
+
+    `by` made it before `log` starts.
+    """
+    while True:
+        found = (first_with_change(plane, log, *(form[::-1] if by else form)) for form in forms)
+        if (position := min((each for each in found if each is not None), default=None)) is None:
+            return by
         log, by = log[position + 1 :], None if by else log[position][0]
-    return by
 
 
 def reverted_by(plane: Plane, landed: Landed, log: Log) -> str | None:
@@ -42,13 +51,14 @@ def reverted_by(plane: Plane, landed: Landed, log: Log) -> str | None:
     change = (landed.after, landed.before)
     if log and log[0][0] == landed.commit:  # as `git merge -s ours` does, it may have left the change out
         log = [(landed.commit, frozenset(changes_between(repo_of(plane).main, *change))), *log[1:]]
-    return _last_to_make(plane, log, change)
+    return _last_to_make(plane, log, [change])
 
 
-def undone_by(plane: Plane, undo: Undo, tip: str) -> str | None:
-    """The undo's commit or the target's copy of it, unless the target lacks that or has reversed it."""
+def undone_by(plane: Plane, undo: Undo, landed: Landed, tip: str) -> str | None:
+    """The undo's commit or the target's copy of it, unless the target lacks that or has the work again."""
     repo = repo_of(plane).main
     if not all(map(repo.has_object, (undo.before, undo.after))):
         return None
     by = undo.after if repo.is_ancestor(undo.after, tip) else None
-    return _last_to_make(plane, changed_paths(repo, by or undo.before, tip), (undo.before, undo.after), by)
+    log = changed_paths(repo, by or undo.before, tip)
+    return _last_to_make(plane, log, [(undo.before, undo.after), (landed.after, landed.before)], by)

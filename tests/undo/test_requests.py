@@ -30,3 +30,4 @@ def test_one_of_a_squashed_batch(plane, mock, forge, start):  # noqa: F811
     mock.merge(3, "squash")
     plane.pr()
     assert "def ann" in mock.read("lib.py") and own_paths(plane, "ann") == []
+    assert plane.undo("ann", dry_run=True).files == ("lib.py",)

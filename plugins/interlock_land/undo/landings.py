@@ -69,10 +69,10 @@ class Landings:
     def reverted_by(self, landing: PastLanding) -> str | None:
         with self.plane.read() as tx:
             undo = UNDOS.get(tx, landing.name)
-        is_its = undo and not {*landing.parts}.isdisjoint(undo.landings)
-        if undo and is_its and (by := undone_by(self.plane, undo, self.tip)):
-            return by
         whole = Landed(landing.base, landing.snapshot, landing.commit)
+        is_its = undo and not {*landing.parts}.isdisjoint(undo.landings)
+        if undo and is_its and (by := undone_by(self.plane, undo, whole, self.tip)):
+            return by
         return reverted_by(self.plane, whole, changed_paths(self.repo, landing.commit, self.tip))
 
     def borrowed(self, other: PastLanding, landing: PastLanding) -> bool:
