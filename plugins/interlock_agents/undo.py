@@ -114,7 +114,7 @@ def _finish(plane: Plane, report: UndoReport, task: str) -> UndoReport:
 
 
 def _came_after(repo: Repo, report: UndoReport, record: Undo) -> bool:
-    """Whether the record is of this landing. If not, plain git reverted it, and there is nothing to finish."""
+    """Whether the record is of this landing. If not, plain git reverted that."""
     commits = (str(report.landed_in), record.before, str(report.commit))
     return repo.has_object(record.before) and all(repo.is_ancestor(*pair) for pair in pairwise(commits))
 

@@ -389,11 +389,11 @@ class _BasesFinder:
     def _revert_of(self, landed: Landed, undo: Undo | None) -> str:
         """An undo has settled what becomes of later work, which the branch may have by now."""
         repo, old, new = self.repo, landed.after, landed.before
+        synced = undo.synced if undo and undo.synced and repo.has_object(undo.synced) else None
         if undo and self._is_in_branch(undo.before):
             old, new = undo.before, undo.after
-        elif undo and undo.synced and repo.has_object(undo.synced):
-            if self._is_in_branch(repo.parents(undo.synced)[0]):
-                return undo.synced
+        elif synced and self._is_in_branch(repo.parents(synced)[0]):
+            return synced
         return commit_tree(repo, repo.tree(new), [old], "Revert", fixed=True)
 
     def _is_in_branch(self, commit: str) -> bool:

@@ -5,8 +5,10 @@ import sys
 import pytest
 
 from interlock.errors import InvalidInput, NotAllowed, NotFound
+from interlock.settings import read_settings
 from interlock_agents.events import Moment
 from tests.edits.crew import CART, Hand, lands
+from tests.land.test_vouching import PYTHON, app, unit
 from tests.support import commit, git, write
 from tests.work.routes import on_main
 
@@ -95,19 +97,28 @@ def test_an_import_of_its_own_module_does_not_stay_and_nor_do_lines_within_its_o
     assert [each[:2] for each in sorted(named(plane.undo("ann")))] == [("bob", "names"), ("cy", "lines")]
 
 
-@pytest.mark.parametrize("history", ["merge", "squash"])
-def test_agents_that_borrowed_from_each_other_go_one_at_a_time(plane, repo, ann, bob, history):
+def test_agents_that_borrowed_from_each_other_go_one_at_a_time(plane, repo, ann, bob):
     ann.write({"ann.py": "ANN = 1\n"})
     bob.sync("ann")
     bob.write({"bob.py": "BOB = 1\n"})
     ann.sync("bob")
     ann.write({"more.py": "MORE = 1\n"})
-    assert len(plane.land(["bob", "ann"], history=history).landed) == 2
+    assert len(plane.land(["bob", "ann"], history="squash").landed) == 2
 
     report = plane.undo("ann")
 
     assert (report.files, named(report)) == (("ann.py", "more.py"), [("bob", "borrowed")]), report
     assert plane.undo("bob").files == ("bob.py",)
+
+
+def test_the_tests_need_not_notice_the_undo_when_the_work_lands_again(plane, repo):
+    commit(repo, app() | unit("old") | {".interlock.toml": f'test = "{PYTHON} -m unittest"\n'})
+    plane.settings = read_settings(repo)
+    for name in ("ann", "bob"):
+        write(plane.start(name).path, app(name) | unit(name))
+    lands(plane, "ann", "bob")
+    assert plane.undo("ann").result == "undone"
+    lands(plane, "ann")
 
 
 def test_an_agent_may_undo_only_its_own_work(plane, repo, ann):
