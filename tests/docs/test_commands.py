@@ -106,6 +106,7 @@ READERS = {
     "stores": Reader(
         lambda plane: declare(plane, "kept", "a.py"), check="interlock --db copy.db intent kept"
     ),
+    "undo": Reader(two_agents, check="test -f bob.py -a ! -f ann.py -a -f ../myrepo.worktrees/ann/ann.py"),
     "verifying": Reader(
         two_worktrees, {"interlock verify-batch": "interlock collect-git docs --repo ../docs --out docs.json"}
     ),
