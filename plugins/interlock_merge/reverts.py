@@ -11,7 +11,7 @@ import attrs
 from interlock.syntax import Extractor
 from interlock_git.repo import repo_of
 from interlock_git.text import is_binary, line_changes
-from interlock_git.trees import Entry, edit_tree, entry_at, write_blobs
+from interlock_git.trees import Entry, diff, edit_tree, entry_at, write_blobs
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_merge.engine.diff import match
@@ -50,7 +50,35 @@ def revert(plane: "Plane", tip: str, having: str, lacking: str, names: tuple[str
                 kept += [c for c in conflicts if c.kind == "dangling" and file.keep_import(c.symbol)]
             tip, having = _with_file(plane, tip, path, file.tip), _with_file(plane, having, path, file.having)
         if [*map(repo.tree, trees)] == [repo.tree(tip), repo.tree(having)]:
-            return Revert(attrs.evolve(merged, trials=(*merged.trials, *trials)), tuple(kept))
+            break
+    if merged.tree and (moved := tuple(_moved_away(plane, merged.tree, tip, having, lacking, names[0]))):
+        merged = attrs.evolve(merged, tree=None, conflicts=moved)
+    return Revert(attrs.evolve(merged, trials=(*merged.trials, *trials)), tuple(kept))
+
+
+def _moved_away(
+    plane: "Plane", result: str, tip: str, having: str, lacking: str, by: str
+) -> Iterator[Conflict]:
+    """A new definition that has since moved to another file. To the merge, both sides have deleted it."""
+    repo = repo_of(plane)
+
+    def defined(tree: str, path: str) -> dict[str, int]:
+        extractor = plane.extractor(path)
+        if extractor is None or not extractor.names.family:
+            return {}
+        outline = extractor.outline(repo.read(tree, path) or b"")
+        return {each.qualified: each.start_line for each in outline.definitions if each.top_level}
+
+    later = {delta.path for delta in diff(repo, having, tip)}
+    gone = {
+        name: path
+        for path in later.intersection(delta.path for delta in diff(repo, lacking, having))
+        for name in defined(having, path).keys() - defined(lacking, path).keys() - defined(tip, path).keys()
+    }
+    for path in sorted(later) if gone else ():
+        now = defined(result, path)
+        for name in sorted(now.keys() & gone.keys() - defined(having, path).keys()):
+            yield Conflict("text", path, now[name], name, f"{by} moved `{name}` here from {gone[name]}")
 
 
 def _lines(content: bytes) -> Lines:

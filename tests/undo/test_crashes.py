@@ -42,15 +42,22 @@ def assert_undone_once(plane, repo, landed, **options):
 
 def test_each_step_of_an_undo(plane, repo, tmp_path, landed):
     """Each run gets further than the last."""
-    for call, then in [
-        ("*read-tree?--reset*", "exit 1"),  # the test checkout
-        ("*update-ref?-z*", "exit 1"),  # the commit is written
-        ("update-ref?-m*", WITH_THE_SHELL),
-        ("read-tree?-m?-u*", WITH_THE_SHELL),
-        ("*worktree?add*", "exit 1"),
-        ("*ls-files*", "exit 1"),
+    for call, then, reached in [
+        ("*read-tree?--reset*", "exit 1", []),  # in the test checkout
+        ("*update-ref?-z*", "exit 1", ["evidence"]),
+        ("update-ref?-m*", WITH_THE_SHELL, ["evidence", "journal"]),
+        ("read-tree?-m*", WITH_THE_SHELL, ["evidence", "journal"]),
+        ("*worktree?add*", "exit 1", ["evidence", "moved"]),
+        ("*ls-files*", "exit 1", ["evidence", "moved", "worktree"]),
     ]:
         kill_undo(repo, tmp_path, call, then)
+        steps = {
+            "evidence": len([*repo.glob(".git/interlock/runs/*/*/evidence.json")]) > 2,
+            "journal": (repo / ".git/interlock/landing.json").exists(),
+            "moved": git(repo, "rev-parse", "main") != landed,
+            "worktree": (tmp_path / "repo.worktrees/ann").exists(),
+        }
+        assert [step for step, is_done in steps.items() if is_done] == reached, call
     assert_undone_once(plane, repo, landed)
 
 

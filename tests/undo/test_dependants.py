@@ -97,6 +97,13 @@ def test_an_import_of_its_own_module_does_not_stay_and_nor_do_lines_within_its_o
     assert [each[:2] for each in sorted(named(plane.undo("ann")))] == [("bob", "names"), ("cy", "lines")]
 
 
+def test_code_that_has_moved_to_another_file_is_not_left_behind(plane, repo):
+    lands_after(plane, "ann", {"cart.py": CART + FEE, "notes.txt": "fees\n"})
+    lands_after(plane, "bob", {"cart.py": CART, "fees.py": FEE})
+
+    assert named(plane.undo("ann")) == [("bob", "lines", "`fee` in fees.py")]
+
+
 def test_agents_that_borrowed_from_each_other_go_one_at_a_time(plane, repo, ann, bob):
     ann.write({"ann.py": "ANN = 1\n"})
     bob.sync("ann")

@@ -16,7 +16,9 @@ from interlock_work.agents import Landed
 def last_of_branch(plane: Plane, name: str, target: str, tip: str) -> PastLanding | None:
     repo = repo_of(plane).main
     ways = last_merge(repo, name, target, tip), _last_fast_forward(repo, name, target, tip)
-    found = [each for each in (*ways, _last_copy(plane, name, target, tip)) if each]
+    # Seen from later, a commit of the branch that another brought along would not count as in the copy.
+    copy = _last_copy(plane, name, target, tip)
+    found = [each for each in (*ways, copy and _last_copy(plane, name, target, copy.commit)) if each]
     newest = repo.independent([each.commit for each in found])
     return next((each for each in found if each.commit in newest), None)
 

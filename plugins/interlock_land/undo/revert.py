@@ -123,7 +123,7 @@ class Reverter:
         found = {each.snapshot: each for each in self.others if each.commit in since}
         for commit, parents in list(later.items())[1:]:
             for side in (each for each in parents if each not in later and each not in found):
-                if base := repo.merge_base(side, *(each for each in parents if each in later)):
+                if base := repo.merge_base(side, own.snapshot, *(each for each in parents if each in later)):
                     found[side] = PastLanding("", base, side, commit)
         position = {commit: at for at, commit in enumerate(later)}
         return [
