@@ -1,7 +1,5 @@
 """What later work has to do with the landing: it stays, it is named, or it stops the undo."""
 
-import sys
-
 import pytest
 
 from interlock.errors import InvalidInput, NotAllowed, NotFound
@@ -15,7 +13,6 @@ from tests.work.routes import on_main
 pytestmark = pytest.mark.one_store
 
 FEE = "\n\ndef fee(amount):\n    return amount / 10\n"
-PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
 
 
 def lands_after(plane, name, files):
@@ -46,22 +43,24 @@ def test_work_that_builds_on_it_is_named_and_nothing_moves(plane, repo):
     assert named(plane.undo("ann")) == [(f"{by_hand[:7]} (Raise it again)", "lines", "`RATE` in cart.py")]
 
 
-def test_work_whose_tests_need_it_is_named(plane, repo):
-    commit(repo, {".interlock.toml": "", "test_cart.py": "def test_it():\n    import cart\n"})
-    lands_after(plane, "ann", {"cart.py": CART.replace("RATE = 20", "RATE = 50")})
-    lands_after(
-        plane, "bob", {"test_tax.py": "import cart\n\n\ndef test_tax():\n    assert cart.tax(2) == 1\n"}
-    )
-    lands_after(plane, "cy", {"notes.txt": "later\n"})
-    tip = git(repo, "rev-parse", "main")
+def test_work_whose_tests_need_it_is_named_and_can_go_first(plane, repo):
+    commit(repo, app() | unit("old") | {".interlock.toml": f'test = "{PYTHON} -m unittest"\n'})
+    plane.settings = read_settings(repo)
+    for name in ("ann", "bob"):
+        write(plane.start(name).path, app(name) | unit(name))
+    lands(plane, "ann", "bob")
+    lands_after(plane, "cy", unit("cy", "price(10) < 20"))
+    tip = commit(repo, {"notes.txt": "later\n"})
 
-    assert plane.undo("ann", test=PYTEST, dry_run=True).result == "would_undo"
-    report = plane.undo("ann", test=PYTEST)
+    assert plane.undo("ann", dry_run=True).result == "would_undo"
+    report = plane.undo("ann")
 
     assert (report.result, git(repo, "rev-parse", "main")) == ("failed", tip)
-    assert named(report) == [("bob", "tests", "test_tax.py::test_tax")]
+    assert named(report) == [("cy", "tests", "test_cy.py::Case::test")]
     assert not plane.verify_evidence(report.evidence_path, unsigned=True).valid
     assert plane.undo("ann", test="false").target_fails
+    assert [plane.undo(name).result for name in ("cy", "ann")] == ["undone"] * 2
+    lands(plane, "ann")  # by a trial merge, of which the undo is no side
 
 
 def test_later_lines_and_the_imports_that_they_use_stay(plane, repo):
@@ -116,16 +115,6 @@ def test_agents_that_borrowed_from_each_other_go_one_at_a_time(plane, repo, ann,
 
     assert (report.files, named(report)) == (("ann.py", "more.py"), [("bob", "borrowed")]), report
     assert plane.undo("bob").files == ("bob.py",)
-
-
-def test_the_tests_need_not_notice_the_undo_when_the_work_lands_again(plane, repo):
-    commit(repo, app() | unit("old") | {".interlock.toml": f'test = "{PYTHON} -m unittest"\n'})
-    plane.settings = read_settings(repo)
-    for name in ("ann", "bob"):
-        write(plane.start(name).path, app(name) | unit(name))
-    lands(plane, "ann", "bob")
-    assert plane.undo("ann").result == "undone"
-    lands(plane, "ann")
 
 
 def test_an_agent_may_undo_only_its_own_work(plane, repo, ann):

@@ -36,7 +36,6 @@ def work(ann):
         (routes.land_by_a_merge, False),
         (styled("squash"), True),
         (styled("rebase"), False),
-        (routes.merge, True),
         (routes.rebase, True),
     ],
 )
@@ -70,17 +69,15 @@ def test_later_work_stays_and_the_agent_lands_again_with_a_fix(plane, repo, ann,
     assert plane.undo("ann", dry_run=True).files == ("cart.py", "feature.py")
 
 
-@pytest.mark.parametrize("how", ["land", "--no-ff", "--ff-only", "--squash"])
+@pytest.mark.parametrize("how", ["--no-ff", "--ff-only", "--squash"])
 def test_a_plain_branch(plane, repo, how):
     git(repo, "switch", "-q", "-c", "topic/tip")
     commit(repo, {"cart.py": ANNS})
     commit(repo, {"feature.py": "FEATURE = 1\n"})
     git(repo, "switch", "-q", "main")
-    if how == "land":
-        lands(plane, "topic/tip")
-    else:
-        git(repo, "merge", "-q", "--no-edit", how, "topic/tip")
-    commit(repo, {}, "Squash") if how == "--squash" else None
+    git(repo, "merge", "-q", "--no-edit", how, "topic/tip")
+    if how == "--squash":
+        commit(repo, {}, "Squash")
     commit(repo, {"cart.py": ANNS.replace("tip=0", "tip=0, fee=0")})
 
     report = plane.undo("topic/tip")
@@ -90,6 +87,7 @@ def test_a_plain_branch(plane, repo, how):
     assert not on_main(repo, "feature.py") and plane.undo("topic/tip").result == "already_undone"
     lands(plane, "topic/tip")
     assert "tip=0" in on_main(repo, "cart.py") and on_main(repo, "feature.py")
+    assert plane.undo("topic/tip", dry_run=True).files == ("cart.py", "feature.py")
 
 
 def test_each_of_a_batch_that_an_earlier_version_landed(plane, repo, ann, bob):
@@ -113,7 +111,7 @@ def test_only_the_last_landing_goes_however_often_it_is_asked(plane, repo, ann):
     ann.write({"first.py": "FIRST = 1\n"})
     lands(plane, "ann")
     ann.write({"second.py": "SECOND = 1\n"})
-    lands(plane, "ann")
+    routes.merge(repo, ann)
     ann.write({"third.py": "THIRD = 1\n"})
     ann.event(Moment.STOP)
     plane.ready("ann")
