@@ -135,6 +135,10 @@ class SQLiteStore:
         self._file = _inode(path)
         with self.transaction(write=False) as tx:
             self._check(tx.connection)
+        try:
+            tx.connection.pragma("journal_mode", "wal")  # a copy made by VACUUM INTO has another mode
+        except apsw.Error as error:
+            raise _failure(path, error) from error
 
     def _check(self, connection: apsw.Connection) -> None:
         if self.path == ":memory:":

@@ -79,6 +79,15 @@ def test_a_full_disk_loses_nothing(tmp_path):
         assert [record.intent_id for record in plane.intents()] == ["a"]
 
 
+def test_a_backup_made_by_vacuum_into_takes_writes(tmp_path):
+    with Plane.open(tmp_path / "plane.db", repo=tmp_path) as plane:
+        plane.admit(intent("a", "x.py"))
+    with closing(sqlite3.connect(tmp_path / "plane.db")) as connection:
+        connection.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+    with Plane.open(tmp_path / "backup.db", repo=tmp_path) as plane:
+        assert [plane.admit(intent(name, f"{name}.py")).allowed for name in "xy"] == [False, True]
+
+
 def test_a_later_format_is_refused(tmp_path):
     with Plane.open(tmp_path / "plane.db", repo=tmp_path) as plane, plane.write() as tx:
         tx.write({FORMAT_KEY: b"2"})
