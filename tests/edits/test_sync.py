@@ -11,6 +11,7 @@ from unittest.mock import Mock
 import pytest
 
 from interlock import InterlockError
+from interlock_agents.events import Moment
 from interlock_agents.status.overview import overview
 from interlock_git import objects
 from interlock_work import branch
@@ -84,6 +85,16 @@ def test_a_producer_wins_over_its_dependant_who_is_told(plane, repo, ann, bob):
     bob.write({"cart.py": CART.replace("20", "31")})
     lands(plane, "ann", "bob")
     assert (repo / "cart.py").read_text() == CART.replace("20", "31")
+
+
+@pytest.mark.parametrize("path", ["new.txt", "notes.txt"])
+def test_a_dependant_is_told_if_its_producer_overtakes_an_admitted_edit(ann, bob, path):
+    ann.edit("cart.py", "20", "21")
+    bob.sync("ann")
+    assert bob.propose({path: "bob's\n"}).denial is None
+    assert ann.write({path: "ann's\n"}).denial is None
+    (bob.root / path).write_text("bob's\n")
+    assert f"{path} does not merge" in bob.event(Moment.AFTER_EDIT, path).context
 
 
 def test_what_a_producer_takes_back_stays_out(plane, repo, ann, bob):
