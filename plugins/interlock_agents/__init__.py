@@ -1,6 +1,6 @@
 """The verbs that people run on agents, and the entry of the agents' hooks.
 
-hosts/    each coding agent's hook protocol. It becomes an `events.Event`, which `decide.py` answers.
+hook.py   a host's payload becomes an `events.Event`, which `decide.py` answers.
 log/      `interlock log`
 status/   `interlock status`
 sync/     `interlock sync`
@@ -36,7 +36,7 @@ class Hookspecs:
 
 @hookimpl(optionalhook=True)
 def interlock_settings_files() -> list[str]:
-    from interlock_agents.hosts import HOSTS
+    from interlock_hosts.built_in import HOSTS
 
     return [path for host in HOSTS.values() for path in (*host.hook_files, host.mcp_file)]
 
@@ -57,5 +57,5 @@ def interlock_operations() -> dict[str, str]:
         "uninstall": "interlock_agents.upkeep.init:uninstall",
         "equip": "interlock_agents.upkeep.equip:equip",
         "check-commit": "interlock_agents.precommit:check_commit",
-        "hook": "interlock_agents.hosts.hook:hook",
+        "hook": "interlock_agents.hook:hook",
     }

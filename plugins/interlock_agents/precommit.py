@@ -7,9 +7,9 @@ import attrs
 
 from interlock import Param, Plane, operation
 from interlock_agents.events import Event, Moment, Touch
-from interlock_agents.hosts.files import MAX_FILE_BYTES
 from interlock_git.index import staged_paths
 from interlock_git.repo import repo_of
+from interlock_hosts.files import MAX_FILE_BYTES
 
 
 @attrs.frozen

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from interlock_agents.hosts import HOSTS
+from interlock_hosts.built_in import HOSTS
 from tests.support import commit, write
 
 BASE, ALICE, BOB = (f"def total(items):\n    return {name}(items)\n" for name in ("sum", "max", "min"))

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError, Plane
-from interlock_agents.hosts import HOSTS
 from interlock_git.repo import repo_of
 from interlock_hook import client, places, wire
+from interlock_hosts.built_in import HOSTS
 from interlock_work.agents import agent_lock
 from tests.hooks.support import BOB, payload, rivals, started
 from tests.support import BIN, write

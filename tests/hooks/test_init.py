@@ -7,9 +7,9 @@ import tomllib
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.installed import hook_checks
 from interlock_agents.upkeep.jsontext import JsonText
+from interlock_hosts.built_in import HOSTS
 from tests.hooks.support import contents
 from tests.support import commit, git, write
 

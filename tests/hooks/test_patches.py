@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.codex import parse_patch, patched
-from interlock_agents.hosts.files import FileReader
+from interlock_hosts.built_in import HOSTS
+from interlock_hosts.codex import parse_patch, patched
+from interlock_hosts.files import FileReader
 from tests.support import write
 
 SOURCE = "def a():\n    return 1\n\ndef b():\n    return 1\n"

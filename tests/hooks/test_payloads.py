@@ -5,9 +5,9 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.events import Moment, Touch
-from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.files import FileReader
-from interlock_agents.hosts.hook import events_of, parse_payload
+from interlock_agents.hook import events_of, parse_payload
+from interlock_hosts.built_in import HOSTS
+from interlock_hosts.files import FileReader
 from tests.hooks.support import WAITS
 from tests.support import write
 

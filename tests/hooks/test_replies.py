@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pytest
 
 from interlock import InterlockError
-from interlock_agents.hosts import HOSTS
+from interlock_hosts.built_in import HOSTS
 from tests.hooks.support import ALICE, BASE, BOB, WAITS, after_shell, payload, rivals, started
 from tests.support import commit, write
 

@@ -16,8 +16,6 @@ import attrs
 from interlock import Plane, operation
 from interlock.errors import InterlockError
 from interlock.lifecycle.records import live
-from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
 from interlock_agents.upkeep.host_settings import HostSettings
@@ -27,6 +25,8 @@ from interlock_agents.upkeep.worktree_tests import worktree_checks
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of
 from interlock_git.worktrees import create_sample_repo
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.built_in import HOSTS
 
 OLDEST_GIT = (2, 39)
 _FIRST, _SECOND = "LIMIT = 'the first change'\n", "LIMIT = None\n"

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from interlock import Plane, operation
-from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.host_settings import HostSettings, executable
 from interlock_git.index import Index
 from interlock_git.repo import Repo, open_repo, repo_of
 from interlock_git.worktrees import list_worktrees
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.built_in import HOSTS
 
 _BEGIN, _END = "# interlock init: begin\n", "# interlock init: end\n"
 _BLOCK = re.compile(f"{_BEGIN}(.*?){_END}", re.DOTALL)
@@ -92,3 +92,8 @@ def equip_worktree(worktree: Repo) -> list[Path]:
 def equip(plane: Plane) -> list[str]:
     """Give this worktree the main checkout's agent hooks. After `init`, git runs this in each new one."""
     return [str(path) for path in equip_worktree(repo_of(plane))]
+
+
+def equip_for(plane: Plane, adapter: Adapter, worktree: Path) -> None:
+    """Make sure that a host which is about to start in a worktree has Interlock's hooks there."""
+    equip_worktree(open_repo(worktree))

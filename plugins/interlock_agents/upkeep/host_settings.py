@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from interlock.errors import InvalidInput
-from interlock_agents.hosts import HOSTS
-from interlock_agents.hosts.adapter import Adapter, Hook
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.jsontext import Address, JsonText
+from interlock_hosts.adapter import Adapter, Hook
+from interlock_hosts.built_in import HOSTS
 
 SERVER = "interlock"
 SERVER_ARGS = ["--tools", "agent"]

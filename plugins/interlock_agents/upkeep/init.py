@@ -15,8 +15,6 @@ from interlock.errors import InterlockError, InvalidInput, WrongState
 from interlock.files import draft_of, write_durably
 from interlock.settings import SETTINGS_FILE, Settings, read_settings
 from interlock.wording import counted
-from interlock_agents.hosts import HOSTS, adapter_named
-from interlock_agents.hosts.adapter import Adapter
 from interlock_agents.upkeep import equip, project_settings
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
@@ -25,6 +23,9 @@ from interlock_agents.upkeep.project_settings import Outcome
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.built_in import HOSTS
+from interlock_hosts.registry import host_named
 from interlock_land.approval.waivers import require_person
 from interlock_land.projects import Proposal
 from interlock_land.projects_proof import Proof, Verdict
@@ -211,7 +212,7 @@ def init(
         raise WrongState(f"{main.root} is a bare repository", hint=hint)
     given = {key: command for key, command in (("test", test), ("setup", setup)) if command is not None}
     _check_given(plane, given)
-    named = {adapter.name: adapter for adapter in map(adapter_named, agent)}
+    named = {adapter.name: adapter for adapter in (host_named(plane, name) for name in agent)}
     adapters = list(named.values()) or [host for host in HOSTS.values() if _is_in_use(host, main.root)]
     with file_lock(main.state_dir / "init.lock"):
         drafts, settings = Drafts(), main.root / SETTINGS_FILE
@@ -272,7 +273,7 @@ def uninstall(
 ) -> Uninstalled:
     """Remove Interlock's hooks, MCP entries and merge driver, and nothing else."""
     main = repo_of(plane).main
-    adapters = [adapter_named(name) for name in agent] or list(HOSTS.values())
+    adapters = [host_named(plane, name) for name in agent] or list(HOSTS.values())
     names = [name for adapter in adapters for name in equip.files_of(adapter)]
     with file_lock(main.state_dir / "init.lock"):
         drafts = Drafts()

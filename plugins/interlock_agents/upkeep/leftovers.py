@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from interlock.errors import InterlockError
-from interlock_agents.hosts import HOSTS
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import remove_entries
 from interlock_git.files import disk_entry
 from interlock_git.provided import copies, files_under, unchanged, with_whole_caches
 from interlock_git.repo import Repo
 from interlock_git.uncommitted import BeyondCommit, submodules_with_own_commits
+from interlock_hosts.built_in import HOSTS
 from interlock_work.work import Work
 
 _APPROVALS = ".claude/settings.local.json"  # Claude Code adds to it whenever a tool is allowed

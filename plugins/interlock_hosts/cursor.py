@@ -1,9 +1,9 @@
 """Cursor. Every edit reaches its hooks as a `Write` of the whole file."""
 
-from interlock_agents.events import Moment, Touch
-from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.hosts.claude import CLAUDE
-from interlock_agents.hosts.files import named_file, write
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.claude import CLAUDE
+from interlock_hosts.files import named_file, write
+from interlock_hosts.moments import Moment, Touch
 
 CURSOR = Adapter(
     name="cursor",

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from interlock_agents.events import Moment, Touch
-from interlock_agents.hosts import files
-from interlock_agents.hosts.adapter import Adapter, additional_context
-from interlock_agents.hosts.files import FileReader, Json, edited, named_file, replaced, string_at, to_lf
+from interlock_hosts import files
+from interlock_hosts.adapter import Adapter, additional_context
+from interlock_hosts.files import FileReader, Json, edited, named_file, replaced, string_at, to_lf
+from interlock_hosts.moments import Moment, Touch
 
 
 def _replace(text: str, edit: Any) -> str | None:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
-from interlock_agents.events import Moment, Touch
-from interlock_agents.hosts.files import FileReader, Json
+from interlock_hosts.driver import Driver
+from interlock_hosts.files import FileReader, Json
+from interlock_hosts.moments import Moment, Touch
 
 # From a tool's input and the folder of the call, the files as the call would leave them.
 EditTool = Callable[[Json, str, FileReader], Sequence[Touch]]
@@ -48,6 +49,8 @@ class Adapter:
     allows_comments: bool = False  # in its JSON
     hooks_disabled: Callable[[Json], bool] = lambda settings: False
     manual_step: str = ""  # what the user must still do in the host after `init`
+
+    driver: Driver | None = None  # None if `run` cannot start it
 
     @property
     def hooks(self) -> list[Hook]:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from interlock_agents.events import Touch
-from interlock_agents.hosts import claude
-from interlock_agents.hosts.adapter import Adapter, additional_context
-from interlock_agents.hosts.files import MAX_SEARCHED, FileReader, Json, join_path, string_at, touch
+from interlock_hosts import claude
+from interlock_hosts.adapter import Adapter, additional_context
+from interlock_hosts.files import MAX_SEARCHED, FileReader, Json, join_path, string_at, touch
+from interlock_hosts.moments import Touch
 
 _HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
 _MOVE, _END_OF_FILE, _END = "*** Move to: ", "*** End of File", "*** End Patch"

@@ -12,9 +12,9 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
 from interlock_agents.events import Event, Moment, Reply, Touch
-from interlock_agents.hosts import adapter_named
-from interlock_agents.hosts.adapter import Adapter
-from interlock_agents.hosts.files import FileReader, Json, is_path, named_file, string_at
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.files import FileReader, Json, is_path, named_file, string_at
+from interlock_hosts.registry import host_named
 
 _CD_OR_PRINT = re.compile(r"(?:^|[;&|\n])[ \t]*(cd|cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
 _IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
@@ -39,9 +39,9 @@ def hook(
     """
     from interlock_agents.decide import decide
 
-    adapter, data = adapter_named(agent), parse_payload(payload)
+    adapter, data = host_named(plane, agent), parse_payload(payload)
     if "cursor_version" in data:  # Cursor runs Claude Code's hooks too
-        adapter = adapter_named("cursor")
+        adapter = host_named(plane, "cursor")
     reply, moment = Reply(), None
     events = events_of(adapter, data, cwd or str(plane.cwd))
     if timed_out:

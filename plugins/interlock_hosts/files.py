@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeGuard
 
 from interlock.errors import InvalidInput
-from interlock_agents.events import Touch
+from interlock_hosts.moments import Touch
 
 Json = dict[str, Any]
 
