@@ -13,9 +13,9 @@ from pathlib import Path
 
 from interlock.wording import listing
 from interlock_broker.disk import Disk, Signature, TooLarge, signature
-from interlock_broker.inotify import Inotify
 from interlock_broker.protocol import BrokerError
 from interlock_git.hashing import Conversions, MemoryTree
+from interlock_git.inotify import Inotify
 from interlock_git.repo import Repo, discover
 from interlock_git.snapshots import worktree_tree
 from interlock_git.trees import SUBMODULE, SYMLINK, Entry, diff, entries

@@ -1,4 +1,6 @@
 import json
+import sys
+import time
 from importlib import import_module
 
 import attrs
@@ -6,6 +8,7 @@ import pytest
 
 from interlock import Plane
 from interlock.codec import dump
+from interlock.plane import Client
 from interlock_agents.events import Moment
 from interlock_agents.status.agents import Worktrees
 from interlock_agents.status.brief import abridge
@@ -74,12 +77,24 @@ def test_an_inactive_hook_is_reported(plane, repo, shown):
     assert shown()[0].startswith("The pre-commit hook is inactive")
 
 
-def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch):
-    monkeypatch.setattr("interlock_agents.status.verb.WATCH_SECONDS", 0.05)
-    folder, views = started(plane, "alice"), plane.status(watch=True)
+@pytest.mark.parametrize("has_file_events", [True, False])
+def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch, tmp_path, has_file_events):
+    monkeypatch.setattr("interlock_agents.status.following.TICK_SECONDS", 0.01)
+    if has_file_events and sys.platform == "linux":  # then nothing else may find it
+        monkeypatch.setattr("interlock_agents.status.following.RECHECK_SECONDS", 9999)
+    else:
+        monkeypatch.setattr("interlock_agents.status.edits._LIMIT", tmp_path / "none")
+        monkeypatch.setattr("interlock_agents.status.following.RECHECK_SECONDS", 0)
+        monkeypatch.setattr("interlock_agents.status.following.SWEEP_SHARE", 1)
+    folder, deadline = started(plane, "alice"), time.monotonic() + 100
+    client = Client("test", lambda: time.monotonic() > deadline)
+    views = plane.reporting(print, client).status(watch=True)
     assert next(views).agents[0].files == ()
-    write(folder, {"a.py": "x = 1\n"})
-    assert [file.path for file in next(views).agents[0].files] == ["a.py"]
+    for count, path in enumerate(["a.py", "new/er/b.py", "new/er/c.py"], 1):
+        write(folder, {path: "x = 1\n"})
+        assert any(len(view.agents[0].files) == count for view in views)
+    deadline = 0
+    assert list(views) == []
 
 
 def test_overlaps_that_merge_are_only_counted(plane, repo, shown):

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -161,7 +161,12 @@ class Worktrees:
     """Asked again, it rereads those that a hook or a commit has touched, and others in turn for `seconds`."""
 
     seconds: float = math.inf
+    edited: Collection[str] = ()  # the agents to reread in any case
     _last: dict[str, tuple[float, object, Reading]] = attrs.Factory(dict)  # when, in what state, and what
+
+    @property
+    def works(self) -> dict[str, Work]:
+        return {name: reading.work for name, (_, _, reading) in self._last.items() if reading.work}
 
     def read(self, plane: Plane, agents: Sequence[Stored]) -> dict[str, Reading]:
         last, deadline = self._last, time.monotonic() + self.seconds
@@ -175,7 +180,7 @@ class Worktrees:
                     worktree_of(agent).commit("HEAD"),
                     other_hosts.target_tip(plane, agent.target),
                 )
-            known = last.get(agent.name)
+            known = None if agent.name in self.edited else last.get(agent.name)
             if known and state and known[1] == state and now >= deadline and stored is not queue[0]:
                 return known
             return now, state, _from_disk(plane, agent)

@@ -29,6 +29,7 @@ from interlock_agents.status.questions import open_questions
 from interlock_agents.status.report import AgentWork, FileWork, Overlap, Status
 from interlock_git.text import is_binary, line_changes
 from interlock_land.approval.approvals import how_to_approve
+from interlock_land.approval.changes import OwnChanges
 from interlock_merge.results import Tier
 from interlock_work import messages
 from interlock_work.agents import current_agent, landing_order, reachable
@@ -236,6 +237,7 @@ class _Forecast:
         return attrs.evolve(
             report,
             files=tuple(sorted(files, key=lambda file: file.path)),
+            content=OwnChanges.of_work(work).content if edits else "",
             lines_added=added,
             lines_removed=removed,
             holds=tuple(sorted(work.bases.holds)),

@@ -1,9 +1,6 @@
 """`interlock status`."""
 
-import shutil
-import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
@@ -17,6 +14,7 @@ from interlock.store import Tx
 from interlock.tables import Range
 from interlock_agents.status.agents import Worktrees, scope_of
 from interlock_agents.status.brief import abridge
+from interlock_agents.status.following import changes
 from interlock_agents.status.overview import overview
 from interlock_agents.status.report import Declared, HookState, Status
 from interlock_agents.status.view import render
@@ -30,8 +28,6 @@ from interlock_work.agents import current_agent
 from interlock_work.targets import upstream_note
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
-WATCH_SECONDS = 2.0  # files can change without the store hearing of it
-SWEEP_SECONDS = 0.3  # of each round, spent on looking for such changes
 
 
 def _declared(tx: Tx, record: Record) -> Declared:
@@ -80,21 +76,6 @@ def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> 
     return abridge(whole, caller.name if caller else None) if brief else whole
 
 
-def _changes(plane: Plane, look: Callable[[], Status]) -> Iterator[Status]:
-    shown, cursor = None, plane.store.wait(None, 0)
-    with suppress(KeyboardInterrupt):
-        while True:
-            began = time.monotonic()
-            current = (look(), shutil.get_terminal_size(), time.time() // 60)  # ages are shown in minutes
-            # Watching takes a fifth of the time at most. The first round, which reads all, is free.
-            rest = 4 * (time.monotonic() - began) if shown else 0
-            if current != shown:
-                shown = current
-                yield current[0]
-            time.sleep(rest)
-            cursor = plane.store.wait(cursor, max(0, WATCH_SECONDS - rest))
-
-
 @operation(
     section="Everyday",
     read_only=True,
@@ -114,5 +95,5 @@ def status(
     ] = False,
 ) -> Status | Iterator[Status]:
     """Show who changes what, where their work overlaps, who waits for whom, and what can land."""
-    look = partial(_now, plane, Worktrees(SWEEP_SECONDS), brief=brief, everyone=all_)
-    return _changes(plane, look) if watch else look()
+    look = partial(_now, plane, brief=brief, everyone=all_)
+    return changes(plane, look) if watch else look(Worktrees())

@@ -25,6 +25,11 @@ class Inotify:
         self._queue: int = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
         self._folders: dict[int, str] = {}
 
+    @property
+    def watched(self) -> int:
+        """How many folders."""
+        return len(self._folders)
+
     def close(self) -> None:
         os.close(self._queue)
 

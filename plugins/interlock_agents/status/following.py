@@ -1,0 +1,54 @@
+"""A status that keeps itself up to date, and costs almost nothing while nothing changes."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+
+from interlock import Plane
+from interlock_agents.status.agents import Worktrees
+from interlock_agents.status.edits import Edits
+from interlock_agents.status.report import Status
+from interlock_git.repo import repo_of
+from interlock_land.watch.lease import is_watched
+
+TICK_SECONDS = 0.2  # between looks at the store's cursor and the queue of file events
+SLOW_TICKS = 3  # between looks at the targets and at whether a watch runs
+RECHECK_SECONDS = 2.0  # at least, between rounds that no change has called for
+LEASE_SECONDS = 120  # at most, until a lease that has lapsed is noticed
+SWEEP_SECONDS = 0.3  # of such a round, spent on reading worktrees in turn, if edits can go unheard
+RECHECK_SHARE, SWEEP_SHARE = 0.002, 0.03  # of the time, at most, for those rounds
+
+
+def _outside_the_store(plane: Plane, status: Status | None) -> object:
+    if plane.repository is None or status is None:
+        return None
+    targets = sorted({agent.target for agent in status.agents})
+    return [repo_of(plane).main.resolve(f"refs/heads/{each}") for each in targets], is_watched(plane)
+
+
+def changes(plane: Plane, look: Callable[[Worktrees], Status]) -> Iterator[Status]:
+    """Ends at Ctrl-C, or when a server's client has gone."""
+    worktrees, status, shown = Worktrees(seconds=0), None, None
+    cursor, outside, due, ticks = None, None, 0.0, 0
+    with suppress(KeyboardInterrupt), closing(Edits()) as edits:
+        while not (plane.client and plane.client.gone()):
+            began, rest, ticks = time.monotonic(), 0.0, ticks + 1
+            before, cursor = (cursor, outside), plane.store.wait(None, 0)
+            outside = outside if ticks % SLOW_TICKS else _outside_the_store(plane, status)
+            worktrees.edited = edits.take()
+            if status is None or worktrees.edited or (cursor, outside) != before or began >= due:
+                is_first, sweeps = status is None, began >= due and not edits.hears_all
+                worktrees.seconds = SWEEP_SECONDS if sweeps else 0
+                status = look(worktrees)
+                cost = 0 if is_first else time.monotonic() - began  # the first round reads all
+                if sweeps or edits.hears_all:
+                    wait = cost / SWEEP_SHARE if sweeps else min(cost / RECHECK_SHARE, LEASE_SECONDS)
+                    due = began + max(RECHECK_SECONDS, wait)
+                rest = 2 * cost
+                edits.follow(worktrees.works)
+            # A terminal shows ages in minutes.
+            if (current := (status, shutil.get_terminal_size(), time.time() // 60)) != shown:
+                shown = current
+                yield status
+            time.sleep(max(TICK_SECONDS, rest))
