@@ -1,6 +1,6 @@
 """What a server's client may ask for. Every transport that agents can reach calls through `Policy.call`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any, Self
 
@@ -20,6 +20,9 @@ class Policy:
     agent_only: bool = False  # serve only the `for_agents` operations, and only in the client's own name
     allow_commands: bool = False
     allow_env: frozenset[str] = frozenset()
+    # For a server that only a person can reach: its operations, each with the parameters that may be set.
+    # These may be the operator's, and may run the commands that the settings name. Nothing else is served.
+    only: Mapping[str, Collection[str]] | None = attrs.field(default=None, hash=False)
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any], *, agent_only: bool = False) -> Self:
@@ -28,6 +31,8 @@ class Policy:
 
     def serves(self, verb: Verb[..., Any]) -> bool:
         """Whether to list an operation. A listed one may still be refused for want of an `--allow` flag."""
+        if self.only is not None:
+            return verb.name in self.only
         if verb.traits.get("operator"):
             return False
         if not self.agent_only:
@@ -38,6 +43,9 @@ class Policy:
     def withholds(self, field: Field) -> bool:
         """Whether a client may never set this parameter."""
         return field.param.trust == "operator" or bool(field.param.trust and self.agent_only)
+
+    def _withholds_from(self, verb: Verb[..., Any], field: Field) -> bool:
+        return self.withholds(field) if self.only is None else field.name not in self.only.get(verb.name, ())
 
     def call(
         self,
@@ -56,11 +64,11 @@ class Policy:
         if not (self.serves(verb) or (by_uri and "uri" in verb.traits)):
             hint = f"It is the shell command `interlock {verb.name}`."
             raise NotAllowed(f"this server does not allow {verb.tool}", hint=hint)
-        withheld = [field.name for field in verb.fields if self.withholds(field)]
+        withheld = [field.name for field in verb.fields if self._withholds_from(verb, field)]
         for name in withheld:
             if arguments.get(name) not in (None, False):
                 raise NotAllowed(f"this server does not allow {name!r} in {verb.tool}", hint="Leave it out.")
-        if verb.traits.get("runs_commands"):
+        if verb.traits.get("runs_commands") and self.only is None:
             self._check_commands(verb.tool)
         given = {name: value for name, value in arguments.items() if name not in withheld}
         parsed = verb.parse(given | _own_name(verb, given, agent) if self.agent_only else given)

@@ -21,9 +21,15 @@ class FileChange:
     renamed_from: str | None = None
 
 
-def readable_patch(repo: Repo, old: str, new: str) -> bytes:
+def readable_patch(repo: Repo, old: str, new: str, *, function_context: bool = False) -> bytes:
     """With renames. `git apply` takes it, binary files and modes included."""
-    options = (*_OPTIONS, "--patch", "--binary", "--end-of-options")
+    options = (
+        *_OPTIONS,
+        "--patch",
+        "--binary",
+        *["--function-context"] * function_context,
+        "--end-of-options",
+    )
     config = ("core.quotePath=true", "diff.suppressBlankEmpty=false")
     return repo.run("diff-tree", *options, old, new, "--", config=config).stdout
 

@@ -1,6 +1,7 @@
 """Landing and integration: freeze work, check it, merge it, test it and record evidence."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
@@ -40,6 +41,10 @@ class Hookspecs:
         """Test runners of your own, each with the fields in docs/runners.md. Runs after each test command."""
 
     @hookspec(firstresult=True)
+    def interlock_page(self, plane: "Plane") -> AbstractContextManager[str] | None:
+        """For `--ui`: serve a page for as long as the context lasts, which gives its address."""
+
+    @hookspec(firstresult=True)
     def interlock_follow_requests(
         self, plane: "Plane", options: "Options", how: "Sending"
     ) -> "Answer | None":
@@ -54,6 +59,7 @@ def interlock_operations() -> dict[str, str]:
         "ready": "interlock_land.ready:ready",
         "watch": "interlock_land.watch.verb:watch",
         "diff": "interlock_land.diff:diff",
+        "failure": "interlock_land.failure:failure",
         "approve": "interlock_land.approve:approve",
         "integrate": "interlock_land.integrate:integrate",
         "keygen": "interlock_land.signing:keygen",

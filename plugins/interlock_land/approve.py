@@ -1,11 +1,12 @@
 """The `approve` operation."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Annotated
 
 import attrs
 
-from interlock import Param, Plane, operation
+from interlock import Param, Plane, load, operation
 from interlock.errors import WrongState
 from interlock.wording import counted
 from interlock_git.repo import repo_of
@@ -15,6 +16,10 @@ from interlock_land.approval.waivers import require_person
 from interlock_land.reasons import Reason
 from interlock_land.sources import find_source, own_change
 from interlock_work.tables import LAST_QUESTIONS
+
+
+class EditedSince(WrongState):
+    code = "edited-since"
 
 
 @attrs.frozen
@@ -37,6 +42,8 @@ def approve(
     name: Annotated[str, Param("A started agent, branch or worktree.")],
     *,
     into: Annotated[str | None, Param("The branch that it will land on, as for `land`.")] = None,
+    content: Annotated[str | None, Param("Refuse unless it is still the `content` that `diff` gave.")] = None,
+    reason: Annotated[Sequence[Reason], Param("Approve it only for this reason. Repeatable.")] = (),
 ) -> Approved:
     """Let work that needs a person's approval land as it is now. A later edit needs approval again.
 
@@ -46,12 +53,17 @@ def approve(
     source = find_source(plane, repo := repo_of(plane), name, into)
     snapshot, bases = own_change(plane, repo, source, target := source.lands_on(repo, into))
     own = OwnChanges.of_source(plane, source, target, bases, snapshot.tree)
+    if content is not None and content != own.content:
+        hint = "Nothing was approved. Read what has changed, and approve that."
+        raise EditedSince(f"{own.name} has changed its work since you read it", hint=hint)
     if not own.files and not own.commits:
         raise WrongState(f"{own.name} has no changes that {own.target} lacks", hint="Nothing needs approval.")
-    asked = [(each.reason, each.why) for each in approve_content(own)]
+    only = load(reason, list[Reason], source="reason")
+    asked = [(each.reason, each.why) for each in approve_content(own, only)]
     with plane.read() as tx:
         last = LAST_QUESTIONS.get(tx, own.name)
     if last and last.content == own.content:
-        asked += [(Reason(reason), why) for reason, why in last.questions.items()]
+        asked += [(Reason(each), why) for each, why in last.questions.items()]
+    asked = [each for each in asked if each[0] in only or not only]
     reasons, why = tuple(dict(asked)), tuple(dict.fromkeys(why for _, why in asked))
     return Approved(own.name, tuple(each.path for each in own.files), reasons, why)

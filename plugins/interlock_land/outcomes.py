@@ -12,6 +12,7 @@ from interlock.store import Tx
 from interlock.wording import clip, listing
 from interlock_git.text import is_binary
 from interlock_land.approval.changes import OwnChanges
+from interlock_land.failure import keep_failures
 from interlock_land.job import Result
 from interlock_land.reasons import mend_or_wait
 from interlock_land.report import Landing
@@ -75,6 +76,8 @@ def note_outcomes(
                     _note_tests(tx, landing, trees[name], message, changes, tell=tell)
         if name in trees and landing.result is Result.FAILED:
             plane.host.hook.interlock_work_failed(plane=plane, intent_id=name, reason=landing.reason)
+    with suppress(InterlockError):
+        keep_failures(plane, [(each, trees[each.name]) for each in landings if each.name in trees])
 
 
 def _note_questions(tx: Tx, landing: Landing) -> None:

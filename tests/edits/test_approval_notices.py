@@ -74,6 +74,7 @@ DENIED = [
     "interlock land ann --no-test",
     "X=1 interlock land --test ':' ann; ls",
     "bash -lc 'interlock approve ann'",
+    "interlock watch --ui",
     "echo $(interlock approve ann)",
     "interlock init --test true",
 ]

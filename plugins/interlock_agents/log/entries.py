@@ -20,6 +20,7 @@ class Kind(StrEnum):
     READY = "ready"
     TESTED = "tested"
     REFUSED = "refused"
+    COMMENTED = "commented"
     APPROVED = "approved"
     LANDED = "landed"
     UNDONE = "undone"
@@ -102,6 +103,11 @@ def _tested(found: Payload) -> tuple[Kind, str]:
     return Kind.TESTED, f"`{found.get('test_command')}` passed"
 
 
+def _commented(found: Payload) -> tuple[Kind, str]:
+    place = ":".join(str(found[key]) for key in ("path", "line") if found.get(key))
+    return Kind.COMMENTED, f"{place}: {found.get('text')}" if place else str(found.get("text"))
+
+
 def _landed(found: Payload) -> tuple[Kind, str]:
     how = f" by {found['history']}" if found.get("history") in ("rebase", "squash") else ""
     files, untested = counted(found.get("changed_files", 0), "file"), found.get("tests") != "passed"
@@ -131,6 +137,7 @@ DESCRIBERS: dict[str, Callable[[Payload], tuple[Kind, str]]] = {
     "work_ready": lambda found: (Kind.READY, ""),
     "work_tested": _tested,
     "work_refused": lambda found: (Kind.REFUSED, found.get("reason", "")),
+    "work_commented": _commented,
     "work_approved": lambda found: (Kind.APPROVED, ", ".join(found.get("reasons", ()))),
     "work_landed": _landed,
     "work_reached_target": lambda found: (Kind.LANDED, f"at {found['short']}, by git or a forge"),

@@ -33,11 +33,11 @@ def record_approval(plane: Plane, name: str, content: str, reasons: Collection[R
         log(tx, "work_approved", name, None, approval)
 
 
-def approve_content(own: OwnChanges) -> list[Question]:
-    """Approve it for every reason that it has now, or that a test run can find. Returns the former."""
+def approve_content(own: OwnChanges, only: Collection[Reason] = ()) -> list[Question]:
+    """Returns its questions. With no `only`, it is approved for those and for any that a test run finds."""
     questions = content_questions(own, ())
     reasons = set(Reason) - _FROM_HISTORY | {each.reason for each in questions}
-    record_approval(own.plane, own.name, own.content, reasons)
+    record_approval(own.plane, own.name, own.content, only or reasons)
     return questions
 
 

@@ -8,6 +8,7 @@ from interlock.settings import Settings
 from interlock_work.agents import current_agent
 
 FOR_A_PERSON = "Mend the work so that it lands without that, or ask your user to run the command."
+NOT_AS_THE_USER = "It speaks as the user. To tell another agent something, send it a signal."
 ASK_TO_UNDO = "Say why the work should go, and ask your user to run the command."
 
 

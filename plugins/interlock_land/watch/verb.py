@@ -13,6 +13,7 @@ from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person, waiving_flag
 from interlock_land.land import TEST, TIMEOUT
 from interlock_land.mode import How
+from interlock_land.page import UI, showing_page
 from interlock_land.reasons import Reason
 from interlock_land.request import Options
 from interlock_land.settings import LandSettings, land_settings
@@ -43,6 +44,7 @@ def watch(
     test: Annotated[str | None, TEST] = None,
     timeout: Annotated[int | None, TIMEOUT] = None,
     once: Annotated[bool, Param("End when there is nothing more to do.")] = False,
+    ui: Annotated[bool, UI] = False,
 ) -> Iterator[Event]:
     """Test everyone's work together as turns end, and land what is ready. Runs until Ctrl-C.
 
@@ -71,14 +73,16 @@ def watch(
     options = Options(
         How(push=push, found=True), test=test, allow=allow, flags={"timeout": timeout, "jobs": 1}
     )
-    return _events(Watch(plane, options, jobs, notify, Sending(draft, auto_merge) if pr else None), once=once)
+    running = Watch(plane, options, jobs, notify, Sending(draft, auto_merge) if pr else None)
+    return _events(running, once=once, ui=ui)
 
 
-def _events(running: Watch, *, once: bool) -> Iterator[Event]:
+def _events(running: Watch, *, once: bool, ui: bool) -> Iterator[Event]:
     among_hosts = running.options.how.push
     with (
         suppress(KeyboardInterrupt),
         _term_as_interrupt(),
+        showing_page(running.plane, ui),
         leadership(running.plane, among_hosts=among_hosts) as held,
     ):
         yield from running.events(held, once=once)
