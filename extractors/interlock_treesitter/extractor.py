@@ -22,6 +22,7 @@ from interlock_treesitter import parsing, signatures
 from interlock_treesitter.outline import OutlineReader, shifted
 from interlock_treesitter.profile import Profile, read_merge_rules, read_profile
 from interlock_treesitter.source import Match, Source, normalized
+from interlock_treesitter.unparsed import unparsed_parts
 from interlock_treesitter.usage import add_variable, read_usage
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ class _Section:
 
     def __init__(self, extractor: TreeSitterExtractor, text: bytes) -> None:
         self._extractor, self.text = extractor, text
-        self.tree, self.bytes_read = parsing.parse(extractor.grammar, text)
+        readable = parsing.with_stand_ins(text, extractor.profile.stand_ins)
+        self.tree, self.bytes_read = parsing.parse(extractor.grammar, readable)
         self.has_error = self.tree.root_node.has_error
         self.line_count = text.count(b"\n")
 
@@ -149,7 +151,11 @@ class _Section:
 
     @cached_property
     def outline(self) -> Outline:
-        return self._reader.outline()
+        if not self.has_error:
+            return self._reader.outline()
+        rules = self._extractor.rules
+        parts = unparsed_parts(self.tree.root_node, self._reader.source, {*rules.lists, *rules.separated})
+        return attrs.evolve(self._reader.outline(), unparsed=parts)
 
     @cached_property
     def own_usage(self) -> tuple[Usage, dict[str, str]]:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -70,6 +70,20 @@ def split_sections(source: bytes, section_break: str) -> Iterator[bytes]:
             start = end
         previous = end
     yield source[start:]
+
+
+def with_stand_ins(source: bytes, stand_ins: Mapping[str, Sequence[str]]) -> bytes:
+    """What the parser is shown: each pattern's first group is overwritten with a character that it accepts.
+
+    So `typeof import("a")`, which the grammar rejects, reads as `typeof ___________`. No offset changes.
+    """
+    for character, pattern in ((key, each) for key, patterns in stand_ins.items() for each in patterns):
+        if spans := [match.span(1) for match in re.finditer(pattern.encode(), source) if match[1]]:
+            changed = bytearray(source)
+            for start, end in spans:
+                changed[start:end] = character.encode() * (end - start)
+            source = bytes(changed)
+    return source
 
 
 def parse(grammar: "tree_sitter.Language", source: bytes) -> "tuple[tree_sitter.Tree, int]":

@@ -21,6 +21,7 @@ class Profile:
     outline: tuple[str, ...] = ()
     usage: tuple[str, ...] = ()
     too_deep: str = ""
+    stand_ins: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
     section_break: str = ""
     member_break: str = ""
     classes: tuple[str, ...] = ()

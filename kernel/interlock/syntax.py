@@ -1,5 +1,7 @@
 """What an extractor tells the rest of Interlock about one file."""
 
+import re
+import sys
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import attrs
@@ -53,11 +55,35 @@ class Import:
 
 
 @attrs.frozen
+class Unparsed:
+    """Lines that the grammar rejects. They may be an unfinished edit, or valid code that it does not know."""
+
+    start_line: int
+    end_line: int
+    words: frozenset[str]
+
+
+@attrs.frozen
 class Outline:
     definitions: tuple[Definition, ...] = ()  # in source order, so outer before inner
-    has_errors: bool = False  # valid code can set this too, so it only ever widens a scope
+    has_errors: bool = False  # valid code can set this too
     imports: tuple[Import, ...] = ()
     package: str = ""
+    unparsed: tuple[Unparsed, ...] = ()  # where the errors are; with errors and none, they may be anywhere
+
+    def may_hide(self, name: str) -> bool:
+        """Whether an error may keep a definition of this name out of the outline, or cut it short."""
+        if not self.unparsed:
+            return self.has_errors
+        words = re.findall(r"\w+", name)[-1:]
+        return any(part.words.issuperset(words) for part in self.unparsed)
+
+    def doubts(self, start_line: int, end_line: int) -> list[range]:
+        """The runs of lines in doubt that meet these lines, both ends included."""
+        if self.has_errors and not self.unparsed:
+            return [range(1, sys.maxsize)]
+        near = (part for part in self.unparsed if part.start_line <= end_line and start_line <= part.end_line)
+        return [range(part.start_line, part.end_line + 1) for part in near]
 
 
 @attrs.frozen

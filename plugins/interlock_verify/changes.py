@@ -20,7 +20,7 @@ class FileHunk(Hunk):
     # Where lines repeat, the same insertion or deletion could be written this much earlier or later.
     earlier: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
     later: int = attrs.field(default=0, metadata=OMIT_DEFAULT)
-    # If the base does not parse, `symbols` is every symbol, to be safe. These are the likely ones.
+    # Where the base does not parse, `symbols` has every symbol in doubt. These are the likely ones.
     likely: tuple[str, ...] | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
 
     def __attrs_post_init__(self) -> None:
@@ -85,6 +85,11 @@ class _Version:
         lines = [line for line in range(start, start + count) if self.lines[line].strip()]
         return {name for line in lines for name in (self._inner[line], *self._also.get(line, ()))}
 
+    def owners_among(self, lines: range) -> set[str]:
+        return {*self._inner[lines.start : min(lines.stop, self.count + 1)]}.union(
+            *(names for line, names in self._also.items() if line in lines)
+        )
+
     def around(self, line: int) -> str:
         """The innermost definition that contains the lines on both sides of the gap above `line`."""
         name = self._inner[line - 1]
@@ -107,8 +112,10 @@ class _Version:
 def _symbols(old: _Version, new: _Version, lines: LineChange) -> set[str]:
     start, removed, new_start, added = lines
     found = old.owners(start, removed)
-    if new.outline.has_errors and not old.outline.has_errors:
-        # The new outline is unreliable after a syntax error, so go by the edit's place in the old one.
+    doubts = new.outline.doubts(new_start - (not added), new_start + added - bool(added))
+    spreads = any(lines.start < new_start or lines.stop > new_start + added for lines in doubts)
+    if spreads and not old.outline.doubts(start - 1, start + removed):
+        # A new syntax error can move the bounds of definitions, so go by the edit's place in the old ones.
         return found or {old.around(start) or old.above(start)}
     found |= new.owners(new_start, added)
     # A definition put in the middle of another takes over the rest of its body.
@@ -130,7 +137,11 @@ def _hunk(old: _Version, new: _Version, lines: LineChange, room: tuple[int, int]
         fewer = _symbols(old, new, (start + other, removed, new_start + other, added))
         if len(fewer) < len(found):
             shift, found = other, fewer
-    return FileHunk(start + shift, removed, added, tuple(sorted(found)), up + shift, down - shift)
+    hunk = FileHunk(start + shift, removed, added, tuple(sorted(found)), up + shift, down - shift)
+    if doubts := old.outline.doubts(hunk.start - (not removed), hunk.start + removed - bool(removed)):
+        found |= {name for lines in doubts for name in old.owners_among(lines)}
+        return attrs.evolve(hunk, symbols=tuple(sorted(found)), likely=hunk.symbols)
+    return hunk
 
 
 def _hunks(old: _Version, new: _Version, changed: Sequence[LineChange]) -> list[FileHunk]:
@@ -138,9 +149,6 @@ def _hunks(old: _Version, new: _Version, changed: Sequence[LineChange]) -> list[
     for lines, following in zip(changed, [*(each[0] for each in changed[1:]), old.count + 1], strict=False):
         floor = hunks[-1].start + hunks[-1].removed if hunks else 1
         hunks.append(_hunk(old, new, lines, (lines[0] - floor, following - lines[0] - lines[1])))
-    if hunks and old.outline.has_errors:  # no definition's bounds can be trusted
-        everything = {"", *old.names(), *new.names()}
-        hunks[0] = attrs.evolve(hunks[0], symbols=tuple(sorted(everything)), likely=hunks[0].symbols)
     return hunks
 
 
@@ -170,5 +178,5 @@ def file_change(
         lines = line_changes(old + end, new + end if after.lines[-1] else new) or lines
     hunks = _hunks(before, after, lines)
     additive = appended or (kind == "modified" and not any(hunk.removed for hunk in hunks))
-    gone = () if after.outline.has_errors else tuple(sorted(before.names() - after.names()))
+    gone = tuple(sorted(name for name in before.names() - after.names() if not after.outline.may_hide(name)))
     return FileChange(path, base_commit, kind, tuple(hunks), additive, removed_symbols=gone)

@@ -74,7 +74,8 @@ def _defined(plane: Plane, file: Path) -> Iterator[_Name]:
                     yield _Name(path, Resource(kind, name, found.signature, concept_id=concept))
     if outline.has_errors or is_binary(source):
         words = re.findall(r"\w+", source.replace(b"\0", b"").decode(errors="replace"))  # UTF-16 has NULs
-        yield from (_Name(path, each, is_certain=False) for each in _reserved_among(plane, set(words)))
+        hidden = {word for word in set(words) if outline.may_hide(word) or not outline.has_errors}
+        yield from (_Name(path, each, is_certain=False) for each in _reserved_among(plane, hidden))
 
 
 @operation(section="Verifying", operator=True, text=True, view=_view, refused=lambda check: not check.clean)

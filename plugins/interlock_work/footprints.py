@@ -88,14 +88,14 @@ def _signature_changes(
     edit: FileEdit, old: bytes, new: bytes, constructors: Sequence[str]
 ) -> Iterator[SignatureChange]:
     before, after = (outline_of(edit.plane, edit.path, text) for text in (old, new))
-    if after.has_errors and not before.has_errors:
-        return  # the edit is half made
     had, has = _by_signature(before.definitions), _by_signature(after.definitions)
     for qualified, signatures in had.items():
         owner, now = qualified.rpartition(".")[0], has.get(qualified, {})
         lost = [each for each in signatures if each not in now]
         if not lost or (owner in had and owner not in has):
             continue
+        if after.may_hide(qualified) and not before.may_hide(qualified):
+            continue  # the edit is half made
         definition = signatures[lost[0]]
         if definition.signature or not owner:
             name = owner.rpartition(".")[2] if definition.name in constructors else definition.name

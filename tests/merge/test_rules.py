@@ -25,7 +25,7 @@ NOT_SELECTORS = (
 def test_every_selector_and_path_is_in_the_grammar(family):
     extractors = [extractor_for(f"a.{suffix}") for suffix in family.split()]
     rules = extractors[0].rules
-    known = set(rules.aliases.values())
+    known = {"ERROR", *rules.aliases.values()}
     for extractor in extractors:
         grammar = Language(resolve_name(extractor.profile.grammar)())
         known |= {grammar.node_kind_for_id(n) for n in range(grammar.node_kind_count)}

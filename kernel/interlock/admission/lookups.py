@@ -32,7 +32,11 @@ def _spans(plane: Plane, commit: str, path: str, symbol: str) -> list[Region] | 
         return None
     outline = extractor.outline(plane.repository.read(commit, path) or b"")
     found = matching(outline.definitions, path, symbol)
-    return None if outline.has_errors else [Region(d.start_line, d.end_line) for d in found]
+    if outline.has_errors and not (outline.unparsed and (found or not outline.may_hide(symbol))):
+        return None
+    spans = [range(d.start_line, d.end_line + 1) for d in found]
+    spans += [lines for d in found for lines in outline.doubts(d.start_line, d.end_line)]
+    return [Region(lines.start, lines.stop - 1) for lines in spans]
 
 
 class Lookups:

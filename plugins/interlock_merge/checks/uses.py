@@ -73,12 +73,12 @@ class _UseChecker:
             new_lines = file.lines_beyond(theirs)
             aliases = {item.alias for item in file.outline.imports if item.name in suspects}
             lost = words_in(own.lines_beyond(file))
-            if lost and file.outline.has_errors and not own.outline.has_errors:
-                continue  # a new syntax error can move any function's bounds
             if any(words_in(new_lines) & group for group in (words, aliases, lost)):
                 new = [
                     r for r in file.usage.references if not r.local and file.lines[r.line - 1] in new_lines
                 ]
+                if lost and not own.outline.has_errors:  # a new syntax error can move a function's bounds
+                    new = [r for r in new if not file.outline.doubts(r.line, r.line)]
                 names = {r.name for r in new if r.name in suspects or r.name in aliases}
                 if uses := [r for r in new if r.name in names or (r.name in lost and not r.receiver)]:
                     yield from self._references(file, own, theirs, uses, names)
@@ -149,7 +149,7 @@ class _UseChecker:
     def _may_be_misread(self, before: Meaning, name: str) -> bool:
         """Whether a definition may only be hidden by a syntax error, as in an unfinished edit."""
         definers = (self._changer.version.file(target.file.path) for target in before.targets)
-        return any(file and file.outline.has_errors and word_of(name) in file.words for file in definers)
+        return any(file and file.outline.may_hide(name) and word_of(name) in file.words for file in definers)
 
     def _is_likely_in_project(self, file: File, use: Reference) -> bool:
         olds = [old for old in self._removed.get(use.name, ()) if old.rules.family == file.rules.family]
