@@ -1,0 +1,124 @@
+"""Reading a task file, in TOML or Markdown."""
+
+import json
+import re
+import textwrap
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from interlock import load
+from interlock.errors import InvalidInput
+from interlock_run.tasks import MOST_TASKS, Task
+
+MOST_BYTES = 2**20
+_TOML = re.compile(r"""^\s*\[\[\s*["']?tasks?["']?\s*\]\]""", re.IGNORECASE | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.DOTALL)
+_INDENT = re.compile(r"^[^\S\n]*(?:(?:[-*+•◦▪]|\d+[.)])[^\S\n]*)?", re.MULTILINE)
+_AS_MARKDOWN = str.maketrans("•◦▪\xa0", "--- ")  # as a word processor writes a list
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
+_CHECKBOX = re.compile(r"\[([ xX]?)\](?:\s+|$)")
+_OPTION = re.compile(r"[*_`]*(name|after|agent|scope)[*_`]*\s*:(?:\*\*\s)?\s*(.*)", re.IGNORECASE)
+
+
+@attrs.frozen
+class Listed:
+    tasks: list[Task]
+    done: list[Task]  # ticked off in the file
+
+
+def _decoded(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+        if len(raw) > MOST_BYTES:
+            raise InvalidInput(f"{path} is larger than 1 MiB", hint="Split the tasks among several files.")
+        text = raw.decode(json.detect_encoding(raw))
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}", hint="Check the path.") from None
+    except UnicodeError as error:
+        raise InvalidInput(f"{path} is not UTF-8: {error}", hint="Save it as UTF-8.") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read_tasks(path: Path) -> Listed:
+    text, suffix = _decoded(path), path.suffix.lower()
+    is_toml = suffix == ".toml" or (suffix not in (".md", ".markdown") and _TOML.search(text))
+    listed = Listed(list(_from_toml(text, path)), []) if is_toml else _from_markdown(text, path)
+    if not (listed.tasks or listed.done):
+        hint = "Give each a [[task]] table." if is_toml else "Write them as a list, with `- ` before each."
+        raise InvalidInput(f"{path} has no tasks", hint=hint)
+    if len(listed.tasks) > MOST_TASKS:
+        raise InvalidInput(f"{path} has over {MOST_TASKS:,} tasks", hint="Split them among several files.")
+    return listed
+
+
+def _task(fields: Any, source: str) -> Task:
+    if isinstance(fields, dict):
+        if len(lowered := {key.lower(): value for key, value in fields.items()}) < len(fields):
+            raise InvalidInput(f"{source} gives a key twice", hint="Take one out.")
+        fields = {k: [v] if k in ("after", "scope") and isinstance(v, str) else v for k, v in lowered.items()}
+    try:
+        return load(fields, Task, source=source)
+    except InvalidInput as error:
+        hint = "A task has `task`, and may have `name`, `after`, `agent` and `scope`."
+        raise InvalidInput(error.message, hint=hint) from None
+
+
+def _from_toml(text: str, path: Path) -> Iterator[Task]:
+    try:
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}", hint="Correct it.") from None
+    for key, tables in data.items():
+        if key.lower() not in ("task", "tasks"):
+            hint = "Put it under a [[task]], or under [run] in .interlock.toml."
+            raise InvalidInput(f"{path} has the key {key!r}, which is in no task", hint=hint)
+        for number, table in enumerate(tables if isinstance(tables, list) else [tables], 1):
+            yield _task(table, f"{path}, task {number}")
+
+
+def _from_markdown(text: str, path: Path) -> Listed:
+    """Each outermost list item is a task. Items within it such as `after: db` are its options."""
+    from markdown_it import MarkdownIt
+
+    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
+    text = textwrap.dedent(_INDENT.sub(lambda found: found[0].translate(_AS_MARKDOWN), text))
+    lines, items = text.split("\n"), list[tuple[range, list[range]]]()
+    for token in MarkdownIt().disable("inline").parse(text):
+        if token.type == "list_item_open" and token.map and token.level == 1:
+            items.append((range(*token.map), []))
+        elif token.type == "list_item_open" and token.map and token.level == 3 and items:
+            items[-1][1].append(range(*token.map))
+    listed = Listed([], [])
+    for item, inner in items:
+        fields, is_done = _item(lines, item, inner, source := f"{path}, line {item.start + 1}")
+        if fields["task"].strip() or len(fields) > 1:
+            (listed.done if is_done else listed.tasks).append(_task(fields, source))
+    return listed
+
+
+def _unmarked(line: str) -> str:
+    return line[marker.end() :] if (marker := _MARKER.match(line)) else line
+
+
+def _item(lines: list[str], item: range, inner: list[range], source: str) -> tuple[dict[str, Any], bool]:
+    """Its fields, and whether it is ticked off."""
+    fields: dict[str, Any] = {}
+    first, kept = _unmarked(lines[item.start]), list(item[1:])
+    if _OPTION.fullmatch(first) and not inner and not first.lower().startswith("agent"):
+        hint = "Indent it under its task, by as much as that task's text is."
+        raise InvalidInput(f"{source} is an option, and belongs to no task", hint=hint)
+    for each in (each for each in inner if each.start in kept):
+        if option := _OPTION.fullmatch(_unmarked(lines[each.start])):
+            key, values = option[1].lower(), [value.strip(" \t`") for value in option[2].split(",")]
+            if key in fields and key in ("name", "agent"):
+                raise InvalidInput(f"{source} gives `{key}` twice", hint="Take one out.")
+            fields[key] = ",".join(values) if key in ("name", "agent") else [*fields.get(key, ()), *values]
+            kept.remove(each.start)
+    box, rest = _CHECKBOX.match(first), textwrap.dedent("\n".join(lines[number] for number in kept))
+    fields["task"] = f"{first[box.end() :] if box else first}\n{rest}"
+    return fields, bool(box and box[1].strip())
