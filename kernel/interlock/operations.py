@@ -74,6 +74,7 @@ class Traits(TypedDict, total=False):
     text: bool  # print the view when piped too, unless --json is given
     passthrough: bool  # the result is a child's exit status
     redraw: bool  # when the result is an iterator, each item replaces the last on a terminal
+    live: Callable[[Any], bool]  # whether an item is only for a terminal, where it stays below the others
 
 
 class Verb(Generic[P, R]):

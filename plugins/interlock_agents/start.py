@@ -18,10 +18,11 @@ from interlock.files import draft_of, write_durably
 from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import State, find
 from interlock.model.intent import DEFAULT_LEASE, Decision
+from interlock_agents.launch import launchable, open_host
 from interlock_agents.upkeep.equip import equip_worktree
 from interlock_git.locks import file_lock
 from interlock_git.provided import beyond_commit, record_provided
-from interlock_git.refs import branch_tip, swap_ref, valid_ref
+from interlock_git.refs import branch_tip, swap_ref
 from interlock_git.repo import Repo, discover, open_repo, repo_of
 from interlock_git.worktrees import (
     Worktree,
@@ -40,7 +41,7 @@ from interlock_work.targets import default_target, tip_of, upstream_note
 BRANCH_PREFIX = "interlock/"
 _UNREADY = "interlock-unready"  # in a worktree's git directory, until it has its copies and set-up
 _LOAD = 'eval "$(interlock env)"'
-_NAME = re.compile(r"\w[\w.-]{0,63}")
+_NAME = re.compile(r"(?!.*\.\.)\w[\w.-]{0,63}(?<!\.)(?<!\.lock)")  # what git takes in a branch's name
 
 
 @attrs.frozen
@@ -105,6 +106,9 @@ def start(
     lease_seconds: Annotated[
         int, Param("How long its reservations outlast its last sign of life.")
     ] = DEFAULT_LEASE,
+    launch: Annotated[
+        str | None, Param("Then open this host there, with the task, such as `claude`.", trust="operator")
+    ] = None,
 ) -> Started:
     """Give an agent a worktree of its own, at the tip of the target branch.
 
@@ -113,7 +117,11 @@ def start(
     """
     target = into or default_target(repo_of(plane))
     intent = _intent(plane, name, task, target, scope, preserve)
-    return _start(plane, attrs.evolve(intent, lease_seconds=lease_seconds), str(intent.base_commit))
+    host = None if launch is None else launchable(plane, launch)
+    result = _start(plane, attrs.evolve(intent, lease_seconds=lease_seconds), str(intent.base_commit))
+    if host and not _not_ready(result):
+        open_host(plane, host, name, task)
+    return result
 
 
 def start_again(plane: Plane, name: str, task: str, target: str, landed: Landed) -> Started:
@@ -121,13 +129,17 @@ def start_again(plane: Plane, name: str, task: str, target: str, landed: Landed)
     return _start(plane, _intent(plane, name, task, target), landed.after, (landed,))
 
 
+def require_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        hint = "Use up to 64 letters, digits, `_`, `-` and `.`, such as `auth` or `fix-123`."
+        raise InvalidInput(f"{name[:80]!r} cannot name an agent", hint=hint)
+
+
 def _intent(
     plane: Plane, name: str, task: str, target: str, scope: Sequence[str] = (), preserve: Sequence[str] = ()
 ) -> ChangeIntent:
     repo = repo_of(plane)
-    if not _NAME.fullmatch(name) or not valid_ref(repo, f"refs/heads/{BRANCH_PREFIX}{name}"):
-        hint = "Use up to 64 letters, digits, `_`, `-` and `.`, such as `auth` or `fix-123`."
-        raise InvalidInput(f"{name!r} cannot name an agent", hint=hint)
+    require_name(name)
     return ChangeIntent(
         intent_id=name,
         owner=name,

@@ -8,6 +8,7 @@ from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
     from interlock import Plane
+    from interlock_land.report import Landing
     from interlock_land.request import Options
     from interlock_land.watch.runs import Answer, Sending
 
@@ -26,6 +27,12 @@ class Hookspecs:
     @hookspec
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:
         """An agent's latest snapshot failed its tests, and did not land."""
+
+    @hookspec
+    def interlock_work_tried(
+        self, plane: "Plane", landings: "Sequence[Landing]", tip: str, lands: bool
+    ) -> None:
+        """What a test, or a landing if `lands`, found on `tip`. It is for the run plugin, and not public."""
 
     @hookspec(firstresult=True)
     def interlock_propose_commit(

@@ -83,6 +83,7 @@ class Batch:
                     if self.how.mode is not Mode.DRY_RUN:
                         agents = (each.name for each in self.sources if each.agent)
                         trees = {name: self._snapshots[name].tree for name in agents if name in self.changes}
+                        self._announce(landings)
                         note_outcomes(self.plane, landings, self.changes, trees)
                     if self.how.mode is Mode.LAND:
                         log_refusals(self.plane, landings)
@@ -93,6 +94,12 @@ class Batch:
         finally:
             for name, (record, turn) in before.items():
                 self._restore_intent(name, record, turn)
+
+    def _announce(self, landings: Sequence[Landing]) -> None:
+        """Before a failure takes a mark away, so that nobody sees the mark gone and no reason why."""
+        tip = next((each.bases.tip for each in self.changes.values()), "")
+        lands = self.how.mode is Mode.LAND
+        self.plane.host.hook.interlock_work_tried(plane=self.plane, landings=landings, tip=tip, lands=lands)
 
     @property
     def test(self) -> str | None:

@@ -19,12 +19,17 @@ from interlock_work.enrolment import acting_agent
 from interlock_work.tables import READY, Ready
 
 
+class NoChanges(WrongState):
+    """The target has all the agent's work."""
+
+
 @attrs.frozen
 class Marked:
     name: str
     ready: bool
     files: int = 0
     questions: tuple[Question, ...] = ()  # why it needs approval first, as far as is known
+    content: str = ""  # a digest of the changes that are marked
 
 
 def _view(done: Marked) -> str:
@@ -54,7 +59,7 @@ def ready(
     snapshot, bases = own_change(plane, repo, source, agent.target)
     own = OwnChanges.of_source(plane, source, agent.target, bases, snapshot.tree)
     if not own.files:
-        raise WrongState(
+        raise NoChanges(
             f"{agent.name} has no changes that {agent.target} lacks", hint="Nothing needs to land."
         )
     with plane.write() as tx:
@@ -63,4 +68,4 @@ def ready(
         READY.put(tx, mark := Ready(agent.name, own.content, since))
         log(tx, "work_ready", agent.name, None, mark)
     questions = content_questions(own, allowed_reasons(own, land_settings(plane).allow))
-    return Marked(agent.name, True, len(own.files), tuple(questions))
+    return Marked(agent.name, True, len(own.files), tuple(questions), own.content)

@@ -13,7 +13,8 @@ waking.py      the messages for which an idle agent is resumed
 prompts.py     what agents are told
 turns.py       one turn's command line, output and report
 processes.py   starts and ends agents, through keeper.py
-watching.py    the watch, in a thread. It does all the testing and landing.
+steps.py       what is done before and after each turn
+watching.py    the watch, which does all the testing and landing.
 view.py        lines, the table and the summary
 control.py     `tasks`, `say` and `stop`
 logs.py        `logs`

@@ -17,6 +17,7 @@ from interlock import Plane
 from interlock.errors import InvalidInput, nearest
 from interlock.wording import clip
 from interlock_git.repo import repo_of
+from interlock_hosts.adapter import Adapter
 from interlock_hosts.driver import Driver, Invocation, Job, Output, Problem, Report
 from interlock_hosts.registry import all_hosts
 from interlock_run.settings import AgentSettings, run_settings
@@ -31,7 +32,7 @@ class Program:
     driver: Driver
     executables: tuple[str, ...]
     arguments: tuple[str, ...] = ()
-    is_host: bool = True
+    host: Adapter | None = None
     resumes: bool = True  # if not, each turn is a new conversation
 
     @property
@@ -63,6 +64,11 @@ def _reported(line: str) -> dict[str, Any] | None:
     return None
 
 
+def _described(line: str) -> str:
+    said = _reported(line)
+    return line.rstrip() if said is None else str(said.get("message", ""))
+
+
 def _plus(before: Any, more: object) -> Any:
     is_number = isinstance(more, int | float) and 0 <= more < 10**15 and math.isfinite(more)
     return (before or 0) + more if is_number else before
@@ -78,7 +84,8 @@ def _report(job: Job, output: Output) -> Report:
     tokens = _plus(job.previous.tokens, said.get("tokens"))
     began = problem not in (Problem.MISSING, Problem.LOGGED_OUT, Problem.RATE_LIMITED)
     return Report(
-        session=clip(str(said.get("session") or ""), 200) or (_session(job) if began else job.previous.session),
+        session=clip(str(said.get("session") or ""), 200)
+        or (_session(job) if began else job.previous.session),
         cost_usd=_plus(job.previous.cost_usd, said.get("cost_usd")),
         tokens=tokens and int(tokens),
         problem=problem,
@@ -88,14 +95,14 @@ def _report(job: Job, output: Output) -> Report:
 
 def _command(name: str, settings: AgentSettings, root: Path) -> Program:
     line = partial(_invocation, settings, root)
-    driver = Driver(headless=line, interactive=line, report=_report, reports_cost=True)
+    driver = Driver(headless=line, interactive=line, report=_report, describe=_described, reports_cost=True)
     executable = _executable(settings.start[0], root)
-    return Program(name, driver, (executable,), is_host=False, resumes=bool(settings.resume))
+    return Program(name, driver, (executable,), resumes=bool(settings.resume))
 
 
 def all_programs(plane: Plane) -> dict[str, Program]:
     hosts = {
-        name: Program(name, host.driver, tuple(host.executables))
+        name: Program(name, host.driver, tuple(host.executables), host=host)
         for name, host in all_hosts(plane).items()
         if host.driver
     }
@@ -114,10 +121,12 @@ def all_programs(plane: Plane) -> dict[str, Program]:
 def program_name(programs: dict[str, Program], wanted: str) -> str:
     """With nothing `wanted`, the one program that it can only be."""
     if not wanted:
-        own = [name for name, each in programs.items() if not each.is_host]
+        own = [name for name, each in programs.items() if not each.host]
         if len(found := own or [name for name, each in programs.items() if each.is_installed]) == 1:
             return found[0]
-        hint = f"Pass --agent, or set `agent` under [run]. Choose from: {', '.join(sorted(found or programs))}."
+        hint = (
+            f"Pass --agent, or set `agent` under [run]. Choose from: {', '.join(sorted(found or programs))}."
+        )
         raise InvalidInput("no agent is chosen", hint=hint)
     if wanted.lower() not in programs:
         hint = f"{nearest(wanted, programs)} Any other program needs a [run.agents.NAME] in .interlock.toml."

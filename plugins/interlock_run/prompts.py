@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from interlock.wording import clip, escape_controls, listing
+from interlock_agents.launch import as_argument
 from interlock_agents.sync.report import Synced, view
 from interlock_land.job import Result
 from interlock_memory.signals import show
@@ -47,12 +48,16 @@ def joined(parts: Sequence[str]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def carry_on(text: str) -> str:
+    """`text` is what the turn was told, in case it never got that far."""
+    return joined([CARRY_ON, text.removeprefix(CARRY_ON).strip()])
+
+
 def prompt(record: TaskRecord, text: str, *, resumes: bool, is_host: bool) -> str:
     """A new conversation gets the task first. For a program that is no host, a first prompt is just that."""
     parts = [escape_controls(text)]
     if not resumes:
-        begun = "Work on this has begun, and is in your files." if record.attempt > 1 else ""
+        begun = "Work on this has begun, and is in your files." if record.began else ""
         parts = [record.task.task, _FOR_HOSTS if is_host else "", begun, *parts]
     whole = joined(parts) or CARRY_ON
-    whole = whole.encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore")
-    return f"Your task:\n{whole}" if whole.startswith("-") else whole  # or it would be taken for a flag
+    return as_argument(whole.encode(errors="replace")[:_MOST_BYTES].decode(errors="ignore"))

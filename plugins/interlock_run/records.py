@@ -15,7 +15,7 @@ from interlock.errors import InvalidInput, NotFound, nearest
 from interlock.files import write_durably
 from interlock_git.locks import file_lock
 from interlock_git.repo import repo_of
-from interlock_hosts.driver import Report
+from interlock_hosts.driver import Problem, Report
 from interlock_run.tasks import Task
 
 T = TypeVar("T")
@@ -41,6 +41,8 @@ class State(StrEnum):
 
 UNDER_WAY = frozenset({State.WAITING, State.WORKING, State.QUEUED})
 NEEDS_PERSON = frozenset(State) - UNDER_WAY - {State.IN_REVIEW, State.LANDED, State.HELD, State.STOPPED}
+# Their work holds up nobody. What blocks a task, such as a failing target, is seldom its own.
+SET_ASIDE = NEEDS_PERSON - {State.BLOCKED} | {State.STOPPED}
 
 
 @attrs.frozen(kw_only=True)
@@ -70,18 +72,22 @@ class TaskRecord:
     attempts: int = 0
     began: float | None = None  # when its first turn did
     turns: int = 0
+    is_running: bool = False  # its last turn's process, unless its run was killed
+    problem: Problem | None = None  # why it is unavailable
     wakes: int = 0  # turns for messages, since a person last spoke to it
     seconds: float = 0  # of its agent's turns, towards the timeout
     conversation: str = ""  # names the folder of the host's own files
     report: Report = Report()
     earlier: Report = Report()  # what other hosts spent on it
     content: str = ""  # the work that was queued, as in `Ready`. Empty unless the watch has it.
-    queued_at: float = 0
     questions: dict[str, str] = attrs.Factory(dict)  # what `ready` found to need approval, by reason
     resolving: tuple[str, ...] = ()  # the paths of its last conflict
-    retried_on: str = ""  # the tip on which it was last queued again with no turn
+    retried_on: str = ""  # why, and on which tip, it was last queued again with no turn
     reserved_by: tuple[str, ...] = ()  # who has its scope
     url: str = ""
+    has_landed: bool = False  # at least once
+    landed_as: str | None = None  # its agent's `landed`, as it was last seen
+    shown: str = ""  # its text, with secrets masked
 
     @property
     def name(self) -> str:
@@ -110,7 +116,9 @@ def _total(first: Number | None, second: Number | None) -> Number | None:
 def is_locked(path: Path) -> bool:
     with suppress(FileNotFoundError), path.open("rb") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # shared, so that two who ask do not see each other
+            fcntl.flock(
+                file, fcntl.LOCK_SH | fcntl.LOCK_NB
+            )  # shared, so that two who ask do not see each other
         except BlockingIOError:
             return True
     return False
@@ -167,6 +175,13 @@ class Records:
 
     def is_live(self, record: TaskRecord) -> bool:
         return is_locked(self.run_file(record.run))
+
+    def forget_dead_runs(self) -> None:
+        """The caller holds `lock`."""
+        for path in self.root.glob(".runs/*.run"):
+            if not (is_locked(path) or is_locked(keeper := path.with_suffix(".keeper"))):
+                keeper.unlink(missing_ok=True)
+                path.unlink()
 
     def stop_file(self, name: str) -> Path:
         return self.folder(name) / "stop"

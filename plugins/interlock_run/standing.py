@@ -1,6 +1,6 @@
 """What has become of a task whose agent is not running, as the store and the last verdict have it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 import attrs
 
@@ -8,6 +8,7 @@ from interlock.lifecycle import records as intents
 from interlock.store import Tx
 from interlock.wording import listing
 from interlock_land.approval.approvals import how_to_approve
+from interlock_land.finished import is_mid_turn
 from interlock_land.job import Result
 from interlock_land.reasons import Reason
 from interlock_run import prompts
@@ -16,7 +17,8 @@ from interlock_run.verdicts import Verdict, last_verdict
 from interlock_run.waking import Messages, woken
 from interlock_work.agents import AGENTS, Agent, with_producers
 from interlock_work.reviews import review_of
-from interlock_work.tables import APPROVALS, LAST_QUESTIONS, READY, VERSIONS
+from interlock_work.tables import APPROVALS, LAST_QUESTIONS, READY, TURNS, VERSIONS
+from interlock_work.work import is_set_aside
 
 _MENDABLE = {Reason.UNTESTED_MERGE, Reason.COMMIT_HOOK}  # nobody means these, so the agent is asked first
 _PHRASES = {
@@ -33,27 +35,26 @@ class Standing:
     tx: Tx
     records: Records
     own: Mapping[str, TaskRecord]  # this run's
-    tip_of: Callable[[str], str]
+    tips: Mapping[str, str]  # by queued task, its target's
     waived: Collection[str]
     follows_reviews: bool
 
     def of(self, record: TaskRecord) -> TaskRecord:
         tx, name = self.tx, record.name
         agent, intent = AGENTS.get(tx, name), intents.find(tx, name)
-        if record.state is State.UNAVAILABLE:
-            return record
         if record.next and record.state in (State.WAITING, State.HELD):
             return self._waiting(record)
-        if record.state is not State.OVER_BUDGET and (
+        if record.state not in (State.OVER_BUDGET, State.UNAVAILABLE) and (
             awake := woken(record, Messages.waiting(tx, name), agent.holds if agent else ())
         ):
             return awake
         if record.state is State.LANDED or not record.turns:
             return record
-        if intent and intent.state is intents.State.COMPLETED:
+        is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)
+        if intent and intent.state is intents.State.COMPLETED and is_new:
             return landed(record, agent)
         if (mark := READY.get(tx, name)) and mark.content != record.content:  # a person has mended it
-            return record.to(State.QUEUED, content=mark.content, queued_at=mark.since, next=None, questions={})
+            return record.to(State.QUEUED, content=mark.content, next=None, questions={})
         if not record.content:
             return record
         if not (agent and intent) or intent.state is intents.State.RELEASED:
@@ -62,14 +63,16 @@ class Standing:
 
     def _verdict(self, record: TaskRecord) -> Verdict | None:
         found = last_verdict(self.records, record.name)
-        return found if found and found.at >= record.queued_at and found.content in ("", record.content) else None
+        return found if found and found.content in ("", record.content) else None
 
     def _queued(self, record: TaskRecord, agent: Agent, *, is_marked: bool) -> TaskRecord:
         name, verdict = record.name, self._verdict(record)
         if verdict and verdict.commit:
             return landed(record, agent)
-        if gone := tuple(each for each in agent.holds if self._is_given_up(each)):
-            summary = f"builds on {listing(gone)}, which was given up"
+        if gone := tuple(
+            each for each in agent.holds if self._is_given_up(each) or is_set_aside(self.tx, each)
+        ):
+            summary = f"builds on {listing(gone)}, which will not land now"
             text = f"Your work {summary}. Finish your task without that work."
             turn = NextTurn(text=text, summary=f"it {summary}", syncs=True, without=gone)
             return record.to(State.WAITING, turn.summary, next=turn, content="")
@@ -78,17 +81,14 @@ class Standing:
         if verdict and verdict.is_own_fault:
             return sent_back(record, _turn_for(verdict, agent))
         if questions := self._questions(record):
-            if questions.keys() <= _MENDABLE and record.attempt < record.attempts:
-                is_in = verdict and verdict.result is Result.NEEDS_APPROVAL
-                return sent_back(record, _turn_for(verdict, agent)) if verdict and is_in else record
+            is_asked = verdict and verdict.result is Result.NEEDS_APPROVAL
+            if verdict and is_asked and questions.keys() <= _MENDABLE and record.attempt < record.attempts:
+                return sent_back(record, _turn_for(verdict, agent))
             why = "; ".join(f"{why} ({reason})" for reason, why in questions.items())
             return record.to(State.NEEDS_APPROVAL, f"{why}. {how_to_approve(name)}")
         if held := self._behind_producer(record):
             return held
-        is_set_back = verdict and verdict.result not in (Result.WOULD_LAND, Result.NEEDS_APPROVAL)
-        if verdict and is_set_back and not agent.holds and verdict.tip == self.tip_of(agent.target):
-            return record.to(State.BLOCKED, f"{verdict.reason.rstrip('.')}. {verdict.hint}")
-        return self._in_review(record) or self._in_queue(record, agent, is_marked=is_marked)
+        return self._in_review(record) or self._in_queue(record, agent, verdict, is_marked=is_marked)
 
     def _in_review(self, record: TaskRecord) -> TaskRecord | None:
         review = review_of(self.tx, record.name)
@@ -99,17 +99,31 @@ class Standing:
         return record if record.state is State.IN_REVIEW else None
 
     def was_closed(self, record: TaskRecord) -> bool:
-        return any("closed unmerged" in each.message for each in Messages.waiting(self.tx, record.name).notices)
+        return any(
+            "closed unmerged" in each.message for each in Messages.waiting(self.tx, record.name).notices
+        )
 
-    def _in_queue(self, record: TaskRecord, agent: Agent, *, is_marked: bool) -> TaskRecord:
+    def _in_queue(
+        self, record: TaskRecord, agent: Agent, verdict: Verdict | None, *, is_marked: bool
+    ) -> TaskRecord:
+        if verdict and verdict.tip == self.tips.get(record.name):
+            if verdict.result not in (Result.WOULD_LAND, Result.NEEDS_APPROVAL, Result.WAITING):
+                return record.to(State.BLOCKED, f"{verdict.reason.rstrip('.')}. {verdict.hint}")
+            if record.state is State.BLOCKED:  # the watch tries again, and tests before each refusal
+                return record
         if not is_marked:
             return record.to(State.BLOCKED, withdrawn(record.name))
-        return record.to(State.QUEUED, f"it lands after {listing(sorted(agent.holds))}" if agent.holds else "")
+        return record.to(
+            State.QUEUED, f"it lands after {listing(sorted(agent.holds))}" if agent.holds else ""
+        )
 
     def _questions(self, record: TaskRecord) -> dict[str, str]:
         asked, approval = LAST_QUESTIONS.get(self.tx, record.name), APPROVALS.get(self.tx, record.name)
         found = record.questions | (asked.questions if asked and asked.content == record.content else {})
-        allowed = {*self.waived, *(approval.reasons if approval and approval.content == record.content else ())}
+        allowed = {
+            *self.waived,
+            *(approval.reasons if approval and approval.content == record.content else ()),
+        }
         return {reason: why for reason, why in found.items() if reason not in allowed}
 
     def _is_given_up(self, name: str) -> bool:
@@ -127,7 +141,7 @@ class Standing:
         return None
 
     def state_of(self, name: str) -> State:
-        """Of any task or agent. One that a person started is taken to be at work until it lands."""
+        """Of any task or agent. One that a person started is blocked while it is idle and not ready."""
         if name in self.own:
             return self.own[name].state
         record, intent = self.records.get(name), intents.find(self.tx, name)
@@ -137,7 +151,23 @@ class Standing:
             return State.LANDED
         if record:
             return State.STOPPED if record.state in UNDER_WAY else record.state
-        return State.STOPPED if self._is_given_up(name) else State.WORKING
+        if intent is None or self._is_given_up(name):
+            return State.STOPPED
+        if review_of(self.tx, name):
+            return State.IN_REVIEW
+        if READY.get(self.tx, name):
+            return State.QUEUED
+        return State.WORKING if is_mid_turn(TURNS.get(self.tx, name), intent) else State.BLOCKED
+
+    def awaits_only_the_watch(self, record: TaskRecord) -> bool:
+        names = [record.name, *self._producers(record.name)] if record.content else []
+        return {self.state_of(name) for name in names} == {State.QUEUED}
+
+    def lenders(self, record: TaskRecord) -> list[str]:
+        """The rivals whose work its next turn must take in, as the target lacks that."""
+        rivals = record.next.rivals if record.next else ()
+        live = (name for name in rivals if not (self._is_given_up(name) or is_set_aside(self.tx, name)))
+        return [name for name in live if self.state_of(name) is not State.LANDED]
 
     def is_moving(self, name: str) -> bool:
         """Whether it can get further with no person's help, or is in a review that the run follows."""
@@ -153,7 +183,9 @@ class Standing:
         if before := self.unlanded_before(record):
             return record.to(State.WAITING, f"it starts after {listing(before)}")
         if holders := self.scope_holders(record):
-            is_moving = any(name in self.own and self.own[name].state is not State.WAITING for name in holders)
+            is_moving = any(
+                name in self.own and self.own[name].state is not State.WAITING for name in holders
+            )
             is_moving = is_moving and all(map(self.is_moving, holders))
             why = f"its scope is reserved by {listing(holders)}"
             return record.to(State.WAITING if is_moving or self._are_free(holders) else State.HELD, why)
@@ -198,7 +230,7 @@ class Standing:
 
 
 def _phrase(state: State) -> str:
-    return _PHRASES.get(state, "did not land")
+    return _PHRASES.get(state, "has not landed")
 
 
 def _turn_for(verdict: Verdict, agent: Agent) -> NextTurn:
@@ -220,8 +252,11 @@ def sent_back(record: TaskRecord, turn: NextTurn) -> TaskRecord:
 def landed(record: TaskRecord, agent: Agent | None) -> TaskRecord:
     own = [each for each in agent.landings if not each.borrowed] if agent else []
     where = f"on {agent.target} in {own[-1].commit[:7]}" if agent and own else ""
-    return record.to(State.LANDED, where, content="", next=None, resolving=())
+    facts = {"has_landed": True, "landed_as": agent.landed if agent else None}
+    return record.to(State.LANDED, where, content="", next=None, resolving=(), **facts)
 
 
 def withdrawn(name: str) -> str:
-    return f"it was edited or withdrawn after its agent had finished. `interlock ready {name}` queues it again."
+    return (
+        f"it was edited or withdrawn after its agent had finished. `interlock ready {name}` queues it again."
+    )

@@ -60,12 +60,12 @@ def with_names(tasks: Sequence[Task], known: Mapping[str, str]) -> list[Task]:
     return named
 
 
-def check_text(text: str, what: str) -> None:
+def check_text(text: str, what: str, most: int = MOST_CHARACTERS) -> None:
     if not text.strip():
         raise InvalidInput(f"{what} is empty", hint="Say what the agent is to do.")
-    if len(text) > MOST_CHARACTERS:
+    if len(text) > most:
         hint = "Put the details in a file in the repository, and point to that."
-        raise InvalidInput(f"{what} has more than {MOST_CHARACTERS:,} characters", hint=hint)
+        raise InvalidInput(f"{what} has more than {most:,} characters", hint=hint)
     if re.search("[\0\ud800-\udfff]", text):
         raise InvalidInput(f"{what} holds a character that is not text", hint="Give it as UTF-8.")
 

@@ -74,6 +74,11 @@ class Turn:
             return program.driver.report(begun.job, output) if (begun := self.begun()) else None
         return None
 
+    def size(self) -> int:
+        with suppress(FileNotFoundError):
+            return self.stdout.stat().st_size
+        return 0
+
     def seconds(self) -> float:
         """How long it is known to have run, if no run saw it end."""
         with suppress(FileNotFoundError):

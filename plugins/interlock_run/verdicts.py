@@ -3,7 +3,6 @@
 Whichever process ran it writes this, so a run also hears from another watch, or from a person's `land`.
 """
 
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from textwrap import indent
@@ -17,7 +16,7 @@ from interlock.store import Tx
 from interlock.wording import clip
 from interlock_land.job import Result
 from interlock_land.report import Landing
-from interlock_run.records import Records, read_model
+from interlock_run.records import Records, TaskRecord, read_model
 from interlock_secrets.masking import mask
 from interlock_work.reviews import review_of
 from interlock_work.tables import CROSS_FILE_CONFLICTS, READY, VERSIONS
@@ -30,18 +29,32 @@ class Verdict:
     result: Result
     content: str
     tip: str
-    at: float
     is_own_fault: bool  # so its agent can mend it
     reason: str
-    hint: str
-    details: str  # the failing tests and their output, or both sides of a conflict
-    rivals: tuple[str, ...]  # whose unlanded work it conflicts or fails with
-    paths: tuple[str, ...]
-    commit: str | None
+    hint: str = ""
+    details: str = ""  # the failing tests and their output, or both sides of a conflict
+    rivals: tuple[str, ...] = ()  # whose unlanded work it conflicts or fails with
+    paths: tuple[str, ...] = ()
+    commit: str | None = None
 
 
 def last_verdict(records: Records, name: str) -> Verdict | None:
     return read_model(records.folder(name) / "verdict.json", Verdict)
+
+
+def forget_verdict(records: Records, name: str) -> None:
+    (records.folder(name) / "verdict.json").unlink(missing_ok=True)
+
+
+def _note(records: Records, name: str, verdict: Verdict) -> None:
+    write_durably(records.folder(name) / "verdict.json", canonical(verdict))
+    records.announce()
+
+
+def note_stall(records: Records, record: TaskRecord, tip: str, why: str) -> None:
+    """For queued work that the watch has given up on with no verdict, as after an error."""
+    stall = Verdict(result=Result.REFUSED, content=record.content, tip=tip, is_own_fault=False, reason=why)
+    _note(records, record.name, stall)
 
 
 def note_verdicts(plane: Plane, landings: Sequence[Landing], tip: str, *, lands: bool) -> None:
@@ -54,9 +67,7 @@ def note_verdicts(plane: Plane, landings: Sequence[Landing], tip: str, *, lands:
                 counts = _counts(tx, landing, record.content, landed)
                 rivals, paths = _conflicts(tx, landing)
             if counts:
-                verdict = _verdict(landing, tip, rivals, paths, lands=lands)
-                write_durably(records.folder(landing.name) / "verdict.json", canonical(verdict))
-                records.announce()
+                _note(records, landing.name, _verdict(landing, tip, rivals, paths, lands=lands))
 
 
 def _counts(tx: Tx, landing: Landing, queued: str, landed: Collection[str]) -> bool:
@@ -90,7 +101,6 @@ def _verdict(landing: Landing, tip: str, rivals: list[str], paths: list[str], *,
         result=result,
         content=landing.content,
         tip=tip,
-        at=time.time(),
         is_own_fault=is_own_fault and not landing.target_fails,
         reason=mask(landing.reason),
         hint=landing.hint,

@@ -94,6 +94,6 @@ def _waiting(
     rivals: tuple[str, ...] = (),
 ) -> TaskRecord:
     """What it was yet to be told, such as why its last attempt failed, still goes with the message."""
-    turn = record.next or NextTurn(text=text, syncs=syncs, rivals=rivals)
+    turn = record.next or NextTurn(text=text, syncs=syncs or record.state is State.LANDED, rivals=rivals)
     turn = attrs.evolve(turn, summary=f"it {summary}", is_attempt=is_attempt, is_conflict=False)
     return record.to(State.WAITING, turn.summary, next=turn, content="", wakes=record.wakes + 1)

@@ -10,7 +10,7 @@ from interlock_work import other_hosts
 from interlock_work.history import merge_base
 from interlock_work.obstacles import Kind, Obstacle
 from interlock_work.tables import task_of
-from interlock_work.work import Work
+from interlock_work.work import Work, is_set_aside
 
 SHOWN_LINES = 24
 
@@ -138,7 +138,9 @@ def needs_test(trials: Sequence[Obstacle], target: str) -> str:
 def dormant_warning(work: Work, found: Sequence[Obstacle]) -> str:
     summary, rivals = _summary(found, work.agent.target), found[0].rivals
     step = f"If that work is still wanted, run `{sync_command(rivals, markers=True)}`."
-    return f"Your {summary} {listing(rivals)} has been idle for over a week, so your edit stands. {step}"
+    with work.plane.read() as tx:
+        why = "waits for a person" if is_set_aside(tx, rivals[0]) else "has been idle for over a week"
+    return f"Your {summary} {listing(rivals)} {why}, so your edit stands. {step}"
 
 
 def cross_file_warning(rivals: Sequence[str], target: str, reasons: Sequence[str]) -> str:

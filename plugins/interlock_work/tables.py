@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from interlock.codec import stamp
+from interlock.codec import OMIT_DEFAULT, stamp
 from interlock.lifecycle.notices import NOTICES, Notice, inbox
 from interlock.store import Tx
 from interlock.tables import Key, Table
@@ -300,6 +300,7 @@ class Turn:
     activity: Activity
     since: float
     session: str = ""  # the host's session that reported it
+    set_aside: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # by `run`, until it works again
 
 
 TURNS = Table("work.turns", Turn, key=lambda turn: (turn.agent,))

@@ -29,7 +29,7 @@ from interlock_work.history import (
     work_message,
 )
 from interlock_work.reviews import review_of
-from interlock_work.tables import LAST_CHECKS, VERSIONS, Bases, LastCheck, Version
+from interlock_work.tables import LAST_CHECKS, TURNS, VERSIONS, Bases, LastCheck, Version
 
 DORMANT_SECONDS = 7 * 24 * 3600  # idle for so long, work no longer makes others' edits be denied
 
@@ -200,7 +200,7 @@ class Recorded:
     check: LastCheck
     versions: Mapping[str, Version]
     lent: tuple[str, ...]  # its snapshots that others have borrowed since that check
-    dormant: bool  # idle for more than `DORMANT_SECONDS`, with no open pull request
+    dormant: bool  # set aside, or idle for more than `DORMANT_SECONDS`, with no open pull request
 
     def work(self, plane: Plane, tip: str, files: Files | None = None) -> Work:
         """The record as `Work`. `tip` is the target's, and `files` replace those that were seen on disk."""
@@ -263,7 +263,12 @@ def recorded(tx: Tx, repo: Repo, names: Collection[str], target: str) -> dict[st
 
 def is_dormant(tx: Tx, record: Record) -> bool:
     is_old = str(record.lease_expires_at) < stamp(tx.now() - DORMANT_SECONDS)
-    return is_old and review_of(tx, record.intent_id) is None
+    return (is_old or is_set_aside(tx, record.intent_id)) and review_of(tx, record.intent_id) is None
+
+
+def is_set_aside(tx: Tx, name: str) -> bool:
+    """Whether it is a task that waits for a person."""
+    return (turn := TURNS.get(tx, name)) is not None and turn.set_aside
 
 
 def unlanded_commits(work: Work, tip: str) -> frozenset[str]:

@@ -1,9 +1,12 @@
 """Writes results, progress and errors, so that no agent's text can steer the terminal."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +62,21 @@ def _render(verb: Verb[..., Any], result: Any, *, as_json: bool, for_person: boo
     return shown if isinstance(shown, bytes) else _safe(shown)
 
 
+@attrs.define
+class _Footer:
+    """Lines at the foot of a terminal. They do not wrap, so that it is known how many to erase."""
+
+    lines: list[bytes] = attrs.Factory(list)
+
+    def erase(self) -> bytes:
+        return b"\r\x1b[%dA\x1b[J" % len(self.lines) if self.lines else b""
+
+    def draw(self, new: bytes | None = None) -> bytes:
+        lines = self.lines if new is None else new.splitlines(keepends=True)
+        self.lines = lines[: max(1, shutil.get_terminal_size().lines - 1)]
+        return b"\x1b[?7l" + b"".join(self.lines) + b"\x1b[?7h" if self.lines else b""
+
+
 def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) -> Any:
     """Write a result, or each that an iterator yields; returns the last."""
     items = result if isinstance(result, Iterator) else [result]
@@ -66,12 +84,16 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) 
     clear = _CLEAR if terminal and items is result and verb.traits.get("redraw") and not as_json else b""
     last, for_person = None, terminal or verb.traits.get("text", False)
     as_lines = as_json and items is result and not verb.traits.get("redraw")  # a stream of events
+    render, footer = partial(_render, verb, as_json=as_json, for_person=for_person), _Footer()
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for last in items:
-            if as_lines and attrs.has(type(last)):
+            if "live" in verb.traits and verb.traits["live"](last):
+                if terminal and not as_json and os.environ.get("TERM") != "dumb":
+                    file.write(footer.erase() + footer.draw(render(last)))
+            elif as_lines and attrs.has(type(last)):
                 file.write(escape_controls(json.dumps(dump(last))).encode() + b"\n")
             else:
-                file.write(clear + _render(verb, last, as_json=as_json, for_person=for_person))
+                file.write(clear + footer.erase() + render(last) + footer.draw())
             file.flush()
     if out:
         _write(sys.stdout, _safe(f"Wrote {out}"))

@@ -60,6 +60,10 @@ def setback_event(landing: Landing) -> Event:
 
 
 def line(event: Event) -> str:
-    when = datetime.fromisoformat(event.at).astimezone()
-    about = ": ".join(filter(None, [", ".join(event.names), event.message]))
-    return f"{when:%H:%M:%S}  {event.event.replace('_', ' '):<14}  {' '.join(about.splitlines())}".rstrip()
+    return timed_line(event.at, event.event, event.names, event.message)
+
+
+def timed_line(at: str, kind: str, names: Sequence[str], message: str) -> str:
+    when = datetime.fromisoformat(at).astimezone()
+    about = ": ".join(filter(None, [", ".join(names), message]))
+    return f"{when:%H:%M:%S}  {kind.replace('_', ' '):<14}  {' '.join(about.splitlines())}".rstrip()

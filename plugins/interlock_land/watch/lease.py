@@ -31,6 +31,11 @@ def _lock_path(plane: Plane) -> Path:
     return repo_of(plane).state_dir / "watch.lock"
 
 
+def delivery_file(plane: Plane) -> Path:
+    """Holds the `Watch.delivery` of this clone's last leader."""
+    return repo_of(plane).state_dir / "watch.delivery"
+
+
 def is_watched(plane: Plane) -> bool:
     """Whether a watch runs in this clone, or pushes from another."""
     repo = repo_of(plane)

@@ -23,7 +23,7 @@ from interlock_land.request import Options
 from interlock_land.results import fingerprint
 from interlock_land.settings import land_settings
 from interlock_land.watch.events import Event, Kind, setback_event
-from interlock_land.watch.lease import Leadership
+from interlock_land.watch.lease import Leadership, delivery_file
 from interlock_land.watch.notify import Notifier
 from interlock_land.watch.queue import QUIET_RUNS, Plan, Purpose, Queue
 from interlock_land.watch.runs import Answer, Process, Request, Sending
@@ -64,7 +64,7 @@ class Watch:
         self.sender = Sender(sending) if sending else None
         self._any_open = False  # whether this clone has a pull request
         self._events: deque[Event] = deque()
-        self._wake = threading.Event()
+        self.wake = threading.Event()
         self._leads: bool | None = None
         self._seen: object = None  # the cursor and the tips, when the view was made
         self._settings_file = self._stat_settings()
@@ -77,28 +77,16 @@ class Watch:
     def events(self, leadership: Leadership, *, once: bool) -> Iterator[Event]:
         try:
             while True:
-                self._wake.clear()
-                pause = TICK_SECONDS
-                try:
-                    self._round(leadership, once=once)
-                    self._last_said.pop("", None)
-                except Exception as error:
-                    if once:
-                        raise
-                    self._say_once("", Event(Kind.ERROR, message=as_interlock_error(error).explained))
-                    self._seen, pause = None, ERROR_SECONDS
+                self.wake.clear()
+                pause = TICK_SECONDS if self.step(leadership, once=once) else ERROR_SECONDS
                 if is_done := once and not self._processes():
                     self.notifier.wait()
-                while self._events:
-                    yield self._events.popleft()
+                yield from self.take_events()
                 if is_done:
                     break
-                self._wake.wait(pause)
+                self.wake.wait(pause)
         finally:
-            for process in self._processes():
-                process.cancel()
-            for process in self._processes():
-                process.wait()
+            self.close()
         if self.sender and self.sender.errors:
             hint = "Mend the error that was printed, and run it again."
             raise InterlockError("the pull requests are not up to date", hint=hint)
@@ -107,13 +95,46 @@ class Watch:
             Kind.DONE, left, message=f"ready, and not {'pushed' if self.sender else 'landed'}" if left else ""
         )
 
+    def step(self, leadership: Leadership, *, once: bool = False) -> bool:
+        """One round. False if that met an error, which is then among the events."""
+        try:
+            self._round(leadership, once=once)
+        except Exception as error:
+            if once:
+                raise
+            self._say_once("", Event(Kind.ERROR, message=as_interlock_error(error).explained))
+            self._seen = None
+            return False
+        self._last_said.pop("", None)
+        return True
+
+    def take_events(self) -> Iterator[Event]:
+        while self._events:
+            yield self._events.popleft()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the last round, as the leader, left nothing running."""
+        return bool(self._leads) and not self._processes()
+
+    @property
+    def delivery(self) -> str:
+        """The flag that says where work goes."""
+        return "--pr" if self.sender else "--push" if self.options.how.push else ""
+
+    def close(self) -> None:
+        for process in self._processes():
+            process.cancel()
+        for process in self._processes():
+            process.wait()
+
     def _processes(self) -> list[Process]:
         sending = [self.sender.process] if self.sender and self.sender.process else []
         return [*(run.process for run in self.runs), *sending]
 
     def _report(self, event: Event) -> None:
         self._events.append(event)
-        self._wake.set()
+        self.wake.set()
 
     def _say_once(self, subject: str, event: Event, *about: object) -> None:
         said = (event.event, about or event.message)
@@ -142,6 +163,7 @@ class Watch:
 
     def _change_role(self, leads: bool) -> None:
         if leads:
+            delivery_file(self.plane).write_text(self.delivery)
             self._finish_killed_landing()
             self._report(Event(Kind.WATCHING, message=str(self.repo.root)))
         else:
@@ -238,7 +260,7 @@ class Watch:
         how = attrs.evolve(self.options.how, mode=Mode.LAND if lands else Mode.TEST, only_ready=only_ready)
         how = attrs.evolve(how, shortcuts=self.queue.shortcuts(plan))
         request = Request.of(self.plane, plan.names, attrs.evolve(self.options, how=how))
-        self.runs.append(Run(plan, Process(self.plane, request, self._wake)))
+        self.runs.append(Run(plan, Process(self.plane, request, self.wake)))
         if not (lands or self.queue.is_repeat(plan)):
             for subject in (f"\0{plan.target}", *(each.name for each in plan.items if not each.questions)):
                 self._last_said.pop(subject, None)  # a run that is announced has its results printed
@@ -246,7 +268,7 @@ class Watch:
 
     def _start_requests(self, sender: Sender) -> None:
         request = attrs.evolve(Request.of(self.plane, (), self.options), sending=sender.how)
-        sender.note_start(self.view, Process(self.plane, request, self._wake))
+        sender.note_start(self.view, Process(self.plane, request, self.wake))
         if sender.new_work:
             for run in self._active():
                 self._cancel(run, "ready work goes first")

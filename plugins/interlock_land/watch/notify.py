@@ -1,7 +1,7 @@
 """Running the `notify` command, once for each thing that needs a person."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import attrs
@@ -25,13 +25,14 @@ class Notifier:
     plane: Plane
     command: str | None  # in place of the setting
     report: Callable[[Event], None]  # is called from other threads
+    spared: Collection[str] = ()  # agents that `run` looks after, which calls when they can do no more
     _calls: dict[str, threading.Thread] = attrs.Factory(dict)
 
     def call(self, event: Event, agent: str, *about: object) -> None:
         """The store notes the call when it has ended, so a kill can repeat one, and cannot lose one."""
         key = digest(["notified", event.event, agent, about])
         with self.plane.read() as tx:
-            if key in self._calls or news.was_told(tx, agent, key):
+            if agent in self.spared or key in self._calls or news.was_told(tx, agent, key):
                 return
         if command := self.command or self._configured(event):
             self._calls[key] = threading.Thread(

@@ -50,17 +50,14 @@ def watch(
 
     An agent whose work fails is told at its next tool call. A second watch stands by until the first ends.
     """
-    plane = plane.at(".")
-    repo_of(plane)
-    given = {name: value for name, value in {"jobs": jobs, "timeout": timeout}.items() if value is not None}
-    load(dump(land_settings(plane)) | given, LandSettings, source="watch")
-    if plane.db in (None, ":memory:"):
-        raise InvalidInput("watch needs a store that other processes can open", hint="Leave out --db.")
-    if plane.settings.test is None and not test:
-        hint = "Run `interlock init`, or pass --test COMMAND. With `test = false`, work lands untested."
-        raise InvalidInput("no test command is set", hint=hint)
-    if flag := waiving_flag(plane.settings, test=test, no_test=False, allow=allow):
-        require_person(plane, flag)
+    sending = sending_of(plane, pr=pr, push=push, draft=draft, auto_merge=auto_merge)
+    running = new_watch(
+        plane, sending, push=push, jobs=jobs, notify=notify, allow=allow, test=test, timeout=timeout
+    )
+    return _events(running, once=once, ui=ui)
+
+
+def sending_of(plane: Plane, *, pr: bool, push: bool, draft: bool, auto_merge: bool) -> Sending | None:
     if pr and push:
         raise InvalidInput("--pr and --push contradict each other", hint="Leave one out.")
     if (draft or auto_merge) and not pr:
@@ -69,12 +66,36 @@ def watch(
         raise InvalidInput("a draft cannot merge by itself", hint="Leave out --draft or --auto-merge.")
     if pr:
         plane.host.require(plane.host.hook.interlock_follow_requests.get_hookimpls() or None, "pull requests")
+    return Sending(draft, auto_merge) if pr else None
+
+
+def new_watch(
+    plane: Plane,
+    sending: Sending | None,
+    *,
+    push: bool,
+    notify: str | None,
+    allow: Sequence[Reason],
+    test: str | None,
+    jobs: int | None = None,
+    timeout: int | None = None,
+) -> Watch:
+    plane = plane.at(".")
+    repo_of(plane)
+    given = {name: value for name, value in {"jobs": jobs, "timeout": timeout}.items() if value is not None}
+    load(dump(land_settings(plane)) | given, LandSettings, source="watch")
+    if plane.db in (None, ":memory:"):
+        raise InvalidInput("the queue needs a store that other processes can open", hint="Leave out --db.")
+    if plane.settings.test is None and not test:
+        hint = "Run `interlock init`, or pass --test COMMAND. With `test = false`, work lands untested."
+        raise InvalidInput("no test command is set", hint=hint)
+    if flag := waiving_flag(plane.settings, test=test, no_test=False, allow=allow):
+        require_person(plane, flag)
     # Each run has one checkout, so that `jobs` bounds them all.
     options = Options(
         How(push=push, found=True), test=test, allow=allow, flags={"timeout": timeout, "jobs": 1}
     )
-    running = Watch(plane, options, jobs, notify, Sending(draft, auto_merge) if pr else None)
-    return _events(running, once=once, ui=ui)
+    return Watch(plane, options, jobs, notify, sending)
 
 
 def _events(running: Watch, *, once: bool, ui: bool) -> Iterator[Event]:

@@ -1,0 +1,73 @@
+"""Opening a host in an agent's worktree."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from interlock import Plane
+from interlock.errors import InvalidInput, NotFound
+from interlock.repository import REPOSITORY_VARIABLES
+from interlock_agents.upkeep.equip import equip_for
+from interlock_hosts.adapter import Adapter
+from interlock_hosts.driver import Job
+from interlock_hosts.registry import host_named
+from interlock_work.agents import Agent, worktree_of
+from interlock_work.enrolment import acting_agent
+from interlock_work.environment import shell_variables
+
+
+def agent_environment(plane: Plane, agent: Agent) -> dict[str, str]:
+    """The user's, with the worktree's own variables, and with `interlock` at hand and on this store."""
+    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    env |= shell_variables(worktree := worktree_of(agent), agent.name) | {"PWD": agent.worktree}
+    if not shutil.which("interlock", path=env.get("PATH")):
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    if plane.db and plane.db != str(worktree.state_dir / "plane.db"):
+        env["INTERLOCK_DB"] = plane.db
+    return env
+
+
+def as_argument(prompt: str) -> str:
+    """So that no host takes it for a flag."""
+    return f"Your task:\n{prompt}" if prompt.startswith("-") else prompt
+
+
+def launchable(plane: Plane, name: str) -> Adapter:
+    host = host_named(plane, name)
+    if host.driver is None:
+        raise InvalidInput(
+            f"{host.title} cannot be launched", hint="Leave out --launch, and open it yourself."
+        )
+    if not any(map(shutil.which, host.executables)):
+        hint = f"Install it, so that `{host.executables[0]}` is on PATH."
+        raise NotFound(f"{host.title} is not installed", hint=hint)
+    return host
+
+
+@contextmanager
+def _keys_go_to_the_host() -> Iterator[None]:
+    """A handler, since a child would inherit an ignored signal."""
+    earlier = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def open_host(plane: Plane, host: Adapter, name: str, task: str) -> None:
+    """On this terminal. Returns when the user leaves it."""
+    assert host.driver
+    agent = acting_agent(plane, name)
+    equip_for(plane, host, root := Path(agent.worktree))
+    (folder := worktree_of(agent).git_dir / "interlock-host").mkdir(exist_ok=True)
+    commands = (plane.settings.test,) if plane.settings.test else ()
+    job = Job(prompt=as_argument(task.strip()), worktree=root, folder=folder, commands=commands)
+    invocation = host.driver.interactive(job)
+    with _keys_go_to_the_host():
+        subprocess.run(invocation.argv, cwd=root, env=agent_environment(plane, agent) | dict(invocation.env))
