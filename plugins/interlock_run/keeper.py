@@ -1,4 +1,4 @@
-"""The parent of all of one run's agents. When its input closes, as it does if the run is killed, it ends them.
+"""The parent of all of one run's agents. It ends them when its input closes, as when the run is killed.
 
 It reads requests and prints answers, one JSON object to a line. It runs as a script and imports nothing of
 Interlock, to stay small.

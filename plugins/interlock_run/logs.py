@@ -41,13 +41,15 @@ class _Reader:
 
     def new_lines(self) -> Iterator[str]:
         record = self.records.fetch(self.name)
-        for self._turn in range(self._turn, record.turns + 1):
+        for number in range(self._turn, record.turns + 1):
+            self._turn = number
             turn = Turn.of(self.records, self.name, self._turn)
             if (begun := turn.begun()) is None:
                 continue
             if self._offsets.setdefault(turn.stdout, -1) < 0:
                 self._offsets[turn.stdout] = 0
-                yield f"--- turn {self._turn}, {begun.program}, {datetime.fromtimestamp(begun.at):%b %d %H:%M:%S}"
+                when = datetime.fromtimestamp(begun.at)
+                yield f"--- turn {number}, {begun.program}, {when:%b %d %H:%M:%S}"
                 yield from indent(begun.job.prompt, "> ", lambda _: True).splitlines()
             is_whole = self._turn < record.turns or not (record.is_running and self.records.is_live(record))
             for line in self._read(turn.stdout, is_whole=is_whole):

@@ -1,11 +1,11 @@
 """The program that is an agent: a host, or any command from `[run.agents.NAME]`."""
 
 import json
-import math
 import os
 import re
 import shutil
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -69,8 +69,8 @@ def _described(line: str) -> str:
     return line.rstrip() if said is None else str(said.get("message", ""))
 
 
-def _plus(before: Any, more: object) -> Any:
-    is_number = isinstance(more, int | float) and 0 <= more < 10**15 and math.isfinite(more)
+def _plus(before: Any, more: Any) -> Any:
+    is_number = isinstance(more, int | float) and 0 <= more < 10**15
     return (before or 0) + more if is_number else before
 
 
@@ -118,7 +118,7 @@ def all_programs(plane: Plane) -> dict[str, Program]:
     return programs
 
 
-def program_name(programs: dict[str, Program], wanted: str) -> str:
+def program_name(programs: Mapping[str, Program], wanted: str) -> str:
     """With nothing `wanted`, the one program that it can only be."""
     if not wanted:
         own = [name for name, each in programs.items() if not each.host]

@@ -48,9 +48,12 @@ def joined(parts: Sequence[str]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def carry_on(text: str) -> str:
+def carry_on(text: str, error: str = "") -> str:
     """`text` is what the turn was told, in case it never got that far."""
-    return joined([CARRY_ON, text.removeprefix(CARRY_ON).strip()])
+    earlier = text.partition("\n\n")[2] if text.startswith(CARRY_ON) else text
+    return joined(
+        [f"{CARRY_ON} It ended in an error, as {' '.join(error.split())}" if error else CARRY_ON, earlier]
+    )
 
 
 def prompt(record: TaskRecord, text: str, *, resumes: bool, is_host: bool) -> str:

@@ -77,8 +77,8 @@ class TaskRecord:
     wakes: int = 0  # turns for messages, since a person last spoke to it
     seconds: float = 0  # of its agent's turns, towards the timeout
     conversation: str = ""  # names the folder of the host's own files
-    report: Report = Report()
-    earlier: Report = Report()  # what other hosts spent on it
+    report: Report = attrs.Factory(Report)
+    earlier: Report = attrs.Factory(Report)  # what other hosts spent on it
     content: str = ""  # the work that was queued, as in `Ready`. Empty unless the watch has it.
     questions: dict[str, str] = attrs.Factory(dict)  # what `ready` found to need approval, by reason
     resolving: tuple[str, ...] = ()  # the paths of its last conflict

@@ -199,7 +199,7 @@ class Steps:
                 f"was ended by signal {-status}" if status and status < 0 else f"exited with status {status}"
             )
             summary = f"its agent {how if status else 'failed'}" + (f": {said}" if said else "")
-            again = NextTurn(text=prompts.carry_on(turn.text), summary=summary, is_attempt=True)
+            again = NextTurn(text=prompts.carry_on(turn.text, summary), summary=summary, is_attempt=True)
             return record.to(State.WAITING, summary, next=again)
         record = attrs.evolve(record, next=None)
         with self.plane.read() as tx:

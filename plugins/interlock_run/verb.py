@@ -117,7 +117,12 @@ def run(
 def _with_agent(steps: Steps, task: Task, flag: str | None, *, is_listed: bool) -> Task:
     """A file's word beats the flag, and the flag beats what an earlier run chose."""
     earlier = steps.records.get(task.name)
-    choices = [task.agent if is_listed else "", flag, earlier and earlier.task.agent, steps.limits.agent]
+    choices = [
+        task.agent if is_listed else "",
+        flag,
+        earlier.task.agent if earlier else "",
+        steps.limits.agent,
+    ]
     name = program_name(steps.programs, next(filter(None, choices), ""))
     _require_meter(steps.programs[name], steps.limits)
     return attrs.evolve(task, agent=name)

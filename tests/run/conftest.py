@@ -1,0 +1,1 @@
+from tests.run.running import stage  # noqa: F401
