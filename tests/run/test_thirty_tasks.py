@@ -65,7 +65,7 @@ def test_every_task_ends_landed_or_reported(stage):
     assert [stage.on_main(f"{name}.txt") for name in ("left", "right")].count("middle") == 1
     assert {"never.txt", "behind.txt", "hangs.txt", "costly.txt", ".env"}.isdisjoint(stage.files())
     assert all(f"plain{number}.txt" in stage.files() for number in range(14))
-    assert git(stage.repo, "status", "--porcelain") == "?? .interlock.toml"
+    assert git(stage.repo, "status", "--porcelain") == ""
 
     # The kill used no attempt, and each conversation went on.
     began, resumed = (text.partition("\n")[0].split() for text in stage.told("killed"))
