@@ -57,11 +57,11 @@ def as_interlock_error(error: BaseException) -> InterlockError:
     return InterlockError(f"{type(error).__name__}: {error}", hint=hint)
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest of `choices`, or else lists them."""
+def nearest(word: str, choices: Iterable[str], *, otherwise: str = "") -> str:
+    """A sentence that offers the closest of `choices`. If none is close, `otherwise`, or else their list."""
     import difflib
 
     known = sorted(choices)
     if close := difflib.get_close_matches(word.casefold(), known, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(known)}."
+    return otherwise or f"Choose from: {', '.join(known)}."

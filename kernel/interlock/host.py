@@ -124,7 +124,8 @@ class Host:
 
     def verb(self, name: str) -> Verb[..., Any]:
         if name not in self.verbs:
-            hint = f"{nearest(name, self.verbs)} {self._load_failures()}".strip()
+            match = nearest(name, self.verbs, otherwise="See `interlock --help`.")
+            hint = f"{match} {self._load_failures()}".strip()
             raise PluginError(f"there is no command {name!r}", hint=hint)
         plugin, target = self.verbs[name]
         module, _, function = target.partition(":")

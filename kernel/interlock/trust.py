@@ -61,6 +61,17 @@ class Policy:
         `agent` is who the server knows the client to be. It matters only under `agent_only`. With `by_uri`,
         the client asked for the operation's `uri`, which every client may read.
         """
+        return verb(plane, **self.check(verb, arguments, agent=agent, by_uri=by_uri))
+
+    def check(
+        self,
+        verb: Verb[..., Any],
+        arguments: Mapping[str, Any],
+        *,
+        agent: str | None = None,
+        by_uri: bool = False,
+    ) -> dict[str, Any]:
+        """The first half of `call`: the operation's keyword arguments. Nothing is run."""
         if not (self.serves(verb) or (by_uri and "uri" in verb.traits)):
             hint = f"It is the shell command `interlock {verb.name}`."
             raise NotAllowed(f"this server does not allow {verb.tool}", hint=hint)
@@ -79,7 +90,7 @@ class Policy:
             named = [value] if isinstance(value, str) else value
             for variable in named or () if field.param.trust == "env" else _variables(value):
                 self._check_variable(variable)
-        return verb(plane, **parsed)
+        return parsed
 
     def _check_commands(self, what: str) -> None:
         if self.agent_only or not self.allow_commands:

@@ -1,7 +1,6 @@
 """The `diff` operation."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.codec import OMIT_DEFAULT
 from interlock.errors import InvalidInput, NotFound
+from interlock.screen import current_screen
 from interlock.wording import counted
 from interlock_git.left_out import LeftOut
 from interlock_git.patches import FileChange, file_changes, readable_patch
@@ -81,7 +81,7 @@ def _view(change: Diff) -> str | bytes:
         return _stat(change)
     places = "".join(f"{line}\n" for place in change.merges for line in _place(change.name, place))
     text = change.patch + places
-    return (text or _stat(change)) if sys.stdout.isatty() else os.fsencode(text)
+    return (text or _stat(change)) if current_screen().is_terminal else os.fsencode(text)
 
 
 @operation(section="Everyday", text=True, view=_view, read_only=True, for_agents=True)

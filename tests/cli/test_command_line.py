@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import resource
 import socket
 import subprocess
@@ -132,7 +133,7 @@ def test_a_terminal_gets_a_readable_view_without_an_agent_s_escapes(repo, plane)
 
 
 def test_every_verb_has_help_and_valid_schemas(run, plane):
-    schemas, listed = run("schema").json(), run("--help").out
+    schemas, listed = run("schema").json(), run("--help-all").out
     for verb in plane.host.all_verbs():
         assert verb.doc and f"\n  {verb.name} " in listed
         assert all(field.param.help for field in verb.fields), verb.name
@@ -140,6 +141,14 @@ def test_every_verb_has_help_and_valid_schemas(run, plane):
         for schema in schemas[verb.name].values():
             jsonschema.Draft202012Validator.check_schema(schema)
     assert plane.host.broken == {}
+
+
+def test_help_lists_a_day_and_a_mistyped_verb_gets_one_match(run):
+    listed = re.findall(r"^  ([a-z]+)  ", run("--help").out, re.MULTILINE)
+    assert len(listed) <= 10 and listed[0] == "init" and listed.index("status") < listed.index("land")
+    assert "--help-all" in run("--help").out
+    assert run("stauts").err.endswith("hint: Did you mean 'status'?\n")
+    assert run("zzz").err.endswith("hint: See `interlock --help`.\n")
 
 
 def test_schemas_describe_real_requests_and_results(plane):

@@ -1,12 +1,14 @@
 """The `interlock` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl
 
 if TYPE_CHECKING:
+    from interlock.plane import Plane
+    from interlock.screen import Screen
     from interlock.settings import Assembly
 
 INTERLOCK_API = 1
@@ -19,6 +21,15 @@ def interlock_transport(name: str, assembly: "Assembly") -> Callable[[Sequence[s
     from interlock_cli.app import main
 
     return partial(main, assembly=assembly)
+
+
+@hookimpl(optionalhook=True)
+def interlock_command_line(
+    plane: "Plane", argv: Sequence[str], environ: Mapping[str, str], screen: "Screen"
+) -> tuple[int, bytes, bytes] | None:
+    from interlock_cli.served import answer
+
+    return answer(plane, argv, environ, screen)
 
 
 @hookimpl

@@ -16,7 +16,10 @@ from interlock_cli.output import report
 
 HELP = """Parallel coding agents on one repository: conflicts surface at the edit, and only tested work lands.
 
-Exit status: 0 done, 2 refused, 1 error. These options work on either side of the command."""
+Exit status: 0 done, 2 refused, 1 error."""
+MORE = """`interlock COMMAND --help` explains one command. `interlock --help-all` lists them all, and the
+options that every command takes. To see Interlock at work on a scratch repository, run `interlock demo`."""
+A_DAY = ("init", "run", "start", "status", "ui", "diff", "land", "pr", "undo", "clean")
 FIRST_SECTIONS = ("Everyday", "Intents")
 LAST_SECTION = "Upkeep"
 INTERRUPTED = 130
@@ -54,6 +57,14 @@ def _completion(ctx: click.Context, option: click.Parameter, asked: bool) -> Non
     ctx.exit()
 
 
+def _help_all(ctx: click.Context, option: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        formatter = ctx.make_formatter()
+        click.Group.format_help(ctx.command, ctx, formatter)
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
+
+
 class Verbs(click.Group):
     """Every operation as a subcommand. Only the one that is run is imported."""
 
@@ -67,6 +78,7 @@ class Verbs(click.Group):
             click.Option([flag], is_flag=True, callback=_completion, help=text)
             for flag, text in completions.items()
         ]
+        params.append(click.Option(["--help-all"], is_flag=True, callback=_help_all, help="Show this list."))
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
         super().__init__(
             "interlock",
@@ -88,6 +100,16 @@ class Verbs(click.Group):
         if ctx.resilient_parsing and cmd_name not in self.host.verbs:  # a word that is still being completed
             return None
         return VerbCommand(self.host.verb(cmd_name))
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        with formatter.section("A day's commands, in order"):
+            formatter.write_dl(
+                [(name, self.host.verb(name).summary) for name in A_DAY if name in self.host.verbs]
+            )
+        formatter.write_paragraph()
+        formatter.write_text(MORE)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in FIRST_SECTIONS}

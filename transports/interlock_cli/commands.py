@@ -3,8 +3,9 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import NoneType, UnionType
@@ -42,8 +43,10 @@ def flag_of(field: Field) -> str:
     return field.param.flag or prefix + field.name.rstrip("_").replace("_", "-")
 
 
-def _standard_input(stack: ExitStack) -> Path:
-    """A copy in a file. `/dev/stdin` cannot be opened on a socket, which is what Node gives its children."""
+def _input_file(stack: ExitStack, word: str) -> Path:
+    """For `-`, a copy. `/dev/stdin` cannot be opened on a socket, which is what Node gives its children."""
+    if word != "-":
+        return Path(word)
     from shutil import copyfileobj
     from tempfile import TemporaryDirectory
 
@@ -53,7 +56,7 @@ def _standard_input(stack: ExitStack) -> Path:
     return path
 
 
-def _argument(stack: ExitStack, field: Field, value: Any) -> Any:
+def _argument(field: Field, value: Any, input_file: Callable[[str], Path]) -> Any:
     """The plain data that the typed words stand for. None leaves the operation's default."""
     item, many = shape(field.type)
     if item is bool and not field.positional:
@@ -66,12 +69,8 @@ def _argument(stack: ExitStack, field: Field, value: Any) -> Any:
         if word is None or not (item is Path or is_document(item)):
             return word
         if item is not Path:
-            return load(
-                read_json(sys.stdin.buffer if str(word) == "-" else Path(word)), item, source=str(word)
-            )
-        if str(word) == "-":
-            return Path("/dev/stdout") if field.name == "out" else _standard_input(stack)
-        return Path(word)
+            return load(read_json(input_file(word)), item, source=word)
+        return Path("/dev/stdout") if (field.name, word) == ("out", "-") else input_file(word)
 
     return ([one(word) for word in value or ()] or None) if many else one(value)
 
@@ -155,16 +154,23 @@ class VerbCommand(click.Command):
             ctx.params["command"] = (shlex.join(after_dashes),)
         return rest
 
+    def arguments(self, values: Mapping[str, Any], input_file: Callable[[str], Path]) -> dict[str, Any]:
+        return {field.name: _argument(field, values[field.name], input_file) for field in self.verb.fields}
+
+    def status_of(self, result: Any) -> int:
+        return REFUSED if "refused" in self.verb.traits and self.verb.traits["refused"](result) else 0
+
     def invoke(self, ctx: click.Context) -> int:
         verb, values, before = self.verb, ctx.params, ctx.find_root().params
         flags = {name: values[f"global_{name}"] or before[f"global_{name}"] for name in GLOBALS}
         with ExitStack() as stack:
-            arguments = verb.parse({f.name: _argument(stack, f, values[f.name]) for f in verb.fields})
+            arguments = verb.parse(self.arguments(values, partial(_input_file, stack)))
             plane = stack.enter_context(open_plane(flags, ctx.obj).reporting(show_progress))
             plane.ask = ask if os.isatty(0) and os.isatty(2) else None
             result = verb(plane, **arguments)
             if self.passthrough:
                 return int(result)
             out = values.get("global_out") or "-"
-            last = emit(verb, result, as_json=flags["json"], out=None if out == "-" else Path(out))
-        return REFUSED if "refused" in verb.traits and verb.traits["refused"](last) else 0
+            file = None if out == "-" else Path(out)
+            last = emit(verb, result, as_json=flags["json"], out=file, stream=sys.stdout.buffer)
+        return self.status_of(last)

@@ -2,19 +2,19 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import attrs
 
 from interlock.codec import dump, pretty
 from interlock.files import replacing
 from interlock.operations import Verb
+from interlock.screen import current_screen
 from interlock.wording import CONTROLS, escape_controls
 from interlock_cli.views import VIEWS, outline
 
@@ -31,23 +31,23 @@ def _json(value: object) -> bytes:
     return escape_controls(pretty(value).decode()).encode()
 
 
-def _write(stream: Any, data: bytes) -> None:
-    stream.buffer.write(data)
-    stream.buffer.flush()
+def _write(stream: BinaryIO, data: bytes) -> None:
+    stream.write(data)
+    stream.flush()
 
 
-def show_progress(text: str) -> None:
-    _write(sys.stderr, _safe(text))
+def show_progress(text: str, stream: BinaryIO | None = None) -> None:
+    _write(stream or sys.stderr.buffer, _safe(text))
 
 
 def ask(question: str) -> bool:
     """Anything but yes is no. The question goes to standard error, so that the result can still be piped."""
-    _write(sys.stderr, _safe(question).rstrip() + b" [y/N] ")
+    _write(sys.stderr.buffer, _safe(question).rstrip() + b" [y/N] ")
     return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
 
 
-def report(message: str, hint: str = "") -> None:
-    _write(sys.stderr, _safe(f"error: {message}" + (f"\nhint: {hint}" if hint else "")))
+def report(message: str, hint: str = "", stream: BinaryIO | None = None) -> None:
+    show_progress(f"error: {message}" + (f"\nhint: {hint}" if hint else ""), stream)
 
 
 def _render(verb: Verb[..., Any], result: Any, *, as_json: bool, for_person: bool) -> bytes:
@@ -73,19 +73,19 @@ class _Footer:
 
     def draw(self, new: bytes | None = None) -> bytes:
         lines = self.lines if new is None else new.splitlines(keepends=True)
-        self.lines = lines[: max(1, shutil.get_terminal_size().lines - 1)]
+        self.lines = lines[: max(1, current_screen().lines - 1)]
         return b"\x1b[?7l" + b"".join(self.lines) + b"\x1b[?7h" if self.lines else b""
 
 
-def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) -> Any:
+def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None, stream: BinaryIO) -> Any:
     """Write a result, or each that an iterator yields; returns the last."""
     items = result if isinstance(result, Iterator) else [result]
-    terminal = out is None and sys.stdout.isatty()
+    terminal = out is None and current_screen().is_terminal
     clear = _CLEAR if terminal and items is result and verb.traits.get("redraw") and not as_json else b""
     last, for_person = None, terminal or verb.traits.get("text", False)
     as_lines = as_json and items is result and not verb.traits.get("redraw")  # a stream of events
     render, footer = partial(_render, verb, as_json=as_json, for_person=for_person), _Footer()
-    with replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
+    with replacing(out) if out else nullcontext(stream) as file:
         for last in items:
             if "live" in verb.traits and verb.traits["live"](last):
                 if terminal and not as_json and os.environ.get("TERM") != "dumb":
@@ -96,5 +96,5 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None) 
                 file.write(clear + footer.erase() + render(last) + footer.draw())
             file.flush()
     if out:
-        _write(sys.stdout, _safe(f"Wrote {out}"))
+        _write(stream, _safe(f"Wrote {out}"))
     return last

@@ -1,9 +1,10 @@
-"""The resident process that keeps one repository's plane, parsers and caches loaded between hooks.
+"""The resident process that keeps one repository's plane, parsers and caches loaded between calls.
 
 It has no state of its own, so it exits whenever it may be out of date. The next call starts another.
 """
 
 import gc
+import marshal
 import os
 import resource
 import signal
@@ -16,6 +17,7 @@ from contextlib import suppress
 from interlock.errors import InterlockError
 from interlock.settings import SETTINGS_FILE
 from interlock_hook import wire
+from interlock_hook.callers import has_our_rights
 from interlock_hook.service import Service
 from interlock_hook.spawn import address_lock
 
@@ -88,6 +90,10 @@ class Server:
                 self.stop()
             if request in (wire.PID.encode(), wire.STOP.encode()):
                 reply = wire.ANSWER + b"%d" % os.getpid()
+            elif request.startswith(wire.COMMAND):
+                is_served = self.loaded and has_our_rights(connection)
+                call = request.removeprefix(wire.COMMAND)
+                reply = marshal.dumps(self.service.command(*marshal.loads(call)) if is_served else None)
             else:
                 reply = self.service.answer(request)
             if not self.loaded or self.service.store_failed or _peak_megabytes() > MAX_MEGABYTES:

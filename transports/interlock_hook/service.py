@@ -1,11 +1,14 @@
-"""Answers requests through the `hook` operation, in the server or in the client's own process."""
+"""Answers a hook's payload, in the server or in the client's own process, or a command line in the server."""
 
 import threading
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 from interlock.errors import InterlockError, StoreError
 from interlock.plane import Plane
+from interlock.screen import Screen
+from interlock.tables import stored_format
 from interlock_hook import wire
 
 
@@ -43,3 +46,24 @@ class Service:
         except Exception as error:
             fault = f"{type(error).__name__}: {error}. Run `interlock doctor`."
         return wire.FAULT + fault.encode(errors="backslashreplace")
+
+    def command(
+        self, folder: str, argv: Sequence[str], environ: Mapping[str, str], size: tuple[int, int] | None
+    ) -> tuple[int, bytes, bytes] | None:
+        try:
+            plane = self.open().at(folder)
+        except InterlockError:
+            return None
+        answer: tuple[int, bytes, bytes] | None = plane.host.hook.interlock_command_line(
+            plane=plane, argv=argv, environ=environ, screen=Screen.of(size, environ)
+        )
+        if answer and answer[0] == 1:
+            self._check_store(plane)
+        return answer
+
+    def _check_store(self, plane: Plane) -> None:
+        try:
+            with plane.read() as tx:
+                stored_format(tx)
+        except StoreError:
+            self.store_failed = True

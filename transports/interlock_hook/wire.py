@@ -2,6 +2,8 @@
 
 A request is `AGENT NUL FOLDER NUL PAYLOAD` or a control word, and ends when the client stops writing. The
 server says READY at once, then ANSWER or FAULT with its text, then END.
+
+`interlock` sends COMMAND and its call, once it has heard READY. Both that and the reply are `marshal` data.
 """
 
 import os
@@ -9,8 +11,10 @@ from _socket import AF_UNIX, SHUT_WR, SOCK_STREAM, socket
 
 PID, STOP = "--pid", "--stop"
 READY, ANSWER, FAULT, END = b"R", b"A", b"F", b"\0"
+COMMAND = b"--command\0"
 
 READY_SECONDS = 10
+COMMAND_READY_SECONDS = 1
 ANSWER_SECONDS = 35
 
 

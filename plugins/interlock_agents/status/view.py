@@ -1,9 +1,6 @@
 """A status in a terminal."""
 
-import os
 import shlex
-import shutil
-import sys
 import textwrap
 import time
 import unicodedata
@@ -14,6 +11,7 @@ from datetime import datetime
 import attrs
 
 from interlock.lifecycle.records import State
+from interlock.screen import current_screen
 from interlock.wording import counted, listing
 from interlock_agents.status.report import AgentWork, Declared, FileWork, Status
 from interlock_merge.results import Tier
@@ -281,8 +279,7 @@ def _paint(line: Line, width: int, *, colour: bool) -> str:
 
 def render(status: Status) -> bytes:
     """Bytes, to keep the colours: all other text is made printable here."""
-    terminal = sys.stdout.isatty()
-    width, height = shutil.get_terminal_size((120, 50))
+    terminal, width, height, colour = current_screen()
     pages = [_Page(status, width, detail) for detail in _DETAIL]
     if len(status.agents) > height // 2:
         pages += [_Page(status, width, 0, most) for most in (height // 2, height // 4, 3)]
@@ -290,5 +287,4 @@ def render(status: Status) -> bytes:
         lines = page.lines()
         if len(lines) < height or not terminal:
             break
-    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return "".join(_paint(line, width, colour=colour) + "\n" for line in lines).encode()
