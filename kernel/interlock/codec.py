@@ -3,11 +3,12 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from enum import Enum
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path, PurePath
 from types import NoneType, UnionType
@@ -338,6 +339,18 @@ def read_json(source: Path | BinaryIO) -> Any:
 def pretty(value: object) -> bytes:
     """JSON for files and pipes. A file name that is not UTF-8 is written with JSON's own escapes."""
     return json.dumps(dump(value), indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def pretty_lists(lists: Mapping[str, Iterable[object]]) -> Iterator[bytes]:
+    """What `pretty` gives for an object of lists, a few items at a time."""
+    for number, (name, items) in enumerate(lists.items()):
+        yield b"%b\n  %b: [" % (b"," if number else b"{", json.dumps(name).encode())
+        rest, before = iter(items), b""
+        while page := list(islice(rest, 100)):
+            yield before + pretty(page)[1:-3].replace(b"\n", b"\n  ")
+            before = b","
+        yield b"\n  ]" if before else b"]"
+    yield b"\n}\n"
 
 
 def canonical(value: object) -> bytes:

@@ -1,7 +1,7 @@
 """Copies out of the store: the audit log, and a full export as JSON lines, which `import` reads back."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,14 +9,15 @@ from typing import Annotated, Any
 import attrs
 
 from interlock.audit import CLAIM_DECIDED, EVENTS, Event
-from interlock.codec import load, pretty
+from interlock.codec import load, pretty_lists
 from interlock.errors import InvalidInput, WrongState
-from interlock.files import write_durably
+from interlock.files import replacing
 from interlock.lifecycle.dependencies import EDGES
 from interlock.lifecycle.notices import NOTICES
 from interlock.operations import Param, operation
 from interlock.plane import Plane
-from interlock.tables import FORMAT_KEY, FORMAT_VERSION, compact, pack, unpack
+from interlock.spool import Spool
+from interlock.tables import FORMAT_KEY, FORMAT_VERSION, Range, compact, pack, unpack
 
 PAGE = 2000
 _PLUGIN_SECTIONS = (
@@ -31,11 +32,11 @@ _WHOLE = "Give it a whole file that `interlock export` wrote."
 
 @attrs.frozen
 class Audit:
-    claims: list[dict[str, Any]]
-    events: list[Event]
+    claims: Sequence[dict[str, Any]]
+    events: Sequence[Event]
 
 
-@operation(section="Upkeep", read_only=True, operator=True)
+@operation(section="Upkeep", read_only=True, operator=True, long_lists=True)
 def audit(
     plane: Plane,
     *,
@@ -45,18 +46,21 @@ def audit(
     """Show every decision and event, oldest first."""
     if last is not None and not 0 < last < 2**63:
         raise InvalidInput(f"there cannot be {last} latest events", hint="Give a number from 1 up.")
+    claims, events = Spool[dict[str, Any]](), Spool[Event]()
     with plane.read() as tx:
-        everything = EVENTS.scan(tx, limit=last, reverse=True)[::-1]
+        for event in EVENTS.scan(tx, limit=last, reverse=True)[::-1] if last else EVENTS.pages(tx, Range()):
+            if event.event_type == CLAIM_DECIDED:
+                claims.append({"id": event.id, "decided_at": event.occurred_at} | event.payload_json)
+            else:
+                events.append(event)
         bundle: dict[str, Any] = {"dependencies": EDGES.scan(tx), "notices": NOTICES.scan(tx)} if out else {}
-    decided = [event for event in everything if event.event_type == CLAIM_DECIDED]
-    claims = [{"id": event.id, "decided_at": event.occurred_at} | event.payload_json for event in decided]
-    events = [event for event in everything if event.event_type != CLAIM_DECIDED]
     if out is None:
         return Audit(claims, events)
     bundle |= {"claim_decisions": claims, "coordination_events": events} | {s: [] for s in _PLUGIN_SECTIONS}
     for sections in plane.host.hook.interlock_audit(plane=plane):
         bundle |= sections
-    write_durably(out, pretty(bundle))
+    with replacing(out) as file:
+        file.writelines(pretty_lists(bundle))
     return f"Wrote audit bundle to {out}"
 
 

@@ -73,6 +73,7 @@ class Traits(TypedDict, total=False):
     view: Callable[[Any], str | bytes]  # for people; text is made safe for a terminal, bytes are not touched
     text: bool  # print the view when piped too, unless --json is given
     passthrough: bool  # the result is a child's exit status
+    long_lists: bool  # every field of the result is a list that may not fit in memory
     redraw: bool  # when the result is an iterator, each item replaces the last on a terminal
     live: Callable[[Any], bool]  # whether an item is only for a terminal, where it stays below the others
 

@@ -117,6 +117,13 @@ class Table(Generic[T]):
         """The rows whose key starts with `prefix`."""
         return self._read(tx, [_span(self.name, *prefix)], limit, reverse)
 
+    def pages(self, tx: Tx, *prefix: str | int | Range) -> Iterator[T]:
+        """A `scan` that holds one page of rows at a time."""
+        start, end = _span(self.name, *prefix)
+        while page := tx.read([(start, end)], limit=1000):
+            yield from (self._decode(value) for _, value in page)
+            start = page[-1][0] + b"\0"
+
     def sift(self, tx: Tx, *prefix: str | int | Range, may_match: Callable[[bytes], object]) -> Iterator[T]:
         """A reverse `scan`, a page at a time, that decodes only the rows whose stored JSON `may_match`."""
         start, end = _span(self.name, *prefix)

@@ -7,7 +7,7 @@ from typing import Any
 
 from interlock.admission.edits import reserved_changes
 from interlock.admission.lookups import Lookups, with_lookups, write_with_lookups
-from interlock.audit import EVENTS, log
+from interlock.audit import latest, log
 from interlock.errors import InvalidInput
 from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import USABLE, State, fetch
@@ -176,7 +176,7 @@ def _report(submission: Submission, found: Sequence[Finding]) -> Report:
 
 def past_reports(plane: Plane) -> list[dict[str, Any]]:
     with plane.read() as tx:
-        events = [event for event in EVENTS.scan(tx) if event.event_type == _EVENT]
+        events = list(latest(tx, [_EVENT]))[::-1]
     return [
         {
             "id": event.id,

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from textwrap import indent
 from typing import Any, BinaryIO
 
 import attrs
 
-from interlock.codec import dump, pretty
+from interlock.codec import dump, pretty, pretty_lists
 from interlock.files import replacing
 from interlock.operations import Verb
 from interlock.screen import current_screen
@@ -77,6 +78,16 @@ class _Footer:
         return b"\x1b[?7l" + b"".join(self.lines) + b"\x1b[?7h" if self.lines else b""
 
 
+def _long_lists(result: Any, *, for_person: bool) -> Iterator[bytes]:
+    lists = attrs.asdict(result, recurse=False)
+    if not for_person:
+        yield from (escape_controls(part.decode()).encode() for part in pretty_lists(lists))
+        return
+    for name, items in lists.items():
+        yield _safe(f"{name}:" if items else "")
+        yield from (_safe(indent(outline([dump(item)]), "  ")) for item in items)
+
+
 def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None, stream: BinaryIO) -> Any:
     """Write a result, or each that an iterator yields; returns the last."""
     items = result if isinstance(result, Iterator) else [result]
@@ -92,6 +103,8 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None, 
                     file.write(footer.erase() + footer.draw(render(last)))
             elif as_lines and attrs.has(type(last)):
                 file.write(escape_controls(json.dumps(dump(last))).encode() + b"\n")
+            elif verb.traits.get("long_lists") and attrs.has(type(last)):
+                file.writelines(_long_lists(last, for_person=for_person and not as_json))
             else:
                 file.write(clear + footer.erase() + render(last) + footer.draw())
             file.flush()
