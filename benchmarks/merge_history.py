@@ -27,9 +27,7 @@ from support import table
 VERDICTS = ("same", "order", "different")
 FEW = 10  # kinds of file with fewer conflicts share a row
 
-Conflicted = tuple[
-    str, str, list[bytes]
-]  # commit, path; the base, both sides and the person's result
+Conflicted = tuple[str, str, list[bytes]]  # commit, path; the base, both sides and the person's result
 
 
 def conflicted_files(repo: Repo, limit: int) -> Iterator[Conflicted]:
