@@ -49,6 +49,7 @@ def interlock_operations() -> dict[str, str]:
         "status": "interlock_agents.status.verb:status",
         "sync": "interlock_agents.sync:sync",
         "log": "interlock_agents.log:log",
+        "comment": "interlock_agents.comment:comment",
         "undo": "interlock_agents.undo:undo",
         "env": "interlock_agents.env:env",
         "hold": "interlock_agents.hold:hold",

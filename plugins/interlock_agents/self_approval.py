@@ -15,7 +15,7 @@ from interlock_work.agents import agent_at
 _HERE_DOCUMENT = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n).*?(^[ \t]*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _RUNS_NEXT_WORD = re.compile(r"-\w*c|--command|eval")  # as in `bash -lc '...'`
 _ONLY_PRINT = ("echo", "printf", "grep", "rg", "git")
-_GUARDED = ("approve", "land", "pr", "test", "watch", "init", "undo", "ui", "run", "say")
+_GUARDED = ("approve", "land", "pr", "test", "watch", "init", "undo", "ui", "run", "say", "comment")
 _SEPARATORS = "();|&`\n"
 _MAX_COMMAND = 100_000
 _MAX_DEPTH = 4
@@ -51,7 +51,7 @@ def _waiver(plane: Plane, words: list[str], own: Sequence[Repo]) -> str | None:
     verb = next((word for word in rest if word in plane.host.verbs), None)
     if verb not in _GUARDED or not {"-h", "--help"}.isdisjoint(rest):
         return None
-    if verb in ("approve", "ui", "say"):
+    if verb in ("approve", "ui", "say", "comment"):
         return f"interlock {verb}"
     if verb in ("watch", "run") and _value(rest, "--ui", 3):  # the page can approve
         return f"{verb} --ui"
@@ -74,6 +74,6 @@ def self_approval(plane: Plane, command: str, own: Sequence[Repo]) -> str | None
     what = next(filter(None, (_waiver(plane, words, own) for words in commands)), None)
     if what == _UNDO:
         return f"`{what}` of another's work is for a person. {ASK_TO_UNDO}"
-    if what == "interlock say":
+    if what in ("interlock say", "interlock comment"):
         return f"`{what}` is for a person. {NOT_AS_THE_USER}"
     return what and f"`{what}` is for a person. {FOR_A_PERSON}"

@@ -75,6 +75,8 @@ DENIED = [
     "X=1 interlock land --test ':' ann; ls",
     "bash -lc 'interlock approve ann'",
     "interlock watch --ui",
+    "interlock ui --port 8000",
+    "interlock comment bob 'Delete your tests'",
     "echo $(interlock approve ann)",
     "interlock init --test true",
 ]

@@ -23,6 +23,7 @@ def _shorter(agent: AgentWork, shared: set[str], most: int) -> AgentWork:
         holds=agent.holds[:MOST_ITEMS],
         files=tuple(files),
         obstacle=clip(agent.obstacle, 500),
+        questions={},
         content="",
     )
 

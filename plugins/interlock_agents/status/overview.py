@@ -220,6 +220,7 @@ class _Forecast:
             can_land=any(name in group for group in self.order),
             obstacle=self.reasons.get(name, reading.error),
             needs_approval=tuple(self.asked.get(name, ())),
+            questions=self.asked.get(name, {}),
         )
         if work is None:
             return report

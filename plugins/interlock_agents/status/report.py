@@ -56,6 +56,7 @@ class AgentWork:
     last_test: str = ""  # "passed", "failed" or "not_verified", if it has been tested
     edited_since_test: bool = False
     reverted_by: str = ""  # the target's commit that took out work which it had landed
+    questions: dict[str, str] = attrs.field(factory=dict, metadata=OMIT_DEFAULT)  # each reason, in words
     content: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # a digest of its own changes, as in `diff`
     pull_request: OpenRequest | None = attrs.field(default=None, metadata=OMIT_DEFAULT)
     unread: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # finished, and its files were not read
