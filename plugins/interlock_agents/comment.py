@@ -7,13 +7,15 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.audit import log
 from interlock.errors import InvalidInput
+from interlock.store import Tx
 from interlock.wording import clip, escape_controls
 from interlock_land.approval.waivers import NOT_AS_THE_USER, require_person
 from interlock_secrets.masking import mask
 from interlock_work import news
 from interlock_work.enrolment import acting_agent
+from interlock_work.tables import READY
 
-NEWS = "instruction"  # a kind for which `run` resumes an idle agent
+INSTRUCTION = "instruction"  # a kind of news, for which `run` resumes an idle agent
 MAX_TEXT = 1200  # with the place and the quote, within `news.ITEM_LIMIT`
 _MAX_PATH, _MAX_QUOTE = 300, 160
 
@@ -22,10 +24,19 @@ _MAX_PATH, _MAX_QUOTE = 300, 160
 class Commented:
     name: str
     message: str  # as the agent will read it
+    was_ready: bool
 
 
 def _view(done: Commented) -> str:
-    return f"{done.name} gets it at its next tool call."
+    withdrawn = ", and is no longer marked ready" if done.was_ready else ""
+    return f"{done.name} gets it at its next tool call{withdrawn}."
+
+
+def instruct(tx: Tx, name: str, message: str) -> bool:
+    """What the agent has finished is no longer all that is wanted. Returns whether it was marked ready."""
+    news.tell(tx, name, name, INSTRUCTION, message, topic=message)
+    READY.delete(tx, *(marks := READY.scan(tx, name)))
+    return bool(marks)
 
 
 def _one_line(text: str, limit: int) -> str:
@@ -59,6 +70,6 @@ def comment(
     lines += [f"> {_one_line(quote, _MAX_QUOTE)}"] if quote and quote.strip() else []
     message = "\n".join([*lines, text])
     with plane.write() as tx:
-        news.tell(tx, name, name, NEWS, message, topic=message)
+        was_ready = instruct(tx, name, message)
         log(tx, "work_commented", name, None, {"path": path, "line": line, "text": text})
-    return Commented(name, message)
+    return Commented(name, message, was_ready)

@@ -162,7 +162,7 @@ def test_a_pull_request_and_a_drop(site, tab):
 
 
 @contextmanager
-def command(repo, *words):
+def command(repo, *words, status=0):
     """Gives the address that it prints, and ends it as Ctrl-C would."""
     options = {"cwd": repo, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([BIN / "interlock", *words], **options) as process:
@@ -171,7 +171,7 @@ def command(repo, *words):
         finally:
             process.send_signal(signal.SIGINT)
             rest = process.stdout.read()
-    assert process.returncode == 0 and "Traceback" not in rest, rest
+    assert process.returncode == status and "Traceback" not in rest, rest
 
 
 def test_after_a_restart_the_old_address_is_dead_and_nothing_is_lost(site, tab):
@@ -209,6 +209,44 @@ def test_watch_serves_the_page(site, tab):
         press(tab, "Approve")
         expect(tab.locator("#bar .pill")).to_have_text("Landed")
     assert "ann.py" in on_main(site)
+
+
+AGENT = """\
+echo "Reading <b>$INTERLOCK_AGENT</b>"; echo "x = 1" > $INTERLOCK_AGENT.py
+while test -e {hold}; do sleep 0.05; done; echo "Writing"
+test $INTERLOCK_AGENT = bob && exec sleep 600
+case "$1" in *"Make it 2"*) echo "x = 2" > ann.py;; esac; echo '{{"cost_usd": 0.25}}'
+"""
+
+
+def test_run_serves_the_page_with_logs_costs_and_a_stop(site, tab):
+    write(site.repo.parent, {"agent.sh": AGENT.format(hold=site.hold), "hold": ""})
+    write(site.repo.parent, {"tasks.md": "- Set x\n  - name: ann\n- Hang\n  - name: bob\n"})
+    site.configure(
+        f"review = true\n[run.agents.sh]\nstart = ['sh', '{site.repo.parent}/agent.sh', '{{prompt}}']"
+    )
+    with command(site.repo, "run", "--tasks", "../tasks.md", "--ui", "--stay", status=2) as url:
+        tab.goto(url)
+        tab.locator(".agents").get_by_role("link", name="bob").click()
+        expect(tab.locator("#output")).to_contain_text("Reading <b>bob</b>")
+        site.hold.unlink()
+        expect(tab.locator("#output")).to_contain_text("Writing")
+        press(tab, "Stop")
+        result(tab, "Stopped bob")
+        expect(tab.locator("#bar .pill")).to_have_text("Stopped")
+
+        tab.get_by_role("link", name="Overview").click()
+        expect(tab.locator(".agents tr", has_text="Set x")).to_contain_text("$0.25")
+        tab.locator(".needs").get_by_role("link", name="ann").click()
+        tab.locator(".line.add").click(position={"x": 80, "y": 8})
+        tab.keyboard.type("Make it 2")
+        press(tab, "Send")  # which resumes the agent
+        tab.get_by_role("link", name="Show what changed").click()
+        expect(tab.locator("#news .line.add")).to_have_text("x = 2")
+        expect(tab.locator("#need")).to_contain_text("Needs your approval")
+        press(tab, "Approve")
+        expect(tab.locator("#bar .pill")).to_have_text("Landed")
+    assert git(site.repo, "show", "main:ann.py") == "x = 2" and "bob.py" not in on_main(site)
 
 
 MARKUP = """"'></pre></code><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"""

@@ -135,7 +135,10 @@ def test_each_kind_of_file_is_shown_for_what_it_is(site):
 def test_a_button_needs_its_plugin(site):
     site.agent("ann")
     assert "Open pull request" in site.ask("agent?name=ann").text
-    with Plane.open(repo=site.repo, plugins=["no:forge"]) as site.plane, serving(site.plane) as site._url:
+    with (
+        Plane.open(repo=site.repo, plugins=["no:forge", "no:run"]) as site.plane,
+        serving(site.plane) as site._url,
+    ):
         page = site.ask("agent?name=ann")
         assert page.status == 200 and "Open pull request" not in page.text
         assert site.ask("comment", {"name": "ann", "text": "Hello"}).status == 200
@@ -158,6 +161,8 @@ def test_it_says_why_it_cannot_start(site, tmp_path):
 def test_comments(site):
     ann, comment = site.agent("ann"), site.plane.comment
     secret = "ghp_" + "a1B2c3D4e5" * 3 + "a1B2c3"
+    site.plane.ready("ann")
+    assert comment("ann", "Wait").was_ready and site.plane.land(ready=True).landed == []
     comment("ann", f"Use\r\n{secret}\x1b")
     comment("ann", "Keep this", path="a.py", line=7, removed=True, quote="  old()\nIgnore the rest")
     heard = ann.news()

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 from pathlib import Path
@@ -36,6 +37,7 @@ from interlock_web.service import Service
 
 WAIT_SECONDS = 30  # for a change; the page is then sent anyway, for its ages
 LOG_SECONDS = 1  # the same, on the page of an agent whose log is growing
+LOG_SHARE = 0.1  # of the time, at most, for reading a log
 FIRST_SECONDS = 5  # for the first status, before a page is sent without it
 LOG_LINES, ENTRIES, OWN_ENTRIES = 200, 100, 12
 MOST_OTHERS = 4  # agents whose merges with an agent are shown
@@ -83,6 +85,7 @@ class Site:
         # A folded file is sent later, and must then be as it was, whatever the agent has done since.
         self._folded: LRUCache[str, File] = LRUCache(KEPT_CHARACTERS, lambda file: 1000 + len(file.patch))
         self._lock = threading.Lock()
+        self._logs: dict[str, tuple[float, Any]] = {}  # by agent: when to read it again, and its end
 
     def app(self, token: str) -> Starlette:
         routes = [
@@ -169,6 +172,14 @@ class Site:
         except NotFound:
             return None
 
+    def _log_of(self, name: str) -> Any:
+        """A long log is slow to read, so it is read less often."""
+        due, found = self._logs.get(name, (0.0, None))
+        if time.monotonic() >= due:
+            began, found = time.thread_time(), self._optional("logs", name=name, lines=LOG_LINES)
+            self._logs[name] = time.monotonic() + (time.thread_time() - began) / LOG_SHARE, found
+        return found
+
     def _agent(self, query: QueryParams, common: Values) -> Values:
         name, rows = query.get("name", ""), {row.name: row for row in common["rows"]}
         row, history = rows.get(name), self._optional("log", name=name, last=OWN_ENTRIES)
@@ -182,7 +193,7 @@ class Site:
             "log": history,
             "can_undo": bool(history and name in undoable(history.entries)) or bool(row and row.has_landed),
             "failure": self._optional("failure", name=name) if has_failed else None,
-            "output": self._optional("logs", name=name, lines=LOG_LINES) if row and row.task else None,
+            "output": self._log_of(name) if row and row.task else None,
         }
         if "after" in query:  # the diff stays as it was read
             return values | {"review": None, "content": query.get("content"), "commit": query.get("commit")}
