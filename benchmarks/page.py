@@ -1,4 +1,4 @@
-"""The page with many agents: `python benchmarks/page.py [--agents N] [--idle SECONDS]`. Needs Chromium and Linux."""
+"""The page with 50 agents: `python benchmarks/page.py`. Needs Linux, and Chromium on PATH."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ FILES, LINES, ROUNDS = 500, 5000, 10
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 # Resolves with the time at which the text of an agent's row first has these words.
 SEEN = """([name, words]) => void (window.seen = new Promise((done) => new MutationObserver(() => {
-  const row = [...document.querySelectorAll('.agents tbody tr')].find((r) => r.querySelector('a').text === name);
+  const row = [...document.querySelectorAll("tbody tr")].find((r) => r.querySelector("a").text == name);
   if (row.textContent.includes(words)) done(Date.now() / 1000);
 }).observe(document.body, {subtree: true, childList: true, characterData: true})))"""
 
@@ -30,7 +30,7 @@ def code(number, lines):
 
 
 def start_agents(plane, count):
-    """Each changes a file of its own and adds one, and shares a third with four others. Two have large diffs."""
+    """Each changes a file, adds one, and shares a third with four others. The first two have large diffs."""
     roots = {}
     for n in range(count):
         root = roots[f"agent-{n}"] = plane.cwd / plane.start(f"agent-{n}", task=f"Rework step {n}").path
