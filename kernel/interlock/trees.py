@@ -53,6 +53,7 @@ class MergeRules:
     prose: tuple[str, ...] = ()  # text for people, like comments
     strings: tuple[str, ...] = ()  # never re-indented
     texts: tuple[str, ...] = ()  # other nodes to merge as text, whatever children they have
+    atoms: tuple[str, ...] = ()  # leaves of which two versions conflict, whichever words they change
 
     layout: tuple[str, ...] = ()  # nodes that are only white space
     optional: tuple[str, ...] = ()  # punctuation that a formatter may add or drop

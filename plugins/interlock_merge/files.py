@@ -1,30 +1,34 @@
-"""Merge three versions of one file, by structure where it can and else by lines."""
+"""Merge three versions of one file, by structure where it can and else as text."""
 
 import codecs
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import attrs
 
-from interlock.syntax import Extractor
 from interlock.trees import Node
-from interlock_git.text import is_binary, merge_lines
-from interlock_merge.engine import text
-from interlock_merge.engine.audit import lost_or_revived, misparsed
+from interlock_git.text import is_binary
+from interlock_merge.changelog import keep_unreleased, may_be_changelog
+from interlock_merge.engine.audit import lost_or_revived, misparsed, moved_apart
 from interlock_merge.engine.layout import pick
-from interlock_merge.engine.output import ConflictText, Markers, Output
-from interlock_merge.engine.steps import Choice, Order
+from interlock_merge.engine.output import Markers
+from interlock_merge.engine.steps import Order
 from interlock_merge.engine.structure import merge_trees
-from interlock_merge.engine.tree import BASE, TooLarge, Tree
+from interlock_merge.engine.tree import BASE, Language, TooLarge, Tree
+from interlock_merge.marking import Marker
+from interlock_merge.plain import by_lines, by_text
 from interlock_merge.results import FileMerge, Place, Tier
+from interlock_merge.sets import set_format
 
 if TYPE_CHECKING:
     from interlock.plane import Plane
 
 _UNPARSED = "the changes of {left} and {right} do not parse together"
+_INVALID = "the changes of {left} and {right} are not valid together"
 _MISPARSED = "together, the changes of {left} and {right} run one statement into another"
 
 
@@ -39,30 +43,52 @@ def merge_file(
     order: int = 0,
     marker_size: int = 7,
 ) -> FileMerge:
-    """Merge by structure if `path` is in a known language, and else by lines.
+    """Merge by structure if `path` is in a known language, and else by lines and words.
 
     `base` is empty for a file that both sides created. `order` picks among the results of a trial merge.
     """
-    return merge_versions(plane.extractor(path), (base, left, right), Markers(*names, marker_size), order)
+    language, markers = set_format(path) or plane.extractor(path), Markers(*names, marker_size)
+    return merge_versions(language, (base, left, right), markers, order, changelog=may_be_changelog(path))
 
 
 def merge_versions(
-    extractor: Extractor | None, versions: Sequence[bytes], markers: Markers, order: int = 0
+    language: Language | None,
+    versions: Sequence[bytes],
+    markers: Markers,
+    order: int = 0,
+    *,
+    changelog: bool = False,
 ) -> FileMerge:
     """`merge_file` for a caller that has the language in hand."""
     base, left, right = versions
     if base in (left, right) or left == right:
         return FileMerge(pick(base, left, right))
-    if extractor is None or any(map(is_binary, versions)):
-        return _by_lines(versions, markers)
+    if any(map(is_binary, versions)):
+        return by_lines(versions, markers)
     encoding = _Encoding.of(versions)
     plain = [encoding.strip(version) for version in versions]
-    try:
-        with _gc_paused():
-            merged = _StructuralMerge(extractor, plain, markers).best(order)
-    except (TooLarge, RecursionError):
-        return _by_lines(versions, markers)
+    merge = partial(_merge_plain, language, markers, order)
+    merged = keep_unreleased(plain, merge) if changelog else merge(plain)
     return attrs.evolve(merged, content=encoding.restore(merged))
+
+
+def _merge_plain(
+    language: Language | None, markers: Markers, order: int, versions: Sequence[bytes]
+) -> FileMerge:
+    if len({*versions}) < 3:
+        return FileMerge(pick(*versions))
+    if language:
+        with suppress(TooLarge, RecursionError), _gc_paused():
+            return _StructuralMerge(language, versions, markers).best(order)
+    return by_text(versions, markers, order)
+
+
+def marked_up(merged: FileMerge, versions: Sequence[bytes], markers: Markers) -> FileMerge:
+    """For a merge that has no markers but is refused: both sides between markers, at its places."""
+    encoding = _Encoding.of(versions)
+    content, *sides = map(encoding.strip, (merged.content, *versions[1:]))
+    marked = Marker(content, sides, markers).at(merged)
+    return attrs.evolve(marked, content=attrs.evolve(encoding, open_ended=False).restore(marked))
 
 
 @contextmanager
@@ -76,12 +102,6 @@ def _gc_paused() -> Iterator[None]:
         if enabled:
             gc.enable()
             gc.collect(0)
-
-
-def marked_up(versions: Sequence[bytes], markers: Markers) -> FileMerge:
-    """Both sides between markers: where git's line merge conflicts or, if nowhere, wherever they differ."""
-    by_lines = _by_lines(versions, markers)
-    return by_lines if by_lines.tier is Tier.CONFLICT else _by_lines((b"", *versions[1:]), markers)
 
 
 @attrs.frozen
@@ -123,11 +143,11 @@ def _merge_flag(flags: Sequence[bool | None]) -> bool:
 
 
 class _StructuralMerge:
-    def __init__(self, extractor: Extractor, versions: Sequence[bytes], markers: Markers) -> None:
-        self._extractor = extractor
+    def __init__(self, language: Language, versions: Sequence[bytes], markers: Markers) -> None:
+        self._language = language
         self._versions = versions
         self._markers = markers
-        self._roots = Tree.roots(versions, extractor)
+        self._roots = Tree.roots(versions, language)
         self._parse_errors = [_parse_errors(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
@@ -139,45 +159,46 @@ class _StructuralMerge:
             merged = merged if other_order.tier is Tier.CONFLICT else other_order
         if line_merge_is_wrong or (merged.tier is Tier.CERTAIN and not self._has_unfinished_edit):
             return merged
-        by_lines = _by_lines(self._versions, self._markers)
-        if by_lines.tier is Tier.CERTAIN and (
-            self._has_unfinished_edit or self._is_valid(by_lines.content, merged)
+        by_git = by_lines(self._versions, self._markers)
+        if by_git.tier is Tier.CERTAIN and (
+            self._has_unfinished_edit or self._is_valid(by_git.content, merged)
         ):
-            return by_lines  # separate regions, however alike the code in them
-        return (
-            self._by_tokens(number) if self._has_unfinished_edit and merged.tier is Tier.CONFLICT else merged
-        )
+            return by_git  # separate regions, however alike the code in them
+        if self._has_unfinished_edit and merged.tier is Tier.CONFLICT:
+            return by_text(self._versions, self._markers, number)
+        return merged
 
     def _by_structure(self, number: int) -> tuple[FileMerge, bool]:
         order = Order(number)
         if any(root.is_leaf for root in self._roots):
-            return self._conflict("the file does not parse", order), False
+            raise TooLarge
         output, line_merge_is_wrong = merge_trees(self._roots, order)
-        merged = _result(output, self._markers, order)
+        merged = output.result(self._markers, order.others)
         if merged.tier is Tier.CONFLICT:
-            if not output.has_conflict_text:  # as when the sides move code apart
-                merged = attrs.evolve(merged, content=marked_up(self._versions, self._markers).content)
-            return merged, line_merge_is_wrong
-        root = self._extractor.parse(merged.content)
+            return merged if output.has_conflict_text else self._marked(merged), line_merge_is_wrong
+        root = self._language.parse(merged.content)
         if reason := self._why_invalid(merged.content, root):
-            return self._conflict(reason, order), False
-        if not root.has_error and misparsed(output, root):
-            return self._conflict(_MISPARSED, order), True
+            marker = Marker(merged.content, self._versions[1:], self._markers)
+            place = Place(Tier.CONFLICT, 1, "", self._markers.fill(reason))
+            causes = marker.causes(place, lambda text: self._why_invalid(text, self._language.parse(text)))
+            return marker.at(attrs.evolve(merged, places=tuple(causes))), False
+        if not root.has_error and (node := misparsed(output, root)):
+            line = 1 + sum(piece.count(b"\n") for piece in output.pieces[: node.stop])
+            place = Place(Tier.CONFLICT, line, node.tree.symbol, self._markers.fill(_MISPARSED))
+            return self._marked(attrs.evolve(merged, places=(place,))), True
         return merged, line_merge_is_wrong
 
-    def _conflict(self, reason: str, order: Order) -> FileMerge:
-        marked = marked_up(self._versions, self._markers)
-        line = marked.places[0].line if marked.places else 1
-        return FileMerge(
-            marked.content, (Place(Tier.CONFLICT, line, "", self._markers.fill(reason)),), order.others
-        )
+    def _marked(self, merged: FileMerge) -> FileMerge:
+        """If the sides move code apart, the markers go where it now is twice."""
+        if twice := moved_apart(self._versions, merged.content):
+            place = next(place for place in merged.places if place.tier is Tier.CONFLICT)
+            merged = attrs.evolve(merged, places=tuple(attrs.evolve(place, line=line) for line in twice))
+        return Marker(merged.content, self._versions[1:], self._markers).at(merged)
 
     @property
     def _has_unfinished_edit(self) -> bool:
         """Any parse error, except a one-line one when the base has one too: that is a gap in the grammar."""
-        if any(root.is_leaf for root in self._roots) or (
-            any(self._parse_errors) and not self._parse_errors[BASE]
-        ):
+        if any(self._parse_errors) and not self._parse_errors[BASE]:
             return True
         return any(
             b"\n" in version[error.start_byte : error.end_byte]
@@ -185,18 +206,18 @@ class _StructuralMerge:
             for error in errors
         )
 
-    def _is_valid(self, by_lines: bytes, by_structure: FileMerge) -> bool:
+    def _is_valid(self, by_git: bytes, by_structure: FileMerge) -> bool:
         """Where indentation makes blocks, a line merge can leave a new line at its old indentation."""
         ours, theirs = (
             [line.rstrip() for line in text.split(b"\n") if line.strip()]
-            for text in (by_structure.content, by_lines)
+            for text in (by_structure.content, by_git)
         )
         misindented = ours != theirs and [*map(bytes.strip, ours)] == [*map(bytes.strip, theirs)]
-        if misindented and self._extractor.rules.bodies:
+        if misindented and self._language.rules.bodies:
             return False
-        if by_structure.tier is Tier.TRIAL and by_lines == by_structure.content:
+        if by_structure.tier is Tier.TRIAL and by_git == by_structure.content:
             return True  # it has just been checked
-        return not self._why_invalid(by_lines, self._extractor.parse(by_lines))
+        return not self._why_invalid(by_git, self._language.parse(by_git))
 
     def _why_invalid(self, content: bytes, root: Node) -> str | None:
         base, left, right = map(len, self._parse_errors)
@@ -206,24 +227,12 @@ class _StructuralMerge:
 
     def _validator_error(self, content: bytes) -> str | None:
         """The error that the language's own parser finds in the result, unless it refuses a side as well."""
-        if not (name := self._extractor.rules.validator):
+        if not (name := self._language.rules.validator):
             return None
         validate, sides = resolve_name(name), self._versions[1:]
         if not (error := validate(content, sides)) or any(map(validate, sides)):
             return None
-        return f"{_UNPARSED}: {error.replace('{', '{{').replace('}', '}}')}"
-
-    def _by_tokens(self, number: int) -> FileMerge:
-        """For unfinished edits, and valid code that the grammar does not know."""
-        order, output = Order(number), Output()
-        merged = text.merge_text(self._versions, text.PLAIN, right_first=order.right_first(Choice.STATEMENTS))
-        for piece in merged.pieces:
-            if isinstance(piece, ConflictText):
-                output.mark(Tier.CONFLICT, "", "{left} and {right} change the same code in different ways")
-            output.write(piece)
-        if merged.clean:
-            output.mark(Tier.TRIAL, "", "the file does not parse, so {left} and {right} merge by tokens")
-        return _result(output, self._markers, order)
+        return f"{_INVALID}: {error.replace('{', '{{').replace('}', '}}')}"
 
 
 def _parse_errors(root: Node) -> list[Node]:
@@ -236,23 +245,3 @@ def _parse_errors(root: Node) -> list[Node]:
         if not inner:
             found.append(node)
     return found
-
-
-def _result(output: Output, markers: Markers, order: Order) -> FileMerge:
-    content, marks = output.render(markers)
-    places = {
-        Place(tier, line, symbol, markers.fill(reason)): None
-        for line, tier, symbol, reason in sorted(marks, key=lambda mark: mark.at)
-    }
-    return FileMerge(content, tuple(places), order.others)
-
-
-def _by_lines(versions: Sequence[bytes], markers: Markers) -> FileMerge:
-    merged = merge_lines(*versions, labels=(markers.left, "base", markers.right), marker_size=markers.size)
-    if not merged.conflicts:
-        return FileMerge(merged.text)
-    opening = b"<" * markers.size + b" "
-    lines = [n for n, line in enumerate(merged.text.split(b"\n"), 1) if line.startswith(opening)]
-    what = "the same lines" if lines else "a binary file"
-    reason = f"{markers.left} and {markers.right} both change {what}"
-    return FileMerge(merged.text, tuple(Place(Tier.CONFLICT, line, "", reason) for line in lines or [1]))

@@ -4,6 +4,8 @@ expected.*  a certain merge, byte for byte
 trial.*     a trial merge, byte for byte
 conflict.*  a conflict, with its markers
 conflict    a conflict, for the reason that the file gives
+
+A file `path` gives the merged file's name, where that matters.
 """
 
 import codecs
@@ -29,7 +31,8 @@ def merger(tmp_path_factory):
 def read(folder):
     files = {file.stem: file for file in folder.iterdir()}
     (outcome,) = (files[name] for name in TIERS if name in files)
-    return files["left"].name, [files[name].read_bytes() for name in ("base", "left", "right")], outcome
+    path = files["path"].read_text().strip() if "path" in files else files["left"].name
+    return path, [files[name].read_bytes() for name in ("base", "left", "right")], outcome
 
 
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
@@ -40,11 +43,12 @@ def test_case(merger, folder):
         for sides in ((left, right), (right, left))
     )
     assert merged.tier is swapped.tier
-    if outcome.suffix:
+    if outcome.suffix or outcome.stem != "conflict":
         assert merged.content.decode() == outcome.read_bytes().decode()
         assert merged.tier is TIERS[outcome.stem], merged.places
     else:
         assert merged.tier is Tier.CONFLICT
+        assert b"<<<<<<< left" in merged.content
     assert all("left" in place.reason and "right" in place.reason for place in merged.places)
 
 
@@ -57,5 +61,4 @@ def test_case_as_saved_on_windows(merger, folder):
     path, versions, _ = read(folder)
     plain, merged = merge_file(merger, path, *versions), merge_file(merger, path, *map(windows, versions))
     assert merged.places == plain.places
-    if merger.extractor(path):
-        assert merged.content == windows(plain.content)
+    assert merged.content == windows(plain.content)

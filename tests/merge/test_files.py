@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from interlock_git.text import merge_lines
-from interlock_merge import files
+from interlock_merge import files, plain
 from interlock_merge.engine import text, tree
 from interlock_merge.engine.audit import lost_or_revived
 from interlock_merge.engine.output import Markers
@@ -152,24 +152,34 @@ def test_past_the_limits_the_line_merge_answers(frame):
     ("module", "limit"),
     [
         (tree, "MAX_MEMORY"),
-        (text, "MAX_COLLISION"),
         (parsing, "MAX_MARKS"),
         (parsing, "MAX_WORDS"),
         (parsing, "MAX_READ"),
     ],
 )
-def test_each_limit_on_work_hands_over_to_the_line_merge(monkeypatch, module, limit):
-    versions = [text.encode() for text in variants('say("@ there")\n', "hello you", "hi you", "hello all")]
-    assert merge("a.py", *versions).content == b'say("hi all there")\n'
+def test_each_limit_on_structure_hands_over_to_the_text_merge(monkeypatch, module, limit):
+    versions = variants("import os\n@", "", "import re\n", "import sys\n")
+    by_structure = merge("a.py", *versions)
+    monkeypatch.setattr(module, limit, 1)
+    by_text = merge("a.py", *(f"# {limit}\n{text}" for text in versions))
+    assert (by_structure.tier, by_text.tier) == (Tier.CERTAIN, Tier.TRIAL)
+    assert by_text.content.endswith(by_structure.content)
+
+
+@pytest.mark.parametrize(("module", "limit"), [(text, "MAX_COLLISION"), (plain, "MAX_BYTES")])
+def test_each_limit_on_text_hands_over_to_the_line_merge(monkeypatch, module, limit):
+    versions = [text.encode() for text in variants("@ there\n", "hello you", "hi you", "hello all")]
+    assert merge("a.txt", *versions).content == b"hi all there\n"
     monkeypatch.setattr(module, limit, 2)
-    assert merge("a.py", *versions).content == merge_lines(*versions, labels=("ada", "base", "bob")).text
+    assert merge("a.txt", *versions).content == merge_lines(*versions, labels=("ada", "base", "bob")).text
 
 
 def test_what_only_the_compiler_refuses_is_named_unless_a_side_has_it_too():
     base = "async def f():\n    a()\n    b()\n    c()\n"
     versions = base, base.removeprefix("async "), base.replace("c()", "await c()")
-    (place,) = merge("a.py", *versions).places
-    assert place.reason.endswith("'await' outside async function")
+    places = merge("a.py", *versions).places
+    assert [place.line for place in places] == [1, 8]
+    assert places[0].reason.endswith("'await' outside async function")
     assert merge("a.py", *(text + "return\n" for text in versions)).tier is Tier.CERTAIN
 
 

@@ -32,6 +32,15 @@ def lost_or_revived(versions: Sequence[bytes], merged: bytes) -> str | None:
     return None
 
 
+def moved_apart(versions: Sequence[bytes], merged: bytes) -> list[int]:
+    """The numbers of the lines that each version has once, and the result twice."""
+    counts = [lines_of(text).counts for text in versions]
+    lines = merged.split(b"\n")
+    repeated = (line for line, count in Counter(lines).items() if count > 1 and _WORD.search(line))
+    twice = {line for line in repeated if all(found[line] == 1 for found in counts)}
+    return [number for number, line in enumerate(lines, 1) if line in twice]
+
+
 def misparsed(output: Output, root: Node) -> WrittenNode | None:
     """A statement that no longer parses as itself, as when a line with no semicolon runs on into it."""
     offsets = [0, *accumulate(map(len, output.pieces))]

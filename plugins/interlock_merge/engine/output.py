@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from interlock_merge.results import Tier
+from rapidfuzz.distance import Postfix, Prefix
+
+from interlock_merge.results import FileMerge, Place, Tier
 
 if TYPE_CHECKING:
     from interlock_merge.engine.tree import Tree
@@ -51,6 +53,14 @@ class Markers(NamedTuple):
         first, last = (" ".join(line.split()).encode(errors="surrogateescape") for line in (opening, closing))
         return [first, *left, b"=" * self.size, *right, last]
 
+    def at_difference(self, left: list[bytes], right: list[bytes]) -> list[bytes]:
+        """The lines that both start or end with stay outside the markers."""
+        head = Prefix.similarity(left, right)
+        tail = Postfix.similarity(left[head:], right[head:])
+        sides = (side[head : len(side) - tail] for side in (left, right))
+        inside = self.around(*(side if b"".join(side).strip() else [] for side in sides))
+        return left[:head] + inside + left[len(left) - tail :]
+
 
 class Output:
     def __init__(self) -> None:
@@ -81,6 +91,14 @@ class Output:
             piece.left if isinstance(piece, ConflictText) else piece for piece in self.pieces[pieces:]
         )
         del self.pieces[pieces:], self.marks[marks:]
+
+    def result(self, markers: Markers, other_orders: int) -> FileMerge:
+        content, marks = self.render(markers)
+        places = {
+            Place(tier, line, symbol, markers.fill(reason)): None
+            for line, tier, symbol, reason in sorted(marks, key=lambda mark: mark.at)
+        }
+        return FileMerge(content, tuple(places), other_orders)
 
     def render(self, markers: Markers) -> tuple[bytes, list[Mark]]:
         if not self.marks and len(plain := [p for p in self.pieces if isinstance(p, bytes)]) == len(
@@ -127,15 +145,4 @@ def _is_blank(piece: Piece) -> bool:
 
 def _lines(left_parts: list[bytes], right_parts: list[bytes], markers: Markers) -> list[bytes]:
     left, right = b"".join(left_parts).split(b"\n"), b"".join(right_parts).split(b"\n")
-    if left == right:
-        return left
-    head = _common(left, right)
-    tail = _common(left[head:][::-1], right[head:][::-1])
-    sides = (side[head : len(side) - tail] for side in (left, right))
-    inside = markers.around(*(side if b"".join(side).strip() else [] for side in sides))
-    return left[:head] + inside + left[len(left) - tail :]
-
-
-def _common(left: list[bytes], right: list[bytes]) -> int:
-    differing = (n for n, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differing, min(len(left), len(right)))
+    return left if left == right else markers.at_difference(left, right)

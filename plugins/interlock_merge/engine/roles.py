@@ -29,6 +29,7 @@ class Role:
     quoted: bool
     string: bool  # quoted, and not prose
     text: bool  # a leaf, whatever the parser found inside
+    atom: bool
     layout: bool
     optional: bool
     inlined: bool
@@ -88,6 +89,7 @@ class Grammar:
             quoted=among(rules.strings),
             string=among(rules.strings) and not prose,
             text=prose or kind in ("ERROR", UNCHANGED) or among(rules.strings) or among(rules.texts),
+            atom=among(rules.atoms),
             layout=among(rules.layout),
             optional=among(rules.optional),
             inlined=among(rules.inlined),

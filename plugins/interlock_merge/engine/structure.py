@@ -122,7 +122,8 @@ class _Writer:
         base, role = trees[BASE], trees[BASE].role
         texts = [_moved(tree, indent) for tree in trees]
         merged = text.TextMerge([ConflictText(texts[LEFT], texts[RIGHT])], reworded=True)
-        if role.prose or len(base.text.split()) > 1:
+        spaced = [len(tree.text.split()) > 1 for tree in trees]
+        if role.prose or (not role.atom and (spaced[BASE] or all(spaced[1:]))):
             right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
             merged = text.merge_text(texts, _style(base), right_first=right_first, indent=indent)
         reformatter = next((side for side in SIDES if same(base, trees[side])), None)

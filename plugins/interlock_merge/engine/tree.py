@@ -11,12 +11,11 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import attrs
 
-from interlock.syntax import Extractor
-from interlock.trees import Node
+from interlock.trees import MergeRules, Node
 from interlock_merge.engine.roles import HEADER, LEAD, OPENING, UNCHANGED, Grammar, Identity, Role
 from interlock_merge.engine.unchanged import MIN_NODES, collapsible_runs, unchanged_ranges
 
@@ -32,6 +31,15 @@ WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
 
 class TooLarge(Exception):
     """The file is past the parser's limits, or the changes are past the merge's."""
+
+
+class Language(Protocol):
+    """The part of an extractor that the merge uses."""
+
+    @property
+    def rules(self) -> MergeRules: ...
+
+    def parse(self, source: bytes) -> Node: ...
 
 
 @attrs.define
@@ -78,9 +86,9 @@ class Tree:
         self._words: tuple[bytes, ...] | None = None
 
     @classmethod
-    def roots(cls, versions: Sequence[bytes], extractor: Extractor) -> list["Tree"]:
-        grammar = Grammar(extractor.rules)
-        nodes = [extractor.parse(text) for text in versions]
+    def roots(cls, versions: Sequence[bytes], language: Language) -> list["Tree"]:
+        grammar = Grammar(language.rules)
+        nodes = [language.parse(text) for text in versions]
         if any(node.has_error and not node.children for node in nodes):
             raise TooLarge
         roots = []

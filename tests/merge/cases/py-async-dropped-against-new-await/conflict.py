@@ -1,11 +1,12 @@
 <<<<<<< left
 def f():
-    a()
-    b()
-    c()
 =======
 async def f():
+>>>>>>> right
     a()
     b()
+<<<<<<< left
+    c()
+=======
     await c()
 >>>>>>> right

@@ -1,14 +1,10 @@
 def fare(
-<<<<<<< left
     miles=1,
     # How far.
 
     # No more.
+<<<<<<< left
 =======
-    miles,
-    # How far.
-
-    # No more.
     deck,
 >>>>>>> right
 ):

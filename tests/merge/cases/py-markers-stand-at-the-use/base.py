@@ -1,0 +1,13 @@
+import a
+
+
+def f():
+    one()
+
+
+def g():
+    two()
+
+
+def h():
+    three()

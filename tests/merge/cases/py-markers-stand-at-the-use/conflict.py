@@ -1,0 +1,19 @@
+import a
+import b
+import c
+
+
+def first():
+    one()
+
+
+def g():
+    two()
+
+
+def h():
+<<<<<<< left
+    three()
+=======
+    f()
+>>>>>>> right

@@ -1,0 +1,14 @@
+import a
+import b
+
+
+def first():
+    one()
+
+
+def g():
+    two()
+
+
+def h():
+    three()
