@@ -175,7 +175,7 @@ def _merge_words(texts: Sequence[bytes], style: Style, right_first: bool) -> byt
         elif old:
             return None
         elif insertions.contains(ours, theirs) or insertions.contains(theirs, ours):
-            merged += max(left, right, key=len)
+            merged += left if len(left) > len(right) else right
         elif not (style.is_prose or _are_entries(left, right, bool(style.lists.match(texts[BASE])))):
             return None
         else:
