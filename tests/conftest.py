@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 from contextlib import closing
 
 import pytest
@@ -13,20 +14,23 @@ def pytest_addoption(parser):
     parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="the store under test")
 
 
-# These vary git, files or test commands, and use the store only as other tests do.
-NOT_ABOUT_THE_STORE = re.compile(
-    r"tests/(checks|merge|sandbox|extractor|evidence|land/runners)/"
-    r"|tests/land/test_(environment|history|left_out|merging|moving|other_|surroundings|test_checkout)"
-    r"|tests/land/test_(unapproved|vouching|weaker_tests)"
-    r"|tests/hooks/test_(init|new_worktrees|only_copies)|tests/edits/test_(repositories|worktrees)"
-    r"|tests/verify/test_(acceptance|fuzz|scope|unparsed)|tests/broker/test_(boundary|commands)"
-    r"|tests/work/test_(own_branch|plain_git)"
+# These turn on transactions, on several processes that share a store, or on how rows are found. The others vary
+# git, files or test commands, over the three methods that the conformance suite checks on every store.
+ABOUT_THE_STORE = re.compile(
+    r"tests/(kernel|memory|observe|mcp|lexicon)/"
+    r"|tests/broker/test_(agents|recovery)|tests/edits/test_(admission|growth|log|scopes_and_leases)"
+    r"|tests/hooks/test_executable|tests/land/test_landing|tests/verify/test_reports|tests/watch/test_kills"
 )
 
 
 def _repeats_on_postgres(item):
-    exempt = item.get_closest_marker("one_store") or NOT_ABOUT_THE_STORE.match(item.nodeid)
-    return "plane" in item.fixturenames and not exempt
+    is_chosen = ABOUT_THE_STORE.match(item.nodeid) and not item.get_closest_marker("one_store")
+    return is_chosen and "plane" in item.fixturenames
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

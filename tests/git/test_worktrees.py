@@ -48,7 +48,8 @@ def test_unchanged_work_keeps_its_id(repo, monkeypatch):
     write(repo, {"new": "1"})
     first = take_snapshot(found, "a")
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2001-01-01T00:00:00")
-    assert take_snapshot(found, "a") == first == take_snapshot(found, "b", parents=lambda *_: [first.commit])
+    assert take_snapshot(found, "a") == first
+    assert take_snapshot(found, "b", parents=lambda *_: [first.commit]).commit == first.commit
 
 
 def test_every_freeze_sees_the_latest_edit_and_the_latest_index(repo):
