@@ -14,7 +14,7 @@ def pytest_addoption(parser):
     parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="the store under test")
 
 
-# These turn on transactions, on several processes that share a store, or on how rows are found. The others vary
+# These turn on transactions, on processes that share a store, or on how rows are found. The others vary
 # git, files or test commands, over the three methods that the conformance suite checks on every store.
 ABOUT_THE_STORE = re.compile(
     r"tests/(kernel|memory|observe|mcp|lexicon)/"
