@@ -64,10 +64,8 @@ class Builder:
     def _submitted(self, name: str, snapshot: str) -> Submitted:
         part, frozen = self.tested.parts[name], self.tested.result.workers[name]
         content, allow = self.tested.landings[name].content, tuple(sorted(map(str, frozen.allowed)))
-        review = (part.reviewed, part.reviewed_from)
-        return Submitted(
-            name, snapshot, frozen.base, mask(part.task), content, allow, *review, part.is_cleaned
-        )
+        rest = (part.reviewed, part.reviewed_from, part.is_cleaned, frozen.bases.reverted_by)
+        return Submitted(name, snapshot, frozen.base, mask(part.task), content, allow, *rest)
 
     def _write(self) -> list[Written]:
         tested, old, onto = self.tested, self._kept(), self.start

@@ -106,14 +106,16 @@ def _latest(requests: Requests, source: Source, submitted: Part | None, wishes: 
     part = Part.now(plane, repo, source)
     if submitted and submitted.reviewed:
         part = with_reviewed(plane, repo, part, submitted)
-    if submitted and _is_same(repo, part.taken, submitted.taken):
-        return submitted
+    bases, _ = part.history(plane, part.taken, requests.target, requests.tip)
+    adds_reverted = submitted is not None and bases.reverted_by not in ("", submitted.brings_back)
+    same = submitted if submitted and _is_same(repo, part.taken, submitted.taken) else None
+    if same and not adds_reverted:
+        return same
     if wishes.refresh or wishes.only_ready:
-        bases, _ = part.history(plane, part.taken, requests.target, requests.tip)
         own = OwnChanges.of_source(plane, part, requests.target, bases, part.taken.tree)
-        how = How(Mode.TEST, only_ready=wishes.only_ready, found=wishes.refresh)
+        how = How(Mode.TEST, only_ready=wishes.only_ready or adds_reverted, found=wishes.refresh)
         if refusal := how.passed_over(own, part.taken):
-            return refusal
+            return submitted if submitted and adds_reverted else refusal  # `Plan` says why
     if submitted and not (submitted.is_cleaned or (source.agent and source.agent.task.strip())):
         part = attrs.evolve(part, task=submitted.task or part.task)  # a follow-up's message is no title
     return part

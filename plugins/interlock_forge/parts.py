@@ -20,6 +20,7 @@ class Part(Source):
     reviewed_from: str = ""
     is_new: bool = True  # False if its request has this snapshot already
     is_cleaned: bool = False
+    brings_back: str = ""
 
     def snapshot(self, plane: Plane, repo: Repo) -> Snapshot:
         return self.taken
@@ -41,6 +42,7 @@ class Part(Source):
             reviewed_from=worker.reviewed_from,
             is_new=False,
             is_cleaned=worker.is_cleaned,
+            brings_back=worker.brings_back,
         )
 
     @classmethod

@@ -1,5 +1,6 @@
-"""Other people's work in an agent's snapshot, which would be pushed although nobody asked for that."""
+"""Other people's work or reverted work in a snapshot, which would be pushed unasked."""
 
+import shlex
 from collections.abc import Collection, Mapping
 
 from interlock.wording import counted
@@ -16,6 +17,10 @@ def unsubmitted_work(
 ) -> Refusal | None:
     """`stack` has the parts that go with it, by worker. `latest` are those whose newest work is taken."""
     repo, target = requests.repo, requests.target
+    if not part.is_new and bases.reverted_by not in ("", part.brings_back):
+        reason = f"it would bring back its earlier work, which {bases.reverted_by[:7]} reverted"
+        hint = f"If that is meant, run `{shlex.join(['interlock', 'pr', part.name])}`, or mark it ready."
+        return Refusal(Result.REFUSED, reason, hint)
     if not (part.agent and part.is_new):
         return None
     for producer, loan in bases.holds.items():

@@ -21,6 +21,7 @@ class Submitted:
     reviewed: str = ""  # a commit on a snapshot of its, with what others pushed. Later work must have it.
     reviewed_from: str = ""  # where their change starts
     is_cleaned: bool = False  # its agent is gone, and any that has its name now is another
+    brings_back: str = ""  # the target's commit that reverted the earlier work which it was sent with
 
 
 @attrs.frozen
