@@ -92,10 +92,11 @@ class Forge(Protocol):
         sends nothing and returns `request`.
         """
 
-    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
+    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> str | None:
         """Ask for a merge of the commit `head` once the checks pass, which may be at once.
 
-        `method` is "merge", "squash" or "rebase", or None for any that is allowed.
+        `method` is "merge", "squash" or "rebase", or None for any that is allowed. If the forge would
+        merge too early, ask nothing, and return why. The next `pr` then calls this again.
         """
 
     def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Iterable[Feedback]:

@@ -88,8 +88,9 @@ def ask_to_merge(requests: Requests, review: Review) -> str:
     if review.draft:
         return "Auto-merge is asked for once it is no longer a draft."
     request = requests.find(review)  # a push may have turned it off
-    if request and request.state is State.OPEN and not request.auto_merge:
-        forge.merge_when_green(request, build.head, review.history)
+    is_due = request and request.state is State.OPEN and not request.auto_merge
+    if request and is_due and (why := forge.merge_when_green(request, build.head, review.history)):
+        return why
     requests.save(attrs.evolve(review, auto_merge_head=build.head))
     return ""
 

@@ -113,6 +113,7 @@ class MockForge:
         self.calls, self.strays, self.checks = [], [], []
         self.private = True
         self.required_checks = True  # whether a merge must wait for `pass_checks`
+        self.checks_begun = True  # a forge starts them some seconds after a push
         self.methods = ["merge", "squash", "rebase"]
         self.page_size = 100
         self.fault = None  # "login", "rate-limit", "down" or "connection", for every call until it is unset

@@ -187,7 +187,7 @@ class MockGitHub(MockForge):
                 "output": {"title": None, "summary": None, "text": None},
                 "app": {"slug": "github-actions"},
             }
-            for run in [passed]
+            for run in [passed] * self.checks_begun
             + [
                 {"id": each["id"], "name": each["name"], "conclusion": "failure"}
                 for each in self.failed_checks(ref)

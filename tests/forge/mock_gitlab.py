@@ -51,7 +51,7 @@ class MockGitLab(MockForge):
     def _merge_status(self, request):
         if request.draft:
             return "draft_status"
-        if self.failed_checks(request.head):
+        if self.required_checks and self.failed_checks(request.head):
             return "ci_must_pass"
         return "ci_still_running" if self.required_checks and request.head not in self._green else "mergeable"
 
@@ -101,18 +101,16 @@ class MockGitLab(MockForge):
     @route("GET", REQUEST)
     def one(self, call, id, merge_request_iid):
         request = self.numbered(merge_request_iid)
-        status = {"ci_must_pass": "failed", "mergeable": "success"}.get(
-            self._merge_status(request), "running"
-        )
+        status = "success" if self._merge_status(request) == "mergeable" else "running"
         pipeline = {
             "id": request.number,
             "sha": request.head,
             "ref": request.branch,
-            "status": status,
+            "status": "failed" if self.failed_checks(request.head) else status,
             "yaml_errors": None,
             "web_url": f"https://{self.host}/{self.path}/-/pipelines/{request.number}",
         }
-        return self._shown(request) | {"head_pipeline": pipeline}
+        return self._shown(request) | {"head_pipeline": pipeline if self.checks_begun else None}
 
     @route("PUT", REQUEST)
     def update(self, call, id, merge_request_iid):

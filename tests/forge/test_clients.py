@@ -6,7 +6,7 @@ import subprocess
 import attrs
 import pytest
 
-from interlock.settings import Settings
+from interlock.settings import Settings, read_settings
 from interlock_forge.clients import api
 from interlock_forge.clients.hosts import Address, forge_at, parse_url
 from interlock_forge.forge import (
@@ -93,11 +93,21 @@ def test_a_merge_waits_for_the_checks_and_takes_only_the_named_commit(plane, for
     forge.required_checks = False
     client, request = opened(plane, forge, "bob")
     forge.fail_check(2)
-    with pytest.raises(ForgeError, match="2 is not set to merge"):
-        client.merge_when_green(request, request.head, "squash")
+    assert "has failed" in client.merge_when_green(request, request.head, "squash")
     forge.checks.clear()
-    client.merge_when_green(request, request.head, "squash")  # nothing is left to wait for
+    forge.checks_begun = False
+    assert "ci = false" in client.merge_when_green(request, request.head, "squash")
+    assert forge.requests[2].state == "open"
+    forge.checks_begun = True
+    assert client.merge_when_green(request, request.head, "squash") is None  # nothing is left to wait for
     assert forge.requests[2].state == "merged"
+
+    forge.checks_begun = False
+    write(plane.cwd, {".interlock.toml": "[forge]\nci = false\n"})
+    plane.settings = read_settings(plane.cwd)
+    client, request = opened(plane, forge, "cid")
+    client.merge_when_green(request, request.head, "squash")
+    assert forge.requests[3].state == "merged"
 
 
 def test_lacking_the_right_to_merge_is_not_called_a_lost_login(plane, gitlab):

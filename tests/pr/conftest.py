@@ -62,8 +62,11 @@ class Direct:
         self._call("merge")
         stored = self.mock.requests[request.number]
         assert head == stored.head
+        if not self.mock.checks_begun:
+            return "No check has begun."
         stored.auto_merge = method or "merge"
         self._changed("merge", stored)
+        return None
 
 
 @pytest.fixture

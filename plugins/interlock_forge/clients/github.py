@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from interlock_forge.clients.api import Refused, reading_replies, settled
-from interlock_forge.clients.requests import Requests, plain_text, plain_title
+from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, Requests, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State
 
 _BODY = 65_536  # characters
 _METHODS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_PASSED = ("success", "neutral", "skipped")
 _AUTO_MERGE = """mutation($input: EnablePullRequestAutoMergeInput!) {
   enablePullRequestAutoMerge(input: $input) { clientMutationId }
 }"""
@@ -64,7 +65,7 @@ class GitHub(Requests):
         return _request(self.api.call("PATCH", f"{self._root}/pulls/{number}", fields))
 
     @reading_replies()
-    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
+    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> str | None:
         path = f"{self._root}/pulls/{request.number}"
         method = method or next(
             (name for name, key in _METHODS.items() if self._repository.get(key)), "merge"
@@ -75,13 +76,23 @@ class GitHub(Requests):
             self.api.call("POST", "graphql", {"query": _AUTO_MERGE, "variables": {"input": asked}})
         except Refused as error:  # as it is when no rule of the branch is left to wait for
             state = settled(lambda: self.api.call("GET", path)["mergeable_state"], lambda it: it != "unknown")
-            if state in ("clean", "has_hooks"):
-                self.api.call("PUT", f"{path}/merge", {"sha": head, "merge_method": method})
-                return
-            hint = "Allow auto-merge in the repository's settings, or merge it by hand."
-            if state == "unstable":
-                hint = "GitHub waits only for required checks. Run this again once the others have passed."
-            raise ForgeError(f"#{request.number} is not set to merge: {error.message}", hint=hint) from error
+            if state not in ("clean", "has_hooks", "unstable"):
+                hint = "Allow auto-merge in the repository's settings, or merge it by hand."
+                message = f"#{request.number} is not set to merge: {error.message}"
+                raise ForgeError(message, hint=hint) from error
+            if why := NOT_GREEN if state == "unstable" else self._why_not_green(head):
+                return why
+            self.api.call("PUT", f"{path}/merge", {"sha": head, "merge_method": method})
+        return None
+
+    def _why_not_green(self, head: str) -> str | None:
+        """GitHub calls a request clean in the seconds after a push, before any check has begun."""
+        commit = f"{self._root}/commits/{head}"
+        results = [run["conclusion"] for run in self.api.pages(f"{commit}/check-runs", key="check_runs")]
+        results += [each["state"] for each in self.api.pages(f"{commit}/status", key="statuses")]
+        if not results:
+            return NO_CHECKS if self.has_ci else None
+        return None if all(each in _PASSED for each in results) else NOT_GREEN
 
     def _comments(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
         number = request.number

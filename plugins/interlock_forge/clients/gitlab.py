@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from interlock_forge.clients.api import Api, Refused, reading_replies, settled
-from interlock_forge.clients.requests import Requests, plain_text, plain_title
+from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, Requests, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, NotLoggedIn, Proposal, PullRequest, State
 
 _BODY = 250_000  # characters, which cannot exceed its limit of 1 MiB
@@ -32,11 +32,17 @@ def _request(data: Any) -> PullRequest:
     )
 
 
+def _pipeline_of(data: Any, head: str) -> Any:
+    """Just after a push, a request's is still the old commit's. One that runs on a merge has that commit."""
+    pipeline = data.get("head_pipeline")
+    return pipeline if pipeline and (pipeline["sha"] == head or pipeline["ref"].endswith("/merge")) else None
+
+
 class GitLab(Requests):
     name = "GitLab"
 
-    def __init__(self, api: Api, path: str) -> None:
-        super().__init__(api, path)
+    def __init__(self, api: Api, path: str, has_ci: bool) -> None:
+        super().__init__(api, path, has_ci)
         self._members: dict[int, bool] = {}
 
     @cached_property
@@ -71,13 +77,19 @@ class GitLab(Requests):
         return _request(self.api.call("PUT", f"{self._root}/merge_requests/{number}", fields))
 
     @reading_replies()
-    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> None:
+    def merge_when_green(self, request: PullRequest, head: str, method: str | None) -> str | None:
         """Only whether to squash can be chosen. Between merge and rebase, the project's settings decide."""
         path = f"{self._root}/merge_requests/{request.number}"
         data = settled(
             lambda: self.api.call("GET", path),
             lambda data: data["sha"] == head and data.get("detailed_merge_status") not in _UNSETTLED,
         )
+        if data.get("detailed_merge_status", "mergeable") == "mergeable":  # it waits only for a running one
+            pipeline = _pipeline_of(data, head)
+            if not pipeline and self.has_ci:
+                return NO_CHECKS
+            if pipeline and pipeline["status"] in ("failed", "canceling", "canceled"):
+                return NOT_GREEN
         # An older GitLab knows only the second name, and without it would merge at once.
         asked = {"sha": head, "auto_merge": True, "merge_when_pipeline_succeeds": True}
         try:
@@ -88,6 +100,7 @@ class GitLab(Requests):
         except Refused as error:
             hint = f"Its merge status is {data.get('detailed_merge_status')!r}. See {request.url}."
             raise ForgeError(f"!{request.number} is not set to merge: {error.message}", hint=hint) from error
+        return None
 
     def _comments(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
         for note in self.api.pages(f"{self._root}/merge_requests/{request.number}/notes", {"sort": "asc"}):
@@ -115,9 +128,8 @@ class GitLab(Requests):
         return self._members[user]
 
     def _checks(self, request: PullRequest, heard: Container[str]) -> Iterator[Feedback]:
-        pipeline = self.api.call("GET", f"{self._root}/merge_requests/{request.number}").get("head_pipeline")
-        # Just after a push it is still the old commit's. One that runs on a merge has that merge's commit.
-        if not pipeline or not (pipeline["sha"] == request.head or pipeline["ref"].endswith("/merge")):
+        data = self.api.call("GET", f"{self._root}/merge_requests/{request.number}")
+        if not (pipeline := _pipeline_of(data, request.head)):
             return
         jobs = self.api.pages(f"{self._root}/pipelines/{pipeline['id']:d}/jobs", {"scope[]": "failed"})
         failed = [job for job in jobs if not job["allow_failure"]]

@@ -15,7 +15,7 @@ from interlock_forge.clients.gitlab import GitLab
 from interlock_forge.forge import Forge
 from interlock_forge.settings import forge_settings
 
-_FORGES: dict[Client, Callable[[Api, str], Forge]] = {GH: GitHub, GLAB: GitLab}
+_FORGES: dict[Client, Callable[[Api, str, bool], Forge]] = {GH: GitHub, GLAB: GitLab}
 _HOST = r"(?P<host>\w[\w.-]*)"
 _URL = re.compile(rf"(?P<scheme>[a-z+]+)://(?:[^/]*@)?{_HOST}(?::\d*)?/(?P<path>.*)", re.ASCII)
 _SCP = re.compile(rf"(?:[^/:]*@)?{_HOST}:(?!//)(?P<path>.*)", re.ASCII)
@@ -66,7 +66,7 @@ def forge_at(plane: Plane, url: str) -> Forge | None:
         (each for each in apis if each.has_account()), apis[-1] if kind else None
     )
     if api:
-        return _FORGES[api.client](api, address.path)
+        return _FORGES[api.client](api, address.path, forge_settings(plane).ci)
     for each in apis:
         if each.client.kind in each.host.split("."):
             raise each.not_logged_in() if shutil.which(each.client.program) else each.no_client()

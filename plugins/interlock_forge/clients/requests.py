@@ -10,6 +10,9 @@ from interlock_forge.clients.api import Api, Refused, reading_replies
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State, Unreachable
 
 _TITLE = 240  # characters; the forges take 255
+_LATER = "A later `interlock pr` merges it once its checks have passed."
+NOT_GREEN = f"A check that the forge does not require is running or has failed. {_LATER}"
+NO_CHECKS = f"No check has begun on it. {_LATER} If none will run, set `ci = false` under [forge]."
 
 
 def plain_text(text: str, limit: int) -> str:
@@ -22,8 +25,8 @@ def plain_title(title: str) -> str:
 
 
 class Requests(ABC):
-    def __init__(self, api: Api, path: str) -> None:
-        self.api, self.path = api, path
+    def __init__(self, api: Api, path: str, has_ci: bool) -> None:
+        self.api, self.path, self.has_ci = api, path, has_ci
 
     @abstractmethod
     def _from_branch(self, branch: str) -> Iterator[PullRequest]:
