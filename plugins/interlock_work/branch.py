@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from interlock import Plane
 from interlock.audit import log
+from interlock_git.committing import signs
 from interlock_git.history import COMMIT_REASON, message_of, reflog
 from interlock_git.index import Index, staged_only
+from interlock_git.process import GitError
 from interlock_git.refs import interlock_ref, set_ref_with_reflog, swap_ref
 from interlock_git.repo import Repo
 from interlock_git.trees import commit_tree, diff, entry_at
@@ -88,11 +90,17 @@ def move_head(repo: Repo, old: str, new: str, *, is_own: bool) -> bool:
 
 
 def commit_carried(plane: Plane, repo: Repo, agent: Agent, head: str, tree: str, *, sign: bool) -> str | None:
-    """Commit those carried commits that the files still have. The new HEAD; None if it moved meanwhile."""
+    """Commit those carried commits that the files still have. The new HEAD; None if it moved meanwhile.
+
+    Raises GitError if that takes a merge commit which must be signed, and the caller may not `sign`.
+    """
     with plane.read() as tx:
         own = {submitted_snapshot(tx, agent.name): "Merge work in review", agent.landed: "Merge landed work"}
-    new = head
-    for commit in (each for each in agent.carried if is_in_files(plane, agent, each, head, tree)):
+    new, kept = head, [each for each in agent.carried if is_in_files(plane, agent, each, head, tree)]
+    tips = repo.independent([head, *kept])
+    if tips[1:] and not sign and signs(repo):
+        raise GitError("the merge must be signed", hint="Run `interlock sync`.")
+    for commit in filter(tips.__contains__, kept):
         message = own.get(commit, "Merge borrowed work")
         new = merge_onto(plane, repo, new, commit, message, fallback=tree, sign=sign)
     if new != head and staged_only(repo):

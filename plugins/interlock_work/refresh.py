@@ -166,7 +166,7 @@ def _resumed(plane: Plane, worktree: Repo, record: Record) -> Record:
 def follow_git(plane: Plane, agent: Agent, *, keep_head: bool = False, sign: bool = False) -> Work:
     """Read the worktree, and bring the agent's branch and row in line with it. No file is checked.
 
-    A hook never asks to `sign`, as that may prompt.
+    A hook never asks to `sign`, as that may prompt. A merge that must be signed then stays carried.
     """
     worktree = worktree_of(agent)
     finish_sync(plane, worktree, agent.name)

@@ -8,8 +8,11 @@ import pytest
 from interlock import InterlockError
 from interlock_git.trees import SigningFailed
 from interlock_land import move_branch
+from interlock_work.agents import AGENTS
 from interlock_work.drafts import task_message
+from interlock_work.refresh import visit
 from tests.support import cli, commit, git, write
+from tests.work.routes import own_paths
 
 pytestmark = pytest.mark.one_store
 
@@ -203,6 +206,21 @@ def test_a_failed_signing_changes_nothing_and_no_unsigned_commit_lands(plane, re
     assert "is not signed" in land("ann", "bob")["bob"].note
     assert subjects(repo, f"{tip}..main") == ["Add a.txt", "Unsigned", "Add b.txt"]
     assert signatures(repo, f"{tip}..main") == {"G"}
+
+
+def test_a_merge_that_a_hook_cannot_sign_waits_for_a_command(plane, repo, start, land, key, monkeypatch):
+    first, ann = git(repo, "rev-parse", "main"), start("ann", {"a.txt": "a\n"})
+    with monkeypatch.context() as killed:
+        killed.setattr(move_branch, "_commit_on_branch", lambda *_: None)
+        land("ann")
+    own = commit(ann, {"b.txt": "b\n"})
+    with plane.read() as tx:
+        agent = AGENTS.get(tx, "ann")
+    visit(plane, agent)
+    assert (git(ann, "rev-parse", "HEAD"), own_paths(plane, "ann")) == (own, ["b.txt"])
+    write(ann, {"c.txt": "c\n"})
+    assert land("ann")["ann"].history == "merge" and git(ann, "status", "--porcelain") == ""
+    assert signatures(repo, "--branches", f"^{first}") == {"G"}
 
 
 def test_a_squash_that_was_pushed_and_cut_short_is_finished(
