@@ -31,3 +31,14 @@ def test_one_of_a_squashed_batch(plane, mock, forge, start):  # noqa: F811
     plane.pr()
     assert "def ann" in mock.read("lib.py") and own_paths(plane, "ann") == []
     assert plane.undo("ann", dry_run=True).files == ("lib.py",)
+
+
+def test_a_local_undo_says_that_the_remote_still_has_the_work(plane, mock, start):  # noqa: F811
+    start("ann", {"ann.py": BASE})
+    mock.push("interlock/undo-ann", {"old.md": "an earlier undo\n"}, start="main")
+    plane.pr(["ann"])
+    mock.merge(mock.add_request("interlock/ann").number, "squash")
+    plane.pr()
+    assert "origin/main still has it" in plane.undo("ann").hint
+    branch = plane.undo("ann", pr=True).branch
+    assert (branch, mock.tree(branch)) == ("interlock/undo-ann-2", mock.tested()[-1])

@@ -49,6 +49,7 @@ from interlock_work.agents import AGENTS, Agent, agent_lock, current_agent, loca
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import follow_git, visit
 from interlock_work.reverts import UNDOS, Undo
+from interlock_work.reviews import review_of
 from interlock_work.targets import tip_of
 
 
@@ -289,8 +290,16 @@ class Undoer:
             is_rejected = isinstance(error.__cause__, PushRejected)
             hint = f"If {journal.target} is protected, use --pr." if is_rejected else error.hint
             raise _Refused(Refusal(Result.REFUSED, error.message, hint)) from error
-        self._note(result=Outcome.UNDONE)
+        self._note(result=Outcome.UNDONE, hint="" if journal.remote else self._still_on_remote())
         return moved
+
+    def _still_on_remote(self) -> str:
+        target, remote = self.batch.target, remote_for(self.plane, self.repo, push=True)
+        theirs = remote and self.repo.resolve(remote.tracking(target))
+        if not (remote and theirs and self.repo.is_ancestor(str(self.report.landed_in), theirs)):
+            return ""
+        command = shlex.join(["interlock", "undo", self.name, "--pr"])
+        return f"{remote.name}/{target} still has it. Push {target} or, if it is protected, run `{command}`."
 
     def _propose(self, remote: Remote, commit: str) -> bool:
         report, branch = self.report, f"interlock/undo-{escape_name(self.name)}"
@@ -311,5 +320,7 @@ class Undoer:
         )
         if url is None:
             raise PluginError("no plugin opens pull requests", hint="Enable the plugin `forge`.")
-        self._note(result=Outcome.PROPOSED, branch=branch, url=url or None)
+        with self.plane.read() as tx:  # it gets another if the remote still has an earlier undo's
+            review = review_of(tx, branch.removeprefix("interlock/"))
+        self._note(result=Outcome.PROPOSED, branch=review.branch if review else branch, url=url or None)
         return True
