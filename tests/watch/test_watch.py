@@ -1,7 +1,10 @@
 """What a watch tests, cancels and lands."""
 
+import _thread
 import os
 import signal
+import threading
+from contextlib import closing
 
 import pytest
 
@@ -206,3 +209,26 @@ def test_bad_flags_and_an_agents_waivers_are_refused(scene):
         done = cli(folder, "watch", "--once", *flags, stdin="")
         assert done.returncode and why in done.stderr
     assert scene.runs() == []
+
+
+@pytest.mark.one_store
+def test_a_push_by_plain_git_is_fetched_and_tested_against(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr("interlock_land.watch.loop.FETCH_SECONDS", 0.2)
+    git(tmp_path, "clone", "-q", scene.repo, origin := tmp_path / "origin")
+    git(scene.repo, "remote", "add", "origin", origin)
+    scene.configure('[git]\nremote = "origin"\n')
+    scene.agent("ann", "LEFT")
+    give_up, said = threading.Timer(120, _thread.interrupt_main), []
+    give_up.start()
+    try:
+        with closing(scene.plane.watch()) as events:
+            for each in events:
+                said.append(each.event)
+                if each.event == "passed":
+                    commit(origin, {"theirs.txt": "RIGHT"})
+                elif each.event == "failed":
+                    break
+    finally:
+        give_up.cancel()
+    assert "passed" in said and said[-1] == "failed", said
+    assert scene.landed() == []
