@@ -6,6 +6,7 @@ from interlock import Plane
 from interlock.lifecycle.records import State
 from interlock_git.repo import repo_of
 from interlock_land.approval.changes import OwnChanges
+from interlock_land.marks import is_for
 from interlock_work import messages, news
 from interlock_work.agents import Agent
 from interlock_work.other_hosts import target_tip
@@ -19,7 +20,7 @@ _LEAD = "Before you finish (this is said once):"
 def withdraw_stale_mark(work: Work) -> None:
     with work.plane.read() as tx:
         mark = READY.get(tx, work.name)
-    if mark and mark.content != OwnChanges.of_work(work).content:
+    if mark and not is_for(mark, OwnChanges.of_work(work)):
         with work.plane.write() as tx:
             if READY.get(tx, work.name) == mark:
                 READY.delete(tx, mark)

@@ -13,6 +13,8 @@ from interlock_git.refs import interlock_ref, set_ref
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
+from interlock_land.approval.changes import OwnChanges
+from interlock_land.marks import new_mark, replace_mark, standing_mark
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_work import news
 from interlock_work.agents import AGENTS, LOANS, Agent, Loan, agent_lock, worktree_of
@@ -24,7 +26,7 @@ from interlock_work.refresh import follow_git, visit
 from interlock_work.reviews import Review, Submitted
 from interlock_work.sync_journal import SyncPlan, carry_out
 from interlock_work.tables import Ancestor
-from interlock_work.work import snapshot_of
+from interlock_work.work import snapshot_of, work_in
 
 _MESSAGE = "Merge what reviewers pushed"
 
@@ -102,7 +104,10 @@ def with_reviewed(plane: Plane, repo: Repo, part: Part, submitted: Part) -> Part
 
 
 def hand_over(plane: Plane, agent: Agent, submitted: Part) -> None:
-    """Bring the reviewers' commit into an agent's worktree, as a sync would. Its uncommitted edits stay."""
+    """Bring the reviewers' commit into an agent's worktree, as a sync would.
+
+    Its uncommitted edits stay, and so does its ready mark.
+    """
     repo, reviewed = worktree_of(agent), submitted.reviewed
     if repo.is_ancestor(reviewed, repo.commit("HEAD")):
         return
@@ -113,11 +118,15 @@ def hand_over(plane: Plane, agent: Agent, submitted: Part) -> None:
             return
         after = _merged(plane, repo, before.commit, reviewed, work.bases.made_up)
         head = merge_onto(plane, repo, before.head, reviewed, _MESSAGE, fallback=reviewed, sign=signs(repo))
+        mark = standing_mark(OwnChanges.of_work(work))
         back_up(repo, agent.name, before.commit)
         keep = commit_tree(repo, repo.tree(after), list(dict.fromkeys([after, head])), "Sync")
         set_ref(repo, interlock_ref("syncing", agent.name), keep)
         plane.host.hook.interlock_before_sync(plane=plane, before=before.commit, after=after, head=head)
         carry_out(plane, repo, SyncPlan(agent.name, before.commit, after, before.head, head, (), {}, {}))
+        if mark:
+            own = OwnChanges.of_work(work_in(plane, work.agent, repo, head, repo.tree(after)))
+            replace_mark(own, mark, new_mark(own, repo.tree(after), mark.since))
     paths = listing([each.path for each in diff(repo, before.commit, after)], 10)
     tell_of(plane, agent, reviewed, f"That is now in your branch and your files. Read {paths} again.")
     visit(plane, agent)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import attrs
 
 from interlock_forge.parts import Part
+from interlock_git.snapshots import Snapshot
+from interlock_land.approval.changes import OwnChanges
 from interlock_land.attempts import AttemptResult
 from interlock_land.batch import Batch
 from interlock_land.evidence import Step
@@ -53,6 +55,10 @@ class _BatchOnTip(Batch):
         if isinstance(frozen := super()._freeze(job, source), Refusal):
             return frozen
         return attrs.evolve(frozen, allowed=frozen.allowed.union(map(Reason, self._part(source.name).allow)))
+
+    def _passed_over(self, own: OwnChanges, snapshot: Snapshot) -> Refusal | None:
+        """A rebuild of what a request has withdraws no mark, which may be for later work."""
+        return super()._passed_over(own, snapshot) if self._part(own.name).is_new else None
 
     def _objection(self, agent: Agent) -> Refusal | None:
         """Edits that are only on disk hold up no rebuild."""

@@ -307,8 +307,11 @@ class Batch:
         if self.how.mode is Mode.DRY_RUN:
             objection = objection or last_refusal(own, snapshot, allowed)
             allowed |= frozenset(Reason) - FROM_CONTENT
-        refusal = self._unwritable.get(source.name) or self.how.passed_over(own, snapshot)
+        refusal = self._unwritable.get(source.name) or self._passed_over(own, snapshot)
         return refusal or attrs.evolve(frozen, objection=objection, allowed=allowed)
+
+    def _passed_over(self, own: OwnChanges, snapshot: Snapshot) -> Refusal | None:
+        return self.how.passed_over(own, snapshot)
 
     def _admit(self, job: Job, name: str) -> None:
         if not (decision := admit_open(self.plane, name, self.target, job.tip)).allowed:

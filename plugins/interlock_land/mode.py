@@ -10,6 +10,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import FROM_CONTENT
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import Refusal, Result, Shortcuts, needs_approval
+from interlock_land.marks import standing_mark
 from interlock_land.reasons import Question, Reason
 from interlock_work.reverts import UNDOS
 from interlock_work.tables import LAST_QUESTIONS, LAST_TESTS, READY, TURNS
@@ -40,7 +41,7 @@ class How:
         with own.plane.read() as tx:
             mark, turn, record = READY.get(tx, own.name), TURNS.get(tx, own.name), find(tx, own.name)
             undo = UNDOS.get(tx, own.name)
-        if mark and mark.content == own.content:
+        if standing_mark(own):
             return None
         if mark:
             with own.plane.write() as tx:

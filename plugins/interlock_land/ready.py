@@ -12,11 +12,13 @@ from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import allowed_reasons, how_to_approve
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import content_questions
+from interlock_land.marks import new_mark, standing_mark
 from interlock_land.reasons import Question
 from interlock_land.settings import land_settings
 from interlock_land.sources import find_source, own_change
+from interlock_land.watch.lease import goes_by_request
 from interlock_work.enrolment import acting_agent
-from interlock_work.tables import READY, Ready
+from interlock_work.tables import READY
 
 
 @attrs.frozen
@@ -25,14 +27,14 @@ class Marked:
     ready: bool
     files: int = 0
     questions: tuple[Question, ...] = ()  # why it needs approval first, as far as is known
+    by_request: bool = False  # it goes into a pull request
 
 
 def _view(done: Marked) -> str:
     if not done.ready:
         return f"{done.name} is no longer ready."
-    first = (
-        f"{done.name} is ready ({counted(done.files, 'file')}). `interlock watch` lands it once it passes."
-    )
+    step = "`interlock watch --pr` sends it for review" if done.by_request else "`interlock watch` lands it"
+    first = f"{done.name} is ready ({counted(done.files, 'file')}). {step} once it passes."
     asked = [f"It needs approval first: {each.why}. {each.hint}".strip() for each in done.questions]
     return "\n".join([first, *asked, *([how_to_approve(done.name)] if asked else [])])
 
@@ -57,10 +59,9 @@ def ready(
         raise WrongState(
             f"{agent.name} has no changes that {agent.target} lacks", hint="Nothing needs to land."
         )
+    earlier = standing_mark(own)
     with plane.write() as tx:
-        earlier = READY.get(tx, agent.name)
-        since = earlier.since if earlier and earlier.content == own.content else tx.now()
-        READY.put(tx, mark := Ready(agent.name, own.content, since))
+        READY.put(tx, mark := new_mark(own, snapshot.tree, earlier.since if earlier else tx.now()))
         log(tx, "work_ready", agent.name, None, mark)
     questions = content_questions(own, allowed_reasons(own, land_settings(plane).allow))
-    return Marked(agent.name, True, len(own.files), tuple(questions))
+    return Marked(agent.name, True, len(own.files), tuple(questions), goes_by_request(plane))

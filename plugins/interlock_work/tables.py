@@ -274,6 +274,9 @@ class Ready:
     agent: str
     content: str  # as in `Approval`
     since: float
+    target: str = ""
+    base: str = ""  # the changes were from this commit to `tree`
+    tree: str = ""
 
 
 READY = Table("land.ready", Ready, key=lambda mark: (mark.agent,))

@@ -20,6 +20,7 @@ from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.finished import is_mid_turn
+from interlock_land.marks import is_for
 from interlock_work import other_hosts
 from interlock_work.agents import AGENTS, Agent, is_local, worktree_of
 from interlock_work.reviews import Review, review_of
@@ -194,7 +195,7 @@ def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:
     if record is None:
         return Activity.IDLE, ""
     mark = stored.mark if record.state is not State.RELEASED else None
-    if work and mark and mark.content == OwnChanges.of_work(work).content:
+    if work and mark and is_for(mark, OwnChanges.of_work(work)):
         return Activity.READY, stamp(mark.since)
     busy = turn and turn.activity is not Activity.LANDED and is_mid_turn(turn, record)
     if work and (by := work.bases.reverted_by) and work.own_files():

@@ -62,6 +62,7 @@ def abridge(status: Status, caller: str | None) -> Status:
         status.no_test_command,
         more and f"Not listed: {more}. `interlock status --json` has everything.",
         watching=status.watching,
+        by_request=status.by_request,
         red_targets=status.red_targets,
         flaky=status.flaky[:MOST_PARTS],
     )

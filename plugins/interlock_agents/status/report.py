@@ -105,5 +105,6 @@ class Status:
     left_out: str = attrs.field(default="", metadata=OMIT_DEFAULT)  # what a brief one does not list
     more_overlaps: int = attrs.field(default=0, metadata=OMIT_DEFAULT)  # beyond the most that are listed
     watching: bool = False  # `interlock watch` is running
+    by_request: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # work goes by `pr`, not `land`
     red_targets: tuple[RedTarget, ...] = ()
     flaky: tuple[FlakyTest, ...] = ()  # the most frequent first

@@ -25,7 +25,7 @@ from interlock_git.process import GitError
 from interlock_git.repo import repo_of
 from interlock_land.results.flaky import flaky_tests
 from interlock_land.results.red import red_targets
-from interlock_land.watch.lease import is_watched
+from interlock_land.watch.lease import goes_by_request, is_watched
 from interlock_work.agents import current_agent
 from interlock_work.targets import upstream_note
 
@@ -73,6 +73,7 @@ def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> 
             whole,
             upstream=" ".join(filter(None, (upstream_note(repo, t) for t in targets))),
             watching=is_watched(plane),
+            by_request=goes_by_request(plane),
             red_targets=tuple(red_targets(plane)),
             flaky=flaky,
         )

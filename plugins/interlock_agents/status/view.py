@@ -240,16 +240,18 @@ class _Page:
             yield from self._prose("", text, RED)
         if flaky := [f"{each.name} ({counted(each.times, 'time')})" for each in self.status.flaky]:
             yield from self._prose("Flaky:  ", listing(flaky, 3), YELLOW)
+        verb = "pr" if self.status.by_request else "land"
+        watch, does = ("watch --pr", "send") if self.status.by_request else ("watch", "land")
         if self.status.watching:
-            yield from self._prose("", "`interlock watch` is running, and lands what is ready.", DIM)
+            yield from self._prose("", f"`interlock {watch}` is running, and {does}s what is ready.", DIM)
         elif any(agent.activity is Activity.READY for agent in self.status.agents):
-            yield from self._prose("", "No `interlock watch` is running to land what is ready.", YELLOW)
+            yield from self._prose("", f"No `interlock {watch}` is running to {does} what is ready.", YELLOW)
         targets = {agent.name: agent.target for agent in self.status.agents}
         order = [name for name in self.status.next if name in targets]
         if order and self.status.no_test_command:
             yield from self._prose("", "`land` needs a test command. `interlock init` proposes one.", YELLOW)
         for target in dict.fromkeys(targets[name] for name in order):
-            words = shlex.join(["interlock", "land", *(name for name in order if targets[name] == target)])
+            words = shlex.join(["interlock", verb, *(name for name in order if targets[name] == target)])
             room = max(self.width - 10, 10)
             lines = textwrap.wrap(words, room, break_long_words=False, break_on_hyphens=False)
             for number, line in enumerate(lines):

@@ -1,5 +1,6 @@
 """One watch acts at a time: in a clone by a file lock, and among hosts that push by a lease in the store."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 import attrs
 
 from interlock import InterlockError, Plane
+from interlock.audit import latest
 from interlock.tables import Table
 from interlock_git.locks import Locked, file_lock
 from interlock_git.repo import repo_of
@@ -16,6 +18,7 @@ from interlock_work.agents import clone_id
 LEASE_SECONDS = 30
 _RENEW_SECONDS = 10
 _RETRY_SECONDS = 1
+_SENDS = b"--pr"  # in the lock's file
 
 
 @attrs.frozen
@@ -45,10 +48,20 @@ def is_watched(plane: Plane) -> bool:
     return any(each.clone != clone_id(repo) for each in leases)
 
 
+def goes_by_request(plane: Plane) -> bool:
+    """Whether finished work becomes a pull request: as the watch has it, or else as the last work did."""
+    if is_watched(plane):
+        return _lock_path(plane).exists() and _lock_path(plane).read_bytes() == _SENDS
+    with plane.read() as tx:
+        last = next(latest(tx, ("work_landed", "pull_request_opened")), None)
+    return last is not None and last.event_type == "pull_request_opened"
+
+
 @attrs.define
 class Leadership:
     plane: Plane
     among_hosts: bool
+    sends: bool  # pull requests
     _stack: ExitStack
     _has_lock: bool = False
     _leads: bool = False
@@ -65,8 +78,10 @@ class Leadership:
     def _lock(self) -> bool:
         for wait in (0.05, 0) if not self._has_lock else ():  # `is_watched` holds it for a moment
             with suppress(Locked):
-                self._stack.enter_context(file_lock(_lock_path(self.plane), wait=False))
+                lock = self._stack.enter_context(file_lock(_lock_path(self.plane), wait=False))
                 self._has_lock = True
+                os.ftruncate(lock, 0)
+                os.write(lock, _SENDS if self.sends else b"")
                 break
             time.sleep(wait)
         return self._has_lock
@@ -89,9 +104,9 @@ class Leadership:
 
 
 @contextmanager
-def leadership(plane: Plane, *, among_hosts: bool) -> Iterator[Leadership]:
+def leadership(plane: Plane, *, among_hosts: bool, sends: bool = False) -> Iterator[Leadership]:
     with ExitStack() as stack:
-        held = Leadership(plane, among_hosts, stack)
+        held = Leadership(plane, among_hosts, sends, stack)
         try:
             yield held
         finally:

@@ -79,7 +79,7 @@ def _events(running: Watch, *, once: bool) -> Iterator[Event]:
     with (
         suppress(KeyboardInterrupt),
         _term_as_interrupt(),
-        leadership(running.plane, among_hosts=among_hosts) as held,
+        leadership(running.plane, among_hosts=among_hosts, sends=bool(running.sender)) as held,
     ):
         yield from running.events(held, once=once)
 

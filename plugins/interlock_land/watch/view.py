@@ -15,6 +15,7 @@ from interlock_land.approval.approvals import allowed_reasons
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import FROM_CONTENT, content_questions
 from interlock_land.finished import finished_agents, is_mid_turn
+from interlock_land.marks import is_for
 from interlock_land.reasons import Question, Reason
 from interlock_land.settings import land_settings
 from interlock_land.sources import find_source, own_change
@@ -166,7 +167,7 @@ class Reader:
         ):  # landed by plain git; a revert must not land again
             with self.plane.write() as tx:
                 READY.delete(tx, *(each for each in READY.scan(tx, name) if each == mark))
-        marked_at = mark.since if mark and mark.content == own.content else None
+        marked_at = mark.since if mark and is_for(mark, own) else None
         settings = land_settings(self.plane)
         allowed = allowed_reasons(own, (*settings.allow, *self.waived))
         questions = []
