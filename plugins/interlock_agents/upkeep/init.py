@@ -69,7 +69,10 @@ def _next_step(result: Initialised) -> str | None:
             "Mend that and run `interlock init --yes` again, or add `--test COMMAND` and `--setup COMMAND`."
         )
     if verdict is Verdict.TESTS_FAIL:
-        return "Only work that mends them can land. To run others: `interlock init --yes --test COMMAND`."
+        return (
+            "The tests fail, so only work that mends them can land.\n"
+            "To run other tests: `interlock init --yes --test COMMAND`."
+        )
     if result.proposal and not result.saved:
         return "Next, to try the proposal in a separate checkout and save it: `interlock init --yes`"
     if not (result.test or result.untested):

@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 
 from interlock import InterlockError, Plane
+from interlock.audit import latest
 from interlock.tables import Table
 from interlock_git.locks import Locked, file_lock
 from interlock_git.repo import repo_of
@@ -48,6 +49,15 @@ def is_watched(plane: Plane) -> bool:
     except Locked:
         return True
     return any(each.clone != clone_id(repo) for each in leases)
+
+
+def goes_by_request(plane: Plane) -> bool:
+    """Whether finished work becomes a pull request: as the watch has it, or else as the last work did."""
+    if is_watched(plane):
+        return delivery_file(plane).exists() and delivery_file(plane).read_text() == "--pr"
+    with plane.read() as tx:
+        last = next(latest(tx, ("work_landed", "pull_request_opened")), None)
+    return last is not None and last.event_type == "pull_request_opened"
 
 
 @attrs.define
