@@ -3,6 +3,7 @@
 from functools import cache, lru_cache
 from pathlib import Path
 
+from interlock_treesitter.components import ComponentExtractor
 from interlock_treesitter.extractor import TreeSitterExtractor
 from interlock_treesitter.profile import read_toml
 
@@ -10,8 +11,11 @@ BUILT_IN = Path(__file__).parent / "languages"
 
 
 def _load(profile: Path) -> tuple[set[str], TreeSitterExtractor]:
-    endings = {ending.lower() for ending in read_toml(profile).get("files", ())}
-    return endings, TreeSitterExtractor(profile.parent)
+    fields, folder = read_toml(profile), profile.parent
+    endings = {ending.lower() for ending in fields.get("files", ())}
+    if script := fields.get("script_language"):
+        return endings, ComponentExtractor(folder, TreeSitterExtractor(folder / script))
+    return endings, TreeSitterExtractor(folder)
 
 
 class Catalog:
@@ -23,7 +27,8 @@ class Catalog:
 
     def _search(self, ending: str) -> TreeSitterExtractor | None:
         """Parsing every profile would slow short commands, so parse only those that contain the ending."""
-        candidates = (self._loaded(profile) for profile, text in self._texts.items() if ending in text)
+        quoted = (f'"{ending}"', f"'{ending}'")
+        candidates = (self._loaded(path) for path, text in self._texts.items() if any(q in text for q in quoted))
         return next((extractor for endings, extractor in candidates if ending in endings), None)
 
     def find(self, path: str) -> TreeSitterExtractor | None:

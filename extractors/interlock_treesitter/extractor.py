@@ -60,6 +60,9 @@ class TreeSitterExtractor:
         return self.profile.names
 
     def parse(self, source: bytes) -> "Node":
+        return self.profile.shapes.applied(self._parse(source), source)
+
+    def _parse(self, source: bytes) -> "Node":
         sections = _sections(self, source) if parsing.within_limits(source) else []
         roots: list[Node] = []
         children: list[Node] = []

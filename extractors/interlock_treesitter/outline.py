@@ -87,6 +87,16 @@ class OutlineReader:
     def import_spans(self) -> list[tuple[int, int]]:
         return [(m["import"].start_byte, m["import"].end_byte) for m in self._imports.values()]
 
+    def spelling(self, node: "Node | None") -> str:
+        return self.profile.respelt(self.source.name(node))
+
+    def full_name(self, match: Match, capture: str) -> str:
+        """With the parts that stand before it, as in `resource "a" "b"`."""
+        if "part.1" not in match:
+            return self.spelling(match[capture])
+        nodes = (match[each] for each in ("part.1", "part.2", capture) if each in match)
+        return self.profile.respelt(".".join(map(self.source.name, nodes)))
+
     def _add_match(self, match: Match) -> None:
         for flag in FLAGS.intersection(match):
             self._flags[match[flag].id].add(flag)
@@ -97,14 +107,14 @@ class OutlineReader:
             key = match["name"].start_byte
             # Of two patterns that match one name, the one with more captures wins.
             if key not in self._items or _detail(match) > _detail(self._items[key].captures):
-                self._items[key] = Captured(kind, node, match, node.start_byte, node.end_byte)
+                self._items[key] = Captured(kind, node, match, node.start_byte, self._end(node))
         elif found := suffix(match, "parameter."):
             key = match.get("name", found[1]).start_byte
             siblings = self._parameters[(match.get("list") or found[1].parent or self.root).id]
             if len(match) > len(siblings.get(key, ())) or found[0] == "receiver":
                 siblings[key] = match
         elif "base" in match:
-            self._bases[match["derived"].id].append(dotted(self.source.text(match["base"])))
+            self._bases[match["derived"].id].append(dotted(self.spelling(match["base"])))
         elif "import" in match:
             key = (match.get("name") or match.get("all") or match["module"]).start_byte
             if len(match) > len(self._imports.get(key, ())):
@@ -112,7 +122,15 @@ class OutlineReader:
         elif label := match.get("private_from") or match.get("public_from"):
             insort(self._labels[self._block(label)], (label.start_byte, "private_from" in match))
         elif "package" in match:
-            self._package = self.source.text(match["package"])
+            self._package = ".".join(filter(None, (self._package, self.spelling(match["package"]))))
+
+    def _end(self, node: "Node") -> int:
+        """Past a body that the grammar makes the sibling of its signature."""
+        if not self.profile.trailers:
+            return node.end_byte
+        outer = node.parent if node.parent and node.parent.type in self.profile.wrappers else node
+        after = outer.next_sibling
+        return (after if after and after.type in self.profile.trailers else node).end_byte
 
     def _nest(self) -> list[Captured]:
         items = sorted(self._items.values(), key=lambda item: (item.start, -item.end))
@@ -154,7 +172,7 @@ class OutlineReader:
                 open_.append((rank[0], item))
 
     def _name(self, item: Captured) -> str:
-        name = self.source.name(item.captures["name"])
+        name = self.full_name(item.captures, "name")
         return dotted(name) if item.kind == SCOPE else name.removeprefix(self.profile.name_mark)
 
     def _include_prefixes(self, item: Captured) -> None:
@@ -165,16 +183,20 @@ class OutlineReader:
             self._flags[item.node.id] |= self._flags.get(node.id, set())
         item.prefix = self.source.between(node.start_byte, item.captures["name"].start_byte)
         item.start, item.end = node.start_byte, max(item.end, node.end_byte)
-        while (before := _previous(node)) and before.type in self.profile.prefixes:
+        while (before := _previous(node)) and self._is_prefix(before):
             gap = self.source.line(item.start) - self.source.last_line(before.start_byte, before.end_byte)
-            if before.is_extra and (gap > 1 or not self.source.starts_line(before.start_byte)):
+            is_comment = before.is_extra or "comment" in before.type.lower()
+            if is_comment and (gap > 1 or not self.source.starts_line(before.start_byte)):
                 break
-            if not before.is_extra:
+            if not is_comment:
                 item.prefix = f"{self.source.text(before)}\n{item.prefix}"
             node, item.start = before, before.start_byte
         item.conditional = self._is_conditional(item.prefix) or bool(
             item.parent and item.parent.kind in (SCOPE, NAMESPACE) and item.parent.conditional
         )
+
+    def _is_prefix(self, node: "Node") -> bool:
+        return self.profile.shapes.type_of(node, self.source.data) in self.profile.prefixes
 
     def _is_conditional(self, prefix: str) -> bool:
         return bool(self.profile.repeatable_prefix and re.search(self.profile.repeatable_prefix, prefix))
@@ -202,7 +224,7 @@ class OutlineReader:
             kind = "method"
         opaque = "opaque" in flags or bool(profile.plain_prefix and self._is_decorated(item))
         return Definition(
-            name=name,
+            name=name.rpartition(".")[2] if "path" in item.captures else name,
             qualified=item.qualified,
             kind=kind,
             start_line=self.source.line(item.start),
@@ -275,7 +297,7 @@ class OutlineReader:
         captures, text = item.captures, self.source.text
         inner = ""
         if node := captures.get("parameters"):
-            inner = text(node)
+            inner = self._between_brackets(node) if node == item.node else text(node)
             if inner.startswith("("):
                 inner = inner[1:].removesuffix(")")
             if matches and (receiver := matches[0].get("parameter.receiver")):
@@ -289,12 +311,21 @@ class OutlineReader:
         head = f"{name}{text(captures.get('generics'))}({inner}\n)"
         return signatures.format_signature(head, result.strip(": \n"), self.profile)
 
+    def _between_brackets(self, node: "Node") -> str:
+        """The parameters, where the grammar gives their list no node."""
+        brackets = [child for child in node.children if child.type in ("(", ")")]
+        return self.source.between(brackets[0].start_byte, brackets[1].end_byte) if brackets[1:] else ""
+
     def _import(self, match: Match) -> Import:
-        node, name = match["import"], self.source.name
-        parts = [name(match.get("module")), name(match.get("submodule"))]
-        module = self.profile.names.separator.join(filter(None, parts))
-        taken = "*" if "all" in match else "default" if "default" in match else name(match.get("name"))
-        alias = name(match.get("alias") or match.get("name"))
+        node, name, separator = match["import"], self.spelling, self.profile.names.separator
+        module = name(match.get("module"))
+        if "module_end" in match:
+            module = self.source.between(match["module"].start_byte, match["module_end"].end_byte)
+        module, own = separator.join(filter(None, (module, name(match.get("submodule"))))), name(match.get("name"))
+        if "path" in match:
+            module, _, own = separator.join(filter(None, (module, own))).rpartition(separator)
+        taken = "*" if "all" in match else "default" if "default" in match else own
+        alias = name(match.get("alias")) or own
         if taken in self.profile.self_names:  # `use a::b::{self}`
             taken, alias = "", name(match.get("alias"))
         if not alias and not taken and "unbound" not in match and self.profile.module_alias:
@@ -302,7 +333,7 @@ class OutlineReader:
             alias = found[1] if found else ""
         line = self.source.line((match.get("name") or node).start_byte)
         before = _previous(node)
-        prefix = self.source.text(before) if before and before.type in self.profile.prefixes else ""
+        prefix = self.source.text(before) if before and self._is_prefix(before) else ""
         nested = self._block(node) >= 0 or "passed_on" in match or self._is_conditional(prefix)
         return Import(module, taken, alias, line, self.scopes.at(node.start_byte - 1), nested)
 

@@ -1,6 +1,8 @@
 """A language folder: its profile, queries and merge rules."""
 
+import re
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +10,12 @@ import attrs
 
 from interlock.errors import PluginError
 from interlock.syntax import NameRules
+from interlock_treesitter.reshaping import Shapes
 
 _MERGE_DEFAULTS = Path(__file__).parent / "languages" / "merge-defaults.toml"
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Profile:
     """The content of `profile.toml`. The languages page of the manual explains each field."""
 
@@ -22,15 +25,21 @@ class Profile:
     usage: tuple[str, ...] = ()
     too_deep: str = ""
     stand_ins: dict[str, tuple[str, ...]] = attrs.field(factory=dict)
+    node_types: dict[str, dict[str, str]] = attrs.field(factory=dict)
+    node_groups: dict[str, str] = attrs.field(factory=dict)
+    script_language: str = ""
+    script_pattern: str = ""
     section_break: str = ""
     member_break: str = ""
     classes: tuple[str, ...] = ()
     wrappers: tuple[str, ...] = ()
     open_blocks: tuple[str, ...] = ()
     prefixes: tuple[str, ...] = ()
+    trailers: tuple[str, ...] = ()
     repeatable_prefix: str = ""
     plain_prefix: str = ""
     name_mark: str = ""
+    respellings: dict[str, str] = attrs.field(factory=dict)
     private_name: str = ""
     private_by_default: bool = False
     overloads: bool = False
@@ -46,6 +55,15 @@ class Profile:
     result_qualifiers: tuple[str, ...] = ()
     signature_formatter: str = ""
     names: NameRules = attrs.field(factory=NameRules)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.node_types, self.node_groups)
+
+    def respelt(self, name: str) -> str:
+        for pattern, replacement in self.respellings.items():
+            name = re.sub(pattern, replacement, name)
+        return name
 
 
 def read_toml(file: Path) -> dict[str, Any]:

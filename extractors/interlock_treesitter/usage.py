@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import attrs
 
 from interlock.syntax import SELF, SUPER, UNKNOWN, Call, Reference, Repeat, Usage
 from interlock_treesitter.outline import SCOPE, OutlineReader, dotted
 from interlock_treesitter.source import Match, NestedSpans, suffix
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 MAX_TEXT = 200  # of a receiver or a call's arguments; without it, chains and nested calls take quadratic time
 _PATH = re.compile(r"[\w$]+(?:(?:\.|::)[\w$]+)*")
@@ -46,10 +42,10 @@ def read_usage(
 def _repeats(reader: OutlineReader, matches: list[Match]) -> Iterator[Repeat]:
     seen: dict[tuple[int, str, str], int] = {}
     for match in matches:
-        if "within" in match and (found := suffix(match, "unique.")):
+        if found := suffix(match, "unique."):
             kind, node = found
             name, at = reader.source.name(node), node.start_byte
-            if seen.setdefault((match["within"].id, kind, name), at) != at and name != "_":
+            if seen.setdefault((match.get("within", reader.root).id, kind, name), at) != at and name != "_":
                 yield Repeat(name, kind, reader.source.line(at), reader.scopes.at(at))
 
 
@@ -58,7 +54,7 @@ class _References:
         self._reader, self._source = reader, reader.source
         # Captures by name, then by where their node starts.
         self._by: dict[str, dict[int, Match]] = {
-            name: {} for name in ("reference", "member", "callee", "local", "binds", "ignore")
+            name: {} for name in ("reference", "member", "callee", "local", "binds", "ignore", "piped", "trailed")
         }
         self._arguments: dict[int, Match] = {}
         functions = []
@@ -70,25 +66,25 @@ class _References:
             if found := suffix(match, "argument."):
                 self._arguments[found[1].id] = match
             if "function" in match:
-                functions.append(match["function"])
+                functions.append((match["function"].start_byte, match.get("end", match["function"]).end_byte))
         self._defined = {i.captures["name"].start_byte for i in reader.items if i.kind != SCOPE}
         self._imported = NestedSpans(((start, end, True) for start, end in reader.import_spans()), False)
         self._top = top
         self._blocks = self._bind(functions)
 
-    def _bind(self, functions: list["Node"]) -> NestedSpans[Block]:
+    def _bind(self, functions: list[tuple[int, int]]) -> NestedSpans[Block]:
         spans: list[tuple[int, int, Block]] = []
         stack: list[tuple[int, Block]] = []
-        for node in sorted(functions, key=lambda node: (node.start_byte, -node.end_byte)):
-            while stack and stack[-1][0] <= node.start_byte:
+        for start, end in sorted(functions, key=lambda span: (span[0], -span[1])):
+            while stack and stack[-1][0] <= start:
                 stack.pop()
             block = Block(stack[-1][1] if stack else self._top)
-            stack.append((node.end_byte, block))
-            spans.append((node.start_byte, node.end_byte, block))
+            stack.append((end, block))
+            spans.append((start, end, block))
         blocks = NestedSpans(spans, self._top)
         for at, match in self._by["local"].items():
             if at not in self._defined and not self._imported.at(at):
-                name, type_ = self._source.text(match["local"]), dotted(self._source.name(match.get("type")))
+                name, type_ = self._source.text(match["local"]), dotted(self._reader.spelling(match.get("type")))
                 add_variable(blocks.at(at).variables, name, type_)
         return blocks
 
@@ -106,7 +102,7 @@ class _References:
                 if block is self._top:  # other files can see it
                     yield Reference(self._source.text(match["local"]), line, scope, binds=True)
             elif at not in by["ignore"]:
-                name = self._source.text(match["reference"])
+                name = self._reader.full_name(match, "reference")
                 if name not in self._reader.profile.self_names:
                     local = block.lookup(name) is not None
                     yield Reference(name, line, scope, "", self._call(at), local)
@@ -116,6 +112,7 @@ class _References:
             return SELF, False
         node = match["receiver"]
         text = self._source.text(node) if node.end_byte - node.start_byte < MAX_TEXT else ""
+        text = self._reader.profile.respelt(text)
         if text in self._reader.profile.self_names:
             return SELF, False
         if text in self._reader.profile.super_names:
@@ -132,10 +129,10 @@ class _References:
         match = self._by["callee"].get(at)
         if match is None:
             return None
+        positional, keywords, spread = int(at in self._by["piped"]), [], at in self._by["trailed"]
         if "arguments" not in match:
-            return Call(0)
+            return Call(positional, spread=spread)
         node = match["arguments"]
-        positional, keywords, spread = 0, [], False
         for argument in node.named_children:
             special = self._arguments.get(argument.id, {})
             if "argument.keyword" in special:

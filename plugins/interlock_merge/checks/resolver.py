@@ -185,7 +185,8 @@ class Resolver:
 
     def _by_full_name(self, file: File, full: str) -> Meaning:
         targets = self.named(file, full.rpartition(".")[2])
-        return _found(t for t in targets if f"{t.file.outline.package}.{_qualified(t)}" == full)
+        full = full.lstrip(".")
+        return _found(t for t in targets if f"{t.file.outline.package}.{_qualified(t)}".lstrip(".") == full)
 
     def _module(self, file: File, module: str, scope: str) -> Meaning:
         if file.rules.reach == "folder":
@@ -202,6 +203,8 @@ class Resolver:
 
     def _dotted(self, file: File, scope: str, path: str, steps: int) -> Meaning:
         first, *rest = path.split(".")
+        if rest and file.rules.reach == "package" and (whole := self._by_full_name(file, path)).found:
+            return whole
         meaning = self._bare(file, scope, first, steps + 1)
         if not meaning.found and file.rules.relative_to_module:
             meaning = self._module(file, first, scope)

@@ -22,9 +22,9 @@ _COMMENT_LINE = re.compile(r"\n[ \t]*(?:#\s|//|/?\*[*\s]).*")
 
 
 def word_of(name: str) -> str:
-    """A name as a search finds it: `empty` for `empty?`."""
-    found = _WORD.search(name)
-    return found[0] if found else name
+    """A name as a search finds it: `empty` for `empty?`, and `region` for `var.region`."""
+    found: list[str] = _WORD.findall(name)
+    return found[-1] if found else name
 
 
 def words_in(lines: Iterable[bytes]) -> set[str]:
