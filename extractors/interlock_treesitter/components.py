@@ -6,6 +6,7 @@ from pathlib import Path
 from interlock.syntax import NameRules, Outline, Usage
 from interlock_treesitter import parsing
 from interlock_treesitter.extractor import TreeSitterExtractor
+from interlock_treesitter.source import normalized
 
 
 class ComponentExtractor(TreeSitterExtractor):
@@ -30,7 +31,7 @@ class ComponentExtractor(TreeSitterExtractor):
         """Each on the lines that it has in the file."""
         if not parsing.within_limits(source):
             return source  # which the script's extractor refuses too
-        parts, done = [], 0
+        source, parts, done = normalized(source), [], 0
         for match in re.finditer(self.profile.script_pattern.encode(), source):
             if match[1]:
                 parts += [b"\n" * source.count(b"\n", done, match.start(1)), match[1]]

@@ -17,7 +17,7 @@ from interlock_treesitter.source import Match, NestedSpans, Source, suffix
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-FLAGS = frozenset({"public", "private", "repeatable", "static", "opaque", "optional"})
+FLAGS = frozenset({"public", "private", "repeatable", "static", "opaque", "optional", "required"})
 SCOPE, NAMESPACE = "scope", "namespace"  # contain definitions; only a scope is part of their names
 _GENERICS = re.compile(r"[<\[(].*[>\])]|\s", re.DOTALL)
 
@@ -269,7 +269,8 @@ class OutlineReader:
                 kind = "keyword"
             by_name_only |= "ends_positional" in match
             if kind != "marker":
-                optional = "optional" in self._flags.get(node.id, ())
+                flags = self._flags.get(node.id, ())
+                optional = "optional" in flags and "required" not in flags
                 parameters.append(Parameter(self._parameter_name(match), cast(ParameterKind, kind), optional))
         return tuple(parameters)
 
@@ -302,7 +303,10 @@ class OutlineReader:
                 inner = inner[1:].removesuffix(")")
             if matches and (receiver := matches[0].get("parameter.receiver")):
                 inner = inner.replace(text(receiver), "", 1).lstrip().removeprefix(",")
-        result = text(captures.get("returns"))
+        if captures.get("returns") == item.node:  # the result type has no node, and is all before the name
+            result = self.source.between(item.node.start_byte, captures["name"].start_byte)
+        else:
+            result = text(captures.get("returns"))
         if "header" in captures and (start := item.node.child_by_field_name("type")):
             # Qualifiers and pointer marks stand around the type, among modifiers that are no part of it.
             while (before := start.prev_sibling) and before.type in self.profile.result_qualifiers:

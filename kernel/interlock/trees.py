@@ -74,6 +74,11 @@ class MergeRules:
     branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
 
+    # Patterns for code in another language, in whole lines. The group `code` is that, `language` or else
+    # `default` names its suffix, and `margin` is indentation that is no part of it.
+    embedded: tuple[str, ...] = ()
+    suffixes: dict[str, str] = attrs.field(factory=dict)  # for the names that are not suffixes themselves
+
     # `module:function` of (source, sides=()), which gives a stricter parser's objection or None.
     validator: str = ""
 

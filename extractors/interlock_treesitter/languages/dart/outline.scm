@@ -7,7 +7,7 @@
 (program (_ [(static_final_declaration . (identifier) @name) (initialized_identifier . (identifier) @name)]) @definition.variable)
 (declaration (_ [(static_final_declaration . (identifier) @name) (initialized_identifier . (identifier) @name)])) @definition.field
 
-(function_signature name: (_) @name (type_parameters)? @generics (formal_parameter_list) @parameters) @definition.function
+(function_signature name: (_) @name (type_parameters)? @generics (formal_parameter_list) @parameters) @definition.function @returns
 (getter_signature name: (_) @name) @definition.field
 (setter_signature name: (_) @name) @definition.setter
 ([(constructor_signature (identifier) @name . (formal_parameter_list) @parameters)
@@ -23,8 +23,9 @@
 (formal_parameter_list (optional_formal_parameters "["
   (formal_parameter [(identifier) @name (_ (identifier) @name .)] .) @parameter.plain @optional)) @list
 (formal_parameter_list (optional_formal_parameters "{"
-  (formal_parameter [(identifier) @name (_ (identifier) @name .)] .) @parameter.keyword)) @list
-(optional_formal_parameters ["{" ","] . (comment)* . (formal_parameter) @optional (#not-match? @optional "^required\\b"))
+  (formal_parameter [(identifier) @name (_ (identifier) @name .)] .) @parameter.keyword @optional)) @list
+(optional_formal_parameters "required" . (formal_parameter) @required)
+((formal_parameter) @required (#match? @required "\\brequired\\s"))
 
 (import_specification (configurable_uri . (uri) @module @all)) @import
 (import_specification (configurable_uri . (uri) @module) "as" . (identifier) @alias) @import @passed_on
