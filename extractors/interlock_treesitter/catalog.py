@@ -28,7 +28,9 @@ class Catalog:
     def _search(self, ending: str) -> TreeSitterExtractor | None:
         """Parsing every profile would slow short commands, so parse only those that contain the ending."""
         quoted = (f'"{ending}"', f"'{ending}'")
-        candidates = (self._loaded(path) for path, text in self._texts.items() if any(q in text for q in quoted))
+        candidates = (
+            self._loaded(path) for path, text in self._texts.items() if any(q in text for q in quoted)
+        )
         return next((extractor for endings, extractor in candidates if ending in endings), None)
 
     def find(self, path: str) -> TreeSitterExtractor | None:

@@ -325,7 +325,10 @@ class OutlineReader:
         module = name(match.get("module"))
         if "module_end" in match:
             module = self.source.between(match["module"].start_byte, match["module_end"].end_byte)
-        module, own = separator.join(filter(None, (module, name(match.get("submodule"))))), name(match.get("name"))
+        module, own = (
+            separator.join(filter(None, (module, name(match.get("submodule"))))),
+            name(match.get("name")),
+        )
         if "path" in match:
             module, _, own = separator.join(filter(None, (module, own))).rpartition(separator)
         taken = "*" if "all" in match else "default" if "default" in match else own

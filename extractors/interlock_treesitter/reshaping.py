@@ -1,6 +1,6 @@
 """A view of a syntax tree with the nodes that the merge needs and the grammar lacks.
 
-Elixir's grammar makes a `call` of every `def`, `alias` and `test`, so a profile gives each a type by its text.
+Elixir's grammar makes a `call` of every `def`, `alias` and `test`, so a profile tells them apart by text.
 Dart's leaves a function's signature and body as two siblings, so a profile groups them.
 """
 
@@ -26,7 +26,9 @@ class Shapes:
 
     def type_of(self, node: "Node", source: bytes) -> str:
         patterns = self._types.get(node.type, ()) if node.is_named else ()
-        return next((new for new, p in patterns if p.match(source, node.start_byte, node.end_byte)), node.type)
+        return next(
+            (new for new, p in patterns if p.match(source, node.start_byte, node.end_byte)), node.type
+        )
 
     def applied(self, root: "Node", source: bytes) -> "Node":
         return _Reshaped(root, self, source) if self._types or self.groups else root

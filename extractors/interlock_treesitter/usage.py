@@ -54,7 +54,8 @@ class _References:
         self._reader, self._source = reader, reader.source
         # Captures by name, then by where their node starts.
         self._by: dict[str, dict[int, Match]] = {
-            name: {} for name in ("reference", "member", "callee", "local", "binds", "ignore", "piped", "trailed")
+            name: {}
+            for name in ("reference", "member", "callee", "local", "binds", "ignore", "piped", "trailed")
         }
         self._arguments: dict[int, Match] = {}
         functions = []
@@ -84,7 +85,10 @@ class _References:
         blocks = NestedSpans(spans, self._top)
         for at, match in self._by["local"].items():
             if at not in self._defined and not self._imported.at(at):
-                name, type_ = self._source.text(match["local"]), dotted(self._reader.spelling(match.get("type")))
+                name, type_ = (
+                    self._source.text(match["local"]),
+                    dotted(self._reader.spelling(match.get("type"))),
+                )
                 add_variable(blocks.at(at).variables, name, type_)
         return blocks
 

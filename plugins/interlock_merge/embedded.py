@@ -12,7 +12,9 @@ from typing import NamedTuple
 import attrs
 from rapidfuzz.distance import Indel
 
+from interlock.syntax import Extractor
 from interlock.trees import MergeRules
+from interlock_git.text import is_binary
 from interlock_merge.engine import diff
 from interlock_merge.results import FileMerge, Tier
 
@@ -35,8 +37,13 @@ class _Code(NamedTuple):
 
 
 def merge_with_embedded(
-    rules: MergeRules, versions: Sequence[bytes], merge_rest: Merge, merge_as: MergeAs
+    extractor: Extractor | None, versions: Sequence[bytes], merge_rest: Merge, merge_as: MergeAs
 ) -> FileMerge:
+    if not (extractor and len(set(versions)) == 3 and extractor.rules.embedded) or any(
+        map(is_binary, versions)
+    ):
+        return merge_rest(versions)
+    rules = extractor.rules
     found = [sorted(_find(rules, text), key=lambda code: code.at.start) for text in versions]
     parts = [
         [Part(code[:2], text[code.at]) for code in codes] for text, codes in zip(versions, found, strict=True)
@@ -54,7 +61,11 @@ def merge_with_embedded(
                 cut.append((code.at, stand_in + (b"\r\n" if text.endswith(b"\r\n") else b"\n")))
     rest = merge_rest([*map(replaced, versions, cuts)])
     # A part that the sides moved apart is in the result twice, and a conflict cannot hold another.
-    return spliced(rest, merged) if all(rest.content.count(each) == 1 for each in merged) else merge_rest(versions)
+    return (
+        spliced(rest, merged)
+        if all(rest.content.count(each) == 1 for each in merged)
+        else merge_rest(versions)
+    )
 
 
 def _find(rules: MergeRules, text: bytes) -> Iterator[_Code]:
@@ -65,7 +76,11 @@ def _find(rules: MergeRules, text: bytes) -> Iterator[_Code]:
             groups = match.groupdict(b"")
             name = (groups.get("language") or groups.get("default", b"")).decode().lower()
             if name and groups["code"].endswith(b"\n"):
-                yield _Code(rules.suffixes.get(name, f".{name}"), groups.get("margin", b""), slice(*match.span("code")))
+                yield _Code(
+                    rules.suffixes.get(name, f".{name}"),
+                    groups.get("margin", b""),
+                    slice(*match.span("code")),
+                )
 
 
 def _merge_indented(code: _Code, texts: Sequence[bytes], merge_as: MergeAs) -> FileMerge | None:

@@ -21,10 +21,10 @@ from interlock_merge.results import FileMerge, Place, Tier
 SUFFIX = ".ipynb"
 _TEXT = ".text"  # a suffix of no language
 # What running a cell writes, and its value in a cell that has not run. Editors add the last four.
-_RESULTS = {
+_RESULTS: dict[tuple[str, ...], bytes | None] = {
     ("outputs",): b"[]",
     ("execution_count",): b"null",
-    **dict.fromkeys((("metadata", key) for key in ("execution", "ExecuteTime", "executionInfo", "outputId"))),
+    **dict.fromkeys(("metadata", key) for key in ("execution", "ExecuteTime", "executionInfo", "outputId")),
 }
 _KERNEL_VERSION = ("metadata", "language_info", "version")
 _BETWEEN = re.compile(r"[ \t\r\n,:]*")
@@ -66,7 +66,9 @@ class _Json:
 
     def having(self, values: dict[tuple[str, ...], bytes | None]) -> bytes:
         """With these members changed, where it has them."""
-        return replaced(self.raw, [(at, new) for path, new in values.items() if new and (at := self.find(path))])
+        return replaced(
+            self.raw, [(at, new) for path, new in values.items() if new and (at := self.find(path))]
+        )
 
     @cached_property
     def source(self) -> bytes:
@@ -105,7 +107,9 @@ def merge_notebook(versions: Sequence[bytes], markers: Markers, merge_as: MergeA
 
 
 def _code_suffix(notebook: _Json) -> str:
-    if found := re.fullmatch(rb'"(\.\w+)"', notebook.get("metadata", "language_info", "file_extension") or b""):
+    if found := re.fullmatch(
+        rb'"(\.\w+)"', notebook.get("metadata", "language_info", "file_extension") or b""
+    ):
         return found[1].decode()
     return ".py" if notebook.get("metadata", "kernelspec", "language") in (None, b'"python"') else _TEXT
 
@@ -130,7 +134,9 @@ class _CellMerge:
                     # A cell that one side deletes and the other only runs again is deleted.
                     lines[side][key] = placeholder(key, merged or cell.source)
                     parts[lines[side][key]] = merged or FileMerge(cell.raw)
-        texts = [b"".join(lines[side][key] + b"\n" for key in cells) for side, cells in enumerate(self._cells)]
+        texts = [
+            b"".join(lines[side][key] + b"\n" for key in cells) for side, cells in enumerate(self._cells)
+        ]
         order = self._merge_as(_TEXT, texts)
         return spliced(self._as_list(order, texts), parts)
 
@@ -139,11 +145,15 @@ class _CellMerge:
         places = [attrs.evolve(place, line=place.line + 1) for place in order.places]
         base, left, right = (Counter(text.split()) for text in texts)
         if order.tier is not Tier.CONFLICT and Counter(lines) != (left | right) - (base - (left & right)):
-            reason = self._markers.fill("one of {left} and {right} moves a cell that the other moves or deletes")
+            reason = self._markers.fill(
+                "one of {left} and {right} moves a cell that the other moves or deletes"
+            )
             lines = self._markers.around(texts[1].split(), texts[2].split())
             places = [Place(Tier.CONFLICT, 2, "", reason)]
         is_conflict = Tier.worst(place.tier for place in places) is Tier.CONFLICT
-        content = _array(max(self._lists, key=lambda each: bool(each.spans)), lines, self._markers, is_conflict)
+        content = _array(
+            max(self._lists, key=lambda each: bool(each.spans)), lines, self._markers, is_conflict
+        )
         return FileMerge(content, tuple(places), order.other_orders)
 
     def _cell(self, base: _Json | None, left: _Json, right: _Json) -> FileMerge:
@@ -155,14 +165,18 @@ class _CellMerge:
         for path, cleared in _RESULTS.items():
             old, ours, theirs = (cell.get(*path) for cell in cells)
             if len({old, ours, theirs}) == 3:  # both ran it: keep what came of the source that is kept
-                follows = ours if sources[2] in sources[:2] else theirs if sources[1] == sources[0] else cleared
+                follows = (
+                    ours if sources[2] in sources[:2] else theirs if sources[1] == sources[0] else cleared
+                )
                 values[path] = follows or ours
         key = b'"%b"' % placeholder(*sources)
         rest = self._merge_as(".json", [cell.having(values | {("source",): key}) for cell in cells])
         return spliced(attrs.evolve(rest, content=rest.content.rstrip()), {key: self._source(cells)})
 
     def _source(self, cells: Sequence[_Json]) -> FileMerge:
-        suffix = {"code": self._suffix, "markdown": ".md"}.get(pick(*(c.value["cell_type"] for c in cells)), _TEXT)
+        suffix = {"code": self._suffix, "markdown": ".md"}.get(
+            pick(*(c.value["cell_type"] for c in cells)), _TEXT
+        )
         merged = self._merge_as(suffix, [cell.source for cell in cells])
         if same := next((cell for cell in cells[::-1] if cell.source == merged.content), None):
             return attrs.evolve(merged, content=same.get("source") or b"")
@@ -185,7 +199,8 @@ def _keyed(base: Sequence[_Json], cells: Sequence[_Json]) -> dict[object, _Json]
     olds = sorted({*range(len(base))}.difference(keys.values()))
     news = [index for index in range(len(cells)) if index not in keys]
     parts = [
-        [Part(each[n].value["cell_type"], each[n].source) for n in rest] for each, rest in ((base, olds), (cells, news))
+        [Part(each[n].value["cell_type"], each[n].source) for n in rest]
+        for each, rest in ((base, olds), (cells, news))
     ]
     ids_last = bool(keys)
     for i, j in pair(*parts).items():
@@ -214,7 +229,7 @@ def _is_marker(line: bytes, markers: Markers) -> bool:
 
 
 def _array(model: _Json, values: Sequence[bytes], markers: Markers, is_conflict: bool) -> bytes:
-    """Laid out as `model` is. Conflict markers have lines of their own, where git and editors look for them."""
+    """Laid out as `model` is. Conflict markers have lines of their own, where git and editors look."""
     if not values:
         return b"[]"
     spread = re.fullmatch(rb"(?s)\[\n([ \t]*)\S.*\n([ \t]*)\]", model.raw)
