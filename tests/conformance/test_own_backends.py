@@ -27,6 +27,20 @@ SAMPLES = {
     "yaml": "Cart:\n  add:\n    - 1\n",
     "toml": "[Cart]\nadd = [1, 2]\n",
     "md": "# Cart\n\nText.\n\n## add\n\nMore.\n",
+    "kt": "class Cart {\n  fun add(item: Int = 1): Int = put(item)\n}\n",
+    "swift": "struct Cart {\n  func add(_ item: Int, count: Int = 1) { put(item) }\n}\n",
+    "php": "<?php\nclass Cart {\n  function add($item) { put($item); }\n}\n",
+    "scala": "class Cart {\n  def add(item: Int): Int = put(item)\n}\n",
+    "ex": "defmodule Cart do\n  def add(item), do: put(item)\nend\n",
+    "dart": "class Cart {\n  void add(int item) { put(item); }\n}\n",
+    "sh": 'add() {\n  put "$1"\n}\n',
+    "css": "add {\n  top: 0;\n}\n",
+    "html": '<p id="Cart">\n  <b id="add">One</b>\n</p>\n',
+    "xml": '<a name="Cart">\n  <b name="add"/>\n</a>\n',
+    "sql": "CREATE TABLE Cart (\n  `add` INT\n);\n",
+    "tf": 'resource "Cart" "add" {\n  count = 1\n}\n',
+    "mk": "add: put\n\ttrue\n",
+    "vue": "<template><p/></template>\n<script>\nclass Cart {\n  add(item) {}\n}\n</script>\n",
 }
 
 
@@ -43,7 +57,9 @@ class TestExtractors(ExtractorSuite):
 
     @pytest.fixture
     def sample(self, suffix):
-        return Sample(SAMPLES[suffix].encode(), ("add" if suffix == "c" else "Cart.add",))
+        return Sample(
+            SAMPLES[suffix].encode(), ("add" if suffix in ("c", "sh", "css", "mk") else "Cart.add",)
+        )
 
 
 class TestSandboxes(SandboxSuite):

@@ -137,6 +137,114 @@ end
     "a.yml": ("a:\n  'b':\n    - c: 1\nd: {e: 2}\n", "a|a.b|a.b.c|d|d.e"),
     "a.toml": ('x = 1\n[a.b]\n"c" = {d = 1}\n[[e]]\nf = 2', "x|a.b|a.b.c|a.b.c.d|e|e.f"),
     "a.md": ("Top\n===\n## One\n```\n# no\n```\n### Deep\n## Two\n", "Top|Top.One|Top.One.Deep|Top.Two"),
+    "a.kt": (
+        """package a.b
+import c.D
+import c.E as F
+import c.*
+data class Cart(val n: Int, x: Int) : Base() {
+  constructor() : this(1, 2)
+  fun <T> add(a: Int, vararg r: T, b: String = "x"): List<T> { val local = 1 }
+  companion object {
+    const val K = 1
+  }
+}
+enum class Kind { ONE }
+fun String.shout() = 1
+""",
+        'Cart|Cart.n|Cart.constructor=constructor()|Cart.add=add<T>(a: Int, vararg r: T, b: String="x")->List<T>'
+        "|Cart.K|Kind|Kind.ONE|shout=shout()",
+    ),
+    "a.swift": (
+        """import Foundation
+final class Cart: Base {
+  var n = 0
+  init(n: Int) {}
+  func add<T>(_ a: Int, to b: T, c: Int = 1) throws -> [T] { let local = 1 }
+}
+enum Kind { case one, two(Int) }
+extension Cart { static func make() {} }
+protocol Named { func name() -> String }
+""",
+        "Cart|Cart.n|Cart.init=init(n: Int)|Cart.add=add<T>(_ a: Int, to b: T, c: Int=1)->[T]|Kind|Kind.one"
+        "|Kind.two|Cart.make=make()|Named|Named.name=name()->String",
+    ),
+    "a.php": (
+        r"""<?php
+namespace A\B;
+use C\D as E;
+use C\{F, G\H};
+class Cart extends Base {
+  const K = 1;
+  private ?int $n = 0;
+  public static function add(Item $a, $b = 1, ...$r): int {}
+}
+enum Kind { case One; }
+function top() {}
+""",
+        "Cart|Cart.K|Cart.n|Cart.add=add(Item $a, $b=1, ...$r)->int|Kind|Kind.One|top=top()",
+    ),
+    "a.scala": (
+        """package a.b
+import c.d.E
+import c.{F => G, H}
+import c.d._
+case class Cart(n: Int) extends Base {
+  val size = 1
+  def add[T](a: Int, b: Int = 1, r: T*)(implicit z: Z): List[T] = { val local = 1 }
+}
+object Cart:
+  def make(): Cart = Cart(1)
+""",
+        "Cart|Cart.n|Cart.size|Cart.add=add[T](a: Int, b: Int=1, r: T*)->List[T]|Cart|Cart.make=make()->Cart",
+    ),
+    "a.ex": (
+        r"""defmodule Shop.Cart do
+  alias Shop.{A, B.C}
+  alias Shop.D, as: E
+  import Enum
+  def add(a, b \\ 1) when a > 0, do: a
+  defp none do
+  end
+end
+""",
+        r"Shop.Cart|Shop.Cart.add=add(a, b \\ 1)|Shop.Cart.none=none()",
+    ),
+    "a.dart": (
+        """import 'package:shop/a.dart';
+import 'b.dart' as b;
+const k = 1;
+class Cart extends Base {
+  final int n;
+  Cart(this.n);
+  Cart.empty() : n = 0;
+  int get size => n;
+  Future<int> add(int a, {required int b, int c = 1}) async { void inner() {} }
+}
+enum Kind { one }
+""",
+        "k|Cart|Cart.n|Cart.Cart=Cart(this.n)|Cart.empty=empty()|Cart.size"
+        "|Cart.add=add(int a, {required int b, int c=1})->Future<int>|Cart.add.inner=inner()->void|Kind|Kind.one",
+    ),
+    "a.sh": ("export A=1\nB=2\nrun-all() { local c=3; }\nfunction stop { :; }\n", "A|B|run-all|stop"),
+    "a.css": ("a,\nb > c { --gap: 0; top: 0 }\n@keyframes spin {}\n", "a, b > c|a, b > c.--gap|spin"),
+    "a.html": ('<nav id="top">{% if a < b %}R & D<a id=home></a>{% endif %}</nav>\n', "top|top.home"),
+    "a.xml": ('<r>\n<style name="Main"><item android:name="a">1</item></style><b/></r>\n', "Main|Main.a"),
+    "a.sql": ("CREATE TABLE s.a (id INT);\nCREATE INDEX i ON a (id);\nDROP TABLE b;\n", "a|a.id|i"),
+    "a.tf": (
+        'variable "a" {}\nlocals {\n  b = 1\n}\nresource "c" "d" {\n  n = 1\n}\ndata "e" "f" {}\nmodule "g" {}\n',
+        "var.a|local.b|c.d|data.e.f|module.g",
+    ),
+    "Makefile": ("A := 1\n.PHONY: all\nall test: b\n\ttrue\n", "A|all|test"),
+    "a.vue": (
+        '<template><p>{{ a < b }}</p></template>\n<script setup lang="ts" generic="T extends A<B>">\n'
+        'import B from "./B.vue";\nconst f = (a: T) => a;\n</script>\n',
+        "f=f(a: T)",
+    ),
+    "a.svelte": (
+        "<!--\n<script>let no</script> -->\n<script>\n  let n;\n</script>\n<b on:x={() => n} />\n",
+        "n",
+    ),
 }
 
 
@@ -193,6 +301,12 @@ def test_an_extracted_signature_is_already_normal(path):
         ("a.cpp", "int Cart::f(int a) {", "f(int a)->int"),
         ("A.cs", "public async Task<int> F(int a = 1)", "F(int a=1)->Task<int>"),
         ("a.rb", "def self.f a, b = 1", "f(a, b=1)"),
+        ("a.kt", "override suspend fun f(a : Int): List<T> {", "f(a: Int)->List<T>"),
+        ("a.swift", "public func f(_ a : Int) async throws -> Bool {", "f(_ a: Int)->Bool"),
+        ("a.php", "public static function f(?int $a=null): void", "f(?int $a=null)->void"),
+        ("a.scala", "override def f(a:Int): Unit = {}", "f(a: Int)->Unit"),
+        ("a.ex", "defp f(a,b) when a > 0 do", "f(a, b)"),
+        ("a.dart", "static Future<void> f(int a) async {", "f(int a)->Future<void>"),
         ("a.json", " GET  /a ", "GET/a"),
     ],
 )
@@ -213,6 +327,12 @@ def test_a_pasted_signature_takes_the_extracted_form(path, pasted, expected):
         ("a.c", "a.h,,"),
         ("A.cs", "System,*,"),
         ("a.rb", "b,,"),
+        ("a.kt", "c,D,D c,E,F c,*,"),
+        ("a.php", "C,D,E C,F,F C.G,H,H"),
+        ("a.scala", "c.d,E,E c,F,G c,H,H c.d,*,"),
+        ("a.ex", "Shop,A,A Shop.B,C,C Shop,D,E Enum,*,"),
+        ("a.dart", "shop/a.dart,*, b.dart,,b"),
+        ("a.vue", "./B.vue,default,B"),
     ],
 )
 def test_imports(path, expected):
@@ -233,6 +353,12 @@ def test_imports(path, expected):
         ("a.cpp", "name", "plain plain?"),
         ("A.cs", "Add", "plain? rest"),
         ("a.rb", "add", "plain plain? rest keyword keywords"),
+        ("a.kt", "add", "plain rest keyword?"),
+        ("a.swift", "add", "plain keyword keyword?"),
+        ("a.php", "add", "plain plain? rest"),
+        ("a.scala", "add", "plain plain? rest"),
+        ("a.ex", "add", "plain plain?"),
+        ("a.dart", "add", "plain keyword keyword?"),
     ],
 )
 def test_parameters(path, name, expected):
@@ -271,6 +397,9 @@ def test_visibility(path, source):
         ("a.go", "package a\n\n// its\ntype f struct {\n}\n", (3, 5)),
         ("a.md", "# top\n## f\ntext\n### sub\nmore\n\n## next\n", (2, 5)),
         ("a.toml", "[f]\na = 1\n\n[g]\n", (1, 2)),
+        ("a.ex", '@limit 1\n# its\n@doc "a"\n@spec f() :: a\ndef f do\nend\n', (2, 6)),
+        ("a.dart", "int a;\n/// its\n@pure\nvoid f() {\n}\n", (2, 5)),
+        ("a.vue", "<template>\n</template>\n<script>\n// its\nfunction f() {\n}\n</script>\n", (4, 6)),
     ],
 )
 def test_a_definition_spans_its_decorators_and_comment(path, source, lines):
@@ -292,6 +421,10 @@ def test_a_definition_spans_its_decorators_and_comment(path, source, lines):
         ("a.cpp", "void f(int v) { this->go(v, 2); }", "self"),
         ("A.cs", "class A { void f(int v) { this.Go(v, 2); } }", "self"),
         ("a.rb", "def f(v)\n  Cart.go v, 2, &blk\nend", "Cart"),
+        ("a.kt", "fun f(v: Cart) { v.go(v, 2) }", "Cart"),
+        ("a.swift", "func f(v: Cart) { v.go(v, 2) }", "Cart"),
+        ("a.scala", "def f(v: Cart) = v.go(v, 2)", "Cart"),
+        ("a.dart", "void f(Cart v) { v.go(v, 2); }", "Cart"),
     ],
 )
 def test_references_have_call_shapes(path, source, receiver):

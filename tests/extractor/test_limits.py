@@ -24,6 +24,7 @@ def test_choosing_an_extractor_loads_no_grammar():
 
 def test_the_language_comes_from_the_name(plane):
     languages = {"a/B.PY": "python", "x.d.ts": "typescript", "Rakefile": "ruby", "a.h": "cpp"}
+    languages |= {"a/makefile": "make", "build.gradle.kts": "kotlin", "A.svelte": "svelte"}
     assert {path: plane.extractor(path).language for path in languages} == languages
     assert [plane.extractor(path) for path in ("a.txt", "py", "a.py/b", "")] == [None] * 4
 

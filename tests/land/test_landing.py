@@ -135,13 +135,13 @@ def test_a_failing_target_is_named_and_can_be_mended(repo, start, land):
 
 
 def test_work_that_passes_alone_and_fails_together_is_refused(repo, start, land):
-    commit(repo, {"lib.sh": "greet() { :; }\n"})
-    start("rename", {"lib.sh": "hello() { :; }\n"})
-    start("caller", {"use.sh": "greet\n"})
-    results = land("rename", "caller", test=". ./lib.sh; [ ! -e use.sh ] || . ./use.sh || exit 1")
+    commit(repo, {"lib": "greet() { :; }\n"})
+    start("rename", {"lib": "hello() { :; }\n"})
+    start("caller", {"use": "greet\n"})
+    results = land("rename", "caller", test=". ./lib; [ ! -e use ] || . ./use || exit 1")
     assert (results["rename"].landed, results["caller"].result) == (True, "failed")
     assert "on top of rename" in results["caller"].reason
-    assert files(repo) == ["README.md", "lib.sh"]
+    assert files(repo) == ["README.md", "lib"]
 
 
 def test_a_conflict_shows_both_sides(repo, start, land):

@@ -84,14 +84,16 @@ class Syntax:
     end: str = ""
     preamble: str = ""
     trailing: str = ","
+    parameter: str = "%s"
 
     def render(self, program):
         return self.preamble + "\n".join("".join(self._lines(each, "")) for each in program.body)
 
     def _lines(self, statement, indent):
-        inside = ", ".join(statement.arguments)
+        names = [name if indent else self.parameter % name for name in statement.arguments]
+        inside = ", ".join(names)
         if statement.spread:
-            inside = ",".join(f"\n{indent}    {name}" for name in statement.arguments)
+            inside = ",".join(f"\n{indent}    {name}" for name in names)
             inside += f"{self.trailing}\n{indent}"
         call = f"{statement.name}({inside})"
         if statement.comment:
@@ -120,11 +122,41 @@ def _yaml(statement, indent=""):
     return lines + f"{indent}values: [{', '.join(statement.arguments)}]\n"
 
 
+def _markup(statement, indent=""):
+    text = ""
+    for inner in statement.body or ():
+        attributes = "".join(f' {name}=""' for name in inner.arguments)
+        text += f"{indent}<!-- {inner.comment} -->\n" * bool(inner.comment)
+        text += (
+            f'{indent}<div id="{inner.name}"{attributes}>\n{_markup(inner, indent + "  ")}{indent}</div>\n'
+        )
+    return text
+
+
+def _blocks(statement, comment, opening, values, comment_end="", indent=""):
+    text = ""
+    for inner in statement.body or ():
+        text += f"{indent}{comment} {inner.comment}{comment_end}\n" * bool(inner.comment)
+        text += f"{indent}{opening % inner.name}\n{indent}  {values % ', '.join(inner.arguments)}\n"
+        text += _blocks(inner, comment, opening, values, comment_end, indent + "  ") + f"{indent}}}\n"
+    return text
+
+
 RENDERERS = {
     "py": Syntax("#", "def %s:", "if %s:", closing="").render,
     "ts": Syntax("//", "function %s {", "if (%s) {", end=";").render,
     "go": Syntax("//", "func %s {", "if %s {", preamble="package main\n\n").render,
     "rb": Syntax("#", "def %s", "if %s", closing="end", trailing="").render,
+    "kt": Syntax("//", "fun %s {", "if (%s) {", parameter="%s: Int").render,
+    "swift": Syntax("//", "func %s {", "if %s {", trailing="", parameter="%s: Int").render,
+    "scala": Syntax("//", "def %s = {", "if (%s) {", parameter="%s: Int").render,
+    "dart": Syntax("//", "void %s {", "if (%s) {", end=";").render,
+    "php": Syntax("//", "function %s {", "if (%s) {", end=";", preamble="<?php\n\n", parameter="$%s").render,
+    "ex": Syntax("#", "def %s do", "if %s do", closing="end", trailing="").render,
+    "xml": lambda program: f"<top>\n{_markup(program, '  ')}</top>\n",
+    "html": _markup,
+    "tf": lambda program: _blocks(program, "#", "%s {", "values = [%s]"),
+    "css": lambda program: _blocks(program, "/*", ".%s {", "values: %s;", " */"),
     "json": lambda program: json.dumps(_data(program), indent=2) + "\n",
     "yaml": _yaml,
 }

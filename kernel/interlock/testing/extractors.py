@@ -36,7 +36,7 @@ class ExtractorSuite:
         assert all(first.start_line <= second.start_line for first, second in pairwise(found))
         for each in found:
             assert each.qualified.endswith(each.name)
-            assert each.name in "\n".join(lines[each.start_line - 1 : each.end_line])
+            assert each.name.rpartition(".")[2] in "\n".join(lines[each.start_line - 1 : each.end_line])
 
     def test_definitions_move_with_their_lines(self, extractor: Extractor, sample: Sample) -> None:
         assert _spans(extractor, b"\n\n\n" + sample.source, shift=3) == _spans(extractor, sample.source)
