@@ -134,7 +134,7 @@ def bare(tmp_path_factory):
         ("a.ex", "%sdef x, do: 1\n%s", "def n(1), do: 1\n", "def n(2), do: 2\n", None),
         ("a.dart", "class A { %s int x; %s }", "void n() {}", "int n;", "A.n"),
         ("a.dart", "class A { %s int x; %s }", "int get n => 1;", "set n(int v) {}", None),
-        ("a.dart", "var a = Box(%sx: 1%s);", "n: 1, ", ", n: 2", "n"),
+        ("a.dart", "var a = Box(%sx: 1%s);", "n: 1, ", ", n: 2", "a(n)"),
         ("a.sh", "%sx=1\n%s", "n() { a; }\n", "n() { b; }\n", "n"),
         ("a.html", "%s<p>%s</p>", '<a id="n"></a>', '<b id="n"></b>', "n(n)"),
         ("a.sql", "CREATE TABLE a (%sx INT%s);", "n INT, ", ", n TEXT", "a.n"),

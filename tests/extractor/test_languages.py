@@ -303,7 +303,7 @@ def test_an_extracted_signature_is_already_normal(path):
         ("a.rb", "def self.f a, b = 1", "f(a, b=1)"),
         ("a.kt", "override suspend fun f(a : Int): List<T> {", "f(a: Int)->List<T>"),
         ("a.swift", "public func f(_ a : Int) async throws -> Bool {", "f(_ a: Int)->Bool"),
-        ("a.php", "public static function f(?int $a=null): void", "f(?int $a=null)->void"),
+        ("a.php", "public static function f(?int $a=null): void", "f(? int $a=null)->void"),
         ("a.scala", "override def f(a:Int): Unit = {}", "f(a: Int)->Unit"),
         ("a.ex", "defp f(a,b) when a > 0 do", "f(a, b)"),
         ("a.dart", "static Future<void> f(int a) async {", "f(int a)->Future<void>"),

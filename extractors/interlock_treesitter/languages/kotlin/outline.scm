@@ -27,4 +27,5 @@
 
 (import (qualified_identifier) @name @path .) @import @passed_on
 (import (qualified_identifier) @name @path (identifier) @alias) @import
-(import (qualified_identifier) @module "*" @all) @import
+; The first pattern matches this too, and the one with more captures wins.
+(import (qualified_identifier) @module @all "*") @import @passed_on @unbound
