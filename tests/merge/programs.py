@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from itertools import count
 
 import attrs
@@ -155,7 +156,9 @@ RENDERERS = {
     "ex": Syntax("#", "def %s do", "if %s do", closing="end", trailing="").render,
     "xml": lambda program: f"<top>\n{_markup(program, '  ')}</top>\n",
     "html": _markup,
-    "tf": lambda program: _blocks(program, "#", "%s {", "values = [%s]"),
+    "tf": lambda program: re.sub(
+        r"(?m)^(\w+) = ", r'module "\1" ', _blocks(program, "#", "%s = {", "values = [%s]")
+    ),
     "css": lambda program: _blocks(program, "/*", ".%s {", "values: %s;", " */"),
     "json": lambda program: json.dumps(_data(program), indent=2) + "\n",
     "yaml": _yaml,
