@@ -12,10 +12,10 @@ from typing import NamedTuple
 import attrs
 from rapidfuzz.distance import Indel
 
-from interlock.syntax import Extractor
 from interlock.trees import MergeRules
 from interlock_git.text import is_binary
 from interlock_merge.engine import diff
+from interlock_merge.engine.tree import Language
 from interlock_merge.results import FileMerge, Tier
 
 Merge = Callable[[Sequence[bytes]], FileMerge]
@@ -37,13 +37,13 @@ class _Code(NamedTuple):
 
 
 def merge_with_embedded(
-    extractor: Extractor | None, versions: Sequence[bytes], merge_rest: Merge, merge_as: MergeAs
+    language: Language | None, versions: Sequence[bytes], merge_rest: Merge, merge_as: MergeAs
 ) -> FileMerge:
-    if not (extractor and len(set(versions)) == 3 and extractor.rules.embedded) or any(
+    if not (language and len(set(versions)) == 3 and language.rules.embedded) or any(
         map(is_binary, versions)
     ):
         return merge_rest(versions)
-    rules = extractor.rules
+    rules = language.rules
     found = [sorted(_find(rules, text), key=lambda code: code.at.start) for text in versions]
     parts = [
         [Part(code[:2], text[code.at]) for code in codes] for text, codes in zip(versions, found, strict=True)

@@ -12,7 +12,9 @@ import attrs
 
 from interlock.trees import Node
 from interlock_git.text import is_binary
+from interlock_merge import notebooks
 from interlock_merge.changelog import keep_unreleased, may_be_changelog
+from interlock_merge.embedded import merge_with_embedded
 from interlock_merge.engine.audit import lost_or_revived, misparsed, moved_apart
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.output import Markers
@@ -48,7 +50,14 @@ def merge_file(
     `base` is empty for a file that both sides created. `order` picks among the results of a trial merge.
     """
     language, markers = set_format(path) or plane.extractor(path), Markers(*names, marker_size)
-    return merge_versions(language, (base, left, right), markers, order, changelog=may_be_changelog(path))
+
+    def merge_as(suffix: str, texts: Sequence[bytes]) -> FileMerge:
+        return merge_file(plane, f"part{suffix}", *texts, names=names, order=order, marker_size=marker_size)
+
+    if path.lower().endswith(notebooks.SUFFIX):
+        return notebooks.merge_notebook((base, left, right), markers, merge_as)
+    merge = partial(merge_versions, language, markers=markers, order=order, changelog=may_be_changelog(path))
+    return merge_with_embedded(language, (base, left, right), merge, merge_as)
 
 
 def merge_versions(

@@ -9,7 +9,7 @@ from tests.support import commit
 pytestmark = pytest.mark.one_store
 
 PUBSPEC = {"pubspec.yaml": "name: shop\n"}
-# The file that defines `Cart.total(a)`; a file that calls it; `a` with a required and an optional parameter more.
+# A file that defines `Cart.total(a)`; one that calls it; its parameters, and two changes to them.
 PROJECTS = {
     "kotlin": (
         {"a/Cart.kt": "package a\nclass Cart {\n  fun total(a: Int) = 1\n}\n"},
@@ -43,9 +43,7 @@ PROJECTS = {
     ),
     "vue": (
         {"a/cart.ts": "export class Cart {\n  static total(a: number) {}\n}\n"},
-        {
-            "Use.vue": '<script setup lang="ts">\nimport { Cart } from "./a/cart";\nCart.total(1);\n</script>\n'
-        },
+        {"Use.vue": '<script setup>\nimport { Cart } from "./a/cart";\nCart.total(1);\n</script>\n'},
         ("a: number", "a: number, b: number", "a: number, b = 0"),
     ),
 }

@@ -152,7 +152,8 @@ data class Cart(val n: Int, x: Int) : Base() {
 enum class Kind { ONE }
 fun String.shout() = 1
 """,
-        'Cart|Cart.n|Cart.constructor=constructor()|Cart.add=add<T>(a: Int, vararg r: T, b: String="x")->List<T>'
+        "Cart|Cart.n|Cart.constructor=constructor()"
+        '|Cart.add=add<T>(a: Int, vararg r: T, b: String="x")->List<T>'
         "|Cart.K|Kind|Kind.ONE|shout=shout()",
     ),
     "a.swift": (
@@ -224,7 +225,8 @@ class Cart extends Base {
 enum Kind { one }
 """,
         "k|Cart|Cart.n|Cart.Cart=Cart(this.n)|Cart.empty=empty()|Cart.size"
-        "|Cart.add=add(int a, {required int b, int c=1})->Future<int>|Cart.add.inner=inner()->void|Kind|Kind.one",
+        "|Cart.add=add(int a, {required int b, int c=1})->Future<int>|Cart.add.inner=inner()->void"
+        "|Kind|Kind.one",
     ),
     "a.sh": ("export A=1\nB=2\nrun-all() { local c=3; }\nfunction stop { :; }\n", "A|B|run-all|stop"),
     "a.css": ("a,\nb > c { --gap: 0; top: 0 }\n@keyframes spin {}\n", "a, b > c|a, b > c.--gap|spin"),
@@ -232,7 +234,8 @@ enum Kind { one }
     "a.xml": ('<r>\n<style name="Main"><item android:name="a">1</item></style><b/></r>\n', "Main|Main.a"),
     "a.sql": ("CREATE TABLE s.a (id INT);\nCREATE INDEX i ON a (id);\nDROP TABLE b;\n", "a|a.id|i"),
     "a.tf": (
-        'variable "a" {}\nlocals {\n  b = 1\n}\nresource "c" "d" {\n  n = 1\n}\ndata "e" "f" {}\nmodule "g" {}\n',
+        'variable "a" {}\nlocals {\n  b = 1\n}\nresource "c" "d" {\n  n = 1\n}\ndata "e" "f" {}\n'
+        'module "g" {}\n',
         "var.a|local.b|c.d|data.e.f|module.g",
     ),
     "Makefile": ("A := 1\n.PHONY: all\nall test: b\n\ttrue\n", "A|all|test"),

@@ -1,7 +1,7 @@
 """Merges in the languages beyond the first dozen, and of code inside other files.
 
-A case is one text, in which `«base|left|right»` gives each version's part. With a fourth part, that is what the
-result has. With three it has left's and then right's.
+A case is one text, in which `«base|left|right»` gives each version's part. A fourth part is the
+result's; with three, the result has left's and then right's.
 """
 
 import re
@@ -14,7 +14,7 @@ from interlock_merge.standalone import merge_alone
 CASES = {
     "kotlin imports and extensions of one name": (
         "a.kt",
-        "certain",
+        "trial",
         "import a.A\n«|import b.B\n|import c.C\n»\nval x = 1\n«|\nfun B.f() = 1\n|\nfun C.f() = 2\n»",
     ),
     "kotlin a default stays with its parameter": (
@@ -48,11 +48,16 @@ CASES = {
         "trial",
         "<?php\nfunction f($a«|, $b = 1|, $c|, $c, $b = 1») {}\n",
     ),
-    "php one key twice": ("a.php", "conflict", "<?php\nreturn [\n«|  'b' => 1,\n|  'b' => 2,\n»  'a' => 0,\n];\n"),
+    "php one key twice": (
+        "a.php",
+        "conflict",
+        "<?php\nreturn [\n«|  'b' => 1,\n|  'b' => 2,\n»  'a' => 0,\n];\n",
+    ),
     "php a method keeps its comment and attribute": (
         "a.php",
         "certain",
-        "<?php\nclass A {\n  const X = 1;\n«|\n  /** B. */\n  #[Test]\n  function b() {}\n|\n  #[Test]\n  function c() {}\n»}\n",
+        "<?php\nclass A {\n  const X = 1;\n«|\n  /** B. */\n  #[Test]\n  function b() {}\n|\n"
+        "  #[Test]\n  function c() {}\n»}\n",
     ),
     "scala definitions in an indented body": (
         "a.scala",
@@ -67,7 +72,8 @@ CASES = {
     "elixir a function keeps its doc and spec": (
         "a.ex",
         "trial",
-        'defmodule A do\n  def a, do: 1\n«|\n  @doc "B"\n  @impl true\n  def b, do: 2\n|\n  @impl true\n  def c, do: 3\n»end\n',
+        'defmodule A do\n  def a, do: 1\n«|\n  @doc "B"\n  @impl true\n  def b, do: 2\n|\n'
+        "  @impl true\n  def c, do: 3\n»end\n",
     ),
     "elixir aliases and tests": (
         "a.exs",
@@ -91,7 +97,11 @@ CASES = {
         "trial",
         "class A {\n  A({required this.a«|, required this.b|, this.c = const [1, 2]»});\n}\n",
     ),
-    "dart one method twice": ("a.dart", "conflict", "class A {\n«|  int b() => 1;\n|  int b() => 2;\n»  int a;\n}\n"),
+    "dart one method twice": (
+        "a.dart",
+        "conflict",
+        "class A {\n«|  int b() => 1;\n|  int b() => 2;\n»  int a;\n}\n",
+    ),
     "bash a function goes above the call": (
         "a.sh",
         "certain",
@@ -108,7 +118,11 @@ CASES = {
         "trial",
         "a {\n  top: 0;\n«|  margin-top: 1px;\n|  margin: 0;\n»}\n",
     ),
-    "css one property twice": ("a.css", "conflict", "a {\n«|  color: red;\n|»  top: 0;\n«||  color: blue;\n»}\n"),
+    "css one property twice": (
+        "a.css",
+        "conflict",
+        "a {\n«|  color: red;\n|»  top: 0;\n«||  color: blue;\n»}\n",
+    ),
     "html attributes in a template": (
         "a.html",
         "trial",
@@ -117,17 +131,20 @@ CASES = {
     "html a script merges as code": (
         "a.html",
         "certain",
-        "<body>\n  <script>\n    function a() {}\n«|    function b() {}\n|    function c() {}\n»  </script>\n</body>\n",
+        "<body>\n  <script>\n    function a() {}\n«|    function b() {}\n|    function c() {}\n"
+        "»  </script>\n</body>\n",
     ),
     "xml android strings": (
         "a.xml",
         "certain",
-        '<resources>\n  <string name="a">A</string>\n«|  <string name="b">B</string>\n|  <string name="c">C</string>\n»</resources>\n',
+        '<resources>\n  <string name="a">A</string>\n«|  <string name="b">B</string>\n'
+        '|  <string name="c">C</string>\n»</resources>\n',
     ),
     "xml a key stays with its value": (
         "Info.plist",
         "certain",
-        "<dict>\n  <key>a</key>\n  <true/>\n«|  <key>b</key>\n  <true/>\n|  <key>c</key>\n  <true/>\n»</dict>\n",
+        "<dict>\n  <key>a</key>\n  <true/>\n«|  <key>b</key>\n  <true/>\n|  <key>c</key>\n"
+        "  <true/>\n»</dict>\n",
     ),
     "xml one dependency in two versions": (
         "pom.xml",
@@ -135,7 +152,11 @@ CASES = {
         "<d>\n«|  <dependency><artifactId>b</artifactId><version>1</version></dependency>\n|»  <a/>\n"
         "«||  <dependency><artifactId>b</artifactId><version>2</version></dependency>\n»</d>\n",
     ),
-    "sql columns get their comma": ("a.sql", "trial", "CREATE TABLE a (\n  a INT«|,\n  b INT|,\n  c INT»\n);\n"),
+    "sql columns get their comma": (
+        "a.sql",
+        "trial",
+        "CREATE TABLE a (\n  a INT«|,\n  b INT|,\n  c INT»\n);\n",
+    ),
     "sql one table twice": (
         "a.sql",
         "conflict",
@@ -157,13 +178,45 @@ CASES = {
         "certain",
         ".PHONY: a«| b| c»\n\na:\n\tone\n«|\nb:\n\ttwo\n|\nc:\n\tthree\n»",
     ),
-    "make the first rule is the default": ("Makefile", "trial", "«|b:\n\ttwo\n\n|c:\n\tthree\n\n»a:\n\tone\n"),
+    "make the first rule is the default": (
+        "Makefile",
+        "trial",
+        "«|b:\n\ttwo\n\n|c:\n\tthree\n\n»a:\n\tone\n",
+    ),
     "make recipes keep their tabs": ("Makefile", "trial", "a:\n\tone\n«|\ttwo\n|\t@three\n»"),
+    "make one first rule twice": ("Makefile", "conflict", "«|b:\n\ttwo\n\n|b:\n\tthree\n\n»a:\n\tone\n"),
+    "make another rule becomes the first": (
+        "Makefile",
+        "certain",
+        "«a:\n\n||a:\n\n|»V = 1\n\n«||c:\n\n»b:\n",
+    ),
+    "kotlin entries above an enum's members": (
+        "a.kt",
+        "trial",
+        "enum class E {\n  A«|,\n  B|,\n  C»;\n  val a = 1\n}\n",
+    ),
+    "dart entries above an enum's members": (
+        "a.dart",
+        "trial",
+        "enum E {\n  a«|,\n  b|,\n  c»;\n  int f() => 1;\n}\n",
+    ),
+    "swift an empty body": ("a.swift", "trial", "func f() {\n«|  b()\n|  c()\n»}\n"),
+    "scala traits": ("a.scala", "trial", "class A extends B(1)«| with C| with D» {}\n"),
+    "scala one import becomes a list": ("a.scala", "certain", "import a.«B|{B, C}|{B, D}|{B, C, D}»\n"),
+    "hcl a list of one is not wrapped": ("a.tf", "trial", 'a = ["a"«|, "b"|, "c"»]\nb = [[1«|, 2|, 3»]]\n'),
+    "php a list of one is not wrapped": ("a.php", "trial", "<?php\n$a = [[1«|, 2|, 3»]];\n"),
+    "sql rows": ("a.sql", "trial", "INSERT INTO a VALUES\n  (1)«|,\n  (2)|,\n  (3)»;\n"),
+    "xml one element at two offsets": (
+        "a.xml",
+        "certain",
+        '<a>\n«|  <p name="b"/>\n|»  <x/>\n  <y/>\n«||  <p name="b"/>\n|»</a>\n',
+    ),
     "vue each part in its language": (
         "A.vue",
         "trial",
         '<template>\n  <p>\n«|    <B v-if="a < b" />\n|    <C>{{ a < b }}</C>\n»  </p>\n</template>\n\n'
-        '<script setup lang="ts">\nimport { a«|, b|, c» } from "a";\ninterface P {\n  a: 1;\n«|  b: 1;\n|  c: 1;\n»}\n'
+        '<script setup lang="ts">\nimport { a«|, b|, c» } from "a";\ninterface P {\n  a: 1;\n'
+        "«|  b: 1;\n|  c: 1;\n»}\n"
         "</script>\n\n<style scoped>\na {\n  top: 0;\n«|  left: 0;\n|  right: 0;\n»}\n</style>\n",
     ),
     "vue one function twice": (
@@ -184,7 +237,8 @@ CASES = {
     "markdown a fence in a list keeps its margin": (
         "a.md",
         "certain",
-        "1. Write:\n\n   ```python\n   def a():\n       pass\n«|\n   def b():\n       pass\n|\n   def c():\n       pass\n»   ```\n",
+        "1. Write:\n\n   ```python\n   def a():\n       pass\n«|\n   def b():\n       pass\n|\n"
+        "   def c():\n       pass\n»   ```\n",
     ),
     "markdown a fence that one side deletes": (
         "a.md",

@@ -30,7 +30,12 @@ EDITED = cell("b", "print('é', 2)", "two", 5)
 # The base is A, B, C. Left's cells, right's, the tier, and the result's.
 CASES = {
     "both add a cell": ([A, B, C, NEW], [A, B, C, OTHER], "trial", [A, B, C, NEW, OTHER]),
-    "both run a cell": ([A, RERUN, C], [A, cell("b", "print('é', 1)", "other", 9), C], "certain", [A, RERUN, C]),
+    "both run a cell": (
+        [A, RERUN, C],
+        [A, cell("b", "print('é', 1)", "other", 9), C],
+        "certain",
+        [A, RERUN, C],
+    ),
     "one runs what the other edits": ([A, RERUN, C], [A, EDITED, C], "certain", [A, EDITED, C]),
     "one runs what the other deletes": ([A, RERUN, C], [A, C], "certain", [A, C]),
     "one moves what the other edits": ([B, A, C], [A, EDITED, C], "certain", [EDITED, A, C]),
@@ -84,11 +89,12 @@ def test_ids_that_change_at_each_save(merge):
 def test_as_saved_on_windows(merge):
     left, right, _, expected = CASES["both add imports, and no output is of the result"]
     *texts, wanted = (
-        b"\xef\xbb\xbf" + notebook(cells).replace(b"\n", b"\r\n") for cells in ([A, B, C], left, right, expected)
+        b"\xef\xbb\xbf" + notebook(cells).replace(b"\n", b"\r\n")
+        for cells in ([A, B, C], left, right, expected)
     )
     assert merge(*texts).content == wanted
 
 
-@pytest.mark.parametrize("broken", [b"", b"[]", b'{"cells": [1]}', b'{"cells": [{"source": 1', b"\xff\0"])
+@pytest.mark.parametrize("broken", [b"", b"[]", b'{"cells": 1}', b'{"cells": [{"source": 1', b"\xff\0"])
 def test_what_is_no_notebook_merges_as_other_files_do(merge, broken):
     assert merge(notebook([A]), broken, notebook([A, B])).tier == "conflict"

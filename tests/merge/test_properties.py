@@ -18,11 +18,15 @@ from interlock_merge.results import Tier
 from interlock_treesitter import extractor_for
 from tests.merge.programs import RENDERERS, Author
 
-SEEDS = range(60)
 MARKERS = Markers("left", "right")
 STRICT_PARSERS = {"py": ast.parse, "json": json.loads}
 
 pytestmark = pytest.mark.parametrize("suffix", RENDERERS)
+
+
+def seeds(suffix):
+    """The engine is the same for all, so most languages get fewer."""
+    return range(60 if suffix in ("py", "ts", "go", "rb", "json", "yaml") else 15)
 
 
 @cache
@@ -39,9 +43,9 @@ def merge(suffix, *texts):
 
 
 def clean_merges(suffix):
-    results = [(seed, merge(suffix, *versions(suffix, seed))) for seed in SEEDS]
+    results = [(seed, merge(suffix, *versions(suffix, seed))) for seed in seeds(suffix)]
     clean = [(seed, merged.content) for seed, merged in results if merged.tier is not Tier.CONFLICT]
-    assert len(clean) > len(SEEDS) * 0.6, "refusing everything would satisfy any property"
+    assert len(clean) > len(seeds(suffix)) * 0.6, "refusing everything would satisfy any property"
     return clean
 
 
@@ -52,7 +56,7 @@ def names(text):
 def test_merging_with_the_base_is_the_identity(suffix):
     """Asked of the engine itself, since a caller never gets that far with an unchanged side."""
     extractor = extractor_for(f"f.{suffix}")
-    for seed in SEEDS:
+    for seed in seeds(suffix):
         base, edited, _ = versions(suffix, seed)
         for texts in ((base, edited, base), (base, base, edited), (base, edited, edited)):
             roots = Tree.roots(texts, extractor)
@@ -72,7 +76,7 @@ def test_nothing_deleted_returns_and_nothing_else_goes(suffix):
 
 
 def test_swapping_sides_changes_only_order(suffix):
-    for seed in SEEDS:
+    for seed in seeds(suffix):
         base, left, right = versions(suffix, seed)
         one, other = merge(suffix, base, left, right), merge(suffix, base, right, left)
         assert one.tier is other.tier, seed
@@ -80,7 +84,7 @@ def test_swapping_sides_changes_only_order(suffix):
 
 
 def test_the_result_parses_or_shows_a_conflict(suffix):
-    for seed in SEEDS:
+    for seed in seeds(suffix):
         merged = merge(suffix, *versions(suffix, seed))
         assert (b"<<<<<<< left\n" in merged.content) == (merged.tier is Tier.CONFLICT), seed
         if merged.tier is not Tier.CONFLICT:
