@@ -16,6 +16,7 @@ from scale_world import BROKERED, DECLARED, EDITS, ME, RIVAL, SHARED, intent, mo
 from support import OUR_BIN, git, write
 
 NOT_TIMED = {"demo": "it makes a scratch repository of its own, so no size applies"}
+NOT_TIMED |= dict.fromkeys(("run", "tasks", "logs", "say", "stop"), "running.py measures `run`")
 SCENES = []
 
 

@@ -18,7 +18,7 @@ MOST_BYTES = 2**20
 _TOML = re.compile(r"""^\s*\[\[\s*["']?tasks?["']?\s*\]\]""", re.IGNORECASE | re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.DOTALL)
 _INDENT = re.compile(r"^[^\S\n]*(?:(?:[-*+•◦▪]|\d+[.)])[^\S\n]*)?", re.MULTILINE)
-_AS_MARKDOWN = str.maketrans("•◦▪\xa0", "--- ")  # as a word processor writes a list
+_AS_MARKDOWN = str.maketrans("•◦▪", "---")  # as a word processor writes a list
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
 _CHECKBOX = re.compile(r"\[([ xX]?)\](?:\s+|$)")
 _OPTION = re.compile(r"[*_`]*(name|after|agent|scope)[*_`]*\s*:(?:\*\*\s)?\s*(.*)", re.IGNORECASE)
@@ -41,7 +41,7 @@ def _decoded(path: Path) -> str:
         raise InvalidInput(f"cannot read {path}: {error.strerror}", hint="Check the path.") from None
     except UnicodeError as error:
         raise InvalidInput(f"{path} is not UTF-8: {error}", hint="Save it as UTF-8.") from None
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
 
 
 def read_tasks(path: Path) -> Listed:

@@ -33,6 +33,29 @@ class Total(unittest.TestCase):
 """
 FEATURES = {"discount": "amount -= amount * discount", "shipping": "amount += shipping"}
 EXAMPLES = {"discount": ("total([10], discount=0.2)", 8), "shipping": ("total([10], shipping=3)", 13)}
+TASKS = """\
+- Add a tax to a total
+  - name: tax
+- Count the items in a basket
+  - name: count
+- Print a receipt, with the tax
+  - name: receipt
+  - after: tax
+"""
+# It stands in for Claude Code or Codex. Its first try at the tax is wrong.
+SCRIPTED_AGENT = """\
+echo "(A script plays this agent. No model is called.)"
+case "$INTERLOCK_AGENT $1" in
+  "tax Your work did not land"*) code="return total * 1.5" check="tax(10), 15" ;;
+  tax*) code="return total * 0.5" check="tax(10), 15" ;;
+  count*) code="return len(total)" check="count([4, 5]), 2" ;;
+  receipt*) code="from tax import tax; return f'Due: {tax(total)}'" check="receipt(10), 'Due: 15.0'" ;;
+esac
+printf 'def %s(total):\\n    %s\\n' "$INTERLOCK_AGENT" "$code" > "$INTERLOCK_AGENT.py"
+sed "s/cart import total/$INTERLOCK_AGENT import $INTERLOCK_AGENT/; s/total(.*/$check)/" test_cart.py \\
+  > "test_$INTERLOCK_AGENT.py"
+echo "I wrote $INTERLOCK_AGENT.py and its test."
+"""
 
 
 class _Tour:
@@ -73,8 +96,12 @@ class _Tour:
         (self.repo / "cart.py").write_text(CART)
         (self.repo / "test_cart.py").write_text(TEST.format(call="total([1, 2])", result=3))
         (self.repo / "docs" / "guide.md").write_text("# Shop\n")
+        (self.repo.parent / "tasks.md").write_text(TASKS)
+        (script := self.repo.parent / "scripted-agent.sh").write_text(SCRIPTED_AGENT)
+        test = json.dumps(shlex.join([sys.executable, "-m", "unittest"]), ensure_ascii=False)
+        agent = json.dumps(["sh", str(script), "{prompt}"], ensure_ascii=False)
         (self.repo / ".interlock.toml").write_text(
-            f"test = {json.dumps(shlex.join([sys.executable, '-m', 'unittest']))}\n"
+            f"test = {test}\n\n[run.agents.scripted]\nstart = {agent}\nresume = {agent}\n", "utf-8"
         )
         for step in (
             "init -b main",
@@ -142,13 +169,17 @@ def _steps(tour: _Tour) -> Iterator[str]:
     yield "\n# All three are merged, tested together, and only then put on main."
     yield tour.show("interlock", "land", "discount", "shipping", "docs")
     yield "\n" + tour.show("git", "show", "main:cart.py")
+    yield "\n# `run` does all that from a list of tasks, and takes a failure back to its agent."
+    yield "# The agent here is scripted: a shell script stands in for Claude Code or Codex, with no model."
+    yield tour.show("cat", "../tasks.md")
+    yield tour.show("interlock", "run", "--tasks", "../tasks.md", "--agent", "scripted")
 
 
 @operation(section="Everyday", operator=True)
 def demo(
     plane: Plane, *, keep: Annotated[bool, Param("Keep the scratch repository.")] = False
 ) -> Iterator[str]:
-    """Take a tour on a scratch repository: agents start, one is refused, and the rest land."""
+    """Take a tour on a scratch repository: agents start and land, by hand and then through `run`."""
     folder = Path(tempfile.mkdtemp(prefix="interlock-demo-")).resolve()
     try:
         yield from _steps(_Tour(folder))

@@ -1,0 +1,119 @@
+import contextlib
+import os
+import pty
+import re
+import signal
+import subprocess
+
+import pytest
+
+from interlock import InterlockError
+from tests.forge.conftest import github
+from tests.run.running import HANG
+from tests.support import BIN, commit, git, write
+from tests.watch.watching import is_running, until
+
+__all__ = ["github"]
+
+pytestmark = pytest.mark.one_store
+
+
+def test_a_person_reads_instructs_stops_and_interrupts(stage):
+    plane, daemon = stage.plane, '(setsid sleep 600 & echo $! > "$cd/pids/daemon")'
+    stage.script("slow", f"echo thinking; echo PASSWORD=hunter2x >&2; echo half > slow.txt; {HANG}", "true")
+    stage.script("stubborn", f"trap '' TERM; {daemon}; {HANG}")
+    stage.script("asks", "echo Which colour?", "echo Thanks.")
+    run = stage.background("--tasks", stage.tasks(slow="", stubborn="", asks=""))
+    with pytest.raises(InterlockError, match="another run is at work on slow"):
+        stage.pid("slow-child"), stage.run("slow")
+
+    log = plane.logs("slow").text
+    assert "> Do slow\nthinking\n" in log and "hunter2x" not in log
+    followed = plane.logs("slow", follow=True)
+    assert next(followed).text == log
+    assert plane.stop("slow").stopped and not is_running(stage.pid("slow-child"))
+    assert list(followed) == []
+
+    assert "Which colour?" in stage.reaches("asks", "no_changes").reason
+    plane.say("asks", "Blue; $(touch pwned)")
+    until(lambda: "Thanks." in stage.rows()["asks"].reason)
+    plane.signal("asks", "Is the colour settled?", type="query", sender_id="slow")
+    until(lambda: len(stage.told("asks")) == 3 and stage.told("asks")[2])
+    _, said, signalled = stage.told("asks")
+    assert said.startswith("resume") and said.endswith("Your user says:\nBlue; $(touch pwned)")
+    assert "Is the colour settled?" in signalled
+
+    pids = [stage.pid(name) for name in ("stubborn", "stubborn-child", "daemon")]
+    run.process.send_signal(signal.SIGINT)
+    assert run.wait() == 2 and run.events[-1]["event"] == "interrupted"
+    assert not any(map(is_running, pids))
+    assert [stage.rows()[name].state for name in ("slow", "stubborn")] == ["stopped", "waiting"]
+
+    assert stage.run("slow")["slow"].state == "landed" and stage.on_main("slow.txt") == "half"
+
+
+def test_work_that_waits_for_a_person_holds_up_nobody(stage):
+    """One task conflicts with it, one has borrowed it, and one wants its scope."""
+    commit(stage.repo, {"shared.txt": "base\n"})
+    wait = "until test -e $cd/{}; do sleep 0.1; done".format
+    stage.script("fails", f"echo BAD > shared.txt; touch $cd/written; {wait('borrowed')}")
+    borrow = f"{BIN}/interlock sync --with fails; touch $cd/borrowed"
+    stage.script("borrows", f"{wait('written')}; {borrow}; echo own > borrows.txt", "true")
+    stage.script("rival", "echo rival > shared.txt")
+    (file := stage.folder / "tasks.md").write_text(
+        "- Fail\n  - name: fails\n  - scope: shared.txt\n"
+        "- Borrow\n  - name: borrows\n"
+        "- Rival\n  - name: rival\n  - scope: shared.txt\n"
+    )
+    rows = stage.run(tasks=file, attempts=1, jobs=2)
+    assert {name: row.state for name, row in rows.items()} == {
+        "fails": "failed",
+        "borrows": "landed",
+        "rival": "landed",
+    }, rows
+    assert (stage.on_main("shared.txt"), stage.on_main("borrows.txt")) == ("rival", "own")
+    assert "Finish your task without that work" in stage.told("borrows")[-1]
+    assert (stage.repo.parent / "repo.worktrees/fails/shared.txt").read_text() == "BAD\n"
+
+
+def test_what_a_person_clears_lands_with_no_further_turn(stage):
+    stage.configure("[land]\nreview = true")
+    stage.script("a", "echo new > README.md")
+    assert stage.run("a", task="Do it")["a"].state == "needs_approval"
+    stage.plane.approve("a")
+    write(stage.repo, {"README.md": "mine\n"})
+    [row] = stage.run().values()
+    assert row.state == "blocked" and "README.md" in row.reason
+    git(stage.repo, "checkout", "README.md")
+    assert stage.run()["a"].state == "landed" and len(stage.told("a")) == 1
+
+
+def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, github):
+    stage.configure("[forge]\npoll_seconds = 1")
+    stage.script("a", "echo long > a.txt", "echo short > a.txt")
+    run = stage.background("a", "--task", "Write a", "--pr")
+    stage.reaches("a", "in_review")
+    first = github.tip("interlock/a")
+    github.comment(1, "Say it shorter.", path="a.txt", line=1)
+    until(lambda: github.tip("interlock/a") != first, stage.rows)
+    assert "> Say it shorter." in stage.told("a")[1] and "a.txt" not in stage.files()
+    github.merge(1, "squash")
+    assert run.wait() == 0 and run.events[-1]["landed"] == ["a"]
+    assert stage.on_main("a.txt") == "short"
+
+
+def test_a_terminal_gets_a_table_that_no_agent_can_steer(stage):
+    stage.script("a", r"""printf 'done \033]0;title\007\n{"cost_usd": 0.5}\n'""")
+    ours, theirs = pty.openpty()
+    command, env = [BIN / "interlock", "run", "a", "--task", "Do it"], os.environ | {"TERM": "xterm"}
+    child, shown = subprocess.Popen(command, cwd=stage.repo, stdout=theirs, env=env), b""
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as screen, contextlib.suppress(OSError):
+        while chunk := screen.read(4096):
+            shown += chunk
+    assert child.wait() == 2 and b"\x1b]" not in shown
+    tables, _, summary = shown.decode().rpartition("\x1b[J")
+    assert re.search(
+        r"TASK +AGENT +STATE +AGE +ATTEMPT +COST\s+a +script +no changes +\d+s +1/3 +\$0.50", tables
+    )
+    assert "TASK" not in summary and "0 of 1 task landed" in summary and "Cost: $0.50." in summary
