@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
 from support import ENV, OUR_BIN, git, module, modules, peak_mb, repository, run, table, write
 
 TASKS, AGENTS = 8, 50
@@ -34,7 +35,7 @@ printf 'import lib\\n\\n\\ndef test_it():\\n    assert lib.%s\\n' "$check" > tes
 """
 # About as much as a host prints in a long turn. Each waits until all have started.
 TALKER = """\
-yes '{"type": "tool", "text": "a line of output, of the length that a host would print for one step"}' | head -20000
+yes '{"type": "tool", "text": "a line of output, as long as a host would print for one step"}' | head -20000
 touch "$1/$INTERLOCK_AGENT"
 until test "$(ls "$1" | wc -l)" -eq "$2"; do sleep 1; done
 echo "extra = 1" >> src/pkg0/mod${INTERLOCK_AGENT#task}.py
