@@ -8,6 +8,7 @@ import attrs
 
 from interlock import Plane
 from interlock.errors import InvalidInput, WrongState
+from interlock.lifecycle import records as intents
 from interlock.wording import listing
 from interlock_git.locks import file_lock
 from interlock_hosts.driver import Report
@@ -18,6 +19,7 @@ from interlock_run.task_files import read_tasks
 from interlock_run.tasks import Task, checked, require_no_cycle, with_names
 from interlock_run.turns import Turn
 from interlock_run.verdicts import forget_verdict
+from interlock_run.waking import Messages, woken
 from interlock_secrets.masking import mask
 from interlock_work.agents import AGENTS, Agent
 from interlock_work.tables import READY
@@ -28,6 +30,21 @@ _TRIED_AGAIN = (State.FAILED, State.TIMED_OUT, State.OVER_BUDGET, State.UNAVAILA
 def _agents(plane: Plane) -> dict[str, Agent]:
     with plane.read() as tx:
         return {each.name: each for each in AGENTS.scan(tx)}
+
+
+def _was_dropped(plane: Plane, record: TaskRecord) -> bool:
+    """Whether its worktree was cleaned away with work that had not landed."""
+    with plane.read() as tx:
+        is_gone, intent = AGENTS.get(tx, record.name) is None, intents.find(tx, record.name)
+    has_landed = record.has_landed or (record.content and intent and intent.state is intents.State.COMPLETED)
+    return bool(record.turns and is_gone and not has_landed)
+
+
+def _is_unfinished(plane: Plane, record: TaskRecord) -> bool:
+    if record.state not in (State.LANDED, State.STOPPED):
+        return not _was_dropped(plane, record)
+    with plane.read() as tx:
+        return woken(record, Messages.waiting(tx, record.name), ()) is not None
 
 
 def wanted_tasks(plane: Plane, given: Task, file: Path | None) -> list[Task]:
@@ -47,7 +64,7 @@ def wanted_tasks(plane: Plane, given: Task, file: Path | None) -> list[Task]:
         known = records[given.name].task if given.name in records else Task(task=texts[given.name])
         changes = {key: value for key, value in attrs.asdict(given).items() if value}
         tasks = [attrs.evolve(known, **changes)]
-    elif not (tasks := [each.task for each in records.values() if each.state is not State.LANDED]):
+    elif not (tasks := [each.task for each in records.values() if _is_unfinished(plane, each)]):
         raise InvalidInput("there is no task to carry on with", hint="Pass --tasks FILE, or --task TEXT.")
     ticked = {each.name.casefold() for each in done}
     tasks = [
@@ -84,12 +101,13 @@ class Claim:
             for record in own.values():
                 records.stop_file(record.name).unlink(missing_ok=True)
                 records.put(record)
-            records.forget_dead_runs()
+            records.prune()
         return own
 
     def _claimed(self, task: Task, old: TaskRecord | None, agent: Agent | None) -> TaskRecord:
         is_other = old is not None and old.task.task != task.task
-        if old is None or (is_other and (old.state is State.LANDED or not (agent and old.turns))):
+        is_over = old and is_other and (old.state is State.LANDED or not (agent and old.turns))
+        if old is None or is_over or _was_dropped(self.steps.plane, old):
             shutil.rmtree(self.steps.records.folder(task.name), ignore_errors=True)
             first = NextTurn(is_attempt=True, syncs=bool(agent and agent.landed))
             landed = agent.landed if agent else None

@@ -85,7 +85,7 @@ def _following(reader: _Reader, lines: int) -> Iterator[Log]:
 @operation(
     section="Everyday",
     text=True,
-    view=lambda log: log.text or f"The agent of {log.name} has not started.",
+    view=lambda log: log.text or f"There is no output of {log.name}.",
     read_only=True,
     operator=True,
 )

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import attrs
@@ -190,40 +190,40 @@ class Loop:
         """Until nothing changes, since one task's state bears on another's."""
         while True:
             tips = {name: self.watching.tip(each) for name, each in self.own.items() if each.content}
+            now, waived = dict(self.own), self.watching.waived
+            idle = [name for name in now if name not in self._running and name not in self._preparing]
             with self.steps.plane.read() as tx:
-                standing = Standing(
-                    tx, self.steps.records, self.own, tips, self.watching.waived, self.follows_reviews
-                )
-                busy = {*self._running, *self._preparing}
-                idle = [record for name, record in self.own.items() if name not in busy]
-                changed = [new for record in idle if (new := standing.of(record)) != record]
-                due = [] if changed else list(filter(standing.may_start, idle))
-                plans = [
-                    (each, standing.lenders(each)) for each in sorted(due, key=lambda each: not each.turns)
-                ]
-                is_moving = any(map(standing.is_moving, self.own))
-                self.watching.expected = [each.name for each in idle if standing.awaits_only_the_watch(each)]
-            for record in changed:
-                self._save(record, quietly=record.state is State.WAITING and not record.turns)
-            if not (changed or any(self._start(*each) for each in plans)):
+                standing = Standing(tx, self.steps.records, now, tips, waived, self.follows_reviews)
+                for name in idle:
+                    now[name] = standing.of(now[name])
+                due = {name: standing.lenders(now[name]) for name in idle if standing.may_start(now[name])}
+                is_moving = any(map(standing.is_moving, now))
+                self.watching.expected = [name for name in idle if standing.awaits_only_the_watch(now[name])]
+            if not (self._save_changed(now.values()) or self._start_next(due)):
                 break
         self._goes_on = is_moving or any(map(self.stays_for, self.own.values()))
 
-    def _start(self, record: TaskRecord, lenders: list[str]) -> bool:
-        """Whether anything was done."""
-        if (instead := self._guarded(record, lambda: self.steps.without_a_turn(record) or record)) != record:
-            self._save(instead)
-            return True
+    def _save_changed(self, records: Iterable[TaskRecord]) -> bool:
+        changed = [each for each in records if each != self.own[each.name]]
+        for record in changed:
+            self._save(record, quietly=record.state is State.WAITING and not record.turns)
+        return bool(changed)
+
+    def _start_next(self, due: Mapping[str, list[str]]) -> bool:
+        """Whether anything was done. `due` has each task's lenders. Work that has begun goes first."""
+        records = sorted((self.own[name] for name in due), key=lambda each: not each.turns)
         jobs = len(self._running) + len(self._preparing)
-        if jobs >= self.steps.limits.jobs or len(self._preparing) >= MOST_PREPARING:
+        is_full = jobs >= self.steps.limits.jobs or len(self._preparing) >= MOST_PREPARING
+        records = [each for each in records if each.turns or not is_full]
+        if self._save_changed(self._guarded(r, partial(self.steps.without_a_turn, r)) for r in records):
+            return True
+        if is_full or not records:
             return False
-        assert record.next
-        record = record.to(State.WORKING, "its worktree is being prepared", resolving=record.next.paths)
+        name, paths = records[0].name, records[0].next.paths if records[0].next else ()
+        record = records[0].to(State.WORKING, "its worktree is being prepared", resolving=paths)
         self._save(record, quietly=True)
-        self._preparing[record.name] = threading.Thread(
-            target=self._prepare, args=[record, lenders], daemon=True
-        )
-        self._preparing[record.name].start()
+        self._preparing[name] = threading.Thread(target=self._prepare, args=[record, due[name]], daemon=True)
+        self._preparing[name].start()
         return True
 
     def _prepare(self, record: TaskRecord, lenders: list[str]) -> None:

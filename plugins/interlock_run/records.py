@@ -1,6 +1,7 @@
 """Each task's state. It is a file in `.git/interlock/tasks/NAME/`, since its processes are this machine's."""
 
 import fcntl
+import shutil
 import time
 from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
@@ -19,6 +20,7 @@ from interlock_hosts.driver import Problem, Report
 from interlock_run.tasks import Task
 
 T = TypeVar("T")
+LOG_SECONDS = 30 * 24 * 3600  # for which the output of a task that has landed is kept
 
 
 class State(StrEnum):
@@ -176,8 +178,12 @@ class Records:
     def is_live(self, record: TaskRecord) -> bool:
         return is_locked(self.run_file(record.run))
 
-    def forget_dead_runs(self) -> None:
-        """The caller holds `lock`."""
+    def prune(self) -> None:
+        """Delete dead runs' locks, and old logs. A record stays, so that no task is done twice. Needs `lock`."""
+        for record in self.all():
+            if record.state is State.LANDED and time.time() > record.since + LOG_SECONDS:
+                for folder in self.folder(record.name).glob("turn-*"):
+                    shutil.rmtree(folder, ignore_errors=True)
         for path in self.root.glob(".runs/*.run"):
             if not (is_locked(path) or is_locked(keeper := path.with_suffix(".keeper"))):
                 keeper.unlink(missing_ok=True)

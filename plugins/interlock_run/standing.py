@@ -14,10 +14,10 @@ from interlock_land.reasons import Reason
 from interlock_run import prompts
 from interlock_run.records import UNDER_WAY, NextTurn, Records, State, TaskRecord
 from interlock_run.verdicts import Verdict, last_verdict
-from interlock_run.waking import Messages, woken
+from interlock_run.waking import Messages, instructed, woken
 from interlock_work.agents import AGENTS, Agent, with_producers
 from interlock_work.reviews import review_of
-from interlock_work.tables import APPROVALS, LAST_QUESTIONS, READY, TURNS, VERSIONS
+from interlock_work.tables import APPROVALS, LAST_CHECKS, LAST_QUESTIONS, READY, TURNS, VERSIONS
 from interlock_work.work import is_set_aside
 
 _MENDABLE = {Reason.UNTESTED_MERGE, Reason.COMMIT_HOOK}  # nobody means these, so the agent is asked first
@@ -43,11 +43,15 @@ class Standing:
         tx, name = self.tx, record.name
         agent, intent = AGENTS.get(tx, name), intents.find(tx, name)
         if record.next and record.state in (State.WAITING, State.HELD):
-            return self._waiting(record)
+            is_instructed = record.turns and Messages.waiting(tx, name).has_instruction
+            return self._waiting(instructed(record) if is_instructed else record)
         if record.state not in (State.OVER_BUDGET, State.UNAVAILABLE) and (
             awake := woken(record, Messages.waiting(tx, name), agent.holds if agent else ())
         ):
             return awake
+        if record.state is State.LANDED and (last := LAST_CHECKS.get(tx, name)) and last.bases.reverted_by:
+            why = f"its work was reverted in {last.bases.reverted_by[:7]}"
+            return record.to(State.STOPPED, why, has_landed=False)
         if record.state is State.LANDED or not record.turns:
             return record
         is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)

@@ -57,6 +57,7 @@ class Steps:
     records: Records
     limits: RunSettings
     programs: Mapping[str, Program]
+    test: str | None  # the command that work must pass
 
     def program(self, record: TaskRecord) -> Program:
         return self.programs[record.task.agent]
@@ -71,8 +72,8 @@ class Steps:
             return State.OVER_BUDGET, f"it has used its {limits.budget_tokens:,} tokens (--budget-tokens)"
         return None
 
-    def without_a_turn(self, record: TaskRecord) -> TaskRecord | None:
-        """What becomes of a task that is due for a turn, if it needs none or may have none."""
+    def without_a_turn(self, record: TaskRecord) -> TaskRecord:
+        """What becomes of a task that is due for a turn, if it needs none or may have none. Else itself."""
         turn, program = record.next, self.program(record)
         assert turn
         with self.plane.read() as tx:
@@ -86,7 +87,7 @@ class Steps:
         if not program.is_installed:
             why = f"{program.name} is not installed: there is no program `{program.executables[0]}`"
             return record.to(State.UNAVAILABLE, why, problem=Problem.MISSING)
-        return None
+        return record
 
     def _queued_again(self, record: TaskRecord, *why: object) -> TaskRecord | None:
         """Once for each cause and tip, so that it cannot go round for ever."""
@@ -121,7 +122,7 @@ class Steps:
             worktree=Path(agent.worktree),
             folder=self.records.folder(agent.name) / record.conversation,
             previous=record.report,
-            commands=(plane.settings.test,) if plane.settings.test else (),
+            commands=(self.test,) if self.test else (),
             budget_usd=self.limits.budget and self.limits.budget - (record.cost or 0),
             arguments=program.arguments,
         )

@@ -19,6 +19,7 @@ from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person
 from interlock_land.land import TEST
 from interlock_land.page import UI, showing_page
+from interlock_land.push import remote_for
 from interlock_land.reasons import Reason
 from interlock_land.watch.lease import leadership
 from interlock_land.watch.loop import Watch
@@ -100,7 +101,10 @@ def run(
     watch = new_watch(plane, sending, push=push, notify=notify, allow=allow, test=test)
     require_same_delivery(watch)
     tip_of(repo, into or default_target(repo))
-    steps = Steps(watch.plane.reporting(lambda _: None), Records.of(plane), limits, all_programs(plane))
+    if remote := remote_for(plane, repo, push=push or pr):
+        remote.urls()  # raises if there is none, before any agent has cost money
+    quiet = watch.plane.reporting(lambda _: None)  # a line on standard error would break the table
+    steps = Steps(quiet, Records.of(plane), limits, all_programs(plane), test or plane.settings.test or None)
     one = Task(name=name or "", task=task or "", after=after, scope=scope)
     is_listed = bool(tasks or task)
     wanted = [

@@ -42,6 +42,10 @@ class Messages:
         notices = list(filter(is_about_edits, news.undelivered(tx, name)))
         return cls(name, notices, [each for each in signals if not each.is_broadcast])
 
+    @property
+    def has_instruction(self) -> bool:
+        return any(each.notice_type == INSTRUCTION for each in self.notices)
+
     def fitting(self) -> "Messages":
         sizes = [*(len(each.message) for each in self.notices), *(len(each.content) for each in self.signals)]
         count = sum(sum(sizes[: end + 1]) <= _CHARACTERS for end in range(len(sizes)))
@@ -62,15 +66,14 @@ class Messages:
 def woken(record: TaskRecord, messages: Messages, producers: Collection[str]) -> TaskRecord | None:
     """The task as it waits for a turn, if a message calls for one."""
     # What was said before a task was stopped or timed out must not start it again at once.
-    cut_off = stamp(record.since) if record.next else ""
+    cut_off = stamp(record.since) if record.next or record.state is State.STOPPED else ""
     kinds = {each.notice_type for each in messages.notices if each.created_at > cut_off}
-    afresh = attrs.evolve(record, attempt=0, seconds=0)
     if INSTRUCTION in kinds:
-        return _waiting(attrs.evolve(afresh, wakes=0), "has a further instruction", is_attempt=True)
+        return instructed(record)
     if record.wakes >= MOST_WAKES or record.state is State.STOPPED:
         return None
     if REVIEW in kinds:
-        return _waiting(afresh, "has a review to answer", is_attempt=True)
+        return _waiting(attrs.evolve(record, attempt=0, seconds=0), "has a review to answer", is_attempt=True)
     if not (record.content or record.state in (State.NO_CHANGES, State.LANDED, State.WORKING)):
         return None
     notices = (each for each in messages.notices if each.notice_type in _FROM_PRODUCERS)
@@ -82,6 +85,12 @@ def woken(record: TaskRecord, messages: Messages, producers: Collection[str]) ->
     if senders := sorted({each.sender for each in messages.signals if each.type in wanted}):
         return _waiting(record, f"has a signal from {listing(senders)}")
     return None
+
+
+def instructed(record: TaskRecord) -> TaskRecord:
+    """A person's word gives it its attempts and its time again."""
+    afresh = attrs.evolve(record, attempt=0, seconds=0, wakes=0)
+    return _waiting(afresh, "has a further instruction", is_attempt=True)
 
 
 def _waiting(

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.one_store
         ({"a": ""}, {"jobs": 0}, "jobs"),
         ({"a": ""}, {"timeout": float("nan")}, "timeout"),
         ({"a": ""}, {"into": "nowhere"}, "nowhere"),
+        ({"a": ""}, {"pr": True}, "no remote 'origin'"),
         ({"a": ""}, {"task": "More"}, "for one task"),
         ({"taken": ""}, {}, "an agent with another task"),
     ],

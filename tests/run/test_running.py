@@ -86,6 +86,25 @@ def test_what_a_person_clears_lands_with_no_further_turn(stage):
     assert row.state == "blocked" and "README.md" in row.reason
     git(stage.repo, "checkout", "README.md")
     assert stage.run()["a"].state == "landed" and len(stage.told("a")) == 1
+    git(stage.repo, "revert", "--no-edit", "HEAD")
+    stage.plane.sync(agent="a")
+    assert "reverted" in stage.run("a", task="Do it")["a"].reason
+
+
+def test_a_task_that_has_used_its_attempts_goes_on_only_at_a_persons_word(stage):
+    stage.script("a", "exit 1")
+    for _ in range(2):
+        assert stage.run("a", task="Do it", attempts=1)["a"].state == "failed" and len(stage.told("a")) == 1
+    stage.plane.say("a", "Try the other way")
+    assert stage.run(attempts=1)["a"].state == "failed" and "Try the other way" in stage.told("a")[1]
+    stage.run("a", task="Do that", attempts=1)
+    assert "Your task has changed. It is now:\nDo that" in stage.told("a")[2]
+
+    stage.plane.clean(["a"], drop=True)
+    with pytest.raises(InterlockError, match="no task to carry on with"):
+        stage.run()
+    stage.run("a", task="Do that", attempts=1)
+    assert stage.told("a")[3].startswith("start")
 
 
 def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, github):
