@@ -171,6 +171,11 @@ def is_cut_short(agent: Agent) -> bool:
     return worktree is not None and (worktree.git_dir / _UNREADY).exists()
 
 
+def set_up_again(agent: Agent) -> None:
+    """Have the next `start` of this name take its worktree as it is, and repeat `setup` there."""
+    (worktree_of(agent).git_dir / _UNREADY).touch()
+
+
 def _masked(task: str) -> str:
     from interlock_secrets.masking import mask
 

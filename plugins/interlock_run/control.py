@@ -7,17 +7,14 @@ import attrs
 
 from interlock import Param, Plane, operation
 from interlock.audit import log
-from interlock.wording import clip
+from interlock_agents.comment import instruct
 from interlock_land.approval.waivers import NOT_AS_THE_USER, require_person
 from interlock_run.records import Records, State, TaskRecord
 from interlock_run.steps import set_aside, unmark
 from interlock_run.tasks import check_text
 from interlock_run.view import Row, table
-from interlock_run.waking import INSTRUCTION
 from interlock_secrets.masking import mask
-from interlock_work import news
 from interlock_work.enrolment import acting_agent
-from interlock_work.tables import READY
 
 MOST_CHARACTERS = 1500  # with its lead, within `news.ITEM_LIMIT`
 STOP_SECONDS = 15
@@ -60,9 +57,8 @@ def say(
     name = name if record else acting_agent(plane, name).name
     text = mask(text.strip())
     with plane.write() as tx:
-        news.tell(tx, name, name, INSTRUCTION, f"Your user says:\n{text}", topic=text)
-        READY.delete(tx, *READY.scan(tx, name))  # what it has finished is no longer all that is wanted
-        log(tx, "agent_instructed", name, None, {"text": clip(text, 200)})
+        instruct(tx, name, f"Your user says:\n{text}")
+        log(tx, "work_commented", name, None, {"text": text})
     if record and not records.is_live(record):
         return Said(name, f"{name} will be told when `interlock run` carries on.")
     if record and not record.is_running:

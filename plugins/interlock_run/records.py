@@ -179,7 +179,7 @@ class Records:
         return is_locked(self.run_file(record.run))
 
     def prune(self) -> None:
-        """Delete dead runs' locks, and old logs. A record stays, so that no task is done twice. Needs `lock`."""
+        """Delete dead runs' locks, and old logs. Records stay, so no task is done twice. Needs `lock`."""
         for record in self.all():
             if record.state is State.LANDED and time.time() > record.since + LOG_SECONDS:
                 for folder in self.folder(record.name).glob("turn-*"):

@@ -12,7 +12,7 @@ from interlock.codec import digest, stamp
 from interlock.lifecycle import records as intents
 from interlock.wording import clip, counted
 from interlock_agents.sessions import set_activity
-from interlock_agents.start import is_cut_short, start
+from interlock_agents.start import is_cut_short, set_up_again, start
 from interlock_agents.sync import sync
 from interlock_agents.upkeep.equip import equip_for
 from interlock_hosts.driver import Job, Problem, Report
@@ -145,8 +145,8 @@ class Steps:
             return record.to(State.ERROR, f"it could not reserve its scope. {why}")
         if done.setup and not done.setup.passed:
             last = clip(mask(done.setup.output.strip().rpartition("\n")[2]), 200)
-            step = f"Run it again in {done.path}, and then repeat this command."
-            return record.to(State.ERROR, f"`{done.setup.command}` failed: {last.rstrip('.')}. {step}")
+            set_up_again(acting_agent(self.plane, task.name))
+            return record.to(State.ERROR, f"`{done.setup.command}` failed in {done.path}: {last}")
         return acting_agent(self.plane, task.name)
 
     def begin(self, prepared: Prepared, now: float) -> TaskRecord:

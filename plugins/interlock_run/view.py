@@ -1,7 +1,6 @@
 """What a run reports: lines, a table on a terminal, and the summary."""
 
 import shlex
-import shutil
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Literal
 import attrs
 
 from interlock.codec import stamp
+from interlock.screen import current_screen
 from interlock.wording import clip, counted
 from interlock_land.watch.events import timed_line
 from interlock_run.records import NEEDS_PERSON, UNDER_WAY, State, TaskRecord
@@ -22,6 +22,7 @@ _NEXT_STEPS = {
     State.OVER_BUDGET: "It carries on under a larger budget.",
     State.NO_CHANGES: "To tell it more: `interlock say {0} TEXT`, and then `interlock run`.",
     State.UNAVAILABLE: "No attempt was used. The same command tries again.",
+    State.ERROR: "The same command tries again.",
     State.STOPPED: "`interlock run {0}` carries on.",
 }
 
@@ -173,4 +174,4 @@ def view(item: Update | Table | Summary) -> str:
         return timed_line(item.at, item.event, item.names, item.message)
     if isinstance(item, Summary):
         return _summary(item)
-    return f" \n{table(item.tasks, shutil.get_terminal_size().columns)}" if item.tasks else ""
+    return f" \n{table(item.tasks, current_screen().columns)}" if item.tasks else ""

@@ -9,6 +9,7 @@ from interlock.codec import stamp
 from interlock.lifecycle.notices import NOTICES, Notice, acknowledge
 from interlock.store import Tx
 from interlock.wording import listing
+from interlock_agents.comment import INSTRUCTION
 from interlock_land.outcomes import FAILURE_NEWS
 from interlock_memory import inbox
 from interlock_memory.inbox import SignalType
@@ -17,7 +18,7 @@ from interlock_run.records import NextTurn, State, TaskRecord
 from interlock_work import news
 from interlock_work.tables import is_about_edits
 
-INSTRUCTION, REVIEW = "instruction", "review"  # kinds of news
+REVIEW = "review"  # a kind of news
 MOST_WAKES = 20  # in a row with no instruction, so that two agents cannot signal each other for ever
 _FROM_PRODUCERS = (news.CONFLICT, "signature_changed")
 _OUTDATED = (FAILURE_NEWS, "not_ready")  # by the prompt

@@ -49,10 +49,13 @@ def test_a_missing_program_uses_no_attempt_and_calls_a_person(stage, tmp_path):
     assert not stage.plane.status().agents
 
 
-def test_a_failed_set_up_starts_no_agent(stage):
-    stage.configure('setup = "echo no network; false"')
+def test_no_agent_starts_until_set_up_has_passed(stage, tmp_path):
+    stage.configure(f'setup = "echo no network; mv {tmp_path}/online {tmp_path}/set-up 2>/dev/null"')
+    stage.script("a", "true")
     [row] = stage.run("a", task="Do it").values()
     assert (row.state, stage.told("a")) == ("error", []) and "no network" in row.reason
+    (tmp_path / "online").touch()
+    assert stage.run()["a"].state == "no_changes" and (tmp_path / "set-up").exists()
 
 
 def test_an_agent_can_neither_speak_as_its_user_nor_stop_another(stage):
