@@ -96,6 +96,16 @@ def test_terraform_follows_names_within_a_folder(repo, found):
     assert found(start, {"a/one.tf": bucket}, {"a/override.tf": bucket}) == set()
 
 
+def test_java_and_kotlin_see_each_other(repo, found):
+    cart = {"a/Cart.java": "package a;\npublic class Cart { public int getSize() { return 1; } }\n"}
+    start = commit(repo, cart)
+    in_kotlin = {"a/Use.kt": "package a\nfun f(cart: Cart) = cart.getSize()\n"}
+    assert found(start, changed(cart, "getSize", "count"), in_kotlin) == {"dangling getSize"}
+    translated = {"a/Cart.java": None, "a/Cart.kt": "package a\nclass Cart(val size: Int)\n"}
+    in_java = {"a/Use.java": "package a;\nclass Use { int f(Cart cart) { return cart.getSize(); } }\n"}
+    assert found(start, translated, in_java) == set()
+
+
 def test_a_shell_function_is_gone_only_if_no_script_has_it(repo, found):
     start = commit(repo, {"lib.sh": "greet() { :; }\n"})
     caller = {"use.sh": ". ./lib.sh\ngreet\n"}

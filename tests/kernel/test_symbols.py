@@ -81,6 +81,12 @@ def test_a_file_that_does_not_parse_widens_a_symbol_to_all_of_it(plane, repo):
     assert plane.admit(intent("b", region("1-2"), base=broken)).kind == "serialize"
 
 
+def test_valid_code_that_the_grammar_rejects_widens_no_symbol(plane, repo):
+    valid = commit(repo, {"shop/cart.py": CART + "class Box[T = int]:\n    pass\n"})
+    plane.admit(intent("a", symbol("Cart.total"), base=valid))
+    assert plane.admit(intent("b", region("1-2"), base=valid)).allowed
+
+
 def edit(base, line, name, path="shop/cart.py"):
     return Change(path, base, hunks=(Hunk(line, 1, 1, (name,)),))
 

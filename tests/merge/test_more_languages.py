@@ -205,6 +205,22 @@ CASES = {
     "scala one import becomes a list": ("a.scala", "certain", "import a.«B|{B, C}|{B, D}|{B, C, D}»\n"),
     "hcl a list of one is not wrapped": ("a.tf", "trial", 'a = ["a"«|, "b"|, "c"»]\nb = [[1«|, 2|, 3»]]\n'),
     "php a list of one is not wrapped": ("a.php", "trial", "<?php\n$a = [[1«|, 2|, 3»]];\n"),
+    "hcl locals in a file that both create": (
+        "a.tf",
+        "certain",
+        "«|locals {\n  a = 1\n  b = 2\n}\n|locals {\n  a = 1\n  c = 3\n}\n|locals {\n  a = 1\n  b = 2\n  c = 3\n}\n»",
+    ),
+    "json with trailing commas": ("a.jsonc", "certain", '{\n  "a": [1,],\n«|  "b": 2,\n|  "c": 3,\n»}\n'),
+    "typescript that the grammar rejects": (
+        "a.ts",
+        "certain",
+        "export type * from 'a';\n«|function b() { f<typeof import('b')>(); }\n|function c() {}\n»",
+    ),
+    "python that the grammar rejects": (
+        "a.py",
+        "certain",
+        "class Box[T = int]:\n    def a(self): ...\n«|    def b(self): ...\n|    def c(self): ...\n»",
+    ),
     "sql rows": ("a.sql", "trial", "INSERT INTO a VALUES\n  (1)«|,\n  (2)|,\n  (3)»;\n"),
     "xml one element at two offsets": (
         "a.xml",

@@ -1,5 +1,6 @@
 """Uses that one side added and the other side's change breaks."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -94,7 +95,7 @@ class _UseChecker:
             after = self._after.imported(file, item)
             if after.found or not (before := self._before.imported(own, mine[key])).found:
                 continue
-            if self._may_be_misread(before, item.name):
+            if self._may_be_misread(before, item.name) or self._is_translated(before):
                 continue
             if after.state == "missing" or self._has_vanished(file, item.name):
                 name = item.module if item.name in ("", "*", "default") else item.name
@@ -137,7 +138,7 @@ class _UseChecker:
     ) -> bool:
         if original.local:
             return True
-        if use.name in file.builtins or self._may_be_misread(before, use.name):
+        if use.name in file.builtins or self._may_be_misread(before, use.name) or self._is_translated(before):
             return False
         if before.found and after.state == "missing" and (use.receiver or file.rules.reach != "project"):
             return True
@@ -150,6 +151,15 @@ class _UseChecker:
         """Whether a definition may only be hidden by a syntax error, as in an unfinished edit."""
         definers = (self._changer.version.file(target.file.path) for target in before.targets)
         return any(file and file.outline.may_hide(name) and word_of(name) in file.words for file in definers)
+
+    def _is_translated(self, before: Meaning) -> bool:
+        """Whether its file is now in another language. Java's `getSize()` still reaches Kotlin's `size`."""
+        changed = self._changer.version.changed
+        gone = [t.file for t in before.targets if changed.get(t.file.path, b"") is None]
+        stems = {posixpath.splitext(path)[0] for path in changed if changed[path]} if gone else ()
+        return any(
+            file.rules.reach == "package" and posixpath.splitext(file.path)[0] in stems for file in gone
+        )
 
     def _is_likely_in_project(self, file: File, use: Reference) -> bool:
         olds = [old for old in self._removed.get(use.name, ()) if old.rules.family == file.rules.family]
