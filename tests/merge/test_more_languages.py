@@ -208,7 +208,8 @@ CASES = {
     "hcl locals in a file that both create": (
         "a.tf",
         "certain",
-        "«|locals {\n  a = 1\n  b = 2\n}\n|locals {\n  a = 1\n  c = 3\n}\n|locals {\n  a = 1\n  b = 2\n  c = 3\n}\n»",
+        "«|locals {\n  a = 1\n  b = 2\n}\n|locals {\n  a = 1\n  c = 3\n}\n"
+        "|locals {\n  a = 1\n  b = 2\n  c = 3\n}\n»",
     ),
     "json with trailing commas": ("a.jsonc", "certain", '{\n  "a": [1,],\n«|  "b": 2,\n|  "c": 3,\n»}\n'),
     "typescript that the grammar rejects": (
