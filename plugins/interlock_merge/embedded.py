@@ -114,9 +114,10 @@ def pair(old: Sequence[Part], new: Sequence[Part]) -> diff.Pairs:
     return pairs
 
 
-def placeholder(*content: object) -> bytes:
-    """One word, which the content that it stands for cannot contain."""
-    return b"part" + hashlib.sha256(repr(content).encode()).hexdigest()[:32].encode()
+def placeholder(number: int, *content: object) -> bytes:
+    """One word, which its content cannot contain. They count down, or a merge might keep them sorted."""
+    digest = hashlib.sha256(repr(content).encode()).hexdigest()
+    return f"part{99_999_999 - number}a{digest[:23]}".encode()
 
 
 def replaced(text: bytes, changes: Sequence[tuple[slice, bytes]]) -> bytes:

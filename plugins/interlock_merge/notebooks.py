@@ -27,6 +27,10 @@ _RESULTS: dict[tuple[str, ...], bytes | None] = {
     **dict.fromkeys(("metadata", key) for key in ("execution", "ExecuteTime", "executionInfo", "outputId")),
 }
 _KERNEL_VERSION = ("metadata", "language_info", "version")
+_REASONS = {
+    Tier.TRIAL: "{left} and {right} add, move or delete cells at one point",
+    Tier.CONFLICT: "one of {left} and {right} moves or deletes a cell that the other also changes",
+}
 _BETWEEN = re.compile(r"[ \t\r\n,:]*")
 
 
@@ -74,6 +78,12 @@ class _Json:
     def source(self) -> bytes:
         return "".join(self.value["source"]).encode(errors="surrogatepass")
 
+    @property
+    def written(self) -> object:
+        """The parts of a cell that a person writes."""
+        others = (self.get("cell_type"), self.get("attachments"), self.get("metadata", "tags"))
+        return self.source, [raw and json.loads(raw) for raw in others]
+
 
 def _skip(text: str, at: int) -> int:
     found = _BETWEEN.match(text, at)
@@ -97,7 +107,7 @@ def merge_notebook(versions: Sequence[bytes], markers: Markers, merge_as: MergeA
     notebooks = [_Json(version) for version in versions]
     lists = [_Json(notebook.get("cells") or b"") for notebook in notebooks]
     cells = _CellMerge(lists, _code_suffix(notebooks[1]), markers, merge_as).result()
-    key = b'"%b"' % placeholder(*versions)
+    key = b'"%b"' % placeholder(0, *versions)
     kernels = [notebook.get(*_KERNEL_VERSION) for notebook in notebooks]
     rest = [notebook.having({("cells",): key, _KERNEL_VERSION: pick(*kernels)}) for notebook in notebooks]
     merged = spliced(merge_as(".json", rest), {key: cells})
@@ -126,13 +136,13 @@ class _CellMerge:
     def result(self) -> FileMerge:
         parts: dict[bytes, FileMerge] = {}
         lines: list[dict[object, bytes]] = [{}, {}, {}]
-        for key in dict.fromkeys(key for cells in self._cells for key in cells):
+        for number, key in enumerate(dict.fromkeys(key for cells in self._cells for key in cells)):
             base, left, right = versions = [cells.get(key) for cells in self._cells]
             merged = self._cell(base, left, right) if left and right else None
             for side, cell in enumerate(versions):
                 if cell:
                     # A cell that one side deletes and the other only runs again is deleted.
-                    lines[side][key] = placeholder(key, merged or cell.source)
+                    lines[side][key] = placeholder(number, None if merged else cell.written)
                     parts[lines[side][key]] = merged or FileMerge(cell.raw)
         texts = [
             b"".join(lines[side][key] + b"\n" for key in cells) for side, cells in enumerate(self._cells)
@@ -142,12 +152,13 @@ class _CellMerge:
 
     def _as_list(self, order: FileMerge, texts: Sequence[bytes]) -> FileMerge:
         lines = order.content.splitlines()
-        places = [attrs.evolve(place, line=place.line + 1) for place in order.places]
+        places = [
+            Place(place.tier, place.line + 1, "", self._markers.fill(_REASONS[place.tier]))
+            for place in order.places
+        ]
         base, left, right = (Counter(text.split()) for text in texts)
         if order.tier is not Tier.CONFLICT and Counter(lines) != (left | right) - (base - (left & right)):
-            reason = self._markers.fill(
-                "one of {left} and {right} moves a cell that the other moves or deletes"
-            )
+            reason = self._markers.fill(_REASONS[Tier.CONFLICT])
             lines = self._markers.around(texts[1].split(), texts[2].split())
             places = [Place(Tier.CONFLICT, 2, "", reason)]
         is_conflict = Tier.worst(place.tier for place in places) is Tier.CONFLICT
@@ -169,7 +180,7 @@ class _CellMerge:
                     ours if sources[2] in sources[:2] else theirs if sources[1] == sources[0] else cleared
                 )
                 values[path] = follows or ours
-        key = b'"%b"' % placeholder(*sources)
+        key = b'"%b"' % placeholder(0, *sources)
         rest = self._merge_as(".json", [cell.having(values | {("source",): key}) for cell in cells])
         return spliced(attrs.evolve(rest, content=rest.content.rstrip()), {key: self._source(cells)})
 

@@ -113,10 +113,15 @@ def test_a_shell_function_is_gone_only_if_no_script_has_it(repo, found):
     assert found(start, {"lib.sh": ". ./more.sh\n", "more.sh": "greet() { :; }\n"}, caller) == set()
 
 
-def test_a_deleted_component_against_a_new_import(repo, found):
-    start = commit(repo, {"Card.svelte": "<p>Card</p>\n"})
-    page = {"Page.svelte": '<script>\n  import Card from "./Card.svelte";\n</script>\n'}
-    assert found(start, {"Card.svelte": None}, page) == {"dangling svelte"}
+def test_a_finding_names_the_file_that_moved(plane, repo):
+    user = b"from a import total\n" + b"\n" * 6 + b"x = 1\n"
+    start = commit(repo, {"Card.svelte": "<p>Card</p>\n", "a.py": "def total(): pass\n", "b.py": user})
+    page = {"Page.svelte": b'<script>\n  import Card from "./Card.svelte";\n</script>\n'}
+    [moved] = check_changes(plane, start, {"Card.svelte": None, "Box.svelte": b"<p>Card</p>\n"}, page)
+    assert moved.message.endswith("moved it in Card.svelte")
+    renamed = {"a.py": b"def amount(): pass\n", "b.py": user.replace(b"total", b"amount")}
+    [gone] = check_changes(plane, start, renamed, {"b.py": user + b"total()\n"})
+    assert gone.message.endswith("moved it in a.py")
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from random import Random
 
 import pytest
 
@@ -47,6 +48,7 @@ CASES = {
     ),
     "both add the same cell": ([A, B, C, NEW], [A, RERUN, C, NEW], "certain", [A, RERUN, C, NEW]),
     "one deletes what the other edits": ([A, C], [A, EDITED, C], "conflict", None),
+    "one deletes what the other tags": ([A, C], [A, B | {"metadata": {"tags": ["x"]}}, C], "conflict", None),
     "one replaces what the other edits": ([A, NEW, C], [A, EDITED, C], "conflict", None),
     "one moves what the other deletes": ([B, C, A], [B, C], "conflict", None),
     "both change a value": ([A, cell("b", "print('é', 3)"), C], [A, EDITED, C], "conflict", None),
@@ -84,6 +86,32 @@ def test_ids_that_change_at_each_save(merge):
     renamed = [each | {"id": each["id"] + "2"} for each in (A, B, C)]
     merged = merge(notebook([A, B, C]), notebook(renamed), notebook([A, EDITED, C]))
     assert merged.content == notebook([renamed[0], EDITED | {"id": "b2"}, renamed[2]])
+
+
+def test_random_edits_lose_no_cell_and_revive_none(merge):
+    def edited(cells, side, dice):
+        cells = list(cells)
+        for n in range(dice.randrange(1, 4)):
+            at = dice.randrange(len(cells))
+            old, new = cells[at], cell(f"{side}{n}", f"{side}{n}()\n")
+            longer = old | {"source": old["source"] + new["source"]}
+            cells[at : at + 1] = dice.choice(
+                [[], [new, old], [old, new], [longer], [old | {"execution_count": n}]]
+            )
+        return cells
+
+    def words(content):
+        return sorted(line for each in json.loads(content)["cells"] for line in each["source"])
+
+    start, clean = [cell(f"b{n}", f"b{n}()\n") for n in range(5)], 0
+    for seed in range(40):
+        dice = Random(seed)
+        texts = [notebook(cells) for cells in (start, edited(start, "l", dice), edited(start, "r", dice))]
+        if (merged := merge(*texts)).tier != "conflict":
+            base, left, right = (set(words(text)) for text in texts)
+            assert words(merged.content) == sorted((left & right) | ((left | right) - base)), seed
+            clean += 1
+    assert clean > 25
 
 
 def test_as_saved_on_windows(merge):

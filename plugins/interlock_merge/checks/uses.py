@@ -99,6 +99,8 @@ class _UseChecker:
                 continue
             if after.state == "missing" or self._has_vanished(file, item.name):
                 name = item.module if item.name in ("", "*", "default") else item.name
+                if not before.targets:  # as for a default import, whose module is what went
+                    before = self._before.imported(own, attrs.evolve(mine[key], name=""))
                 yield self._dangling(file, item.line, name, "imports", before)
 
     def _references(
@@ -200,10 +202,11 @@ class _UseChecker:
         )
 
     def _dangling(self, file: File, line: int, name: str, verb: str, before: Meaning) -> Conflict:
-        # The nearest removal is the cause: an import that went, rather than the definition behind it.
+        # The file that lost the definition is the cause. If that has stayed, it is an import here that went.
         olds = [old.path for old in self._removed.get(name, ())]
         defined = [target.file.path for target in before.targets if target.folder is None]
-        near = [file.path] if file.path in olds and verb == "uses" else []
+        near = [path for path in defined if path in olds]
+        near += [file.path] if file.path in olds and verb == "uses" else []
         source = next(
             iter(near + [p for p in defined if p in self._changer.version.changed] + olds), file.path
         )
