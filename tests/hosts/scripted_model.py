@@ -37,10 +37,11 @@ def responses(request, tool, given):
         item = {"type": "function_call", "name": name, "arguments": json.dumps(given)}
         item |= {"call_id": f"call_{number}"} | ({"namespace": namespace} if namespace else {})
     usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
+    item["id"], response = f"item_{number}", {"id": f"r{number}", "model": request["model"], "output": []}
     return [
-        {"type": "response.created", "response": {"id": f"r{number}"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"r{number}", "usage": usage}},
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": response | {"output": [item], "usage": usage, "status": "completed"}},
     ]
 
 
