@@ -2,6 +2,7 @@
 
 adapter.py   what Interlock must know of a host: its hooks and its settings files
 driver.py    its command lines, and how to read what they print
+steps.py     a driver for a host that prints JSON lines
 registry.py  every host that a plugin provides
 """
 

@@ -1,159 +1,23 @@
-"""Codex CLI. Its replies are Claude Code's, but it rejects any key that it does not know.
+"""Codex CLI. Its replies are Claude Code's, but it rejects any key that it does not know."""
 
-It edits through `apply_patch`, whose hunks have no line numbers and are placed by their text. The parser here
-is looser than Codex's, so that no path is missed. A patch that Codex rejects changes nothing.
-"""
+from collections.abc import Iterator
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-
-import attrs
-
-from interlock_hosts import claude
+from interlock_hosts import claude, codex_hooks
 from interlock_hosts.adapter import Adapter, additional_context
-from interlock_hosts.files import MAX_SEARCHED, FileReader, Json, join_path, string_at, touch
-from interlock_hosts.moments import Touch
+from interlock_hosts.command_lines import prompt_of, unless_given
+from interlock_hosts.driver import Invocation, Job
+from interlock_hosts.files import Json
+from interlock_hosts.patches import apply_patch
+from interlock_hosts.programs import SERVER
+from interlock_hosts.steps import Called, Failed, Refused, Said, Session, Spent, Step, at, json_driver, number
 
-_HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
-_MOVE, _END_OF_FILE, _END = "*** Move to: ", "*** End of File", "*** End Patch"
-_CODE_WIDTH = 8  # the length of the code that `_LineFinder` gives to each distinct line
-
-_TYPOGRAPHY = {
-    "-": [*range(0x2010, 0x2016), 0x2212],
-    "'": range(0x2018, 0x201C),
-    '"': range(0x201C, 0x2020),
-    " ": [0xA0, *range(0x2002, 0x200B), 0x202F, 0x205F, 0x3000],
-}
-_ASCII = {code: plain for plain, codes in _TYPOGRAPHY.items() for code in codes}
-# Codex compares lines in each of these forms in turn, and takes the first match.
-_FORMS: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip, lambda s: s.strip().translate(_ASCII))
-
-
-@attrs.define
-class Section:
-    action: str  # Add, Delete or Update
-    path: str
-    move_to: str | None = None
-    lines: list[str] = attrs.Factory(list)
-
-
-@attrs.define
-class _Hunk:
-    anchor: str = ""
-    lines: list[str] = attrs.Factory(list)  # each begins with a space, + or -
-    at_end: bool = False
-
-
-def parse_patch(patch: str) -> list[Section]:
-    sections: list[Section] = []
-    current = None
-    for raw in patch.split("\n"):
-        line = raw.removesuffix("\r")
-        # Inside an update, an indented marker is a line of context.
-        marker = line.rstrip() if current and current.action == "Update" else line.strip()
-        if header := _HEADER.fullmatch(marker):
-            sections.append(current := Section(header[1], header[2]))
-        elif marker == _END:
-            current = None
-        elif current and marker.startswith(_MOVE) and not current.lines:
-            current.move_to = marker.removeprefix(_MOVE)
-        elif current:
-            current.lines.append(line)
-    return sections
-
-
-def _hunks(lines: Sequence[str]) -> Iterator[_Hunk]:
-    hunk = _Hunk()
-    for line in lines:
-        if line.startswith("@@"):
-            yield hunk
-            hunk = _Hunk(line[3:])
-        elif line.rstrip() == _END_OF_FILE:
-            hunk.at_end = True
-        elif line or not hunk.at_end:
-            hunk.lines.append(line or " ")
-    yield hunk
-
-
-class _LineFinder:
-    """Looks for runs of lines with `str.find`, whose cost does not multiply with the length of the run."""
-
-    def __init__(self, lines: Sequence[str]) -> None:
-        self.lines = lines
-        self.encoded: list[tuple[dict[str, str], str]] = []
-
-    def find(self, wanted: Sequence[str], start: int) -> int:
-        for number, form in enumerate(_FORMS):
-            if number == len(self.encoded):
-                codes: dict[str, str] = {}
-                coded = [codes.setdefault(form(line), f"{len(codes):07x},") for line in self.lines]
-                self.encoded.append((codes, "".join(coded)))
-            codes, text = self.encoded[number]
-            if (
-                at := text.find("".join(codes.get(form(line), "?") for line in wanted), _CODE_WIDTH * start)
-            ) >= 0:
-                return at // _CODE_WIDTH
-        return -1
-
-
-def _place(finder: _LineFinder, hunk: _Hunk, start: int) -> tuple[int, list[str]]:
-    """Where a hunk applies. A blank line at its end may be only the gap before the next."""
-    for lines in (hunk.lines, hunk.lines[:-1]) if hunk.lines[-1] == " " else (hunk.lines,):
-        old = [line[1:] for line in lines if line[0] != "+"]
-        at = finder.find(old, max(start, len(finder.lines) - len(old)) if hunk.at_end else start)
-        if at >= 0:
-            return at, lines
-    return -1, []
-
-
-def patched(text: str, body: Sequence[str]) -> str | None:
-    """The file after an Update section, or None if that does not apply or is too costly to place."""
-    ending = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-    source = (text if text.endswith("\n") else text + ending).split("\n")[:-1] if text else []
-    finder = _LineFinder([line.removesuffix("\r") for line in source])
-    result: list[str] = []
-    appended: list[str] = []
-    copied = start = 0
-    hunks = list(_hunks(body))
-    if len(hunks) * _CODE_WIDTH * len(source) > MAX_SEARCHED:
-        return None
-    for hunk in hunks:
-        if hunk.anchor and not (start := finder.find([hunk.anchor], start) + 1):
-            return None
-        if any(line[0] not in " +-" for line in hunk.lines):
-            return None
-        if all(line[0] == "+" for line in hunk.lines):  # with no context, it goes at the end, anchor or not
-            appended += [line[1:] + ending for line in hunk.lines]
-            continue
-        start, lines = _place(finder, hunk, start)
-        if start < 0:
-            return None
-        result += [line + "\n" for line in source[copied:start]]
-        for line in lines:
-            if line[0] != "-":
-                result.append(line[1:] + ending if line[0] == "+" else source[start] + "\n")
-            start += line[0] != "+"
-        copied = start
-    return "".join([*result, *(line + "\n" for line in source[copied:]), *appended])
-
-
-def _apply_patch(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
-    command = tool_input.get("command")
-    words = command if isinstance(command, list) else [command, string_at(tool_input, "input")]
-    texts, deleted = reader.written, set()
-    for section in parse_patch("\n".join(word for word in words if isinstance(word, str))):
-        source, target = join_path(cwd, section.path), join_path(cwd, section.move_to or section.path)
-        if section.action == "Update":
-            before = reader.read(source)
-            after = None if before is None else patched(before, section.lines)
-        else:
-            after = "".join(f"{line[1:]}\n" for line in section.lines if line.startswith("+"))
-        texts[source] = None
-        deleted.add(source)
-        if section.action != "Delete":
-            texts[target] = after
-            deleted.discard(target)
-    return [Touch(path, deleted=True) if path in deleted else touch(path, texts[path]) for path in texts]
+# An MCP server gets only the variables that are named. These find the store, git's settings and signing keys.
+_PASSED_ON = [
+    *("INTERLOCK_DB", "INTERLOCK_AGENT_ID", "GIT_CONFIG_GLOBAL", "SSH_AUTH_SOCK", "GNUPGHOME"),
+    *(f"XDG_{name}_HOME" for name in ("CONFIG", "DATA", "STATE", "CACHE")),
+    *(f"PG{name}" for name in ("HOST", "PORT", "USER", "PASSWORD", "PASSFILE", "SERVICE", "SSLMODE")),
+]
+_OWN_MODES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
 
 
 def _sample(path: str, text: str) -> Json:
@@ -162,17 +26,63 @@ def _sample(path: str, text: str) -> Json:
     return {"tool_name": "apply_patch", "tool_input": {"command": patch}}
 
 
-CODEX = Adapter(
+def _connected(job: Job) -> list[str]:
+    """The sandbox keeps the shell from writing under `.git`, so Codex must wait for the MCP server."""
+    server = CODEX.server_entry() | {"required": True, "startup_timeout_sec": 60}
+    return [*codex_hooks.flags(CODEX, job.worktree), codex_hooks.setting(f"mcp_servers.{SERVER}", server)]
+
+
+def _headless(job: Job) -> Invocation:
+    sandbox = unless_given(job, "--sandbox", "workspace-write", "-s", *_OWN_MODES)
+    asks_nobody = [codex_hooks.setting("approval_policy", "never")] if sandbox else []
+    resume = ("resume", job.previous.session) if job.previous.session else ()
+    argv = ("codex", "exec", "--json", *sandbox, *asks_nobody, *_connected(job), *job.arguments, *resume, "-")
+    return Invocation(argv, stdin=prompt_of(job))
+
+
+def _interactive(job: Job) -> Invocation:
+    return Invocation(("codex", *_connected(job), *job.arguments, *(["--", prompt_of(job)] if job.prompt else [])))
+
+
+def _item_steps(item: Json) -> Iterator[Step]:
+    kind = item.get("type")
+    if kind == "agent_message":
+        yield Said(at(item, str, "text"))
+    elif kind == "command_execution":
+        yield Called("shell", item)
+    elif kind == "file_change":
+        yield from (Called(at(each, str, "kind"), each) for each in at(item, list, "changes"))
+    elif kind == "mcp_tool_call":
+        yield Called(f"{item.get('server')}.{item.get('tool')}", at(item, dict, "arguments"))
+        if error := at(item, str, "error", "message"):
+            yield Refused(error)
+
+
+def _steps(event: Json) -> Iterator[Step]:
+    kind = event.get("type")
+    if kind == "thread.started":
+        yield Session(at(event, str, "thread_id"))
+    elif kind == "item.completed":
+        yield from _item_steps(at(event, dict, "item"))
+    elif kind == "turn.completed":
+        tokens = number(event, "usage", "input_tokens") + number(event, "usage", "output_tokens")
+        yield Spent(int(tokens), total=True)
+    elif kind == "turn.failed":
+        yield Failed(at(event, str, "error", "message"))
+
+
+CODEX: Adapter = Adapter(
     name="codex",
     title="Codex",
     executables=("codex",),
     before_tool="PreToolUse",
     after_tool=("PostToolUse",),
     other_events=claude.EVENTS,
-    edit_tools={"apply_patch": _apply_patch},
+    edit_tools={"apply_patch": apply_patch},
     shell_tools=("Bash",),
     question_tools=("request_user_input",),
-    mcp_prefix="mcp__",
+    mcp_tools="mcp__.*",
+    mcp_name="mcp__interlock__{}",
     drops_context=("PreToolUse",),  # older builds count it as a failed hook
     # With either flag, the call changes no local file.
     ignores=lambda payload: any(payload.get(f) is True for f in ("review_only", "tool_target_is_remote")),
@@ -182,5 +92,8 @@ CODEX = Adapter(
     sample=_sample,
     hook_files=(".codex/hooks.json",),
     mcp_file=".codex/config.toml",
+    mcp_options={"env_vars": _PASSED_ON},
     manual_step="trust this project, then trust the hooks with /hooks",
+    why_skipped=codex_hooks.why_skipped,
+    driver=json_driver(_headless, _interactive, _steps, login="codex login"),
 )

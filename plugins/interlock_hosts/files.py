@@ -1,7 +1,7 @@
 """Predicts a file as a host's tool would leave it. If that fails, the file is checked after the edit."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeGuard
 
@@ -72,11 +72,40 @@ def to_lf(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-def edited(reader: FileReader, path: str, change: Callable[[str], str | None]) -> Touch:
-    """Hosts match text with LF line ends, and write a CRLF file back with CRLF."""
+def keep_line_ends(before: str, after: str) -> str:
+    """Each line ends as it did, and a new one as most do. `after` has LF alone."""
+    crlf = before.count("\r\n")
+    if crlf in (0, before.count("\n")):
+        return all_crlf_if_any(before, after)
+    from interlock_git.text import line_changes
+
+    old, new = before.split("\n"), after.split("\n")
+    had = ["\r" * line.endswith("\r") for line in old]
+    usual, copied = "\r" * (2 * crlf >= len(old)), 0
+    ends: list[str] = []
+    texts = (text.encode(errors="replace") for text in (to_lf(before), after))
+    for start, removed, _, added in line_changes(*texts):
+        ends += had[copied : start - 1]
+        copied = start - 1 + removed
+        ends += [usual] * (added - 1) + [had[copied - 1] if removed else usual] * bool(added)
+    ends += had[copied:]
+    return "".join(f"{line}{end}\n" for line, end in zip(new[:-1], ends, strict=False)) + new[-1]
+
+
+def all_crlf_if_any(before: str, after: str) -> str:
+    return after.replace("\n", "\r\n") if "\r\n" in before else after
+
+
+def edited(
+    reader: FileReader,
+    path: str,
+    change: Callable[[str], str | None],
+    line_ends: Callable[[str, str], str] = keep_line_ends,
+) -> Touch:
+    """Hosts match text with LF line ends, and then put the file's own back."""
     before = reader.read(path)
     after = None if before is None else change(to_lf(before))
-    return touch(path, after and (to_lf(after).replace("\n", "\r\n") if "\r\n" in str(before) else after))
+    return touch(path, after and line_ends(before or "", to_lf(after)))
 
 
 def replaced(text: str, old: str, new: str, *, every: bool) -> str | None:
@@ -93,3 +122,26 @@ def write(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
 
 def unknown_edit(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
     return [Touch(named_file(tool_input, cwd))]
+
+
+def replace(tool_input: Json, cwd: str, reader: FileReader) -> list[Touch]:
+    """For a tool that puts `new_string` in the one place of `old_string`, or in each with `replace_all`."""
+    old, new = string_at(tool_input, "old_string"), string_at(tool_input, "new_string")
+
+    def change(text: str) -> str | None:
+        if old is None or new is None:
+            return None
+        return replaced(text, to_lf(old), to_lf(new), every=tool_input.get("replace_all") is True)
+
+    return [edited(reader, named_file(tool_input, cwd), change)]
+
+
+def renamed(payload: Json, names: Mapping[str, str]) -> Json:
+    """A payload with other names for the keys of its tool's input."""
+    if not isinstance(given := payload.get("tool_input"), dict):
+        return payload
+    return payload | {"tool_input": {names.get(key, key): value for key, value in given.items()}}
+
+
+def sample_write(tool: str, path_key: str, text_key: str) -> Callable[[str, str], Json]:
+    return lambda path, text: {"tool_name": tool, "tool_input": {path_key: path, text_key: text}}
