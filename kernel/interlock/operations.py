@@ -61,6 +61,7 @@ class Traits(TypedDict, total=False):
     name: str  # the verb, if not the function's name with hyphens
     section: str  # where `--help` lists it
     read_only: bool
+    harmless: bool  # it writes, but loses nothing and acts on this repository alone
     operator: bool  # for people at a shell, so never an MCP tool
     runs_commands: bool  # refused over MCP until commands are allowed
     for_agents: bool  # in the small tool set that a worker gets

@@ -7,12 +7,14 @@ sync/     `interlock sync`
 upkeep/   `init`, `clean`, `doctor` and `uninstall`
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from interlock import Plane
 
 INTERLOCK_API = 1
@@ -35,10 +37,19 @@ class Hookspecs:
 
 
 @hookimpl(optionalhook=True)
-def interlock_settings_files() -> list[str]:
+def interlock_settings_files(plane: "Plane") -> list[str]:
     from interlock_hosts.built_in import HOSTS
+    from interlock_hosts.registry import all_hosts
 
-    return [path for host in HOSTS.values() for path in (*host.hook_files, host.mcp_file)]
+    hosts = [*HOSTS.values(), *all_hosts(plane).values()]  # a host reads its files even if our plugin is off
+    return [path for host in hosts for path in (*host.files, *(f"{each}/" for each in host.hook_folders))]
+
+
+@hookimpl(optionalhook=True)
+def interlock_caller_folder(plane: "Plane", meta: Mapping[str, object]) -> "Path | None":
+    from interlock_agents.mcp_calls import worktree_of_call
+
+    return worktree_of_call(plane, meta)
 
 
 @hookimpl

@@ -29,6 +29,7 @@ from interlock_work.work import Work, kept_edits, read_files
 
 DENIAL_LIMIT = 2400
 CONTEXT_LIMIT = 3500
+_TASK_LIMIT = 2000
 _EDITS = (Moment.BEFORE_EDIT, Moment.AFTER_EDIT)
 _READS_WORKTREE = (Moment.AFTER_SHELL, *sessions.BETWEEN_TURNS)
 
@@ -138,10 +139,20 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
         )
     if moment is Moment.SESSION_START and event.can_tell and plane.settings.test:
         lines.append(_how_to_test(plane, set_up=bool(agent and agent.started)))
+    if moment is Moment.SESSION_START and event.can_tell and agent and not (event.subagent or event.resumed):
+        lines += _its_task(plane, agent)
     if agent:  # news at a STOP makes the host continue the turn, so the agent is still working
         effective = attrs.evolve(event, moment=Moment.PROMPT) if lines and moment is Moment.STOP else event
         sessions.note_event(plane, name, effective, edited=moment in _EDITS and not denial)
     return Reply(denial, "\n".join(lines))
+
+
+def _its_task(plane: Plane, agent: Agent) -> list[str]:
+    with plane.read() as tx:
+        record = find(tx, agent.name)
+    if not agent.task or not record or record.state in (State.COMPLETED, State.RELEASED):
+        return []
+    return [f"In this worktree you are the agent {agent.name}. Its task: {clip(agent.task, _TASK_LIMIT)}"]
 
 
 def _how_to_test(plane: Plane, *, set_up: bool) -> str:

@@ -17,6 +17,7 @@ class Event:
     subagent: str = ""  # empty in the main session
     prompt: str = ""  # its first line is shown as the task of an agent that has none
     command: str = ""  # the shell command that is about to run
+    resumed: bool = False  # the session that starts has its earlier conversation
     can_tell: bool = True  # if False, the reply has no `context`, and messages wait for a later event
 
 

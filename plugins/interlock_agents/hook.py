@@ -12,20 +12,25 @@ import attrs
 from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
 from interlock_agents.events import Event, Moment, Reply, Touch
+from interlock_agents.mcp_calls import note_call
 from interlock_hosts.adapter import Adapter
 from interlock_hosts.files import FileReader, Json, is_path, named_file, string_at
-from interlock_hosts.registry import host_named
+from interlock_hosts.programs import executable
+from interlock_hosts.registry import all_hosts, host_named
 
 _CD_OR_PRINT = re.compile(r"(?:^|[;&|\n])[ \t]*(cd|cat|head|tail|sed|nl|bat)[ \t]([^;&|<>\n]*)")
 _IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
 _MAX_COMMAND = 4000
+_COMMAND = re.compile(r"`interlock (\w+)")
+_ALSO_TOOLS = ("sync", "ready")
+_EXPECTED = "`interlock-hook` expects its host's hook payload on standard input."
 _TRY_AGAIN = "Edit not made: Interlock could not check it in time. Try again."
 
 
 @operation(section="Upkeep", operator=True)
 def hook(
     plane: Plane,
-    agent: Annotated[str, Param("The host: claude, codex, cursor or gemini.")],
+    agent: Annotated[str, Param("The host, such as claude or codex.")],
     payload: Annotated[str, Param("The JSON that the host gives its hooks.")],
     *,
     cwd: Annotated[str | None, Param("The agent's folder, if the payload names none.")] = None,
@@ -40,34 +45,51 @@ def hook(
     from interlock_agents.decide import decide
 
     adapter, data = host_named(plane, agent), parse_payload(payload)
-    if "cursor_version" in data:  # Cursor runs Claude Code's hooks too
-        adapter = host_named(plane, "cursor")
+    # Cursor and Copilot CLI run Claude Code's hooks too.
+    adapter = next((each for each in all_hosts(plane).values() if each.sent_through(agent, data)), adapter)
+    data = translated(adapter, data)
     reply, moment = Reply(), None
     events = events_of(adapter, data, cwd or str(plane.cwd))
     if timed_out:
         is_edit = any(event.moment is Moment.BEFORE_EDIT for event in events)
         return json.dumps(adapter.deny(_TRY_AGAIN)) if is_edit else ""
+    note_call(plane, adapter, data)
     for event in events:
         reply, moment = decide(plane, event), event.moment
     # With NEEDS_INPUT, any other reply could answer the prompt in the person's place.
     if moment is Moment.NEEDS_INPUT or not (reply.denial or reply.context):
         return adapter.silence
+    text = f"{reply.denial or ''}\n\n{reply.context}".strip()
+    text += _other_ways_to_run(adapter, text)
     if reply.denial:
-        return json.dumps(adapter.deny(f"{reply.denial}\n\n{reply.context}".strip()))
+        return json.dumps(adapter.deny(text))
     if moment is Moment.STOP:
-        return json.dumps(adapter.continue_turn(reply.context))
-    return json.dumps(adapter.add_context(data["hook_event_name"], reply.context))
+        return json.dumps(adapter.continue_turn(text))
+    return json.dumps(adapter.add_context(data["hook_event_name"], text))
+
+
+def _other_ways_to_run(adapter: Adapter, text: str) -> str:
+    """A sandbox may keep the shell from writing under `.git`, and a login shell has a PATH of its own."""
+    verbs = dict.fromkeys(_COMMAND.findall(text))
+    tools = [f"`{adapter.mcp_name.format(verb)}`" for verb in verbs if verb in _ALSO_TOOLS]
+    notes = [f"If your shell may not run that, use the MCP tool {' or '.join(tools)}."] if tools else []
+    if verbs and (path := executable("interlock")) != "interlock":
+        notes.append(f"If `interlock` is not found, it is {shlex.quote(path)}.")
+    return "\n" + " ".join(notes) if notes else ""
 
 
 def parse_payload(text: str) -> Json:
-    hint = "`interlock-hook` expects its host's hook payload on standard input."
     try:
         payload = json.loads(text.lstrip("\ufeff"))  # Cursor may send two BOMs
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"the payload is not JSON: {error}", hint=hint) from None
-    if string_at(payload, "hook_event_name") is None:
-        raise InvalidInput("the payload has no hook_event_name", hint=hint)
-    return dict(payload)
+        raise InvalidInput(f"the payload is not JSON: {error}", hint=_EXPECTED) from None
+    return payload if isinstance(payload, dict) else {}
+
+
+def translated(adapter: Adapter, payload: Json) -> Json:
+    if string_at(payload := adapter.translate(payload), "hook_event_name") is None:
+        raise InvalidInput("the payload has no hook_event_name", hint=_EXPECTED)
+    return payload
 
 
 def _folder(payload: Json, tool_input: Json) -> str | None:
@@ -110,7 +132,7 @@ def _tool_events(adapter: Adapter, tool: str, tool_input: Json, event: Event, *,
         return [attrs.evolve(event, moment=Moment.BEFORE_SHELL, command=command)] if is_shell else []
     if tool in adapter.read_tools:
         return [attrs.evolve(event, moment=Moment.READ, files=(Touch(named_file(tool_input, event.cwd)),))]
-    if tool not in adapter.shell_tools and not tool.startswith(adapter.mcp_prefix):
+    if tool not in adapter.shell_tools and not re.fullmatch(adapter.mcp_tools, tool):
         return []
     printed = _files_printed(command, event.cwd)
     reads = [attrs.evolve(event, moment=Moment.READ, files=printed, can_tell=False)] if printed else []
@@ -136,6 +158,7 @@ def events_of(adapter: Adapter, payload: Json, fallback: str) -> list[Event]:
         session=string_at(payload, "session_id") or string_at(payload, "conversation_id") or "",
         subagent=subagent,
         prompt=string_at(payload, "prompt") or "",
+        resumed=payload.get("source") == "resume",
         can_tell=not (name in adapter.drops_context or continued or moment is Moment.NEEDS_INPUT),
     )
     if moment:

@@ -302,7 +302,7 @@ def _provide(plane: Plane, worktree: Repo, result: Started, *, again: bool) -> S
     """Make the worktree ready to run, and record which files that took."""
     earlier = beyond_commit(worktree) if again else []  # somebody may have worked there since
     name, copied, outcome = result.name, copy_included(worktree), None
-    equip_worktree(worktree)
+    equip_worktree(plane, worktree)
     if command := plane.settings.setup:
         plane.progress(f"Setting up {name}: {command}")
         with kept_alive(plane, [name]), setting_up(worktree, name) as env:

@@ -41,7 +41,9 @@ def _headless(job: Job) -> Invocation:
 
 
 def _interactive(job: Job) -> Invocation:
-    return Invocation(("codex", *_connected(job), *job.arguments, *(["--", prompt_of(job)] if job.prompt else [])))
+    return Invocation(
+        ("codex", *_connected(job), *job.arguments, *(["--", prompt_of(job)] if job.prompt else []))
+    )
 
 
 def _item_steps(item: Json) -> Iterator[Step]:
@@ -95,5 +97,5 @@ CODEX: Adapter = Adapter(
     mcp_options={"env_vars": _PASSED_ON},
     manual_step="trust this project, then trust the hooks with /hooks",
     why_skipped=codex_hooks.why_skipped,
-    driver=json_driver(_headless, _interactive, _steps, login="codex login"),
+    driver=json_driver(_headless, _interactive, _steps, login="codex login", brings_hooks=True),
 )

@@ -20,7 +20,11 @@ _SECONDS = 30
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
-    return f"[{','.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
+    return (
+        f"[{','.join(map(_toml, value))}]"
+        if isinstance(value, list)
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def setting(key: str, value: Any) -> str:
@@ -64,7 +68,9 @@ def why_skipped(root: Path) -> str | None:
         return None
     ours = [hook for hook in _listed(root) if "interlock-hook" in at(hook, str, "command")]
     if not ours:
-        return "Codex does not trust this project, so it reads none of its hooks. Open Codex here, and trust it."
+        return (
+            "Codex does not trust this project, so it reads none of its hooks. Open Codex here, and trust it."
+        )
     if skipped := [hook for hook in ours if not _runs(hook)]:
         return f"Codex skips {len(skipped)} of Interlock's {len(ours)} hooks. Trust them there with /hooks."
     return None

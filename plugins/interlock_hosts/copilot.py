@@ -21,7 +21,11 @@ _KEYS = {"path": "file_path", "old_str": "old_string", "new_str": "new_string", 
 _PROGRAM = re.compile(r"(?:\w+=\S*\s+)*(git \w+|\S+)")
 _USAGE = "copilot-usage.json"
 _CREDITS_PER_DOLLAR, _FEWEST_CREDITS = 100, 30
-_PROBLEMS = {"authentication": Problem.LOGGED_OUT, "rate_limit": Problem.RATE_LIMITED, "quota": Problem.RATE_LIMITED}
+_PROBLEMS = {
+    "authentication": Problem.LOGGED_OUT,
+    "rate_limit": Problem.RATE_LIMITED,
+    "quota": Problem.RATE_LIMITED,
+}
 
 
 def _translate(payload: Json) -> Json:
@@ -29,7 +33,9 @@ def _translate(payload: Json) -> Json:
     given = payload.get("tool_input")
     if isinstance(given, str):
         return payload | {"tool_input": {"input": given}}
-    if payload.get("tool_name") == "Edit" and (tool := {"view": "Read", "create": "Write"}.get(at(given, str, "command"))):
+    if payload.get("tool_name") == "Edit" and (
+        tool := {"view": "Read", "create": "Write"}.get(at(given, str, "command"))
+    ):
         payload = payload | {"tool_name": tool}
     return files.renamed({"session_id": payload.get("sessionId")} | payload, _KEYS)
 

@@ -65,3 +65,4 @@ class Driver:
     describe: Callable[[str], str] = str.rstrip  # a line of its output as a person reads it; empty to hide it
     enforces_budget: bool = False  # if not, the caller must watch `Report.cost_usd`
     reports_cost: bool = False
+    brings_hooks: bool = False  # on its command line, so the worktree needs no settings file

@@ -86,6 +86,8 @@ OPENCODE = Adapter(
     script=lambda: Path(__file__).with_suffix(".js").read_text("utf-8"),
     folders=(".opencode", ".config/opencode"),
     hook_folders=(".opencode/plugins", ".opencode/plugin"),
-    own_files=tuple(f".opencode/{name}" for name in (".gitignore", "package*.json", "bun.lock", "node_modules/*")),
+    own_files=tuple(
+        f".opencode/{name}" for name in (".gitignore", "package*.json", "bun.lock", "node_modules/*")
+    ),
     driver=json_driver(_headless, _interactive, _steps, login="opencode auth login", reports_cost=True),
 )

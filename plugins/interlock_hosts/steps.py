@@ -76,7 +76,9 @@ _BY_MESSAGE = {
         re.IGNORECASE,
     ),
 }
-_FORGOTTEN = re.compile(r"no (conversation|rollout) found|session not found|error resuming session", re.IGNORECASE)
+_FORGOTTEN = re.compile(
+    r"no (conversation|rollout) found|session not found|error resuming session", re.IGNORECASE
+)
 _DETAILS = ("command", "file_path", "filePath", "path", "pattern", "description")
 _LONGEST_MESSAGE = 1000
 
@@ -214,16 +216,13 @@ def json_driver(
     login: str,
     statuses: Mapping[int, Problem] = {},
     more_steps: Callable[[Job], Iterable[Step]] = lambda job: (),
-    enforces_budget: bool = False,
-    reports_cost: bool = False,
+    **traits: bool,
 ) -> Driver:
-    """`login` is the command for that, and `statuses` are exit statuses. `more_steps` are not in the output."""
+    """`login` is the command that logs in, and `statuses` are exit statuses.
+
+    `more_steps` are those that are not in the output. `traits` are the flags of a `Driver`.
+    """
     reader = _Reader(steps, login, {127: Problem.MISSING, **statuses}, more_steps)
     return Driver(
-        headless=headless,
-        interactive=interactive,
-        report=reader.report,
-        describe=reader.describe,
-        enforces_budget=enforces_budget,
-        reports_cost=reports_cost,
+        headless=headless, interactive=interactive, report=reader.report, describe=reader.describe, **traits
     )

@@ -21,8 +21,8 @@ class Hookspecs:
         """A reason of your own why an agent may not land. Runs just before its snapshot is taken."""
 
     @hookspec
-    def interlock_settings_files(self) -> Sequence[str] | None:
-        """Paths in a repository that hold a host's hook settings. Changing one needs approval."""
+    def interlock_settings_files(self, plane: "Plane") -> Sequence[str] | None:
+        """Paths in a repository that hold a host's hook settings, which need approval. A folder ends in /."""
 
     @hookspec
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:

@@ -44,7 +44,7 @@ def _view(done: Marked) -> str:
     return "\n".join([first, *asked, *([how_to_approve(done.name)] if asked else [])])
 
 
-@operation(section="Everyday", text=True, view=_view, for_agents=True)
+@operation(section="Everyday", text=True, view=_view, for_agents=True, harmless=True)
 def ready(
     plane: Plane,
     name: Annotated[str | None, Param("The agent. Default: this worktree's.", caller=True)] = None,

@@ -89,6 +89,7 @@ def _masked_name(text: str | None, what: str) -> str | None:
 @operation(
     section="Memory",
     for_agents=True,
+    harmless=True,
     refused=lambda result: result.status == "conflict",
     text=True,
     view=lambda result: "\n".join([result.message, *map(describe, result.contradicts)]),

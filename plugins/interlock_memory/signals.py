@@ -93,7 +93,13 @@ def _has_reader(tx: Tx, sent: Signal) -> bool:
     )
 
 
-@operation(section="Memory", for_agents=True, text=True, view=lambda sent: f"{sent.message} ID: {sent.id}")
+@operation(
+    section="Memory",
+    for_agents=True,
+    harmless=True,
+    text=True,
+    view=lambda sent: f"{sent.message} ID: {sent.id}",
+)
 def signal(
     plane: Plane,
     to: Annotated[str, Param("An agent, or * for all.")],
@@ -180,7 +186,11 @@ def _addressed(tx: Tx, reader: str, signal_id: str) -> Signal:
 
 
 @operation(
-    section="Memory", for_agents=True, text=True, view=lambda r: f"Acknowledged {len(r.acknowledged)}."
+    section="Memory",
+    for_agents=True,
+    harmless=True,
+    text=True,
+    view=lambda r: f"Acknowledged {len(r.acknowledged)}.",
 )
 def ack_signals(
     plane: Plane,

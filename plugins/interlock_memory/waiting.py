@@ -88,7 +88,12 @@ def _view(woken: Woken) -> str:
 
 
 @operation(
-    section="Memory", for_agents=True, refused=lambda woken: woken.reason == "timeout", text=True, view=_view
+    section="Memory",
+    for_agents=True,
+    harmless=True,
+    refused=lambda woken: woken.reason == "timeout",
+    text=True,
+    view=_view,
 )
 def wait(
     plane: Plane,

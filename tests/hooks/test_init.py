@@ -31,7 +31,7 @@ def test_init_keeps_other_settings_and_uninstall_gives_back_every_byte(plane, re
     before = contents(repo)
     plane.init(agent=list(HOSTS), pre_commit=True)
     installed = contents(repo)
-    assert [(check.name, check.detail) for check in hook_checks(plane.repository)] == [
+    assert [(check.name, check.detail) for check in hook_checks(plane)] == [
         (name, "active") for name in [*HOSTS, "pre-commit", "post-checkout"]
     ]
     assert plane.init(agent=list(HOSTS)).changed == []
@@ -117,7 +117,7 @@ def test_a_setup_without_the_hooks_for_waiting_is_active_and_init_only_adds_them
     del older["hooks"][HOSTS[host].before_tool][1:]
     assert older != full
     file.write_text(json.dumps(older))
-    assert {(check.result, check.detail) for check in hook_checks(plane.repository)} == {("ok", "active")}
+    assert {(check.result, check.detail) for check in hook_checks(plane)} == {("ok", "active")}
     diagnosis = plane.doctor()
     assert diagnosis.healthy and any("wait for you" in check.detail for check in diagnosis.checks)
     plane.init(agent=[host])
@@ -129,9 +129,9 @@ def test_entries_of_a_moved_installation_are_replaced_and_a_custom_server_is_kep
     server = {"interlock": {"command": "interlock-mcp", "args": ["--allow-commands"]}}
     file = repo / ".gemini/settings.json"
     write(repo, {file: json.dumps({"hooks": {"BeforeTool": [{"hooks": handlers}]}, "mcpServers": server})})
-    assert "inactive" in next(hook_checks(plane.repository)).detail
+    assert "inactive" in next(hook_checks(plane)).detail
     plane.init(agent=["gemini"])
-    assert "old place" not in file.read_text() and next(hook_checks(plane.repository)).detail == "active"
+    assert "old place" not in file.read_text() and next(hook_checks(plane)).detail == "active"
     plane.uninstall(agent=["gemini"])
     assert json.loads(file.read_text()) == {
         "hooks": {"BeforeTool": [{"hooks": handlers[:1]}]},
@@ -177,7 +177,7 @@ def test_the_commit_check_runs_beside_existing_hooks(plane, repo, folder, files)
     assert refused.returncode == 1 and "alice" in refused.stderr and "Commit not made" in refused.stderr
 
     git(repo, "config", "core.hooksPath", "elsewhere")
-    assert "inactive" in next(c for c in hook_checks(plane.repository) if c.name == "pre-commit").detail
+    assert "inactive" in next(c for c in hook_checks(plane) if c.name == "pre-commit").detail
     plane.uninstall()
     assert {name: (repo / name).read_text() for name in files} == files
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from interlock_hosts.built_in import HOSTS
-from interlock_hosts.codex import parse_patch, patched
 from interlock_hosts.files import FileReader
+from interlock_hosts.patches import parse_patch, patched
 from tests.support import write
 
 SOURCE = "def a():\n    return 1\n\ndef b():\n    return 1\n"

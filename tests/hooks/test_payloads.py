@@ -5,7 +5,7 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.events import Moment, Touch
-from interlock_agents.hook import events_of, parse_payload
+from interlock_agents.hook import events_of, parse_payload, translated
 from interlock_hosts.built_in import HOSTS
 from interlock_hosts.files import FileReader
 from tests.hooks.support import WAITS
@@ -144,7 +144,10 @@ def test_any_payload_gives_events_or_a_plain_error(tmp_path):
         text = json.dumps(payload)
         text = rng.choice([text] * 8 + [text[: rng.randrange(len(text))], "[" * 100_000])
         try:
-            outcomes |= {event.moment for event in events_of(adapter, parse_payload(text), str(tmp_path))}
+            outcomes |= {
+                event.moment
+                for event in events_of(adapter, translated(adapter, parse_payload(text)), str(tmp_path))
+            }
         except InterlockError as error:
             outcomes.add(error.code)
     assert outcomes == {*Moment, "invalid-input"}

@@ -110,7 +110,10 @@ class Copilot:
 class OpenCode:
     def connect(self, home, url):
         model = {"name": "scripted", "cost": {"input": 10, "output": 100}}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"}}
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
+        }
         settings = {"model": "local/scripted", "autoupdate": False, "share": "disabled"}
         settings["provider"] = {"local": provider | {"models": {"scripted": model}}}
         _write(Path(home, ".config/opencode/opencode.json"), settings)
@@ -131,4 +134,10 @@ class OpenCode:
         return f"interlock_{name}", given
 
 
-REAL = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "copilot": Copilot(), "opencode": OpenCode()}
+REAL = {
+    "claude": Claude(),
+    "codex": Codex(),
+    "gemini": Gemini(),
+    "copilot": Copilot(),
+    "opencode": OpenCode(),
+}

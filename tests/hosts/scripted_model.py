@@ -21,7 +21,11 @@ def anthropic(request, tool, given):
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if tool else "end_turn"}, "usage": usage},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "tool_use" if tool else "end_turn"},
+            "usage": usage,
+        },
         {"type": "message_stop"},
     ]
 
@@ -41,7 +45,10 @@ def responses(request, tool, given):
     return [
         {"type": "response.created", "response": response},
         {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": response | {"output": [item], "usage": usage, "status": "completed"}},
+        {
+            "type": "response.completed",
+            "response": response | {"output": [item], "usage": usage, "status": "completed"},
+        },
     ]
 
 

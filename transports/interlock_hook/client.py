@@ -10,9 +10,9 @@ import sys
 
 from interlock_hook import places, wire
 
-USAGE = """usage: interlock-hook claude|codex|cursor|gemini   answer the hook payload on standard input
-       interlock-hook --pid                        print the id of this repository's server, if one runs
-       interlock-hook --stop                       stop that server
+USAGE = """usage: interlock-hook HOST     answer the hook payload on standard input, for a host such as claude
+       interlock-hook --pid    print the id of this repository's server, if one runs
+       interlock-hook --stop   stop that server
 
 `interlock init` installs the hooks. With INTERLOCK_HOOK_SERVER=off no server is started."""
 MAX_PAYLOAD = 64 << 20

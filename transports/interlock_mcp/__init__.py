@@ -1,11 +1,13 @@
 """`interlock-mcp`: every operation as an MCP tool or resource, over stdio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from interlock import hookimpl, hookspec
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from interlock.plane import Plane
     from interlock.settings import Assembly
     from interlock.store import Store
@@ -17,6 +19,10 @@ class Hookspecs:
     @hookspec(firstresult=True)
     def interlock_current_intent(self, plane: "Plane") -> str | None:
         """The intent of the agent that works in the plane's worktree; None if you know of none."""
+
+    @hookspec(firstresult=True)
+    def interlock_caller_folder(self, plane: "Plane", meta: Mapping[str, object]) -> "Path | None":
+        """The worktree that a tool call with this `_meta` comes from; None for the server's own."""
 
     @hookspec
     def interlock_news(self, plane: "Plane", intent_id: str, paths: Sequence[str]) -> Sequence[str] | None:

@@ -80,7 +80,9 @@ class Handlers:
         hello = ctx.session.client_params
         name = hello.client_info.name[:100] if hello else "mcp"
         client = Client(name, lambda: self.stdio.ended or cancelled)
-        call = partial(self.service.call, params.name, params.arguments or {}, progress, client)
+        call = partial(
+            self.service.call, params.name, params.arguments or {}, progress, client, params.meta or {}
+        )
         try:
             texts, failed = await self.workers.run(call, then=end_turn)
         except asyncio.CancelledError:

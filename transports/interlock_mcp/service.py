@@ -86,9 +86,9 @@ class Service:
                 self.plane, self._settings = self._reopen(), settings
             return self.plane
 
-    def identity(self) -> tuple[str, str | None]:
+    def identity(self, plane: Plane | None = None) -> tuple[str, str | None]:
         """The client's own name, and the intent of its worktree if there is one."""
-        intent_id: str | None = self.plane.host.hook.interlock_current_intent(plane=self.plane)
+        intent_id: str | None = self.plane.host.hook.interlock_current_intent(plane=plane or self.plane)
         return intent_id or self._name, intent_id
 
     def unknown_tool(self, name: str) -> NotFound | None:
@@ -105,12 +105,20 @@ class Service:
             raise NotFound("no agent works in this worktree yet", hint=hint)
 
     def call(
-        self, name: str, given: Mapping[str, Any], progress: Callable[[str], None], client: Client
+        self,
+        name: str,
+        given: Mapping[str, Any],
+        progress: Callable[[str], None],
+        client: Client,
+        meta: Mapping[str, Any] = {},
     ) -> Answer:
         own = None
         try:
-            plane = self._current().reporting(progress, client)
-            own, intent_id = self.identity()
+            plane = self._current()
+            if meta and (folder := plane.host.hook.interlock_caller_folder(plane=plane, meta=meta)):
+                plane = plane.at(folder)
+            plane = plane.reporting(progress, client)
+            own, intent_id = self.identity(plane)
             tool = self._known[name]
             arguments = tool.arguments(given) if name in self.tools else {}
             verb = plane.host.verb(tool.verb.name)  # the settings may have disabled it since

@@ -87,6 +87,7 @@ class Acknowledged:
 @operation(
     section="Intents",
     for_agents=True,
+    harmless=True,
     tool="acknowledge_coordination_notice",
     text=True,
     view=lambda done: f"Acknowledged notice {done.notice_id}.",

@@ -16,6 +16,7 @@ from interlock.store import Tx
 from interlock.wording import clip
 from interlock_agents.status.report import AgentWork, OpenRequest
 from interlock_git.history import commit_time
+from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, repo_of
 from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
 from interlock_land.approval.changes import OwnChanges
@@ -31,6 +32,7 @@ from interlock_work.tables import (
     LAST_TESTS,
     READY,
     TURNS,
+    VERSIONS,
     Activity,
     Footprint,
     LastQuestions,
@@ -115,6 +117,13 @@ def _last_used(stored: Stored) -> str:
     return stored.record.updated_at
 
 
+def _left_nothing(repo: Repo, stored: Stored) -> bool:
+    """Claude Code makes a worktree for a subagent, and deletes it if it ends unchanged."""
+    agent = stored.agent
+    tip = branch_tip(repo, agent.branch) if agent.branch else None
+    return is_local(repo, agent) and not agent.landings and tip in (None, agent.base)
+
+
 def stored_agents(plane: Plane, caller: str | None, *, everyone: bool) -> list[Stored]:
     """Unless `everyone` is asked for, all but the latest to finish are marked unread."""
     repo = repo_of(plane)
@@ -124,12 +133,19 @@ def stored_agents(plane: Plane, caller: str | None, *, everyone: bool) -> list[S
         finished = (each for each in found if each.report.state in (State.COMPLETED, State.RELEASED))
         old = sorted((each for each in finished if each.agent.name not in wanted), key=_last_used)
         unread = {each.agent.name for each in old[:-MOST_FINISHED] if not everyone}
-        return [
+        read = [
             attrs.evolve(each, report=attrs.evolve(each.report, unread=True))
             if each.agent.name in unread
             else _in_full(tx, repo, each)
             for each in found
         ]
+        gone = (
+            each.agent for each in found if not (each.agent.started or os.path.exists(each.agent.worktree))
+        )
+        empty = {
+            agent.name for agent in gone if agent.name not in wanted and not VERSIONS.scan(tx, agent.name)
+        }
+    return [each for each in read if not (each.agent.name in empty and _left_nothing(repo, each))]
 
 
 def from_record(plane: Plane, stored: Stored) -> Reading:

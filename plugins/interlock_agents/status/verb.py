@@ -47,7 +47,7 @@ def _declared(tx: Tx, record: Record) -> Declared:
 
 def _hooks(plane: Plane) -> tuple[HookState, ...]:
     try:
-        return tuple(HookState(c.name, c.result == "ok", c.detail) for c in hook_checks(repo_of(plane)))
+        return tuple(HookState(c.name, c.result == "ok", c.detail) for c in hook_checks(plane))
     except GitError:  # git refuses the whole repository, so nothing else that we say can be trusted
         raise
     except InterlockError as error:

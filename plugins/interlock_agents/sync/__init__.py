@@ -7,7 +7,14 @@ from interlock import Param, Plane, operation
 from interlock_agents.sync.report import Synced, view
 
 
-@operation(section="Everyday", text=True, view=view, refused=lambda done: not done.synced, for_agents=True)
+@operation(
+    section="Everyday",
+    text=True,
+    view=view,
+    refused=lambda done: not done.synced,
+    for_agents=True,
+    harmless=True,
+)
 def sync(
     plane: Plane,
     *,

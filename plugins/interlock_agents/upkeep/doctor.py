@@ -18,7 +18,8 @@ from interlock.errors import InterlockError
 from interlock.lifecycle.records import live
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
-from interlock_agents.upkeep.host_settings import HostSettings
+from interlock_agents.upkeep.githooks import PRE_COMMIT, GitHook
+from interlock_agents.upkeep.host_settings import HostSettings, settings_of
 from interlock_agents.upkeep.init import stop_server
 from interlock_agents.upkeep.installed import REINIT, Check, hook_checks
 from interlock_agents.upkeep.worktree_tests import worktree_checks
@@ -26,7 +27,7 @@ from interlock_git import process
 from interlock_git.repo import Repo, repo_of
 from interlock_git.worktrees import create_sample_repo
 from interlock_hosts.adapter import Adapter
-from interlock_hosts.built_in import HOSTS
+from interlock_hosts.registry import all_hosts
 
 OLDEST_GIT = (2, 39)
 _FIRST, _SECOND = "LIMIT = 'the first change'\n", "LIMIT = None\n"
@@ -116,34 +117,59 @@ def _try_conflict(config: HostSettings, first: Path, second: Path, env: dict[str
     return Check(adapter.name, "ok", f"`{command}` admitted an edit and denied one that conflicts")
 
 
-def _server_and_worktrees(config: HostSettings, worktrees: list[Repo]) -> Iterator[Check]:
+def _is_trusted(config: HostSettings) -> Check | None:
+    try:
+        why = config.adapter.why_skipped(config.root)
+    except InterlockError as error:
+        return Check(config.adapter.name, "note", f"Its hooks may not be trusted: {error.explained}")
+    return Check(config.adapter.name, "failed", f"inactive: {why}") if why else None
+
+
+def _server_and_worktrees(plane: Plane, config: HostSettings, worktrees: list[Repo]) -> Iterator[Check]:
     adapter, server = config.adapter, config.server()
     if not isinstance(server, dict) or not shutil.which(str(server.get("command"))):
         yield Check(
             adapter.name, "failed", f"{adapter.mcp_file} names no MCP server that can start. {REINIT}"
         )
+    elif config.is_server_outdated():
+        yield Check(adapter.name, "note", f"Its MCP server is not given INTERLOCK_DB. {REINIT}")
     if config.missing_hooks():  # only optional ones, as the others were checked before
-        yield Check(adapter.name, "note", f"`status` cannot show when its agents wait for you. {REINIT}")
-    without = [tree.root for tree in worktrees if adapter not in installed_hosts(config.drafts, tree.root)]
-    if without:
+        yield Check(
+            adapter.name, "note", f"It lacks the hooks that `status` and the MCP server use. {REINIT}"
+        )
+    # A host runs the main checkout's hooks in a worktree that it has made, and no other host works there.
+    theirs = [config.root / host.own_worktrees for host in all_hosts(plane).values() if host.own_worktrees]
+    roots = [tree.root for tree in worktrees if not any(map(tree.root.is_relative_to, theirs))]
+    if without := [root for root in roots if adapter not in installed_hosts(plane, config.drafts, root)]:
         fix = f"{REINIT} If git tracks {config.hook_file}, commit it and `interlock sync` there."
         yield Check(adapter.name, "failed", f"no hooks in {without[0]} ({len(without)} in all). {fix}")
 
 
-def _hosts(repo: Repo) -> Iterator[Check]:
-    checks = list(hook_checks(repo))
-    working = [HOSTS[c.name] for c in checks if c.name in HOSTS and c.result == "ok"]
-    if not any(check.name in HOSTS for check in checks):
+def _in_worktrees(check: Check, repo: Repo, worktrees: list[Repo]) -> Check:
+    if (check.name, check.result) != (PRE_COMMIT, "ok"):
+        return check
+    hook = GitHook(repo, PRE_COMMIT)
+    if not (without := [tree.root for tree in worktrees if not hook.runs_in(tree)]):
+        return check
+    fix = f"Commit {os.path.relpath(hook.path, repo.main_root)} and `interlock sync` there"
+    fix += ", and run `npx husky` there or in `setup`." if hook.husky else "."
+    return Check(PRE_COMMIT, "failed", f"inactive in {without[0]} ({len(without)} in all). {fix}")
+
+
+def _hosts(plane: Plane) -> Iterator[Check]:
+    repo, hosts, checks = repo_of(plane), all_hosts(plane), list(hook_checks(plane))
+    working = [hosts[c.name] for c in checks if c.name in hosts and c.result == "ok"]
+    if not any(check.name in hosts for check in checks):
         detail = "none are installed, so conflicts show only at landing. Run `interlock init`."
         yield Check("hooks", "note", detail)
+    worktrees = linked_worktrees(repo)
     if working:
-        worktrees = linked_worktrees(repo)
         with _two_worktrees() as (first, second, env):
             for adapter in working:
-                config = HostSettings(Drafts(), repo.main_root, adapter)
-                yield _try_conflict(config, first, second, env)
-                yield from _server_and_worktrees(config, worktrees)
-    yield from (check for check in checks if HOSTS.get(check.name) not in working)
+                config = settings_of(Drafts(), repo.main_root, adapter)
+                yield _is_trusted(config) or _try_conflict(config, first, second, env)
+                yield from _server_and_worktrees(plane, config, worktrees)
+    yield from (_in_worktrees(c, repo, worktrees) for c in checks if hosts.get(c.name) not in working)
 
 
 @operation(section="Upkeep", operator=True, text=True, view=_view, refused=lambda found: not found.healthy)
@@ -156,7 +182,7 @@ def doctor(plane: Plane) -> Diagnosis:
         *(Check(f"plugin {name}", "failed", why) for name, why in plane.host.broken.items()),
         _store(plane),
     ]
-    needing_git = {"test": worktree_checks(plane), "hooks": _hosts(repo)} if checks[0].result == "ok" else {}
+    needing_git = {"test": worktree_checks(plane), "hooks": _hosts(plane)} if checks[0].result == "ok" else {}
     for name, more in needing_git.items():
         try:
             checks.extend(more)

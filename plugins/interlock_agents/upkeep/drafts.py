@@ -1,5 +1,6 @@
 """Edits to the user's files, kept in memory until all have succeeded, then written atomically."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -43,7 +44,7 @@ class Drafts:
             else:
                 path.unlink()
                 with suppress(OSError):  # the folder holds other files
-                    path.parent.rmdir()
+                    os.removedirs(path.parent)
         return changed
 
 

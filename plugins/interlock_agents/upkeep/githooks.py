@@ -8,8 +8,8 @@ from pathlib import Path
 
 from interlock.errors import WrongState
 from interlock.files import draft_of, write_durably
-from interlock_agents.upkeep.host_settings import executable
 from interlock_git.repo import Repo
+from interlock_hosts.programs import executable
 
 PRE_COMMIT, POST_CHECKOUT = "pre-commit", "post-checkout"
 
@@ -54,6 +54,12 @@ class GitHook:
     @property
     def active(self) -> bool:
         return _has_line(self.path) and (self.husky or os.access(self.path, os.X_OK))
+
+    def runs_in(self, worktree: Repo) -> bool:
+        """A relative `core.hooksPath` is another folder in each worktree, and git does not track husky's."""
+        folder = worktree.hooks_dir()
+        script = (folder.parent if self.husky else folder) / self.name
+        return os.access(folder / self.name, os.X_OK) and _has_line(script)
 
     def install(self) -> bool:
         """Returns whether anything changed."""

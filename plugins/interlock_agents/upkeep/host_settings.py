@@ -1,9 +1,9 @@
 """Interlock's hooks and MCP server in a host's settings files."""
 
+import json
 import os
+import re
 import shlex
-import shutil
-import sys
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,46 +13,31 @@ from typing import Any, NamedTuple
 from interlock.errors import InvalidInput
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.jsontext import Address, JsonText
-from interlock_hosts.adapter import Adapter, Hook
-from interlock_hosts.built_in import HOSTS
+from interlock_hosts.adapter import EXIT_1, PRINT_WARNING, Adapter, Hook
+from interlock_hosts.files import Json
+from interlock_hosts.programs import SERVER, SERVER_ARGS
 
-SERVER = "interlock"
-SERVER_ARGS = ["--tools", "agent"]
-# A missing executable gives status 127, which Gemini CLI reads as a denial. Every host reads 1 as a warning.
-_ONLY_WARN = ["||", "exit", "1"]
+_ENDINGS = [shlex.split(ending) for ending in ("", EXIT_1, PRINT_WARNING)]
+_SCRIPT_HEADER = (
+    "// `interlock init` writes this file, and replaces any change.\nconst HOOK = {};\nconst SERVER = {};\n\n"
+)
+_SCRIPT_VALUES = re.compile(r'^const HOOK = (".*interlock-hook.*");\nconst SERVER = (.*);$', re.MULTILINE)
 _FIX_HINT = "Correct it, and try again. Nothing was changed."
-
-
-def executable(name: str) -> str:
-    """The bare name if any shell will find it; the path if it is in an environment that must be activated."""
-    own = Path(sys.executable).with_name(name)
-    if not own.exists():  # as after `pip install --user`
-        from importlib import metadata
-
-        files = metadata.distribution("interlock").files or []
-        own = next((Path(os.path.abspath(str(f.locate()))) for f in files if f.name == name), own)
-    found = shutil.which(name)
-    activated = sys.prefix != sys.base_prefix or os.path.isdir(f"{sys.prefix}/conda-meta")
-    if found and own.exists() and own.samefile(found) and not (activated and Path(found) == own):
-        return name
-    return str(own)
-
-
-def hook_command(adapter: Adapter) -> str:
-    return " ".join([shlex.quote(executable("interlock-hook")), adapter.name, *_ONLY_WARN])
 
 
 def _is_our_command(command: object) -> bool:
     with suppress(ValueError):
-        program, host, *rest = shlex.split(command) if isinstance(command, str) else []
-        return os.path.basename(program) == "interlock-hook" and host in HOSTS and rest in ([], _ONLY_WARN)
+        program, _, *rest = shlex.split(command) if isinstance(command, str) else []
+        return os.path.basename(program) == "interlock-hook" and rest in _ENDINGS
     return False
 
 
-def _is_our_server(entry: Any) -> bool:
+def _is_our_server(entry: Any, options: Json) -> bool:
     """An entry to which the user has added arguments or variables is the user's, and is left alone."""
-    plain = isinstance(entry, dict) and set(entry) == {"command", "args"} and entry["args"] == SERVER_ARGS
-    return plain and os.path.basename(str(entry["command"])) == "interlock-mcp"
+    if not (isinstance(entry, dict) and os.path.basename(str(entry.get("command"))) == "interlock-mcp"):
+        return False
+    plain = {"command": entry["command"], "args": SERVER_ARGS}
+    return entry in (plain, plain | options)
 
 
 class Handler(NamedTuple):
@@ -173,11 +158,14 @@ class HostSettings:
             raise InvalidInput(f"in {path}, mcp_servers is not a table", hint=_FIX_HINT)
         return servers.get(SERVER)
 
-    def set_server(self, command: str | None) -> None:
+    def is_server_outdated(self) -> bool:
+        found, options = self.server(), self.adapter.mcp_options
+        return _is_our_server(found, options) and not options.keys() <= found.keys()
+
+    def set_server(self, entry: Json | None) -> None:
         """Register the MCP server or, with None, remove it."""
-        entry = command and {"command": command, "args": SERVER_ARGS}
         name, found = self.adapter.mcp_file, self.server()
-        if found == entry or not (found is None or _is_our_server(found)):
+        if found == entry or not (found is None or _is_our_server(found, self.adapter.mcp_options)):
             return
         if name.endswith(".toml"):
             self.drafts.edit(self.root / name, lambda text: _with_server(text, self.root / name, entry))
@@ -190,6 +178,52 @@ class HostSettings:
         elif not document.data["mcpServers"] and (len(document.data) == 1 or name != ".mcp.json"):
             document.remove(("mcpServers",))
         self._store(name, document)
+
+
+class _ScriptSettings(HostSettings):
+    """For a host that loads code. The whole file is Interlock's."""
+
+    @property
+    def hook_file(self) -> str:
+        return self.adapter.hook_files[0]
+
+    def _values(self) -> tuple[str | None, Any]:
+        path = self.root / self.hook_file
+        if not (text := self.drafts.read(path)):
+            return None, None
+        with suppress(ValueError):
+            if found := _SCRIPT_VALUES.search(text):
+                return json.loads(found[1]), json.loads(found[2])
+        raise InvalidInput(f"{path} was not written by Interlock", hint="Rename it, and try again.")
+
+    def _write(self, command: str | None, server: Any) -> None:
+        assert self.adapter.script
+        text = _SCRIPT_HEADER.format(json.dumps(command), json.dumps(server)) + self.adapter.script()
+        self.drafts.edit(self.root / self.hook_file, lambda _: text if command else "")
+
+    def handlers(self) -> list[Handler]:
+        command = self._values()[0]
+        return [Handler(*hook, command, ()) for hook in self.adapter.hooks] if command else []
+
+    def hooks_disabled(self) -> bool:
+        return False
+
+    def add_hooks(self, command: str) -> None:
+        self._write(command, self.server())
+
+    def remove_hooks(self, name: str) -> None:
+        if self.handlers():
+            self._write(None, None)
+
+    def server(self) -> Any:
+        return self._values()[1]
+
+    def set_server(self, entry: Json | None) -> None:
+        self._write(self._values()[0], entry)
+
+
+def settings_of(drafts: Drafts, root: Path, adapter: Adapter) -> HostSettings:
+    return (_ScriptSettings if adapter.script else HostSettings)(drafts, root, adapter)
 
 
 def parse_toml(text: str, path: Path) -> Any:

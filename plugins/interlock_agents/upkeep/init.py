@@ -18,14 +18,14 @@ from interlock.wording import counted
 from interlock_agents.upkeep import equip, project_settings
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
-from interlock_agents.upkeep.host_settings import HostSettings, executable, hook_command
+from interlock_agents.upkeep.host_settings import settings_of
 from interlock_agents.upkeep.project_settings import Outcome
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
 from interlock_git.scratch import drop_scratch
 from interlock_hosts.adapter import Adapter
-from interlock_hosts.built_in import HOSTS
-from interlock_hosts.registry import host_named
+from interlock_hosts.programs import executable
+from interlock_hosts.registry import all_hosts, host_named
 from interlock_land.approval.waivers import require_person
 from interlock_land.projects import Proposal
 from interlock_land.projects_proof import Proof, Verdict
@@ -44,6 +44,7 @@ class Initialised:
     proposal: Proposal | None = None  # what the settings lack, or lacked if it is `saved`
     proof: Proof | None = None
     saved: bool = False
+    titles: Sequence[str] = ()  # of `agents`
 
 
 def _commands_view(result: Initialised) -> Iterator[str]:
@@ -81,11 +82,11 @@ def _next_step(result: Initialised) -> str | None:
 
 
 def _init_view(result: Initialised) -> str:
-    titles = ", ".join(HOSTS[name].title for name in result.agents)
+    titles = ", ".join(result.titles)
     hosts = (
         f"Hooks and MCP server: {titles}"
         if titles
-        else f"No coding agent was found. Name one with `interlock init --agent {'|'.join(HOSTS)}`."
+        else "No coding agent was found. Name one with `interlock init --agent NAME`, such as claude or codex."
     )
     written = [f"  {path}" for path in result.changed]
     lines = [*_commands_view(result), hosts, "Wrote:" if written else "No file was changed.", *written]
@@ -97,8 +98,8 @@ def _is_unproved(result: Initialised) -> bool:
 
 
 def _is_in_use(adapter: Adapter, root: Path) -> bool:
-    folder = Path(adapter.hook_files[0]).parent
-    in_use = any((home / folder).is_dir() for home in (root, Path.home()))
+    folders = adapter.folders or [Path(adapter.hook_files[0]).parent]
+    in_use = any((home / folder).is_dir() for home in (root, Path.home()) for folder in folders)
     return in_use or any(map(shutil.which, adapter.executables))
 
 
@@ -110,14 +111,14 @@ def _relative(repo: Repo, paths: Sequence[Path]) -> list[str]:
 def _draft_hosts(drafts: Drafts, main: Repo, adapters: Sequence[Adapter]) -> list[str]:
     """Returns notes for the user. info/exclude is written first, so that a killed `init` leaves git clean."""
     names = {
-        name for each in adapters for name in (HostSettings(drafts, main.root, each).hook_file, each.mcp_file)
+        name for each in adapters for name in (settings_of(drafts, main.root, each).hook_file, each.mcp_file)
     }
     notes, shared = [], equip.tracked(main, names)
     equip.exclude(drafts, main, add=names - shared)
     for adapter in adapters:
-        config, before = HostSettings(drafts, main.root, adapter), drafts.changed()
-        config.add_hooks(hook_command(adapter))
-        config.set_server(executable("interlock-mcp"))
+        config, before = settings_of(drafts, main.root, adapter), drafts.changed()
+        config.add_hooks(adapter.hook_command())
+        config.set_server(adapter.server_entry())
         if adapter.manual_step and drafts.changed() != before:
             notes.append(f"In {adapter.title}, {adapter.manual_step}.")
     if modified := [name for name in sorted(shared) if main.root / name in drafts.changed()]:
@@ -133,10 +134,10 @@ def _empty_copy(repo: Repo, name: str) -> Path:
 def _save_empty_copies(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
     """Call this after Interlock's entries are drafted, and before they are saved."""
     without = deepcopy(drafts)
-    config = HostSettings(without, main.root, adapter)
+    config = settings_of(without, main.root, adapter)
     config.remove_hooks(config.hook_file)
     config.set_server(None)
-    for name in equip.files_of(adapter):
+    for name in adapter.files:
         if (path := main.root / name) in drafts.changed() and not equip.mentions_interlock(path):
             _empty_copy(main, name).unlink(missing_ok=True)
             if path.exists() and not without.read(path):
@@ -159,11 +160,11 @@ def _install_post_checkout(main: Repo, changed: list[Path], notes: list[str]) ->
         changed.append(hook.path)
 
 
-def _equip_all(main: Repo, notes: list[str]) -> None:
+def _equip_all(plane: Plane, main: Repo, notes: list[str]) -> None:
     count = 0
     for worktree in equip.linked_worktrees(main):
         try:
-            count += bool(equip.equip_worktree(worktree))
+            count += bool(equip.equip_worktree(plane, worktree))
         except InterlockError as error:
             notes.append(f"{worktree.root} has no hooks: {error.message}.")
     if count:
@@ -200,7 +201,7 @@ def init(
         bool, Param("Try the proposed commands on the target and save them, without asking.")
     ] = False,
     agent: Annotated[
-        Sequence[str], Param("claude, codex, cursor or gemini. Repeatable. Default: those installed.")
+        Sequence[str], Param("A host, such as claude or codex. Repeatable. Default: those installed.")
     ] = (),
     pre_commit: Annotated[bool, Param("Also check each commit, beside any hook that is there.")] = False,
 ) -> Initialised:
@@ -216,7 +217,9 @@ def init(
     given = {key: command for key, command in (("test", test), ("setup", setup)) if command is not None}
     _check_given(plane, given)
     named = {adapter.name: adapter for adapter in (host_named(plane, name) for name in agent)}
-    adapters = list(named.values()) or [host for host in HOSTS.values() if _is_in_use(host, main.root)]
+    adapters = list(named.values()) or [
+        host for host in all_hosts(plane).values() if _is_in_use(host, main.root)
+    ]
     with file_lock(main.state_dir / "init.lock"):
         drafts, settings = Drafts(), main.root / SETTINGS_FILE
         project_settings.draft(drafts, main, given)
@@ -227,7 +230,7 @@ def init(
         changed = drafts.save()
         if adapters:
             _install_post_checkout(main, changed, notes)
-            _equip_all(main, notes)
+            _equip_all(plane, main, notes)
         check = GitHook(main, PRE_COMMIT)
         if (pre_commit or check.installed_at) and check.install():
             changed.append(check.path)
@@ -247,6 +250,7 @@ def init(
         proposal=proposal,
         proof=outcome.proof,
         saved=outcome.saved,
+        titles=[adapter.title for adapter in adapters],
     )
 
 
@@ -276,8 +280,8 @@ def uninstall(
 ) -> Uninstalled:
     """Remove Interlock's hooks, MCP entries and merge driver, and nothing else."""
     main = repo_of(plane).main
-    adapters = [host_named(plane, name) for name in agent] or list(HOSTS.values())
-    names = [name for adapter in adapters for name in equip.files_of(adapter)]
+    adapters = [host_named(plane, name) for name in agent] or list(all_hosts(plane).values())
+    names = [name for adapter in adapters for name in adapter.files]
     with file_lock(main.state_dir / "init.lock"):
         drafts = Drafts()
         linked = equip.linked_worktrees(main)
@@ -294,7 +298,7 @@ def uninstall(
         for file in (equip.exclude_file(main), *files):
             draft_of(file).unlink(missing_ok=True)
         hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
-        if not equip.installed_hosts(Drafts(), main.root):
+        if not equip.installed_hosts(plane, Drafts(), main.root):
             hooks.append(GitHook(main, POST_CHECKOUT))
         for hook in hooks:
             path = hook.installed_at or hook.path

@@ -6,11 +6,12 @@ from typing import Literal
 
 import attrs
 
+from interlock import Plane
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts
 from interlock_agents.upkeep.githooks import POST_CHECKOUT, PRE_COMMIT, GitHook
-from interlock_agents.upkeep.host_settings import HostSettings
-from interlock_git.repo import Repo
+from interlock_agents.upkeep.host_settings import settings_of
+from interlock_git.repo import repo_of
 
 REINIT = "Run `interlock init` again."
 
@@ -22,11 +23,11 @@ class Check:
     detail: str
 
 
-def hook_checks(repo: Repo) -> Iterator[Check]:
+def hook_checks(plane: Plane) -> Iterator[Check]:
     """Reads only the settings; `doctor` also runs the hooks."""
-    drafts, main = Drafts(), repo.main
-    for adapter in installed_hosts(drafts, main.root):
-        config = HostSettings(drafts, main.root, adapter)
+    drafts, main = Drafts(), repo_of(plane).main
+    for adapter in installed_hosts(plane, drafts, main.root):
+        config = settings_of(drafts, main.root, adapter)
         handlers = config.handlers()
         missing = sorted(event for event, _ in config.missing_hooks().difference(adapter.optional_hooks))
         if config.hooks_disabled():

@@ -5,8 +5,10 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from interlock import Plane
 from interlock.errors import InterlockError
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import remove_entries
@@ -14,16 +16,14 @@ from interlock_git.files import disk_entry
 from interlock_git.provided import copies, files_under, unchanged, with_whole_caches
 from interlock_git.repo import Repo
 from interlock_git.uncommitted import BeyondCommit, submodules_with_own_commits
-from interlock_hosts.built_in import HOSTS
+from interlock_hosts.registry import all_hosts
 from interlock_work.work import Work
 
-_APPROVALS = ".claude/settings.local.json"  # Claude Code adds to it whenever a tool is allowed
 
-
-def _only_ours(root: Path) -> set[Path]:
+def _only_ours(plane: Plane, root: Path) -> set[Path]:
     """The hosts' settings files that hold nothing but our entries."""
     drafts = Drafts()
-    for adapter in HOSTS.values():
+    for adapter in all_hosts(plane).values():
         with suppress(InterlockError):  # somebody has edited it, so it is theirs
             remove_entries(drafts, root, adapter)
     return {path for path in drafts.changed() if not drafts.read(path)}
@@ -43,14 +43,14 @@ def _main_has_the_same(worktree: Repo, name: str) -> bool:
     return False
 
 
-def _only_copies(worktree: Repo, names: Sequence[str], *, links: bool) -> Iterator[str]:
+def _only_copies(plane: Plane, worktree: Repo, names: Sequence[str], *, links: bool) -> Iterator[str]:
     """The files at or under `names` that are in no other place, and that `start` would not make again."""
     root = worktree.root
     files = [file for name in names for file in files_under(root, name)]
     if not (files := [file for file in files if _has_content(root / file, links=links)]):
         return
     orphans = {name for name in copies(worktree) if not os.path.lexists(worktree.main_root / name)}
-    provided, ours = unchanged(worktree, files) - orphans, _only_ours(root)
+    provided, ours = unchanged(worktree, files) - orphans, _only_ours(plane, root)
     for file in files:
         if not (file in provided or root / file in ours or _main_has_the_same(worktree, file)):
             yield file
@@ -68,10 +68,12 @@ def left_out(work: Work, worktree: Repo, found: BeyondCommit) -> list[str]:
     tracked = {path for path in names if work.entry(head, path)}
     new = with_whole_caches(worktree.root, (p for p in (*names, *found.in_submodules) if p not in tracked))
     commits = [f"commits of the submodule {name}" for name in submodules_with_own_commits(worktree, found)]
-    return [*_only_copies(worktree, [*sorted(tracked), *new], links=True), *commits]
+    return [*_only_copies(work.plane, worktree, [*sorted(tracked), *new], links=True), *commits]
 
 
 def ignored_data(work: Work, worktree: Repo, found: BeyondCommit) -> list[str]:
     """Links do not count here, as build tools leave them."""
-    files = _only_copies(worktree, with_whole_caches(worktree.root, found.ignored), links=False)
-    return [file for file in files if not (work.agent.started and file == _APPROVALS)]
+    files = _only_copies(work.plane, worktree, with_whole_caches(worktree.root, found.ignored), links=False)
+    hosts = all_hosts(work.plane).values() if work.agent.started else ()
+    patterns = [pattern for host in hosts for pattern in host.own_files]
+    return [file for file in files if not any(fnmatchcase(file, pattern) for pattern in patterns)]

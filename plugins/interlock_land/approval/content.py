@@ -17,9 +17,11 @@ FROM_CONTENT = frozenset({Reason.SETTINGS, Reason.SECRET, Reason.UNDOES, Reason.
 
 def settings_question(plane: Plane, paths: Iterable[str]) -> Question | None:
     """A link in place of `.claude` replaces the files in it, and a Mac takes any letter case."""
-    files = [SETTINGS_FILE, *(path for each in plane.host.hook.interlock_settings_files() for path in each)]
+    listed = plane.host.hook.interlock_settings_files(plane=plane)
+    files = [SETTINGS_FILE, *(path for each in listed for path in each)]
+    folders = tuple(file.lower() for file in files if file.endswith("/"))
     names = {name.lower() for file in files for name in (file, *folders_of(file))}
-    if not (found := [path for path in paths if path.lower() in names]):
+    if not (found := [path for path in paths if path.lower() in names or path.lower().startswith(folders)]):
         return None
     why = f"it changes the settings in {listing(found)}"
     return Question(Reason.SETTINGS, tuple(found), why, hint="Undo that, unless the task calls for it.")
