@@ -1,4 +1,4 @@
-"""Codex skips a hook until it is trusted by its hash. Only its app server says which are, and their hashes."""
+"""Codex skips a hook until it is trusted by its hash. Only its app server knows the hashes."""
 
 import json
 import shutil
@@ -49,7 +49,7 @@ def _listed(folder: Path, flags: Sequence[str] = ()) -> list[Json]:
         try:
             server.stdin.write("".join(json.dumps(each) + "\n" for each in messages).encode())
             server.stdin.flush()
-            reply = next((r for r in map(json.loads, server.stdout) if at(r, int, "id") == 2), {})
+            reply: Json = next((r for r in map(json.loads, server.stdout) if at(r, int, "id") == 2), {})
         finally:
             timer.cancel()
             server.terminate()

@@ -32,6 +32,6 @@ def unless_given(job: Job, flag: str, value: str, *rivals: str) -> tuple[str, ..
 
 
 def prompt_of(job: Job) -> str:
-    """A host would take `/api is slow` for a slash command, `-v fails` for a flag, and `update` for a verb."""
+    """A host takes `/api is slow` for a slash command, `-v fails` for a flag, and `update` for a verb."""
     is_plain = job.prompt[:1].isalnum() and len(job.prompt.split(maxsplit=1)) > 1
     return job.prompt if is_plain else f"Your task:\n{job.prompt}"

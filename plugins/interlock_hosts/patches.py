@@ -1,6 +1,6 @@
 """The patches of `apply_patch`, whose hunks have no line numbers and are placed by their text.
 
-The parser is looser than any host's, so that no path is missed. A patch that the host rejects changes nothing.
+The parser is looser than any host's, so that no path is missed. A rejected patch changes nothing.
 """
 
 import re

@@ -17,16 +17,22 @@ def claude_denial(reason):
 def test_each_host_gets_silence_or_its_own_form_of_denial(plane):
     _, bob = rivals(plane)
     replies = {host: json.loads(plane.hook(host, payload(host, bob, bob / "shop.py", BOB))) for host in HOSTS}
-    reason = replies["gemini"]["reason"]
+    reason, _, hint = replies["gemini"]["reason"].rpartition("\n")
     assert "return max(items)" in reason and "interlock sync --with alice" in reason
+
+    def naming(tool):
+        return f"{reason}\n{hint.replace('mcp_interlock_sync', tool)}"
+
     assert replies == {
-        "claude": claude_denial(reason),
-        "codex": claude_denial(reason),
-        "cursor": {"permission": "deny", "user_message": reason, "agent_message": reason},
-        "gemini": {"decision": "deny", "reason": reason},
+        "claude": claude_denial(naming("mcp__interlock__sync")),
+        "codex": claude_denial(naming("mcp__interlock__sync")),
+        "copilot": {"permissionDecision": "deny", "permissionDecisionReason": naming("interlock-sync")},
+        "cursor": {"permission": "deny", "user_message": naming("sync"), "agent_message": naming("sync")},
+        "gemini": {"decision": "deny", "reason": naming("mcp_interlock_sync")},
+        "opencode": {"deny": naming("interlock_sync")},
     }
     quiet = {host: plane.hook(host, payload(host, bob, bob / "free.py", "x = 1\n")) for host in HOSTS}
-    assert quiet == {"claude": "", "codex": "", "cursor": "{}", "gemini": ""}
+    assert quiet == dict.fromkeys(HOSTS, "") | {"cursor": "{}"}
 
 
 @pytest.mark.parametrize(

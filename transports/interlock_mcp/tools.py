@@ -42,9 +42,10 @@ class Tool:
         read_only = bool(self.verb.traits.get("read_only"))
         # A tool that can run commands is not read-only, whatever else it does.
         read_only &= not (self.policy.allow_commands and any(f.param.trust == "command" for f in fields))
-        if not read_only and self.verb.traits.get("harmless"):  # Codex asks a person about any other tool
-            return listed | {"annotations": {"destructiveHint": False, "openWorldHint": False}}
-        return listed | ({"annotations": {"readOnlyHint": read_only}} if read_only or not brief else {})
+        hints = {"readOnlyHint": read_only} if read_only or not brief else {}
+        if self.verb.traits.get("harmless"):  # Codex asks a person about any other tool that writes
+            hints |= {"destructiveHint": False, "openWorldHint": False}
+        return listed | ({"annotations": hints} if hints else {})
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """A client's arguments under the operation's own names, with the fixed ones added."""

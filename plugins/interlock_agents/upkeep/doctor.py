@@ -135,7 +135,7 @@ def _server_and_worktrees(plane: Plane, config: HostSettings, worktrees: list[Re
         yield Check(adapter.name, "note", f"Its MCP server is not given INTERLOCK_DB. {REINIT}")
     if config.missing_hooks():  # only optional ones, as the others were checked before
         yield Check(
-            adapter.name, "note", f"It lacks the hooks that `status` and the MCP server use. {REINIT}"
+            adapter.name, "note", f"It lacks newer hooks, such as for agents that wait for you. {REINIT}"
         )
     # A host runs the main checkout's hooks in a worktree that it has made, and no other host works there.
     theirs = [config.root / host.own_worktrees for host in all_hosts(plane).values() if host.own_worktrees]

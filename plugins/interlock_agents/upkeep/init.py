@@ -86,7 +86,7 @@ def _init_view(result: Initialised) -> str:
     hosts = (
         f"Hooks and MCP server: {titles}"
         if titles
-        else "No coding agent was found. Name one with `interlock init --agent NAME`, such as claude or codex."
+        else "No coding agent was found. Name one with `--agent`, as in `interlock init --agent claude`."
     )
     written = [f"  {path}" for path in result.changed]
     lines = [*_commands_view(result), hosts, "Wrote:" if written else "No file was changed.", *written]
