@@ -87,7 +87,10 @@ _ERRORS = {
 
 
 class Model:
-    """Each step is a text to say, a (tool, input) to call, or an HTTP status to fail with from then on."""
+    """Each step is a text to say, a (tool, input) to call, or an HTTP status to fail with from then on.
+
+    A function is called when its turn comes, with the whole request as text, and the next step follows.
+    """
 
     def __init__(self, steps=()):
         self.steps, self.requests = list(steps), []
@@ -117,6 +120,8 @@ class Model:
         step = "A title"  # a request without tools is the host's own
         if request.get("tools"):
             self.requests.append(request)
+            while self.steps and callable(self.steps[0]):
+                self.steps.pop(0)(json.dumps(request, ensure_ascii=False))
             step = self.steps[0] if self.steps else "Nothing is left to do."
             if isinstance(step, int):
                 kind, name, message = _ERRORS[step]

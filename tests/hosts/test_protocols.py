@@ -14,11 +14,11 @@ from interlock_hosts.built_in import HOSTS
 from interlock_land.approval.content import settings_question
 from tests.hooks.support import ALICE, BASE, BOB, after_shell, payload, rivals, started
 from tests.hosts.test_drivers import fake_codex
-from tests.mcp.support import Session
+from tests.mcp.clients import Session
 from tests.support import commit, git, write
 
 pytestmark = pytest.mark.one_store
-PATCH = "*** Begin Patch\n*** Update File: shop.py\n@@\n-    return sum(items)\n+    return min(items)\n*** End Patch\n"
+PATCH = "*** Begin Patch\n*** Update File: shop.py\n@@\n-    return sum(items)\n+    return 0\n*** End Patch\n"
 
 
 def call(host, folder, tool, given, **more):
