@@ -143,7 +143,8 @@ class _Tally:
                     self.words = (earlier + step.text)[:_LONGEST_MESSAGE]
                 self._last = step
             case Spent(total=True):
-                self.total, self.replies = step, {}
+                if step.tokens >= (self.total.tokens if self.total else 0):
+                    self.total, self.replies = step, {}
             case Spent():
                 self.replies[step.reply or len(self.replies)] = step
             case Failed():

@@ -20,6 +20,12 @@ class Claude:
             "DISABLE_AUTOUPDATER": "1",
         }
 
+    def settle_in(self, home, *folders):
+        projects = {str(folder): {"hasTrustDialogAccepted": True} for folder in folders}
+        state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+        _write(home / ".claude.json", state | {"projects": projects})
+        _write(home / ".claude/settings.json", {"enableAllProjectMcpServers": True})
+
     def read(self, file):
         return "Read", {"file_path": str(file)}
 
@@ -43,6 +49,10 @@ class Codex:
             "request_max_retries = 0\nstream_max_retries = 0\n",
         )
         return {"DUMMY_KEY": "dummy"}
+
+    def settle_in(self, home, *folders):
+        with (home / ".codex/config.toml").open("a") as settings:
+            settings.writelines(f'[projects."{folder}"]\ntrust_level = "trusted"\n' for folder in folders)
 
     def read(self, file):
         return self.shell(f"cat {file.name}")
@@ -71,6 +81,9 @@ class Gemini:
         _write(home / ".gemini/settings.json", settings)
         return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
 
+    def settle_in(self, home, *folders):
+        _write(home / ".gemini/trustedFolders.json", dict.fromkeys(map(str, folders), "TRUST_FOLDER"))
+
     def read(self, file):
         return "read_file", {"file_path": str(file)}
 
@@ -93,6 +106,9 @@ class Copilot:
             "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
             "COPILOT_MODEL": "scripted",
         }
+
+    def settle_in(self, home, *folders):
+        _write(home / ".copilot/config.json", {"trustedFolders": list(map(str, folders))})
 
     def read(self, file):
         return "view", {"path": str(file)}
@@ -120,6 +136,9 @@ class OpenCode:
         off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
         # It installs a package for plugins' authors, and would retry for a minute.
         return {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
+
+    def settle_in(self, home, *folders):
+        """It asks nothing on first use."""
 
     def read(self, file):
         return "read", {"filePath": str(file)}

@@ -18,7 +18,7 @@ from tests.mcp.clients import Session
 from tests.support import commit, git, write
 
 pytestmark = pytest.mark.one_store
-PATCH = "*** Begin Patch\n*** Update File: shop.py\n@@\n-    return sum(items)\n+    return 0\n*** End Patch\n"
+PATCH = "*** Begin Patch\n*** Update File: shop.py\n@@\n-    return sum(items)\n+    return 0\n*** End Patch"
 
 
 def call(host, folder, tool, given, **more):
