@@ -29,7 +29,7 @@ from interlock_work.work import Work, kept_edits, read_files
 
 DENIAL_LIMIT = 2400
 CONTEXT_LIMIT = 3500
-_TASK_LIMIT = 2000
+_TASK_LIMIT = 1600
 _EDITS = (Moment.BEFORE_EDIT, Moment.AFTER_EDIT)
 _READS_WORKTREE = (Moment.AFTER_SHELL, *sessions.BETWEEN_TURNS)
 
@@ -137,22 +137,28 @@ def _in_worktree(plane: Plane, event: Event, files: Files) -> Reply:
         lines += reminders.at_end_of_turn(
             plane, agent, by_subagent=bool(event.subagent), heard_conflicts=heard
         )
-    if moment is Moment.SESSION_START and event.can_tell and plane.settings.test:
-        lines.append(_how_to_test(plane, set_up=bool(agent and agent.started)))
-    if moment is Moment.SESSION_START and event.can_tell and agent and not (event.subagent or event.resumed):
-        lines += _its_task(plane, agent)
+    if moment is Moment.SESSION_START:
+        lines += _introduce(plane, name, agent, event)
     if agent:  # news at a STOP makes the host continue the turn, so the agent is still working
         effective = attrs.evolve(event, moment=Moment.PROMPT) if lines and moment is Moment.STOP else event
         sessions.note_event(plane, name, effective, edited=moment in _EDITS and not denial)
     return Reply(denial, "\n".join(lines))
 
 
-def _its_task(plane: Plane, agent: Agent) -> list[str]:
-    with plane.read() as tx:
-        record = find(tx, agent.name)
-    if not agent.task or not record or record.state in (State.COMPLETED, State.RELEASED):
-        return []
-    return [f"In this worktree you are the agent {agent.name}. Its task: {clip(agent.task, _TASK_LIMIT)}"]
+def _introduce(plane: Plane, name: str, agent: Agent | None, event: Event) -> list[str]:
+    """What a session is told as it starts. If its host cannot take that yet, it waits as news."""
+    lines = [_how_to_test(plane, set_up=bool(agent and agent.started))] if plane.settings.test else []
+    if agent and agent.task and not (event.subagent or event.resumed):
+        with plane.read() as tx:
+            record = find(tx, name)
+        if record and record.state not in (State.COMPLETED, State.RELEASED):
+            lines.append(f"In this worktree you are the agent {name}. Its task: {clip(agent.task, _TASK_LIMIT)}")
+    if event.can_tell or not lines:
+        return lines
+    with plane.write() as tx:
+        for line in lines:
+            news.tell(tx, name, name, "introduction", line, topic=line)
+    return []
 
 
 def _how_to_test(plane: Plane, *, set_up: bool) -> str:

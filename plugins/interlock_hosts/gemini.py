@@ -166,7 +166,8 @@ GEMINI = Adapter(
     read_tools=("read_file",),
     mcp_tools="mcp_.*",
     mcp_name="mcp_interlock_{}",
-    drops_context=("BeforeTool",),
+    # It puts what SessionStart adds before the prompt, and on resuming drops the two together.
+    drops_context=("BeforeTool", "SessionStart"),
     deny=_deny,
     add_context=_add_context,
     continue_turn=_deny,

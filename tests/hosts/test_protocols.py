@@ -148,6 +148,9 @@ def test_a_new_conversation_is_told_its_task(plane):
 
     assert told(source="startup") and told(source="compact")
     assert not told(source="resume") and not told(hook_event_name="SubagentStart")
+    sent = {"hook_event_name": "SessionStart", "cwd": str(folder)}
+    assert plane.hook("gemini", json.dumps(sent)) == ""  # or it would forget the prompt when it is resumed
+    assert "Add token refresh" in plane.hook("gemini", json.dumps(sent | {"hook_event_name": "BeforeAgent"}))
     write(folder, {"auth.py": "x = 1\n"})
     assert plane.land(["auth"], test="true").landed == ["auth"]
     assert not told(source="startup")

@@ -1,17 +1,20 @@
 """Take the real hosts through `interlock run`, against a scripted model. No live model is used.
 
-    npm install --prefix DIR @anthropic-ai/claude-code @openai/codex @google/gemini-cli @github/copilot opencode-ai
+    npm install --prefix DIR @anthropic-ai/claude-code @openai/codex @google/gemini-cli \\
+        @github/copilot opencode-ai
     python tests/hosts/try_hosts.py DIR/node_modules/.bin [TRIAL...]
 
-It needs bubblewrap, and socat for Claude Code's sandbox. The hosts get an empty environment, a throwaway home,
-dummy keys, and a network namespace that has only loopback. Their permissions and sandboxes are left alone.
+It needs Linux, and bubblewrap and socat for Claude Code's sandbox. The hosts get a throwaway home, dummy keys,
+and a network namespace that has only loopback. Their permissions and sandboxes are left alone.
 A TRIAL is the start of a name in `TRIALS`. The folder of one that fails is kept.
 """
 
+import fcntl
 import json
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -26,6 +29,7 @@ from scripted_model import INPUT, OUTPUT, Model
 from terminal import on_terminal
 
 BIN = Path(sys.executable).parent
+SET_INTERFACE_FLAGS, UP = 0x8914, 1
 TEST = "sh check.sh"
 CHECK = 'if grep -l broken ./*.txt; then echo "FAILED: a note is broken"; exit 1; fi\n'
 
@@ -246,6 +250,8 @@ TRIALS = {
 
 def try_each(wanted):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
     failed = False
     for name in (name for name in TRIALS if name.startswith(wanted or "")):
         top = Path(tempfile.mkdtemp(prefix=f"interlock-{name}-", dir="/var/tmp"))  # sandboxes leave /tmp open
@@ -262,8 +268,9 @@ def main(folder, *wanted):
     if folder == "--inside":
         return try_each(wanted)
     path = [os.path.abspath(folder), *(os.path.dirname(shutil.which(each)) for each in ("node", "git", "sh"))]
-    isolated = ["bwrap", "--dev-bind", "/", "/", "--proc", "/proc", "--die-with-parent", "--unshare-net"]
-    again = ["--unshare-pid", sys.executable, __file__, "--inside", *wanted]
+    # Not bubblewrap, under whose /proc a host's own sandbox could mount no other. The shell reaps orphans.
+    isolated = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
+    again = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, __file__, "--inside", *wanted]
     return subprocess.run([*isolated, *again], env={"PATH": os.pathsep.join(path)}).returncode
 
 

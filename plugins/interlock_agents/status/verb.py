@@ -24,7 +24,7 @@ from interlock_git.repo import repo_of
 from interlock_land.results.flaky import flaky_tests
 from interlock_land.results.red import red_targets
 from interlock_land.watch.lease import goes_by_request, is_watched
-from interlock_work.agents import current_agent
+from interlock_work.agents import AGENTS, current_agent
 from interlock_work.targets import upstream_note
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
@@ -56,10 +56,11 @@ def _hooks(plane: Plane) -> tuple[HookState, ...]:
 
 def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> Status:
     seen = overview(plane, everyone=everyone, brief=brief, worktrees=worktrees)
-    agents = {agent.name for agent in seen.agents}
+    shown = {agent.name for agent in seen.agents}
     with plane.read() as tx:
         waiting = RECORDS.find(tx, "live", "waiting", Range(stamp(tx.now() - WAITING_SECONDS)))
-        declared = [_declared(tx, r) for r in (*live(tx), *waiting) if r.intent_id not in agents]
+        others = (record for record in (*live(tx), *waiting) if record.intent_id not in shown)
+        declared = [_declared(tx, record) for record in others if not AGENTS.get(tx, record.intent_id)]
         flaky = tuple(flaky_tests(tx))
     whole = attrs.evolve(seen, declared=tuple(declared), hooks=_hooks(plane) if plane.repository else ())
     if plane.repository:
