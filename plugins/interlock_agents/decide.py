@@ -152,7 +152,9 @@ def _introduce(plane: Plane, name: str, agent: Agent | None, event: Event) -> li
         with plane.read() as tx:
             record = find(tx, name)
         if record and record.state not in (State.COMPLETED, State.RELEASED):
-            lines.append(f"In this worktree you are the agent {name}. Its task: {clip(agent.task, _TASK_LIMIT)}")
+            lines.append(
+                f"In this worktree you are the agent {name}. Its task: {clip(agent.task, _TASK_LIMIT)}"
+            )
     if event.can_tell or not lines:
         return lines
     with plane.write() as tx:

@@ -51,8 +51,11 @@ class Codex:
         return {"DUMMY_KEY": "dummy"}
 
     def settle_in(self, home, *folders):
-        with (home / ".codex/config.toml").open("a") as settings:
-            settings.writelines(f'[projects."{folder}"]\ntrust_level = "trusted"\n' for folder in folders)
+        settings = home / ".codex/config.toml"
+        trusted = "".join(f'[projects."{folder}"]\ntrust_level = "trusted"\n' for folder in folders)
+        settings.write_text(
+            settings.read_text().replace("gpt-5.5", "scripted") + trusted
+        )  # or it offers a newer
 
     def read(self, file):
         return self.shell(f"cat {file.name}")

@@ -55,7 +55,9 @@ class Shop:
         done = subprocess.run(
             argv, cwd=cwd or self.root, env=self.env, input=stdin, capture_output=True, text=True, timeout=400
         )
-        assert done.returncode in ok, f"{argv} gave {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+        assert done.returncode in ok, (
+            f"{argv} gave {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
+        )
         return done.stdout
 
     def interlock(self, *words, **options):
@@ -76,7 +78,9 @@ class Shop:
 
     def run(self, *flags):
         """One task for each host, under the host's name. Gives each task's row."""
-        tasks = (f'[[task]]\nname = "{h}"\nagent = "{h}"\ntask = "Raise the limit, {h}"\n' for h in self.models)
+        tasks = (
+            f'[[task]]\nname = "{h}"\nagent = "{h}"\ntask = "Raise the limit, {h}"\n' for h in self.models
+        )
         (self.top / "tasks.toml").write_text("".join(tasks))
         output = self.interlock("run", "--tasks", self.top / "tasks.toml", "--json", *flags, ok=(0, 2))
         return {row["name"]: row for row in json.loads(output.splitlines()[-1])["tasks"]}
@@ -157,7 +161,11 @@ def mixed(top, hosts):
         edits = [real.edit(file, "LIMIT = 1", "LIMIT = 2")]
         if number:
             edits = redone_edit(shop, host, file, number + 1, hosts[number - 1])
-            edits[:2] = [lambda _, turn=turns[number - 1]: turn.wait(200), edits[0], shop.told("Edit not made")]
+            edits[:2] = [
+                lambda _, turn=turns[number - 1]: turn.wait(200),
+                edits[0],
+                shop.told("Edit not made"),
+            ]
         done = [lambda _, turn=turns[number]: turn.set(), lambda _: turns[-1].wait(200)]
         shop.models[host].steps = [real.read(file), *edits, *done, *failure_and_repair(shop, host)]
     return check_landed(shop, shop.run(), len(hosts) + 1)
@@ -175,7 +183,9 @@ def over_budget(top):
     shop = Shop(top, ["claude", "opencode"])
     for host, model in shop.models.items():
         model.steps = [lambda _: time.sleep(0.5), REAL[host].read(shop.worktree(host) / "shop.py")] * 2
-        model.steps += [step for n in range(60) for step in (lambda _: time.sleep(0.5), REAL[host].shell(f"{TEST} {n}"))]
+        model.steps += [
+            step for n in range(60) for step in (lambda _: time.sleep(0.5), REAL[host].shell(f"{TEST} {n}"))
+        ]
     rows = shop.run("--budget", "0.05")
     assert all("budget" in row["reason"] and row["cost_usd"] < 0.5 for row in rows.values()), rows
 
@@ -193,7 +203,9 @@ def claude_s_own_worktree(top):
         "Done.",
     ]
     allowed = "--allowedTools=mcp__interlock,EnterWorktree"
-    shop.call("claude", "-p", "--permission-mode=acceptEdits", "--mcp-config=.mcp.json", allowed, stdin="Go on.")
+    shop.call(
+        "claude", "-p", "--permission-mode=acceptEdits", "--mcp-config=.mcp.json", allowed, stdin="Go on."
+    )
     shop.finish()
     assert file.read_text() == "LIMIT = 3\n"
     shop.interlock("doctor")
@@ -206,7 +218,9 @@ def copilot_on_claude_s_hooks(top):
     shop.commit({"shop.py": "LIMIT = 2\n"})
     file, hooks = shop.worktree("ann") / "shop.py", shop.worktree("ann") / ".claude/settings.local.json"
     for is_moved in (False, True):
-        hooks.write_text(hooks.read_text().replace("interlock-hook", "moved-hook" if is_moved else "interlock-hook"))
+        hooks.write_text(
+            hooks.read_text().replace("interlock-hook", "moved-hook" if is_moved else "interlock-hook")
+        )
         shop.models["copilot"].steps = [real.edit(file, "LIMIT = 1", "LIMIT = 9"), "Done."]
         shop.call("copilot", "--trust-folder", "--allow-tool=write", "-p", "Go on.", cwd=file.parent)
         assert file.read_text() == ("LIMIT = 9\n" if is_moved else "LIMIT = 1\n")
@@ -225,7 +239,10 @@ def launched(top, host):
     """On a terminal, for a person who has used the host before, and trusts the folder."""
     shop = Shop(top, [host])
     asked = threading.Event()
-    shop.models[host].steps = [shop.told("Add token refresh", "you are the agent auth"), lambda _: asked.set()]
+    shop.models[host].steps = [
+        shop.told("Add token refresh", "you are the agent auth"),
+        lambda _: asked.set(),
+    ]
     argv = [BIN / "interlock", "start", "auth", "--task", "Add token refresh", "--launch", host]
     REAL[host].settle_in(shop.home, shop.root, shop.worktree("auth"))
     screen = on_terminal(argv, shop.root, shop.env, until=asked)
