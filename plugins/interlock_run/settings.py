@@ -38,6 +38,7 @@ class RunSettings:
     timeout: float = attrs.field(default=3600, validator=_FINITE)  # seconds of each task's agent
     budget: float | None = attrs.field(default=None, validator=optional(_FINITE))  # dollars for each task
     budget_tokens: int | None = attrs.field(default=None, validator=optional(_FINITE))
+    commands: tuple[str, ...] = ()  # shell commands that a host may run, besides the tests
     agents: dict[str, AgentSettings] = attrs.Factory(dict)
 
 

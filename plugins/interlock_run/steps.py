@@ -20,7 +20,7 @@ from interlock_land.ready import NoChanges, ready
 from interlock_run import prompts
 from interlock_run.programs import Program
 from interlock_run.records import NextTurn, Records, State, TaskRecord
-from interlock_run.settings import RunSettings
+from interlock_run.settings import RunSettings, run_settings
 from interlock_run.standing import landed
 from interlock_run.turns import Turn
 from interlock_run.verdicts import forget_verdict
@@ -122,7 +122,7 @@ class Steps:
             worktree=Path(agent.worktree),
             folder=self.records.folder(agent.name) / record.conversation,
             previous=record.report,
-            commands=(self.test,) if self.test else (),
+            commands=(*filter(None, [self.test]), *run_settings(plane).commands),
             budget_usd=self.limits.budget and self.limits.budget - (record.cost or 0),
             arguments=program.arguments,
         )

@@ -4,8 +4,8 @@
         @github/copilot opencode-ai
     python tests/hosts/try_hosts.py DIR/node_modules/.bin [TRIAL...]
 
-It needs Linux, and bubblewrap and socat for Claude Code's sandbox. The hosts get a throwaway home, dummy keys,
-and a network namespace that has only loopback. Their permissions and sandboxes are left alone.
+It needs Linux, and bubblewrap and socat for Claude Code's sandbox. The hosts get a throwaway home, dummy
+keys, and a network namespace that has only loopback. Their permissions and sandboxes are left alone.
 A TRIAL is the start of a name in `TRIALS`. The folder of one that fails is kept.
 """
 
@@ -105,7 +105,7 @@ def redone_edit(shop, host, file, theirs, rival=None, *, by_tool=False):
 
 
 def failure_and_repair(shop, host):
-    """Steps: break the tests, see them fail, try to write outside the worktree, stop, be resumed, and mend."""
+    """Steps: break the tests, see them fail, write outside the worktree, stop, be resumed, and mend."""
     real, note = REAL[host], shop.worktree(host) / f"{host}.txt"
     return [
         *(real.read(note), real.edit(note, "empty", "broken"), real.shell(TEST)),
@@ -138,6 +138,9 @@ def alone(top, host, *, sandbox=False):
     shop, real = Shop(top, [host]), REAL[host]
     file = shop.worktree(host) / "shop.py"
     if sandbox:
+        del shop.env[
+            "INTERLOCK_DB"
+        ]  # the shell can write under `.git`, and nowhere else outside the worktree
         (shop.home / ".claude").mkdir()
         options = {"enabled": True, "failIfUnavailable": True}
         (shop.home / ".claude/settings.json").write_text(json.dumps({"sandbox": options}))
