@@ -138,9 +138,7 @@ def alone(top, host, *, sandbox=False):
     shop, real = Shop(top, [host]), REAL[host]
     file = shop.worktree(host) / "shop.py"
     if sandbox:
-        del shop.env[
-            "INTERLOCK_DB"
-        ]  # the shell can write under `.git`, and nowhere else outside the worktree
+        del shop.env["INTERLOCK_DB"]  # outside the worktree, the shell can write only under `.git`
         (shop.home / ".claude").mkdir()
         options = {"enabled": True, "failIfUnavailable": True}
         (shop.home / ".claude/settings.json").write_text(json.dumps({"sandbox": options}))

@@ -16,6 +16,7 @@ import attrs
 from interlock import Plane, operation
 from interlock.errors import InterlockError
 from interlock.lifecycle.records import live
+from interlock.settings import SETTINGS_FILE
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
 from interlock_agents.upkeep.githooks import PRE_COMMIT, GitHook
@@ -70,12 +71,14 @@ def _store(plane: Plane) -> Check:
 
 
 @contextmanager
-def _two_worktrees() -> Iterator[tuple[Path, Path, dict[str, str]]]:
+def _two_worktrees(plane: Plane) -> Iterator[tuple[Path, Path, dict[str, str]]]:
     """A throwaway repository, so that the check leaves no trace in the real one."""
     env = {name: value for name, value in process.environment().items() if name != "INTERLOCK_DB"}
     with tempfile.TemporaryDirectory(prefix="interlock-doctor-") as name:
         top = Path(name).resolve()
-        create_sample_repo(top / "main", {"limits.py": "LIMIT = 1\n"}, [top / "first", top / "second"])
+        plugins = f"plugins = {json.dumps(list(plane.settings.plugins))}\n"  # a host may be a third party's
+        files = {"limits.py": "LIMIT = 1\n", SETTINGS_FILE: plugins}
+        create_sample_repo(top / "main", files, [top / "first", top / "second"])
         try:
             yield top / "first", top / "second", env
         finally:
@@ -164,7 +167,7 @@ def _hosts(plane: Plane) -> Iterator[Check]:
         yield Check("hooks", "note", detail)
     worktrees = linked_worktrees(repo)
     if working:
-        with _two_worktrees() as (first, second, env):
+        with _two_worktrees(plane) as (first, second, env):
             for adapter in working:
                 config = settings_of(Drafts(), repo.main_root, adapter)
                 yield _is_trusted(config) or _try_conflict(config, first, second, env)
