@@ -114,7 +114,8 @@ class Loop:
             set_aside(steps.plane, name, wanted=record.state in SET_ASIDE and not is_all_reviewed)
         steps.records.announce()
         if not quietly and (record.state is not old.state or record.is_running > old.is_running):
-            self._updates.append(Update(record.state, [name], record.reason))
+            why = record.reason.partition(": ")[0] if record.is_running else record.reason  # it was just told
+            self._updates.append(Update(record.state, [name], why))
             self.watching.call_person(record)
 
     def _guarded(self, record: TaskRecord, step: Callable[[], TaskRecord]) -> TaskRecord:

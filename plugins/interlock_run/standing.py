@@ -240,7 +240,7 @@ def _phrase(state: State) -> str:
 def _turn_for(verdict: Verdict, agent: Agent) -> NextTurn:
     return NextTurn(
         text=prompts.setback(verdict, agent.target),
-        summary=verdict.reason.partition(" Run `interlock sync")[0].rstrip("."),
+        summary=verdict.reason.rstrip("."),
         is_attempt=True,
         syncs=True,
         rivals=verdict.rivals,

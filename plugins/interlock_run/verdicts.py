@@ -102,7 +102,7 @@ def _verdict(landing: Landing, tip: str, rivals: list[str], paths: list[str], *,
         content=landing.content,
         tip=tip,
         is_own_fault=is_own_fault and not landing.target_fails,
-        reason=mask(landing.reason),
+        reason=mask(landing.reason.partition(" Run `interlock sync")[0]),  # `run` does that itself
         hint=landing.hint,
         details="\n\n".join(filter(None, [*map(mask, tests), details.strip()])),
         rivals=tuple(rivals),

@@ -22,6 +22,8 @@ _NEXT_STEPS = {
     State.OVER_BUDGET: "It carries on under a larger budget.",
     State.NO_CHANGES: "To tell it more: `interlock say {0} TEXT`, and then `interlock run`.",
     State.UNAVAILABLE: "No attempt was used. The same command tries again.",
+    State.BLOCKED: "Once that is mended, the same command lands it.",
+    State.NEEDS_APPROVAL: "Once it is approved, the same command lands it.",
     State.ERROR: "The same command tries again.",
     State.STOPPED: "`interlock run {0}` carries on.",
 }
