@@ -28,8 +28,8 @@ sleep $seconds
 case $how in
   edit) sed "s/total = value + $n\\$/total = value + 100 + $n/" lib.py > new && mv new lib.py
         check="step_1_$n(0) == 100 + $n" ;;
-  add)  printf '\\n\\ndef added_%s():\\n    return %s\\n' $n $n >> lib.py
-        check="added_$n() == $n" ;;
+  add)  awk "/return price/ { print \\"    price += extras.get($n, 0)\\" } 1" lib.py > new && mv new lib.py
+        check="price_of({$n: 5}) == 5" ;;
 esac
 printf 'import lib\\n\\n\\ndef test_it():\\n    assert lib.%s\\n' "$check" > test_task$n.py
 """
@@ -41,7 +41,8 @@ until test "$(ls "$1" | wc -l)" -eq "$2"; do sleep 1; done
 echo "extra = 1" >> src/pkg0/mod${INTERLOCK_AGENT#task}.py
 echo '{"cost_usd": 0.01}'
 """
-KINDS = {"edit": "each changes a function of its own", "add": "each adds a function at the end"}
+PRICE = "\n\ndef price_of(extras):\n    price = 0\n    return price\n"
+KINDS = {"edit": "each changes a function of its own", "add": "each adds a line at one point"}
 
 
 @contextmanager
@@ -66,11 +67,13 @@ def command(repo: Path, count: int, *, in_a_row: bool = False) -> list[object]:
 def seconds_to_main(how: str, scale: float, *, in_a_row: bool) -> float:
     slow = f"import time\n\n\ndef test_slow():\n    time.sleep({SUITE_SECONDS * scale})\n"
     pytest = [sys.executable, "-m", "pytest", "-q"]
-    files = {"lib.py": module(1, TASKS), "test_slow.py": slow}
+    files = {"lib.py": module(1, TASKS) + PRICE, "test_slow.py": slow}
     with project(files, shlex.join(pytest), AGENT, TASK_SECONDS * scale, how) as repo:
         done = run(command(repo, TASKS, in_a_row=in_a_row), repo)
         assert all(row["attempt"] == 1 for row in json.loads(done.out.splitlines()[-1])["tasks"]), done.out
         assert f"{TASKS} passed" in run([*pytest, "-k", "test_it"], repo).out
+        reports = (path.read_text() for path in repo.glob(".git/interlock/runs/*/result.json"))
+        assert any(each["trials"] for text in reports for each in json.loads(text)) == (how == "add")
         return done.seconds
 
 

@@ -135,7 +135,7 @@ class Claim:
             return record.to(State.WAITING, reserved_by=())
         with steps.plane.read() as tx:
             is_marked = READY.get(tx, name) is not None
-        if record.state is State.BLOCKED and is_marked:
+        if record.state in (State.BLOCKED, State.HELD) and record.content and is_marked:
             forget_verdict(steps.records, name)
             return record.to(State.QUEUED)
         return record

@@ -14,7 +14,7 @@ from interlock_hosts.driver import Problem
 from interlock_land.settings import land_settings
 from interlock_land.watch.loop import TICK_SECONDS
 from interlock_run.processes import Exit, Processes
-from interlock_run.records import SET_ASIDE, UNDER_WAY, State, TaskRecord
+from interlock_run.records import UNDER_WAY, State, TaskRecord, sets_aside
 from interlock_run.standing import Standing
 from interlock_run.steps import Prepared, Steps, cut_short, set_aside, unmark
 from interlock_run.turns import Turn
@@ -54,6 +54,7 @@ class Loop:
     _seen: object = None
     _renewed_at: float = 0
     _goes_on: bool = True
+    _all_reviewed: bool = False
 
     def updates(self, until: Callable[[], bool]) -> Iterator[Update | Table]:
         drawn_at = 0.0
@@ -96,7 +97,7 @@ class Loop:
         self._updates += self.watching.step(self.own)
         seen = (self.steps.plane.store.wait(None, 0), self.steps.records.last_announced(), time.time() // 5)
         if seen != self._seen:
-            self._seen = seen
+            self._seen, self._all_reviewed = seen, land_settings(self.steps.plane).review
             self._stop_those_asked()
             self._settle()
 
@@ -110,13 +111,15 @@ class Loop:
         steps.records.put(record)
         self.own[name] = record
         if record.state not in (State.WORKING, State.LANDED):
-            is_all_reviewed = record.state is State.NEEDS_APPROVAL and land_settings(steps.plane).review
-            set_aside(steps.plane, name, wanted=record.state in SET_ASIDE and not is_all_reviewed)
+            set_aside(steps.plane, name, wanted=self._sets_aside(record.state))
         steps.records.announce()
         if not quietly and (record.state is not old.state or record.is_running > old.is_running):
             why = record.reason.partition(": ")[0] if record.is_running else record.reason  # it was just told
             self._updates.append(Update(record.state, [name], why))
             self.watching.call_person(record)
+
+    def _sets_aside(self, state: State) -> bool:
+        return sets_aside(state, all_reviewed=self._all_reviewed)
 
     def _guarded(self, record: TaskRecord, step: Callable[[], TaskRecord]) -> TaskRecord:
         """One task's error is no reason for the others to stop."""
@@ -194,7 +197,9 @@ class Loop:
             now, waived = dict(self.own), self.watching.waived
             idle = [name for name in now if name not in self._running and name not in self._preparing]
             with self.steps.plane.read() as tx:
-                standing = Standing(tx, self.steps.records, now, tips, waived, self.follows_reviews)
+                standing = Standing(
+                    tx, self.steps.records, now, tips, waived, self._sets_aside, self.follows_reviews
+                )
                 for name in idle:
                     now[name] = standing.of(now[name])
                 due = {name: standing.lenders(now[name]) for name in idle if standing.may_start(now[name])}

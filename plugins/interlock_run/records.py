@@ -43,8 +43,12 @@ class State(StrEnum):
 
 UNDER_WAY = frozenset({State.WAITING, State.WORKING, State.QUEUED})
 NEEDS_PERSON = frozenset(State) - UNDER_WAY - {State.IN_REVIEW, State.LANDED, State.HELD, State.STOPPED}
-# Their work holds up nobody. What blocks a task, such as a failing target, is seldom its own.
-SET_ASIDE = NEEDS_PERSON - {State.BLOCKED} | {State.STOPPED}
+
+
+def sets_aside(state: State, *, all_reviewed: bool) -> bool:
+    """Whether such work is to hold up nobody. Not if all work may be so, as on a failing target."""
+    usual = (State.BLOCKED, State.NEEDS_APPROVAL) if all_reviewed else (State.BLOCKED,)
+    return state is State.STOPPED or (state in NEEDS_PERSON and state not in usual)
 
 
 @attrs.frozen(kw_only=True)

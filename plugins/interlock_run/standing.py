@@ -1,6 +1,6 @@
 """What has become of a task whose agent is not running, as the store and the last verdict have it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import attrs
 
@@ -37,6 +37,7 @@ class Standing:
     own: Mapping[str, TaskRecord]  # this run's
     tips: Mapping[str, str]  # by queued task, its target's
     waived: Collection[str]
+    sets_aside: Callable[[State], bool]
     follows_reviews: bool
 
     def of(self, record: TaskRecord) -> TaskRecord:
@@ -73,9 +74,7 @@ class Standing:
         name, verdict = record.name, self._verdict(record)
         if verdict and verdict.commit:
             return landed(record, agent)
-        if gone := tuple(
-            each for each in agent.holds if self._is_given_up(each) or is_set_aside(self.tx, each)
-        ):
+        if gone := tuple(each for each in agent.holds if self._will_not_land(each)):
             summary = f"builds on {listing(gone)}, which will not land now"
             text = f"Your work {summary}. Finish your task without that work."
             turn = NextTurn(text=text, summary=f"it {summary}", syncs=True, without=gone)
@@ -134,6 +133,10 @@ class Standing:
         intent = intents.find(self.tx, name)
         return not (intent and AGENTS.get(self.tx, name)) or intent.state is intents.State.RELEASED
 
+    def _will_not_land(self, name: str) -> bool:
+        is_aside = self.sets_aside(self.own[name].state) if name in self.own else is_set_aside(self.tx, name)
+        return is_aside or self._is_given_up(name)
+
     def _producers(self, name: str) -> list[str]:
         return [each.name for each in with_producers(self.tx, [name]) if each.name != name]
 
@@ -170,7 +173,7 @@ class Standing:
     def lenders(self, record: TaskRecord) -> list[str]:
         """The rivals whose work its next turn must take in, as the target lacks that."""
         rivals = record.next.rivals if record.next else ()
-        live = (name for name in rivals if not (self._is_given_up(name) or is_set_aside(self.tx, name)))
+        live = (name for name in rivals if not self._will_not_land(name))
         return [name for name in live if self.state_of(name) is not State.LANDED]
 
     def is_moving(self, name: str) -> bool:
