@@ -41,6 +41,16 @@ until test "$(ls "$1" | wc -l)" -eq "$2"; do sleep 1; done
 echo "extra = 1" >> src/pkg0/mod${INTERLOCK_AGENT#task}.py
 echo '{"cost_usd": 0.01}'
 """
+SLOW_TEST = """\
+import os
+import time
+
+
+def test_slow():
+    with open(os.environ["SUITE_RUNS"], "a") as runs:
+        runs.write("x")
+    time.sleep({seconds})
+"""
 PRICE = "\n\ndef price_of(extras):\n    price = 0\n    return price\n"
 KINDS = {"edit": "each changes a function of its own", "add": "each adds a line at one point"}
 
@@ -64,24 +74,29 @@ def command(repo: Path, count: int, *, in_a_row: bool = False) -> list[object]:
     return [OUR_BIN / "interlock", "run", "--tasks", repo.parent / "tasks.md", "--jobs", str(count), "--json"]
 
 
-def seconds_to_main(how: str, scale: float, *, in_a_row: bool) -> float:
-    slow = f"import time\n\n\ndef test_slow():\n    time.sleep({SUITE_SECONDS * scale})\n"
+def seconds_to_main(how: str, scale: float, *, in_a_row: bool) -> tuple[float, int]:
+    """And how often the whole suite ran."""
+    slow = SLOW_TEST.format(seconds=SUITE_SECONDS * scale)
     pytest = [sys.executable, "-m", "pytest", "-q"]
     files = {"lib.py": module(1, TASKS) + PRICE, "test_slow.py": slow}
     with project(files, shlex.join(pytest), AGENT, TASK_SECONDS * scale, how) as repo:
-        done = run(command(repo, TASKS, in_a_row=in_a_row), repo)
+        runs = repo.parent / "suite-runs"
+        done = run(command(repo, TASKS, in_a_row=in_a_row), repo, env=ENV | {"SUITE_RUNS": str(runs)})
         assert all(row["attempt"] == 1 for row in json.loads(done.out.splitlines()[-1])["tasks"]), done.out
         assert f"{TASKS} passed" in run([*pytest, "-k", "test_it"], repo).out
         reports = (path.read_text() for path in repo.glob(".git/interlock/runs/*/result.json"))
         assert any(each["trials"] for text in reports for each in json.loads(text)) == (how == "add")
-        return done.seconds
+        return done.seconds, len(runs.read_text())
 
 
 def speed(scale: float) -> None:
-    serial = seconds_to_main("edit", scale, in_a_row=True)
+    serial, _ = seconds_to_main("edit", scale, in_a_row=True)
     times = {what: seconds_to_main(how, scale, in_a_row=False) for how, what in KINDS.items()}
-    rows = [[what, took, serial, serial / took] for what, took in times.items()]
-    table(["eight tasks on one file", "side by side, s", "one after another, s", "ratio"], rows)
+    rows = [[what, runs, took, serial, serial / took] for what, (took, runs) in times.items()]
+    table(
+        ["eight tasks on one file", "runs of the suite", "side by side, s", "one after another, s", "ratio"],
+        rows,
+    )
 
 
 def _own(process: psutil.Process) -> Iterator[psutil.Process]:

@@ -14,6 +14,7 @@ from interlock.codec import canonical
 from interlock.files import write_durably
 from interlock.store import Tx
 from interlock.wording import clip
+from interlock_land.approval.approvals import how_to_approve
 from interlock_land.job import Result
 from interlock_land.report import Landing
 from interlock_run.records import Records, TaskRecord, read_model
@@ -103,7 +104,7 @@ def _verdict(landing: Landing, tip: str, rivals: list[str], paths: list[str], *,
         tip=tip,
         is_own_fault=is_own_fault and not landing.target_fails,
         reason=mask(landing.reason.partition(" Run `interlock sync")[0]),  # `run` does that itself
-        hint=landing.hint,
+        hint=landing.hint.removesuffix(how_to_approve(landing.name)).strip(),
         details="\n\n".join(filter(None, [*map(mask, tests), details.strip()])),
         rivals=tuple(rivals),
         paths=tuple(paths),
