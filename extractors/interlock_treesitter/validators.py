@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 _DEFINITION = re.compile(rb"\n\n(?=def |async def |class |@)")
 _LINK = re.compile(rb"(?m)^---|#.*|[-:,\[] *(?<=[ \[,])([&*])([\w-]+)(?=[\s,\]}])")
+_LABEL = re.compile(rb"(?ms)^ {,3}```.*?^ {,3}```|^ {,3}\[([^][\n]+)\]: *([^\n]*)")
 
 
 def python(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
@@ -48,4 +49,13 @@ def yaml(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
             if link[2] in anchors:
                 return f"two anchors are named `{name}`"
             anchors.add(link[2])
+    return None
+
+
+def markdown(source: bytes, sides: Sequence[bytes] = ()) -> str | None:
+    """Only link and footnote labels are checked. Of two with one name, the first answers for both."""
+    targets: dict[bytes, bytes] = {}
+    for label, target in _LABEL.findall(source) if b"]:" in source else ():
+        if label and label != b"//" and targets.setdefault(label.lower(), target.strip()) != target.strip():
+            return f"the label `{label.decode(errors='replace')}` has two targets"
     return None

@@ -65,14 +65,22 @@ class MergeRules:
     lists: tuple[str, ...] = ()  # both sides may add children at one point
     separated: dict[str, str] = attrs.field(factory=dict)  # more lists, each with its separator
     tuples: tuple[str, ...] = ()  # lists that need a separator after a lone value
+    collections: tuple[str, ...] = ()  # lists of values, which may be kept sorted and seldom repeat one
     commuting: tuple[str, ...] = ()  # children whose order does not matter
     imports: tuple[str, ...] = ()  # they commute and go first
     evaluated: tuple[str, ...] = ()  # they commute, but read what stands above them, as a variable does
     deferred: tuple[str, ...] = ()  # they run later, so may use names from further down
     final: tuple[str, ...] = ()  # nothing may follow them
     rank: dict[str, int] = attrs.field(factory=dict)  # of two additions, the lower goes first; default 0
+    # By selector, patterns for the start of a node's text. The first that matches adds to its rank.
+    rank_by_text: dict[str, dict[str, int]] = attrs.field(factory=dict)
     branches: dict[str, Branches] = attrs.field(factory=dict)
     chains: tuple[str, ...] = ()  # operators with which both may extend one expression, loosest first
+    # How its formatter sorts names: natural, bytes, lower-case, constants-first or constants-last.
+    # The others are tried if a list is not sorted so.
+    collation: str = "natural"
+    weakening: tuple[str, ...] = ()  # words without which an import serves as well, and for more
+    call_styles: tuple[str, ...] = ()  # words before a function's name that change how it is called
 
     # Patterns for code in another language, in whole lines. The group `code` is that, `language` or else
     # `default` names its suffix, and `margin` is indentation that is no part of it.
@@ -89,6 +97,7 @@ class MergeRules:
     route_wildcard: str = ""  # a segment of a route's path that stands for any text
     opening: str = ""  # has effect only at the top, as a shebang does
     closing: str = ""  # governs or hides what follows it, so the other side's additions go first
+    leading: str = ""  # must stay directly above its next sibling, as a `case` that falls through does
     conditions: str = ""  # decides whether the node that it prefixes, or the file, is compiled
 
     # The paths whose text tells a node from its siblings, the name first. A path is field names or

@@ -4,7 +4,7 @@ import codecs
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,10 @@ from interlock_git.text import is_binary
 from interlock_merge import notebooks
 from interlock_merge.changelog import keep_unreleased, may_be_changelog
 from interlock_merge.embedded import merge_with_embedded
+from interlock_merge.engine.additions import NO_ROOM
 from interlock_merge.engine.audit import lost_or_revived, misparsed, moved_apart
 from interlock_merge.engine.layout import pick
+from interlock_merge.engine.names import doubts
 from interlock_merge.engine.output import Markers
 from interlock_merge.engine.steps import Order
 from interlock_merge.engine.structure import merge_trees
@@ -160,6 +162,23 @@ class _StructuralMerge:
         self._parse_errors = [_parse_errors(root.node) for root in self._roots]
 
     def best(self, number: int) -> FileMerge:
+        merged = self._structure_or_lines(number)
+        if merged.tier is not Tier.CERTAIN or not self._language.rules.chains:  # data has no names to use
+            return merged
+        found = [*doubts(self._roots, merged.content, self._language.parse(merged.content))]
+        if not all(doubt.is_grave for doubt in found) and self._by_git.tier is Tier.CERTAIN:
+            found = [doubt for doubt in found if doubt.is_grave]
+        places = (
+            Place(Tier.TRIAL, merged.content.count(b"\n", 0, offset) + 1, "", self._markers.fill(reason))
+            for offset, reason, _ in sorted(found)
+        )
+        return attrs.evolve(merged, places=tuple(places))
+
+    @cached_property
+    def _by_git(self) -> FileMerge:
+        return by_lines(self._versions, self._markers)
+
+    def _structure_or_lines(self, number: int) -> FileMerge:
         """The structural merge in that order. If it is not certain, a clean and valid line merge wins."""
         merged, line_merge_is_wrong = self._by_structure(number)
         if merged.tier is Tier.CONFLICT and merged.other_orders:
@@ -168,13 +187,19 @@ class _StructuralMerge:
             merged = merged if other_order.tier is Tier.CONFLICT else other_order
         if line_merge_is_wrong or (merged.tier is Tier.CERTAIN and not self._has_unfinished_edit):
             return merged
-        by_git = by_lines(self._versions, self._markers)
+        by_git = self._by_git
         if by_git.tier is Tier.CERTAIN and (
             self._has_unfinished_edit or self._is_valid(by_git.content, merged)
         ):
             return by_git  # separate regions, however alike the code in them
         if self._has_unfinished_edit and merged.tier is Tier.CONFLICT:
             return by_text(self._versions, self._markers, number)
+        # The rules may not know every list of the grammar, or how to write it.
+        reasons = {place.reason for place in merged.places if place.tier is Tier.CONFLICT}
+        if reasons and reasons <= {*map(self._markers.fill, (NO_ROOM, _UNPARSED))}:
+            as_text = by_text(self._versions, self._markers, number)
+            if as_text.tier is Tier.TRIAL and self._is_valid(as_text.content, merged):
+                return as_text
         return merged
 
     def _by_structure(self, number: int) -> tuple[FileMerge, bool]:
@@ -232,7 +257,9 @@ class _StructuralMerge:
         base, left, right = map(len, self._parse_errors)
         if len(_parse_errors(root)) > max(left, right, left + right - base):
             return _UNPARSED
-        return lost_or_revived(self._versions, content) or self._validator_error(content)
+        return lost_or_revived(
+            self._versions, content, self._language.rules.weakening
+        ) or self._validator_error(content)
 
     def _validator_error(self, content: bytes) -> str | None:
         """The error that the language's own parser finds in the result, unless it refuses a side as well."""

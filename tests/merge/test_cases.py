@@ -1,11 +1,12 @@
-"""Each folder in cases/ is a merge: base, left, right, and one file that says how it must end.
+"""Each folder in cases/ and variations/ is a merge: base, left, right, and a file for its outcome.
 
 expected.*  a certain merge, byte for byte
 trial.*     a trial merge, byte for byte
 conflict.*  a conflict, with its markers
 conflict    a conflict, for the reason that the file gives
 
-A file `path` gives the merged file's name, where that matters.
+A file `path` gives the merged file's name, where that matters. Those in cases/ also go through the hook,
+`status` and `land` in tests/work, which costs far more.
 """
 
 import codecs
@@ -18,7 +19,12 @@ from interlock_merge.files import merge_file
 from interlock_merge.results import Tier
 from interlock_merge.standalone import merge_alone
 
-CASES = sorted(folder for folder in (Path(__file__).parent / "cases").iterdir() if folder.is_dir())
+CASES = [
+    folder
+    for name in ("cases", "variations")
+    for folder in sorted((Path(__file__).parent / name).iterdir())
+    if folder.is_dir()
+]
 TIERS = {"expected": Tier.CERTAIN, "trial": Tier.TRIAL, "conflict": Tier.CONFLICT}
 
 

@@ -12,9 +12,12 @@ from interlock_treesitter import extractor_for
 # Languages that share one merge.toml.
 FAMILIES = ["py", "js ts tsx", "go", "rs", "java", "c cpp", "cs", "rb", "json", "yaml", "toml", "md"]
 FAMILIES += ["kt", "swift", "php", "scala", "ex", "dart", "sh", "css", "html", "xml", "sql", "tf", "mk"]
-PATTERNS = ("ordered", "registers", "route", "route_wildcard", "opening", "closing", "conditions")
+PATTERNS = ("ordered", "registers", "route", "route_wildcard", "opening", "closing", "conditions", "leading")
 NOT_SELECTORS = (
     "chains",
+    "collation",
+    "weakening",
+    "call_styles",
     "repeatable",
     "joinable",
     "validator",

@@ -1,14 +1,19 @@
 """Merges what both sides added: at one point, under one name, or as a whole node."""
 
-from collections import defaultdict
+import re
 from collections.abc import Hashable, Iterator
 from itertools import islice
 
 from interlock_merge.engine import diff
-from interlock_merge.engine.compare import includes, same, same_item
+from interlock_merge.engine.compare import includes, same_item
+from interlock_merge.engine.groups import leanings
+from interlock_merge.engine.names import mentions
 from interlock_merge.engine.roles import CLOSERS, IMPORTS, OPENERS
 from interlock_merge.engine.steps import Child, Choice, ConflictStep, Order, Run, Step, TrialStep
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
+
+NO_ROOM = "{left} and {right} add different code where only one fits"
+_CALLED = re.compile(rb"(?<![\w.])(\w+)(?:\(|\Z)")
 
 
 def at_one_point(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
@@ -41,7 +46,7 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
     }
     qualified = not parent.role.is_list and not len(pairs) == len(left) == len(right)
-    if qualified and not any(tree.role.imports for tree in parent.ancestors()):
+    if qualified and not parent.is_in_import:
         yield TrialStep("{left} and {right} both add it, and one says more of it than the other", parent)
     yield from _around(pairs, left, right, parent, order)
 
@@ -99,31 +104,68 @@ def _around(pairs: diff.Pairs, left: Run, right: Run, parent: Tree, order: Order
 def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     """One run and then the other, except where the language wants a kind of child earlier or later."""
     first, second = [Child.only(LEFT, item) for item in left], [Child.only(RIGHT, item) for item in right]
-    if left and right and not _commute(left, right):
-        fits = parent.role.is_list or all(item.core.role.prefix for item in (*left, *right))
-        if not fits or _both_end(left[-1].core, right[-1].core):
-            reason = "{left} and {right} add different code where only one fits"
-            yield ConflictStep(left, right, reason, parent)
-            return
-        yield TrialStep("{left} and {right} both add code at one point", parent)
-        if order.right_first(Choice.LISTS if parent.role.separator else Choice.STATEMENTS):
-            first, second = second, first
     if not (left and right):
         yield from first + second
         return
-    if _is_overload_signature(first[-1].item):
+    if not (commute := _commute(left, right)):
+        fits = parent.role.is_list or all(item.core.role.prefix for item in (*left, *right))
+        if not fits or _both_end(left[-1].core, right[-1].core):
+            reason = "{left} and {right} each add a different end to one block" if fits else NO_ROOM
+            yield ConflictStep(left, right, reason, parent)
+            return
+        yield TrialStep("{left} and {right} both add code at one point", parent)
+        if order.right_first(Choice.of(parent)):
+            first, second = second, first
+    if _stays_above(first[-1].item):
         first, second = second, first
-    preparing = {*_above_imports(left), *_above_imports(right)}
-
-    def rank(child: Child) -> int:
-        return IMPORTS if child.item in preparing else child.item.core.rank
-
+    all_free = commute and all(map(_is_free, (*left, *right))) and not _stays_above(second[-1].item)
+    ranks = _ranks(left, commute, all_free) | _ranks(right, commute, all_free)
     waiting = second[::-1]
     for child in first:
-        while waiting and rank(waiting[-1]) < rank(child):
+        while waiting and ranks[waiting[-1].item] < ranks[child.item]:
             yield waiting.pop()
         yield child
     yield from reversed(waiting)
+
+
+def _ranks(run: Run, commute: bool, all_free: bool) -> dict[Item, tuple[int, ...]]:
+    """Of two additions, the lower goes first."""
+    preparing, ranks = _above_imports(run), dict[Item, tuple[int, ...]]()
+    below: Item | None = None
+    for item, leaning in reversed([*zip(run, leanings(run), strict=True)]):
+        core = item.core
+        rank = core.rank if not core.role.imports else 1 if _is_late_import(item) else IMPORTS
+        ranks[item] = rank, commute and _runs_own_code(item), leaning * all_free, core.rank
+        if below and core.role.comment and core.rank >= 0 and below.gap.count(b"\n") < 2:
+            ranks[item] = ranks[below]
+        elif item in preparing:
+            ranks[item] = ranks[below] if below else (IMPORTS,)
+        below = item
+    return ranks
+
+
+def _is_late_import(item: Item) -> bool:
+    """Whether its author put it after all the code, as one that overrides settings or breaks a cycle is."""
+    if not (item.core.role.imports and item.core.source.grammar.rules.evaluated):
+        return False
+    siblings = item.parent.items
+    if not all(other.core.role.imports or other.core.role.prose for other in siblings[item.index :]):
+        return False
+    return any(other.is_value and other.core.rank >= 0 for other in siblings[: item.index])
+
+
+def _runs_own_code(item: Item) -> bool:
+    """Whether it calls, as the file loads, a function from above. That may need the other side's addition."""
+    core, root = item.core, item.parent
+    if root.parent or not item.is_value or (core.commutes and not core.is_evaluated):
+        return False
+    firsts = (next(mentions(name, root.text), core.start) for name in {*_CALLED.findall(core.text)})
+    roles = (core.source.grammar.roles_at(root.node, at) for at in firsts if at < core.start)
+    return any(not any(role.imports for role in path) for path in roles)
+
+
+def _stays_above(item: Item) -> bool:
+    return item.core.starts_like(item.core.source.grammar.rules.leading) or _is_overload_signature(item)
 
 
 def _is_overload_signature(item: Item) -> bool:
@@ -135,21 +177,24 @@ def _is_overload_signature(item: Item) -> bool:
     return below.commutes and (below.identity or ())[:1] == item.core.identity[:1]
 
 
+def _is_free(item: Item) -> bool:
+    if item.core.commutes:
+        return not _is_late_import(item)
+    return item.parent.role.is_list and item.core.kind in "()"
+
+
 def _commute(left: Run, right: Run) -> bool:
-    def free(item: Item) -> bool:
-        return item.core.commutes or (item.parent.role.is_list and item.core.kind in "()")
-
     def inert(item: Item) -> bool:
-        return free(item) and not (item.core.is_evaluated or item.registrations)
+        return _is_free(item) and not (item.core.is_evaluated or item.registrations)
 
-    runs, ordered = (left, right), left[0].core.source.grammar.rules.ordered
-    if all(any(item.core.starts_like(ordered) for item in run) for run in runs):
+    runs = left, right
+    if all(any(item.core.is_ordered for item in run) for run in runs):
         return False
     if any(
         _above_imports(one) and any(i.core.role.imports for i in other) for one, other in (runs, runs[::-1])
     ):
         return False
-    if all(map(free, (*left, *right))):
+    if all(map(_is_free, (*left, *right))):
         return True
     # A function commutes with any statement, but a key does not with a `...spread`, which may set it too.
     return not left[0].parent.role.separator and any(all(map(inert, run)) for run in runs)
@@ -168,31 +213,3 @@ def _above_imports(run: Run) -> list[Item]:
 
 def _both_end(one: Tree, other: Tree) -> bool:
     return one.role.final and other.role.final and one.role.rank == other.role.rank
-
-
-def pair_same_additions(steps: list[Step]) -> list[Step] | None:
-    """Make one child, at the earlier place, of what both added under one name. None if there is none."""
-    added: dict[Hashable, list[tuple[int, Child]]] = defaultdict(list)
-    for index, step in enumerate(steps):
-        if isinstance(step, Child) and step.side and (key := _addition_key(step.item.core)):
-            added[key, step.item.conditions].append((index, step))
-    replaced: dict[int, Step | None] = {}
-    for found in added.values():
-        if len(found) == 2:
-            (first, one), (second, other) = found
-            left, right = one.left or other.left, one.right or other.right
-            if (
-                left
-                and right
-                and ((left.core.is_keyed and not left.core.may_repeat) or same(left.core, right.core))
-            ):
-                replaced |= {first: Child(None, left, right), second: None}
-    if not replaced:
-        return None
-    return [kept for index, step in enumerate(steps) if (kept := replaced.get(index, step))]
-
-
-def _addition_key(tree: Tree) -> Hashable:
-    if tree.is_keyed:
-        return tree.kind, tree.identity
-    return (tree.kind, tree.words) if tree.commutes and not tree.role.text else None

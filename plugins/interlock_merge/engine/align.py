@@ -148,4 +148,6 @@ def _better_match_inside(one: Tree, other: Tree, score: float, new: list[Item]) 
 
 
 def _is_container(tree: Tree) -> bool:
+    if not tree.role.is_list and not tree.role.text and len(tree.node.children) == 1 and tree.items:
+        return _is_container(tree.items[0].core)
     return tree.role.is_list and tree.identity is None

@@ -13,7 +13,7 @@ from interlock_merge.engine.output import Output, WrittenNode
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
-def lost_or_revived(versions: Sequence[bytes], merged: bytes) -> str | None:
+def lost_or_revived(versions: Sequence[bytes], merged: bytes, optional: Iterable[str] = ()) -> str | None:
     """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
     in_base = lines_of(versions[0]).counts
     changed = [changes(versions[0], text).counts for text in (*versions[1:], merged)]
@@ -23,8 +23,14 @@ def lost_or_revived(versions: Sequence[bytes], merged: bytes) -> str | None:
     base, left, right, result = (found - untouched for found in counts)
     # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
     in_unique_lines = _words(line for line in result if in_base[line] < 2)
+    spare = {word.encode() for word in optional}
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):
-        if lost := _words(line for line in side if not counts[3][line]) - _words(base) - _words(result):
+        if (
+            lost := _words(line for line in side if not counts[3][line])
+            - _words(base)
+            - _words(result)
+            - spare
+        ):
             return _reason("lose", min(lost), f"{name} adds")
         # A word is the other side's to keep if any of its own lines has it.
         if revived := (_words(base) - _words(side) - _words(other - base)) & in_unique_lines:

@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise, product
 
 from interlock_merge.engine.align import name_of
 from interlock_merge.engine.copies import CopyFinder
-from interlock_merge.engine.roles import UNCHANGED
 from interlock_merge.engine.steps import OTHER, Child, Run, TrialStep
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
@@ -31,6 +30,8 @@ def hazards(
             yield TrialStep("one of {left} and {right} reorders code amid which the other adds or edits", at)
         if at := _left_behind(new[side], lost, runs[OTHER[side]], finders[OTHER[side]]):
             yield TrialStep("one of {left} and {right} adds code beside what the other moves elsewhere", at)
+    if at := _out_of_rank(children, runs):
+        yield TrialStep("together, {left} and {right} put a default or a broad case too early", at)
     if all(new.values()) and any(i.core.commutes or i.core.is_keyed for i in new[LEFT] + new[RIGHT]):
         if at := _same_name(new[LEFT], new[RIGHT]):
             yield TrialStep("{left} and {right} both add a definition of one name", at)
@@ -40,6 +41,15 @@ def hazards(
             yield TrialStep("{left} and {right} register different definitions in the same way", at)
         if at := _same_route(new[LEFT], new[RIGHT]):
             yield TrialStep("{left} and {right} add routes that can match one path", at)
+
+
+def _out_of_rank(children: Sequence[Child], runs: Sequence[Run]) -> Tree | None:
+    def first(run: Run) -> Tree | None:
+        ranked = (item.core for item in run if item.core.role.rank_by_text)
+        return next((one for one, other in pairwise(ranked) if one.rank > other.rank), None)
+
+    found = first([child.newest for child in children])
+    return None if not found or any(map(first, runs)) else found
 
 
 def _moved_to(lost: set[Item], added: Run, children: Sequence[Child]) -> dict[Item, int]:
@@ -94,9 +104,7 @@ def _shuffled(places: list[int]) -> Iterator[range]:
 def _is_inert(item: Item) -> bool:
     """Whether it commutes even with a statement."""
     core = item.core
-    return core.kind == UNCHANGED or (
-        core.commutes and not core.is_evaluated and not item.parent.role.separator
-    )
+    return core.is_collapsed or (core.commutes and not core.is_evaluated and not item.parent.role.separator)
 
 
 def _is_free(item: Item) -> bool:

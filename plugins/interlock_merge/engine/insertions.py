@@ -99,8 +99,8 @@ def _sorted(first: Lines, second: Lines, above: Lines, below: Lines) -> Lines | 
     if len(before + after) < (2 if len(first + second) == 2 else 5):
         return None
     lists = [before + lines + after for lines in (first, second)]
-    key = next(iter(shared_order(lists, [lambda line: (0, line.strip())])), None)
-    return key and sorted(first + second, key=key)
+    key = shared_order(lists, [lambda line: (0, line.strip())])
+    return sorted(first + second, key=key) if key else None
 
 
 def once(texts: Sequence[bytes]) -> tuple[Sequence[bytes], bool]:

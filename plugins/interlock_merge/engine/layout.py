@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
+from interlock_merge.engine.groups import heads
 from interlock_merge.engine.steps import OTHER, Child
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
@@ -54,6 +55,8 @@ class Layout:
         if previous and not previous.side and self._is_untouched(previous, child):
             return child.item.gap
         gap = self._gap_before(previous, child)
+        if previous and b"\n" in gap and not any(_follows(child[s], previous, s) for s in SIDES):
+            gap = self._by_group(gap, previous, child)
         if previous and previous.side and not _follows(child[previous.side], previous, previous.side):
             # Space at the end of a line, a carriage return included, belongs to that line.
             item = previous.item
@@ -63,6 +66,21 @@ class Layout:
             if ending and (own := _LINE_END.match(gap)):
                 return ending[0] + gap[own.end() :]
         return gap
+
+    def _by_group(self, gap: bytes, previous: Child, child: Child) -> bytes:
+        """Between new neighbours, a blank line stands only where a group starts."""
+        if (head := self.groups.get(child)) is None or not previous.item.is_value:
+            return gap
+        if head is self.groups.get(previous):
+            return b"\n" + gap.rpartition(b"\n")[2]
+        if not head.index and head.core.role.imports and previous.item.core.role.imports:
+            return b"\n" + gap  # it was the first in its file
+        wider = head.gap.count(b"\n") > gap.count(b"\n")
+        return _indented(head.gap, gap.rpartition(b"\n")[2]) if wider else gap
+
+    @cached_property
+    def groups(self) -> dict[Child, Item]:
+        return heads(self._children)
 
     def _is_untouched(self, previous: Child, child: Child) -> bool:
         """Whether both sides have the same gap at this very place."""

@@ -237,18 +237,13 @@ def _fits(old: Run, new: Run, destination: Run) -> bool:
         return True
     # Two rewrites of one operand must keep their meaning with no brackets, and arithmetic never does:
     # `x + 1` and `x * 2` together give a result that nobody meant.
-    outer, inner = _operator(parent), _operator(new[0].core)
+    outer, inner = parent.operator, new[0].core.operator
     chains = parent.source.grammar.rules.chains
     if any(operator and operator not in chains for operator in (outer, inner)):
         return False
     if outer and inner:
         return chains.index(outer) <= chains.index(inner)
     return not inner or destination[0].index > 0 or parent.role.is_list
-
-
-def _operator(tree: Tree) -> str | None:
-    operator = tree.node.child_by_field_name("operator") or tree.node.child_by_field_name("operators")
-    return operator.type if operator else None
 
 
 def _only_reordered(edit: MovedEdit) -> bool:

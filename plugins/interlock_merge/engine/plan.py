@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from interlock_merge.engine import additions, diff
+from interlock_merge.engine import additions, diff, repeats
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import includes, same_item, same_run
 from interlock_merge.engine.copies import Additions
+from interlock_merge.engine.groups import keep_sorted
 from interlock_merge.engine.hazards import hazards, record_trials, used_too_early
 from interlock_merge.engine.moves import Moves, RegionVersions
 from interlock_merge.engine.steps import (
@@ -21,7 +22,7 @@ from interlock_merge.engine.steps import (
     Step,
     TrialStep,
 )
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Tree
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
 
 
 class Planner:
@@ -34,7 +35,7 @@ class Planner:
         steps = list(self._merge_runs(runs, parent, {}))
         if len(steps) == len(runs[BASE]) and all(isinstance(step, Child) and step.base for step in steps):
             return steps  # nothing came or went
-        steps = self._finish(steps)
+        steps = self._finish(steps, runs)
         children = [step for step in steps if isinstance(step, Child)]
         merged = [child.item for child in children]
         if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
@@ -54,17 +55,18 @@ class Planner:
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
         """For a node that both sides added."""
-        return self._finish(list(additions.joined(left, right, parent, self._order)))
+        return self._finish(list(additions.joined(left, right, parent, self._order)), (left, right))
 
     def one_way(self, side: int, run: Run) -> list[Step]:
         """For a node that is taken from one side, but needs re-indenting or contains moved code."""
         return self._with_moved_edits([Child.only(side, item) for item in run])
 
-    def _finish(self, steps: list[Step]) -> list[Step]:
+    def _finish(self, steps: list[Step], runs: Sequence[Run]) -> list[Step]:
         steps = self._with_moved_edits(steps)
-        paired = additions.pair_same_additions(steps)
-        self.line_merge_is_wrong |= paired is not None
-        return paired or steps
+        if paired := repeats.once(steps, runs):
+            steps, self.line_merge_is_wrong = paired, True
+        self.line_merge_is_wrong |= keep_sorted(steps, self._order)
+        return steps
 
     def _with_moved_edits(self, steps: list[Step]) -> list[Step]:
         """Where a side put code that it moved, merge in what the other side did to that code."""
@@ -169,8 +171,13 @@ def _both_make_list(base: Run, left: Run, right: Run) -> bool:
         return left[0].core.role.joinable
     lists = left[0].core, right[0].core
     return bool(lists[0].role.separator) and all(
-        any(same_item(base[0], i) for i in new.items) for new in lists
+        any(same_item(base[0], i) for outer in new.items for i in _value_or_itself(outer)) for new in lists
     )
+
+
+def _value_or_itself(item: Item) -> Run:
+    """`"1"` may become `["1", "2"]`, or `{ version = "1" }`."""
+    return [item, *item.core.items[-1:]] if item.core.role.setting else [item]
 
 
 def _contradiction(left: Run, right: Run) -> str:

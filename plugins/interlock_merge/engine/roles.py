@@ -1,7 +1,8 @@
 """The part that a node plays under a language's merge rules."""
 
 import re
-from collections.abc import Container
+from bisect import bisect_right
+from collections.abc import Container, Iterator
 from typing import TypeVar
 
 import attrs
@@ -39,12 +40,14 @@ class Role:
     is_list: bool
     separator: bytes
     is_tuple: bool
+    collection: bool
     commutes: bool
     imports: bool
     evaluated: bool
     deferred: bool
     final: bool
     rank: int
+    rank_by_text: dict[str, int]
     unique: bool
     field: bool
     branches: Branches | None
@@ -66,6 +69,15 @@ class Grammar:
         if role is None:
             role = self._roles[parent, kind] = self._read(parent, kind)
         return role
+
+    def roles_at(self, root: Node, offset: int) -> Iterator[Role]:
+        """Of each node that holds this byte, the outermost first."""
+        node, parent = root, root.type
+        while at := bisect_right(children := node.children, offset, key=lambda child: child.start_byte):
+            if (node := children[at - 1]).end_byte <= offset:
+                return
+            yield (role := self.role(parent, node.type))
+            parent = parent if role.inlined else role.kind
 
     def _read(self, parent: str, kind: str) -> Role:
         kind = self.rules.aliases.get(f"{parent}>{kind}", kind)
@@ -99,12 +111,14 @@ class Grammar:
             is_list=kind == LEAD or among(rules.lists) or among(rules.separated),
             separator=value(rules.separated, "").encode(),
             is_tuple=among(rules.tuples),
+            collection=among(rules.collections),
             commutes=prose or imports or among(rules.commuting),
             imports=imports,
             evaluated=among(rules.evaluated),
             deferred=among(rules.deferred),
             final=final,
             rank=value(rules.rank, IMPORTS if imports else _LAST if final else rank),
+            rank_by_text=value(rules.rank_by_text, {}),
             field=among(rules.fields),
             unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
             branches=rules.branches.get(kind),

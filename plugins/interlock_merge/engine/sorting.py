@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, TypeVar
 
@@ -19,29 +20,34 @@ def _constants_first(name: bytes) -> tuple[bool, bool, bytes]:
     return not (name[1:] and name.isupper()), not name[:1].isupper(), _natural(name)
 
 
-def _constants_last(name: bytes) -> tuple[bool, bool, bool, bytes]:
-    """After `self`, functions and types, as rustfmt has them."""
-    return name != b"self", name[:1].isupper(), name.isupper(), name
+def _constants_last(path: bytes) -> list[tuple[bool, bool, bool, bool, bytes]]:
+    """After `self`, functions and types, in each part of a path, as rustfmt has them."""
+    return [
+        (name not in (b"self", b"super", b"crate"), not name[:1].isalpha(), name[:1].isupper(), name.isupper(), name)
+        for name in path.split(b"::")
+    ]
 
 
-_COLLATIONS: Sequence[Callable[[bytes], Any]] = (
-    _constants_first,
-    _natural,
-    bytes,
-    bytes.lower,
-    _constants_last,
-)
+_COLLATIONS: dict[str, Callable[[bytes], Any]] = {
+    "natural": _natural,
+    "bytes": bytes,
+    "lower-case": bytes.lower,
+    "constants-first": _constants_first,
+    "constants-last": _constants_last,
+}
 
 
 def shared_order(
-    lists: Sequence[Sequence[T]], names: Iterable[Callable[[T], tuple[int, bytes]]]
-) -> Iterable[Callable[[T], Any]]:
-    """Each sort key under which all the lists are sorted. Each of `names` gives an entry's rank and name."""
-    for name_of, collate in product(names, _COLLATIONS):
-
-        def key(entry: T, name_of: Any = name_of, collate: Any = collate) -> Any:
-            rank, name = name_of(entry)
-            return rank, collate(name)
-
+    lists: Sequence[Sequence[T]], names: Iterable[Callable[[T], tuple[int, bytes]]], usual: str = "natural"
+) -> Callable[[T], Any] | None:
+    """A key under which all the lists are sorted. Each of `names` gives an entry's rank and name."""
+    for name_of, collation in product(names, sorted(_COLLATIONS, key=lambda each: each != usual)):
+        key = partial(_key, name_of, _COLLATIONS[collation])
         if all(one <= other for entries in lists for one, other in pairwise(map(key, entries))):
-            yield key
+            return key
+    return None
+
+
+def _key(name_of: Callable[[T], tuple[int, bytes]], collate: Callable[[bytes], Any], entry: T) -> Any:
+    rank, name = name_of(entry)
+    return rank, collate(name)

@@ -33,6 +33,12 @@ class Child(NamedTuple):
         return item
 
     @property
+    def newest(self) -> Item:
+        """As a side that changed it has it."""
+        base, left, right = self
+        return right if base and left and right and left.core.text == base.core.text else self.item
+
+    @property
     def side(self) -> int | None:
         """The side that has it alone, if one does."""
         return None if self.left and self.right else LEFT if self.left else RIGHT
@@ -79,6 +85,10 @@ class Choice(enum.Flag):
     LISTS = enum.auto()  # parameters and arguments take the same order, so that calls still fit
     STATEMENTS = enum.auto()
     NESTING = enum.auto()  # whose wrapper is outside, when both wrap one thing
+
+    @classmethod
+    def of(cls, parent: Tree) -> "Choice":
+        return cls.LISTS if parent.role.separator else cls.STATEMENTS
 
 
 # In each order, the choices that go to the right side. A number means the same in every file.

@@ -78,6 +78,9 @@ class _Writer:
             self._copy(side, edited, indent)
         elif base.is_leaf or left.is_leaf or right.is_leaf:
             self._leaf((base, left, right), indent)
+        elif _regroups((base, left, right)):
+            self.output.mark(Tier.CONFLICT, base.symbol, _DIFFERENT)
+            self.output.write(ConflictText(_moved(left, indent), _moved(right, indent)))
         else:
             self.merge_children((base, left, right), indent)
 
@@ -112,6 +115,8 @@ class _Writer:
             if left.role.setting or not left.role.joinable:
                 self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
             self.merge_children((None, left, right), indent)
+        elif side := _better_documented(left, right):
+            self._copy(side, left if side == LEFT else right, indent)
         else:
             self.output.mark(
                 Tier.CONFLICT, left.symbol, "{left} and {right} both add it, with different content"
@@ -167,7 +172,9 @@ class _Writer:
             output.mark(Tier.TRIAL, item.core.symbol, reason)
         if stale := stale_comment(child):
             output.mark(stale[0], item.core.symbol, stale[1])
-        if (child.left and child.left.lead) or (child.right and child.right.lead):
+        if ((child.left and child.left.lead) or (child.right and child.right.lead)) and cursor.takes_lead(
+            child
+        ):
             self._lead(child, cursor.indent)
         base, left, right = [version.core if version else None for version in child]
         start = len(output.pieces)
@@ -195,7 +202,9 @@ class _Writer:
             self.merge_children(leads, indent)
 
     def _comment_after(self, child: Child, cursor: "_Cursor") -> None:
-        base, left, right = (item.comment_after if item else b"" for item in child)
+        base, left, right = (
+            reindent(item.comment_after, item.core.indent, cursor.indent) if item else b"" for item in child
+        )
         if left == right or base in (left, right):
             pieces = [right if left == base else left]
             cursor.ends_line = bool(pieces[0])
@@ -243,6 +252,15 @@ class _Cursor:
         self.previous = previous
         self.has_base = layout.versions[BASE] is not None
         self.ends_line = False
+        self._leads: dict[bytes, Child] = {}
+
+    def takes_lead(self, child: Child) -> bool:
+        """If both sides add an entry at the top of a group, both have its comment, which is needed once."""
+        if not (child.side and child.item.lead) or child.item.prefixes:
+            return True
+        first = self._leads.setdefault(child.item.lead.text, child)
+        groups = self.layout.groups if first.side != child.side else {}
+        return child not in groups or groups[child] is not groups.get(first)
 
     def advance(self, child: Child) -> bytes:
         gap = self.layout.gap(self.previous, child)
@@ -263,6 +281,25 @@ def _separators(layout: Layout, steps: list[Step]) -> dict[Child, bytes]:
             found[step] = layout.separator(step, following)
             following = step if following or step.item.is_value else None
     return found
+
+
+def _regroups(trees: Sequence[Tree]) -> bool:
+    """Whether one side changes an operator and the other its operands: `a * b + c` and `a * (b * c)`."""
+    if trees[BASE].role.is_list or not (old := trees[BASE].operator):
+        return False
+    operands = [[item.core.operator for item in tree.items] for tree in trees]
+    return any(
+        trees[side].operator not in (old, trees[OTHER[side]].operator)
+        and operands[OTHER[side]] != operands[BASE]
+        for side in SIDES
+    )
+
+
+def _better_documented(left: Tree, right: Tree) -> int | None:
+    """Of two copies of the same code, the side that has all the other's comments."""
+    if left.role.prose or not same(left, right, comments=False):
+        return None
+    return RIGHT if only_grew(left, right) else LEFT if only_grew(right, left) else None
 
 
 def _style(leaf: Tree) -> text.Style:

@@ -154,7 +154,7 @@ class Tree:
         return any(fnmatchcase(name, glob.encode()) for name in (self.identity or ())[:1] for glob in globs)
 
     def starts_like(self, pattern: str) -> bool:
-        return bool(pattern and re.match(pattern.encode(), self.text))
+        return _starts_like(self.text, pattern)
 
     @property
     def rank(self) -> int:
@@ -164,7 +164,27 @@ class Tree:
             return OPENING
         if self.role.comment and not self.start:
             return HEADER
-        return self.role.rank + self.starts_like(rules.closing)
+        by_text = next(
+            (rank for pattern, rank in self.role.rank_by_text.items() if self.starts_like(pattern)), 0
+        )
+        return self.role.rank + by_text + self.starts_like(rules.closing)
+
+    @property
+    def operator(self) -> str | None:
+        operator = self.node.child_by_field_name("operator") or self.node.child_by_field_name("operators")
+        return operator.type if operator else None
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.starts_like(self.source.grammar.rules.ordered)
+
+    @property
+    def is_collapsed(self) -> bool:
+        return self.kind == UNCHANGED
+
+    @property
+    def is_in_import(self) -> bool:
+        return any(tree.role.imports for tree in self.ancestors())
 
     @property
     def is_joinable(self) -> bool:
@@ -286,6 +306,8 @@ class Tree:
                 last.separator, last.end = text[last.end : span.end], span.end
             elif last and span.role.comment and self._ends_line_of(last, span, following):
                 last.comment_after, last.end = text[last.end : span.end], span.end
+            elif last and last.is_value and span.role.prose and span.role.quoted:  # an attribute's docstring
+                last.comment_after, last.end = last.comment_after + text[last.end : span.end], span.end
             elif following and span.role.prefix and self._leads(span, following, lead):
                 lead.append(span)
             else:
@@ -304,13 +326,14 @@ class Tree:
             return False
         if not all(span.role.comment for span in (prefix, *lead)):
             return True  # an attribute stays with its definition, whatever comments lie between
-        text, opening = self.source.text, self.source.grammar.rules.opening
-        if opening and re.match(opening.encode(), text[prefix.start : prefix.end]):
+        text, rules = self.source.text, self.source.grammar.rules
+        if _starts_like(text[prefix.start : prefix.end], rules.opening):
             return False
         breaks = text.count(b"\n", prefix.end, following.start)
         if breaks == 0:
             return True
-        header = following.role.imports  # a comment above an import is about the file, or a group of imports
+        # A comment above an import is about the file, or a group of imports.
+        header = following.role.imports and not _starts_like(text[prefix.start : prefix.end], rules.leading)
         return breaks == 1 and not header and _margin(text, prefix.start) == _margin(text, following.start)
 
 
@@ -337,7 +360,9 @@ class Item:
                 indent,
             )
         self.separator = b""
-        self.comment_after = b""  # a comment that ends its line, with the space before it
+        self.comment_after = (
+            b""  # a comment that ends its line, or a docstring below, with the space before it
+        )
 
     @property
     def text(self) -> bytes:
@@ -375,6 +400,10 @@ class Item:
     @property
     def takes_separator(self) -> bool:
         return self.is_value and not self.separator and not self.comment_after
+
+
+def _starts_like(text: bytes, pattern: str) -> bool:
+    return bool(pattern and re.match(pattern.encode(), text))
 
 
 def indent_after(gap: bytes, current: bytes) -> bytes:

@@ -1,0 +1,131 @@
+"""Groups of entries, such as a block of imports: siblings with no blank line or comment between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+
+from interlock_merge.engine.sorting import shared_order
+from interlock_merge.engine.steps import Child, Choice, Order, Run, Step
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item
+
+_RANKS_APART = 5  # imports whose ranks differ by this much, as `__future__` does, have their own groups
+_MIN_SORTED = 3  # entries; fewer are sorted by chance, unless they are imports
+
+
+def starts_group(item: Item) -> bool:
+    """After a blank line, or under a comment that is not repeated for the next entry."""
+    if item.gap.count(b"\n") > 1:
+        return True
+    if not (item.lead and item.lead.items[0].core.role.comment):
+        return False
+    following = item.parent.items[item.index + 1 : item.index + 2]
+    return any(other.is_value and not other.lead and other.gap.count(b"\n") < 2 for other in following)
+
+
+def leanings(run: Run) -> Iterator[int]:
+    """For each new item: -1 if it only extends the group above the run, 1 if only the group below, else 0."""
+    siblings, first, last = run[0].parent.items, run[0].index, run[-1].index
+    breaks = [
+        n
+        for n in range(first, last + 2)
+        if not 0 < n < len(siblings) or starts_group(siblings[n]) or not _are_values(*siblings[n - 1 : n + 1])
+    ]
+    return (((item.index >= breaks[-1]) - (item.index < breaks[0])) if breaks else 0 for item in run)
+
+
+def _are_values(*items: Item) -> bool:
+    return all(item.core.node.is_named for item in items)
+
+
+def _is_entry(item: Item) -> bool:
+    core = item.core
+    if not item.is_value or core.role.prose or core.is_collapsed:
+        return False
+    return core.commutes or core.role.field or item.parent.role.collection
+
+
+def heads(children: Sequence[Child]) -> dict[Child, Item]:
+    """For each child that is an entry, the first item of its group in one of the sides."""
+    head: dict[Item, Item] = {}
+    for parent in {item.parent for child in children for item in child[1:] if item}:
+        first = None
+        for item in parent.items:
+            first = None if not _is_entry(item) else item if not first or starts_group(item) else first
+            if first:
+                head[item] = first
+    # A group of the right side goes by the left's name for it. If the left has split it, by the part so far.
+    same = {head[right]: head[left] for _, left, right in reversed(children) if left in head and right in head}
+    found: dict[Child, Item] = {}
+    for child in (child for child in children if child.item in head):
+        found[child] = same.get(head[child.item], head[child.item])
+        if child.left and child.right in head:
+            same[head[child.right]] = found[child]
+    # If each side starts one group of imports, and at one point, they are most likely the same group.
+    old = {first for child, first in found.items() if not child.side}
+    new = {first: None for first in found.values() if first not in old and first.core.role.imports}
+    if len(new) == 2 and (*new,) in pairwise(map(found.get, children)):
+        one, other = new
+        if one.parent is not other.parent and abs(one.core.rank - other.core.rank) < _RANKS_APART:
+            return {child: one if first is other else first for child, first in found.items()}
+    return found
+
+
+def _name(item: Item) -> bytes:
+    core = item.core
+    if core.identity:
+        return core.identity[0]
+    start = next((i.start for i in core.items if i.is_value), core.start) if core.role.imports else core.start
+    return core.text[start - core.start :].strip(b"\"';")
+
+
+_NAMES: Sequence[Callable[[Item], tuple[int, bytes]]] = (
+    lambda item: (item.core.rank, _name(item)),
+    lambda item: (0, _name(item)),
+)
+_NAMES_OF_IMPORTS: Sequence[Callable[[Item], tuple[int, bytes]]] = (
+    *_NAMES,
+    lambda item: (0, item.core.text),
+    lambda item: (0, item.core.text.split()[-1].strip(b"\"';")),  # what is imported, under any alias
+)
+
+
+def keep_sorted(steps: list[Step], order: Order) -> bool:
+    """Sort each group that all three versions keep sorted. Returns whether any child moved."""
+    places = {step: n for n, step in enumerate(steps) if isinstance(step, Child)}
+    if not all(
+        any(child.base is None and child[side] for child in places) or _edits(places, side) for side in SIDES
+    ):
+        return False
+    head, moved = heads([*places]), False
+    for first, found in groupby(places, key=head.get):
+        group = [*found]
+        if first and any(child.side for child in group) and (result := _sorted(group, order)):
+            for old, new in zip(group, result, strict=True):
+                steps[places[old]] = new
+            moved = True
+    return moved
+
+
+def _edits(children: dict[Child, int], side: int) -> bool:
+    return any(
+        child.base and child.newest is child[side] and child.newest.text != child.base.text
+        for child in children
+    )
+
+
+def _sorted(group: list[Child], order: Order) -> list[Child] | None:
+    """None if it is sorted already, or some version is not."""
+    lists = [
+        sorted(filter(None, (child[v] for child in group)), key=lambda i: i.index)
+        for v in (BASE, LEFT, RIGHT)
+    ]
+    item = group[0].item
+    if max(map(len, lists)) < _MIN_SORTED and not item.core.is_in_import:
+        return None
+    if not all(lists[1:]) or any(child.item.core.is_ordered or child.item.registrations for child in group):
+        return None
+    names = _NAMES_OF_IMPORTS if item.core.is_in_import else _NAMES
+    key = shared_order(lists, names, item.core.source.grammar.rules.collation)
+    if not key or (result := sorted(group, key=lambda child: key(child.newest))) == group:
+        return None
+    # Where order can matter, the list may be sorted by chance. So the next order to try leaves it alone.
+    return result if item.core.commutes or not order.right_first(Choice.of(item.parent)) else None

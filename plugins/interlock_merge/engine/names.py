@@ -1,0 +1,160 @@
+"""Changes far apart in a file that meet in a name: one side changes what it means, and the other uses it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from interlock.trees import Node
+from interlock_merge.engine.lines import changes, lines_of
+from interlock_merge.engine.roles import Grammar
+from interlock_merge.engine.steps import NAME, OTHER, Run
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, WORD, Item, Tree
+
+_NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+_IMPORTED = re.compile(rb"[\w\x80-\xff]++(?!::|[./-]\w)")  # not the start of a path
+_MAX_MENTIONS = 20  # of one name; a name with more is in use
+
+
+class Doubt(NamedTuple):
+    offset: int  # in the merged text
+    reason: str
+    is_grave: bool  # enough to distrust even a clean line merge
+
+
+class _Header(NamedTuple):
+    """The words of a function, but for its body."""
+
+    before: list[bytes]
+    parameters: list[bytes]
+    after: list[bytes]
+
+
+def doubts(roots: Sequence[Tree], merged: bytes, root: Node) -> Iterator[Doubt]:
+    grammar, base = roots[BASE].source.grammar, roots[BASE].text
+    counts = {side: _more_mentions(base, roots[side].text) for side in SIDES}
+    for name in sorted((-counts[LEFT]).keys() & (-counts[RIGHT]).keys()):
+        versions = ((merged, root), *((roots[side].text, roots[side].node) for side in SIDES))
+        unused, *in_sides = (_unused_import(name, text, node, grammar) for text, node in versions)
+        if unused is not None and in_sides == [None, None]:
+            yield Doubt(
+                unused, f"together, {NAME[LEFT]} and {NAME[RIGHT]} leave `{_text(name)}` unused", True
+            )
+    for side in SIDES:
+        names, known = (+counts[OTHER[side]]).keys(), lines_of(roots[side].text).counts
+        for what, find in (("import", _imports), ("header", _functions)) if names else ():
+            for name, is_grave in find(roots[BASE], roots[side], names):
+                new = (at for at in _uses(name, merged, root, grammar) if not known[_line_at(merged, at)])
+                reason = f"{NAME[OTHER[side]]} uses `{_text(name)}`, whose {what} {NAME[side]} changes"
+                yield from (Doubt(at, reason, is_grave) for at in islice(new, 1))
+
+
+def _line_at(text: bytes, at: int) -> bytes:
+    return text[text.rfind(b"\n", 0, at) + 1 : text.find(b"\n", at)]
+
+
+def _text(name: bytes) -> str:
+    return name.decode(errors="replace")
+
+
+def _more_mentions(base: bytes, text: bytes) -> Counter[bytes]:
+    """How many more times the text has each name than the base does, which may be negative."""
+    old, found = lines_of(base).counts, Counter[bytes]()
+    for line, count in changes(base, text).counts.items():
+        for name in _NAME.findall(line):
+            found[name] += count - old[line]
+    return found
+
+
+def mentions(name: bytes, text: bytes) -> Iterator[int]:
+    found = re.finditer(rb"%b(?![\w\x80-\xff])" % re.escape(name), text)
+    return (
+        at for at in (match.start() for match in found) if not re.match(rb"\w", text[max(at - 1, 0) : at])
+    )
+
+
+def _uses(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[int]:
+    keyword = _text(name)  # whose node has it for a type
+    for at in mentions(name, text):
+        roles = grammar.roles_at(root, at)
+        if not any(role.imports or role.prose or role.kind == keyword for role in roles):
+            yield at
+
+
+def _unused_import(name: bytes, text: bytes, root: Node, grammar: Grammar) -> int | None:
+    if next(_uses(name, text, root, grammar), None) is not None:
+        return None
+    found = islice(mentions(name, text), _MAX_MENTIONS)
+    return next((at for at in found if any(role.imports for role in grammar.roles_at(root, at))), None)
+
+
+def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The names that the side no longer imports as before. The checks judge those that are gone."""
+    weakening = {word.encode() for word in base.source.grammar.rules.weakening}
+
+    def imported(tree: Tree) -> set[bytes]:
+        found = (item.core for item in tree.items if item.core.role.imports)
+        texts = (each.text for each in found if weakening.isdisjoint(each.words))
+        return {name for text in texts for name in _IMPORTED.findall(text) if name in names}
+
+    for name in sorted(imported(base) - imported(side)):
+        roles = (side.source.grammar.roles_at(side.node, at) for at in mentions(name, side.text))
+        depths = [n for path in roles for n, role in enumerate(path) if role.imports]
+        yield name, any(depths) or (bool(depths) and bool(weakening))
+
+
+def _functions(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The functions whose header the side changes, other than by new parameters, which the checks judge."""
+    kept = {item.text for item in base.items} & {item.text for item in side.items}
+    old, new = (dict(_headers([i for i in tree.items if i.text not in kept], names)) for tree in (base, side))
+    styles = {word.encode() for word in base.source.grammar.rules.call_styles}
+    for key, one in old.items():
+        if other := new.get(key):
+            is_grave = not styles.isdisjoint({*one.before} ^ {*other.before})
+            rest = iter(other.before + other.parameters)
+            if (
+                is_grave
+                or one.after != other.after
+                or not all(w in rest for w in one.before + one.parameters)
+            ):
+                yield key[0], is_grave
+
+
+def _headers(items: Run, names: Collection[bytes]) -> Iterator[tuple[tuple[bytes, ...], _Header]]:
+    for item in items:
+        tree = item.core
+        if tree.identity and (function := _function(tree.node)):
+            if tree.identity[0] in names:
+                yield (
+                    (*tree.identity, tree.symbol.encode(), *map(b" ".join, item.conditions)),
+                    _header(item, function),
+                )
+        elif not tree.role.imports and (tree.identity or (tree.role.is_list and not tree.role.separator)):
+            yield from _headers(tree.items, names)
+
+
+def _function(node: Node) -> Node | None:
+    """It may be exported, or the value of a variable."""
+    for _ in range(4):
+        if node.child_by_field_name("parameters"):
+            return node
+        if node.child_by_field_name("body") or not (
+            parts := [part for part in node.children if part.is_named]
+        ):
+            return None
+        node = parts[-1]
+    return None
+
+
+def _header(item: Item, function: Node) -> _Header:
+    parameters, body = map(function.child_by_field_name, ("parameters", "body"))
+    assert parameters
+    cuts = (
+        item.core.start,
+        parameters.start_byte,
+        parameters.end_byte,
+        body.start_byte if body else item.core.end,
+    )
+    before, inside, after = (WORD.findall(item.core.source.text[cuts[n] : cuts[n + 1]]) for n in range(3))
+    return _Header([word for prefix in item.prefixes for word in prefix.words] + before, inside, after)

@@ -1,0 +1,6 @@
+package a
+
+func A() {}
+
+// B does b.
+func B() {}

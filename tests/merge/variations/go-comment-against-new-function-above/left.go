@@ -1,0 +1,4 @@
+package a
+
+// B does b.
+func B() {}

@@ -1,0 +1,6 @@
+package m
+
+import "fmt"
+
+func A() string { return "a" }
+func B() string { return "b" }

@@ -1,0 +1,8 @@
+package a
+
+import (
+	"os"
+
+	"x.org/b"
+	"x.org/d"
+)

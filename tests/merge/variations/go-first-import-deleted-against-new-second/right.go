@@ -1,0 +1,9 @@
+package a
+
+import (
+	"os"
+
+	"x.org/b"
+	"x.org/c"
+	"x.org/d"
+)

@@ -1,0 +1,8 @@
+class A {
+    void f() {
+        try {
+            g();
+        } catch (A a) {
+        }
+    }
+}

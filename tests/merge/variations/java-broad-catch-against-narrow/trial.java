@@ -1,0 +1,12 @@
+class A {
+    void f() {
+        try {
+            g();
+        } catch (A a) {
+        } catch (IOException e) {
+            retry();
+        } catch (Exception e) {
+            log(e);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+class A {
+    int f(int x) {
+        switch (x) {
+            case 1:
+                return 1;
+        }
+    }
+}

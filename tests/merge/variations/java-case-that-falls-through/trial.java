@@ -1,0 +1,11 @@
+class A {
+    int f(int x) {
+        switch (x) {
+            case 3:
+                return 3;
+            case 2:
+            case 1:
+                return 1;
+        }
+    }
+}

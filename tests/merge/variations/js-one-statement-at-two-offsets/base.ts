@@ -1,0 +1,3 @@
+app.use(a);
+app.use(b);
+app.use(c);

@@ -1,0 +1,4 @@
+app.use(cors());
+app.use(a);
+app.use(b);
+app.use(c);

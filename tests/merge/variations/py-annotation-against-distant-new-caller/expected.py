@@ -1,0 +1,9 @@
+class A:
+    def size(self) -> int:
+        return 1
+
+    def other(self):
+        return 2
+
+    def twice(self):
+        return self.size() * 2

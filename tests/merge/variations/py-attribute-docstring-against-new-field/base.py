@@ -1,0 +1,2 @@
+class A:
+    a: int = 1

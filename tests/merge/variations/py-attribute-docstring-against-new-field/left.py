@@ -1,0 +1,3 @@
+class A:
+    a: int = 1
+    """About a."""

@@ -1,0 +1,3 @@
+class A:
+    a: int = 1
+    b: int = 2

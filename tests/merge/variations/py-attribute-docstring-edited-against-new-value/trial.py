@@ -1,0 +1,3 @@
+class A:
+    a = 2
+    """About a, at length."""

@@ -1,0 +1,5 @@
+import os
+
+import attrs
+import click
+import zope

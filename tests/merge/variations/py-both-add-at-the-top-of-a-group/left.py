@@ -1,0 +1,4 @@
+import os
+
+import click
+import zope

@@ -1,0 +1,4 @@
+import os
+
+import attrs
+import zope

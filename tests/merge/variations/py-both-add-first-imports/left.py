@@ -1,0 +1,5 @@
+"""Doc."""
+
+import sys
+
+A = 1

@@ -1,0 +1,5 @@
+"""Doc."""
+
+import re
+
+A = 1

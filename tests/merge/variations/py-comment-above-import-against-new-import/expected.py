@@ -1,0 +1,4 @@
+import a
+import b
+# Slow to load.
+import z

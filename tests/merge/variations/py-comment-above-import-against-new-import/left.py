@@ -1,0 +1,3 @@
+import a
+# Slow to load.
+import z

@@ -1,0 +1,10 @@
+def a():
+    one()
+
+
+def b():
+    two()
+
+
+def c():
+    three()

@@ -1,0 +1,11 @@
+def a():
+    one()
+
+
+def c():
+    three()
+
+
+# About b.
+def b():
+    two()

@@ -1,0 +1,11 @@
+def a():
+    one()
+
+
+# About b.
+def b():
+    two()
+
+
+def c():
+    three()

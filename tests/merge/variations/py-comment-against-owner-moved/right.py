@@ -1,0 +1,10 @@
+def a():
+    one()
+
+
+def c():
+    three()
+
+
+def b():
+    two()

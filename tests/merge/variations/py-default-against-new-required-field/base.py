@@ -1,0 +1,3 @@
+class U:
+    a: int
+    b: int

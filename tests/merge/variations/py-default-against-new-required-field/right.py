@@ -1,0 +1,4 @@
+class U:
+    a: int
+    b: int
+    c: int

@@ -1,0 +1,4 @@
+class U:
+    a: int
+    b: int = 0
+    c: int

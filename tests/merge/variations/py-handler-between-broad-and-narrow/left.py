@@ -1,0 +1,6 @@
+try:
+    f()
+except OSError:
+    a()
+except Exception:
+    pass

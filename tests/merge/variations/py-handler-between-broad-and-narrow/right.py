@@ -1,0 +1,6 @@
+try:
+    f()
+except FileNotFoundError:
+    b()
+except Exception:
+    pass

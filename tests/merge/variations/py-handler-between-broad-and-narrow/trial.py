@@ -1,0 +1,8 @@
+try:
+    f()
+except FileNotFoundError:
+    b()
+except OSError:
+    a()
+except Exception:
+    pass

@@ -1,0 +1,7 @@
+class A:
+    @property
+    def size(self):
+        return 1
+
+    def other(self):
+        return 2

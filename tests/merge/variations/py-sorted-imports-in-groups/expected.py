@@ -1,0 +1,6 @@
+import os
+import re
+import sys
+from pathlib import Path
+
+import attrs

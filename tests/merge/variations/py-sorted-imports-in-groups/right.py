@@ -1,0 +1,3 @@
+import os
+import re
+from pathlib import Path

@@ -1,0 +1,1 @@
+from a import MAX, ZERO, load

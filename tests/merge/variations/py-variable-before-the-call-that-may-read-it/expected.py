@@ -1,0 +1,8 @@
+def make():
+    return 1
+
+
+LIMIT = 3
+
+
+app = make()

@@ -1,0 +1,2 @@
+use bat::Mode;
+use clap::Arg;

@@ -1,0 +1,2 @@
+use bat::style::List;
+use clap::Arg;

@@ -1,0 +1,1 @@
+use a::{self, b, Y, Z};

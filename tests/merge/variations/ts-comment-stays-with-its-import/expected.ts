@@ -1,0 +1,3 @@
+import a from "a";
+// @ts-ignore
+import z from "z";

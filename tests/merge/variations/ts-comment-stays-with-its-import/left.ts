@@ -1,0 +1,2 @@
+// @ts-ignore
+import z from "z";

@@ -1,0 +1,2 @@
+import a from "a";
+import z from "z";

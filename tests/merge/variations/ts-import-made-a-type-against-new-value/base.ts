@@ -1,0 +1,3 @@
+import { User } from "./user";
+
+let u: User;

@@ -1,0 +1,3 @@
+import type { User } from "./user";
+
+let u: User;

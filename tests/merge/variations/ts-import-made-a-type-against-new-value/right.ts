@@ -1,0 +1,4 @@
+import { User } from "./user";
+
+let u: User;
+new User();

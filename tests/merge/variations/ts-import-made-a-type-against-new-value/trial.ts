@@ -1,0 +1,4 @@
+import type { User } from "./user";
+
+let u: User;
+new User();

@@ -1,0 +1,1 @@
+import { a, User } from "./a";
