@@ -53,7 +53,9 @@ def heads(children: Sequence[Child]) -> dict[Child, Item]:
             if first:
                 head[item] = first
     # A group of the right side goes by the left's name for it. If the left has split it, by the part so far.
-    same = {head[right]: head[left] for _, left, right in reversed(children) if left in head and right in head}
+    same = {
+        head[right]: head[left] for _, left, right in reversed(children) if left in head and right in head
+    }
     found: dict[Child, Item] = {}
     for child in (child for child in children if child.item in head):
         found[child] = same.get(head[child.item], head[child.item])

@@ -93,7 +93,9 @@ def _shorter_comments(new: dict[int, list[Child]]) -> Edits:
         longer = [other.item.core.text + b"\n" for other in found[OTHER[side]]]
         for child in found[side]:
             text = child.item.core.text + b"\n"
-            if not _REPEATABLE_VALUE.match(text) and any(text != each and each.startswith(text) for each in longer):
+            if not _REPEATABLE_VALUE.match(text) and any(
+                text != each and each.startswith(text) for each in longer
+            ):
                 yield child, []
 
 

@@ -1,4 +1,4 @@
-from .night import night
 from .child import child
+from .night import night
 
 __all__ = ["night", "child"]

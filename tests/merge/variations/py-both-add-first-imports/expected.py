@@ -1,0 +1,6 @@
+"""Doc."""
+
+import re
+import sys
+
+A = 1

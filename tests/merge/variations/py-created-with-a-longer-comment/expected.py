@@ -1,0 +1,4 @@
+# Licence.
+# More.
+
+A = 1

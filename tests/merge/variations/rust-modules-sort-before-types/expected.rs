@@ -1,0 +1,3 @@
+use bat::style::List;
+use bat::Mode;
+use clap::Arg;
