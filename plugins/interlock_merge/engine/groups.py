@@ -64,7 +64,7 @@ def heads(children: Sequence[Child]) -> dict[Child, Item]:
     # If each side starts one group of imports, and at one point, they are most likely the same group.
     old = {first for child, first in found.items() if not child.side}
     new = {first: None for first in found.values() if first not in old and first.core.role.imports}
-    if len(new) == 2 and (*new,) in pairwise(map(found.get, children)):
+    if len(new) == 2 and any([*pair] == [*new] for pair in pairwise(map(found.get, children))):
         one, other = new
         if one.parent is not other.parent and abs(one.core.rank - other.core.rank) < _RANKS_APART:
             return {child: one if first is other else first for child, first in found.items()}

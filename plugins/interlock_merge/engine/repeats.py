@@ -54,7 +54,8 @@ def _pairs(children: Sequence[Child], new: dict[int, list[Child]], runs: Sequenc
             # It stays among the more additions, whose order may rest on it.
             stays, goes = sorted((first, second), key=lambda child: -len(new[LEFT if child.left else RIGHT]))
             reason = "{left} and {right} add the same code at two points, and it is written once"
-            yield from ((stays, [TrialStep(reason, tree), both]), (goes, []))
+            yield stays, [TrialStep(reason, tree), both]
+            yield goes, []
 
 
 def _is_one_thing(both: Child, added: set[Item], runs: Sequence[Run]) -> bool:
