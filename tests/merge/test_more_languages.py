@@ -222,6 +222,37 @@ CASES = {
         "certain",
         "class Box[T = int]:\n    def a(self): ...\n«|    def b(self): ...\n|    def c(self): ...\n»",
     ),
+    "php sorted imports stay sorted": (
+        "a.php",
+        "certain",
+        "<?php\nuse A;\nuse B;\n«|use D;\n|use C;\n|use C;\nuse D;\n»use E;\n",
+    ),
+    "hcl sorted variables stay sorted": (
+        "a.tf",
+        "certain",
+        'variable "a" {}\nvariable "b" {}\n«|variable "d" {}\n|variable "c" {}\n'
+        '|variable "c" {}\nvariable "d" {}\n»variable "e" {}\n',
+    ),
+    "hcl one value at two offsets": ("a.tf", "trial", 'a = [«|"n", |»"z", "y", "x"«||, "n"|»]\n'),
+    "kotlin one annotation at two offsets": ("a.kt", "certain", "«|@A\n|»@B\n@C\n«||@A\n|»fun f() {}\n"),
+    "kotlin a narrow handler goes first": (
+        "a.kt",
+        "trial",
+        "val a = try { f() } catch (e: A) {}«| catch (e: Exception) {}| catch (e: B) {}"
+        "| catch (e: B) {} catch (e: Exception) {}»\n",
+    ),
+    "swift a narrow handler goes first": (
+        "a.swift",
+        "trial",
+        "do { try f() } catch E.a {}«| catch {}| catch E.b {}| catch E.b {} catch {}»\n",
+    ),
+    "php a case still falls through": (
+        "a.php",
+        "trial",
+        "<?php\nswitch ($a) {\n«|  case 1:\n|  case 2: return 2;\n|  case 2: return 2;\n  case 1:\n»"
+        "  case 3: return 3;\n}\n",
+    ),
+    "php a template": ("a.php", "trial", "<ul>\n«|<li><?= $b ?></li>\n|<li><?= $c ?></li>\n»</ul>\n"),
     "sql rows": ("a.sql", "trial", "INSERT INTO a VALUES\n  (1)«|,\n  (2)|,\n  (3)»;\n"),
     "xml one element at two offsets": (
         "a.xml",
