@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import sync_playwright
@@ -25,21 +26,22 @@ SEEN = """([name, words]) => void (window.seen = new Promise((done) => new Mutat
 }).observe(document.body, {subtree: true, childList: true, characterData: true})))"""
 
 
-def code(number, lines):
-    return "".join(module(number, lines // 4).splitlines(keepends=True)[:lines])
+def code(lines):
+    """Interlock's own source, as made-up code is quicker to highlight. Whole files, up to so many lines."""
+    files = {}
+    for path in sorted(Path(__file__).parents[1].glob("plugins/interlock_land/*.py")):
+        if taken := path.read_text().splitlines(keepends=True)[:lines]:
+            files[f"big/{path.name}"], lines = "".join(taken), lines - len(taken)
+    return files
 
 
 def start_agents(plane, count):
     """Each changes a file, adds one, and shares a third with four others. The first two have large diffs."""
-    roots = {}
+    roots, large = {}, [code(LINES), {"big/whole.py": "".join(code(LINES).values())}]
     for n in range(count):
         root = roots[f"agent-{n}"] = plane.cwd / plane.start(f"agent-{n}", task=f"Rework step {n}").path
         shared = module(100 + n // 5).replace(f"value + {n % 5}\n", f"value - {n}\n")
         files = {f"src/pkg{n // 50}/mod{n}.py": module(n, 9), f"src/pkg2/mod{100 + n // 5}.py": shared}
-        large = [
-            {f"big/part{part}.py": code(part, LINES // 20) for part in range(20)},
-            {"big/whole.py": code(0, LINES)},
-        ]
         write(root, large[n] if n < 2 else files | {f"new/mod{n}.py": module(n)})
     return roots
 
@@ -71,7 +73,9 @@ def open_diff(tab, url, *, unfold):
         tab.wait_for_selector(".line.add", state="attached")
     tab.evaluate(PAINTED)
     seconds = time.perf_counter() - began
-    assert tab.locator(".line.add:has(.k)").count() > LINES / 3 and tab.locator(".line.add").count() == LINES
+    assert tab.locator(".line.add").count() == LINES
+    tab.locator(".line.add").last.scroll_into_view_if_needed()
+    tab.wait_for_selector(".file:last-of-type .k", state="attached")  # colours follow where the reader is
     return seconds
 
 
@@ -132,7 +136,9 @@ def main():
             idle = idle_shares(browser, pid, given.idle)
             one, other = (f"{url}agent?name=agent-{n}" for n in (0, 1))
             measure(
-                "Opening a diff of 5,000 lines in 20 files", 1000, lambda _: open_diff(tab, one, unfold=False)
+                f"Opening a diff of 5,000 lines in {len(code(LINES))} files",
+                1000,
+                lambda _: open_diff(tab, one, unfold=False),
             )
             measure("in one file, and unfolding it", 1000, lambda _: open_diff(tab, other, unfold=True))
     table(["work", "median, ms", "worst, ms", "server's CPU, ms", "goal, ms"], rows)

@@ -107,13 +107,14 @@ def test_an_approval_is_of_what_was_on_the_screen(site, tab):
 
 def test_an_update_keeps_the_readers_place_and_the_keyboard_is_enough(site, tab):
     long = "".join(f"line_{n} = {n}\n" for n in range(1, 301))
-    ann = site.agent("ann", {"a.py": long, "big.py": long * 2, "c.py": "c = 1\n"})
+    ann = site.agent("ann", {"a.py": long, "big.py": long * 3, "c.py": "c = 1\n"})
     tab.goto(f"{site.url}agent?name=ann")
     expect(tab.locator("#file-2 .line")).to_have_count(0)
     write(ann.root, {"big.py": "gone = 1\n"})
     expect(tab.locator("#stale")).to_be_visible()
     tab.locator("#file-2 summary").press("Enter")
-    expect(tab.locator("#file-2 .line")).to_have_count(600)  # as it was when the page was opened
+    expect(tab.locator("#file-2 .line")).to_have_count(900)  # as it was when the page was opened
+    expect(tab.locator("#file-2 .line .n").last).to_have_text("300")  # its colours follow
     tab.locator("#file-3 summary").press("Enter")
     tab.locator("#file-1 summary").focus()
     for key in ("Tab", "End", "ArrowUp", "Enter"):

@@ -78,7 +78,7 @@ def highlighted(path: str, lines: Sequence[str]) -> list[Markup]:
         return []
     name, text, html = posixpath.basename(path), "".join(f"{line}\n" for line in lines), None
     suffix = posixpath.splitext(name)[1]
-    lexer = _lexer(f"any{suffix}" if suffix else name)  # by suffix, as finding one is slow
+    lexer = _lexer(f"any{suffix}" if suffix else name) if name else None  # by suffix, as finding one is slow
     if lexer and max(map(len, lines)) <= MAX_LINE:
         html = _coloured(lexer, text)
     html = _UNSEEN.sub(_spell, html or escape(text, quote=False))

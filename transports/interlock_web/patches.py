@@ -13,6 +13,9 @@ from interlock_web.highlight import highlighted
 LARGE_FILE = 500  # changed lines, over which a file is folded
 LARGE_TEXT = 200_000  # characters of a file's patch, likewise
 OPEN_LINES = 8000  # of a page's patches; the files that follow are folded
+COLOURED_LINES = (
+    800  # of a page or a file. Colours take most of the time, so the rest gets them once in view.
+)
 MOST_LINES, MOST_TEXT = 20_000, 3_000_000  # of one file that is unfolded
 CONTEXT = 4  # unchanged lines that are shown beside a change
 MOST_HIDDEN = 200  # unchanged lines in a row that can be unfolded
@@ -51,6 +54,7 @@ class File:
     change: Any  # from `diff`
     patch: str
     is_folded: bool
+    is_plain: bool  # it is sent without colours at first
 
     @property
     def lines(self) -> int:
@@ -67,24 +71,27 @@ class File:
         new = modes.get("new", "")
         return f"now {new}" if new and len(modes) > 1 else "" if new == _MODES["100644"] else new
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, *, is_plain: bool) -> Iterator[Block]:
+        path = "" if is_plain else self.change.path  # which chooses the language
         for number, hunk in enumerate(_hunks(self.patch)):
             for index, piece in enumerate(_pieces(hunk)):
                 if number or index or max(piece[0].old, piece[0].new) > 1:
                     yield Block("gap")
-                yield from _blocks(list(zip(piece, _html(self.change.path, piece), strict=True)))
+                yield from _blocks(list(zip(piece, _html(path, piece), strict=True)))
 
 
 def files_of(change: Any) -> list[File]:
     # A file that changes its type has two parts under one heading. No line of content starts with `d`.
     parts = change.patch.removeprefix("diff --git ").split("\ndiff --git ") if change.patch else []
     patches = ["\n".join(group) for _, group in groupby(parts, lambda part: part.partition("\n")[0])]
-    files, room = [], OPEN_LINES
+    files, shown = [], 0
     for each, patch in zip(change.files, patches, strict=True):
         is_large = len(patch) > LARGE_TEXT or (each.added or 0) + (each.removed or 0) > LARGE_FILE
-        is_folded = each.added is not None and (is_large or each.change == "deleted" or room <= 0)
-        room -= 0 if is_folded else patch.count("\n")
-        files.append(File(each, "" if each.added is None else patch, is_folded))
+        is_folded = each.added is not None and (is_large or each.change == "deleted" or shown >= OPEN_LINES)
+        patch = "" if each.added is None else patch
+        size = max(patch.count("\n"), len(patch) // 100)  # a long line counts as several
+        shown += 0 if is_folded else size
+        files.append(File(each, patch, is_folded, (size if is_folded else shown) > COLOURED_LINES))
     return files
 
 

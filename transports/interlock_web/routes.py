@@ -41,7 +41,7 @@ LOG_SHARE = 0.1  # of the time, at most, for reading a log
 FIRST_SECONDS = 5  # for the first status, before a page is sent without it
 LOG_LINES, ENTRIES, OWN_ENTRIES = 200, 100, 12
 MOST_OTHERS = 4  # agents whose merges with an agent are shown
-KEPT_CHARACTERS = 64_000_000  # of the patches of folded files
+KEPT_CHARACTERS = 64_000_000  # of patches that may be asked for again
 
 Values = dict[str, Any]
 log = logging.getLogger(__name__)
@@ -82,8 +82,8 @@ def _button(request: Request) -> str:
 class Site:
     def __init__(self, service: Service, live: Live) -> None:
         self._service, self._live, self._actions = service, live, Actions(service, live.changed)
-        # A folded file is sent later, and must then be as it was, whatever the agent has done since.
-        self._folded: LRUCache[str, File] = LRUCache(KEPT_CHARACTERS, lambda file: 1000 + len(file.patch))
+        # A folded file, or a long one's colours, are sent later. It must then be as it was.
+        self._kept: LRUCache[str, File] = LRUCache(KEPT_CHARACTERS, lambda file: 1000 + len(file.patch))
         self._lock = threading.Lock()
         self._logs: dict[str, tuple[float, Any]] = {}  # by agent: when to read it again, and its end
 
@@ -223,15 +223,17 @@ class Site:
         found = files_of(change) if change else []
         files = {f"{change.base[:12]}-{change.commit[:12]}-{n}": file for n, file in enumerate(found)}
         with self._lock:
-            self._folded.update({key: f for key, f in files.items() if f.is_folded and not f.is_too_large})
+            self._kept.update(
+                {key: f for key, f in files.items() if (f.is_folded or f.is_plain) and not f.is_too_large}
+            )
         return files
 
     def _file(self, query: QueryParams, _: Values) -> Values:
         with self._lock:
-            file = self._folded.get(query.get("key", ""))
+            file = self._kept.get(key := query.get("key", ""))
         if file is None:
             raise NotFound("this diff is no longer at hand", hint="Load the page again.")
-        return {"file": file}
+        return {"file": file, "key": key, "is_plain": file.is_plain and "coloured" not in query}
 
     async def _arguments(self, request: Request) -> Values:
         return load(parse_json(await request.body(), "the request"), dict[str, Any], source="the request")

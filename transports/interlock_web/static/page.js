@@ -42,7 +42,8 @@ async function act(button) {
   const { verb, ask: question, why, preview } = button.dataset;
   const [given, label] = [JSON.parse(button.dataset.arguments), button.textContent];
   if (button.ariaDisabled) return;
-  if (question && !(await ask(question, why, label, preview === "" && post(`preview/${verb}`, given) || null))) return;
+  const details = preview === undefined ? null : post(`preview/${verb}`, given);
+  if (question && !(await ask(question, why, label, details))) return;
   try {
     const { id } = await post(`actions/${verb}`, given);
     if (verb === "approve") approvals.add(id);
@@ -129,16 +130,42 @@ function onClick({ target }) {
   else if ("comment" in button.dataset) openComment(button.parentElement);
 }
 
+// Files
+
+// Only each line's code is replaced, so that comments and the focus stay.
+async function colour(code) {
+  const response = await fetch(code.dataset.colours).catch(() => null);
+  if (!response?.ok) return;
+  const coloured = Object.assign(document.createElement("template"), { innerHTML: await response.text() });
+  const lines = coloured.content.querySelectorAll(".line");
+  code.querySelectorAll(".line").forEach((line, at) => line.firstChild.replaceWith(lines[at].firstChild));
+}
+
+const nearby = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((each) => each.isIntersecting)) {
+      nearby.unobserve(target);
+      colour(target);
+    }
+  },
+  { rootMargin: "200% 0px" },
+);
+const colourOnceInView = (within) => within.querySelectorAll("[data-colours]").forEach((code) => nearby.observe(code));
+
 async function unfold({ target: file }) {
   const address = file.dataset.load;
   if (!(address && file.open)) return;
   delete file.dataset.load;
   const response = await fetch(address).catch(() => null);
-  if (response?.ok) return void (file.lastElementChild.innerHTML = await response.text());
+  if (response?.ok) {
+    file.lastElementChild.innerHTML = await response.text();
+    return colourOnceInView(file);
+  }
   $(".aside", file).textContent = "This file is no longer at hand. Load the page again.";
   file.dataset.load = address;
 }
 
+colourOnceInView(document);
 document.addEventListener("click", onClick);
 document.addEventListener("keydown", onKey);
 document.addEventListener("toggle", unfold, true);
