@@ -105,6 +105,26 @@ def test_an_approval_is_of_what_was_on_the_screen(site, tab):
     assert site.plane.land(["ann"]).landed == ["ann"]
 
 
+def test_an_approval_covers_no_reason_that_was_not_shown(site, tab):
+    (hook := site.repo / ".git/hooks/pre-commit").write_text("#!/bin/sh\necho Untidy; exit 1\n")
+    hook.chmod(0o755)
+    site.configure("review = true\n")
+    site.agent("ann")
+    tab.goto(f"{site.url}agent?name=ann")
+    for _ in ("for review", "with no reason left to show"):
+        with tab.expect_response("**/actions/approve") as started:
+            press(tab, "Approve")
+        expect(tab.locator(f"#action-{started.value.json()['id']}")).to_contain_text("Approved ann")
+        expect(tab.locator("#need")).to_have_count(0)
+    press(tab, "Land")
+    expect(tab.locator("#need")).to_contain_text("commit-hook")
+    result(tab, "Could not land ann").get_by_role("button", name="Dismiss").click()
+    expect(tab.locator(".action")).to_have_count(0)
+    press(tab, "Approve")
+    result(tab, "Approved ann")
+    assert site.plane.land(["ann"]).landed == ["ann"]
+
+
 def test_an_update_keeps_the_readers_place_and_the_keyboard_is_enough(site, tab):
     long = "".join(f"line_{n} = {n}\n" for n in range(1, 301))
     ann = site.agent("ann", {"a.py": long, "big.py": long * 3, "c.py": "c = 1\n"})

@@ -82,7 +82,7 @@ def test_bad_input_gets_its_cause_and_a_next_step(site):
         ("agent?name=%00%ff", 404, "no agent"),
         ("agent?name=ann&since=--output=x", 200, "there is no commit"),
         ("history?before=x", 400, "is not a number"),
-        ("history?name=zed", 404, "nothing is recorded"),
+        ("history?name=zed", 404, "Nothing is recorded"),
         ("file?key=x", 404, "Load the page again"),
         ("nowhere/at/all", 404, "no such page"),
     ]:

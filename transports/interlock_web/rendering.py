@@ -16,6 +16,7 @@ from interlock.wording import clip, counted, escape_controls, listing
 from interlock_web import drawing, patches
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60}
+_FIRST_WORDS = ("it", "its", "the", "there", "this", "no", "nothing", "cannot")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -37,8 +38,8 @@ def _prose(text: str) -> Markup:
 
 
 def _sentence(text: str) -> Markup:
-    """Only `it` gets a capital, since a message may start with a name or a path."""
-    text = "I" + text[1:] if text.startswith(("it ", "its ")) else text
+    """Only some words get a capital, since a message may start with a name or a path."""
+    text = text[0].upper() + text[1:] if text.partition(" ")[0] in _FIRST_WORDS else text
     return _prose(text if text.endswith((".", "?", "…")) or not text else f"{text}.")
 
 

@@ -17,6 +17,7 @@ async function post(path, body) {
 
 // Actions
 
+const SUCCESS_SHOWN = 20000; // ms
 const dialog = $("#ask");
 const approvals = new Set(); // that this page has started
 
@@ -56,6 +57,20 @@ async function act(button) {
 function showWhatChanged() {
   for (const id of approvals) {
     if ($(`#action-${id}[data-code=edited-since]`) && approvals.delete(id)) location.assign($("#since").href);
+  }
+}
+
+function dismiss(button) {
+  post(`dismiss/${button.dataset.dismiss}`, {}).catch(() => button.closest("section").remove());
+}
+
+// A success goes once it has been on the screen for a while. A refusal stays until it is dismissed.
+function dismissSuccesses() {
+  for (const button of document.querySelectorAll(".action.done [data-dismiss]")) {
+    if (!document.hidden) button.timer ??= setTimeout(() => {
+      button.timer = null;
+      if (button.isConnected && !document.hidden && !$("#actions:is(:hover, :focus-within)")) dismiss(button);
+    }, SUCCESS_SHOWN);
   }
 }
 
@@ -126,7 +141,7 @@ function onClick({ target }) {
   else if (!button) return;
   else if (button.closest("dialog")) dialog.close(button.value);
   else if (button.dataset.verb) act(button);
-  else if (button.dataset.dismiss) post(`dismiss/${button.dataset.dismiss}`, {}).catch(() => button.closest("section").remove());
+  else if (button.dataset.dismiss) dismiss(button);
   else if ("comment" in button.dataset) openComment(button.parentElement);
 }
 
@@ -177,7 +192,9 @@ addEventListener("beforeunload", (event) => {
   if ([...document.querySelectorAll("textarea")].some((field) => field.value.trim())) event.preventDefault();
 });
 
+dismissSuccesses();
 follow(() => {
+  dismissSuccesses();
   showWhatChanged();
   // A page that has no diff has no place to lose.
   const link = $("[data-follow]");
