@@ -242,12 +242,18 @@ case "$1" in *"Make it 2"*) echo "x = 2" > ann.py;; esac; echo '{{"cost_usd": 0.
 
 def test_run_serves_the_page_with_logs_costs_and_a_stop(site, tab):
     write(site.repo.parent, {"agent.sh": AGENT.format(hold=site.hold), "hold": ""})
-    write(site.repo.parent, {"tasks.md": "- Set x\n  - name: ann\n- Hang\n  - name: bob\n"})
+    write(
+        site.repo.parent,
+        {
+            "tasks.md": "- Set x\n  - name: ann\n- Hang\n  - name: bob\n- Last\n  - name: cat\n  - after: bob\n"
+        },
+    )
     site.configure(
         f"review = true\n[run.agents.sh]\nstart = ['sh', '{site.repo.parent}/agent.sh', '{{prompt}}']"
     )
     with command(site.repo, "run", "--tasks", "../tasks.md", "--ui", "--stay", status=2) as url:
         tab.goto(url)
+        expect(tab.locator(".drawing .arc.waits")).to_have_text("cat lands after bob")
         tab.locator(".agents").get_by_role("link", name="bob").click()
         expect(tab.locator("#output")).to_contain_text("Reading <b>bob</b>")
         site.hold.unlink()

@@ -4,11 +4,13 @@ import html
 import os
 import re
 import socket
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 
 from interlock import InterlockError, Plane
+from interlock.settings import read_settings
 from interlock_web.server import serving
 from tests.support import commit, git, write
 from tests.watch.watching import until
@@ -130,6 +132,20 @@ def test_each_kind_of_file_is_shown_for_what_it_is(site):
         "run.sh Now executable +0 −0 No line has changed.",
         "moved.py → there.py Renamed +0 −0 No line has changed.",
     ]
+
+
+def test_many_failing_tests_are_named_and_most_are_folded(site):
+    tests = "".join(f"def test_{n}():\n    assert {n} == 'never'\n" for n in range(5))
+    test = f"{sys.executable} -m pytest -p no:cacheprovider"
+    write(site.repo, {".interlock.toml": f"test = 'PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {test}'"})
+    site.plane.settings = read_settings(site.repo)
+    site.agent("ann", {"test_ann.py": tests})
+    site.plane.land(["ann"])
+    shown, _, folded = (
+        text_of(site.ask("agent?name=ann")).partition("Failing tests")[2].partition("2 more tests")
+    )
+    assert "test_ann.py::test_2" in shown and "assert 2 == 'never'" in shown and "test_3" not in shown
+    assert "test_ann.py::test_4" in folded
 
 
 def test_a_button_needs_its_plugin(site):

@@ -1,8 +1,10 @@
 """Who meets or waits for whom: names in a column, and an arc for each pair."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from interlock.wording import listing
+from interlock_web.overview import Row
 
 MOST_NAMES = 12
 WIDTH, ROW, ARCS_FROM = 272, 28, 124
@@ -27,11 +29,13 @@ class Drawing(NamedTuple):
     height: int
 
 
-def _pairs(status: Any) -> dict[tuple[str, str], tuple[str, list[str]]]:
+def _pairs(status: Any, rows: Sequence[Row]) -> dict[tuple[str, str], tuple[str, list[str]]]:
     """Each pair's most urgent kind of meeting, and the files that it is in."""
-    known = {agent.name for agent in status.agents}
+    known = {row.name for row in rows if not row.has_landed}
     found = [(str(each.tier), *each.agents, each.path) for each in status.overlaps]
-    found += [("waits", a.name, other, "") for a in status.agents for other in a.holds if other in known]
+    found += [
+        ("waits", row.name, other, "") for row in rows for other in row.after if {row.name, other} <= known
+    ]
     pairs: dict[tuple[str, str], tuple[str, list[str]]] = {}
     for kind, one, other, path in sorted(found, key=lambda each: list(_SAYS).index(each[0])):
         first = pairs.get((other, one)) or pairs.setdefault((one, other), (kind, []))
@@ -40,8 +44,8 @@ def _pairs(status: Any) -> dict[tuple[str, str], tuple[str, list[str]]]:
     return pairs
 
 
-def drawing_of(status: Any) -> Drawing:
-    pairs, names, drawn = _pairs(status), dict[str, None](), list[tuple[str, str]]()
+def drawing_of(status: Any, rows: Sequence[Row]) -> Drawing:
+    pairs, names, drawn = _pairs(status, rows), dict[str, None](), list[tuple[str, str]]()
     for pair in pairs:
         if len(names.keys() | set(pair)) <= MOST_NAMES and len(drawn) < 2 * MOST_NAMES:
             names |= dict.fromkeys(pair)

@@ -39,6 +39,13 @@ class Row:
         return str((self.work and self.work.task) or (self.task and self.task.task) or "").strip()
 
     @property
+    def after(self) -> list[str]:
+        """Those whose work it has borrowed, and those whose tasks come before its own."""
+        return [
+            *dict.fromkeys([*(self.work.holds if self.work else ()), *(self.task.after if self.task else ())])
+        ]
+
+    @property
     def has_landed(self) -> bool:
         return bool((self.work.activity if self.work else self.task.state) == "landed")
 

@@ -16,7 +16,7 @@ from interlock.wording import clip, counted, escape_controls, listing
 from interlock_web import drawing, patches
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60}
-_FIRST_WORDS = ("it", "its", "the", "there", "this", "no", "nothing", "cannot")
+_FIRST_WORDS = ("it", "its", "the", "there", "this", "no", "nothing", "cannot", "after", "one", "both")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 

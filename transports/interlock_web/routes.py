@@ -153,7 +153,7 @@ class Site:
         return endpoint
 
     def _overview(self, _: QueryParams, common: Values) -> Values:
-        return {"picture": drawing_of(common["status"])}
+        return {"picture": drawing_of(common["status"], common["rows"])}
 
     def _history(self, query: QueryParams, _: Values) -> Values:
         name, before = query.get("name"), _number(query, "before")
