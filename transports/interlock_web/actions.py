@@ -34,10 +34,13 @@ class Action:
     code: str = ""  # of the error
 
     @property
-    def title(self) -> str:
+    def names(self) -> list[str]:
         names = self.arguments.get("names")
-        names = list(map(str, names)) if isinstance(names, list) else [str(self.arguments.get("name", ""))]
-        who = listing(names, 3) if self.state != "refused" or len(names) == 1 else "all of them"
+        return list(map(str, names)) if isinstance(names, list) else [str(self.arguments.get("name", ""))]
+
+    @property
+    def title(self) -> str:
+        who = listing(self.names, 3) if self.state != "refused" or len(self.names) == 1 else "all of them"
         return WORDS[self.verb][{"running": 0, "done": 1}.get(self.state, 2)].format(who)
 
 
@@ -57,11 +60,12 @@ class Actions:
             for each in self._actions.values():
                 if (each.state, each.verb, each.arguments) == ("running", verb, arguments):
                     return each.id
-            # A success has been seen once the next action starts. A refusal stays for longer.
-            finished = [each for each in self._actions.values() if each.state != "running"]
-            for each in (*(e for e in finished if e.state == "done"), *finished[: 1 - MOST_FINISHED]):
-                self._actions.pop(each.id, None)
             action = Action(next(self._ids), verb, arguments)
+            # A success has been seen once the next action starts, and a refusal once that is on the same work.
+            finished = [each for each in self._actions.values() if each.state != "running"]
+            seen = [each for each in finished if each.state == "done" or each.names == action.names]
+            for each in (*seen, *finished[: 1 - MOST_FINISHED]):
+                self._actions.pop(each.id, None)
             self._actions[action.id] = action
         # A daemon, so that Ctrl-C need not wait for the tests. Every operation survives a kill.
         threading.Thread(target=self._run, args=(action,), daemon=True).start()
