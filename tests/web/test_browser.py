@@ -50,6 +50,7 @@ def test_review_comment_approve_land_and_undo(site, tab):
     press(tab, "Send")
     expect(tab.locator(".comment.sent")).to_contain_text("Why 21?")
     assert "Your user comments on cart.py:3:\n> RATE = 21\nWhy 21?" in ann.news()
+    expect(tab.locator("#bar .pill")).to_have_text("Working")
     ann.event(Moment.STOP)
     expect(tab.locator("#log")).to_contain_text("cart.py:3: Why 21?")
     expect(tab.locator("#bar .pill")).to_have_text("Needs approval")
@@ -242,12 +243,8 @@ case "$1" in *"Make it 2"*) echo "x = 2" > ann.py;; esac; echo '{{"cost_usd": 0.
 
 def test_run_serves_the_page_with_logs_costs_and_a_stop(site, tab):
     write(site.repo.parent, {"agent.sh": AGENT.format(hold=site.hold), "hold": ""})
-    write(
-        site.repo.parent,
-        {
-            "tasks.md": "- Set x\n  - name: ann\n- Hang\n  - name: bob\n- Last\n  - name: cat\n  - after: bob\n"
-        },
-    )
+    tasks = "- Set x\n  - name: ann\n- Hang\n  - name: bob\n- Last\n  - name: cat\n  - after: bob\n"
+    write(site.repo.parent, {"tasks.md": tasks})
     site.configure(
         f"review = true\n[run.agents.sh]\nstart = ['sh', '{site.repo.parent}/agent.sh', '{{prompt}}']"
     )

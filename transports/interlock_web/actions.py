@@ -61,7 +61,7 @@ class Actions:
                 if (each.state, each.verb, each.arguments) == ("running", verb, arguments):
                     return each.id
             action = Action(next(self._ids), verb, arguments)
-            # A success has been seen once the next action starts, and a refusal once that is on the same work.
+            # Any next action clears a success. Only one on the same work clears a refusal.
             finished = [each for each in self._actions.values() if each.state != "running"]
             seen = [each for each in finished if each.state == "done" or each.names == action.names]
             for each in (*seen, *finished[: 1 - MOST_FINISHED]):
