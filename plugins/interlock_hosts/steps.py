@@ -113,7 +113,7 @@ def _shown(step: Step) -> str:
             return text.strip("\n")
         case Called(tool, given):
             detail = next(filter(None, (at(given, str, key) for key in _DETAILS)), "")
-            return clip(f"> {tool} {' '.join(detail.split())}".rstrip(), 200)
+            return clip(f"* {tool} {' '.join(detail.split())}".rstrip(), 200)
         case Refused(text):
             return "\n".join(f"! {line}" for line in clip(text.strip(), 1200).splitlines())
         case Failed(message):
