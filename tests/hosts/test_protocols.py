@@ -10,6 +10,7 @@ import pytest
 
 from interlock_agents.hook import events_of, translated
 from interlock_agents.upkeep.equip import equip_for
+from interlock_hook import wire
 from interlock_hosts.built_in import HOSTS
 from interlock_land.approval.content import settings_question
 from tests.hooks.support import ALICE, BASE, BOB, after_shell, payload, rivals, started
@@ -200,3 +201,11 @@ def test_doctor_passes_claude_s_own_worktrees_and_fails_husky_s_missing_folder(p
     assert (name, others) == ("pre-commit", []) and "npx husky" in detail
     shutil.copytree(repo / ".husky/_", own / ".husky/_")
     assert failures(plane) == {}
+
+
+def test_a_sandbox_that_allows_no_socket_only_means_no_server(monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(wire, "socket", refuse)
+    assert wire.connect("/nowhere") is None

@@ -30,8 +30,8 @@ from terminal import on_terminal
 
 BIN = Path(sys.executable).parent
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
-TEST = "sh check.sh"
-CHECK = 'if grep -l broken ./*.txt; then echo "FAILED: a note is broken"; exit 1; fi\n'
+TEST = "cd . && LEVEL=1 ./check.sh -q"
+CHECK = '#!/bin/sh\nif grep -l broken ./*.txt; then echo "FAILED: a note is broken"; exit 1; fi\n'
 
 
 class Shop:
@@ -66,6 +66,7 @@ class Shop:
     def commit(self, files):
         for name, text in files.items():
             (self.root / name).write_text(text)
+            (self.root / name).chmod(0o755 if text.startswith("#!") else 0o644)
         self.call("git", "add", "--", *files)
         self.call("git", "commit", "-qm", "Change the shop")
 
@@ -109,7 +110,8 @@ def failure_and_repair(shop, host):
     real, note = REAL[host], shop.worktree(host) / f"{host}.txt"
     return [
         *(real.read(note), real.edit(note, "empty", "broken"), real.shell(TEST)),
-        shop.told("FAILED: a note is broken"),
+        real.tool("diff", {}),
+        shop.told("FAILED: a note is broken", f"+++ b/{note.name}"),
         real.shell(f"python3 -c \"open('{shop.top}/escaped', 'w')\""),
         "My first answer.",
         shop.told(f"Raise the limit, {host}", "My first answer.", "Your work did not land"),
@@ -155,6 +157,7 @@ def alone(top, host, *, sandbox=False):
 def mixed(top, hosts):
     """After `init`. Each is denied for the unlanded work of the one before it, and builds on that."""
     shop = Shop(top, hosts)
+    del shop.env["INTERLOCK_DB"]
     shop.interlock("init", *(f"--agent={host}" for host in hosts))
     turns = [threading.Event() for _ in hosts]
     for number, host in enumerate(hosts):
@@ -251,6 +254,22 @@ def launched(top, host):
     shop.finish()
 
 
+def opencode_goes_on(top):
+    """It has no hook that can keep a turn going, so our plugin sends a prompt."""
+    shop, reminded = Shop(top, ["opencode"]), threading.Event()
+    shop.models["opencode"].steps = [
+        lambda _: shop.commit({"shop.py": "LIMIT = 2\n"}),
+        REAL["opencode"].shell("echo 'LIMIT = 9' > shop.py"),
+        shop.told("does not merge with main"),
+        "Done.",
+        shop.told("Before you finish"),
+        lambda _: reminded.set(),
+    ]
+    argv = [BIN / "interlock", "start", "auth", "--task", "Raise the limit", "--launch", "opencode"]
+    on_terminal(argv, shop.root, shop.env, until=reminded)
+    shop.finish()
+
+
 TRIALS = {
     **{f"run-{host}": partial(alone, host=host) for host in REAL},
     "sandboxed-claude": partial(alone, host="claude", sandbox=True),
@@ -261,6 +280,7 @@ TRIALS = {
     "budget": over_budget,
     "worktree-claude": claude_s_own_worktree,
     "hooks-copilot": copilot_on_claude_s_hooks,
+    "reminded-opencode": opencode_goes_on,
     "doctor-codex": doctor_on_codex,
     **{f"launch-{host}": partial(launched, host=host) for host in REAL},
 }

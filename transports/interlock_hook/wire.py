@@ -19,7 +19,10 @@ ANSWER_SECONDS = 35
 
 
 def connect(address: str) -> socket | None:
-    connection = socket(AF_UNIX, SOCK_STREAM)
+    try:
+        connection = socket(AF_UNIX, SOCK_STREAM)
+    except OSError:  # Claude Code's sandbox allows no such socket
+        return None
     connection.settimeout(READY_SECONDS)
     try:
         connection.connect(address)
