@@ -39,10 +39,14 @@ def target_fails(result: TestResult, target: str) -> Refusal:
     )
 
 
+def _names(result: TestResult) -> set[str]:
+    return {each.name for each in result.failures}
+
+
 def fails_as(result: TestResult, on_target: TestResult) -> bool:
     """Whether a result still has the target's failure, so that none of the work fixes it."""
     if on_target.failures and result.failures:
-        return {each.name for each in on_target.failures} <= {each.name for each in result.failures}
+        return _names(on_target) <= _names(result)
     return len({re.sub(r"\d+", "", each.output) for each in (result, on_target)}) == 1
 
 
@@ -84,7 +88,9 @@ class Culprit:
         ):
             tester, result = self.probes.tester, self.probes.probe(alone)
             known = tester.known(alone.commit, job.tests)
-            if not result.ok and known and known.run_id == job.run_id and not tester.may_be_flaky(result):
+            is_new = known and known.run_id == job.run_id
+            is_alike = _names(result) == _names(self.probes.probe(self.candidate))
+            if not result.ok and is_new and is_alike and not tester.may_be_flaky(result):
                 return True
         passes = self.probes.probe(self.candidate, confirm=True).ok
         return not (passes or self.probes.misleads_about(self.candidate))

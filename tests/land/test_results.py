@@ -211,6 +211,23 @@ def test_a_flaky_test_blames_nobody_and_is_remembered(plane, repo, start, land, 
         assert [each.name for each in flaky_tests(tx)] == ["test_once.py::test_once"]
 
 
+def test_runs_that_fail_in_different_tests_convict_nobody(repo, start, land, suite, log):
+    """By chance, the target passes and the work's first runs fail: in a and b, then in a, then in b."""
+    lines = [
+        "import os, pytest",
+        "@pytest.mark.parametrize('name', 'ab')",
+        "def test_race(name):",
+        "    if os.path.exists('notes.md'):",
+        f"        with open({str(log.file)!r} + name, 'a') as runs:",
+        "            runs.write('.')",
+        "            assert runs.tell() not in {'a': (1, 2), 'b': (1, 3)}[name]",
+    ]
+    commit(repo, {"test_race.py": "\n".join(lines) + "\n"})
+    start("docs", {"notes.md": "hello"})
+    result = land("docs")["docs"]
+    assert result.landed and result.flaky == ("test_race.py::test_race[a]", "test_race.py::test_race[b]")
+
+
 @pytest.mark.parametrize("failing_run", [1, 2, 3, 4, 5])
 def test_one_flake_at_any_step_convicts_nobody(start, land, log, failing_run):
     for name in "abcd":

@@ -14,7 +14,8 @@ from interlock_land.results.recorded import Recorded, RecordedResults
 from interlock_land.test_runs import Status, Suite, TestCheckout, TestResult, open_test_checkout
 
 FAILURES_TO_BLAME = 2  # runs in a row
-FAILURES_IF_FLAKY = 4  # for a test that is known to be flaky
+FAILURES_IF_FLAKY = 4  # for a test that is known to be flaky, or beside one that comes and goes
+FAILURES_IF_ALL_DIFFER = 8  # if no test has failed in all the runs
 
 Request = tuple[str, Suite, str]  # a commit, what to run on it, and its label for the progress message
 
@@ -45,19 +46,28 @@ class Tester:
     def confirm(self, commit: str, suite: Suite, label: str, *, fresh: bool = True) -> TestResult:
         """Run a failure again until it passes or is beyond doubt. With `fresh`, this job must run it."""
         last = self.known(commit, suite) or self._run(self.checkout, commit, suite, label)
+        failing: list[set[str]] = []  # the tests of each run
         while self.job.reruns and last.result.status is Status.FAILED:
-            enough = FAILURES_IF_FLAKY if self.may_be_flaky(last.result) else FAILURES_TO_BLAME
-            names, is_ours = self._names(last.result), last.run_id == self.job.run_id
-            if last.failures >= enough and (is_ours or not fresh):
+            failing.append({*self._names(last.result)})
+            is_ours = last.run_id == self.job.run_id
+            if last.failures >= self._failures_needed(failing) and (is_ours or not fresh):
                 break
             last = self._run(self.checkout, commit, suite, f"{label} again", last.failures)
             if last.result.ok and is_ours:
-                self.flaky |= dict.fromkeys(names)
+                self.flaky |= dict.fromkeys(names := sorted(set.union(*failing)))
                 with self.job.plane.write() as tx:
                     note_flaky(tx, names)
             elif last.result.ok:  # something outside the fingerprint was fixed, such as a database
                 self._forget_old_failures()
         return last.result
+
+    def _failures_needed(self, failing: Sequence[set[str]]) -> int:
+        """If one run fails in test_a and the next in test_b, neither failure has happened twice."""
+        always, ever = set.intersection(*failing), set.union(*failing)
+        if not always:
+            return FAILURES_IF_ALL_DIFFER
+        with self.job.plane.read() as tx:
+            return FAILURES_IF_FLAKY if always != ever or any_flaky(tx, always) else FAILURES_TO_BLAME
 
     def _names(self, failed: TestResult) -> Sequence[str]:
         return [each.name for each in failed.failures] or [each.command for each in failed.runs[-1:]]
