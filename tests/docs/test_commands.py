@@ -56,6 +56,12 @@ def two_agents(plane):
         write(plane.start(name).path, {f"{name}.py": "x = 1\n"})
 
 
+def a_changed_test(plane):
+    test = "def test_it_opens():\n    assert '{}' in open('README.md').read()\n"
+    commit(plane.cwd, {".interlock.toml": 'test = "pytest -q"\n', "tests/test_shop.py": test.format("Shop")})
+    write(plane.start("wording").path, {"README.md": "# Store\n", "tests/test_shop.py": test.format("Store")})
+
+
 def a_remote(plane):
     commit(plane.cwd, {".interlock.toml": blocks(ROOT / "docs/several-hosts.md", "toml")[0][1]})
     git(plane.cwd, "clone", "-q", "--bare", ".", "../origin.git")
@@ -85,6 +91,9 @@ READERS = {
         {"interlock broker-call sync": SERVE_AGAIN},
         "kill $! && wait; test -f src/fix.py -a -f ../myrepo.worktrees/fix/other.py",
         (needs_bubblewrap,),
+    ),
+    "day": Reader(
+        a_changed_test, check="grep Shop README.md && grep Store ../myrepo.worktrees/wording/README.md"
     ),
     "evidence": Reader(
         two_agents,

@@ -98,8 +98,7 @@ def _synced(found: Payload) -> tuple[Kind, str]:
 
 def _tested(found: Payload) -> tuple[Kind, str]:
     if found.get("tests") != "passed":
-        names = listing(found.get("failed_tests", ()), 2)
-        return Kind.TESTED, found.get("reason", "") + (f" ({names})" if names else "")
+        return Kind.TESTED, found.get("reason", "")  # which names the tests
     return Kind.TESTED, f"`{found.get('test_command')}` passed"
 
 

@@ -29,7 +29,9 @@ def flaky_tests(tx: Tx) -> list[FlakyTest]:
 
 
 def any_flaky(tx: Tx, names: Iterable[str]) -> bool:
-    return not {clip(name, _MAX_NAME) for name in names}.isdisjoint(each.name for each in flaky_tests(tx))
+    """`test_pager[less]` may be flaky if `test_pager[cat]` is."""
+    known = {each.name.partition("[")[0] for each in flaky_tests(tx)}
+    return any(clip(name, _MAX_NAME).partition("[")[0] in known for name in names)
 
 
 def note_flaky(tx: Tx, names: Iterable[str]) -> None:
