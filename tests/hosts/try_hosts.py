@@ -77,13 +77,15 @@ class Shop:
         """A step that checks what the model has been sent so far."""
         return lambda request: self.faults.extend(f"not told {t!r}" for t in texts if t not in request)
 
+    def tasks(self):
+        """One for each host, under the host's name."""
+        form = '[[task]]\nname = "{0}"\nagent = "{0}"\ntask = "Raise the limit, {0}"\n'
+        (file := self.top / "tasks.toml").write_text("".join(map(form.format, self.models)))
+        return ["run", "--tasks", file, "--jobs", "5", "--json"]
+
     def run(self, *flags):
-        """One task for each host, under the host's name. Gives each task's row."""
-        tasks = (
-            f'[[task]]\nname = "{h}"\nagent = "{h}"\ntask = "Raise the limit, {h}"\n' for h in self.models
-        )
-        (self.top / "tasks.toml").write_text("".join(tasks))
-        output = self.interlock("run", "--tasks", self.top / "tasks.toml", "--json", *flags, ok=(0, 2))
+        """Gives each task's row."""
+        output = self.interlock(*self.tasks(), *flags, ok=(0, 2))
         return {row["name"]: row for row in json.loads(output.splitlines()[-1])["tasks"]}
 
     def finish(self):
@@ -183,6 +185,30 @@ def refused(top, status, words):
     assert all(words in row["reason"] and row["attempt"] <= 1 for row in rows.values()), rows
 
 
+def killed(top):
+    """`run` is killed while every host waits for its model."""
+    shop, all_waiting = Shop(top, list(REAL)), threading.Barrier(len(REAL) + 1)
+
+    def never_answer(_):
+        all_waiting.wait()
+        threading.Event().wait()
+
+    for host, model in shop.models.items():
+        real, note = REAL[host], shop.worktree(host) / f"{host}.txt"
+        model.steps = [real.read(note), real.edit(note, "empty", "half done"), never_answer]
+        model.steps += [shop.told(f"Raise the limit, {host}", "half done", "cut short"), "Done."]
+    argv = [BIN / "interlock", *shop.tasks()]
+    with subprocess.Popen(argv, cwd=shop.root, env=shop.env, stdout=subprocess.DEVNULL) as first:
+        try:
+            all_waiting.wait(200)
+            time.sleep(2)  # some hosts print a step a moment after they have taken it
+        finally:
+            first.kill()
+    rows = shop.run()
+    shop.finish()
+    assert all((shop.root / f"{host}.txt").read_text() == "half done\n" for host in REAL), rows
+
+
 def over_budget(top):
     shop = Shop(top, ["claude", "opencode"])
     for host, model in shop.models.items():
@@ -277,6 +303,7 @@ TRIALS = {
     "mixed-others": partial(mixed, hosts=["opencode", "copilot", "codex"]),
     "logged-out": partial(refused, status=401, words="logged"),
     "rate-limited": partial(refused, status=429, words="rate"),
+    "killed": killed,
     "budget": over_budget,
     "worktree-claude": claude_s_own_worktree,
     "hooks-copilot": copilot_on_claude_s_hooks,
