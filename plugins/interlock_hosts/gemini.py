@@ -131,7 +131,7 @@ def _interactive(job: Job) -> Invocation:
 def _steps(event: Json) -> Iterator[Step]:
     kind, error = event.get("type"), at(event, str, "error", "message")
     if kind == "init":
-        yield Session(at(event, str, "session_id"))
+        yield Session(at(event, str, "session_id"), provisional=True)
     elif kind == "message" and event.get("role") == "assistant":
         yield Said(at(event, str, "content"), continues=True)
     elif kind == "tool_use":

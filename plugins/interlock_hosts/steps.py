@@ -18,6 +18,7 @@ T = TypeVar("T")
 @attrs.frozen
 class Session:
     id: str
+    provisional: bool = False  # the host forgets a new conversation unless its first turn ends well
 
 
 @attrs.frozen
@@ -124,7 +125,7 @@ def _shown(step: Step) -> str:
 @attrs.define
 class _Tally:
     previous: Report
-    session: str = ""
+    session: Session = Session("")
     answered: bool = False  # a conversation that the model never joined may not have been saved
     words: str = ""
     failure: Failed | None = None
@@ -134,8 +135,8 @@ class _Tally:
 
     def add(self, step: Step) -> None:
         match step:
-            case Session(name):
-                self.session = name or self.session
+            case Session():
+                self.session = step if step.id else self.session
             case Said() | Called():
                 self.answered, self.failure = True, None
                 if isinstance(step, Said) and step.text:
@@ -157,10 +158,11 @@ class _Tally:
         known = [each for each in (before, *map(of, self.replies.values())) if each is not None]
         return sum(known) if known else None
 
-    def report(self) -> Report:
+    def report(self, *, ended_well: bool) -> Report:
+        is_saved = self.answered and (ended_well or not self.session.provisional)
         tokens = self._sum(self.previous.tokens, lambda spent: spent.tokens)
         return Report(
-            session=(self.answered and self.session) or self.previous.session,
+            session=(is_saved and self.session.id) or self.previous.session,
             cost_usd=self._sum(self.previous.cost_usd, lambda spent: spent.cost_usd),
             tokens=None if tokens is None else int(tokens),
             message=self.words.strip(),
@@ -193,7 +195,7 @@ class _Reader:
                 tally.add(step)
         for step in self.more_steps(job):
             tally.add(step)
-        report = tally.report()
+        report = tally.report(ended_well=output.status == 0 and not tally.failure)
         if output.status is None or not (failure := tally.failure or (output.status and _complaint(output))):
             return report
         problem = (

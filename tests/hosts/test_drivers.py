@@ -181,6 +181,12 @@ def test_an_agent_that_speaks_of_rate_limits_is_not_rate_limited(job):
     assert report("codex", job, [said], status=-11).problem is Problem.FAILED
 
 
+def test_gemini_forgets_a_conversation_whose_first_turn_was_cut_short(job):
+    assert report("gemini", job, turn("gemini", job)[:2], status=None).session == ""
+    resumed = attrs.evolve(job, previous=Report(session="s"))
+    assert report("gemini", resumed, turn("gemini", job)[:2], status=None).session == "s"
+
+
 def test_a_killed_run_keeps_its_conversation_and_a_forgotten_one_is_dropped(job):
     reply = {"id": "m", "content": [{"type": "tool_use", "name": "Read"}], "usage": {"input_tokens": 7}}
     killed = report(

@@ -196,7 +196,8 @@ def killed(top):
     for host, model in shop.models.items():
         real, note = REAL[host], shop.worktree(host) / f"{host}.txt"
         model.steps = [real.read(note), real.edit(note, "empty", "half done"), never_answer]
-        model.steps += [shop.told(f"Raise the limit, {host}", "half done", "cut short"), "Done."]
+        earlier = "Work on this has begun" if host == "gemini" else "half done"
+        model.steps += [shop.told(f"Raise the limit, {host}", earlier, "cut short"), "Done."]
     argv = [BIN / "interlock", *shop.tasks()]
     with subprocess.Popen(argv, cwd=shop.root, env=shop.env, stdout=subprocess.DEVNULL) as first:
         try:
@@ -206,6 +207,7 @@ def killed(top):
             first.kill()
     rows = shop.run()
     shop.finish()
+    assert {row["attempt"] for row in rows.values()} == {1}, rows
     assert all((shop.root / f"{host}.txt").read_text() == "half done\n" for host in REAL), rows
 
 

@@ -117,7 +117,8 @@ def _try_conflict(config: HostSettings, first: Path, second: Path, env: dict[str
     if not any(_FIRST.strip() in text and reply == adapter.deny(text) for text in _strings_in(reply)):
         output = output[:300] or "silently"
         return Check(adapter.name, "failed", f"`{command}` let a conflict through: {output}")
-    return Check(adapter.name, "ok", f"`{command}` admitted an edit and denied one that conflicts")
+    shown = command.removesuffix(adapter.if_missing).rstrip()
+    return Check(adapter.name, "ok", f"`{shown}` admitted an edit and denied one that conflicts")
 
 
 def _is_trusted(config: HostSettings) -> Check | None:
