@@ -116,7 +116,16 @@ def copy_included(destination: Repo, *, refresh: bool = False) -> list[str]:
     wanted = list(filter(is_needed, included_files(destination)))
     folders = {os.path.dirname(path) for path in wanted}
     behind_links = {folder for folder in folders if (root / folder).resolve() != root / folder}
+    wanted = [path for path in wanted if os.path.dirname(path) not in behind_links]
+    copy_files(main, root, first := [path for path in wanted if _ignores_a_new_folder(main, root, path)])
     # A copy that is not ignored would show in the agent's `git status`, and be committed.
-    copied = sorted(destination.ignored(p for p in wanted if os.path.dirname(p) not in behind_links))
-    copy_files(main, root, copied)
-    return copied
+    copied = destination.ignored(wanted)
+    copy_files(main, root, sorted(copied.difference(first)))
+    return sorted(copied)
+
+
+def _ignores_a_new_folder(main: Path, root: Path, path: str) -> bool:
+    """As `.venv/.gitignore` does. Until that is copied, nothing else in the folder is ignored."""
+    folder, name = os.path.split(path)
+    is_new = name == ".gitignore" and not os.path.lexists(root / folder) and (main / path).is_file()
+    return is_new and b"*" in (main / path).read_bytes().splitlines()

@@ -89,6 +89,14 @@ def test_a_worktree_imports_its_own_code_and_the_user_still_theirs(repo, users_v
     assert shell(repo, "check") == f"{repo}/src/shop.py"
 
 
+def test_an_included_folder_that_ignores_itself_is_copied(plane, repo):
+    commit(repo, {".worktreeinclude": ".tools/\n"})
+    write(repo, {".tools/.gitignore": "# Made by a tool\n*\n", ".tools/bin/run": "true\n"})
+    folder = Path(plane.start("ann").path)
+    assert (folder / ".tools/bin/run").exists() and not git(folder, "status", "--porcelain")
+    assert not plane.diff("ann").files
+
+
 def test_an_agents_own_install_leaves_the_users_environment_alone(plane, repo, users_venv):
     folder = plane.start("ann").path
     assert shell(folder, "install; check", **plane.env("ann")) == f"{folder}/src/shop.py"
