@@ -9,6 +9,7 @@ import pytest
 from interlock import Plane
 from interlock.codec import dump
 from interlock.plane import Client
+from interlock.screen import Screen, showing_on
 from interlock_agents.events import Moment
 from interlock_agents.status.agents import Worktrees
 from interlock_agents.status.brief import abridge
@@ -213,9 +214,8 @@ def test_a_crowd_fits_the_terminal_and_overlaps_left_out_are_counted(plane, monk
     assert [overlap.agents for overlap in status.overlaps] == [("a0", "a2")] and status.more_overlaps == 2
     crowd = [attrs.evolve(status.agents[0], name=f"n{number}") for number in range(200)]
     crowd[150] = attrs.evolve(crowd[150], can_land=False, obstacle="it waits")
-    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    monkeypatch.setenv("LINES", "24")
-    text = render(attrs.evolve(status, agents=(*crowd, *status.agents))).decode()
+    with showing_on(Screen(is_terminal=True, lines=24)):
+        text = render(attrs.evolve(status, agents=(*crowd, *status.agents))).decode()
     assert text.count("\n") < 24 and all(
         part in text for part in ("202 can land", "n150", "3 overlaps will merge cleanly")
     )
