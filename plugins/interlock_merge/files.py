@@ -3,7 +3,7 @@
 import codecs
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -89,8 +89,12 @@ def _merge_plain(
     if len({*versions}) < 3:
         return FileMerge(pick(*versions))
     if language:
-        with suppress(TooLarge, RecursionError), _gc_paused():
-            return _StructuralMerge(language, versions, markers).best(order)
+        with (
+            suppress(TooLarge, RecursionError),
+            _gc_paused(),
+            closing(_StructuralMerge(language, versions, markers)) as merge,
+        ):
+            return merge.best(order)
     return by_text(versions, markers, order)
 
 
@@ -104,7 +108,7 @@ def marked_up(merged: FileMerge, versions: Sequence[bytes], markers: Markers) ->
 
 @contextmanager
 def _gc_paused() -> Iterator[None]:
-    """The trees have many cycles and all become garbage together, so collecting earlier only costs time."""
+    """The trees have many nodes and all become garbage together, so collecting earlier only costs time."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -160,6 +164,10 @@ class _StructuralMerge:
         self._markers = markers
         self._roots = Tree.roots(versions, language)
         self._parse_errors = [_parse_errors(root.node) for root in self._roots]
+
+    def close(self) -> None:
+        for root in self._roots:
+            root.close()
 
     def best(self, number: int) -> FileMerge:
         merged = self._structure_or_lines(number)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 from interlock_merge.engine import diff
 from interlock_merge.engine.compare import includes, same_item
@@ -132,11 +132,12 @@ def _ranks(run: Run, commute: bool, all_free: bool) -> dict[Item, tuple[int, ...
     """Of two additions, the lower goes first."""
     preparing, ranks = _above_imports(run), dict[Item, tuple[int, ...]]()
     below: Item | None = None
-    for item, leaning in reversed([*zip(run, leanings(run), strict=True)]):
+    for item, leaning in reversed([*zip(run, leanings(run) if all_free else repeat(0), strict=False)]):
         core = item.core
-        rank = core.rank if not core.role.imports else 1 if _is_late_import(item) else IMPORTS
-        ranks[item] = rank, commute and _runs_own_code(item), leaning * all_free, core.rank
-        if below and core.role.comment and core.rank >= 0 and below.gap.count(b"\n") < 2:
+        own = core.rank
+        rank = own if not core.role.imports else 1 if _is_late_import(item) else IMPORTS
+        ranks[item] = rank, commute and _runs_own_code(item), leaning, own
+        if below and core.role.comment and own >= 0 and below.gap.count(b"\n") < 2:
             ranks[item] = ranks[below]
         elif item in preparing:
             ranks[item] = ranks[below] if below else (IMPORTS,)
@@ -202,7 +203,7 @@ def _commute(left: Run, right: Run) -> bool:
 
 def _above_imports(run: Run) -> list[Item]:
     """Code that its author put above an import, which it may be there to prepare, as a `#define` does."""
-    if not run[0].core.source.grammar.rules.evaluated:
+    if run[0].parent.role.separator or not run[0].core.source.grammar.rules.evaluated:
         return []
     siblings = run[-1].parent.items
     following = (siblings[n] for n in range(run[-1].index + 1, len(siblings)) if siblings[n].is_value)

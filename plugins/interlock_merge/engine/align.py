@@ -31,6 +31,10 @@ def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = N
             changes = diff.hunks(pairs, len(old), len(new))
         if not any(hunk.old and hunk.new for hunk in changes):
             return pairs
+    if len(changes) == 1:  # so nothing can have moved
+        before, after, _ = changes[0]
+        found = _by_likeness([old[i] for i in before], [new[j] for j in after])
+        return pairs | {before[i]: after[j] for i, j in found.items()}
     gone = [_names([old[i] for i in hunk.old]) for hunk in changes]
     come = [_names([new[j] for j in hunk.new]) for hunk in changes]
     on_both = set().union(*gone) & set().union(*come)
@@ -44,19 +48,31 @@ def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = N
 
 
 def _in_place(old: Sequence[Item], new: Sequence[Item]) -> bool:
-    """The usual case below a statement: the same parts, of which only lists differ, each of its own kind."""
+    """The usual case: the same parts, which differ only within lists or named parts."""
     if len(old) != len(new):
         return False
-    kinds = []
-    for one, other in zip(old, new, strict=True):
-        if one.core.text != other.core.text:
-            kind = one.core.kind
-            if kind != other.core.kind or kind in kinds or one.parent.role.is_list:
+    names = set()
+    for before, after in zip(old, new, strict=True):
+        one, other = before.core, after.core
+        if one.text != other.text:
+            name = one.kind, one.identity
+            if name != (other.kind, other.identity) or name in names:
                 return False
-            if not _is_container(one.core) or not _is_container(other.core):
+            if not name[1] and (before.parent.role.is_list or not _has_same_frame(one, other)):
                 return False
-            kinds.append(kind)
+            names.add(name)
     return True
+
+
+def _has_same_frame(one: Tree, other: Tree) -> bool:
+    if _is_container(one) or _is_container(other):
+        return _is_container(one) and _is_container(other)
+    # As `a.b(1)` and `a.b(2)` do. Testing the start first spares a descent along a chain of calls.
+    return (
+        bool(one.items)
+        and other.text.startswith(one.items[0].core.text)
+        and _in_place(one.items, other.items)
+    )
 
 
 def _texts(items: Sequence[Item]) -> list[Hashable]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz.distance import LCSseq
 
 from interlock_merge.engine.roles import CLOSERS, OPENERS
-from interlock_merge.engine.tree import MAX_DEPTH, Item, Tree
+from interlock_merge.engine.tree import MAX_DEPTH, NEWLINE, Item, Tree
 
 _QUOTE_SENSITIVE = re.compile(rb'["\\]|#[{@$]')
 _SAMPLE = 2000  # words; a longer node is judged by its start
@@ -27,7 +27,7 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
     if one.role.string:
         return _unquoted(one.text) == _unquoted(other.text)
     if one.is_leaf or other.is_leaf:
-        return _dedented(one.text) == _dedented(other.text)
+        return NEWLINE in one.text + other.text and _dedented(one.text) == _dedented(other.text)
     return same_run(_meaningful(one, comments), _meaningful(other, comments), comments=comments)
 
 

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 from interlock_merge.engine.sorting import shared_order
 from interlock_merge.engine.steps import Child, Choice, Order, Run, Step
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, Item
 
 _RANKS_APART = 5  # imports whose ranks differ by this much, as `__future__` does, have their own groups
 _MIN_SORTED = 3  # entries; fewer are sorted by chance, unless they are imports
@@ -93,9 +93,7 @@ _NAMES_OF_IMPORTS: Sequence[Callable[[Item], tuple[int, bytes]]] = (
 def keep_sorted(steps: list[Step], order: Order) -> bool:
     """Sort each group that all three versions keep sorted. Returns whether any child moved."""
     places = {step: n for n, step in enumerate(steps) if isinstance(step, Child)}
-    if not all(
-        any(child.base is None and child[side] for child in places) or _edits(places, side) for side in SIDES
-    ):
+    if not any(child.side and _is_entry(child.item) for child in places):
         return False
     head, moved = heads([*places]), False
     for first, found in groupby(places, key=head.get):
@@ -107,15 +105,8 @@ def keep_sorted(steps: list[Step], order: Order) -> bool:
     return moved
 
 
-def _edits(children: dict[Child, int], side: int) -> bool:
-    return any(
-        child.base and child.newest is child[side] and child.newest.text != child.base.text
-        for child in children
-    )
-
-
 def _sorted(group: list[Child], order: Order) -> list[Child] | None:
-    """None if it is sorted already, or some version is not."""
+    """None if it is sorted already or as one side has it, or if some version is not sorted."""
     lists = [
         sorted(filter(None, (child[v] for child in group)), key=lambda i: i.index)
         for v in (BASE, LEFT, RIGHT)
@@ -123,7 +114,10 @@ def _sorted(group: list[Child], order: Order) -> list[Child] | None:
     item = group[0].item
     if max(map(len, lists)) < _MIN_SORTED and not item.core.is_in_import:
         return None
-    if not all(lists[1:]) or any(child.item.core.is_ordered or child.item.registrations for child in group):
+    entries = [child.newest.core.text for child in group]
+    if any(entries == [item.core.text for item in side] for side in lists[1:]):
+        return None
+    if any(child.item.core.is_ordered or child.item.registrations for child in group):
         return None
     names = _NAMES_OF_IMPORTS if item.core.is_in_import else _NAMES
     key = shared_order(lists, names, item.core.source.grammar.rules.collation)

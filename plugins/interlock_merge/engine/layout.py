@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from interlock_merge.engine.groups import heads
 from interlock_merge.engine.steps import OTHER, Child
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
+from interlock_merge.engine.tree import BASE, LEFT, NEWLINE, RIGHT, SIDES, Item, Tree
 
 T = TypeVar("T")
 _LINE_END = re.compile(rb"[ \t\r]*\n")
@@ -29,7 +29,7 @@ def shift(indent: bytes, old: bytes, new: bytes) -> bytes:
 
 def reindent(text: bytes, old: bytes, new: bytes) -> bytes:
     """Shift every line but the first. Empty lines stay empty, unless the text ends with one."""
-    if old == new or b"\n" not in text:
+    if old == new or NEWLINE not in text:
         return text
     first, *middle, last = text.split(b"\n")
 
@@ -50,12 +50,15 @@ class Layout:
         self._indent = indent
         self._unshifted = [version for version in self._present if version.indent == indent]
         self._role = self._present[-1].role
+        self.is_kept = len(self._unshifted) == 3 and _is_kept(self._present, children)
 
     def gap(self, previous: Child | None, child: Child) -> bytes:
+        if self.is_kept:
+            return child.item.gap
         if previous and not previous.side and self._is_untouched(previous, child):
             return child.item.gap
         gap = self._gap_before(previous, child)
-        if previous and b"\n" in gap and not any(_follows(child[s], previous, s) for s in SIDES):
+        if previous and NEWLINE in gap and not any(_follows(child[s], previous, s) for s in SIDES):
             gap = self._by_group(gap, previous, child)
         if previous and previous.side and not _follows(child[previous.side], previous, previous.side):
             # Space at the end of a line, a carriage return included, belongs to that line.
@@ -87,7 +90,7 @@ class Layout:
         _, left, right = child
         if not (left and right and left.gap == right.gap):
             return False
-        if b"\n" in left.gap and not (left.parent in self._unshifted and right.parent in self._unshifted):
+        if NEWLINE in left.gap and not (left.parent in self._unshifted and right.parent in self._unshifted):
             return False
         return _follows(left, previous, LEFT) and _follows(right, previous, RIGHT)
 
@@ -110,7 +113,8 @@ class Layout:
 
     def separator(self, child: Child, following: Child | None) -> bytes:
         """`following` is the next child that is not a comment, or None if no value is left to come."""
-        own = _pick_space(*[item.separator if item else None for item in child])
+        base, left, right = child
+        own = _pick_space(base and base.separator, left and left.separator, right and right.separator)
         if not self._role.separator or not child.item.is_value:
             return own
         if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._children) == 1:
@@ -126,12 +130,14 @@ class Layout:
         return self._usual_separator
 
     def tail(self) -> bytes:
+        if self.is_kept:
+            return self._present[LEFT].tail
         return _pick_space(
             *(reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions)
         )
 
     def _gap(self, item: Item) -> bytes:
-        if b"\n" in item.gap and item.is_value and item.parent not in self._present:
+        if NEWLINE in item.gap and item.is_value and item.parent not in self._present:
             return _indented(item.gap, self._column)
         return reindent(item.gap, item.parent.indent, self._indent)
 
@@ -144,7 +150,7 @@ class Layout:
 
     def _gap_between(self, child: Child, own: Sequence[bytes | None]) -> bytes:
         """For a value that opened its own list, or comes from another, and now follows a value."""
-        if starts_line := [gap for gap in own[1:] if gap and b"\n" in gap]:
+        if starts_line := [gap for gap in own[1:] if gap and NEWLINE in gap]:
             return starts_line[0]
         if child.item.core.role.imports:
             return b"\n" + self._column
@@ -160,14 +166,14 @@ class Layout:
 
     def _in_other_style(self, side: int, gap: bytes, opening: bool) -> bytes:
         """One side's gap, in the style that the other side has given the list."""
-        if len(self._present) < 3:
+        if len(self._present) < 3 or not any(NEWLINE in version.text for version in self._present):
             return gap
         if self._role.separator:
             spread = [b"\n" in (between or b"") for _, between in self._styles]
             theirs = self._styles[OTHER[side]][0 if opening else 1]
             if theirs is not None and spread[side] == spread[BASE] != spread[OTHER[side]]:
                 return theirs
-        indent = self._reindented[side].get(gap.rpartition(b"\n")[2]) if b"\n" in gap else None
+        indent = self._reindented[side].get(gap.rpartition(b"\n")[2]) if NEWLINE in gap else None
         return gap if indent is None else _indented(gap, indent)
 
     @cached_property
@@ -191,7 +197,7 @@ class Layout:
             if base and left and right and left.is_value
         }
         for items in shared.values():
-            if all(b"\n" in item.gap for item in items):
+            if all(NEWLINE in item.gap for item in items):
                 indents = [self._gap(item).rpartition(b"\n")[2] for item in items]
                 for side in SIDES:
                     found[side][indents[side]].add(pick(*indents))
@@ -202,19 +208,35 @@ class Layout:
         """The usual indentation of a value that starts a line."""
         columns = []
         for version in self.versions:
-            found = Counter(item.core.indent for item in _values(version) if b"\n" in item.gap).most_common(1)
+            found = Counter(item.core.indent for item in _values(version) if NEWLINE in item.gap).most_common(
+                1
+            )
             columns.append(shift(found[0][0], version.indent, self._indent) if version and found else None)
         return self._indent if columns == [None] * 3 else _pick_space(*columns)
 
     @cached_property
     def _usual_separator(self) -> bytes:
         """The list's own, which is none where the grammar lets a line break do."""
-        neighbours = [
-            pair for v in self._present for pair in pairwise(v.items) if all(i.is_value for i in pair)
-        ]
         if used := [item.separator for v in self._present for item in v.items if item.separator]:
             return used[0]
+        neighbours = (p for v in self._present for p in pairwise(v.items) if all(i.is_value for i in p))
         return b"" if any(b"\n" in second.gap for _, second in neighbours) else self._role.separator
+
+
+def _is_kept(versions: Sequence[Tree], children: Sequence[Child]) -> bool:
+    """Whether both sides have just these children, with the same white space and separators."""
+    _, left, right = versions
+    if not len(children) == len(left.items) == len(right.items) or left.tail != right.tail:
+        return False
+    for child, one, other in zip(children, left.items, right.items, strict=True):
+        if (
+            child.left is not one
+            or child.right is not other
+            or one.gap != other.gap
+            or one.separator != other.separator
+        ):
+            return False
+    return True
 
 
 def _indented(gap: bytes, indent: bytes) -> bytes:

@@ -32,10 +32,11 @@ class Planner:
         self.line_merge_is_wrong = False
 
     def three_way(self, runs: Sequence[Run], parent: Tree) -> list[Step]:
-        steps = list(self._merge_runs(runs, parent, {}))
-        if len(steps) == len(runs[BASE]) and all(isinstance(step, Child) and step.base for step in steps):
-            return steps  # nothing came or went
-        steps = self._finish(steps, runs)
+        base, left, right = runs
+        pairs = {LEFT: align(base, left), RIGHT: align(base, right)}
+        if len(base) == len(left) == len(right) == len(pairs[LEFT]) == len(pairs[RIGHT]):
+            return [*map(Child, base, left, right)]  # nothing came or went
+        steps = self._finish(list(self._merge_runs(runs, parent, pairs)), runs)
         children = [step for step in steps if isinstance(step, Child)]
         merged = [child.item for child in children]
         if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
@@ -78,16 +79,16 @@ class Planner:
             elif isinstance(step, Child) and step.item is edit.destination[0]:
                 with self._moves.applying(edit):
                     known = {edit.mover: {i: i for i in range(len(edit.destination))}}
-                    merged = list(self._merge_runs(edit.runs, step.item.parent, known))
+                    pairs = {side: align(edit.old, edit.runs[side], known.get(side)) for side in SIDES}
+                    merged = list(self._merge_runs(edit.runs, step.item.parent, pairs))
                     # A line merge keeps code that one side moved and changed, though the other deleted it.
                     if not edit.edited and any(isinstance(s, ConflictStep) for s in merged):
                         self.line_merge_is_wrong = True
                     result += self._with_moved_edits(merged)
         return result
 
-    def _merge_runs(self, runs: Sequence[Run], parent: Tree, known: dict[int, diff.Pairs]) -> Iterator[Step]:
+    def _merge_runs(self, runs: Sequence[Run], parent: Tree, pairs: dict[int, diff.Pairs]) -> Iterator[Step]:
         base, left, right = runs
-        pairs = {side: align(base, runs[side], known.get(side)) for side in SIDES}
         hunks = [hunk for side in SIDES for hunk in _hunks(base, runs[side], pairs[side], side)]
         all_added = {s: Additions(runs[s][j] for h in hunks if h.side == s for j in h.new) for s in SIDES}
         done = 0
@@ -100,13 +101,9 @@ class Planner:
             if gone := [base[i] for i in region.old if i not in pairs[LEFT] and i not in pairs[RIGHT]]:
                 yield Removal(gone)
             versions = RegionVersions.of(region, runs, pairs, all_added)
-            if base:
-                index = base[0].index + region.old.start
-                yield from (
-                    Replacement(side, base[0].parent, index, versions.runs[BASE], versions.runs[side])
-                    for side in SIDES
-                    if all(hunk.side == side for hunk in region.hunks)
-                )
+            if base and len({hunk.side for hunk in region.hunks}) == 1:
+                side, index = region.hunks[0].side, base[0].index + region.old.start
+                yield Replacement(side, base[0].parent, index, versions.runs[BASE], versions.runs[side])
             yield from self._merge_region(versions, parent)
 
     def _merge_region(self, versions: RegionVersions, parent: Tree) -> Iterator[Step]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
 
 from interlock_merge.engine.compare import same, same_item
 from interlock_merge.engine.steps import OTHER, Child, Run, Step, TrialStep
@@ -16,11 +17,11 @@ _REPEATABLE_VALUE = re.compile(rb"(?i)[\W\d_]*(none|null|nil|undefined|true|fals
 def once(steps: list[Step], runs: Sequence[Run]) -> list[Step] | None:
     """None if nothing is there twice."""
     children = [step for step in steps if isinstance(step, Child)]
-    new = {side: [child for child in children if child.side == side] for side in SIDES}
+    new = {LEFT: [c for c in children if not c.right], RIGHT: [c for c in children if not c.left]}
     edits = dict(_made_by_an_edit(children, new))
-    if all(new.values()):
-        new = {side: [child for child in new[side] if child not in edits] for side in SIDES}
-        edits |= dict(_weaker_imports(new)) | dict(_shorter_comments(new)) | dict(_pairs(children, new, runs))
+    if new[LEFT] and new[RIGHT]:
+        new = {side: [child for child in new[side] if child not in edits] for side in SIDES} if edits else new
+        edits.update(chain(_weaker_imports(new), _shorter_comments(new), _pairs(children, new, runs)))
     if not edits:
         return None
     return [

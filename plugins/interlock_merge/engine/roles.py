@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import partial
 from typing import TypeVar
 
 import attrs
@@ -39,6 +40,7 @@ class Role:
     unclosed: bool
     is_list: bool
     separator: bytes
+    separators: tuple[str, ...]  # the kinds of token that go with the child before them
     is_tuple: bool
     collection: bool
     commutes: bool
@@ -57,18 +59,25 @@ class Role:
     identity: tuple[str, ...] | None
 
 
+class _Table(dict[str, T]):
+    """Fills itself as it is read."""
+
+    def __init__(self, make: Callable[[str], T]) -> None:
+        self._make = make
+
+    def __missing__(self, key: str) -> T:
+        return self.setdefault(key, self._make(key))
+
+
 class Grammar:
     """Merge rules, arranged for quick look-up."""
 
     def __init__(self, rules: MergeRules) -> None:
         self.rules = rules
-        self._roles: dict[tuple[str, str], Role] = {}
+        self.roles = _Table(lambda parent: _Table(partial(self._read, parent)))  # by parent, then by kind
 
     def role(self, parent: str, kind: str) -> Role:
-        role = self._roles.get((parent, kind))
-        if role is None:
-            role = self._roles[parent, kind] = self._read(parent, kind)
-        return role
+        return self.roles[parent][kind]
 
     def roles_at(self, root: Node, offset: int) -> Iterator[Role]:
         """Of each node that holds this byte, the outermost first."""
@@ -93,6 +102,8 @@ class Grammar:
         comment, imports, final = among(rules.comments), among(rules.imports), among(rules.final)
         prose = comment or among(rules.prose)
         rank = _FIRST if kind in OPENERS else _LAST + 1 if kind in CLOSERS else 0
+        is_list = kind == LEAD or among(rules.lists) or among(rules.separated)
+        separator = value(rules.separated, "")
         return Role(
             kind=kind,
             comment=comment,
@@ -108,8 +119,9 @@ class Grammar:
             grouping=among(rules.groupings),
             body=among(rules.bodies),
             unclosed=among(rules.unclosed),
-            is_list=kind == LEAD or among(rules.lists) or among(rules.separated),
-            separator=value(rules.separated, "").encode(),
+            is_list=is_list,
+            separator=separator.encode(),
+            separators=(",", ";", separator.strip()) if is_list else (),
             is_tuple=among(rules.tuples),
             collection=among(rules.collections),
             commutes=prose or imports or among(rules.commuting),

@@ -23,7 +23,7 @@ from interlock_merge.engine.steps import (
     Step,
     TrialStep,
 )
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, TooLarge, Tree, indent_after
+from interlock_merge.engine.tree import BASE, LEFT, NEWLINE, RIGHT, SIDES, Item, TooLarge, Tree
 from interlock_merge.results import Tier
 
 Versions = Sequence[Tree | None]
@@ -96,9 +96,9 @@ class _Writer:
     def _copy(self, side: int, tree: Tree | None, indent: bytes) -> None:
         if tree is None:
             return
-        in_place = tree.indent == indent or b"\n" not in tree.text
+        in_place = tree.indent == indent or NEWLINE not in tree.text
         if tree not in self._moves.destination_ancestors and (in_place or tree.is_leaf):
-            self.output.write(_moved(tree, indent))
+            self.output.write(tree.text if in_place else _moved(tree, indent))
         else:
             versions = (None, tree, None) if side == LEFT else (None, None, tree)
             self._write(self.planner.one_way(side, tree.items), versions, indent)
@@ -150,7 +150,7 @@ class _Writer:
             self._empty_block(versions, indent)
             return
         layout = Layout(versions, children, indent)
-        cursor = _Cursor(layout, indent, _separators(layout, steps))
+        cursor = _Cursor(layout, indent, {} if layout.is_kept else _separators(layout, steps))
         for step in steps:
             if isinstance(step, Child):
                 self._child(step, cursor)
@@ -166,28 +166,31 @@ class _Writer:
             self.output.write(layout.tail())
 
     def _child(self, child: Child, cursor: "_Cursor") -> None:
-        output, item, is_first = self.output, child.item, cursor.previous is None
-        output.write(cursor.advance(child))
-        if reason := header_trial(child):
-            output.mark(Tier.TRIAL, item.core.symbol, reason)
-        if stale := stale_comment(child):
-            output.mark(stale[0], item.core.symbol, stale[1])
-        if ((child.left and child.left.lead) or (child.right and child.right.lead)) and cursor.takes_lead(
-            child
-        ):
+        output, is_first, (base, left, right) = self.output, cursor.previous is None, child
+        item, pieces = child.item, output.pieces
+        core = item.core
+        if gap := cursor.advance(child):
+            output.write(gap)
+        has_lead = (left and left.lead) or (right and right.lead)
+        has_comment = (left and left.comment_after) or (right and right.comment_after)
+        if (has_lead or core.role.setting or core.role.imports) and (reason := header_trial(child)):
+            output.mark(Tier.TRIAL, core.symbol, reason)
+        if (has_lead or has_comment) and (stale := stale_comment(child)):
+            output.mark(stale[0], core.symbol, stale[1])
+        if has_lead and cursor.takes_lead(child):
             self._lead(child, cursor.indent)
-        base, left, right = [version.core if version else None for version in child]
-        start = len(output.pieces)
-        if cursor.has_base and not base and left and right and are_lists(left, right):
-            self.merge_children((None, left, right), cursor.indent)
+        start = len(pieces)
+        if cursor.has_base and not base and left and right and are_lists(left.core, right.core):
+            self.merge_children((None, left.core, right.core), cursor.indent)
         else:
-            self.merge_node(base, left, right, cursor.indent)
-        if (branches := item.parent.role.branches) and item.core.kind == branches.kind:
+            self.merge_node(base and base.core, left and left.core, right and right.core, cursor.indent)
+        if (branches := item.parent.role.branches) and core.kind == branches.kind:
             output.swap_word(start, branches.first if is_first else branches.later)
-        if item.stands_alone:
-            output.nodes.append(WrittenNode(start, len(output.pieces), item.core))
-        output.write(cursor.separators.get(child, item.separator))
-        if (child.left and child.left.comment_after) or (child.right and child.right.comment_after):
+        if item.is_value and item.stands_alone:
+            output.nodes.append(WrittenNode(start, len(pieces), core))
+        if separator := cursor.separators.get(child, item.separator):
+            output.write(separator)
+        if has_comment:
             self._comment_after(child, cursor)
 
     def _lead(self, child: Child, indent: bytes) -> None:
@@ -264,9 +267,10 @@ class _Cursor:
 
     def advance(self, child: Child) -> bytes:
         gap = self.layout.gap(self.previous, child)
-        if self.ends_line and b"\n" not in gap:
+        if NEWLINE in gap:
+            self.indent = gap.rpartition(b"\n")[2]
+        elif self.ends_line:
             gap = b"\n" + self.indent  # or a comment would swallow the rest of the line
-        self.indent = indent_after(gap, self.indent)
         self.previous, self.ends_line = child, False
         return gap
 

@@ -10,8 +10,8 @@ all that moves with it:
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import zip_longest
-from typing import NamedTuple, Protocol
+from functools import cache
+from typing import Protocol
 
 import attrs
 
@@ -25,6 +25,8 @@ MAX_DEPTH = 120
 MAX_MEMORY = 64_000_000  # bytes for the nodes of one version, by these estimates:
 _PER_CHILD, _PER_WORD = 700, 40
 BLANK = b" \t\r\n\f\\"  # a backslash between two nodes only continues a line
+_SPACE = frozenset(b" \t\r\n")
+NEWLINE = ord("\n")  # a byte is much quicker to look for as a number
 
 WORD = re.compile(rb"[\w\x80-\xff]+|[^\w\s,;.:(){}\[\]'\"]+")
 
@@ -48,6 +50,7 @@ class Source:
     grammar: Grammar
     unchanged: Sequence[range]
     memory: int = 0
+    opened: list["Tree"] = attrs.Factory(list)  # the trees whose items have been read
 
     def count_memory(self, memory: int) -> None:
         self.memory += memory
@@ -55,35 +58,39 @@ class Source:
             raise TooLarge
 
 
-class Span(NamedTuple):
-    """A parser's node less the white space at its ends. A body's span also covers comments above it."""
-
-    node: Node
-    kind: str
-    role: Role
-    start: int
-    end: int
-    above: Sequence[Node] = ()
-    synthetic: bool = False  # the parser has no such node: `above` is all its children
-
-
 class Tree:
+    """A parser's node less the white space at its ends. A body also covers the comments above it."""
+
     # There can be one for each token, so it has slots, which rule out `cached_property`.
     __slots__ = (
         *("_identity", "_items", "_words", "above", "depth", "end", "indent", "kind", "synthetic", "node"),
         *("parent", "role", "source", "start", "text"),
     )
 
-    def __init__(self, source: Source, span: Span, parent: "Tree | None", indent: bytes) -> None:
+    def __init__(
+        self, source: Source, parent: "Tree | None", node: Node, role: Role, start: int, end: int
+    ) -> None:
         self.source = source
-        self.node, self.kind, self.role, self.start, self.end, self.above, self.synthetic = span
         self.parent = parent
-        self.indent = indent  # what the indentation of its later lines is relative to
-        self.text = source.text[self.start : self.end]
+        self.node = node
+        self.role = role
+        self.kind = role.kind
+        self.start = start
+        self.end = end
+        self.text = source.text[start:end]
         self.depth: int = parent.depth + 1 if parent else 0
+        self.indent = b""  # what the indentation of its later lines is relative to; its item sets it
+        self.above: Sequence[Node] = ()
+        self.synthetic = False  # the parser has no such node: `above` is all its children
         self._items: Sequence[Item] | None = None
         self._identity: Identity | None = None
         self._words: tuple[bytes, ...] | None = None
+
+    def around(self, parts: Sequence["Tree"], role: Role, node: Node, start: int, end: int) -> "Tree":
+        """A child that the parser has no node for."""
+        tree = Tree(self.source, self, node, role, start, end)
+        tree.above, tree.synthetic = [each for part in parts for each in (*part.above, part.node)], True
+        return tree
 
     @classmethod
     def roots(cls, versions: Sequence[bytes], language: Language) -> list["Tree"]:
@@ -91,34 +98,39 @@ class Tree:
         nodes = [language.parse(text) for text in versions]
         if any(node.has_error and not node.children for node in nodes):
             raise TooLarge
-        roots = []
-        for text, node, unchanged in zip(versions, nodes, unchanged_ranges(versions), strict=True):
-            span = Span(node, node.type, grammar.role("", node.type), 0, len(text))
-            roots.append(cls(Source(text, grammar, unchanged), span, None, b""))
-        return roots
+        return [
+            cls(Source(text, grammar, unchanged), None, node, grammar.role("", node.type), 0, len(text))
+            for text, node, unchanged in zip(versions, nodes, unchanged_ranges(versions), strict=True)
+        ]
 
     @property
     def items(self) -> Sequence["Item"]:
         """Empty for a leaf."""
         if self._items is None:
             self._items = self._read_items()
+            self.source.opened.append(self)
         return self._items
+
+    def close(self) -> None:
+        """Forget this version's items. With their cycles broken, they are freed at far less cost."""
+        while self.source.opened:
+            self.source.opened.pop()._items = None
 
     def _read_items(self) -> Sequence["Item"]:
         if self.depth > MAX_DEPTH:
             raise TooLarge
         if self.role.text:
             return ()
-        self.source.count_memory(len(self.text))
-        spans = [] if self.synthetic else self._collapsed_spans(self.node.children)
-        spans = self._regroup(self._spans(self.above) + spans if self.above else spans)
+        nodes = () if self.synthetic else self.node.children
+        children = self._children(nodes) if len(nodes) < MIN_NODES else self._collapsed_children(nodes)
+        children = self._regroup(self._children(self.above) + children if self.above else children)
         if self.role.branches:
-            spans = self._with_first_branch(spans, self.role.branches.kind)
-        return self._items_of(spans) if self._covered_by(spans) else ()
+            children = self._with_first_branch(children, self.role.branches.kind)
+        return self._items_of(children)
 
     @property
     def is_leaf(self) -> bool:
-        return not self.items and bool(self.text.strip())
+        return not (self._items or self.items) and bool(self.text.strip())
 
     @property
     def tail(self) -> bytes:
@@ -220,111 +232,120 @@ class Tree:
         names = [t.identity[0] for t in self.ancestors() if t.commutes and t.identity and not t.role.imports]
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
-    def _collapsed_spans(self, nodes: Sequence[Node]) -> list[Span]:
-        text, grammar, unchanged = self.source.text, self.source.grammar, self.source.unchanged
-        if len(nodes) < MIN_NODES:
-            return self._spans(nodes)
-        spans: list[Span] = []
+    def _collapsed_children(self, nodes: Sequence[Node]) -> list["Tree"]:
+        source, grammar = self.source, self.source.grammar
+        children: list[Tree] = []
         done = 0
         for run in collapsible_runs(
-            nodes, unchanged, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix
+            nodes, source.unchanged, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix
         ):
             first, last = nodes[run.start], nodes[run.stop - 1]
-            spans += self._spans(nodes[done : run.start])
-            start, end = _trim(text, first.start_byte, last.end_byte)
-            spans.append(Span(first, UNCHANGED, grammar.role("", UNCHANGED), start, end))
+            children += self._children(nodes[done : run.start])
+            start, end = _trim(source.text, first.start_byte, last.end_byte)
+            children.append(Tree(source, self, first, grammar.role("", UNCHANGED), start, end))
             done = run.stop
-        return spans + self._spans(nodes[done:])
+        return children + self._children(nodes[done:])
 
-    def _spans(self, nodes: Sequence[Node]) -> list[Span]:
-        self.source.count_memory(len(nodes) * _PER_CHILD)
-        text, grammar = self.source.text, self.source.grammar
-        spans: list[Span] = []
+    def _children(self, nodes: Sequence[Node]) -> list["Tree"]:
+        source, text = self.source, self.source.text
+        roles, limit = source.grammar.roles[self.kind], self.end
+        children: list[Tree] = []
+        size = 0
         for node in nodes:
-            role = grammar.role(self.kind, node.type)
+            role = roles[node.type]
             if role.inlined:
-                spans += self._spans(node.children)
+                children += self._children(node.children)
                 continue
-            start, end = node.start_byte, min(node.end_byte, self.end)
-            if role.layout or start >= end:
-                continue
-            outdented = _outdented_comments(node, self.source) if role.unclosed else []
-            start, end = _trim(text, start, min(end, outdented[0].start_byte) if outdented else end)
-            if start < end:
-                spans.append(Span(node, role.kind, role, start, end))
+            start, end = node.start_byte, node.end_byte
+            outdented = _outdented_comments(node, source) if role.unclosed and start < end else ()
+            if outdented or end > limit:
+                end = min(limit, outdented[0].start_byte if outdented else end)
+            if start < end and (text[start] in _SPACE or text[end - 1] in _SPACE):
+                start, end = _trim(text, start, end)
+            if start < end and not role.layout:
+                children.append(Tree(source, self, node, role, start, end))
+                size += end - start + _PER_CHILD
             if outdented:
-                spans += self._spans(outdented)
-        return spans
+                children += self._children(outdented)
+        source.count_memory(size)
+        return children
 
-    def _regroup(self, spans: list[Span]) -> list[Span]:
+    def _regroup(self, children: list["Tree"]) -> list["Tree"]:
         """Give each body the comments above it, and make one leaf of adjacent comment lines."""
-        grouped: list[Span] = []
-        for span in spans:
-            if grouped and grouped[-1].role.comment and (span.role.body or span.role.comment):
-                while grouped and grouped[-1].role.comment and self._owns_comment(span, grouped[-1]):
-                    last = grouped.pop()
-                    # Grown in place, as a comment may have thousands of lines.
-                    above = last.above if isinstance(last.above, list) else []
-                    above += last.node, *span.above
-                    span = span._replace(start=last.start, above=above)
-            grouped.append(span)
+        grouped: list[Tree] = []
+        after_comment = False
+        for child in children:
+            while (
+                after_comment
+                and (child.role.body or child.role.comment)
+                and self._owns_comment(child, grouped[-1])
+            ):
+                last = grouped.pop()
+                # Grown in place, as a comment may have thousands of lines.
+                above = last.above if isinstance(last.above, list) else []
+                above += last.node, *child.above
+                child.start, child.above = last.start, above
+                after_comment = bool(grouped) and grouped[-1].role.comment
+            grouped.append(child)
+            after_comment = child.role.comment
+        for child in grouped if len(grouped) < len(children) else ():
+            child.text = self.source.text[child.start : child.end]
         return grouped
 
-    def _with_first_branch(self, spans: list[Span], kind: str) -> list[Span]:
+    def _with_first_branch(self, children: list["Tree"], kind: str) -> list["Tree"]:
         """Make one node of the keyword, condition and body, so that a branch can be put before them."""
-        count = next((n + 1 for n, span in enumerate(spans) if span.role.body), len(spans))
-        nodes = [node for span in spans[:count] for node in (*span.above, span.node)]
-        role = self.source.grammar.role(self.kind, kind)
-        return [
-            Span(self.node, kind, role, self.start, spans[count - 1].end, nodes, synthetic=True),
-            *spans[count:],
-        ]
+        count = next((n + 1 for n, child in enumerate(children) if child.role.body), len(children))
+        role, parts = self.source.grammar.role(self.kind, kind), children[:count]
+        return [self.around(parts, role, self.node, self.start, parts[-1].end), *children[count:]]
 
-    def _owns_comment(self, span: Span, comment: Span) -> bool:
+    def _owns_comment(self, child: "Tree", comment: "Tree") -> bool:
         text = self.source.text
         margin = _margin(text, comment.start)
-        if margin is None or margin != _margin(text, span.start):
+        if margin is None or margin != _margin(text, child.start):
             return False
-        return span.role.body or text.count(b"\n", comment.end, span.start) == 1
+        return child.role.body or text.count(b"\n", comment.end, child.start) == 1
 
-    def _covered_by(self, spans: list[Span]) -> bool:
+    def _items_of(self, children: list["Tree"]) -> list["Item"]:
+        """None at all if the children leave out some of its text."""
         text, at = self.source.text, self.start
-        for span in spans:
-            if span.start < at or text[at : span.start].strip(BLANK):
-                return False
-            at = span.end
-        return not text[at : self.end].strip(BLANK)
-
-    def _items_of(self, spans: list[Span]) -> list["Item"]:
-        text = self.source.text
         items: list[Item] = []
-        lead: list[Span] = []
-        separators = (",", ";", self.role.separator.decode().strip()) if self.role.is_list else ()
-        for span, following in zip_longest(spans, spans[1:]):
-            last = items[-1] if items and not lead else None
-            if last and span.kind in separators and last.takes_separator:
-                last.separator, last.end = text[last.end : span.end], span.end
-            elif last and span.role.comment and self._ends_line_of(last, span, following):
-                last.comment_after, last.end = text[last.end : span.end], span.end
-            elif last and last.is_value and span.role.prose and span.role.quoted:  # an attribute's docstring
-                last.comment_after, last.end = last.comment_after + text[last.end : span.end], span.end
-            elif following and span.role.prefix and self._leads(span, following, lead):
-                lead.append(span)
+        lead: list[Tree] = []
+        last: Item | None = None
+        separators = self.role.separators
+        for number, child in enumerate(children, 1):
+            if child.start != at and (child.start < at or text[at : child.start].strip(BLANK)):
+                return []
+            at, role = child.end, child.role
+            following = children[number] if role.prefix and number < len(children) else None
+            if last and not lead:
+                if child.kind in separators and last.takes_separator:
+                    last.separator, last.end = text[last.end : at], at
+                    continue
+                # A docstring after a value is about that value.
+                if role.prose and (
+                    self._ends_line_of(last, child, following)
+                    if role.comment
+                    else role.quoted and last.is_value
+                ):
+                    last.comment_after, last.end = last.comment_after + text[last.end : at], at
+                    continue
+            if following and self._leads(child, following, lead):
+                lead.append(child)
             else:
-                items.append(Item(self, items[-1] if items else None, lead, span))
+                items.append(last := Item(self, last, lead, child))
                 lead = []
-        return items
+        return [] if text[at : self.end].strip(BLANK) else items
 
-    def _ends_line_of(self, item: "Item", comment: Span, following: Span | None) -> bool:
+    def _ends_line_of(self, item: "Item", comment: "Tree", following: "Tree | None") -> bool:
         text = self.source.text
         if b"\n" in text[item.end : comment.start] or item.comment_after:
             return False
         return following is None or b"\n" in text[comment.end : following.start]
 
-    def _leads(self, prefix: Span, following: Span, lead: list[Span]) -> bool:
+    def _leads(self, prefix: "Tree", following: "Tree", lead: list["Tree"]) -> bool:
         if self.kind == LEAD or not following.node.is_named or following.role.body:
             return False
-        if not all(span.role.comment for span in (prefix, *lead)):
+        if not all(child.role.comment for child in (prefix, *lead)):
             return True  # an attribute stays with its definition, whatever comments lie between
         text, rules = self.source.text, self.source.grammar.rules
         if _starts_like(text[prefix.start : prefix.end], rules.opening):
@@ -338,31 +359,38 @@ class Tree:
 
 
 class Item:
-    __slots__ = ("comment_after", "core", "end", "gap", "index", "lead", "parent", "separator", "start")
+    __slots__ = (
+        "comment_after",
+        "core",
+        "end",
+        "gap",
+        "index",
+        "is_value",
+        "lead",
+        "parent",
+        "separator",
+        "start",
+    )
 
-    def __init__(self, parent: Tree, previous: "Item | None", lead: list[Span], span: Span) -> None:
-        source = parent.source
+    def __init__(self, parent: Tree, previous: "Item | None", lead: list[Tree], core: Tree) -> None:
         self.parent = parent
+        self.core = core
         self.index: int = previous.index + 1 if previous else 0
-        self.start = lead[0].start if lead else span.start
-        self.end: int = span.end
-        self.gap = source.text[previous.end if previous else parent.start : self.start]
-        indent = indent_after(self.gap, previous.core.indent if previous else parent.indent)
-        self.core: Tree = Tree(source, span, parent, indent)
+        self.start = start = lead[0].start if lead else core.start
+        self.end: int = core.end
+        self.gap = gap = parent.source.text[previous.end if previous else parent.start : start]
+        self.is_value = core.node.is_named and not core.role.comment  # neither a comment nor punctuation
+        self.separator = b""
+        # A comment that ends its line, or a docstring below, with the space before it.
+        self.comment_after = b""
+        core.indent = (
+            gap.rpartition(b"\n")[2] if NEWLINE in gap else (previous.core if previous else parent).indent
+        )
         self.lead: Tree | None = None
         if lead:
-            nodes = [node for part in lead for node in (*part.above, part.node)]
-            role = source.grammar.role(parent.kind, LEAD)
-            self.lead = Tree(
-                source,
-                Span(span.node, LEAD, role, self.start, span.start, nodes, synthetic=True),
-                self.core,
-                indent,
-            )
-        self.separator = b""
-        self.comment_after = (
-            b""  # a comment that ends its line, or a docstring below, with the space before it
-        )
+            role = parent.source.grammar.role(parent.kind, LEAD)
+            self.lead = core.around(lead, role, core.node, start, core.start)
+            self.lead.indent = core.indent
 
     @property
     def text(self) -> bytes:
@@ -385,11 +413,6 @@ class Item:
         return tuple(prefix.words for prefix in self.prefixes if prefix.starts_like(pattern))
 
     @property
-    def is_value(self) -> bool:
-        """Neither a comment nor punctuation."""
-        return self.core.node.is_named and not self.core.role.comment
-
-    @property
     def stands_alone(self) -> bool:
         """Whether it is a statement or the like, which must still parse as one beside new neighbours."""
         core, role = self.core, self.parent.role
@@ -402,20 +425,18 @@ class Item:
         return self.is_value and not self.separator and not self.comment_after
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode())
+
+
 def _starts_like(text: bytes, pattern: str) -> bool:
-    return bool(pattern and re.match(pattern.encode(), text))
-
-
-def indent_after(gap: bytes, current: bytes) -> bytes:
-    _, newline, indent = gap.rpartition(b"\n")
-    return indent if newline else current
+    return bool(pattern and _compiled(pattern).match(text))
 
 
 def _trim(text: bytes, start: int, end: int) -> tuple[int, int]:
-    if text[start] in b" \t\r\n" or text[end - 1] in b" \t\r\n":
-        start = end - len(text[start:end].lstrip())
-        end = start + len(text[start:end].rstrip())
-    return start, end
+    start = end - len(text[start:end].lstrip())
+    return start, start + len(text[start:end].rstrip())
 
 
 def _margin(text: bytes, at: int) -> bytes | None:
