@@ -1,5 +1,6 @@
 """Merges two trees in memory: each shared file by its structure, then the checks across files."""
 
+import posixpath
 import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -309,6 +310,15 @@ class _Merge:
                 return (
                     f"{self._names[side]} deleted {message.paths[-1]}, which {self._names[1 - side]} {verb}"
                 )
+        moves = [{d.renamed_from: d.path for d in deltas if d.renamed_from} for deltas in self._deltas]
+        if "rename/rename" in message.kind and all(path in each for each in moves):
+            left, right = self._names
+            return f"{left} moved {path} to {moves[0][path]}, and {right} to {moves[1][path]}"
+        for side, deltas in enumerate(self._deltas) if "directory rename suggested" in message.kind else ():
+            if any(delta.path == message.paths[-1] and delta.new for delta in deltas):
+                folder = posixpath.dirname(path) or "the top"
+                adder, mover = self._names[side], self._names[1 - side]
+                return f"{adder} added {message.paths[-1]}, in a folder that {mover} moved to {folder}"
         detail = _COMMIT_ID.sub("one side", message.text.partition("): ")[2] or message.text)
         detail = _PLAIN_WORDS.get(message.kind, detail)
         return f"{' and '.join(self._names)} both changed {path}: {detail}"

@@ -50,6 +50,26 @@ def test_what_git_refuses_merges_by_structure_and_follows_a_rename(merge, repo):
     assert show(repo, result.tree, "b.py").startswith("import os\nimport re\nimport sys\n")
 
 
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ({"web/a.ts": None, "c.ts": "let a;\n" * 9}, "ann moved web/a.ts to pages/a.ts, and bob to c.ts"),
+        ({"web/new.txt": "new\n"}, "bob added web/new.txt, in a folder that ann moved to pages"),
+        (
+            {
+                "web/a.ts": 'import { b } from "./lib/b";\n' + "let a;\n" * 9,
+                "web/lib/b.ts": "export let b;\n",
+            },
+            "bob imports `b` at pages/a.ts:1, but ann moved that file from web/a.ts",
+        ),
+    ],
+)
+def test_a_message_names_what_moved(merge, right, message):
+    base = {"web/a.ts": "let a;\n" * 9} | ({"web/lib/keep.txt": ""} if "web/lib/b.ts" in right else {})
+    result = merge(base, {"web/a.ts": None, "pages/a.ts": base["web/a.ts"]}, right)
+    assert [conflict.message for conflict in result.conflicts] == [message]
+
+
 def test_a_trial_names_its_place_and_has_another_order(merge, plane, repo):
     base, left, right = (f"def f(a{more}):\n    pass\n" for more in ("", ", b=1", ", c=2"))
     result = merge({"a.py": base}, {"a.py": left}, {"a.py": right})

@@ -207,12 +207,13 @@ class _UseChecker:
         defined = [target.file.path for target in before.targets if target.folder is None]
         near = [path for path in defined if path in olds]
         near += [file.path] if file.path in olds and verb == "uses" else []
-        source = next(
-            iter(near + [p for p in defined if p in self._changer.version.changed] + olds), file.path
-        )
+        causes = near + [p for p in defined if p in self._changer.version.changed] + olds
+        source, renames = next(iter(causes), file.path), self._user.paths
+        change = f"removed, renamed or moved it in {source}"
+        if file.path in renames and not causes:
+            change = f"moved that file from {renames[file.path]}"
         message = (
-            f"{self._user.name} {verb} `{name}` at {file.path}:{line},"
-            f" but {self._changer.name} removed, renamed or moved it in {source}"
+            f"{self._user.name} {verb} `{name}` at {file.path}:{line}, but {self._changer.name} {change}"
         )
         return Conflict("dangling", file.path, line, name, message, related=source)
 

@@ -113,8 +113,7 @@ class Layout:
 
     def separator(self, child: Child, following: Child | None) -> bytes:
         """`following` is the next child that is not a comment, or None if no value is left to come."""
-        base, left, right = child
-        own = _pick_space(base and base.separator, left and left.separator, right and right.separator)
+        own = _pick_space(*[item.separator if item else None for item in child])
         if not self._role.separator or not child.item.is_value:
             return own
         if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._children) == 1:

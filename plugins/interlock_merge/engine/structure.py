@@ -183,7 +183,8 @@ class _Writer:
         if cursor.has_base and not base and left and right and are_lists(left.core, right.core):
             self.merge_children((None, left.core, right.core), cursor.indent)
         else:
-            self.merge_node(base and base.core, left and left.core, right and right.core, cursor.indent)
+            old = base.core if base else None
+            self.merge_node(old, left.core if left else None, right.core if right else None, cursor.indent)
         if (branches := item.parent.role.branches) and core.kind == branches.kind:
             output.swap_word(start, branches.first if is_first else branches.later)
         if item.is_value and item.stands_alone:
