@@ -19,9 +19,8 @@ _UNRELEASED = re.compile(
 _NOTE = re.compile(
     rb"\s*\w.{,40}\n"
 )  # a short line below the heading, which may say `Unreleased` in its place
-_ENTRY = re.compile(
-    rb"(?m)^ {,3}[-*+] +\S.*\n(?:\n*[ \t]+(?![ \t])(?:(?<=  )|(?<=\t)|(?![-*+] )).*\n|\w.*\n)*"
-)
+# A list item with the lines indented under it, or a paragraph.
+_ENTRY = re.compile(rb"(?m)^( {,3})[-*+] +\S.*\n(?:\n*\1[ \t]+\S.*\n|\w.*\n)*|^[\w*`].*\n(?:[\w*`]\S.*\n)*")
 _REWORDED = 0.7  # the least similarity of an edited entry to the old one
 
 
@@ -159,7 +158,9 @@ def _with_entry(log: _Changelog, author: _Changelog, entry: _Entry) -> bytes:
     parts = log.parts()
     under = parts[0] if entry.under == top else next((h for h in parts if h.title == entry.under.title), None)
     if under and (siblings := log.entries(under)):
-        return text[: siblings[-1].end] + entry.text + text[siblings[-1].end :]
+        is_first, after_text = author.entries(entry.under)[0] == entry, siblings[-1].text[:1].isalpha()
+        gap = b"\n" * (after_text or (author.text.endswith(b"\n\n", 0, entry.start) and not is_first))
+        return text[: siblings[-1].end] + gap + entry.text + text[siblings[-1].end :]
     at = log.end_of(under or parts[-1])
     heading = b"" if under else b"\n" + author.text[entry.under.start : entry.under.end]
     gap = b"\n" * (author.text[entry.under.end : entry.under.end + 1] == b"\n")

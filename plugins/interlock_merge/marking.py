@@ -1,5 +1,6 @@
 """Puts markers at chosen places of a text that is otherwise merged."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -58,8 +59,9 @@ class Marker:
         ]
 
     def _nearest(self, line: int) -> int:
-        spans = [each.lines for each in self._differences]
-        return min(range(len(spans)), key=lambda n: max(spans[n].start - line, line - spans[n].stop + 1, 0))
+        found = self._differences
+        at = min(bisect_right(found, line, key=lambda each: each.lines.stop), len(found) - 1)
+        return at - 1 if at and line - found[at - 1].lines.stop + 1 <= found[at].lines.start - line else at
 
 
 def _differences(merged: list[bytes], sides: Sequence[list[bytes]]) -> list[_Difference]:

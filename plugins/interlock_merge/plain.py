@@ -7,7 +7,7 @@ import attrs
 from interlock_git.text import merge_lines
 from interlock_merge.engine import insertions, text
 from interlock_merge.engine.audit import lost_or_revived, moved_apart
-from interlock_merge.engine.nesting import unpaired
+from interlock_merge.engine.nesting import both_wrap, unpaired
 from interlock_merge.engine.output import ConflictText, Markers, Output
 from interlock_merge.engine.steps import Choice, Order
 from interlock_merge.engine.tree import TooLarge
@@ -36,7 +36,8 @@ def by_text(versions: Sequence[bytes], markers: Markers, order: int) -> FileMerg
     if not versions[0] or max(map(len, versions)) > MAX_BYTES:
         return by_git
     texts, had_repeats = insertions.once(versions)
-    if by_git.tier is Tier.CERTAIN and not had_repeats:
+    # If both put the same lines in a new block, nothing tells which block is the outer one.
+    if (by_git.tier is Tier.CERTAIN and not had_repeats) or both_wrap(versions):
         return by_git
     try:
         merged = _by_words(texts, markers, Order(order))

@@ -89,14 +89,14 @@ IGNORE = SetFormat(
 )
 REQUIREMENTS = SetFormat(
     r"(^|/)([\w.-]*(requirements|constraints)[\w.-]*|requirements/[\w.-]+)\.(txt|in|pip)$",
-    r"(?P<comment>#.*)|(?P<entry>(?P<key>\w[\w.-]*+(?![+:/])|-\S+(?:[ \t]+[^#\s]\S*)?|\S+)"
+    r"(?P<comment>#.*)|(?P<entry>(?P<key>\w[\w.-]*+(?![+:/])|--index-url|-i\b|-\S+(?:[ \t]+[^#\s]\S*)?|\S+)"
     rf"(?:[^#;\n]*(?P<marker>;[^#\\\n]*[^#\\\s]))?{_TO_COMMENT}(?:\n[ \t]+#.*)*)",
     attrs.evolve(_RULES, validator=f"{__name__}:REQUIREMENTS.repeated"),
 )
 GO_MOD = SetFormat(
     r"(^|/)go\.(mod|work)$",
     rf"(?P<comment>//.*)|(?P<bracket>[()])|(?P<verb>^(?:{'|'.join(_VERBS)})\b)"
-    r"|(?P<entry>(?P<key>\S+(?: v\S+(?= +=>))?)(?:(?![ \t]//).)*)",
+    r"|(?P<entry>(?P<key>\[.*\]|\S+(?: v\S+(?= +=>))?)(?: +=> +\S+)?(?: +\S+)??)(?=[ \t]*(?://|\r?$))",
     attrs.evolve(_RULES, validator=f"{__name__}:GO_MOD.repeated"),
 )
 ENVIRONMENT = SetFormat(
@@ -110,7 +110,7 @@ PROPERTIES = SetFormat(
 INI = SetFormat(
     r"\.(ini|cfg)$|(^|/)\.?(flake8|coveragerc|pylintrc)$",
     r"(?P<comment>[#;].*)|(?P<header>\[.+\])"
-    r"|^(?P<indent>[ \t]*)(?P<entry>(?P<key>[^\s=:#;][^=:\n]*?)[ \t]*[=:].*(?:\n+(?P=indent)[ \t]+\S.*)*)",
+    r"|^(?P<indent>[ \t]*)(?P<entry>(?P<key>[^\s=:#;](?:[^=:\n]*[^\s=:])?)[ \t]*[=:].*(?:\n+(?P=indent)[ \t]+\S.*)*)",
     attrs.evolve(_RULES, atoms=(), repeatable=("*extension", "*[[]]")),  # a value is often a list of lines
 )
 

@@ -38,7 +38,7 @@ def _are_values(*items: Item) -> bool:
 
 def _is_entry(item: Item) -> bool:
     core = item.core
-    if not item.is_value or core.role.prose or core.is_collapsed:
+    if not item.is_value or (core.role.prose and core.role.quoted) or core.is_collapsed:
         return False
     return core.commutes or core.role.field or item.parent.role.collection
 

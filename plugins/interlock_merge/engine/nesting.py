@@ -84,3 +84,20 @@ def share_indentation(versions: Sequence[list[bytes]], pairs: dict[int, diff.Pai
             if i in pairs[other] and theirs[pairs[other][i]] == base[i]:
                 theirs[pairs[other][i]] = line
             base[i] = line
+
+
+def both_wrap(texts: Sequence[bytes]) -> bool:
+    """Whether the sides indent one line of the base under different new lines."""
+    base, *sides = (text.split(b"\n") for text in texts)
+
+    def wrappers(side: list[bytes]) -> dict[int, bytes]:
+        pairs = match_lines(base, side)
+        deeper = (i for i, j in pairs.items() if j and depths([side[j]]) > depths([base[i]]))
+        under = {i: side[pairs[i] - 1] for i in deeper if pairs.get(i - 1) != pairs[i] - 1}
+        for i, j in sorted(pairs.items()):
+            if i - 1 in under and depths([side[j]]) > depths([base[i]]):
+                under.setdefault(i, under[i - 1])
+        return under
+
+    left, right = map(wrappers, sides)
+    return any(left[i].strip() != right[i].strip() for i in left.keys() & right.keys())

@@ -14,7 +14,7 @@ from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, TooLarge
 T = TypeVar("T")
 
 MAX_COLLISION = 100_000  # bytes of lines that both sides changed, to be merged by words
-_CONTEXT = 200  # lines on each side of an insertion that show what kind of list it is in
+_CONTEXT = 20  # lines on each side of an insertion that show what kind of list it is in
 _TOKEN = rb"[\w\x80-\xff]+(?:[.'-]\d+)*|[-+*/<>=!&|%^~?]+|\"{3}|'{3}|\S|\Z"
 _SEPARATORS = (b",", b";", b"|", b"&&", b"||", b"\\")
 _OPENER = re.compile(rb"\n(\w*\"{3}|\w*'{3}|/\*+ ?)")
@@ -171,7 +171,10 @@ def _merge_words(texts: Sequence[bytes], style: Style, right_first: bool) -> byt
         if old == ours == theirs:
             merged += [_Token(*map(pick, *tokens)) for tokens in zip(base, left, right, strict=True)]
         elif (agreed := _agreed(old, ours, theirs)) is not None:
-            merged += left if agreed is ours else right
+            new = left if agreed is ours else right
+            if base and left and right:  # the other side may have put a line break before it
+                new = [new[0]._replace(space=pick(base[0].space, left[0].space, right[0].space)), *new[1:]]
+            merged += new
         elif old:
             return None
         elif insertions.contains(ours, theirs) or insertions.contains(theirs, ours):
