@@ -96,7 +96,8 @@ REQUIREMENTS = SetFormat(
 GO_MOD = SetFormat(
     r"(^|/)go\.(mod|work)$",
     rf"(?P<comment>//.*)|(?P<bracket>[()])|(?P<verb>^(?:{'|'.join(_VERBS)})\b)"
-    r"|(?P<entry>(?P<key>\[.*\]|\S+(?: v\S+(?= +=>))?)(?: +=> +\S+)?(?: +\S+)??)(?=[ \t]*(?://|\r?$))",
+    r"|(?P<entry>(?P<key>\[.*\]|\S+(?: v\S+(?= +=>))?)(?: +=> +\S+)?(?: +\S+)??)"
+    r"(?=[ \t]*(?://|\r?$))",
     attrs.evolve(_RULES, validator=f"{__name__}:GO_MOD.repeated"),
 )
 ENVIRONMENT = SetFormat(

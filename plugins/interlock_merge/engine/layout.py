@@ -72,14 +72,15 @@ class Layout:
 
     def _by_group(self, gap: bytes, previous: Child, child: Child) -> bytes:
         """Between new neighbours, a blank line stands only where a group starts."""
-        if (head := self.groups.get(child)) is None or not previous.item.is_value:
+        head, indent = self.groups.get(child), gap.rpartition(b"\n")[2]
+        if not (head and previous.item.is_value):
             return gap
         if head is self.groups.get(previous):
-            return b"\n" + gap.rpartition(b"\n")[2]
-        if not head.index and head.core.role.imports and previous.item.core.role.imports:
-            return b"\n" + gap  # it was the first in its file
-        wider = head.gap.count(b"\n") > gap.count(b"\n")
-        return _indented(head.gap, gap.rpartition(b"\n")[2]) if wider else gap
+            return b"\n" + indent
+        gaps = [gap, head.gap]
+        if previous.side and previous.item.core.commutes and (below := _next_value(previous.item)):
+            gaps.append(below.gap)  # a definition may want more room than the line that now follows it
+        return _indented(max(gaps, key=lambda each: each.count(b"\n")), indent)
 
     @cached_property
     def groups(self) -> dict[Child, Item]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from interlock.trees import Node
@@ -14,7 +14,8 @@ from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, WORD, Item, Tr
 
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 _IMPORTED = re.compile(rb"[\w\x80-\xff]++(?!::|[./-]\w)")  # not the start of a path
-_MAX_MENTIONS = 20  # of one name; a name with more is in use
+_ASSIGNED = re.compile(rb" *[:=]")
+_MAX_MENTIONS = 100  # of one name; one with more is taken to be in use
 
 
 class Doubt(NamedTuple):
@@ -35,12 +36,10 @@ def doubts(roots: Sequence[Tree], merged: bytes, root: Node) -> Iterator[Doubt]:
     grammar, base = roots[BASE].source.grammar, roots[BASE].text
     counts = {side: _more_mentions(base, roots[side].text) for side in SIDES}
     for name in sorted((-counts[LEFT]).keys() & (-counts[RIGHT]).keys()):
-        versions = ((merged, root), *((roots[side].text, roots[side].node) for side in SIDES))
-        unused, *in_sides = (_unused_import(name, text, node, grammar) for text, node in versions)
-        if unused is not None and in_sides == [None, None]:
-            yield Doubt(
-                unused, f"together, {NAME[LEFT]} and {NAME[RIGHT]} leave `{_text(name)}` unused", True
-            )
+        if unused := [*_unused(name, merged, root, grammar)]:
+            sides = ([*_unused(name, roots[side].text, roots[side].node, grammar)] for side in SIDES)
+            if len(unused) > max(map(len, sides)):
+                yield Doubt(unused[0], f"together, {{left}} and {{right}} leave `{_text(name)}` unused", True)
     for side in SIDES:
         names, known = (+counts[OTHER[side]]).keys(), lines_of(roots[side].text).counts
         for what, find in (("import", _imports), ("header", _functions)) if names else ():
@@ -82,11 +81,18 @@ def _uses(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[in
             yield at
 
 
-def _unused_import(name: bytes, text: bytes, root: Node, grammar: Grammar) -> int | None:
-    if next(_uses(name, text, root, grammar), None) is not None:
-        return None
-    found = islice(mentions(name, text), _MAX_MENTIONS)
-    return next((at for at in found if any(role.imports for role in grammar.roles_at(root, at))), None)
+def _unused(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[int]:
+    """Where the name is imported but not used, or made a variable that its block never reads."""
+    found = [*islice(mentions(name, text), _MAX_MENTIONS + 1)]
+    if len(found) > _MAX_MENTIONS:
+        return
+    if next(_uses(name, text, root, grammar), None) is None:
+        yield from (at for at in found if any(role.imports for role in grammar.roles_at(root, at)))
+    for at in (at for at in found if _ASSIGNED.match(text, at + len(name))):
+        for (block, outer), (node, role) in pairwise(grammar.path_to(root, at)):
+            is_local = outer.is_list and not (outer.separator or role.commutes or role.field)
+            if is_local and role.identity and grammar.identify(node, role.identity, text) == (name,):
+                yield from () if any(at < other < block.end_byte for other in found) else (at,)
 
 
 def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:

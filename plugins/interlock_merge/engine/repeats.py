@@ -67,7 +67,8 @@ def _is_one_thing(both: Child, added: set[Item], runs: Sequence[Run]) -> bool:
     if Counter(other.core.words for run in runs for other in run)[item.core.words] > 2:
         return False
     beside = (n for own in both if own for n in own.parent.items[max(own.index - 1, 0) : own.index + 2])
-    return role.collection or not (role.separator or any(n in added and n not in both for n in beside))
+    are_names = role.collection or (bool(role.separator) and role.joinable)  # as parameters are
+    return are_names or not (role.separator or any(n in added and n not in both for n in beside))
 
 
 def _made_by_an_edit(children: Sequence[Child], new: dict[int, list[Child]]) -> Edits:

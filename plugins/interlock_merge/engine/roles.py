@@ -80,13 +80,17 @@ class Grammar:
         return self.roles[parent][kind]
 
     def roles_at(self, root: Node, offset: int) -> Iterator[Role]:
-        """Of each node that holds this byte, the outermost first."""
+        return (role for _, role in self.path_to(root, offset))
+
+    def path_to(self, root: Node, offset: int) -> Iterator[tuple[Node, Role]]:
+        """Each node that holds this byte, the outermost first."""
         node, parent = root, root.type
         while at := bisect_right(children := node.children, offset, key=lambda child: child.start_byte):
             if (node := children[at - 1]).end_byte <= offset:
                 return
-            yield (role := self.role(parent, node.type))
-            parent = parent if role.inlined else role.kind
+            if not (role := self.role(parent, node.type)).inlined:
+                yield node, role
+                parent = role.kind
 
     def _read(self, parent: str, kind: str) -> Role:
         kind = self.rules.aliases.get(f"{parent}>{kind}", kind)

@@ -1,0 +1,8 @@
+package a
+
+func f() {
+	x := g()
+	use(x)
+	mid()
+	more(x)
+}

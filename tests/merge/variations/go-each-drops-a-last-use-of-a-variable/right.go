@@ -1,0 +1,7 @@
+package a
+
+func f() {
+	x := g()
+	use(x)
+	mid()
+}

@@ -1,0 +1,11 @@
+import os
+
+
+class A:
+    pass
+
+
+X = 1
+
+
+def f(): ...

@@ -1,0 +1,8 @@
+import os
+
+
+class A:
+    pass
+
+
+def f(): ...

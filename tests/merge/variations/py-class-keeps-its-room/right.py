@@ -1,0 +1,6 @@
+import os
+
+X = 1
+
+
+def f(): ...

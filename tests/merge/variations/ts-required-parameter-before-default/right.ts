@@ -1,0 +1,1 @@
+function f(a: A, c: C) {}
