@@ -105,16 +105,14 @@ def _with_entries(merged: FileMerge, author: _Changelog, entries: Sequence[_Entr
 
 
 def _releases(base: _Changelog, side: _Changelog) -> bool:
-    """Whether it has a heading for a new version, or no longer calls the old section unreleased."""
+    """Whether it has a heading for a new version, and the old entries are no longer unreleased."""
     if not base.unreleased or not any(heading.level == base.unreleased.level for heading in side.headings):
         return False
     old = {heading.title for heading in base.headings if heading != base.unreleased}
     versions = (h for h in side.headings if h.level == base.unreleased.level and h != side.unreleased)
-    return any(h.title not in old and re.search(rb"\d", h.title) for h in versions) and (
-        not side.unreleased
-        or len(side.headings) > len(base.headings)
-        or len(side.entries(*side.parts())) < len(base.entries(*base.parts()))
-    )
+    before, now = ({entry.text for entry in log.entries(*log.parts())} for log in (base, side))
+    is_cut = not (side.unreleased and before and before <= now)
+    return is_cut and any(h.title not in old and re.search(rb"\d", h.title) for h in versions)
 
 
 def _added(base: _Changelog, side: _Changelog) -> list[_Entry]:

@@ -111,7 +111,8 @@ PROPERTIES = SetFormat(
 INI = SetFormat(
     r"\.(ini|cfg)$|(^|/)\.?(flake8|coveragerc|pylintrc)$",
     r"(?P<comment>[#;].*)|(?P<header>\[.+\])"
-    r"|^(?P<indent>[ \t]*)(?P<entry>(?P<key>[^\s=:#;](?:[^=:\n]*[^\s=:])?)[ \t]*[=:].*(?:\n+(?P=indent)[ \t]+\S.*)*)",
+    r"|^(?P<indent>[ \t]*)(?P<entry>(?P<key>[^\s=:#;](?:[^=:\n]*[^\s=:])?)[ \t]*[=:].*"
+    r"(?:\n+(?P=indent)[ \t]+\S.*)*)",
     attrs.evolve(_RULES, atoms=(), repeatable=("*extension", "*[[]]")),  # a value is often a list of lines
 )
 

@@ -1,11 +1,11 @@
 """Merges what both sides added: at one point, under one name, or as a whole node."""
 
 import re
-from collections.abc import Hashable, Iterator
-from itertools import islice, repeat
+from collections.abc import Callable, Hashable, Iterator
+from itertools import islice, product, repeat, starmap
 
 from interlock_merge.engine import diff
-from interlock_merge.engine.compare import includes, same_item
+from interlock_merge.engine.compare import includes, same_item, similarity
 from interlock_merge.engine.groups import leanings
 from interlock_merge.engine.names import mentions
 from interlock_merge.engine.roles import CLOSERS, IMPORTS, OPENERS
@@ -13,6 +13,8 @@ from interlock_merge.engine.steps import Child, Choice, ConflictStep, Order, Run
 from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
 
 NO_ROOM = "{left} and {right} add different code where only one fits"
+_REWORDED = 0.7  # the least similarity of two wordings of one entry
+_MAX_COMPARISONS = 2500
 _CALLED = re.compile(rb"(?<![\w.])(\w+)(?:\(|\Z)")
 
 
@@ -48,7 +50,7 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     qualified = not parent.role.is_list and not len(pairs) == len(left) == len(right)
     if qualified and not parent.is_in_import:
         yield TrialStep("{left} and {right} both add it, and one says more of it than the other", parent)
-    yield from _around(pairs, left, right, parent, order)
+    yield from _around(pairs, left, right, parent, order, _two_wordings)
 
 
 def are_lists(left: Tree, right: Tree) -> bool:
@@ -92,13 +94,45 @@ def _embedding(part: Run, whole: Run) -> diff.Pairs:
     return {i: next(j for j, other in rest if same_item(item, other)) for i, item in enumerate(part)}
 
 
-def _around(pairs: diff.Pairs, left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
+def _around(
+    pairs: diff.Pairs,
+    left: Run,
+    right: Run,
+    parent: Tree,
+    order: Order,
+    contradict: Callable[[Run, Run], bool] = lambda *_: False,
+) -> Iterator[Step]:
     i = j = 0
-    for next_i, next_j in sorted(pairs.items()):
-        yield from _interleave(left[i:next_i], right[j:next_j], parent, order)
-        yield Child(None, left[next_i], right[next_j])
+    for next_i, next_j in (*sorted(pairs.items()), (len(left), len(right))):
+        ours, theirs = left[i:next_i], right[j:next_j]
+        if contradict(ours, theirs):
+            yield ConflictStep(ours, theirs, "{left} and {right} both add it, in different words", parent)
+        else:
+            yield from _interleave(ours, theirs, parent, order)
+        if next_i < len(left):
+            yield Child(None, left[next_i], right[next_j])
         i, j = next_i + 1, next_j + 1
-    yield from _interleave(left[i:], right[j:], parent, order)
+
+
+def _two_wordings(left: Run, right: Run) -> bool:
+    """In a document or section that both add, whether each has its own text for one place."""
+
+    def are_rivals(one: Item, other: Item) -> bool:
+        core = one.core
+        if (
+            core.kind != other.core.kind
+            or not core.commutes
+            or core.identity is not None
+            or core.role.comment
+        ):
+            return False
+        if core.role.text and all(item.gap.count(b"\n") != 1 for item in (one, other)):
+            return True  # paragraphs or fences
+        # Entries of two lists may be alike by chance, but not if the lists have others in common.
+        is_entry = core.role.text or (core.role.is_list and not (core.role.joinable or core.role.imports))
+        return is_entry and len(left) < len(one.parent.items) and similarity(core, other.core) >= _REWORDED
+
+    return any(starmap(are_rivals, islice(product(left, right), _MAX_COMPARISONS)))
 
 
 def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:

@@ -78,7 +78,15 @@ class Layout:
         if head is self.groups.get(previous):
             return b"\n" + indent
         gaps = [gap, head.gap]
-        if previous.side and previous.item.core.commutes and (below := _next_value(previous.item)):
+        above = previous.item.core
+        if above.role.imports:
+            gaps += [b"\n\n"] * (head.core.role.imports and not head.index)  # it was the first in its file
+        elif (
+            previous.side
+            and above.commutes
+            and NEWLINE in above.text
+            and (below := _next_value(previous.item))
+        ):
             gaps.append(below.gap)  # a definition may want more room than the line that now follows it
         return _indented(max(gaps, key=lambda each: each.count(b"\n")), indent)
 
