@@ -253,6 +253,7 @@ CASES = {
         "  case 3: return 3;\n}\n",
     ),
     "php a template": ("a.php", "trial", "<ul>\n«|<li><?= $b ?></li>\n|<li><?= $c ?></li>\n»</ul>\n"),
+    "swift one label at two offsets": ("a.swift", "trial", "f(a«|, n: 1|», b: 2, c: 3«||, n: 1|»)\n"),
     "sql rows": ("a.sql", "trial", "INSERT INTO a VALUES\n  (1)«|,\n  (2)|,\n  (3)»;\n"),
     "xml one element at two offsets": (
         "a.xml",
