@@ -130,9 +130,13 @@ def main():
             def mark(n):
                 return until_seen(tab, f"agent-{n + 2}", "Ready", lambda: plane.ready(f"agent-{n + 2}"))
 
+            def land(n):
+                return until_seen(tab, f"agent-{n + 2}", "Landed", lambda: plane.land([f"agent-{n + 2}"]))
+
             measure("Serving the overview", 200, lambda _: timed(serve))
             measure("From an edit that no hook sees until the overview shows it", 1000, edit)
             measure("From `ready` until the overview shows it", 1000, mark)
+            measure("From a landing, after which every worktree is read again", 1000, land)
             idle = idle_shares(browser, pid, given.idle)
             one, other = (f"{url}agent?name=agent-{n}" for n in (0, 1))
             measure(

@@ -30,7 +30,7 @@ def _outside_the_store(plane: Plane, status: Status | None) -> object:
 def changes(plane: Plane, look: Callable[[Worktrees], Status]) -> Iterator[Status]:
     """Ends at Ctrl-C, or when a server's client has gone."""
     worktrees, status, shown = Worktrees(seconds=0), None, None
-    cursor, outside, due, ticks = None, None, 0.0, 0
+    cursor, outside, due, ticks, last_cost = None, None, 0.0, 0, 0.0
     with suppress(KeyboardInterrupt), closing(Edits()) as edits:
         while not (plane.client and plane.client.gone()):
             began, rest, ticks = time.monotonic(), 0.0, ticks + 1
@@ -45,7 +45,8 @@ def changes(plane: Plane, look: Callable[[Worktrees], Status]) -> Iterator[Statu
                 if sweeps or edits.hears_all:
                     wait = cost / SWEEP_SHARE if sweeps else min(cost / RECHECK_SHARE, LEASE_SECONDS)
                     due = began + max(RECHECK_SECONDS, wait)
-                rest = 2 * cost
+                # One slow round, as after a landing, does not hold the next change back.
+                rest, last_cost = 2 * min(cost, last_cost), cost
                 edits.follow(worktrees.works)
             # A terminal shows ages in minutes.
             if (current := (status, shutil.get_terminal_size(), time.time() // 60)) != shown:
