@@ -61,6 +61,7 @@ SHAPES = {
     ),
     "flat JSON": ("a.json", "{\n", '  "key{n}": "value {n}",\n{x}', '  "%s": 1,\n', '  "last": 0\n}\n'),
     "YAML": ("a.yaml", "", "job{n}:\n  run: make {n}\n  os: linux\n{x}", "  %s: 1\n", ""),
+    "text with no grammar": ("a.less", "", ".step{n} {{\n  top: {n}px;\n{x}}}\n\n", "  %s: 1;\n", ""),
 }
 
 

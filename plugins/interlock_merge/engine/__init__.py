@@ -5,9 +5,12 @@ Start at `structure`, which walks the three trees together and descends only whe
     tree, roles, unchanged   the trees, as the merge sees them
     align, compare, diff     which of a side's children are the base's
     plan, additions, steps   which children the result has, and in what order
+    repeats                  what both sides add is written once
+    groups, sorting          entries stay in their groups, and sorted
     moves, copies            edits to code that the other side moved or wrapped
-    hazards, nearby          changes that merge, but only on trial
-    text                     strings and comments, merged by lines and words
+    hazards, nearby, names   changes that merge, but only on trial
+    text                     strings, comments and files with no grammar, merged by lines and words
+    nesting, insertions      what brackets and indentation tell of such text
     layout, output, audit    white space, conflict markers, and the last checks of the result
 
 Throughout, a triple is (base, left, right), indexed by BASE, LEFT and RIGHT.
