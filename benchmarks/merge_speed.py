@@ -123,7 +123,7 @@ def past_the_limits() -> None:
         rows.append((name, (time.perf_counter() - started) * 1000))
         if merged.content != merge_lines(*versions).text:
             raise SystemExit(f"a file {name} did not get the line merge")
-    table(("past the limits", "ms until the line merge has answered"), rows)
+    table(("past the limits", "ms until it is refused"), rows)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 MAX_COLLISION = 100_000  # bytes of lines that both sides changed, to be merged by words
 _CONTEXT = 20  # lines on each side of an insertion that show what kind of list it is in
-_TOKEN = rb"[\w\x80-\xff]+(?:[.'-]\d+)*|[-+*/<>=!&|%^~?]+|\"{3}|'{3}|\S|\Z"
+_TOKEN = rb"[\w\x80-\xff]+(?:[.']\d+|-\w+)*|[-+*/<>=!&|%^~?]+|\"{3}|'{3}|\S|\Z"
 _SEPARATORS = (b",", b";", b"|", b"&&", b"||", b"\\")
 _OPENER = re.compile(rb"\n(\w*\"{3}|\w*'{3}|/\*+ ?)")
 _CLOSER = re.compile(rb"(\"{3}|'{3}|\s*\*/)\Z")
