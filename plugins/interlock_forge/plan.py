@@ -24,6 +24,7 @@ from interlock_land.styles import Unwritable
 from interlock_secrets.masking import mask
 from interlock_work.agents import landing_order
 from interlock_work.reviews import Build, Problem, Review
+from interlock_work.tables import READY
 
 # These hold until a request or the target changes.
 _LASTING = (Result.FAILED, Result.CONFLICT, Result.WAITING, Result.NOTHING_TO_LAND)
@@ -74,6 +75,12 @@ class Plan:
         outcome = Outcome(name=name, result=sent, target=review.target, note=note)
         return attrs.evolve(outcome, tests=review.pushed.tests, test_command=review.pushed.test_command)
 
+    def is_still_ready(self) -> bool:
+        """Whether the new work has kept its marks. A person may have stopped it during the tests."""
+        names = [name for name, part in self._parts.items() if part.is_new and name not in self.refused]
+        with self.requests.plane.read() as tx:
+            return not self.wishes.only_ready or all(READY.get(tx, name) for name in names)
+
     @cached_property
     def _tester(self) -> Tester:
         requests, options = self.requests, attrs.evolve(self.options, into=self.requests.target)
@@ -123,11 +130,22 @@ class Plan:
         if branches:
             branch = branches[0]
         else:
-            snapshot = self._parts[names[0]].taken.commit
-            review = self.requests.new_review("-".join(names[:3]), snapshot, self._reviews)
+            review = self._new_review(names)
             branch, self._reviews[review.branch] = review.branch, review
         placed = {name for members in self._members.values() for name in members}
         self._members.setdefault(branch, []).extend(name for name in names if name not in placed)
+
+    def _new_review(self, names: Sequence[str]) -> Review:
+        snapshot = self._parts[names[0]].taken.commit
+        return self.requests.new_review("-".join(names[:3]), snapshot, self._reviews)
+
+    def _rename(self, old: str) -> None:
+        """A new request's branch is named for the workers that are left in it."""
+        review = self._reviews.pop(old)
+        new = self._new_review(self._members[old]).branch
+        self._reviews[new] = attrs.evolve(review, branch=new)
+        self._members = {new if each == old else each: names for each, names in self._members.items()}
+        self.touched = self.touched - {old} | {new}
 
     def _apply_wishes(self) -> None:
         wishes, live = self.wishes, (self.requests.target, *self._reviews)
@@ -177,6 +195,8 @@ class Plan:
         else:
             self._members[branch].remove(name)
             self._members = {each: names for each, names in self._members.items() if names}
+            if branch in self._members and branch not in self.requests.reviews:
+                self._rename(branch)
 
     def _build_all(self) -> dict[str, Build]:
         reach = {name: self._reach(name) for names in self._members.values() for name in names}

@@ -30,11 +30,12 @@ def submit(requests: Requests, named: Sequence[Source], wishes: Wishes, options:
             take_in(requests, review)
         plan = Plan(requests, choose(requests, named, wishes), wishes, options)
         before, reviews = dict(requests.heads), plan.build()
-        if (not plan.has_tested or requests.are_as_read()) and publish.push(requests, reviews):
+        is_current = not plan.has_tested or (requests.are_as_read() and plan.is_still_ready())
+        if is_current and publish.push(requests, reviews):
             results = _propose_all(requests, plan, before)
             shown = [x for x in results if not (x.name in finished and x.result == Result.NOTHING_TO_LAND)]
             return [*finished.values(), *shown]
-        requests.plane.progress("Somebody changed a request meanwhile, so starting over")
+        requests.plane.progress("A request or a ready mark changed meanwhile, so starting over")
     raise WrongState("others kept changing the requests while the tests ran", hint="Run it again.")
 
 

@@ -53,7 +53,7 @@ from interlock_work.agents import AGENTS, Agent, clone_id, is_local
 from interlock_work.enrolment import admit_open, blocking_reasons
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import check_before_landing
-from interlock_work.tables import TURNS, Turn
+from interlock_work.tables import READY, TURNS, Turn
 from interlock_work.targets import tip_of
 
 MAX_ROUNDS = 5  # how often to start over because the target or a claim changed during the tests
@@ -396,10 +396,12 @@ class Batch:
         )
 
     def _still_admitted(self, result: AttemptResult, name: str) -> bool:
-        """Tests take time, in which an intent may be released or amended, or its files reserved."""
+        """During the tests, an intent may be released or amended, files reserved, or a mark withdrawn."""
         changes = result.changes[name]
         with self.plane.read() as tx:
-            now = find(tx, name)
+            now, mark = find(tx, name), READY.get(tx, name)
+        if self.how.only_ready and not mark:
+            return False
         if not now or now.state not in LIVE or now.content_version != changes.record.content_version:
             return False
         return all(

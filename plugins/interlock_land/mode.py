@@ -40,7 +40,6 @@ class How:
         """Why work is not taken that is not marked ready, was undone, or was reverted and has not changed."""
         with own.plane.read() as tx:
             mark, turn, record = READY.get(tx, own.name), TURNS.get(tx, own.name), find(tx, own.name)
-            undo = UNDOS.get(tx, own.name)
         if standing_mark(own):
             return None
         if mark:
@@ -49,14 +48,21 @@ class How:
         if self.only_ready or (self.found and mark and record and is_mid_turn(turn, record)):
             why = "it has changed since it was marked ready" if mark else "it is not marked ready"
             return Refusal(Result.REFUSED, why, "Run `interlock ready` in its worktree when it has finished.")
-        repo, by = own.repo, own.bases.reverted_by
-        landed = [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]
-        if self.found and by and snapshot.tree in landed:
-            return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
-        if self.found and by and undo:
-            hint = "If it is mended, land it by name or mark it ready."
-            return Refusal(Result.REFUSED, f"it holds work that was undone in {by[:7]}", hint)
+        return taken_back(own, snapshot.tree) if self.found else None
+
+
+def taken_back(own: OwnChanges, tree: str) -> Refusal | None:
+    """For work that was undone, or reverted and not changed since. Only its name or a mark lands that."""
+    if not (by := own.bases.reverted_by):
         return None
+    repo = own.repo
+    if tree in [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]:
+        return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
+    with own.plane.read() as tx:
+        if not UNDOS.get(tx, own.name):
+            return None
+    hint = "If it is mended, land it by name or mark it ready."
+    return Refusal(Result.REFUSED, f"it holds work that was undone in {by[:7]}", hint)
 
 
 def last_refusal(own: OwnChanges, snapshot: Snapshot, allowed: frozenset[Reason]) -> Refusal | None:

@@ -117,3 +117,10 @@ def test_a_task_stays_text_in_the_description():
     assert build.title == "Add it"
     assert "````text\nAdd it\n```\n/merge\n<! -- interlock: end -->\n@everyone\n````" in ours
     assert with_section(f"Mine\n{ours}\nToo", "New") == "Mine\nNew\nToo"
+
+
+def test_work_that_loses_its_mark_during_the_tests_is_not_pushed(plane, mock, forge, start, pr):
+    start("ann", {"ann.py": "a = 1\n"})
+    plane.ready("ann")
+    [outcome] = plane.reporting(lambda _: plane.comment("ann", "Wait.")).pr(ready=True).results or [None]
+    assert mock.tested() and not mock.requests, outcome

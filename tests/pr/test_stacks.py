@@ -134,6 +134,7 @@ def test_a_batch_is_one_request_for_all_that_pass(plane, mock, forge, start, pr)
         "cat": "failed",
     }
     (request,) = mock.requests.values()
+    assert request.branch == "interlock/ann-bob"
     assert (request.title, pr.last["bob"].branch, pr.last["cat"].branch) == ("Add both", request.branch, None)
     write(bob, {"bob.md": "More\n"})
     assert pr("bob") == {"ann": "updated", "bob": "updated"}

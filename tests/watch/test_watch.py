@@ -155,7 +155,8 @@ def test_work_that_landed_by_plain_git_and_was_reverted_does_not_land_again(scen
     git(scene.repo, "merge", "-q", git(ann.root, "rev-parse", "HEAD"))
     assert cli(scene.repo, "watch", "--once").returncode == 0
     git(scene.repo, "revert", "--no-edit", "HEAD")
-    assert cli(scene.repo, "watch", "--once").returncode == 0
+    again = cli(scene.repo, "watch", "--once")
+    assert again.returncode == 0 and "testing" not in again.stdout
     assert (scene.landed(), scene.runs()) == ([], [])
 
 
@@ -232,3 +233,9 @@ def test_a_push_by_plain_git_is_fetched_and_tested_against(scene, tmp_path, monk
         give_up.cancel()
     assert "passed" in said and said[-1] == "failed", said
     assert scene.landed() == []
+
+
+def test_work_that_loses_its_mark_during_the_tests_does_not_land(scene):
+    scene.agent("ann", ready=True)
+    [landing] = scene.plane.reporting(lambda _: scene.plane.comment("ann", "Wait.")).land(ready=True).results
+    assert (landing.reason, scene.runs(), scene.landed()) == ("it is not marked ready", ["ann"], [])
