@@ -29,6 +29,7 @@ def after_change(work: Work, paths: Collection[str] | None, *, target_moved: boo
                 signatures.tell_readers(tx, work, outdated.get(each.path), each)
             overlapping = footprints.agents_met(tx, fresh)
         signatures.tell_of_agents(work, fresh)
+        signatures.tell_dependants(work, edits[: footprints.MOST_FILES])
     mine = fresh
     if target_moved:
         with plane.read() as tx:

@@ -9,6 +9,7 @@ from interlock.wording import clip
 from interlock_git.repo import Repo
 from interlock_git.trees import entry_at
 from interlock_verify.changes import outline_of
+from interlock_work.agents import dependants
 from interlock_work.footprints import FileEdit, footprint_of
 from interlock_work.news import first_time, forget_told, tell
 from interlock_work.tables import (
@@ -126,6 +127,20 @@ def tell_readers(tx: Tx, work: Work, old: Footprint | None, new: Footprint | Non
                 if earlier := had.get(change.qualified):
                     forget_told(tx, reader, each.path, change.qualified, earlier.new)
             _tell(tx, reader, work.name, each.path, theirs)
+
+
+def tell_dependants(work: Work, edits: Sequence[FileEdit]) -> None:
+    """If bob borrowed a function that ann added, her change to it shows only against his loan."""
+    with work.plane.read() as tx:
+        loans = [(each.name, each.holds[work.name]) for each in dependants(tx, work.name)]
+        theirs = {name: FOOTPRINTS.scan(tx, name) for name, _ in loans}
+    for name, loan in (each for each in loans if work.repo.has_object(each[1])):
+        used = {(each.family, used) for each in theirs[name] for used in each.uses}
+        for edit in edits:
+            since = footprint_of(FileEdit.of(work, edit.path, work.entry(loan, edit.path), edit.new))
+            if changes := [each for each in since.signatures if (since.family, each.name) in used]:
+                with work.plane.write() as tx:
+                    _tell(tx, name, work.name, edit.path, changes)
 
 
 def tell_of_calls(work: Work, theirs: Iterable[Footprint], mine: Sequence[Footprint]) -> None:
