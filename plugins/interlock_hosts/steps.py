@@ -136,7 +136,7 @@ class _Tally:
     def add(self, step: Step) -> None:
         match step:
             case Session():
-                self.session = step if step.id else self.session
+                self.session = step if step.id and step.id.isprintable() else self.session
             case Said() | Called():
                 self.answered, self.failure = True, None
                 if isinstance(step, Said) and step.text:

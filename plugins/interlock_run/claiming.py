@@ -83,7 +83,8 @@ def wanted_tasks(plane: Plane, given: Task, file: Path | None) -> list[Task]:
 class Claim:
     steps: Steps
     run: str
-    into: str | None
+    into: str | None  # the flag
+    target: str  # for a new task. It keeps that, whatever the main checkout has by the time that it starts.
     afresh: bool  # a task that waits for a person gets its attempts and its time again
 
     def take(self, tasks: Sequence[Task]) -> dict[str, TaskRecord]:
@@ -97,12 +98,20 @@ class Claim:
                 with file_lock(records.run_file(run, "keeper")):
                     pass  # a run that was just killed may still be ending its agents
             agents = _agents(self.steps.plane)
+            for task in (each for each in tasks if each.name in agents):
+                self._require_target(task, old.get(task.name), agents[task.name])
             own = {t.name: self._claimed(t, old.get(t.name), agents.get(t.name)) for t in tasks}
             for record in own.values():
                 records.stop_file(record.name).unlink(missing_ok=True)
                 records.put(record)
             records.prune()
         return own
+
+    def _require_target(self, task: Task, old: TaskRecord | None, agent: Agent) -> None:
+        is_done = old and old.state is State.LANDED and old.task.task == task.task
+        if self.into not in (None, agent.target) and not is_done:
+            hint = f"Leave out --into, give the task another name, or `interlock clean --drop {task.name}`."
+            raise WrongState(f"{task.name} was started on {agent.target}, not {self.into}", hint=hint)
 
     def _claimed(self, task: Task, old: TaskRecord | None, agent: Agent | None) -> TaskRecord:
         is_other = old is not None and old.task.task != task.task
@@ -118,7 +127,7 @@ class Claim:
         if agent and is_other:  # it is the commit message too
             with self.steps.plane.write() as tx:
                 AGENTS.put(tx, *(attrs.evolve(each, task=masked) for each in AGENTS.scan(tx, task.name)))
-        into, attempts = self.into or record.into, self.steps.limits.attempts
+        into, attempts = self.into or record.into or self.target, self.steps.limits.attempts
         return attrs.evolve(record, run=self.run, into=into, attempts=attempts, shown=masked)
 
     def _carried_on(self, record: TaskRecord) -> TaskRecord:

@@ -20,6 +20,7 @@ from interlock_run.turns import Turn, lines_of
 from interlock_secrets.masking import mask
 
 MOST_LINES = 100_000
+_KEY_LINES = 200  # read before the first that is shown, as a private key is known by its first line
 _PAUSE_SECONDS = 0.2
 
 
@@ -50,7 +51,7 @@ class _Reader:
                 self._offsets[turn.stdout] = 0
                 when = datetime.fromtimestamp(begun.at)
                 yield f"--- turn {number}, {begun.program}, {when:%b %d %H:%M:%S}"
-                yield from indent(begun.job.prompt, "> ", lambda _: True).splitlines()
+                yield from indent(mask(begun.job.prompt), "> ", lambda _: True).splitlines()
             is_whole = self._turn < record.turns or not (record.is_running and self.records.is_live(record))
             for line in self._read(turn.stdout, is_whole=is_whole):
                 yield from self.describers.get(begun.program, str.rstrip)(line).splitlines()
@@ -66,7 +67,8 @@ class _Reader:
                 yield line
 
     def log(self, lines: int) -> Log:
-        return Log(self.name, mask("\n".join(deque(self.new_lines(), lines))))
+        masked = mask("\n".join(deque(self.new_lines(), lines + _KEY_LINES)))
+        return Log(self.name, "\n".join(deque(masked.split("\n"), lines)))
 
 
 def _following(reader: _Reader, lines: int) -> Iterator[Log]:

@@ -83,9 +83,9 @@ def _report(job: Job, output: Output) -> Report:
     errors = output.stderr.strip().rpartition("\n")[2] if problem else ""
     tokens = _plus(job.previous.tokens, said.get("tokens"))
     began = problem not in (Problem.MISSING, Problem.LOGGED_OUT, Problem.RATE_LIMITED)
+    named = clip(str(said.get("session") or ""), 200)
     return Report(
-        session=clip(str(said.get("session") or ""), 200)
-        or (_session(job) if began else job.previous.session),
+        session=(named.isprintable() and named) or (_session(job) if began else job.previous.session),
         cost_usd=_plus(job.previous.cost_usd, said.get("cost_usd")),
         tokens=tokens and int(tokens),
         problem=problem,

@@ -144,7 +144,7 @@ class Steps:
             why = " ".join([*blocking_reasons(done.decision), done.decision.guidance])
             return record.to(State.ERROR, f"it could not reserve its scope. {why}")
         if done.setup and not done.setup.passed:
-            last = clip(mask(done.setup.output.strip().rpartition("\n")[2]), 200)
+            last = clip(mask(done.setup.output).strip().rpartition("\n")[2], 200)
             set_up_again(acting_agent(self.plane, task.name))
             return record.to(State.ERROR, f"`{done.setup.command}` failed in {done.path}: {last}")
         return acting_agent(self.plane, task.name)
@@ -186,7 +186,7 @@ class Steps:
         """After a turn that ended by itself. `error` says why its program did not start, if so."""
         turn, report = record.next, record.report
         assert turn
-        problem, said = Problem.MISSING if error else report.problem, mask(clip(error or report.message, 400))
+        problem, said = Problem.MISSING if error else report.problem, clip(mask(error or report.message), 400)
         if problem in _UNAVAILABLE:
             why = f"{record.task.agent} {'did not start' if error else _UNAVAILABLE[problem]}"
             attempt = record.attempt - turn.is_attempt
@@ -224,7 +224,7 @@ class Steps:
         agent = acting_agent(plane, name)
         if record.has_landed or agent.landed != record.landed_as:
             return landed(record, agent)
-        said = mask(clip(record.report.message, 400))
+        said = clip(mask(record.report.message), 400)
         return record.to(State.NO_CHANGES, f"its agent said: {said}" if said else "", next=None, resolving=())
 
 

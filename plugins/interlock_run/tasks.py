@@ -11,6 +11,7 @@ from interlock.codec import digest
 from interlock.errors import InvalidInput, nearest
 from interlock.wording import clip
 from interlock_agents.start import require_name
+from interlock_secrets.masking import mask
 
 MOST_TASKS = 1000
 MOST_CHARACTERS = 20_000  # with a reason added, a prompt still fits in one argument
@@ -39,7 +40,8 @@ class Task:
 
 
 def _slug(text: str) -> str:
-    words = re.findall(r"\w+", _word(text).partition("\n")[0].lower()) or ["task"]
+    """It names a branch, which may be pushed."""
+    words = re.findall(r"\w+", _word(mask(text)).partition("\n")[0].lower()) or ["task"]
     whole = "-".join(words)
     return whole if len(whole) <= _NAME_LENGTH else whole[: _NAME_LENGTH + 1].rsplit("-", 1)[0][:_NAME_LENGTH]
 

@@ -28,7 +28,7 @@ from interlock_run.claiming import Claim, wanted_tasks
 from interlock_run.loop import Loop
 from interlock_run.processes import Processes
 from interlock_run.programs import Program, all_programs, program_name
-from interlock_run.records import NEEDS_PERSON, Records, TaskRecord
+from interlock_run.records import NEEDS_PERSON, Records, State, TaskRecord
 from interlock_run.settings import RunSettings, run_settings
 from interlock_run.steps import Steps
 from interlock_run.tasks import Task
@@ -100,7 +100,7 @@ def run(
     sending = sending_of(plane, pr=pr, push=push, draft=draft, auto_merge=auto_merge)
     watch = new_watch(plane, sending, push=push, notify=notify, allow=allow, test=test)
     require_same_delivery(watch)
-    tip_of(repo, into or default_target(repo))
+    tip_of(repo, target := into or default_target(repo))
     if remote := remote_for(plane, repo, push=push or pr):
         remote.urls()  # raises if there is none, before any agent has cost money
     quiet = watch.plane.reporting(lambda _: None)  # a line on standard error would break the table
@@ -110,7 +110,7 @@ def run(
     wanted = [
         _with_agent(steps, each, agent, is_listed=is_listed) for each in wanted_tasks(plane, one, tasks)
     ]
-    claim = Claim(steps, f"{time.time_ns()}-{os.getpid()}", into, afresh=bool(name and not task))
+    claim = Claim(steps, f"{time.time_ns()}-{os.getpid()}", into, target, afresh=bool(name and not task))
 
     def stays_for(record: TaskRecord) -> bool:
         return stay or (ui and not once and record.state in NEEDS_PERSON)
@@ -154,6 +154,8 @@ def _items(
             stack.enter_context(file_lock(records.run_file(claim.run)))
         own = claim.take(tasks)
         interrupted = stack.enter_context(_interruption())
+        if earlier := [name for name, each in own.items() if each.state is State.LANDED]:
+            yield Update("landed_earlier", earlier, "to have a task done again, give it another name")
         held = stack.enter_context(leadership(watch.plane, among_hosts=watch.options.how.push))
         watching = stack.enter_context(closing(Watching(watch, held, records)))
         processes = Processes(records.run_file(claim.run, "keeper"), watch.wake)

@@ -23,7 +23,7 @@ from interlock_work.targets import default_target
 
 STALL_SECONDS = 5  # for which a watch does nothing about queued work, before that counts as blocked
 # Of a task's events, the others are told as its state.
-_PASSED_ON = (Kind.TESTING, Kind.COMMENT, Kind.CHECK_FAILED, Kind.ERROR)
+_PASSED_ON = (Kind.COMMENT, Kind.CHECK_FAILED, Kind.ERROR)
 _NO_SETBACK = (Kind.TESTING, Kind.PASSED, Kind.CANCELLED, Kind.WATCHING, Kind.STANDING_BY, Kind.FLAKY)
 _NOTIFIED_AS = {State.NEEDS_APPROVAL: Kind.NEEDS_APPROVAL, State.BLOCKED: Kind.REFUSED}
 
@@ -61,7 +61,10 @@ class Watching:
             for name in event.names or [""]:
                 self._setbacks[name] = "" if event.event in _NO_SETBACK else event.message
             is_of_tasks = event.names and own.keys() >= set(event.names)
-            if event.event in _PASSED_ON or not (is_of_tasks or event.event is Kind.WATCHING):
+            if is_of_tasks and event.event is Kind.TESTING:  # nothing is said of work that is not queued
+                if any(own[name].state is State.QUEUED for name in event.names):
+                    updates.append(Update(event.event, event.names, event.message))
+            elif event.event in _PASSED_ON or not (is_of_tasks or event.event is Kind.WATCHING):
                 updates.append(Update(event.event, event.names, event.message))
         now, waiting = time.monotonic(), self.expected if self.watch.is_idle else ()
         self._idle_since = {name: self._idle_since.get(name, now) for name in waiting}

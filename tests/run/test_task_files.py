@@ -1,8 +1,11 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from interlock.errors import InvalidInput
 from interlock_run.task_files import read_tasks
-from interlock_run.tasks import Task, with_names
+from interlock_run.tasks import Task, checked, with_names
 
 MARKDOWN = """\
 # Tuesday
@@ -57,7 +60,7 @@ def test_a_file_gives_the_same_tasks_however_it_was_saved(tmp_path, text, how):
     assert read_tasks(file).tasks == TASKS
 
 
-@pytest.mark.parametrize("marker", ["*", "+", "1.", "7)", "•"])
+@pytest.mark.parametrize("marker", ["*", "+", "1.", "7)", "•", "–"])
 def test_any_kind_of_list_will_do(tmp_path, marker):
     (file := tmp_path / "tasks.md").write_text(f"{marker} One\n\t- name: first\n{marker} [x] Two\n", "utf-8")
     listed = read_tasks(file)
@@ -69,6 +72,7 @@ def test_any_kind_of_list_will_do(tmp_path, marker):
     [
         ("t.md", b"Just prose.\n", "has no tasks"),
         ("t.md", b"- One\n- after: two\n", "line 2 is an option"),
+        ("t.md", b"1. One\n  - agent: codex\n", "line 2 is an option"),
         ("t.md", b"- caf\xe9\n", "not UTF-8"),
         ("t.md", b"- a\n" * 1001, "over 1,000 tasks"),
         ("t.md", b"x" * (2**20 + 1), "larger than 1 MiB"),
@@ -89,3 +93,42 @@ def test_a_task_keeps_its_name_when_the_list_changes():
     first = {each.name: each.task for each in with_names([one, two], {})}
     assert len(first) == 2 and first["fix-the-typo"] == one.task
     assert {each.name: each.task for each in with_names([two, one], first)} == first
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "  after: db, api",
+        "      - after: db, api",
+        "  - agent:\n    - after: db, api",
+        "  - after:\n    - db\n    - api",
+        "  - after: ['db', \"api\"]",
+    ],
+)
+def test_an_option_is_not_lost_in_the_text(tmp_path, option):
+    text = "Speed it up\nAfter: it takes a second\n- Columns\n  - name: text\n```\nafter: x\n```"
+    first, *rest = text.split("\n")
+    (file := tmp_path / "tasks.md").write_text(f"- {first}\n{option}\n\n  " + "\n  ".join(rest))
+    [task] = read_tasks(file).tasks
+    assert (task.after, task.task.replace("\n\n", "\n")) == (("db", "api"), text)
+
+
+def test_a_name_takes_no_secret_from_the_text():
+    assert "hunter" not in with_names([Task(task="Set password=hunter2x")], {})[0].name
+
+
+@pytest.mark.parametrize("suffix", ["md", "toml"])
+def test_any_text_gives_tasks_or_a_clear_error(tmp_path, suffix):
+    rng, file, read = random.Random(1), tmp_path / f"tasks.{suffix}", 0
+    lines = (MARKDOWN if suffix == "md" else TOML).split("\n")
+    odd = [*"\t\r\f\0\x85\u2028'\"[]:,=#>-", "  ", "- ", "1. ", "```", "[x] ", "<!--", "\\ud800", "1", "\n"]
+    for _ in range(300):
+        text = "\n".join(line for line in lines for _ in range(rng.choice([0, *[1] * 8, 2])))
+        for at in rng.sample(range(len(text)), rng.randrange(4)):
+            text = text[:at] + rng.choice(odd) + text[at:]
+        file.write_text(text, "utf-8")
+        with suppress(InvalidInput):
+            tasks = checked(with_names(read_tasks(file).tasks, {}), ["db"])
+            assert all(each.name and each.task for each in tasks)
+            read += 1
+    assert read > 10
