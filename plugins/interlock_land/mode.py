@@ -48,21 +48,23 @@ class How:
         if self.only_ready or (self.found and mark and record and is_mid_turn(turn, record)):
             why = "it has changed since it was marked ready" if mark else "it is not marked ready"
             return Refusal(Result.REFUSED, why, "Run `interlock ready` in its worktree when it has finished.")
-        return taken_back(own, snapshot.tree) if self.found else None
+        return not_meant(own, snapshot.tree) if self.found else None
 
 
-def taken_back(own: OwnChanges, tree: str) -> Refusal | None:
-    """For work that was undone, or reverted and not changed since. Only its name or a mark lands that."""
-    if not (by := own.bases.reverted_by):
-        return None
-    repo = own.repo
-    if tree in [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]:
-        return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
+def not_meant(own: OwnChanges, tree: str) -> Refusal | None:
+    """For work that is unfinished, undone, or reverted and unchanged. Only its name or a mark lands that."""
     with own.plane.read() as tx:
-        if not UNDOS.get(tx, own.name):
-            return None
-    hint = "If it is mended, land it by name or mark it ready."
-    return Refusal(Result.REFUSED, f"it holds work that was undone in {by[:7]}", hint)
+        turn, undo = TURNS.get(tx, own.name), UNDOS.get(tx, own.name)
+    repo, by = own.repo, own.bases.reverted_by
+    if by and tree in [repo.tree(each.after) for each in own.landings[-1:] if repo.has_object(each.after)]:
+        return Refusal(Result.NOTHING_TO_LAND, f"its work was reverted in {by[:7]}")
+    if by and undo:
+        hint = "If it is mended, land it by name or mark it ready."
+        return Refusal(Result.REFUSED, f"it holds work that was undone in {by[:7]}", hint)
+    if turn and turn.unfinished:
+        hint = f"`interlock run {own.name}` carries on. To land it as it is, name it or mark it ready."
+        return Refusal(Result.REFUSED, "its agent has not finished its task", hint)
+    return None
 
 
 def last_refusal(own: OwnChanges, snapshot: Snapshot, allowed: frozenset[Reason]) -> Refusal | None:

@@ -33,6 +33,7 @@ class Marked:
     questions: tuple[Question, ...] = ()  # why it needs approval first, as far as is known
     content: str = ""  # a digest of the changes that are marked
     by_request: bool = False  # it goes into a pull request
+    left_out: tuple[str, ...] = ()  # uncommitted files that will not land
 
 
 def _view(done: Marked) -> str:
@@ -69,4 +70,5 @@ def ready(
         READY.put(tx, mark := new_mark(own, snapshot.tree, earlier.since if earlier else tx.now()))
         log(tx, "work_ready", agent.name, None, mark)
     questions = content_questions(own, allowed_reasons(own, land_settings(plane).allow))
-    return Marked(agent.name, True, len(own.files), tuple(questions), own.content, goes_by_request(plane))
+    by_request, left_out = goes_by_request(plane), tuple(each.path for each in snapshot.left_out)
+    return Marked(agent.name, True, len(own.files), tuple(questions), own.content, by_request, left_out)

@@ -8,12 +8,12 @@ import attrs
 
 from interlock import Plane
 from interlock.errors import InvalidInput, WrongState
-from interlock.lifecycle import records as intents
 from interlock.wording import listing
 from interlock_git.locks import file_lock
 from interlock_hosts.driver import Report
 from interlock_run import prompts
 from interlock_run.records import NextTurn, Records, State, TaskRecord
+from interlock_run.standing import if_removed
 from interlock_run.steps import Steps, cut_short, new_conversation
 from interlock_run.task_files import read_tasks
 from interlock_run.tasks import Task, checked, require_no_cycle, with_names
@@ -35,9 +35,7 @@ def _agents(plane: Plane) -> dict[str, Agent]:
 def _was_dropped(plane: Plane, record: TaskRecord) -> bool:
     """Whether its worktree was cleaned away with work that had not landed."""
     with plane.read() as tx:
-        is_gone, intent = AGENTS.get(tx, record.name) is None, intents.find(tx, record.name)
-    has_landed = record.has_landed or (record.content and intent and intent.state is intents.State.COMPLETED)
-    return bool(record.turns and is_gone and not has_landed)
+        return (removed := if_removed(tx, record)) is not None and not removed.has_landed
 
 
 def _is_unfinished(plane: Plane, record: TaskRecord) -> bool:

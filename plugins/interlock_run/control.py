@@ -10,6 +10,7 @@ from interlock.audit import log
 from interlock_agents.comment import instruct
 from interlock_land.approval.waivers import NOT_AS_THE_USER, require_person
 from interlock_run.records import Records, State, TaskRecord
+from interlock_run.standing import since_its_run
 from interlock_run.steps import set_aside, unmark
 from interlock_run.tasks import check_text
 from interlock_run.view import Row, table
@@ -40,6 +41,8 @@ def tasks(plane: Plane) -> list[Row]:
     records = Records.of(plane)
     found = records.all()
     live = {run: records.is_live(each) for run, each in {each.run: each for each in found}.items()}
+    with plane.read() as tx:
+        found = [each if live[each.run] else since_its_run(tx, each) for each in found]
     return [Row.of(each, live=live[each.run]) for each in found]
 
 
@@ -102,5 +105,5 @@ def _stopped(plane: Plane, record: TaskRecord) -> TaskRecord:
     if record.state is State.LANDED:
         return record
     unmark(plane, record.name)
-    set_aside(plane, record.name, wanted=True)
-    return record.to(State.STOPPED, content="")
+    set_aside(plane, record := record.to(State.STOPPED, content=""), wanted=True)
+    return record

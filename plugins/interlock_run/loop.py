@@ -111,7 +111,7 @@ class Loop:
         steps.records.put(record)
         self.own[name] = record
         if record.state not in (State.WORKING, State.LANDED):
-            set_aside(steps.plane, name, wanted=self._sets_aside(record.state))
+            set_aside(steps.plane, record, wanted=self._sets_aside(record.state))
         steps.records.announce()
         if not quietly and (record.state is not old.state or record.is_running > old.is_running):
             why = record.reason.partition(": ")[0] if record.is_running else record.reason  # it was just told

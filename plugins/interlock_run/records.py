@@ -87,6 +87,7 @@ class TaskRecord:
     earlier: Report = attrs.Factory(Report)  # what other hosts spent on it
     content: str = ""  # the work that was queued, as in `Ready`. Empty unless the watch has it.
     questions: dict[str, str] = attrs.Factory(dict)  # what `ready` found to need approval, by reason
+    left_out: tuple[str, ...] = ()  # the files that `ready` found would not land
     resolving: tuple[str, ...] = ()  # the paths of its last conflict
     retried_on: str = ""  # why, and on which tip, it was last queued again with no turn
     reserved_by: tuple[str, ...] = ()  # who has its scope

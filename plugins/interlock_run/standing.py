@@ -43,6 +43,8 @@ class Standing:
     def of(self, record: TaskRecord) -> TaskRecord:
         tx, name = self.tx, record.name
         agent, intent = AGENTS.get(tx, name), intents.find(tx, name)
+        if removed := if_removed(tx, record):
+            return removed
         if record.next and record.state in (State.WAITING, State.HELD):
             is_instructed = record.turns and Messages.waiting(tx, name).has_instruction
             return self._waiting(instructed(record) if is_instructed else record)
@@ -55,9 +57,8 @@ class Standing:
             return record.to(State.STOPPED, why, has_landed=False)
         if record.state is State.LANDED or not record.turns:
             return record
-        is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)
-        if intent and intent.state is intents.State.COMPLETED and is_new:
-            return landed(record, agent)
+        if done := _if_landed(tx, record):
+            return done
         if (mark := READY.get(tx, name)) and mark.content != record.content:  # a person has mended it
             return record.to(State.QUEUED, content=mark.content, next=None, questions={})
         if not record.content:
@@ -236,6 +237,35 @@ class Standing:
         return meets and all(self.state_of(name) is State.QUEUED for name in self._producers(other.name))
 
 
+def _is_completed(tx: Tx, name: str) -> bool:
+    return (intent := intents.find(tx, name)) is not None and intent.state is intents.State.COMPLETED
+
+
+def _if_landed(tx: Tx, record: TaskRecord) -> TaskRecord | None:
+    agent = AGENTS.get(tx, record.name)
+    is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)
+    return landed(record, agent) if is_new and _is_completed(tx, record.name) else None
+
+
+def if_removed(tx: Tx, record: TaskRecord) -> TaskRecord | None:
+    """The task, if its worktree was cleaned away before a run saw it land: as landed, or as stopped."""
+    if not record.turns or record.has_landed or AGENTS.get(tx, record.name):
+        return None
+    # With no queued work, the landing may be that of an earlier task of this name.
+    if _is_completed(tx, record.name) and (record.content or not record.landed_as):
+        return landed(record, None)
+    return record.to(State.STOPPED, "its work was dropped", content="")
+
+
+def since_its_run(tx: Tx, record: TaskRecord) -> TaskRecord:
+    """A person may have landed or dropped its work."""
+    if record.state is State.LANDED or not record.turns:
+        return record
+    carries_on = record.next and record.state in (*UNDER_WAY, State.HELD)
+    now = if_removed(tx, record) or (None if carries_on else _if_landed(tx, record))
+    return attrs.evolve(now or record, since=record.since)
+
+
 def _phrase(state: State) -> str:
     return _PHRASES.get(state, "has not landed")
 
@@ -259,6 +289,9 @@ def sent_back(record: TaskRecord, turn: NextTurn) -> TaskRecord:
 def landed(record: TaskRecord, agent: Agent | None) -> TaskRecord:
     own = [each for each in agent.landings if not each.borrowed] if agent else []
     where = f"on {agent.target} in {own[-1].commit[:7]}" if agent and own else ""
+    where += f", without {listing(record.left_out)}, which it did not commit" * bool(
+        where and record.left_out
+    )
     facts = {"has_landed": True, "landed_as": agent.landed if agent else None}
     return record.to(State.LANDED, where, content="", next=None, resolving=(), **facts)
 

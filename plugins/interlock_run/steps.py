@@ -220,7 +220,8 @@ class Steps:
         with suppress(NoChanges):
             marked = ready(plane, name)
             questions = {str(each.reason): each.why for each in marked.questions}
-            return record.to(State.QUEUED, next=None, content=marked.content, questions=questions)
+            record = attrs.evolve(record, questions=questions, left_out=marked.left_out)
+            return record.to(State.QUEUED, next=None, content=marked.content)
         agent = acting_agent(plane, name)
         if record.has_landed or agent.landed != record.landed_as:
             return landed(record, agent)
@@ -228,13 +229,16 @@ class Steps:
         return record.to(State.NO_CHANGES, f"its agent said: {said}" if said else "", next=None, resolving=())
 
 
-def set_aside(plane: Plane, name: str, *, wanted: bool) -> None:
-    """Work that is set aside denies nobody's edit, and reserves nothing."""
+def set_aside(plane: Plane, record: TaskRecord, *, wanted: bool) -> None:
+    """Work that is set aside denies nobody's edit, and reserves nothing. `--all` takes no unfinished work."""
+    name, unfinished = record.name, bool(record.turns and (record.next or record.state is State.STOPPED))
     with plane.read() as tx:
-        if is_set_aside(tx, name) == wanted or not AGENTS.get(tx, name):
+        old = TURNS.get(tx, name)
+        now = (old.set_aside, old.unfinished) if old else (False, False)
+        if now == (wanted, unfinished) or not AGENTS.get(tx, name):
             return
     with plane.write() as tx:
-        TURNS.put(tx, Activities(name, Activity.IDLE, tx.now(), set_aside=wanted))
+        TURNS.put(tx, Activities(name, Activity.IDLE, tx.now(), set_aside=wanted, unfinished=unfinished))
         if wanted and (intent := intents.find(tx, name)) and intent.state in intents.LIVE:
             intents.RECORDS.put(tx, attrs.evolve(intent, lease_expires_at=stamp(tx.now())))
             intents.expire_leases(tx)

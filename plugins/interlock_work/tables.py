@@ -304,6 +304,7 @@ class Turn:
     since: float
     session: str = ""  # the host's session that reported it
     set_aside: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # by `run`, until it works again
+    unfinished: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # likewise: stopped, or owed a turn
 
 
 TURNS = Table("work.turns", Turn, key=lambda turn: (turn.agent,))

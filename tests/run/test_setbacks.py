@@ -65,9 +65,10 @@ def test_an_idle_agent_is_woken_when_the_work_that_it_builds_on_changes(stage):
 
 
 def test_a_task_lands_on_the_branch_that_it_was_given_on(stage):
-    stage.script("a", f"git -C {stage.repo} switch -qc mine; echo a > a.txt")
+    stage.script("a", f"git -C {stage.repo} switch -qc mine; echo a > a.txt; ln -s {stage.folder} link")
     stage.script("b", "true")
-    stage.run(tasks=(file := stage.tasks(a="", b="a")))
+    file = stage.tasks(a="", b="a")
+    assert "without link" in stage.run(tasks=file)["a"].reason
     assert stage.plane.diff("b").target == "main" and "a.txt" in stage.files()
     with pytest.raises(InterlockError, match="b was started on main, not mine"):
         stage.run(tasks=file, into="mine")
@@ -80,3 +81,26 @@ def test_the_end_of_a_log_shows_no_part_of_a_key(stage):
     stage.script("a", f"echo '-----BEGIN {kind}-----\n{body}\n-----END {kind}-----\nDone.'")
     stage.run("a", task="Do it")
     assert stage.plane.logs("a", lines=3).text == "> Do it\n[secret]\nDone."
+
+
+def test_unfinished_work_lands_only_by_name_and_a_run_hears_what_became_of_it(stage):
+    plane = stage.plane
+    for name in "ab":
+        stage.script(name, f"echo half > {name}.txt; exit 1")
+    stage.run(tasks=(file := stage.tasks(a="", b="")), attempts=1)
+    assert plane.status().next == ()
+    assert {each.reason for each in plane.land(all_=True).results} == {"its agent has not finished its task"}
+    plane.land(["a"])
+    assert stage.rows()["a"].state == "landed"
+    plane.clean(["a", "b"], drop=True)
+    assert [each.state for each in plane.tasks()] == ["landed", "stopped"]
+    assert stage.run(tasks=file, attempts=1)["a"].state == "landed" and len(stage.told("a")) == 1
+
+
+def test_a_task_that_is_dropped_during_a_run_is_not_started_again(stage):
+    stage.script("a", """echo '{"problem": "rate_limited"}'""")
+    with closing(within_a_minute(stage.plane.run("a", task="Do it", stay=True))) as items:
+        events = (item for item in items if hasattr(item, "event"))
+        next(each for each in events if each.event == "unavailable")
+        stage.plane.clean(["a"], drop=True)
+        assert next(events).message == "its work was dropped"

@@ -16,7 +16,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import FROM_CONTENT, content_questions
 from interlock_land.finished import finished_agents, is_mid_turn
 from interlock_land.marks import is_for
-from interlock_land.mode import taken_back
+from interlock_land.mode import not_meant
 from interlock_land.reasons import Question, Reason
 from interlock_land.settings import land_settings
 from interlock_land.sources import find_source, own_change
@@ -45,7 +45,7 @@ class Item:
     content: str  # a digest of its own changes
     has_changes: bool
     producers: frozenset[str]
-    finished: bool  # ready, or idle with work that was not taken back
+    finished: bool  # ready, or idle with work that is meant to land
     marked_at: float | None  # when this content was marked ready
     allowed: frozenset[Reason]
     questions: Sequence[Question]  # for a person, as far as they are known. Only for ready work.
@@ -187,8 +187,7 @@ class Reader:
             content=own.content,
             has_changes=bool(own.files),
             producers=frozenset(own.bases.holds),
-            finished=marked_at is not None
-            or (idle and reading.settled and not taken_back(own, reading.tree)),
+            finished=marked_at is not None or (idle and reading.settled and not not_meant(own, reading.tree)),
             marked_at=marked_at,
             allowed=allowed,
             questions=questions,
