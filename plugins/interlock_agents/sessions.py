@@ -64,6 +64,7 @@ def wrong_worktree(
 def set_activity(tx: Tx, name: str, activity: Activity, session: str = "") -> None:
     old = TURNS.get(tx, name)
     new = Turn(name, activity, old.since if old and old.activity is activity else tx.now(), session)
+    new = attrs.evolve(new, unfinished=bool(old and old.unfinished))
     if new != old:
         TURNS.put(tx, new)
 

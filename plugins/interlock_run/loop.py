@@ -110,7 +110,7 @@ class Loop:
             unmark(steps.plane, name, old.content)
         steps.records.put(record)
         self.own[name] = record
-        if record.state not in (State.WORKING, State.LANDED):
+        if record.state is not State.WORKING:
             set_aside(steps.plane, record, wanted=self._sets_aside(record.state))
         steps.records.announce()
         if not quietly and (record.state is not old.state or record.is_running > old.is_running):

@@ -154,7 +154,7 @@ class Steps:
         record, turn = prepared.record, prepared.record.next
         assert turn
         with self.plane.write() as tx:
-            set_activity(tx, record.name, Activity.WORKING)
+            TURNS.put(tx, Activities(record.name, Activity.WORKING, tx.now(), unfinished=True))
             READY.delete(tx, *READY.scan(tx, record.name))
         attempt = max(1, record.attempt + turn.is_attempt)
         label = f"{record.task.agent}, attempt {attempt} of {record.attempts}"
@@ -238,7 +238,8 @@ def set_aside(plane: Plane, record: TaskRecord, *, wanted: bool) -> None:
         if now == (wanted, unfinished) or not AGENTS.get(tx, name):
             return
     with plane.write() as tx:
-        TURNS.put(tx, Activities(name, Activity.IDLE, tx.now(), set_aside=wanted, unfinished=unfinished))
+        turn = (not wanted and TURNS.get(tx, name)) or Activities(name, Activity.IDLE, tx.now())
+        TURNS.put(tx, attrs.evolve(turn, set_aside=wanted, unfinished=unfinished))
         if wanted and (intent := intents.find(tx, name)) and intent.state in intents.LIVE:
             intents.RECORDS.put(tx, attrs.evolve(intent, lease_expires_at=stamp(tx.now())))
             intents.expire_leases(tx)

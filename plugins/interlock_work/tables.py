@@ -304,7 +304,8 @@ class Turn:
     since: float
     session: str = ""  # the host's session that reported it
     set_aside: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # by `run`, until it works again
-    unfinished: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # likewise: stopped, or owed a turn
+    # A task of `run`, from when a turn starts until its work is handed in or lands.
+    unfinished: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)
 
 
 TURNS = Table("work.turns", Turn, key=lambda turn: (turn.agent,))
@@ -402,7 +403,7 @@ def drop_landed_work(tx: Tx, name: str) -> None:
     _drop_work(tx, name)
     READY.delete(tx, *READY.scan(tx, name))  # or a revert would make the work ready again
     if (turn := TURNS.get(tx, name)) and turn.activity is not Activity.IDLE:  # `clean` waits for its end
-        TURNS.put(tx, attrs.evolve(turn, activity=Activity.LANDED, since=tx.now()))
+        TURNS.put(tx, attrs.evolve(turn, activity=Activity.LANDED, since=tx.now(), unfinished=False))
     elif turn:
         TURNS.delete(tx, turn)
     long_ago = tx.now() - REMEMBERED_SECONDS

@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from interlock import InterlockError
+from interlock_agents.sessions import set_activity
 from interlock_run import loop, watching
+from interlock_work.tables import Activity
 from tests.edits.crew import Hand
 from tests.run.running import HANG
 from tests.support import BIN
@@ -95,6 +97,15 @@ def test_unfinished_work_lands_only_by_name_and_a_run_hears_what_became_of_it(st
     plane.clean(["a", "b"], drop=True)
     assert [each.state for each in plane.tasks()] == ["landed", "stopped"]
     assert stage.run(tasks=file, attempts=1)["a"].state == "landed" and len(stage.told("a")) == 1
+
+
+def test_the_work_of_a_run_that_was_killed_is_unfinished_whatever_its_host_says(stage):
+    stage.script("a", f"echo half > a.txt; {HANG}")
+    run = stage.background("a", "--task", "Do it")
+    stage.pid("a-child"), run.process.kill(), run.wait()
+    with stage.plane.write() as tx:
+        set_activity(tx, "a", Activity.IDLE)  # as its last hook does
+    assert stage.plane.land(all_=True).not_landed == ["a"]
 
 
 def test_a_task_that_is_dropped_during_a_run_is_not_started_again(stage):
