@@ -17,8 +17,15 @@ from tests.support import BIN, commit, git, write
 pytestmark = pytest.mark.one_store
 
 
+def click(target, **where):
+    """Once its page has loaded, and so has run its script."""
+    target.wait_for()
+    target.page.wait_for_load_state()
+    target.click(**where)
+
+
 def press(tab, label):
-    tab.get_by_role("button", name=label, exact=True).last.click()
+    click(tab.get_by_role("button", name=label, exact=True).last)
 
 
 def result(tab, title):
@@ -45,7 +52,7 @@ def test_review_comment_approve_land_and_undo(site, tab):
     expect(tab.locator(".file > summary")).to_have_text(headings)
     line = tab.locator(".line.add", has_text="RATE = 21")
     expect(line.locator(".n")).to_have_text("21")  # highlighted as a number
-    line.click(position={"x": 80, "y": 8})
+    click(line, position={"x": 80, "y": 8})
     tab.get_by_label("Comment to ann on line 3").fill("Why 21?")
     press(tab, "Send")
     expect(tab.locator(".comment.sent")).to_contain_text("Why 21?")
@@ -262,7 +269,7 @@ def test_run_serves_the_page_with_logs_costs_and_a_stop(site, tab):
         tab.get_by_role("link", name="Overview").click()
         expect(tab.locator(".agents tr", has_text="Set x")).to_contain_text("$0.25")
         tab.locator(".needs").get_by_role("link", name="ann").click()
-        tab.locator(".line.add").click(position={"x": 80, "y": 8})
+        click(tab.locator(".line.add"), position={"x": 80, "y": 8})
         tab.keyboard.type("Make it 2")
         press(tab, "Send")  # which resumes the agent
         tab.get_by_role("link", name="Show what changed").click()
