@@ -54,7 +54,12 @@ def test_the_manual_and_the_examples_import_only_listed_names():
         if isinstance(node, ast.ImportFrom) and re.match(r"interlock(\b|_)", node.module or "")
         for alias in node.names
     }
-    assert [pair for pair in sorted(imported) if pair[1] not in PUBLIC.get(pair[0], ())] == []
+    own = tuple(path.name for path in (ROOT / "examples").glob("*/interlock_*"))
+    assert [
+        pair
+        for pair in sorted(imported)
+        if not pair[0].startswith(own) and pair[1] not in PUBLIC.get(pair[0], ())
+    ] == []
 
 
 def test_the_kernel_declares_only_hooks_that_it_calls():

@@ -1,8 +1,8 @@
 """Parrot's hook protocol, settings file and command lines."""
 
-from interlock_hosts import files
 from interlock_hosts.adapter import Adapter
 from interlock_hosts.driver import Invocation
+from interlock_hosts.files import sample_write, write
 from interlock_hosts.moments import Moment
 from interlock_hosts.steps import Said, Spent, at, json_driver
 
@@ -26,14 +26,14 @@ PARROT = Adapter(
     after_tool=("after",),
     other_events={"done": Moment.STOP},
     drops_context=("before", "after", "done"),
-    edit_tools={"write": files.write},
+    edit_tools={"write": write},
     shell_tools=(),
     mcp_tools="mcp:.*",
     mcp_name="mcp:interlock:{}",
     deny=lambda reason: {"veto": reason},
     add_context=lambda event, text: {},
     continue_turn=lambda reason: {},
-    sample=files.sample_write("write", "file_path", "content"),
+    sample=sample_write("write", "file_path", "content"),
     hook_files=(".parrot/settings.json",),
     mcp_file=".parrot/settings.json",
     flat_hooks=True,
