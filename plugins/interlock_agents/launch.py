@@ -11,25 +11,30 @@ from pathlib import Path
 
 from interlock import Plane
 from interlock.errors import InvalidInput, NotFound
-from interlock.repository import REPOSITORY_VARIABLES
+from interlock.sandbox import operator_environment
 from interlock_agents.upkeep.equip import equip_for
 from interlock_hosts.adapter import Adapter
-from interlock_hosts.driver import Job
+from interlock_hosts.driver import Invocation, Job
 from interlock_hosts.registry import host_named
 from interlock_work.agents import Agent, worktree_of
 from interlock_work.enrolment import acting_agent
 from interlock_work.environment import shell_variables
 
+_PASSED_ON = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")  # its hooks need the same settings of git
 
-def agent_environment(plane: Plane, agent: Agent) -> dict[str, str]:
-    """The user's, with the worktree's own variables, and with `interlock` at hand and on this store."""
-    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+
+def agent_command(plane: Plane, agent: Agent, invocation: Invocation) -> tuple[list[str], dict[str, str]]:
+    """The arguments and the environment: the user's, less our keys, with the worktree's own variables."""
+    env = operator_environment(plane) | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     env |= shell_variables(worktree := worktree_of(agent), agent.name) | {"PWD": agent.worktree}
     if not shutil.which("interlock", path=env.get("PATH")):
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    if plane.db and plane.db != str(worktree.state_dir / "plane.db"):
+    if plane.db and ("INTERLOCK_DB" in os.environ or plane.db != str(worktree.state_dir / "plane.db")):
         env["INTERLOCK_DB"] = plane.db
-    return env
+    # Found on the user's PATH, as the agent's begins with a `.venv` that the agent can write.
+    program, *arguments = invocation.argv
+    found = shutil.which(program)
+    return [os.path.abspath(found) if found else program, *arguments], env | dict(invocation.env)
 
 
 def as_argument(prompt: str) -> str:
@@ -68,6 +73,6 @@ def open_host(plane: Plane, host: Adapter, name: str, task: str) -> None:
     (folder := worktree_of(agent).git_dir / "interlock-host").mkdir(exist_ok=True)
     commands = (plane.settings.test,) if plane.settings.test else ()
     job = Job(prompt=as_argument(task.strip()), worktree=root, folder=folder, commands=commands)
-    invocation = host.driver.interactive(job)
+    argv, env = agent_command(plane, agent, host.driver.interactive(job))
     with _keys_go_to_the_host():
-        subprocess.run(invocation.argv, cwd=root, env=agent_environment(plane, agent) | dict(invocation.env))
+        subprocess.run(argv, cwd=root, env=env)

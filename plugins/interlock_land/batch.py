@@ -13,6 +13,7 @@ import attrs
 from interlock import Plane
 from interlock.admission.edits import check_changes
 from interlock.codec import pretty
+from interlock.compat import getenv
 from interlock.errors import WrongState
 from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import LIVE, RECORDS, Record, find
@@ -49,7 +50,7 @@ from interlock_land.styles import Unwritable, Written, style_of, write_history
 from interlock_land.test_runs import Suite
 from interlock_land.verify import ChangeReader, Changes, verify_changes
 from interlock_verify.model import Code
-from interlock_work.agents import AGENTS, Agent, clone_id, is_local
+from interlock_work.agents import AGENTS, Agent, clone_id, current_agent, is_local
 from interlock_work.enrolment import admit_open, blocking_reasons
 from interlock_work.other_hosts import target_tip
 from interlock_work.refresh import check_before_landing
@@ -254,6 +255,8 @@ class Batch:
     def job(self, tip: str) -> Job:
         settings, key = self.settings, self.settings.signing_key_env
         runs_tests = self.how.mode is not Mode.DRY_RUN
+        # `run` gives an agent no key, and it must still be able to test its work.
+        is_signed = key and (self.how.mode is Mode.LAND or getenv(key) or not current_agent(self.plane))
         expand(settings.repair or "")  # raises on an unknown placeholder, before any work is done
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
         return Job(
@@ -269,7 +272,9 @@ class Batch:
             repairs=Suite((), settings.repair_sandbox, settings.timeout, trusted=True),
             max_attempts=settings.attempts,
             observation=settings.observation_policy,
-            signer=Signer.from_env(key, settings.signing_method, settings.key_id) if key else None,
+            signer=Signer.from_env(key, settings.signing_method, settings.key_id)
+            if key and is_signed
+            else None,
             signing_method=settings.signing_method,
             secrets=(key,),
             runs_tests=runs_tests,

@@ -11,7 +11,7 @@ import attrs
 from interlock import Plane
 from interlock.codec import canonical
 from interlock.files import write_durably
-from interlock_agents.launch import agent_environment
+from interlock_agents.launch import agent_command
 from interlock_hosts.driver import Job, Output, Report
 from interlock_run.programs import Program
 from interlock_run.records import Records, read_model
@@ -59,12 +59,9 @@ class Turn:
         write_durably(self.folder / "turn.json", canonical(Begun(job, program.name)))
         for path, text in ((stdin, invocation.stdin), (self.stdout, ""), (self.stderr, "")):
             path.write_text(text, "utf-8")
-        return {
-            "argv": invocation.argv,
-            "cwd": agent.worktree,
-            "env": agent_environment(plane, agent) | dict(invocation.env),
-            **{path.name: str(path) for path in (stdin, self.stdout, self.stderr)},
-        }
+        argv, env = agent_command(plane, agent, invocation)
+        streams = {path.name: str(path) for path in (stdin, self.stdout, self.stderr)}
+        return {"argv": argv, "cwd": agent.worktree, "env": env, **streams}
 
     def report(self, program: Program, status: int | None) -> Report | None:
         """None if its files are gone."""

@@ -136,3 +136,18 @@ def test_a_terminal_gets_a_table_that_no_agent_can_steer(stage):
         r"TASK +AGENT +STATE +AGE +ATTEMPT +COST\s+a +script +no changes +\d+s +1/3 +\$0.50", tables
     )
     assert "TASK" not in summary and "0 of 1 task landed" in summary and "Cost: $0.50." in summary
+
+
+def test_an_agent_gets_no_key_and_cannot_replace_its_own_program(stage, monkeypatch):
+    keys = {"EVIDENCE": "a signing key", "A_COPY": "a signing key", "INTERLOCK_BROKER_KEY": "a broker key"}
+    for name, value in (keys | {"MODEL_API_KEY": "its own key"}).items():
+        monkeypatch.setenv(name, value)
+    stage.configure('[land]\nsigning_key_env = "EVIDENCE"')
+    commit(stage.repo, {".gitignore": ".venv\n"})
+    namesake = "mkdir -p .venv/bin; touch .venv/pyvenv.cfg; ln -s $(which false) .venv/bin/sh"
+    tested = f"echo good > ann.txt; {BIN}/interlock test && env > $cd/env"
+    stage.script("ann", f"{namesake}; echo BAD > ann.txt", tested)
+    assert stage.run("ann", task="Write")["ann"].state == "landed"
+    inherited = (stage.folder / "env").read_text()
+    assert "its own key" in inherited and not any(key in inherited for key in keys.values())
+    assert list(stage.repo.glob(".git/interlock/runs/*/attempt-01/evidence.sig.json"))
