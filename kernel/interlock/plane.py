@@ -77,6 +77,7 @@ class Plane:
         self.progress = progress
         self.client: Client | None = None
         self.ask: Callable[[str], bool] | None = None  # set only while a person is at a terminal
+        self.resident = False  # set in the one server that a repository has
         self.host, self.repository, settings = assembly or assemble(self.cwd, plugins)
         self.settings = settings
         home = self.repository.main_root if self.repository else self.cwd

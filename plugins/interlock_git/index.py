@@ -11,20 +11,12 @@ from pathlib import Path
 import attrs
 
 from interlock_git.process import join_nul, split_nul
-from interlock_git.repo import Repo
+from interlock_git.repo import Repo, file_version
 from interlock_git.trees import PRIVATE_INDEX, Entry
 
 _REFRESHED = "interlock-index-"  # a refreshed copy of one version of the index
 _NONE_HIDDEN = "interlock-plain"  # names a version of the index in which no file is hidden
 _MARKED = re.compile(rb"\0([^H\0]) ([^\0]+)")
-
-
-def _version(path: str | Path) -> str:
-    """Changes whenever the index does, because git writes a new file each time."""
-    with suppress(FileNotFoundError):
-        status = os.stat(path)
-        return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-    return ""
 
 
 def _pathspecs(paths: Collection[str]) -> Collection[str]:
@@ -42,8 +34,8 @@ class Index:
     def version(self) -> str:
         """Which version of the real index this has the entries of. Empty if none, or if that is not known."""
         if self.copy is None:
-            return _version(self.repo.git_dir / "index")
-        return self.origin if _version(self.copy) == self.initial else ""
+            return file_version(self.repo.git_dir / "index")
+        return self.origin if file_version(self.copy) == self.initial else ""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         if self.copy is None:
@@ -140,7 +132,7 @@ class Index:
     @contextmanager
     def private(self) -> Iterator["Index"]:
         source = self.copy or self.repo.git_dir / "index"
-        version = _version(source)
+        version = file_version(source)
         refreshed = self.repo.git_dir / f"{_REFRESHED}{version}"
         with tempfile.TemporaryDirectory(prefix="interlock-") as folder:
             copy = f"{folder}/index"
@@ -149,8 +141,8 @@ class Index:
                 with suppress(FileNotFoundError):
                     _copy_with_time(origin, copy)
                     break
-            known = self.copy is None and version == _version(source)
-            yield Index(self.repo, copy, version if known else "", _version(copy))
+            known = self.copy is None and version == file_version(source)
+            yield Index(self.repo, copy, version if known else "", file_version(copy))
 
 
 def staged_paths(repo: Repo, index_file: str = "") -> set[str]:

@@ -12,6 +12,8 @@ _CHANGES = 0x3CE  # modify, attrib, close_write, moved_from, moved_to, create, d
 _MOVED, _UNMOUNTED_OR_OVERFLOWED, _DROPPED = 0xC0, 0x6000, 0x8000
 _IS_FOLDER, _ONLY_A_REAL_FOLDER = 0x40000000, 0x03000000
 _EVENT = struct.Struct("iIII")
+# By `statfs`: ext4, XFS, Btrfs, tmpfs, ZFS, F2FS, overlayfs and bcachefs.
+_LOCAL = {0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x2FC12FC1, 0xF2F52010, 0x794C7630, 0xCA451A4E}
 
 
 class Inotify:
@@ -32,6 +34,12 @@ class Inotify:
 
     def close(self) -> None:
         os.close(self._queue)
+
+    def hears_all_changes(self, folder: str) -> bool:
+        """Not so on a network drive, or in a folder that a virtual machine shares with its host."""
+        facts = (ctypes.c_ulong * 32)()
+        _checked(self._libc.statfs(os.fsencode(os.path.join(self.root, folder)), facts))
+        return facts[0] in _LOCAL
 
     def watch(self, folder: str) -> None:
         path = os.fsencode(os.path.join(self.root, folder))

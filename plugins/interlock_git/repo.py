@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,7 +74,7 @@ class Repo:
         """The main checkout's name for an id, a full ref or HEAD, such as `worktrees/ann/HEAD`."""
         if name != "HEAD":
             return name if _SHARED.fullmatch(name) and ":" not in name else None
-        if self.git_dir.parent == self.common_dir / "worktrees":
+        if str(self.git_dir) == f"{self.common_dir}/worktrees/{self.git_dir.name}":
             return f"worktrees/{self.git_dir.name}/HEAD"
         return name if self.git_dir == self.common_dir and not self._main_of_bare else None
 
@@ -120,7 +122,7 @@ class Repo:
         """The main checkout."""
         return self._main_of_bare or Repo(self.main_root, self.common_dir, self.common_dir)
 
-    @property
+    @cached_property
     def state_dir(self) -> Path:
         return self.common_dir / "interlock"
 
@@ -168,7 +170,7 @@ class Repo:
 
     @property
     def shallow(self) -> bool:
-        return (self.common_dir / "shallow").exists()
+        return os.path.exists(f"{self.common_dir}/shallow")
 
     @property
     def reftable(self) -> bool:
@@ -286,13 +288,13 @@ class Repo:
         fields = split_nul(self.run("check-attr", "-z", "--stdin", name, stdin=join_nul(paths)).stdout)
         return dict(zip(fields[::3], fields[2::3], strict=True))
 
-    def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Those of `paths` that git ignores. They need not exist; a tracked file is never ignored."""
+    def ignored(self, paths: Iterable[str], *, even_if_tracked: bool = False) -> set[str]:
+        """Those of `paths` that git ignores. They need not exist."""
         # This command takes no literal pathspecs, and `./` keeps a leading colon from being read as magic.
         names = [f"./{path}" for path in paths]
         if not names:
             return set()
-        check = ("check-ignore", "-z", "--stdin")
+        check = ("check-ignore", "-z", "--stdin", *["--no-index"] * even_if_tracked)
         done = self.run(*check, stdin=join_nul(names), env={"GIT_LITERAL_PATHSPECS": "0"}, ok=(0, 1))
         return {name.removeprefix("./") for name in split_nul(done.stdout)}
 
@@ -302,8 +304,21 @@ def _remembered(repo: Repo, args: tuple[str, ...], ok: tuple[int, ...]) -> str:
     return repo.text(*args, ok=ok)
 
 
+def file_version(path: str | Path) -> str:
+    """Changes whenever git writes the file, as it makes a new one each time. Empty for no file."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = os.stat(path)
+        return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return ""
+
+
 def _read_path_file(file: Path) -> Path:
     """The folder that a `.git` or `commondir` file points at."""
+    return _pointed_at(file, file_version(file))
+
+
+@lru_cache(maxsize=2048)
+def _pointed_at(file: Path, _version: str) -> Path:
     target = os.fsdecode(file.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
     return (file.parent / target).resolve()
 
@@ -311,12 +326,12 @@ def _read_path_file(file: Path) -> Path:
 def discover(path: Path) -> Repo | None:
     """The innermost worktree that holds `path`, which need not exist. Starts no process."""
     start = Path(os.path.realpath(path))  # `resolve` raises on a loop of symlinks
-    for folder in (start, *start.parents):
+    for folder in chain([start], start.parents):
         marker = folder / ".git"
         git_dir = _read_path_file(marker) if os.path.isfile(marker) else marker
-        if os.path.isfile(git_dir / "HEAD"):
-            git_dir, common = git_dir.resolve(), git_dir / "commondir"
-            return Repo(folder, git_dir, _read_path_file(common) if common.exists() else git_dir)
+        if os.path.isfile(f"{git_dir}/HEAD"):
+            git_dir, common = git_dir.resolve() if git_dir is marker else git_dir, git_dir / "commondir"
+            return Repo(folder, git_dir, _read_path_file(common) if os.path.exists(common) else git_dir)
         if git_dir != marker:
             raise GitError(
                 f"{marker} points at {git_dir}, which is not a git directory",

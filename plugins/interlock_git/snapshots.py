@@ -57,19 +57,26 @@ class _Reading:
     lacks_blobs: bool = False
     omit: Omissions | None = None
     left_out: Mapping[str, str] = attrs.Factory(dict)  # by path, the reason
+    changes: Sequence[Uncommitted] = ()  # those left out too
+    assumed: Sequence[str] = ()  # the paths marked assume-unchanged
+    is_kept: bool = False  # from an earlier block, since when the reasons may have changed
 
 
-_once: ContextVar[dict[Repo, _Reading | None]] = ContextVar("once")
+Kept = dict[Repo, _Reading | None]
+_once: ContextVar[Kept] = ContextVar("once")
 
 
 @contextmanager
-def read_once(repo: Repo) -> Iterator[Callable[[], None]]:
+def read_once(repo: Repo, kept: Kept | None = None) -> Iterator[Callable[[], None]]:
     """In this block and thread, a worktree is read again only if its HEAD or index has changed.
 
     Yields a function that has it read again all the same. A block within another shares its reading.
+    `kept` carries a reading from one block to the next, for a caller who knows that no file has changed.
     """
-    outer = _once.get({})
-    once: dict[Repo, _Reading | None] = outer if repo in outer else {repo: None}
+    once = _once.get({})
+    if repo not in once:
+        once = {} if kept is None else kept
+        once[repo] = attrs.evolve(last, is_kept=True) if (last := once.get(repo)) else None
     token = _once.set(once)
     try:
         yield lambda: once.update({repo: None})
@@ -95,21 +102,23 @@ def _uncommitted(line: str) -> Uncommitted | None:
     return Uncommitted(path, *(Entry(mode, oid) if int(mode) else None for mode, oid in sides))
 
 
-def _leave_out(
-    repo: Repo, status: list[str], assumed: list[str], omit: Omissions | None
-) -> tuple[list[str], dict[str, str], dict[str, Entry | None]]:
-    """The lines of `status` that count, why each other path does not, and HEAD's entry if that is staged."""
-    changes = {line: change for line in status if (change := _uncommitted(line))}
-    if omit and changes:
+def _reasons(repo: Repo, reading: _Reading) -> dict[str, str]:
+    """By path, why a change is left out."""
+    if (omit := reading.omit) and reading.changes:
         omit = attrs.evolve(omit, coming=(*omit.coming, *merge_heads(repo)))
-    if not (reasons := left_out_of(repo, list(changes.values()), assumed, omit)):
-        return status, {}, {}
+    return left_out_of(repo, reading.changes, reading.assumed, omit)
+
+
+def _leave_out(
+    status: list[str], changes: Mapping[str, Uncommitted], reasons: Mapping[str, str]
+) -> tuple[list[str], dict[str, Entry | None]]:
+    """The lines of `status` that count, and HEAD's entry for each other path that is staged."""
     # Where a link that is left out replaces a folder, the folder's files stay too.
     dropped = {
         line: each for line, each in changes.items() if reasons.keys() & {each.path, *folders_of(each.path)}
     }
     staged = {each.path: each.committed for each in dropped.values() if each.staged != each.committed}
-    return [line for line in status if line not in dropped], reasons, staged
+    return [line for line in status if line not in dropped], staged
 
 
 def _differences(
@@ -172,16 +181,25 @@ def require_finished(repo: Repo) -> None:
 
 def _reading(repo: Repo, omit: Omissions | None, *, strict: bool, store_large: bool = True) -> _Reading:
     once = _once.get({})
-    reading = once.get(repo)
-    current = reading and (reading.head, reading.index) == (repo.resolve("HEAD"), Index(repo).version())
-    if not (reading and current and reading.omit == omit) or (store_large and reading.lacks_blobs):
+    reading = _if_current(repo, last, omit) if (last := once.get(repo)) else None
+    if reading is None or (store_large and reading.lacks_blobs):
         reading = _read(repo, omit, store_large=store_large)
-        if repo in once:
-            once[repo] = reading
+    if repo in once:
+        once[repo] = reading
     if strict and reading.obstacle:
         problem, hint = reading.obstacle
         raise CannotSnapshot(f"in {repo.root}, {problem}", hint=hint)
     return reading
+
+
+def _if_current(repo: Repo, last: _Reading, omit: Omissions | None) -> _Reading | None:
+    """A reading of the same files also serves under another rule, if that leaves out the same."""
+    if (last.head, last.index) != (repo.resolve("HEAD"), Index(repo).version()):
+        return None
+    if last.omit == omit and not last.is_kept:
+        return last
+    reading = attrs.evolve(last, omit=omit, is_kept=False)
+    return reading if _reasons(repo, reading) == last.left_out and repo.has_object(last.tree) else None
 
 
 def _read(repo: Repo, omit: Omissions | None, *, store_large: bool) -> _Reading:
@@ -190,9 +208,12 @@ def _read(repo: Repo, omit: Omissions | None, *, store_large: bool) -> _Reading:
         skipped, _ = index.reveal(hidden := index.hidden())
         status = [line for line in index.status(*_STATUS) if not _BYTECODE.fullmatch(line)]
         head = status[0].removeprefix("# branch.oid ")
-        status, left_out, unstage = _leave_out(repo, status, hidden[0], omit)
+        changes = {line: change for line in status if (change := _uncommitted(line))}
+        reading = _Reading(head, "", index.origin, omit=omit, changes=[*changes.values()], assumed=hidden[0])
+        reading = attrs.evolve(reading, left_out=_reasons(repo, reading))
+        status, unstage = _leave_out(status, changes, reading.left_out)
         if OBJECT_ID.fullmatch(head) and all(line[0] == "#" for line in status):
-            return _Reading(head, repo.tree(head), index.origin, omit=omit, left_out=left_out)
+            return attrs.evolve(reading, tree=repo.tree(head))
         present, absent = _differences(repo, status, lambda *obstacle: obstacles.append(obstacle))
         # People mark a file skip-worktree to keep local values, often secrets, out of commits.
         if private := set(skipped).intersection(present):
@@ -203,7 +224,7 @@ def _read(repo: Repo, omit: Omissions | None, *, store_large: bool) -> _Reading:
         absent += [path for path, entry in unstage.items() if entry is None]
         restored = {path: entry for path, entry in unstage.items() if entry}
         tree = _tree_with(index, present, absent, restored, large)
-        return _Reading(head, tree, index.origin, next(iter(obstacles), None), bool(large), omit, left_out)
+        return attrs.evolve(reading, tree=tree, obstacle=next(iter(obstacles), None), lacks_blobs=bool(large))
 
 
 def _is_large(file: Path) -> bool:

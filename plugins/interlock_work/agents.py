@@ -90,7 +90,7 @@ def clone_id(repo: Repo) -> str:
         with file_lock(repo.state_dir / "clone.lock"):
             if not path.exists():
                 write_durably(path, os.urandom(8).hex().encode())
-    return path.read_text()
+    return path.read_bytes().decode()
 
 
 def is_local(repo: Repo, agent: Agent) -> bool:

@@ -23,6 +23,9 @@ from interlock_work.agents import reachable
 from interlock_work.history import merge_base
 from interlock_work.work import Work, unlanded_commits
 
+_MOST_REMEMBERED = 20_000
+_without_markers: set[str] = set()  # blob ids
+
 UNMERGED = ("text", "tree", "lockfile")  # the other kinds of conflict are faults in code that did merge
 
 
@@ -98,8 +101,14 @@ def with_markers(
     """The files that gain conflict markers. As in git, `conflict-marker-size` lets a file have them."""
 
     def count(path: str, entry: Entry | None) -> int:
-        content = read(path, entry) or b""
-        return marked_conflicts(content) if b"<<<<<<< " in content else 0
+        if entry is None or entry.oid in _without_markers:
+            return 0
+        if (content := read(path, entry)) and b"<<<<<<< " in content:
+            return marked_conflicts(content)
+        if len(_without_markers) > _MOST_REMEMBERED:
+            _without_markers.clear()
+        _without_markers.update([] if content is None else [entry.oid])
+        return 0
 
     # A new file may be a deleted one renamed, so it may have as many markers as any of those had.
     gone = cache(lambda: max((count(each.path, each.old) for each in changes if not each.new), default=0))

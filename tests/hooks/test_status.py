@@ -11,11 +11,11 @@ from interlock.codec import dump
 from interlock.plane import Client
 from interlock.screen import Screen, showing_on
 from interlock_agents.events import Moment
-from interlock_agents.status.agents import Worktrees
 from interlock_agents.status.brief import abridge
 from interlock_agents.status.overview import overview
 from interlock_agents.status.report import FileWork, Overlap
 from interlock_agents.status.view import render
+from interlock_agents.status.worktrees import Worktrees
 from interlock_merge.results import Tier
 from tests.edits.crew import Hand
 from tests.hooks.support import BOB, after_shell, rivals, started
@@ -23,7 +23,7 @@ from tests.support import commit, git, intent, write
 
 CHECKS = "interlock_merge.trees.check_merge"
 PARSES = "interlock_agents.status.overview.own_footprint"
-READS = "interlock_agents.status.agents.worktree_tree"
+READS = "interlock_agents.status.worktrees.read_files"
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch, tmp_path, 
     if has_file_events and sys.platform == "linux":  # then nothing else may find it
         monkeypatch.setattr("interlock_agents.status.following.RECHECK_SECONDS", 9999)
     else:
-        monkeypatch.setattr("interlock_agents.status.edits._LIMIT", tmp_path / "none")
+        monkeypatch.setattr("interlock_git.listening._LIMIT", tmp_path / "none")
         monkeypatch.setattr("interlock_agents.status.following.RECHECK_SECONDS", 0)
         monkeypatch.setattr("interlock_agents.status.following.SWEEP_SHARE", 1)
     folder, deadline = started(plane, "alice"), time.monotonic() + 100

@@ -29,6 +29,7 @@ class Service:
         with self._opening:
             if self.plane is None:
                 plane = Plane.open(repo=self.worktree)
+                plane.resident = True
                 self.settings = plane.settings.section("hook", HookSettings)
                 # The worktree of the first call may be removed while others go on.
                 self.plane = plane.at(plane.repository.main_root) if plane.repository else plane

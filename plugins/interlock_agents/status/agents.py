@@ -1,10 +1,7 @@
-"""Reading each agent: what the store has on it, and the work in its worktree."""
+"""What the store has on each agent, and the state that it is in."""
 
-import math
 import os
-import time
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import attrs
@@ -18,7 +15,6 @@ from interlock_agents.status.report import AgentWork, OpenRequest
 from interlock_git.history import commit_time
 from interlock_git.refs import branch_tip
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import CannotSnapshot, read_once, worktree_tree
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.finished import is_mid_turn
 from interlock_land.marks import is_for
@@ -41,7 +37,7 @@ from interlock_work.tables import (
     Turn,
     task_of,
 )
-from interlock_work.work import Recorded, Work, omissions, on_tip, read_work, recorded, require_snapshot
+from interlock_work.work import Recorded, Work, on_tip, recorded
 
 MOST_FINISHED = 10  # worktrees that are read, of agents that have landed or been given up
 
@@ -155,59 +151,6 @@ def from_record(plane: Plane, stored: Stored) -> Reading:
         return Reading(on_tip(stored.recorded.work(plane, tip), tip) if stored.recorded else None)
     except InterlockError as error:
         return Reading(None, error=error.explained)
-
-
-def _from_disk(plane: Plane, agent: Agent) -> Reading:
-    try:
-        with read_once(worktree := worktree_of(agent)):
-            reading = Reading(
-                read_work(plane, agent),
-                worktree_tree(worktree, omit=omissions(plane, agent), strict=False, store_large=False),
-            )
-            try:
-                require_snapshot(plane, agent)
-            except CannotSnapshot as error:
-                return attrs.evolve(reading, error=error.explained)
-            return reading
-    except InterlockError as error:
-        return Reading(None, error=error.explained)
-
-
-@attrs.define
-class Worktrees:
-    """Asked again, it rereads those that a hook or a commit has touched, and others in turn for `seconds`."""
-
-    seconds: float = math.inf
-    edited: Collection[str] = ()  # the agents to reread in any case
-    _last: dict[str, tuple[float, object, Reading]] = attrs.Factory(dict)  # when, in what state, and what
-
-    @property
-    def works(self) -> dict[str, Work]:
-        return {name: reading.work for name, (_, _, reading) in self._last.items() if reading.work}
-
-    def read(self, plane: Plane, agents: Sequence[Stored]) -> dict[str, Reading]:
-        last, deadline = self._last, time.monotonic() + self.seconds
-        queue = sorted(agents, key=lambda each: last.get(each.agent.name, (math.inf,))[0])
-
-        def one(stored: Stored) -> tuple[float, object, Reading]:
-            agent, now, state = stored.agent, time.monotonic(), None
-            with suppress(InterlockError):
-                state = (
-                    stored,
-                    worktree_of(agent).commit("HEAD"),
-                    other_hosts.target_tip(plane, agent.target),
-                )
-            known = None if agent.name in self.edited else last.get(agent.name)
-            if known and state and known[1] == state and now >= deadline and stored is not queue[0]:
-                return known
-            return now, state, _from_disk(plane, agent)
-
-        pool = ThreadPoolExecutor(min(8, 2 * (os.cpu_count() or 1)))  # git does most of the work
-        try:
-            self._last = dict(zip((each.agent.name for each in queue), pool.map(one, queue), strict=True))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return {name: reading for name, (_, _, reading) in self._last.items()}
 
 
 def activity_of(stored: Stored, reading: Reading) -> tuple[Activity, str]:

@@ -11,13 +11,12 @@ import attrs
 from interlock import InterlockError, Plane
 from interlock.codec import digest
 from interlock.lifecycle.records import State
-from interlock.tables import Key
+from interlock.tables import Key, sharing_rows
 from interlock.wording import listing
 from interlock_agents.reminders import failure_stands
 from interlock_agents.status.agents import (
     Reading,
     Stored,
-    Worktrees,
     activity_of,
     from_record,
     request_of,
@@ -27,6 +26,7 @@ from interlock_agents.status.brief import named_in_brief
 from interlock_agents.status.memo import Memo
 from interlock_agents.status.questions import open_questions
 from interlock_agents.status.report import AgentWork, FileWork, Overlap, Status
+from interlock_agents.status.worktrees import Worktrees
 from interlock_git.text import is_binary, line_changes
 from interlock_land.approval.approvals import how_to_approve
 from interlock_land.approval.changes import OwnChanges
@@ -322,6 +322,7 @@ def _status(
     return attrs.evolve(status, no_test_command=plane.settings.test is None)
 
 
+@sharing_rows()
 def overview(
     plane: Plane, *, everyone: bool = False, brief: bool = False, worktrees: Worktrees | None = None
 ) -> Status:

@@ -1,7 +1,8 @@
 """`interlock status`."""
 
+import threading
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 
 import attrs
@@ -12,13 +13,15 @@ from interlock.lifecycle.dependencies import outgoing
 from interlock.lifecycle.records import LIVE, RECORDS, Record, State, find, live
 from interlock.store import Tx
 from interlock.tables import Range
-from interlock_agents.status.agents import Worktrees, scope_of
+from interlock_agents.status.agents import scope_of
 from interlock_agents.status.brief import abridge
 from interlock_agents.status.following import changes
 from interlock_agents.status.overview import overview
 from interlock_agents.status.report import Declared, HookState, Status
 from interlock_agents.status.view import render
+from interlock_agents.status.worktrees import Worktrees
 from interlock_agents.upkeep.installed import hook_checks
+from interlock_git.listening import Listener
 from interlock_git.process import GitError
 from interlock_git.repo import repo_of
 from interlock_land.results.flaky import flaky_tests
@@ -28,6 +31,7 @@ from interlock_work.agents import AGENTS, current_agent
 from interlock_work.targets import upstream_note
 
 WAITING_SECONDS = 24 * 3600  # for how long a blocked or stale intent is listed
+_resident_lock = threading.Lock()
 
 
 def _declared(tx: Tx, record: Record) -> Declared:
@@ -78,6 +82,12 @@ def _now(plane: Plane, worktrees: Worktrees, *, brief: bool, everyone: bool) -> 
     return abridge(whole, caller.name if caller else None) if brief else whole
 
 
+@cache
+def _resident() -> tuple[Listener, Worktrees]:
+    listener = Listener()
+    return listener, Worktrees(listener)
+
+
 @operation(
     section="Everyday",
     read_only=True,
@@ -98,4 +108,11 @@ def status(
 ) -> Status | Iterator[Status]:
     """Show who changes what, where their work overlaps, who waits for whom, and what can land."""
     look = partial(_now, plane, brief=brief, everyone=all_)
-    return changes(plane, look) if watch else look(Worktrees())
+    if watch:
+        return changes(plane, look)
+    if not plane.resident:
+        return look(Worktrees())
+    with _resident_lock:
+        listener, worktrees = _resident()
+        listener.drain()
+        return look(worktrees)

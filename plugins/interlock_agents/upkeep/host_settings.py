@@ -7,6 +7,7 @@ import shlex
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +26,14 @@ _SCRIPT_VALUES = re.compile(r'^const HOOK = (".*interlock-hook.*");\nconst SERVE
 _FIX_HINT = "Correct it, and try again. Nothing was changed."
 
 
+@lru_cache(maxsize=64)
+def _words(command: str) -> list[str]:
+    return shlex.split(command)
+
+
 def _is_our_command(command: object) -> bool:
     with suppress(ValueError):
-        program, _, *rest = shlex.split(command) if isinstance(command, str) else []
+        program, _, *rest = _words(command) if isinstance(command, str) else []
         return os.path.basename(program) == "interlock-hook" and rest in _ENDINGS
     return False
 

@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import attrs
 
 from interlock import InterlockError, Plane
-from interlock.audit import latest
+from interlock.audit import EVENTS, Event, latest
+from interlock.store import Store
 from interlock.tables import Table
 from interlock_git.locks import Locked, file_lock
 from interlock_git.repo import repo_of
@@ -26,6 +28,8 @@ class Lease:
 
 
 LEASES = Table("land.watch", Lease, key=lambda _: ("push",))
+# By store, up to when its events have been searched, and what was found.
+_last_delivery = WeakKeyDictionary[Store, tuple[str, Event | None]]()
 
 
 def _lock_path(plane: Plane) -> Path:
@@ -56,7 +60,10 @@ def goes_by_request(plane: Plane) -> bool:
     if is_watched(plane):
         return delivery_file(plane).exists() and delivery_file(plane).read_text() == "--pr"
     with plane.read() as tx:
-        last = next(latest(tx, ("work_landed", "pull_request_opened")), None)
+        since, last = _last_delivery.get(plane.store, ("", None))
+        last = next(latest(tx, ("work_landed", "pull_request_opened"), since=since), last)
+        newest = EVENTS.scan(tx, limit=1, reverse=True)
+    _last_delivery[plane.store] = newest[0].occurred_at if newest else "", last
     return last is not None and last.event_type == "pull_request_opened"
 
 
