@@ -28,6 +28,7 @@ def test_finished_work_is_tested_once_and_lands_when_it_is_ready(scene):
     scene.ready(bob)
     watch.says("landed", "bob")
     assert (scene.runs(), scene.landed()) == (["ann bob", "ann"], ["ann", "bob"])
+    assert scene.running("ann")[1] == os.nice(0), "ready work does not give way to busy agents"
     assert watch.stop() == 0
 
 

@@ -65,7 +65,7 @@ def main() -> None:
     if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
         return
     request = load(parse_json(line, "the request"), Request)
-    if request.options.how.mode is Mode.TEST:
+    if request.low_priority:
         os.nice(_NICENESS)
     try:
         with request.open_plane() as plane:

@@ -260,6 +260,8 @@ class Watch:
         how = attrs.evolve(self.options.how, mode=Mode.LAND if lands else Mode.TEST, only_ready=only_ready)
         how = attrs.evolve(how, shortcuts=self.queue.shortcuts(plan))
         request = Request.of(self.plane, plan.names, attrs.evolve(self.options, how=how))
+        # Beside busy agents, a low priority would leave ready work a tenth of the processor.
+        request = attrs.evolve(request, low_priority=not all(each.ready for each in plan.items))
         self.runs.append(Run(plan, Process(self.plane, request, self.wake)))
         if not (lands or self.queue.is_repeat(plan)):
             for subject in (f"\0{plan.target}", *(each.name for each in plan.items if not each.questions)):

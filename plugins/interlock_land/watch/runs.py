@@ -39,6 +39,7 @@ class Request:
     semantic: bool
     exploratory: bool
     sending: Sending | None = None  # for a round of pull requests
+    low_priority: bool = False
 
     @classmethod
     def of(cls, plane: Plane, names: Sequence[str], options: Options) -> Self:
