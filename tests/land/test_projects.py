@@ -68,6 +68,16 @@ CASES = {
         f"{VENV}{PIP} django",
         ". .venv/bin/activate && python manage.py test",
     ),
+    "a runner of its own": (
+        {"pyproject.toml": "[project]\n", "tests/runtests.py": "", "tests/shop/test_a.py": ""},
+        f"{VENV}{PIP} -e .",
+        ". .venv/bin/activate && python tests/runtests.py",
+    ),
+    "a runner of its own, under uv": (
+        {"pyproject.toml": "", "uv.lock": "", "runtests.py": "", "tests/test_a.py": ""},
+        "uv sync --frozen",
+        "uv run --frozen python runtests.py",
+    ),
     "npm": ({"package.json": package("jest"), "package-lock.json": ""}, "npm ci", "npm test"),
     "npm's placeholder": ({"package.json": package(PLACEHOLDER)}, "npm install --no-package-lock", None),
     "a test that is no script": (

@@ -186,7 +186,9 @@ def _settings_notes(main: Repo, now: Settings, outcome: Outcome, *, yes: bool) -
 def _check_given(plane: Plane, given: Mapping[str, str]) -> None:
     for key, command in given.items():
         if not command.strip():
-            raise InvalidInput(f"the {key} command is empty", hint=f"Give a command, or leave --{key} out.")
+            none = 'setup = ""' if key == "setup" else "test = false"
+            hint = f"Give a command, or leave --{key} out. To have none, write `{none}` in {SETTINGS_FILE}."
+            raise InvalidInput(f"the {key} command is empty", hint=hint)
         if command != getattr(plane.settings, key):
             require_person(plane, f"interlock init --{key}")
 

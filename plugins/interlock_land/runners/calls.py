@@ -13,6 +13,11 @@ from interlock_land.test_files import is_test
 
 # In `make pytest` and `pip install pytest`, the word starts no runner that we could give arguments to.
 _ONLY_NAMES_IT = {"make", "just", "task", "tox", "nox", "echo", "install", "uninstall", "add", "which"}
+# In `pnpm --filter core exec vitest`, the runner starts in a folder that the words do not give.
+_IN_OTHER_FOLDER = re.compile(
+    r"(?:^| )(?:npm|npx|pnpm|yarn|bun)(?: \S+)*? "
+    r"(?:-[CFrw]|--(?:filter|dir|cwd|recursive|workspaces?)|workspaces?)[ =]"
+)
 
 
 @attrs.frozen
@@ -105,6 +110,8 @@ def calls(runners: Sequence[TestRunner], command: str, folder: str = "") -> Iter
             for count in range(len(step.words), 0, -1):
                 program = step.words[:count]
                 is_runner = search(rf"(^|[\s/])({runner.command})$", " ".join(program))
+                if is_runner and _IN_OTHER_FOLDER.search(" ".join(program)):
+                    break
                 if is_runner and _ONLY_NAMES_IT.isdisjoint(program):
                     call = Call(runner, step, program, *_split(step.words[count:]))
                     if not call.passed_on or "--" in runner.filter.split():

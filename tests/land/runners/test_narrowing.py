@@ -40,6 +40,7 @@ COMMANDS = {
     "cd api && pytest 2>&1 && ruff check # both": "cd api && pytest tests/test_a.py -k test_x 2>&1",
     "npm test": f"… -- {JEST}",
     "CI=true pnpm test": f"… {JEST}",
+    "pnpm exec jest -w 2": f"… {JEST}",
     "go test -race ./...": "go test -race ./cart -run '^(TestTotal)$'",
     "go test -run=Unit $(go list -m -f '{{.Dir}}/...')": "go test -run=Unit ./cart",
     "cargo test --workspace --locked": "… --no-fail-fast -- --exact tests::adds",
@@ -56,6 +57,7 @@ UNKNOWN = [
         "pytest 'open",
     ),
     *("cd $API && pytest", "cd .. && npm test", "npm run odd", "npm test --workspaces", "pnpm -r test", ""),
+    *("pnpm --filter core exec jest", "pnpm -r exec jest", "yarn workspace core jest", "npx -w core jest"),
 ]
 
 
