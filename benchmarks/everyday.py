@@ -69,6 +69,7 @@ def land_ms(tool, rounds):
         for offset, name in enumerate(names):
             tool.start(name, 2000 + EDITS * (2 * number + offset))
             git(tool.agent(name).folder, "commit", "-qam", "Change five files")
+            tool.agent(name).call("", "Stop", "")
         git(tool.root, "commit", "-q", "--allow-empty", "-m", "Main moves")
         time.sleep(1.1)  # git rereads each file that is as new as the index
         merge = ["git", "merge", "-q", "--no-edit", f"interlock/{names[0]}"]

@@ -12,6 +12,7 @@ import attrs
 
 from interlock_git.repo import Repo
 from interlock_git.scratch import untracked_paths
+from interlock_git.trees import folders_of
 from interlock_git.worktrees import list_worktrees
 
 _BUILT = re.compile(r"[._]?(build|dist|target|out|output|bin|obj|lib|next)|(build|cmake-build|bazel)-.*")
@@ -91,8 +92,8 @@ class Checkouts:
         return [path for path in self.listed if path != self.own.root and not home.is_relative_to(path)]
 
     @cached_property
-    def _roots(self) -> frozenset[Path]:
-        return frozenset([self.own.root, self.own.git_dir, *self.others])
+    def _roots(self) -> dict[str, Path]:
+        return {str(root): root for root in (self.own.root, self.own.git_dir, *self.others)}
 
     @cached_property
     def _path_in_text(self) -> re.Pattern[str]:
@@ -112,8 +113,9 @@ class Checkouts:
         """Whether a real path belongs to the checkout under test."""
         return self._root_of(path) in (self.own.root, self.own.git_dir)
 
-    def _root_of(self, real: Path) -> Path | None:
-        return next((each for each in (real, *real.parents) if each in self._roots), None)
+    def _root_of(self, real: Path | str) -> Path | None:
+        inside = filter(self._roots.__contains__, folders_of(f"{real}/"))
+        return self._roots.get(max(inside, key=len, default="/"))
 
     def untracked(self, checkout: Path) -> frozenset[Path]:
         """Ignored or not. A folder with no tracked file stands for all that it holds."""
@@ -125,10 +127,10 @@ class Checkouts:
         """None unless an absolute `path` leads into another checkout, through links or not."""
         if not os.path.isabs(path) or "\0" in str(path):
             return None
-        real = Path(os.path.realpath(path))
-        if (root := self._root_of(real)) is None or self.is_own(real):
+        real = os.path.realpath(path)
+        if (root := self._root_of(real)) is None or root in (self.own.root, self.own.git_dir):
             return None
-        relative = real.relative_to(root)
+        relative = Path(real).relative_to(root)
         return Place(root, relative, self.kind(root, relative))
 
     def is_gits(self, checkout: Path, relative: Path) -> bool:

@@ -42,10 +42,19 @@ class _ScannerProcess:
         child.kill()
         return child.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
 
-    def _request(self, text: bytes) -> bytes:
+    def _started(self) -> subprocess.Popen[bytes]:
         pipe = subprocess.PIPE
         command = [sys.executable, "-P", __file__]
-        self.child = child = self.child or subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+        self.child = self.child or subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+        return self.child
+
+    def start(self) -> None:
+        """Have it load its rules, which takes a third of a second, while the caller does other work."""
+        with self._lock:
+            self._started()
+
+    def _request(self, text: bytes) -> bytes:
+        child = self._started()
         assert child.stdin and child.stdout
         with suppress(BrokenPipeError):
             child.stdin.write(b"%d\n%b" % (len(text), text))

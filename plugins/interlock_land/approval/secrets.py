@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from interlock.codec import digest
 from interlock.wording import listing
@@ -12,6 +13,7 @@ from interlock_git.remote import git_settings, is_public, secrets_in
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.reasons import Question, Reason
 from interlock_secrets.private_files import is_private_file
+from interlock_secrets.scanner import SCANNER
 from interlock_work.agents import dependants
 
 _PLAIN_WORD = re.compile(rb"[a-z_-]{1,16}\d{0,4}")  # as in postgres://user:password@localhost
@@ -67,11 +69,20 @@ def _how_to_recall(own: OwnChanges, commits: Collection[str]) -> str:
     return f" As it was borrowed, {listing(holders)} must run `{back_out}`." if holders else ""
 
 
+def _no_secret_file(own: OwnChanges) -> Path:
+    """The scanner is slow to start, so work that has no secret is remembered."""
+    key = digest([own.content, sorted(own.history), git_settings(own.plane).public])
+    return own.repo.state_dir / "results" / f"{key[:40]}.no-secret"
+
+
+def prepare_secret_question(own: OwnChanges) -> None:
+    if not _no_secret_file(own).exists():
+        SCANNER.start()
+
+
 def secret_question(own: OwnChanges) -> Question | None:
     """The secrets themselves are never shown."""
-    # The scanner takes a quarter of a second to start, so work that has none is remembered.
-    key = digest([own.content, sorted(own.history), git_settings(own.plane).public])
-    if (clean := own.repo.state_dir / "results" / f"{key[:40]}.no-secret").exists():
+    if (clean := _no_secret_file(own)).exists():
         return None
     in_files = dict(_in_files(own))
     by_commit = {c: found for c in sorted(own.history) if (found := dict(_in_commit(own, c, in_files)))}
