@@ -10,6 +10,7 @@ from interlock.admission.admit import resume
 from interlock.errors import InvalidInput, WrongState
 from interlock.lifecycle.leases import kept_alive
 from interlock.lifecycle.records import LIVE, State, fetch, find, live
+from interlock.processes import handling
 from interlock.sandbox import operator_environment
 from interlock_agents.sessions import set_activity
 from interlock_work.agents import AGENTS
@@ -38,15 +39,8 @@ def _run(plane: Plane, command: Sequence[str]) -> int:
         child = subprocess.Popen(command, cwd=plane.cwd, env=operator_environment(plane))
     except (OSError, ValueError) as error:
         raise InvalidInput(f"cannot run {command[0]}: {error}", hint="Give the command after `--`.") from None
-    before = {
-        signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
-        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),
-    }
-    try:
+    with handling(lambda *_: None, signal.SIGINT), handling(lambda *_: child.terminate(), signal.SIGTERM):
         status = child.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
     return 128 - status if status < 0 else status
 
 

@@ -5,12 +5,11 @@ import shutil
 import signal
 import subprocess
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from interlock import Plane
 from interlock.errors import InvalidInput, NotFound
+from interlock.processes import handling
 from interlock.sandbox import operator_environment
 from interlock_agents.upkeep.equip import equip_for
 from interlock_hosts.adapter import Adapter
@@ -54,17 +53,6 @@ def launchable(plane: Plane, name: str) -> Adapter:
     return host
 
 
-@contextmanager
-def _keys_go_to_the_host() -> Iterator[None]:
-    """A handler, since a child would inherit an ignored signal."""
-    earlier = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
 def open_host(plane: Plane, host: Adapter, name: str, task: str) -> None:
     """On this terminal. Returns when the user leaves it."""
     assert host.driver
@@ -74,5 +62,5 @@ def open_host(plane: Plane, host: Adapter, name: str, task: str) -> None:
     commands = (plane.settings.test,) if plane.settings.test else ()
     job = Job(prompt=as_argument(task.strip()), worktree=root, folder=folder, commands=commands)
     argv, env = agent_command(plane, agent, host.driver.interactive(job))
-    with _keys_go_to_the_host():
+    with handling(lambda *_: None, signal.SIGINT, signal.SIGQUIT):  # the host would inherit SIG_IGN
         subprocess.run(argv, cwd=root, env=env)

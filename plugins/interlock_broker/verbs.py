@@ -4,7 +4,7 @@ import secrets
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,7 @@ from interlock.compat import getenv
 from interlock.errors import InvalidInput
 from interlock.operations import Param, operation
 from interlock.plane import Plane
+from interlock.processes import handling
 from interlock.sandbox import SandboxPolicy
 from interlock_broker import sockets
 from interlock_broker.options import MAX_BYTES, SOCKET, TOKEN, TOKEN_NAME, Options, Secrets, read_commands
@@ -27,11 +28,7 @@ _TOKEN_HELP = "The variable that holds the worker's token."
 @contextmanager
 def _until_signalled() -> Iterator[threading.Event]:
     stop = threading.Event()
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                    stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+    with handling(lambda *_: stop.set(), signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         yield stop
 
 

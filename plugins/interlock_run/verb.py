@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -14,6 +13,7 @@ import attrs
 from interlock import Param, Plane, load, operation
 from interlock.codec import dump
 from interlock.errors import InvalidInput
+from interlock.processes import handling
 from interlock_git.locks import file_lock
 from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person
@@ -176,12 +176,5 @@ def _interruption() -> Iterator[Callable[[], bool]]:
         if asked.count(signal.SIGINT) > 1:
             raise KeyboardInterrupt
 
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [signal.SIGINT, signal.SIGTERM] if is_main else []
-    numbers += [signal.SIGHUP] * (is_main and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # `nohup`
-    earlier = {number: signal.signal(number, note) for number in numbers}
-    try:
+    with handling(note, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         yield lambda: bool(asked)
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

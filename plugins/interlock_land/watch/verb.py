@@ -1,14 +1,14 @@
 """The `watch` operation."""
 
 import signal
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Annotated
 
 from interlock import Param, Plane, load, operation
 from interlock.codec import dump
 from interlock.errors import InvalidInput
+from interlock.processes import handling
 from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person, waiving_flag
 from interlock_land.land import TEST, TIMEOUT
@@ -102,21 +102,8 @@ def _events(running: Watch, *, once: bool, ui: bool) -> Iterator[Event]:
     among_hosts = running.options.how.push
     with (
         suppress(KeyboardInterrupt),
-        _term_as_interrupt(),
+        handling(signal.default_int_handler, signal.SIGTERM),  # so that it gives its lease up at once
         showing_page(running.plane, ui),
         leadership(running.plane, among_hosts=among_hosts) as held,
     ):
         yield from running.events(held, once=once)
-
-
-@contextmanager
-def _term_as_interrupt() -> Iterator[None]:
-    """So that a watch that is stopped gives its lease up at once."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
