@@ -7,8 +7,8 @@ from interlock_forge import forge
 from interlock_forge.report import Outcome, Sent
 from interlock_forge.requests import Requests
 from interlock_git.history import changed_paths
-from interlock_git.locks import Locked, file_lock
-from interlock_land.move_branch import finish_landing, record_landed
+from interlock_git.locks import Locked
+from interlock_land.move_branch import finish_landing, landing_lock, record_landed
 from interlock_land.push import fast_forward
 from interlock_work import news
 from interlock_work.agents import AGENTS, Landed, dependants
@@ -24,7 +24,7 @@ def catch_up(requests: Requests) -> str:
     """Fast-forward the local target, by which agents go. Returns why not, if it is left behind."""
     repo, target = requests.repo, requests.target
     try:
-        with file_lock(repo.state_dir / "land.lock", wait=False):
+        with landing_lock(repo):
             finish_landing(requests.plane, repo)
             fast_forward(requests.remote, target, fetch=False)
     except InterlockError as error:

@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from interlock.errors import InterlockError
@@ -27,3 +27,13 @@ def file_lock(path: Path, *, wait: bool = True, on_wait: Callable[[], object] | 
                 on_wait()
             fcntl.flock(file, fcntl.LOCK_EX)
         yield file.fileno()
+
+
+def is_locked(path: Path) -> bool:
+    """It takes a shared lock for a moment, so two who ask do not see each other."""
+    with suppress(OSError), path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

@@ -1,6 +1,7 @@
 """Moving the target branch. A journal lets the next landing finish one that was killed."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from interlock.lifecycle.records import LIVE, State, find
 from interlock_git.branches import HalfDone, advance_branch, finish_advance
 from interlock_git.committing import signs
 from interlock_git.left_out import keep_ignored
+from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.refs import branch_tip
 from interlock_git.remote import ContainsSecret, Remote
@@ -56,6 +58,11 @@ class Journal:
 
 def _journal_path(repo: Repo) -> Path:
     return repo.state_dir / "landing.json"
+
+
+def landing_lock(repo: Repo, on_wait: Callable[[], object] | None = None) -> AbstractContextManager[int]:
+    """Held by whoever moves a target. With no `on_wait`, it raises Locked in place of waiting."""
+    return file_lock(repo.state_dir / "land.lock", wait=on_wait is not None, on_wait=on_wait)
 
 
 def move_target(plane: Plane, repo: Repo, journal: Journal) -> bool:

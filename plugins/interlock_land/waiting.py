@@ -14,7 +14,7 @@ from interlock.files import write_durably
 from interlock_git.locks import Locked, file_lock
 from interlock_git.repo import Repo
 from interlock_land.job import Result
-from interlock_land.move_branch import finish_landing
+from interlock_land.move_branch import finish_landing, landing_lock
 from interlock_land.report import Landing
 from interlock_land.request import Options
 from interlock_land.results.fingerprint import variables
@@ -42,7 +42,7 @@ def land_in_turn(plane: Plane, repo: Repo, names: Sequence[str], options: Option
             write_durably(own, pretty(_Ticket(kind, str(plane.cwd), names)))
             plane.progress("Waiting for another landing")
 
-        stack.enter_context(file_lock(repo.state_dir / "land.lock", on_wait=wait))
+        stack.enter_context(landing_lock(repo, wait))
         if (done := own.with_suffix(".done")).exists():
             return load(read_json(done), list[Landing])
         # Work that a killed landing had put on the target has landed, though there is now nothing to do.

@@ -1,6 +1,5 @@
 """Each task's state. It is a file in `.git/interlock/tasks/NAME/`, since its processes are this machine's."""
 
-import fcntl
 import shutil
 import time
 from contextlib import AbstractContextManager, suppress
@@ -14,7 +13,7 @@ from interlock import Plane, load
 from interlock.codec import canonical, parse_json
 from interlock.errors import InvalidInput, NotFound, nearest
 from interlock.files import write_durably
-from interlock_git.locks import file_lock
+from interlock_git.locks import file_lock, is_locked
 from interlock_git.repo import repo_of
 from interlock_hosts.driver import Problem, Report
 from interlock_run.tasks import Task
@@ -118,17 +117,6 @@ Number = TypeVar("Number", int, float)
 
 def _total(first: Number | None, second: Number | None) -> Number | None:
     return second if first is None else first + (second or 0)
-
-
-def is_locked(path: Path) -> bool:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        try:
-            fcntl.flock(
-                file, fcntl.LOCK_SH | fcntl.LOCK_NB
-            )  # shared, so that two who ask do not see each other
-        except BlockingIOError:
-            return True
-    return False
 
 
 def read_model(path: Path, kind: type[T]) -> T | None:

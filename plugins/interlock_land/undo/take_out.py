@@ -32,7 +32,7 @@ from interlock_land.job import Job, Refusal, Result
 from interlock_land.landing_checks import no_test_command
 from interlock_land.merge import Merger
 from interlock_land.mode import Mode
-from interlock_land.move_branch import Journal, finish_landing, move_target
+from interlock_land.move_branch import Journal, finish_landing, landing_lock, move_target
 from interlock_land.probes import Probes
 from interlock_land.push import fast_forward, remote_for
 from interlock_land.results.tester import Tester, open_tester
@@ -82,9 +82,7 @@ class Undoer:
 
     def run(self) -> UndoReport:
         plane, target = self.plane, self.batch.target
-        lock = file_lock(
-            self.repo.state_dir / "land.lock", on_wait=lambda: plane.progress("Waiting for another landing")
-        )
+        lock = landing_lock(self.repo, lambda: plane.progress("Waiting for another landing"))
         with nullcontext() if self.is_dry else lock:
             if not self.is_dry:
                 finish_landing(plane, self.repo)

@@ -12,7 +12,7 @@ from interlock import InterlockError, Plane
 from interlock.audit import EVENTS, Event, latest
 from interlock.store import Store
 from interlock.tables import Table
-from interlock_git.locks import Locked, file_lock
+from interlock_git.locks import Locked, file_lock, is_locked
 from interlock_git.repo import repo_of
 from interlock_work.agents import clone_id
 
@@ -46,13 +46,7 @@ def is_watched(plane: Plane) -> bool:
     repo = repo_of(plane)
     with plane.read() as tx:
         leases = [each for each in LEASES.scan(tx) if each.until > tx.now()]
-    try:
-        with suppress(OSError), ExitStack() as stack:
-            if _lock_path(plane).exists():
-                stack.enter_context(file_lock(_lock_path(plane), wait=False))
-    except Locked:
-        return True
-    return any(each.clone != clone_id(repo) for each in leases)
+    return is_locked(_lock_path(plane)) or any(each.clone != clone_id(repo) for each in leases)
 
 
 def goes_by_request(plane: Plane) -> bool:

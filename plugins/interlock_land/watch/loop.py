@@ -11,13 +11,13 @@ import attrs
 from interlock import InterlockError, Plane
 from interlock.errors import as_interlock_error
 from interlock.settings import SETTINGS_FILE, read_settings
-from interlock_git.locks import Locked, file_lock
+from interlock_git.locks import Locked
 from interlock_git.remote import remote_of
 from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import how_to_approve
 from interlock_land.job import Result, needs_approval
 from interlock_land.mode import Mode
-from interlock_land.move_branch import finish_landing
+from interlock_land.move_branch import finish_landing, landing_lock
 from interlock_land.report import Landing
 from interlock_land.request import Options
 from interlock_land.results import fingerprint
@@ -173,7 +173,7 @@ class Watch:
         self._leads, self._seen = leads, None
 
     def _finish_killed_landing(self) -> None:
-        with suppress(Locked), file_lock(self.repo.state_dir / "land.lock", wait=False):
+        with suppress(Locked), landing_lock(self.repo):
             finish_landing(self.plane, self.repo)
 
     def _stat_settings(self) -> object:
