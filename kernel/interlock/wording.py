@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 # What would steer a terminal, or reorder or break a line unseen. Tabs and line feeds are not among them.
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")  # and the like, in a program's output
+_UNITS = {"d": 86400, "h": 3600, "m": 60}
 
 
 def escape_controls(text: str) -> str:
@@ -14,6 +16,16 @@ def escape_controls(text: str) -> str:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 2] + " …"
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """With single spaces, and no controls."""
+    line = escape_controls(" ".join(text.split()))
+    return line if limit is None else clip(line, limit)
+
+
+def age(seconds: float) -> str:
+    return next((f"{seconds // size:.0f}{unit}" for unit, size in _UNITS.items() if seconds >= size), "<1m")
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:

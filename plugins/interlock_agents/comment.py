@@ -8,7 +8,7 @@ from interlock import Param, Plane, operation
 from interlock.audit import log
 from interlock.errors import InvalidInput
 from interlock.store import Tx
-from interlock.wording import clip, escape_controls
+from interlock.wording import escape_controls, one_line
 from interlock_land.approval.waivers import NOT_AS_THE_USER, require_person
 from interlock_secrets.masking import mask
 from interlock_work import news
@@ -40,7 +40,7 @@ def instruct(tx: Tx, name: str, message: str) -> bool:
 
 
 def _one_line(text: str, limit: int) -> str:
-    return clip(escape_controls(" ".join(mask(text[: 10 * MAX_TEXT]).split())), limit)
+    return one_line(mask(text[: 10 * MAX_TEXT]), limit)
 
 
 @operation(section="Everyday", text=True, view=_view, operator=True)

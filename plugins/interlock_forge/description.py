@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from interlock.wording import CONTROLS, clip, listing
+from interlock.wording import CONTROLS, clip, listing, one_line
 from interlock_land.report import Landing
 from interlock_secrets.masking import mask
 from interlock_work.reviews import Build, Review, Submitted
@@ -24,7 +24,7 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def _code(text: str) -> str:
-    text = clip(" ".join(_clean(text).split()), 500)
+    text = one_line(_clean(text), 500)
     fence, gap = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{gap}{text}{gap}{fence}"
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from interlock.wording import clip
+from interlock.wording import clip, one_line
 from interlock_hosts.driver import Driver, Invocation, Job, Output, Problem, Report
 from interlock_hosts.files import Json
 
@@ -205,7 +205,7 @@ class _Reader:
             or next((each for each, words in _BY_MESSAGE.items() if words.search(failure.message)), None)
             or Problem.FAILED
         )
-        message = clip(" ".join(failure.message.split()), _LONGEST_MESSAGE)
+        message = one_line(failure.message, _LONGEST_MESSAGE)
         message += f" To log in, run `{self.login}`." * (problem is Problem.LOGGED_OUT)
         session = "" if _FORGOTTEN.search(message) and not tally.answered else report.session
         return attrs.evolve(report, session=session, problem=problem, message=message)

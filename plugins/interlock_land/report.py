@@ -111,11 +111,16 @@ def left_out_lines(landing: Landing) -> list[str]:
     return [f"    left out: {listing(files, _SHOWN_FILES)}. To land one, commit it."] if files else []
 
 
+def quoted_details(details: str, *, is_conflict: bool) -> str:
+    """A conflict explains itself first, and a test run last."""
+    lines = details.splitlines()
+    shown = lines[:_SHOWN_LINES] if is_conflict else lines[-_SHOWN_LINES:]
+    return "\n".join(f"| {line}" for line in shown)
+
+
 def detail_lines(landing: Landing) -> list[str]:
-    lines = landing.details.splitlines()
-    # A conflict explains itself first, and a test run last.
-    shown = lines[:_SHOWN_LINES] if landing.result is Result.CONFLICT else lines[-_SHOWN_LINES:]
-    return [indent("\n".join(shown), "    | ", lambda _: True)] if shown else []
+    quoted = quoted_details(landing.details, is_conflict=landing.result is Result.CONFLICT)
+    return [indent(quoted, "    ")] if quoted else []
 
 
 def question(landing: Landing) -> str:

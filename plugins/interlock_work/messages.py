@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from interlock.wording import clip, listing
+from interlock.wording import clip, listing, one_line
 from interlock_git.text import is_binary, line_changes
 from interlock_work import other_hosts
 from interlock_work.history import merge_base
@@ -29,7 +29,7 @@ def _summary(found: Sequence[Obstacle], target: str) -> str:
     first, symbols = found[0], list(dict.fromkeys(each.symbol for each in found if each.symbol))
     where = f"{first.path} ({listing(symbols, 3)})" if symbols else first.path
     reason = re.sub(rf"^(`.*?` at )?{re.escape(first.path)}:\d+: ", "", first.reason)  # `where` says that
-    reason = clip(" ".join(reason.split()), 240).rstrip(".")
+    reason = one_line(reason, 240).rstrip(".")
     if all(each.kind is Kind.TRIAL for each in found):
         reason += ". Only tests can show such a merge to be right, and no test command is set"
     return f"{where} does not merge with {_whose(first.rivals, target)}: {reason}."

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from interlock import Plane
 from interlock.lifecycle.records import State, find
 from interlock.store import Tx
-from interlock.wording import clip
+from interlock.wording import one_line
 from interlock_git.repo import Repo
 from interlock_git.trees import entry_at
 from interlock_verify.changes import outline_of
@@ -31,7 +31,7 @@ def _has_work(tx: Tx, name: str) -> bool:
 
 
 def _line(change: SignatureChange) -> str:
-    old, new = (form and clip(" ".join(form.split()), 200) for form in (change.old, change.new))
+    old, new = (form and one_line(form, 200) for form in (change.old, change.new))
     if old is None:
         return f"  {change.qualified}: `{new}` is back"
     return f"  {change.qualified}: `{old}` " + (f"is now `{new}`" if new else "is removed")

@@ -1,7 +1,6 @@
 """The templates, in which all text stays text."""
 
 import json
-import re
 import time
 from datetime import datetime
 from hashlib import sha256
@@ -12,12 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse
 
-from interlock.wording import clip, counted, escape_controls, listing
+from interlock.wording import COLOURS, age, clip, counted, escape_controls, listing
 from interlock_web import drawing, patches
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60}
 _FIRST_WORDS = ("it", "its", "the", "there", "this", "no", "nothing", "cannot", "after", "one", "both")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def _visible(value: Any) -> Any:
@@ -45,12 +42,11 @@ def _sentence(text: str) -> Markup:
 
 def _output(text: str) -> str:
     """A program's output, without its colours."""
-    return _COLOUR.sub("", text).strip("\n")
+    return COLOURS.sub("", text).strip("\n")
 
 
 def _age(stamp: str) -> str:
-    seconds = time.time() - datetime.fromisoformat(stamp).timestamp()
-    return next((f"{seconds // size:.0f}{unit}" for unit, size in _UNITS.items() if seconds >= size), "<1m")
+    return age(time.time() - datetime.fromisoformat(stamp).timestamp())
 
 
 def local_time(stamp: str, form: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from interlock.audit import Event
-from interlock.wording import clip, counted, escape_controls, listing
+from interlock.wording import counted, listing, one_line
 from interlock_agents.log.saved import Saved
 
 Payload = Mapping[str, Any]
@@ -51,10 +51,6 @@ class Entry:
         return same and self.kind in (Kind.DENIED, Kind.READY, Kind.TESTED, Kind.REFUSED)
 
 
-def one_line(text: str) -> str:
-    return escape_controls(" ".join(text.split()))
-
-
 def _commit(event: Event) -> str | None:
     """An event of `land` has the batch's new tip too. In one of plain git, `after` is the agent's commit."""
     found = event.payload_json
@@ -69,7 +65,7 @@ def entry_of(event: Event) -> Entry:
         event.occurred_at,
         event.intent_id or "",
         kind,
-        clip(one_line(text), 200),
+        one_line(text, 200),
         commit=commit,
         url=found.get("url") or None,
         evidence_path=found.get("evidence_path"),

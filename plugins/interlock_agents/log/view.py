@@ -5,8 +5,8 @@ from itertools import groupby
 
 import attrs
 
-from interlock.wording import clip
-from interlock_agents.log.entries import Entry, one_line
+from interlock.wording import one_line
+from interlock_agents.log.entries import Entry
 
 
 @attrs.frozen
@@ -22,7 +22,7 @@ def _local(entry: Entry) -> datetime:
 def view(log: Log) -> str:
     if not log.entries:
         return "Nothing is recorded."
-    names = {each.name: clip(one_line(each.name), 30) for each in log.entries}
+    names = {each.name: one_line(each.name, 30) for each in log.entries}
     width = max(map(len, names.values()))
     lines = [f"For older entries, add --before {log.entries[0].id}."] if log.more else []
     for day, entries in groupby(log.entries, lambda each: _local(each).date()):

@@ -17,6 +17,7 @@ from interlock import Plane, operation
 from interlock.errors import InterlockError
 from interlock.lifecycle.records import live
 from interlock.settings import SETTINGS_FILE
+from interlock.wording import one_line
 from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
 from interlock_agents.upkeep.githooks import PRE_COMMIT, GitHook
@@ -52,7 +53,7 @@ def _git(repo: Repo) -> Check:
     try:
         repo.check_usable()
     except InterlockError as error:  # as when another user owns the repository
-        return Check("git", "failed", " ".join(error.message.split()))
+        return Check("git", "failed", one_line(error.message))
     return Check("git", "ok", version)
 
 

@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 
 import attrs
 
-from interlock.wording import clip, counted, escape_controls
+from interlock.wording import COLOURS, counted, one_line
 from interlock_forge.forge import ForgeError, NoClient, NotLoggedIn, RateLimited, Unreachable
 from interlock_secrets.masking import mask
 
@@ -110,7 +110,7 @@ def _messages(data: object) -> Iterator[str]:
 
 
 def _shown(text: str) -> str:
-    return clip(escape_controls(mask(" ".join(text[:4000].split()))), 400)
+    return one_line(mask(" ".join(text[:4000].split())), 400)
 
 
 @attrs.frozen
@@ -208,7 +208,7 @@ class Api:
     def log(self, path: str) -> str:
         """A job's log without its colours. It is empty if the log has expired or may not be read."""
         with suppress(Refused, Unreachable):
-            return re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", self._send("GET", path).text)
+            return COLOURS.sub("", self._send("GET", path).text)
         return ""
 
 

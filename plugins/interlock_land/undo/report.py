@@ -7,11 +7,11 @@ from textwrap import indent
 import attrs
 
 from interlock.wording import counted, listing
+from interlock_land.report import quoted_details
 from interlock_land.runners import Failure
 from interlock_land.undo.dependants import Dependant, Why
 from interlock_merge.results import Trial
 
-_SHOWN_LINES = 30
 _HOW = {
     Why.BORROWED: "borrowed its work",
     Why.SAME_CHANGE: "made some of the same changes, which stay",
@@ -88,13 +88,11 @@ def _summary(report: UndoReport) -> list[str]:
 
 
 def view(report: UndoReport) -> str:
-    details = report.details.splitlines()
-    shown = details[:_SHOWN_LINES] if report.result is Outcome.CONFLICT else details[-_SHOWN_LINES:]
     lines = [
         *([listing(report.files, 50)] if not report.is_refused else ()),
         *(f"trial merge at {each.path}:{each.line}: {each.reason}" for each in report.trials),
         *map(describe, report.dependants),
-        indent("\n".join(shown), "| ", lambda _: True),
+        quoted_details(report.details, is_conflict=report.result is Outcome.CONFLICT),
         report.hint,
     ]
     where = f"{'a new' if report.restored else 'its'} worktree, {report.worktree}"

@@ -9,7 +9,7 @@ import attrs
 from interlock import InterlockError, Plane, sandbox
 from interlock.codec import canonical, digest
 from interlock.errors import as_interlock_error
-from interlock.wording import escape_controls
+from interlock.wording import one_line
 from interlock_git.repo import repo_of
 from interlock_land.settings import LandSettings
 from interlock_land.sources import find_source
@@ -55,7 +55,7 @@ class Notifier:
             "MESSAGE": line(event).split(maxsplit=1)[1],
             "JSON": canonical(event).decode(),
         }
-        env = {f"INTERLOCK_{name}": escape_controls(" ".join(value.split())) for name, value in facts.items()}
+        env = {f"INTERLOCK_{name}": one_line(value) for name, value in facts.items()}
         folder = repo_of(self.plane).main_root
         try:
             run = sandbox.run(self.plane, command, folder, timeout=TIMEOUT_SECONDS, trusted=True, env=env)
