@@ -1,12 +1,13 @@
 """`.interlock.toml`: the operator's choices for one repository."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import attrs
 
-from interlock.codec import load
+from interlock.codec import dump, load
 from interlock.errors import InvalidInput, nearest
 from interlock.host import Host, first_party, installed
 from interlock.repository import Repository
@@ -68,6 +69,20 @@ def parse_settings(raw: bytes, source: str = SETTINGS_FILE) -> Settings:
 def read_settings(folder: Path) -> Settings:
     path = folder / SETTINGS_FILE
     return parse_settings(path.read_bytes(), str(path)) if path.is_file() else Settings()
+
+
+def settings_version(folder: Path) -> object:
+    """Differs once the file has been written."""
+    with suppress(OSError):
+        status = (folder / SETTINGS_FILE).stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+def with_flags(table: T, flags: Mapping[str, object], verb: str) -> T:
+    """A plugin's settings with a command's flags in their place, checked alike. None leaves a setting."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    return load(dump(table) | given, type(table), source=verb)
 
 
 class Assembly(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import attrs
 
 from interlock import Plane, load
-from interlock.codec import dump
 from interlock.errors import InvalidInput
 from interlock.sandbox import SandboxPolicy
+from interlock.settings import with_flags
 from interlock.wording import CONTROLS
 from interlock_git.repo import Repo
 from interlock_land.approval.waivers import require_person, waiving_flag
@@ -40,8 +40,7 @@ class Options:
             raise InvalidInput("--test and --no-test contradict each other", hint="Leave one out.")
 
     def _settings(self, plane: Plane) -> LandSettings:
-        given = {name: value for name, value in self.flags.items() if value is not None}
-        settings = load(dump(land_settings(plane)) | given, LandSettings, source="land")
+        settings = with_flags(land_settings(plane), self.flags, "land")
         allow = (*settings.allow, *load(self.allow, list[Reason], source="allow"))
         policy = settings.sandbox
         if self.sandbox is not None:

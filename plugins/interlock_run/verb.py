@@ -10,10 +10,10 @@ from typing import Annotated
 
 import attrs
 
-from interlock import Param, Plane, load, operation
-from interlock.codec import dump
+from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
 from interlock.processes import handling
+from interlock.settings import with_flags
 from interlock_git.locks import file_lock
 from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person
@@ -95,8 +95,7 @@ def run(
         "budget": budget,
         "budget_tokens": budget_tokens,
     }
-    given = {key: value for key, value in flags.items() if value is not None}
-    limits = load(dump(run_settings(plane)) | given, RunSettings, source="run")
+    limits = with_flags(run_settings(plane), flags, "run")
     sending = sending_of(plane, pr=pr, push=push, draft=draft, auto_merge=auto_merge)
     watch = new_watch(plane, sending, push=push, notify=notify, allow=allow, test=test)
     require_same_delivery(watch)

@@ -1,13 +1,12 @@
 """The page's one way to the operations."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 
 from interlock.plane import Client, Plane
-from interlock.settings import SETTINGS_FILE, read_settings
+from interlock.settings import read_settings
 from interlock.trust import Policy
 
 # No parameter here names a command, replaces the tests or waives a reason for approval.
@@ -45,13 +44,6 @@ class Service:
     def offers(self, verb: str) -> bool:
         """Its plugin may be switched off."""
         return verb in self.plane.host.verbs
-
-    def settings_version(self) -> object:
-        try:
-            found = os.stat(self.plane.cwd / SETTINGS_FILE)
-        except OSError:
-            return None
-        return found.st_ino, found.st_size, found.st_mtime_ns
 
     def call(
         self,

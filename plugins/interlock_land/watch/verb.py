@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated
 
-from interlock import Param, Plane, load, operation
-from interlock.codec import dump
+from interlock import Param, Plane, operation
 from interlock.errors import InvalidInput
 from interlock.processes import handling
+from interlock.settings import with_flags
 from interlock_git.repo import repo_of
 from interlock_land.approval.waivers import require_person, waiving_flag
 from interlock_land.land import TEST, TIMEOUT
@@ -16,7 +16,7 @@ from interlock_land.mode import How
 from interlock_land.page import UI, showing_page
 from interlock_land.reasons import Reason
 from interlock_land.request import Options
-from interlock_land.settings import LandSettings, land_settings
+from interlock_land.settings import land_settings
 from interlock_land.watch.events import Event, Kind, line
 from interlock_land.watch.lease import leadership
 from interlock_land.watch.loop import Watch
@@ -82,8 +82,7 @@ def new_watch(
 ) -> Watch:
     plane = plane.at(".")
     repo_of(plane)
-    given = {name: value for name, value in {"jobs": jobs, "timeout": timeout}.items() if value is not None}
-    load(dump(land_settings(plane)) | given, LandSettings, source="watch")
+    with_flags(land_settings(plane), {"jobs": jobs, "timeout": timeout}, "watch")  # raises on a wrong one
     if plane.db in (None, ":memory:"):
         raise InvalidInput("the queue needs a store that other processes can open", hint="Leave out --db.")
     if plane.settings.test is None and not test:
