@@ -8,7 +8,7 @@ from interlock.wording import listing
 from interlock_forge.parts import Part
 from interlock_forge.requests import Requests
 from interlock_git.committing import signs
-from interlock_git.history import copy_commit
+from interlock_git.history import commits_in_order, copy_commit
 from interlock_git.refs import interlock_ref, set_ref
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
@@ -52,7 +52,8 @@ def take_in(requests: Requests, review: Review) -> None:
         return
     owner = max(reversed(build.workers), key=lambda each: len(changed & _paths(repo, each)))
     picked = merge_commits(plane, owner.snapshot, head, base=expected)
-    authored = repo.text("rev-list", "-1", "--no-merges", head, f"^{build.head}", f"^{start}") or head
+    pushed = commits_in_order(repo, [head], [build.head, start])
+    authored = next((each for each in reversed(pushed) if not repo.parents(each)[1:]), head)
     if _unmerged(picked):  # it changes lines that the worker lacks, so the worker takes those too
         merge = commit = copy_commit(repo, authored, repo.tree(head), tested, sign=signs(repo))
         _lend(requests, review, owner)

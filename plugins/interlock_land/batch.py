@@ -19,7 +19,6 @@ from interlock.lifecycle.leases import kept_alive, release_intent
 from interlock.lifecycle.records import LIVE, RECORDS, Record, find
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
-from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.remote import ContainsSecret, Remote
 from interlock_git.repo import Repo
@@ -151,9 +150,7 @@ class Batch:
             job, dry_run = self.job(tip), CheckoutDryRun(checked_out, tip) if checked_out else None
         except (WouldOverwrite, WrongState) as error:
             return self._all_refused(Refusal.of(error))
-        with file_lock(job.folder / ".lock"):
-            runs.open_run_folder(job.folder)
-            runs.prune_runs(job.folder.parent, self.settings.keep_runs)
+        with runs.new_run(job.folder, self.settings.keep_runs):
             workers = [self._worker(source) for source in self.sources]
             results, _ = run_attempts(job, workers, partial(self._attempt, job, dry_run))
             landings = self._landings(results[-1])
@@ -202,9 +199,7 @@ class Batch:
             else:
                 tested = search.test(merged) if merged.steps else None
                 merge = failed_merge(merged, tested, refusals, applied=0 < len(merged.steps) == len(ordered))
-        known = tester.known(accepted.commit, job.tests) if accepted.steps else None
-        tested_in = known.run_id if known and known.run_id != job.run_id else None
-        merge = attrs.evolve(merge, tested_in=tested_in, flaky=tuple(tester.flaky))
+        merge = tester.noted_in(merge, accepted.commit if accepted.steps else None)
         retry_command = "interlock land {}".format
         return record_attempt(job, number, ordered, changes, reports, refusals, merge, retry_command)
 

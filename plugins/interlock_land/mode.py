@@ -7,13 +7,13 @@ import attrs
 from interlock.lifecycle.records import find
 from interlock_git.snapshots import Snapshot
 from interlock_land.approval.changes import OwnChanges
-from interlock_land.approval.content import FROM_CONTENT
+from interlock_land.approval.content import tested_questions
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import Refusal, Result, Shortcuts, needs_approval
 from interlock_land.marks import standing_mark
-from interlock_land.reasons import Question, Reason
+from interlock_land.reasons import Reason
 from interlock_work.reverts import UNDOS
-from interlock_work.tables import LAST_QUESTIONS, LAST_TESTS, READY, TURNS
+from interlock_work.tables import LAST_TESTS, READY, TURNS
 
 
 class Mode(Enum):
@@ -70,11 +70,8 @@ def not_meant(own: OwnChanges, tree: str) -> Refusal | None:
 def last_refusal(own: OwnChanges, snapshot: Snapshot, allowed: frozenset[Reason]) -> Refusal | None:
     """What the last tests of the same work found. A dry run goes by that."""
     with own.plane.read() as tx:
-        test, asked = LAST_TESTS.get(tx, own.name), LAST_QUESTIONS.get(tx, own.name)
+        test = LAST_TESTS.get(tx, own.name)
     if test and (test.result, test.tree) == ("failed", snapshot.tree):
         return Refusal(Result.FAILED, f"it has not changed since it failed: {test.reason}")
-    earlier = asked.questions.items() if asked and asked.content == own.content else ()
-    questions = [
-        Question(Reason(each), (), why) for each, why in earlier if each not in allowed | FROM_CONTENT
-    ]
+    questions = tested_questions(own, allowed)
     return needs_approval(questions) if questions else None

@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from interlock.codec import digest
@@ -67,6 +68,15 @@ def open_run_folder(folder: Path) -> None:
     (folder / "result.json").unlink(missing_ok=True)
     for attempt in folder.glob("attempt-[0-9]*"):
         shutil.rmtree(attempt)
+
+
+@contextmanager
+def new_run(folder: Path, keep: int) -> Iterator[None]:
+    """Its folder, locked meanwhile. Older runs beside it are pruned."""
+    with file_lock(folder / ".lock"):
+        open_run_folder(folder)
+        prune_runs(folder.parent, keep)
+        yield
 
 
 def prune_runs(runs: Path, keep: int) -> int:

@@ -11,6 +11,7 @@ from interlock_land.approval.secrets import secret_question
 from interlock_land.approval.undoing import undoing_questions
 from interlock_land.reasons import Question, Reason
 from interlock_land.settings import land_settings
+from interlock_work.tables import LAST_QUESTIONS
 
 FROM_CONTENT = frozenset({Reason.SETTINGS, Reason.SECRET, Reason.UNDOES, Reason.REVIEW})
 
@@ -38,3 +39,11 @@ def content_questions(own: OwnChanges, allowed: Collection[Reason]) -> list[Ques
     if Reason.REVIEW not in allowed and paths and land_settings(own.plane).review:
         found.append(Question(Reason.REVIEW, tuple(paths), f"its changes to {listing(paths)} await review"))
     return list(filter(None, found))
+
+
+def tested_questions(own: OwnChanges, allowed: Collection[Reason]) -> list[Question]:
+    """Those that only a test run finds, if the last one was of this very content."""
+    with own.plane.read() as tx:
+        last = LAST_QUESTIONS.get(tx, own.name)
+    asked = last.questions.items() if last and last.content == own.content else ()
+    return [Question(Reason(each), (), why) for each, why in asked if each not in {*allowed, *FROM_CONTENT}]

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import attrs
 
+from interlock_land.evidence import Merge
 from interlock_land.job import Job
 from interlock_land.results.flaky import any_flaky, note_flaky
 from interlock_land.results.recorded import Recorded, RecordedResults
@@ -68,6 +69,12 @@ class Tester:
             return FAILURES_IF_ALL_DIFFER
         with self.job.plane.read() as tx:
             return FAILURES_IF_FLAKY if always != ever or any_flaky(tx, always) else FAILURES_TO_BLAME
+
+    def noted_in(self, merge: Merge, commit: str | None) -> Merge:
+        """The record, with the flaky tests and the earlier run whose pass on `commit` was reused."""
+        known = self.known(commit, self.job.tests) if commit else None
+        tested_in = known.run_id if known and known.run_id != self.job.run_id else None
+        return attrs.evolve(merge, tested_in=tested_in, flaky=tuple(self.flaky))
 
     def _names(self, failed: TestResult) -> Sequence[str]:
         return [each.name for each in failed.failures] or [each.command for each in failed.runs[-1:]]

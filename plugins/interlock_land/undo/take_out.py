@@ -14,7 +14,6 @@ from interlock.wording import listing
 from interlock_git.branches import checkout_of
 from interlock_git.checkout import CheckoutDryRun, WouldOverwrite
 from interlock_git.committing import AGENT_TRAILER, EVIDENCE_TRAILER, MessageRefused, write_commit
-from interlock_git.locks import file_lock
 from interlock_git.process import GitError
 from interlock_git.refs import escape_name, interlock_ref, set_ref
 from interlock_git.remote import ContainsSecret, PushRejected, Remote
@@ -135,9 +134,7 @@ class Undoer:
                 raise WrongState(message, hint=f"Push {target} with git.")
             return True
         job, reverter = self.batch.job(tip), Reverter(landings, landing)
-        with file_lock(job.folder / ".lock"):
-            runs.open_run_folder(job.folder)
-            runs.prune_runs(job.folder.parent, self.batch.settings.keep_runs)
+        with runs.new_run(job.folder, self.batch.settings.keep_runs):
             try:
                 with open_tester(job) as tester:
                     commit = self._tested_commit(job, tester, reverter)
@@ -182,12 +179,8 @@ class Undoer:
         (step,) = candidate.steps
         commit = self._commit(job, reverter.landing, step.tree)
         written = Candidate(commit, (attrs.evolve(step, snapshot_commit=commit, commit=commit),))
-        merge, known = (
-            clean_merge(job, written, tested, commit, job.attempt_folder(1)),
-            tester.known(commit, job.tests),
-        )
-        tested_in = known.run_id if known and known.run_id != job.run_id else None
-        self._write_evidence(job, attrs.evolve(merge, tested_in=tested_in, flaky=tuple(tester.flaky)), {})
+        merge = clean_merge(job, written, tested, commit, job.attempt_folder(1))
+        self._write_evidence(job, tester.noted_in(merge, commit), {})
         return commit
 
     def _reverted(self, job: Job, merger: Merger, reverter: Reverter) -> Candidate:

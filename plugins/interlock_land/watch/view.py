@@ -13,7 +13,7 @@ from interlock_git.left_out import Omissions
 from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import allowed_reasons
 from interlock_land.approval.changes import OwnChanges
-from interlock_land.approval.content import FROM_CONTENT, content_questions
+from interlock_land.approval.content import content_questions, tested_questions
 from interlock_land.finished import finished_agents, is_mid_turn
 from interlock_land.marks import is_for
 from interlock_land.mode import not_meant
@@ -25,7 +25,6 @@ from interlock_work.other_hosts import target_tip
 from interlock_work.tables import (
     APPROVALS,
     LAST_CHECKS,
-    LAST_QUESTIONS,
     LAST_TESTS,
     READY,
     TURNS,
@@ -160,7 +159,7 @@ class Reader:
     def _item(self, agent: Agent, reading: _Reading) -> Item:
         name, own = agent.name, reading.own
         with self.plane.read() as tx:
-            mark, last, asked = READY.get(tx, name), LAST_TESTS.get(tx, name), LAST_QUESTIONS.get(tx, name)
+            mark, last = READY.get(tx, name), LAST_TESTS.get(tx, name)
             rows = _rows(tx, agent) if mark else None
             idle = not is_mid_turn(TURNS.get(tx, name), fetch(tx, name))
         if (
@@ -175,11 +174,7 @@ class Reader:
         if marked_at is not None:
             if (key := (allowed, settings.review)) not in reading.questions:
                 reading.questions[key] = content_questions(own, allowed)
-            earlier = asked.questions.items() if asked and asked.content == own.content else ()
-            from_tests = [
-                Question(Reason(r), (), why) for r, why in earlier if r not in allowed | FROM_CONTENT
-            ]
-            questions = [*reading.questions[key], *from_tests]
+            questions = [*reading.questions[key], *tested_questions(own, allowed)]
         return Item(
             name=name,
             target=agent.target,
