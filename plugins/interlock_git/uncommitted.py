@@ -20,9 +20,8 @@ class BeyondCommit:
     changed: list[str]  # new or edited, whatever marks the index has
     ignored: list[str]  # a wholly ignored folder is one name that ends in a slash
     staged_only: bool
-    in_submodules: list[str] = attrs.Factory(
-        list
-    )  # likewise; all that is in the folder of one not checked out
+    # Likewise; all that is in the folder of one not checked out.
+    in_submodules: list[str] = attrs.Factory(list)
     submodules: list[Repo] = attrs.Factory(list)  # those that are checked out, at any depth
 
 

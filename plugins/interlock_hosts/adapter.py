@@ -29,9 +29,8 @@ class Adapter:
     executables: tuple[str, ...]
 
     # The host's events.
-    translate: Callable[[Json], Json] = lambda payload: (
-        payload
-    )  # to the keys that Claude Code's payloads have
+    # To the keys that Claude Code's payloads have.
+    translate: Callable[[Json], Json] = lambda payload: payload
     before_tool: str
     after_tool: tuple[str, ...]
     other_events: Mapping[str, Moment]
@@ -71,14 +70,12 @@ class Adapter:
     manual_step: str = ""  # what the user must still do in the host after `init`
     # Given the main checkout: why the host would skip hooks that are installed. It may run the host.
     why_skipped: Callable[[Path], str | None] = lambda root: None
-    folders: tuple[
-        str, ...
-    ] = ()  # in a project or a home, a sign of its use. Default: that of its hook file.
+    # In a project or a home, a sign of its use. Default: that of its hook file.
+    folders: tuple[str, ...] = ()
     hook_folders: tuple[str, ...] = ()  # it runs whatever is put in these
     own_worktrees: str = ""  # the folder of the worktrees that it makes, where the main checkout's hooks run
-    own_files: tuple[
-        str, ...
-    ] = ()  # patterns of ignored files that it writes itself, which `clean` may delete
+    # Patterns of ignored files that it writes itself, which `clean` may delete.
+    own_files: tuple[str, ...] = ()
 
     driver: Driver | None = None  # None if `run` cannot start it
 

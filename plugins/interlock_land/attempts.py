@@ -17,7 +17,7 @@ from interlock_land.evidence import Attempt, Evidence, Merge, StoppedReason
 from interlock_land.job import FrozenWorker, Job, Refusal, Result, Worker
 from interlock_land.repair import repair, repair_plans
 from interlock_land.results.tester import Tester, open_tester
-from interlock_land.test_runs import TestResult
+from interlock_land.test_results import TestResult
 from interlock_land.verify import Changes
 from interlock_verify.model import Report
 

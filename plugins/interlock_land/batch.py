@@ -47,7 +47,7 @@ from interlock_land.settings import LandSettings
 from interlock_land.signing import Signer
 from interlock_land.sources import Source, frozen_worker, require_shared_history
 from interlock_land.styles import Unwritable, Written, style_of, write_history
-from interlock_land.test_runs import Suite
+from interlock_land.test_results import Suite
 from interlock_land.verify import ChangeReader, Changes, verify_changes
 from interlock_verify.model import Code
 from interlock_work.agents import AGENTS, Agent, clone_id, current_agent, is_local

@@ -11,7 +11,7 @@ from interlock_land.candidates import Candidate, chain_of, merge_in_turn
 from interlock_land.job import Group, Refusal, Result
 from interlock_land.merge import Merger
 from interlock_land.probes import Probes
-from interlock_land.test_runs import Status, TestResult
+from interlock_land.test_results import Status, TestResult
 from interlock_work.agents import reachable
 
 _HINTS = {

@@ -11,7 +11,7 @@ from interlock_land.job import FrozenWorker, Group, Job, Refusal, Result, needs_
 from interlock_land.merge import Merger
 from interlock_land.probes import Probes
 from interlock_land.reasons import Question, Reason
-from interlock_land.test_runs import Status, TestResult
+from interlock_land.test_results import Status, TestResult
 from interlock_land.vouching.variants import Variants
 from interlock_land.vouching.weaker_tests import weaker_tests
 from interlock_merge.trees import changes_between

@@ -31,7 +31,7 @@ from interlock_land.results.tester import Tester
 from interlock_land.settings import land_settings
 from interlock_land.signing import Method, Signer
 from interlock_land.sources import Source, frozen_worker, require_shared_history
-from interlock_land.test_runs import Suite
+from interlock_land.test_results import Suite
 from interlock_land.verify import ChangeReader, verify_changes
 from interlock_observe.policy import ObservationPolicy
 from interlock_verify.repair import INTEGRATE

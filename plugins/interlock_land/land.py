@@ -17,7 +17,7 @@ from interlock_land.report import Landing, LandReport, question, report_of, view
 from interlock_land.request import Options
 from interlock_land.settings import Style
 from interlock_land.signing import Method
-from interlock_land.test_runs import Status
+from interlock_land.test_results import Status
 from interlock_land.waiting import land_in_turn
 
 ALL = Param("Every agent that has work and is not in the middle of a turn.")

@@ -8,7 +8,7 @@ import attrs
 from interlock_land.candidates import Candidate
 from interlock_land.results.tester import Tester
 from interlock_land.runners import Failure, only_failing, ran_nothing
-from interlock_land.test_runs import Status, Suite, TestResult
+from interlock_land.test_results import Status, Suite, TestResult
 
 
 def _gist(failure: Failure) -> str:

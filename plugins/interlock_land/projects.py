@@ -35,9 +35,8 @@ class Proposal:
     build: str | None = None  # what `test` may need first
     lockfiles: dict[str, str] = attrs.Factory(dict)  # as under [merge.lockfiles]
     keep: tuple[str, ...] = ()
-    ignore: tuple[
-        str, ...
-    ] = ()  # .gitignore patterns for what the commands write; none covers a tracked file
+    # .gitignore patterns for what the commands write; none covers a tracked file.
+    ignore: tuple[str, ...] = ()
 
 
 @attrs.frozen

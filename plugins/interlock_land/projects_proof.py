@@ -10,7 +10,8 @@ from interlock import Plane
 from interlock_git.repo import repo_of
 from interlock_land.projects import Proposal, by_products
 from interlock_land.settings import land_settings
-from interlock_land.test_runs import Status, Suite, TestCheckout, TestResult, open_test_checkout
+from interlock_land.test_results import Status, Suite, TestResult
+from interlock_land.test_runs import TestCheckout, open_test_checkout
 from interlock_merge.checks.lockfiles import from_root
 
 _HEADER_LINES = 5  # so many may differ in a lockfile, as when it names the version of its tool

@@ -16,14 +16,13 @@ import attrs
 from interlock_git.index import read_cache, write_cache
 from interlock_git.repo import Repo, open_repo
 from interlock_git.scratch import paths_that_differ
-from interlock_git.trees import Entry, entries
+from interlock_git.trees import SYMLINK, Entry, entries
 from interlock_isolation import pythons, routes
 from interlock_isolation.places import Checkouts, is_source_code
 from interlock_isolation.routes import Route
 from interlock_land.test_files import is_test, needs_test
 
 _PROOFS, _KEPT_PROOFS = "interlock-proofs", 200
-_SYMLINK = "120000"
 _TOOL_SETTINGS = re.compile(r"(.*/)?(setup\.py|noxfile\.py|conftest\.py|[^/]*\.config\.\w+|\.[^/]*rc\.\w+)")
 _LOSES_REDIRECTION = re.compile(r"PYTHONPATH *:?=(?!\S*PYTHONPATH)|(unset|-u) PYTHONPATH|env -i|\s-[IE]\s")
 _NOT_CODE = b'exit 97\n)( Interlock broke this file, to check that the tests load it "\n'
@@ -91,7 +90,7 @@ class Prover:
             yield from routes.included_routes(checkouts, self.included)
         if unredirected is not None:
             links = (
-                self._checkout.root / path for path, each in self._entries.items() if each.mode == _SYMLINK
+                self._checkout.root / path for path, each in self._entries.items() if each.mode == SYMLINK
             )
             yield from routes.named_routes(checkouts, self.commands, self._scripts, self.env)
             yield from routes.editable_routes(checkouts, unredirected)

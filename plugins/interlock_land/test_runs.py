@@ -37,8 +37,6 @@ from interlock_land.settings import land_settings
 from interlock_land.test_results import Status, Suite, TestResult
 from interlock_work import environment, venvs
 
-__all__ = ["Status", "Suite", "TestCheckout", "TestResult", "open_test_checkout"]
-
 _NO_RESULT = {
     sandbox.TIMED_OUT: "timed out",
     sandbox.UNAVAILABLE: "could not get its sandbox",

@@ -17,7 +17,7 @@ from interlock_land.evidence import WorkerEvidence, write_document, write_patch
 from interlock_land.job import FrozenWorker, Job, Refusal, Result
 from interlock_land.merge import Merger
 from interlock_land.runs import file_name
-from interlock_land.test_runs import Status, TestResult
+from interlock_land.test_results import Status, TestResult
 from interlock_observe.policy import Observation, observe_worker
 from interlock_verify.acceptance import AcceptanceRun
 from interlock_verify.collecting import collect

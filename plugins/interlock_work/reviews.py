@@ -1,7 +1,5 @@
 """The pull requests that `pr` has opened. A row lasts until its request is merged or closed."""
 
-from collections.abc import Iterator
-
 import attrs
 
 from interlock.store import Tx
@@ -96,10 +94,6 @@ def review_of(tx: Tx, name: str) -> Review | None:
     """The open request that has this worker's work."""
     found = REVIEWS.find(tx, "name", name)
     return next((each for each in found if each.is_open and _submitted(each, name)), None)
-
-
-def open_reviews(tx: Tx) -> Iterator[Review]:
-    return (each for each in REVIEWS.scan(tx) if each.is_open)
 
 
 def submitted_snapshot(tx: Tx, name: str) -> str | None:

@@ -48,10 +48,11 @@ class Bases:
     @staticmethod
     def reshape(data: Any) -> Any:
         if isinstance(data, dict) and any(isinstance(each, str) for each in data.get("grafts", ())):
+            # Grafts were commits; `refresh` finds them anew.
             data = data | {
                 "grafts": [],
                 "inputs": ["stale"],
-            }  # grafts were commits; `refresh` finds them anew
+            }
         return renamed(data, ground="merge_base", foundation="own_base", inherited="inputs")
 
     @property
@@ -235,9 +236,8 @@ class LastTest:
     reason: str  # why they did not pass
     result: str = "failed"  # or "passed", or "not_verified"
     message: str = ""  # what the agent is told of a failure
-    partners: dict[str, str] = attrs.Factory(
-        dict
-    )  # it fails only with these agents' changes, given as digests
+    # It fails only with these agents' changes, given as digests.
+    partners: dict[str, str] = attrs.Factory(dict)
 
 
 LAST_TESTS = Table("agents.setbacks", LastTest, key=lambda test: (test.agent,))

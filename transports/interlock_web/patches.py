@@ -13,9 +13,8 @@ from interlock_web.highlight import highlighted
 LARGE_FILE = 500  # changed lines, over which a file is folded
 LARGE_TEXT = 200_000  # characters of a file's patch, likewise
 OPEN_LINES = 8000  # of a page's patches; the files that follow are folded
-COLOURED_LINES = (
-    800  # of a page or a file. Colours take most of the time, so the rest gets them once in view.
-)
+# Of a page or a file. Colours take most of the time, so the rest gets them once in view.
+COLOURED_LINES = 800
 MOST_LINES, MOST_TEXT = 20_000, 3_000_000  # of one file that is unfolded
 CONTEXT = 4  # unchanged lines that are shown beside a change
 MOST_HIDDEN = 200  # unchanged lines in a row that can be unfolded

@@ -140,9 +140,8 @@ class OverlapSearch:
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.pairs = 0.0
-        self.roles = (
-            "wr" if RESERVATIONS.probe(tx, "on", [("r",)], limit=1) else "w"
-        )  # often nobody declares a read
+        # Often nobody declares a read.
+        self.roles = "wr" if RESERVATIONS.probe(tx, "on", [("r",)], limit=1) else "w"
 
     def _count(self, pairs: float) -> None:
         self.pairs += pairs

@@ -14,11 +14,12 @@ from interlock.model.symbols import signature_key
 from interlock.store import Tx
 
 MAX_CHAIN = 30  # of a longer chain, a notice names the root and the nearest links
+# An expired one may come back, so it is notified too.
 _NOTIFIED_STATES = (
     *USABLE,
     State.STALE,
     State.EXPIRED,
-)  # an expired one may come back, so it is notified too
+)
 
 
 def _shape(resource: Resource) -> tuple[object, ...]:

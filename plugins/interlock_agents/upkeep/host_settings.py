@@ -147,9 +147,8 @@ class HostSettings:
         for event in dict.fromkeys(handler.event for handler in ours):
             if not document.data["hooks"][event]:
                 document.remove(("hooks", event))
-        if (
-            not document.data["hooks"] and not self.adapter.flat_hooks
-        ):  # Cursor rejects a file without the key
+        # Cursor rejects a file without the key.
+        if not document.data["hooks"] and not self.adapter.flat_hooks:
             document.remove(("hooks",))
         self._store(name, document)
 

@@ -110,9 +110,7 @@ class GitHub(Requests):
                     yield Feedback(
                         key,
                         "comment",
-                        each["user"]["login"]
-                        if each["user"]
-                        else "ghost",  # GitHub's name for a deleted user
+                        each["user"]["login"] if each["user"] else "ghost",  # as GitHub calls a deleted user
                         text,
                         each.get("path", ""),
                         each.get("line") or each.get("original_line"),

@@ -9,7 +9,7 @@ from interlock.wording import listing
 from interlock_land.job import FrozenWorker, Job
 from interlock_land.reasons import Question, Reason
 from interlock_land.results.tester import Tester
-from interlock_land.test_runs import Status
+from interlock_land.test_results import Status
 from interlock_merge.trees import changes_between
 
 

@@ -10,7 +10,7 @@ from interlock_land.approval.content import content_questions
 from interlock_land.culprits import CulpritSearch
 from interlock_land.job import FrozenWorker, Group, Job, Refusal, needs_approval
 from interlock_land.merge import Merger
-from interlock_land.test_runs import Status
+from interlock_land.test_results import Status
 
 
 def accept_what_may_land(

@@ -15,7 +15,7 @@ from interlock.codec import digest, pretty, read_json
 from interlock.files import write_durably
 from interlock_git.repo import Repo
 from interlock_land.results import fingerprint
-from interlock_land.test_runs import Status, Suite, TestResult
+from interlock_land.test_results import Status, Suite, TestResult
 
 LIFETIME_SECONDS = 24 * 3600
 

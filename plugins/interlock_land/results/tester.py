@@ -12,7 +12,8 @@ from interlock_land.evidence import Merge
 from interlock_land.job import Job
 from interlock_land.results.flaky import any_flaky, note_flaky
 from interlock_land.results.recorded import Recorded, RecordedResults
-from interlock_land.test_runs import Status, Suite, TestCheckout, TestResult, open_test_checkout
+from interlock_land.test_results import Status, Suite, TestResult
+from interlock_land.test_runs import TestCheckout, open_test_checkout
 
 FAILURES_TO_BLAME = 2  # runs in a row
 FAILURES_IF_FLAKY = 4  # for a test that is known to be flaky, or beside one that comes and goes

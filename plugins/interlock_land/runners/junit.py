@@ -13,13 +13,8 @@ from interlock_land.runners.failures import Failure
 from interlock_land.runners.paths import TreePaths
 
 _LIMIT = 1 << 25  # bytes, of all reports together
-_NOT_SEARCHED = {
-    ".git",
-    "node_modules",
-    ".venv",
-    "test-classes",
-    "resources",
-}  # the last two get copied fixtures
+# The last two get copied fixtures.
+_NOT_SEARCHED = {".git", "node_modules", ".venv", "test-classes", "resources"}
 _USUAL = re.compile(
     r"(?i)(^|/)((surefire-|failsafe-|test[-_]?)?(reports?|results?)|junit)(/.*)?\.xml$"
     r"|(^|/)(TEST-[^/]*|[^/]*[jx]unit[^/]*|rspec)\.xml$"

@@ -20,9 +20,8 @@ from interlock_land.runners.shell import steps
 from interlock_land.settings import land_settings
 
 _LINE = 2000  # characters, which bounds the time that a pattern can take
-_PACKAGE = re.compile(
-    r"^(\S+ test|\S+:test): ", re.MULTILINE
-)  # `pnpm -r` and Turborepo put it before each line
+# `pnpm -r` and Turborepo put it before each line.
+_PACKAGE = re.compile(r"^(\S+ test|\S+:test): ", re.MULTILINE)
 
 
 @attrs.define
@@ -37,9 +36,8 @@ class Recording:
     _started: int = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        with tempfile.TemporaryFile(
-            dir=self.checkout.git_dir
-        ) as mark:  # files have a coarser clock than ours
+        # Files have a coarser clock than ours.
+        with tempfile.TemporaryFile(dir=self.checkout.git_dir) as mark:
             self._started = os.fstat(mark.fileno()).st_mtime_ns
 
     def hear(self, output: str) -> None:

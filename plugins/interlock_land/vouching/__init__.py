@@ -4,5 +4,5 @@ untested_merge.py  a trial merge must be noticed by the tests
 weaker_tests.py    changed tests must not hide a failure
 places.py          it edits the merged places to find out
 variants.py        both test other versions of the merged tree
-runners.py, recipes.py, inline_tests.py, added_tests.py  what they know of runners and of test code
+recipes.py, inline_tests.py, added_tests.py  what they know of recipes and of test code
 """

@@ -17,7 +17,7 @@ from interlock_git.trees import Entry, diff, edit_tree
 from interlock_land.evidence import Step
 from interlock_land.reasons import Question, Reason
 from interlock_land.test_files import is_test, needs_test
-from interlock_land.test_runs import Status, TestResult
+from interlock_land.test_results import Status, TestResult
 from interlock_land.vouching import inline_tests
 from interlock_land.vouching.places import code_alone, crashing_at, revert_at
 from interlock_land.vouching.recipes import recipe_for, scripts_of, with_recipe

@@ -9,7 +9,7 @@ from interlock_git.trees import Entry, commit_tree, diff, edit_tree
 from interlock_land.job import Job
 from interlock_land.results.tester import Tester
 from interlock_land.runners import known_runners, only_running
-from interlock_land.test_runs import Suite, TestResult
+from interlock_land.test_results import Suite, TestResult
 
 Edits = Mapping[str, Entry | bytes | None]  # by path; None deletes
 
@@ -19,9 +19,8 @@ class Variants:
     job: Job
     tester: Tester
     passed: str  # the commit with all the work, on which the whole command has passed
-    noticed: dict[str, str] = attrs.Factory(
-        dict
-    )  # by a side's commit, the merge whose tests failed without it
+    # By a side's commit, the merge whose tests failed without it.
+    noticed: dict[str, str] = attrs.Factory(dict)
 
     @property
     def whole(self) -> Suite:

@@ -9,7 +9,7 @@ from interlock.wording import listing
 from interlock_git.trees import Delta, Entry, diff, edit_tree
 from interlock_land.reasons import Question, Reason
 from interlock_land.test_files import is_named_as_test, is_test
-from interlock_land.test_runs import Status, TestResult
+from interlock_land.test_results import Status, TestResult
 from interlock_land.vouching import inline_tests
 from interlock_land.vouching.added_tests import only_adds_tests, reaches_other_files
 from interlock_land.vouching.recipes import recipe_for, scripts_of, with_recipe

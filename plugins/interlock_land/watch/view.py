@@ -162,9 +162,8 @@ class Reader:
             mark, last = READY.get(tx, name), LAST_TESTS.get(tx, name)
             rows = _rows(tx, agent) if mark else None
             idle = not is_mid_turn(TURNS.get(tx, name), fetch(tx, name))
-        if (
-            mark and not own.files and reading.rows == rows
-        ):  # landed by plain git; a revert must not land again
+        # Landed by plain git; a revert must not land again.
+        if mark and not own.files and reading.rows == rows:
             with self.plane.write() as tx:
                 READY.delete(tx, *(each for each in READY.scan(tx, name) if each == mark))
         marked_at = mark.since if mark and is_for(mark, own) else None

@@ -8,7 +8,8 @@ import pytest
 from interlock import Plane
 from interlock_git.repo import repo_of
 from interlock_land.runners import only_failing
-from interlock_land.test_runs import Suite, open_test_checkout
+from interlock_land.test_results import Suite
+from interlock_land.test_runs import open_test_checkout
 from tests.support import commit
 
 PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
