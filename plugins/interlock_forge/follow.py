@@ -14,7 +14,7 @@ from interlock_forge.requests import own_reviews
 from interlock_forge.settings import forge_settings
 from interlock_land.job import Result
 from interlock_land.request import Options
-from interlock_land.watch.events import Event, Kind, setback_event
+from interlock_land.watch.events import Event, Kind, refusal_event
 from interlock_land.watch.runs import Answer, Sending
 
 # Each request costs up to seven calls a round, and GitHub allows an account 5,000 an hour.
@@ -32,7 +32,7 @@ def _events(outcome: Outcome) -> Iterator[Event]:
     elif outcome.result == Sent.CLOSED:
         yield Event(Kind.CLOSED, names, target, f"{where} was closed unmerged")
     elif outcome.is_refused and outcome.result != Result.NOTHING_TO_LAND:
-        event = setback_event(outcome)
+        event = refusal_event(outcome)
         yield attrs.evolve(event, message=f"{event.message} {where} stays as it was.") if where else event
     if outcome.auto_merge_error:
         yield Event(Kind.ERROR, names, target, outcome.auto_merge_error)

@@ -14,7 +14,7 @@ from interlock_forge.parts import Part
 from interlock_forge.report import Outcome, Sent
 from interlock_forge.requests import Requests
 from interlock_forge.stacks import Reach, arrange
-from interlock_forge.testing import Tested, Tester
+from interlock_forge.testing import Tested, TipTester
 from interlock_forge.unsubmitted import unsubmitted_work
 from interlock_land.job import Refusal, Result
 from interlock_land.landing_checks import or_refusal
@@ -82,10 +82,10 @@ class Plan:
             return not self.wishes.only_ready or all(READY.get(tx, name) for name in names)
 
     @cached_property
-    def _tester(self) -> Tester:
+    def _tester(self) -> TipTester:
         requests, options = self.requests, attrs.evolve(self.options, into=self.requests.target)
         parts = [*self.choice.submitted.values(), *self._parts.values()]
-        return Tester(options.batches(requests.plane, requests.repo, parts)[0], requests.tip)
+        return TipTester(options.batches(requests.plane, requests.repo, parts)[0], requests.tip)
 
     @cached_property
     def _inputs(self) -> str:
@@ -117,9 +117,9 @@ class Plan:
                 self._parts.pop(name, None)
         self._parts = self.choice.submitted | self._parts
         named = [name for name in self.choice.latest if name not in self.refused]
-        rings = landing_order(list(self._parts), {name: self._reach(name).needs for name in self._parts})
+        groups = landing_order(list(self._parts), {name: self._reach(name).needs for name in self._parts})
         for name in named:
-            self._join(named if self.wishes.batch else next(ring for ring in rings if name in ring))
+            self._join(named if self.wishes.batch else next(group for group in groups if name in group))
 
     def _join(self, names: Sequence[str]) -> None:
         """Have these workers in one request, as far as they have none."""

@@ -14,7 +14,7 @@ from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
 from interlock_git.trees import commit_tree, diff
 from interlock_land.approval.changes import OwnChanges
-from interlock_land.marks import new_mark, replace_mark, standing_mark
+from interlock_land.marks import current_mark, new_mark, replace_mark
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_work import news
 from interlock_work.agents import AGENTS, LOANS, Agent, Loan, agent_lock, worktree_of
@@ -119,7 +119,7 @@ def hand_over(plane: Plane, agent: Agent, submitted: Part) -> None:
             return
         after = _merged(plane, repo, before.commit, reviewed, work.bases.made_up)
         head = merge_onto(plane, repo, before.head, reviewed, _MESSAGE, fallback=reviewed, sign=signs(repo))
-        mark = standing_mark(OwnChanges.of_work(work))
+        mark = current_mark(OwnChanges.of_work(work))
         back_up(repo, agent.name, before.commit)
         keep = commit_tree(repo, repo.tree(after), list(dict.fromkeys([after, head])), "Sync")
         set_ref(repo, interlock_ref("syncing", agent.name), keep)

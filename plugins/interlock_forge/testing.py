@@ -74,7 +74,7 @@ class _BatchOnTip(Batch):
 
 
 @attrs.define
-class Tester:
+class TipTester:
     """Merges parts onto one tip, in order, and tests them. Each list is tried once."""
 
     like: Batch  # has the settings that judge the work

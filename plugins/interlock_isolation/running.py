@@ -16,7 +16,7 @@ from interlock_isolation.places import Checkouts
 from interlock_isolation.redirect import builds_folder, redirected_variables
 
 # How sudo, snaps, rootless containers, ssh and bubblewrap itself fail in a user namespace.
-_HINDERED = re.compile(
+_FAILS_UNDER_MOUNTS = re.compile(
     r"no new privileges|effective uid is not 0|must be (setuid|owned by uid 0)|snap-confine|newuidmap"
     r"|^bwrap: |Bad owner or permissions",
     re.MULTILINE,
@@ -41,10 +41,10 @@ class Runner:
     plane: Plane
     checkouts: Checkouts
     secrets: Sequence[str | None] = ()
-    hindered: bool = False  # a command could not work under the mounts, so they are not used again
+    mounts_failed: bool = False  # a command could not work under the mounts, so they are not used again
 
     def uses_mounts(self, policy: SandboxPolicy) -> bool:
-        return not self.hindered and sandbox.can_bind(self.plane, policy)
+        return not self.mounts_failed and sandbox.can_bind(self.plane, policy)
 
     def environment(self, policy: SandboxPolicy, *, trusted: bool, env: Mapping[str, str]) -> dict[str, str]:
         """What a command would get, before any redirection."""
@@ -99,8 +99,8 @@ class Runner:
                 return start()
             with tempfile.TemporaryDirectory(prefix="interlock-view-", dir=own.git_dir) as folder:
                 result = start(view.binds(checkouts, Path(folder), named, list(as_is)))
-            if result.passed or not _HINDERED.search(result.output):
+            if result.passed or not _FAILS_UNDER_MOUNTS.search(result.output):
                 return result
-            self.hindered = True
+            self.mounts_failed = True
             self.plane.progress("That cannot run in a mount namespace, so it runs again without one")
             return start()

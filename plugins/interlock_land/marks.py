@@ -24,7 +24,7 @@ def is_for(mark: Ready, own: OwnChanges) -> bool:
     return rest == {each.path: each.new for each in own.files}
 
 
-def standing_mark(own: OwnChanges) -> Ready | None:
+def current_mark(own: OwnChanges) -> Ready | None:
     """The agent's mark, if it is for these changes. Its `content` is brought up to date."""
     with own.plane.read() as tx:
         mark = READY.get(tx, own.name)

@@ -10,7 +10,7 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import tested_questions
 from interlock_land.finished import is_mid_turn
 from interlock_land.job import Refusal, Result, Shortcuts, needs_approval
-from interlock_land.marks import standing_mark
+from interlock_land.marks import current_mark
 from interlock_land.reasons import Reason
 from interlock_work.reverts import UNDOS
 from interlock_work.tables import LAST_TESTS, READY, TURNS
@@ -40,7 +40,7 @@ class How:
         """Why work is not taken that is not marked ready, was undone, or was reverted and has not changed."""
         with own.plane.read() as tx:
             mark, turn, record = READY.get(tx, own.name), TURNS.get(tx, own.name), find(tx, own.name)
-        if standing_mark(own):
+        if current_mark(own):
             return None
         if mark:
             with own.plane.write() as tx:

@@ -12,7 +12,7 @@ from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import allowed_reasons, how_to_approve
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import content_questions
-from interlock_land.marks import new_mark, standing_mark
+from interlock_land.marks import current_mark, new_mark
 from interlock_land.reasons import Question
 from interlock_land.settings import land_settings
 from interlock_land.sources import find_source, own_change
@@ -65,7 +65,7 @@ def ready(
         raise NoChanges(
             f"{agent.name} has no changes that {agent.target} lacks", hint="Nothing needs to land."
         )
-    earlier = standing_mark(own)
+    earlier = current_mark(own)
     with plane.write() as tx:
         READY.put(tx, mark := new_mark(own, snapshot.tree, earlier.since if earlier else tx.now()))
         log(tx, "work_ready", agent.name, None, mark)

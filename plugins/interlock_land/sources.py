@@ -93,7 +93,7 @@ class Source:
         return f"Its branch lacks earlier work in {paths}, which stays on {job.target}. {how}"
 
 
-def outside_rings(plane: Plane, name: str, bases: Bases) -> Bases:
+def without_mutual_loans(plane: Plane, name: str, bases: Bases) -> Bases:
     """The bases, with borrowed work that has the worker's own inside it counted as the worker's.
 
     If ann borrows back from bob what she lent him, that change would otherwise be neither's own.
@@ -113,7 +113,7 @@ def own_change(plane: Plane, repo: Repo, source: Source, target: str) -> tuple[S
     with read_once(source.worktree) if source.worktree else nullcontext():
         snapshot = source.snapshot(plane, repo)
     bases, _ = source.history(plane, snapshot, target, target_tip(plane, target))
-    return snapshot, outside_rings(plane, source.name, bases)
+    return snapshot, without_mutual_loans(plane, source.name, bases)
 
 
 def require_shared_history(job: Job, name: str, snapshot: Snapshot) -> None:

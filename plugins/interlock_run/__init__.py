@@ -7,7 +7,7 @@ programs.py    the program that is an agent: a host, or one from the settings
 records.py     each task's state, on disk
 claiming.py    makes tasks this run's, and carries on from an earlier one
 loop.py        starts what is due, and ends when nothing is
-standing.py    what has become of a task, as the store and the last verdict have it
+states.py      what has become of a task, as the store and the last verdict have it
 verdicts.py    what tests and landings have found, whichever process ran them
 waking.py      the messages for which an idle agent is resumed
 prompts.py     what agents are told

@@ -13,7 +13,7 @@ from interlock_git.locks import file_lock
 from interlock_hosts.driver import Report
 from interlock_run import prompts
 from interlock_run.records import NextTurn, Records, State, TaskRecord
-from interlock_run.standing import if_removed
+from interlock_run.states import if_removed
 from interlock_run.steps import Steps, cut_short, new_conversation
 from interlock_run.task_files import read_tasks
 from interlock_run.tasks import Task, checked, require_no_cycle, with_names

@@ -10,7 +10,7 @@ from interlock.audit import log
 from interlock_agents.comment import instruct
 from interlock_land.approval.waivers import NOT_AS_THE_USER, require_person
 from interlock_run.records import Records, State, TaskRecord
-from interlock_run.standing import since_its_run
+from interlock_run.states import since_its_run
 from interlock_run.steps import set_aside, unmark
 from interlock_run.tasks import check_text
 from interlock_run.view import Row, table

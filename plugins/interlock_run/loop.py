@@ -15,7 +15,7 @@ from interlock_land.settings import land_settings
 from interlock_land.watch.loop import TICK_SECONDS
 from interlock_run.processes import Exit, Processes
 from interlock_run.records import UNDER_WAY, State, TaskRecord, sets_aside
-from interlock_run.standing import Standing
+from interlock_run.states import TaskStates
 from interlock_run.steps import Prepared, Steps, cut_short, set_aside, unmark
 from interlock_run.turns import Turn
 from interlock_run.view import Row, Table, Update
@@ -197,14 +197,14 @@ class Loop:
             now, waived = dict(self.own), self.watching.waived
             idle = [name for name in now if name not in self._running and name not in self._preparing]
             with self.steps.plane.read() as tx:
-                standing = Standing(
+                states = TaskStates(
                     tx, self.steps.records, now, tips, waived, self._sets_aside, self.follows_reviews
                 )
                 for name in idle:
-                    now[name] = standing.of(now[name])
-                due = {name: standing.lenders(now[name]) for name in idle if standing.may_start(now[name])}
-                is_moving = any(map(standing.is_moving, now))
-                self.watching.expected = [name for name in idle if standing.awaits_only_the_watch(now[name])]
+                    now[name] = states.of(now[name])
+                due = {name: states.to_borrow_from(now[name]) for name in idle if states.may_start(now[name])}
+                is_moving = any(map(states.is_moving, now))
+                self.watching.expected = [name for name in idle if states.awaits_only_the_watch(now[name])]
             if not (self._save_changed(now.values()) or self._start_next(due)):
                 break
         self._goes_on = is_moving or any(map(self.stays_for, self.own.values()))
@@ -216,7 +216,7 @@ class Loop:
         return bool(changed)
 
     def _start_next(self, due: Mapping[str, list[str]]) -> bool:
-        """Whether anything was done. `due` has each task's lenders. Work that has begun goes first."""
+        """Whether anything was done. `due` has each task's producers. Work that has begun goes first."""
         records = sorted((self.own[name] for name in due), key=lambda each: not each.turns)
         jobs = len(self._running) + len(self._preparing)
         is_full = jobs >= self.steps.limits.jobs or len(self._preparing) >= MOST_PREPARING
@@ -232,9 +232,9 @@ class Loop:
         self._preparing[name].start()
         return True
 
-    def _prepare(self, record: TaskRecord, lenders: list[str]) -> None:
+    def _prepare(self, record: TaskRecord, producers: list[str]) -> None:
         try:
-            self._prepared.append(self.steps.prepare(record, lenders))
+            self._prepared.append(self.steps.prepare(record, producers))
         except Exception as error:
             self._prepared.append(record.to(State.ERROR, as_interlock_error(error).explained))
         self.watching.wake.set()

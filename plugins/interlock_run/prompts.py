@@ -20,7 +20,7 @@ _FOR_HOSTS = (
 _MOST_BYTES = 120_000  # Linux refuses an argument of 128 KiB
 
 
-def setback(verdict: Verdict, target: str) -> str:
+def not_landed(verdict: Verdict, target: str) -> str:
     lines = [f"Your work did not land: {verdict.reason.rstrip('.')}.", indent(verdict.details, "    ")]
     if verdict.result is Result.FAILED and verdict.rivals:
         lines.append(f"It passes alone, and fails only with the change by {listing(verdict.rivals)}.")

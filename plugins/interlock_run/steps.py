@@ -21,7 +21,7 @@ from interlock_run import prompts
 from interlock_run.programs import Program
 from interlock_run.records import NextTurn, Records, State, TaskRecord
 from interlock_run.settings import RunSettings, run_settings
-from interlock_run.standing import landed
+from interlock_run.states import landed
 from interlock_run.turns import Turn
 from interlock_run.verdicts import forget_verdict
 from interlock_run.waking import Messages, woken
@@ -94,8 +94,8 @@ class Steps:
         key = digest([target_tip(self.plane, acting_agent(self.plane, record.name).target), why])
         return None if key == record.retried_on else self.queue(attrs.evolve(record, retried_on=key))
 
-    def prepare(self, record: TaskRecord, lenders: Sequence[str]) -> TaskRecord | Prepared:
-        """May take minutes, for `setup`. It takes in the work of `lenders`, if the turn syncs."""
+    def prepare(self, record: TaskRecord, producers: Sequence[str]) -> TaskRecord | Prepared:
+        """May take minutes, for `setup`. It takes in the work of `producers`, if the turn syncs."""
         plane, turn, program = self.plane, record.next, self.program(record)
         assert turn
         if isinstance(agent := self._agent(record), TaskRecord):
@@ -103,9 +103,9 @@ class Steps:
         record, told = attrs.evolve(record, reserved_by=()), [turn.text]
         if turn.syncs:
             without = [name for name in turn.without if name in agent.holds]
-            done = sync(plane, with_=lenders, without=without, markers=True, agent=agent.name)
+            done = sync(plane, with_=producers, without=without, markers=True, agent=agent.name)
             needs_no_look = turn.is_conflict and not (done.conflicts or done.check)
-            if needs_no_look and (again := self._queued_again(record, lenders)):
+            if needs_no_look and (again := self._queued_again(record, producers)):
                 return again
             told.append(prompts.after_sync(done))
             summary, is_attempt = turn.summary, turn.is_attempt

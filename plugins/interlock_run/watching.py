@@ -14,7 +14,7 @@ from interlock_land.watch.events import Event, Kind
 from interlock_land.watch.lease import Leadership, delivery_file, is_watched
 from interlock_land.watch.loop import Watch
 from interlock_run.records import NEEDS_PERSON, Records, State, TaskRecord
-from interlock_run.standing import withdrawn
+from interlock_run.states import withdrawn
 from interlock_run.verdicts import note_stall
 from interlock_run.view import Update
 from interlock_work.agents import AGENTS
@@ -24,7 +24,7 @@ from interlock_work.targets import default_target
 STALL_SECONDS = 5  # for which a watch does nothing about queued work, before that counts as blocked
 # Of a task's events, the others are told as its state.
 _PASSED_ON = (Kind.COMMENT, Kind.CHECK_FAILED, Kind.ERROR)
-_NO_SETBACK = (Kind.TESTING, Kind.PASSED, Kind.CANCELLED, Kind.WATCHING, Kind.STANDING_BY, Kind.FLAKY)
+_NO_REFUSAL = (Kind.TESTING, Kind.PASSED, Kind.CANCELLED, Kind.WATCHING, Kind.STANDING_BY, Kind.FLAKY)
 _NOTIFIED_AS = {State.NEEDS_APPROVAL: Kind.NEEDS_APPROVAL, State.BLOCKED: Kind.REFUSED}
 
 
@@ -43,7 +43,7 @@ class Watching:
     records: Records
     expected: Collection[str] = ()  # the tasks that wait for nothing but a watch
     _idle_since: dict[str, float] = attrs.Factory(dict)
-    _setbacks: dict[str, str] = attrs.Factory(dict)  # the last, by task; under "" the watch's own error
+    _refusals: dict[str, str] = attrs.Factory(dict)  # the last, by task; under "" the watch's own error
 
     @property
     def wake(self) -> threading.Event:
@@ -59,7 +59,7 @@ class Watching:
         updates = []
         for event in self.watch.take_events():
             for name in event.names or [""]:
-                self._setbacks[name] = "" if event.event in _NO_SETBACK else event.message
+                self._refusals[name] = "" if event.event in _NO_REFUSAL else event.message
             is_of_tasks = event.names and own.keys() >= set(event.names)
             if is_of_tasks and event.event is Kind.TESTING:  # nothing is said of work that is not queued
                 if any(own[name].state is State.QUEUED for name in event.names):
@@ -69,7 +69,7 @@ class Watching:
         now, waiting = time.monotonic(), self.expected if self.watch.is_idle else ()
         self._idle_since = {name: self._idle_since.get(name, now) for name in waiting}
         for name in (name for name in waiting if now >= self._idle_since[name] + STALL_SECONDS):
-            why = self._setbacks.get(name) or self._setbacks.get("") or withdrawn(name)
+            why = self._refusals.get(name) or self._refusals.get("") or withdrawn(name)
             note_stall(self.records, own[name], self.tip(own[name]), why)
             self._idle_since[name] = now
         return updates

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from interlock_forge.clients.api import Refused, reading_replies, settled
-from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, Requests, plain_text, plain_title
+from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, ApiForge, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State
 
 _BODY = 65_536  # characters
@@ -31,7 +31,7 @@ def _request(pull: Any) -> PullRequest:
     )
 
 
-class GitHub(Requests):
+class GitHub(ApiForge):
     name = "GitHub"
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from interlock_forge.clients.api import Api, Refused, reading_replies, settled
-from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, Requests, plain_text, plain_title
+from interlock_forge.clients.requests import NO_CHECKS, NOT_GREEN, ApiForge, plain_text, plain_title
 from interlock_forge.forge import Feedback, ForgeError, NotLoggedIn, Proposal, PullRequest, State
 
 _BODY = 250_000  # characters, which cannot exceed its limit of 1 MiB
@@ -38,7 +38,7 @@ def _pipeline_of(data: Any, head: str) -> Any:
     return pipeline if pipeline and (pipeline["sha"] == head or pipeline["ref"].endswith("/merge")) else None
 
 
-class GitLab(Requests):
+class GitLab(ApiForge):
     name = "GitLab"
 
     def __init__(self, api: Api, path: str, has_ci: bool) -> None:

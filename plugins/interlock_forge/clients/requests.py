@@ -24,7 +24,7 @@ def plain_title(title: str) -> str:
     return plain_text(" ".join(title.split()), _TITLE)
 
 
-class Requests(ABC):
+class ApiForge(ABC):
     def __init__(self, api: Api, path: str, has_ci: bool) -> None:
         self.api, self.path, self.has_ci = api, path, has_ci
 

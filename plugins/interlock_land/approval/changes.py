@@ -9,7 +9,7 @@ from interlock import Plane
 from interlock.codec import digest
 from interlock_git.repo import Repo, repo_of
 from interlock_git.trees import Delta, Entry
-from interlock_land.sources import Source, outside_rings
+from interlock_land.sources import Source, without_mutual_loans
 from interlock_merge.trees import changes_between
 from interlock_work.agents import AGENTS, Landed
 from interlock_work.history import commits_beyond
@@ -37,7 +37,7 @@ class OwnChanges:
     @classmethod
     def of_work(cls, work: Work) -> "OwnChanges":
         if work.bases.holds:
-            work = attrs.evolve(work, bases=outside_rings(work.plane, work.name, work.bases))
+            work = attrs.evolve(work, bases=without_mutual_loans(work.plane, work.name, work.bases))
         own = sorted(work.own_files().items())
         files = [Delta(path, work.entry(work.bases.own_base, path), new) for path, new in own]
         agent, start = work.agent, work.agent.base if work.agent.started else ""
@@ -46,7 +46,7 @@ class OwnChanges:
 
     @classmethod
     def of_source(cls, plane: Plane, source: Source, target: str, bases: Bases, tree: str) -> "OwnChanges":
-        repo, bases = repo_of(plane).main, outside_rings(plane, source.name, bases)
+        repo, bases = repo_of(plane).main, without_mutual_loans(plane, source.name, bases)
 
         def read(_: str, entry: Entry | None) -> bytes | None:
             return repo.blobs([entry.oid]).get(entry.oid) if entry and entry.regular else None

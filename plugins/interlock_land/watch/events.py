@@ -51,7 +51,7 @@ class Event:
     at: str = attrs.Factory(lambda: stamp(time.time()))
 
 
-def setback_event(landing: Landing) -> Event:
+def refusal_event(landing: Landing) -> Event:
     """For work that did not pass, or did not land."""
     kind = Kind.REFUSED if landing.result is Result.NOTHING_TO_LAND else Kind(str(landing.result))
     kind = Kind.TARGET_FAILS if landing.target_fails else kind

@@ -22,7 +22,7 @@ from interlock_land.report import Landing
 from interlock_land.request import Options
 from interlock_land.results import fingerprint
 from interlock_land.settings import land_settings
-from interlock_land.watch.events import Event, Kind, setback_event
+from interlock_land.watch.events import Event, Kind, refusal_event
 from interlock_land.watch.lease import Leadership, delivery_file
 from interlock_land.watch.notify import Notifier
 from interlock_land.watch.queue import QUIET_RUNS, Plan, Purpose, Queue
@@ -194,7 +194,7 @@ class Watch:
         if seen != self._seen:
             self.view = self.reader.look([name for run in self.runs for name in run.plan.names])
             self._seen = (seen[0], self.view.tips)
-            self._attend_to_ready_work()
+            self._report_ready_work()
             if self.sender:
                 clone = clone_id(self.repo)
                 with self.plane.read() as tx:
@@ -276,7 +276,7 @@ class Watch:
         calls: dict[object, Event] = {}
         for event in sender.note_end(answer, time.monotonic()):
             item = self.view.items.get(event.names[0]) if event.names else None
-            # `_attend_to_ready_work` reports approvals and failures too, under the same keys.
+            # `_report_ready_work` reports approvals and failures too, under the same keys.
             if item and event.event is Kind.NEEDS_APPROVAL:
                 self._say_once(item.name, event, item.content)
                 self.notifier.call(event, item.name, item.content)
@@ -312,8 +312,8 @@ class Watch:
             self._report(Event(Kind.PASSED, passed, plan.target))
         if landed := [each for each in landings if each.landed]:
             self._note_landing(plan, landed)
-        no_setback = (Result.LANDED, Result.WOULD_LAND, Result.DEFERRED)
-        self._note_setbacks(plan, [each for each in landings if each.result not in no_setback])
+        not_refused = (Result.LANDED, Result.WOULD_LAND, Result.DEFERRED)
+        self._note_refusals(plan, [each for each in landings if each.result not in not_refused])
 
     def _note_landing(self, plan: Plan, landed: Sequence[Landing]) -> None:
         names, tip = [each.name for each in landed], str(landed[0].commit)
@@ -326,14 +326,14 @@ class Watch:
                 run.plan = attrs.evolve(run.plan, items=())
                 self._cancel(run, "")
 
-    def _note_setbacks(self, plan: Plan, landings: Sequence[Landing]) -> None:
+    def _note_refusals(self, plan: Plan, landings: Sequence[Landing]) -> None:
         items = {each.name: each for each in plan.items}
         for landing in landings:
-            item, event = items[landing.name], setback_event(landing)
+            item, event = items[landing.name], refusal_event(landing)
             if event.event in (Kind.TARGET_FAILS, Kind.NOT_VERIFIED):
                 self._surroundings = fingerprint.of_surroundings(self.plane, self.repo)
                 about = plan.tip if landing.target_fails else landing.reason
-                names = [each.name for each in landings if setback_event(each).event is event.event]
+                names = [each.name for each in landings if refusal_event(each).event is event.event]
                 self._say_once(f"\0{plan.target}", event := attrs.evolve(event, names=names), about)
                 self.notifier.call(event, "", plan.target, about)
             elif (
@@ -352,7 +352,7 @@ class Watch:
         if now and now.ready and now.content == item.content:
             self.notifier.call(event, item.name, item.content)
 
-    def _attend_to_ready_work(self) -> None:
+    def _report_ready_work(self) -> None:
         """Questions and failures are read from the store, so that a watch that was killed misses none."""
         for name, why in self.view.unreadable.items():
             self._say_once(name, Event(Kind.REFUSED, [name], message=why))

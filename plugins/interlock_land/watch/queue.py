@@ -20,7 +20,7 @@ class Purpose(Enum):
     LAND = "land"
     READY = "ready"  # test what would land next
     AHEAD = "ahead"  # test all finished work, ready or not
-    RETRY = "retry"  # test one agent's work again after a setback
+    RETRY = "retry"  # test one agent's work again after it was left out
 
 
 @attrs.frozen
@@ -62,7 +62,7 @@ class Plan:
 
 
 @attrs.frozen
-class Setback:
+class Exclusion:
     """Why one state of an agent's files is left out of runs."""
 
     tree: str
@@ -87,10 +87,10 @@ def _circumstances(
 class Queue:
     _passes: list[Plan] = attrs.Factory(list)
     _tried: list[Plan] = attrs.Factory(list)  # as they were asked for, whatever came of them
-    _setbacks: dict[str, Setback] = attrs.Factory(dict)
+    _exclusions: dict[str, Exclusion] = attrs.Factory(dict)
     _marks: dict[str, float | None] = attrs.Factory(dict)  # each agent's, when its last run began
     _landed: set[str] = attrs.Factory(set)  # contents
-    _spoilers: set[str] = attrs.Factory(set)  # their edits cancelled a run, so they sit the next one out
+    _edited_in_run: set[str] = attrs.Factory(set)  # their edits cancelled a run, so they skip the next one
     _deferred: set[str] = attrs.Factory(set)  # by their last run
 
     def to_land(self, view: View) -> Plan | None:
@@ -105,7 +105,7 @@ class Queue:
         for target in view.tips:
             ready = [each for each in self._finished(view, target) if each.ready and not each.questions]
             ready = self._together(ready, view)
-            ready = self._together([i for i in ready if i.name not in self._spoilers], view) or ready
+            ready = self._together([i for i in ready if i.name not in self._edited_in_run], view) or ready
             names = {each.name for each in ready}
             runs = [plan.names for plan in running if plan.target == target and self.can_land(plan, view)]
             if not names or any(names <= {*run} for run in runs):
@@ -116,7 +116,7 @@ class Queue:
                 yield plan
 
     def when_idle(self, view: View, now: float, *, is_quiet: bool) -> Iterator[Plan]:
-        """Ready work that had a setback, then all finished work together, then other work that failed."""
+        """Ready work that was left out, then all finished work together, then other work that failed."""
         yield from self._retries(view, now, ready=True)
         for target in view.tips:
             items = self._together(self._finished(view, target), view, all_partners=True)
@@ -138,8 +138,8 @@ class Queue:
         """Work is not deferred twice in a row, or a stream of culprits would keep it from landing."""
         if plan.purpose is not Purpose.RETRY:
             return Shortcuts(plan.purpose is not Purpose.LAND and self._deferred.isdisjoint(plan.names))
-        setback = self._setback(item := plan.items[-1])
-        return Shortcuts(failed_before=setback.failures if setback and not item.ready else ())
+        exclusion = self._exclusion(item := plan.items[-1])
+        return Shortcuts(failed_before=exclusion.failures if exclusion and not item.ready else ())
 
     def _finished(self, view: View, target: str) -> list[Item]:
         lent = {name for each in view.items.values() for name in each.producers}
@@ -148,7 +148,7 @@ class Queue:
 
     def _together(self, items: Sequence[Item], view: View, *, all_partners: bool = False) -> list[Item]:
         """Without what is known to fail among these, and without whoever lacks a producer."""
-        kept = [each for each in items if not self._is_set_aside(each, view)]
+        kept = [each for each in items if not self._is_excluded(each, view)]
         present = view.items.keys() if all_partners else {each.name for each in kept if not each.failure}
         kept = [each for each in kept if not self._fails_among(each, present, view)]
         needs = {each.name: each.producers for each in kept}
@@ -164,28 +164,30 @@ class Queue:
         contents = {name: view.items[name].content for name in present}
         return bool(item.failure) and self._unlanded_partners(item, view).items() <= contents.items()
 
-    def _setback(self, item: Item) -> Setback | None:
-        found = self._setbacks.get(item.name)
+    def _exclusion(self, item: Item) -> Exclusion | None:
+        found = self._exclusions.get(item.name)
         return found if found and found.tree == item.tree else None
 
-    def _has_news(self, item: Item, setback: Setback, view: View) -> bool:
-        now = _circumstances(item, view, view.tips.get(item.target), setback.partners, tested=setback.tested)
-        return now != setback.circumstances or item.marked_at not in (None, self._marks.get(item.name))
+    def _is_worth_retrying(self, item: Item, exclusion: Exclusion, view: View) -> bool:
+        now = _circumstances(
+            item, view, view.tips.get(item.target), exclusion.partners, tested=exclusion.tested
+        )
+        return now != exclusion.circumstances or item.marked_at not in (None, self._marks.get(item.name))
 
-    def _is_set_aside(self, item: Item, view: View) -> bool:
+    def _is_excluded(self, item: Item, view: View) -> bool:
         """A failure that the store has is left to `_fails_among`."""
-        setback = self._setback(item)
-        if item.failure and setback and setback.tested:
+        exclusion = self._exclusion(item)
+        if item.failure and exclusion and exclusion.tested:
             return False
-        return bool(setback and (setback.alone or not self._has_news(item, setback, view)))
+        return bool(exclusion and (exclusion.alone or not self._is_worth_retrying(item, exclusion, view)))
 
     def _retries(self, view: View, now: float, *, ready: bool) -> Iterator[Plan]:
         finished = {each.name: each for target in view.tips for each in self._finished(view, target)}
         needs = {name: each.producers for name, each in finished.items()}
         for item in (each for each in finished.values() if each.ready == ready and not each.questions):
-            if setback := self._setback(item):
-                is_due = ready and setback.wait is not None and now >= setback.at + setback.wait
-                if not (is_due or self._has_news(item, setback, view)):
+            if exclusion := self._exclusion(item):
+                is_due = ready and exclusion.wait is not None and now >= exclusion.at + exclusion.wait
+                if not (is_due or self._is_worth_retrying(item, exclusion, view)):
                     continue
             elif not item.failure:
                 continue
@@ -194,7 +196,7 @@ class Queue:
             if needed <= finished.keys():
                 ahead = [each for each in finished.values() if each.name in needed - {item.name}]
                 plan = _plan(Purpose.RETRY, view, [*ahead, item])
-                yield from [plan] if setback or not self._is_known(plan) else []
+                yield from [plan] if exclusion or not self._is_known(plan) else []
 
     def _is_known(self, plan: Plan) -> bool:
         """A pass holds for the same changes. After any other result, a sync or a new mark asks anew."""
@@ -208,16 +210,16 @@ class Queue:
         return as_passed(plan) in map(as_passed, self._passes) or as_tried(plan) in map(as_tried, self._tried)
 
     def note_edits(self, names: Iterable[str]) -> None:
-        self._spoilers.update(names)
+        self._edited_in_run.update(names)
 
     def note_error(self, plan: Plan, view: View, now: float) -> None:
         """The cause may be one agent's work, so each is tried alone."""
         self._drop_passes(plan.names)
         for item in plan.items:
-            self._set_back(item, plan, view, now, alone=True)
+            self._exclude(item, plan, view, now, alone=True)
 
     def note_run(self, plan: Plan, landings: Sequence[Landing], view: View, now: float) -> None:
-        self._spoilers.clear()
+        self._edited_in_run.clear()
         items = {each.name: each for each in plan.items}
         results: Mapping[str, Landing] = {each.name: each for each in landings if each.name in items}
         passed = [items[name] for name, each in results.items() if each.result is Result.WOULD_LAND]
@@ -235,19 +237,19 @@ class Queue:
             if result is Result.NEEDS_APPROVAL and results[name].tests == "failed":
                 result = Result.FAILED
             if result in (Result.LANDED, Result.NEEDS_APPROVAL, Result.DEFERRED):
-                self._setbacks.pop(name, None)
+                self._exclusions.pop(name, None)
             elif result is Result.WOULD_LAND:
-                if (old := self._setback(item)) and old.alone and not old.tested and item.ready:
+                if (old := self._exclusion(item)) and old.alone and not old.tested and item.ready:
                     # `land` refused it before, and its waits are to go on growing if that happens again.
-                    self._set_back(item, plan, view, now, alone=True)
+                    self._exclude(item, plan, view, now, alone=True)
                 else:
-                    self._setbacks.pop(name, None)
+                    self._exclusions.pop(name, None)
             elif result in (Result.FAILED, Result.NOT_VERIFIED):
                 alone = result is Result.NOT_VERIFIED and len(unverified) == 1
-                self._set_back(item, plan, view, now, alone=alone, failed=results[name])
+                self._exclude(item, plan, view, now, alone=alone, failed=results[name])
             else:
                 alone = plan.purpose is Purpose.LAND and result is Result.REFUSED
-                self._set_back(item, plan, view, now, alone=alone)
+                self._exclude(item, plan, view, now, alone=alone)
 
     def note_landing(self, landed: Plan, tip: str) -> None:
         self._landed.update(landed.contents.values())
@@ -257,26 +259,26 @@ class Queue:
     def retry_tested(self) -> None:
         """The tools or packages have changed, which may have mended a red target or the environment."""
         self._tried.clear()
-        for name, each in self._setbacks.items():
-            self._setbacks[name] = attrs.evolve(each, circumstances=()) if each.tested else each
+        for name, each in self._exclusions.items():
+            self._exclusions[name] = attrs.evolve(each, circumstances=()) if each.tested else each
 
     def is_repeat(self, plan: Plan) -> bool:
         """Whether it only asks again if a refusal still stands."""
         item = plan.items[-1] if plan.items else None
-        setback = self._setback(item) if item and plan.purpose is Purpose.RETRY else None
-        return bool(setback and not setback.tested and setback.circumstances[:1] == (plan.tip,))
+        exclusion = self._exclusion(item) if item and plan.purpose is Purpose.RETRY else None
+        return bool(exclusion and not exclusion.tested and exclusion.circumstances[:1] == (plan.tip,))
 
     def _drop_passes(self, names: Sequence[str]) -> None:
         self._passes = [each for each in self._passes if {*each.names}.isdisjoint(names)]
 
-    def _set_back(
+    def _exclude(
         self, item: Item, plan: Plan, view: View, now: float, *, alone: bool, failed: Landing | None = None
     ) -> None:
-        old, tested = self._setback(item), failed is not None
+        old, tested = self._exclusion(item), failed is not None
         partners, failures = (failed.fails_with, tuple(failed.failed_tests)) if failed else ((), ())
         wait = min(2 * old.wait, LAST_RETRY_SECONDS) if old and old.wait else FIRST_RETRY_SECONDS
         circumstances = _circumstances(item, view, plan.tip, partners, tested=tested)
-        self._setbacks[item.name] = Setback(
+        self._exclusions[item.name] = Exclusion(
             item.tree, circumstances, alone, tested, None if tested else wait, now, partners, failures
         )
         self._marks[item.name] = (view.items.get(item.name) or item).marked_at

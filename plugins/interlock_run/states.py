@@ -29,7 +29,7 @@ _PHRASES = {
 
 
 @attrs.frozen
-class Standing:
+class TaskStates:
     """Reads, and changes nothing."""
 
     tx: Tx
@@ -171,7 +171,7 @@ class Standing:
         names = [record.name, *self._producers(record.name)] if record.content else []
         return {self.state_of(name) for name in names} == {State.QUEUED}
 
-    def lenders(self, record: TaskRecord) -> list[str]:
+    def to_borrow_from(self, record: TaskRecord) -> list[str]:
         """The rivals whose work its next turn must take in, as the target lacks that."""
         rivals = record.next.rivals if record.next else ()
         live = (name for name in rivals if not self._will_not_land(name))
@@ -272,7 +272,7 @@ def _phrase(state: State) -> str:
 
 def _turn_for(verdict: Verdict, agent: Agent) -> NextTurn:
     return NextTurn(
-        text=prompts.setback(verdict, agent.target),
+        text=prompts.not_landed(verdict, agent.target),
         summary=verdict.reason.rstrip("."),
         is_attempt=True,
         syncs=True,
