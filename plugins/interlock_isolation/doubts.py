@@ -4,7 +4,6 @@ Landing settles such a doubt by breaking the code and testing again. That is not
 files, and is too slow for each of a worker's test runs.
 """
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -18,11 +17,6 @@ from interlock_isolation import pythons, routes
 from interlock_isolation.places import Checkouts
 from interlock_isolation.redirect import untracked_links
 from interlock_isolation.running import Runner
-
-# Without mounts, editable installs are redirected through PYTHONPATH, which these replace or ignore.
-_DROPS_PYTHONPATH = re.compile(
-    r"\bPYTHONPATH=(?!\S*\$[{(]?PYTHONPATH)|\bpython[\d.]* -\w*[IE]|\benv -i\b|-u PYTHONPATH|unset PYTHONPATH"
-)
 
 
 @attrs.frozen
@@ -41,7 +35,7 @@ def _open_routes(runner: Runner, commands: Sequence[str], policy: SandboxPolicy)
         named = routes.named_routes(checkouts, commands, scripts, env)
         yield from (route for route in named if route.is_certain)
         yield from routes.link_routes(checkouts, untracked_links(checkouts.own.root))
-        if _DROPS_PYTHONPATH.search(text):
+        if pythons.DROPS_PYTHONPATH.search(text):
             yield from routes.editable_routes(checkouts, sites)
 
 

@@ -12,6 +12,11 @@ from interlock_isolation.places import Checkouts, Kind, Place, children, is_pyth
 
 STARTUP = Path(__file__).with_name("startup")
 CHECKOUTS = "INTERLOCK_CHECKOUTS"  # tells the `sitecustomize` there what to redirect; empty turns it off
+# Without mounts, editable installs are redirected through PYTHONPATH, which these replace or ignore.
+DROPS_PYTHONPATH = re.compile(
+    r"\bPYTHONPATH *:?=(?!\S*\$[{(]?PYTHONPATH)|(unset|-u) PYTHONPATH|\benv -i\b"
+    r"|(?<!grep)(?<!sed)\s-[IE]\s|(?i:python)\S*( +-[A-Za-z]+)* +-[BbOqSsu]*[IE]"
+)
 _HOOK = "_interlock_redirect"
 _RECORD = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
 _RECORDED_PATH = re.compile(r"""^(/.*?)\s*$|['"](/[^'"\n]+)['"]""", re.MULTILINE)

@@ -24,7 +24,6 @@ from interlock_land.test_files import is_test, needs_test
 
 _PROOFS, _KEPT_PROOFS = "interlock-proofs", 200
 _TOOL_SETTINGS = re.compile(r"(.*/)?(setup\.py|noxfile\.py|conftest\.py|[^/]*\.config\.\w+|\.[^/]*rc\.\w+)")
-_LOSES_REDIRECTION = re.compile(r"PYTHONPATH *:?=(?!\S*PYTHONPATH)|(unset|-u) PYTHONPATH|env -i|\s-[IE]\s")
 _NOT_CODE = b'exit 97\n)( Interlock broke this file, to check that the tests load it "\n'
 # A last statement that fails, so that a linter in the same command does not fail in the tests' place.
 _FAILING = {".py": b'\n\nraise RuntimeError("broken by Interlock")\n'} | dict.fromkeys(
@@ -162,7 +161,7 @@ class Prover:
         root = self._checkout.root
         # If one step of a script loses the redirection, a step that keeps it must not fail in its place.
         shell = (text for path, text in self._scripts.items() if path.suffix != ".py")
-        is_lost = route.is_python and any(map(_LOSES_REDIRECTION.search, [*self.commands, *shell]))
+        is_lost = route.is_python and any(map(pythons.DROPS_PYTHONPATH.search, [*self.commands, *shell]))
         with _broken([root / path for path in files], _failing_on_load):
             if not self.passes(route, {pythons.CHECKOUTS: ""} if is_lost else {}):
                 return True

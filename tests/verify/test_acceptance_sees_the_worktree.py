@@ -29,7 +29,9 @@ def test_an_editable_install_of_the_main_checkout_loads_the_worktrees_code(repor
 
 
 @without_mounts
-@pytest.mark.parametrize("command", ["python -I check.py", "PYTHONPATH=. python check.py", "ls {}/src"])
+@pytest.mark.parametrize(
+    "command", ["python -I check.py", "python -B -sE check.py", "PYTHONPATH=. python check.py", "ls {}/src"]
+)
 def test_a_pass_that_may_come_from_other_code_says_so(reports, repo, command):
     [finding] = next(reports(command.format(repo))).findings
     assert (finding.severity, finding.code) == ("warning", "acceptance_failed")
