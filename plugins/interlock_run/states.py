@@ -98,13 +98,14 @@ class TaskStates:
         review = review_of(self.tx, record.name)
         if review and review.pushed and any(each.content == record.content for each in review.pushed.workers):
             return record.to(State.IN_REVIEW, review.url or f"pushed to {review.branch}", url=review.url)
-        if record.state is State.IN_REVIEW and not review and self.was_closed(record):
+        if record.state is State.IN_REVIEW and not review and self._was_closed(record):
             return record.to(State.FAILED, f"{record.url or 'its request'} was closed unmerged", content="")
         return record if record.state is State.IN_REVIEW else None
 
-    def was_closed(self, record: TaskRecord) -> bool:
+    def _was_closed(self, record: TaskRecord) -> bool:
+        notices = Messages.waiting(self.tx, record.name).notices
         return any(
-            "closed unmerged" in each.message for each in Messages.waiting(self.tx, record.name).notices
+            each.notice_type == "pull_request" and "closed unmerged" in each.message for each in notices
         )
 
     def _in_queue(
