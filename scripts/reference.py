@@ -13,7 +13,8 @@ HEAD = """\
 <!-- Written by scripts/reference.py. Change the operation's docstring, and run that. -->
 
 Each operation is a command, a method of `Plane` (with `_` for `-`) and, unless it is for operators only,
-an MCP tool. `interlock schema VERB` prints the JSON Schemas of its request and result.
+an MCP tool. There, `--dry-run` is `dry_run`, unless another name follows in brackets. `interlock schema VERB`
+prints the JSON Schemas of its request and result.
 
 Exit status 0 is done, 2 refused and 1 an error. The everyday commands print text; the others print JSON
 when piped. `--json` forces JSON, `--out FILE` writes the result there, and `-` in place of a file is
@@ -26,7 +27,9 @@ def row(field: Field) -> str:
     word = field.name.upper() if field.positional else flag_of(field)
     shown = not field.required and field.default not in (None, "", ()) and not isinstance(field.default, bool)
     default = f" Default: `{dump(field.default)}`." if shown else ""
-    return f"| `{word}` | `{field.name}` | {field.param.help}{default} |"
+    is_same = word.rpartition(" ")[2].lstrip("-").replace("-", "_").lower() == field.name
+    name = f"`{word}`" if is_same else f"`{word}` (`{field.name}`)"
+    return f"- {name}: {field.param.help}{default}".rstrip(": ")
 
 
 def entry(verb: Verb) -> str:
@@ -38,7 +41,7 @@ def entry(verb: Verb) -> str:
         notes += [f"resource `{verb.traits['uri']}`"] if "uri" in verb.traits else []
         lines += ["", "; ".join(notes) + "."]
     if verb.fields:
-        lines += ["", "| command line | Python and MCP | |", "|---|---|---|", *map(row, verb.fields)]
+        lines += ["", *map(row, verb.fields)]
     return "\n".join(lines) + "\n"
 
 
