@@ -37,15 +37,6 @@ class Hookspecs:
 
 
 @hookimpl(optionalhook=True)
-def interlock_settings_files(plane: "Plane") -> list[str]:
-    from interlock_hosts.built_in import HOSTS
-    from interlock_hosts.registry import all_hosts
-
-    hosts = [*HOSTS.values(), *all_hosts(plane).values()]  # a host reads its files even if our plugin is off
-    return [path for host in hosts for path in (*host.files, *(f"{each}/" for each in host.hook_folders))]
-
-
-@hookimpl(optionalhook=True)
 def interlock_caller_folder(plane: "Plane", meta: Mapping[str, object]) -> "Path | None":
     from interlock_agents.mcp_calls import worktree_of_call
 

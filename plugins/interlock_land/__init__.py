@@ -22,7 +22,7 @@ class Hookspecs:
 
     @hookspec
     def interlock_settings_files(self, plane: "Plane") -> Sequence[str] | None:
-        """Paths in a repository that hold a host's hook settings, which need approval. A folder ends in /."""
+        """More paths in a repository that hold settings, and so need approval. A folder ends in /."""
 
     @hookspec
     def interlock_work_failed(self, plane: "Plane", intent_id: str, reason: str) -> None:

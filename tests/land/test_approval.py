@@ -82,6 +82,20 @@ def test_settings_need_approval(plane, start, path):
     assert reasons(plane, "ann") == []
 
 
+def test_settings_behind_a_link_are_read_and_need_approval(plane, repo, start):
+    (repo / ".interlock.toml").unlink()
+    (repo / ".interlock.toml").symlink_to("shared/interlock.toml")
+    (repo / ".claude").symlink_to("shared/claude")
+    commit(repo, {"shared/interlock.toml": CHECK, "shared/claude/settings.json": "{}"})
+    start("ann", {"shared/interlock.toml": 'test = "true"\n'})
+    start("bob", {"shared/claude/settings.json": '{"disableAllHooks": true}'})
+    start("cat", {"shared/claude/notes.md": "Notes\n"})
+    with Plane.open(plane.db, repo=repo, plugins=["no:agents"]) as bare:
+        results = {each.name: each for each in bare.land(["ann", "bob", "cat"]).results}
+    assert [results[name].reasons for name in ("ann", "bob")] == [("settings",)] * 2
+    assert results["cat"].landed and results["cat"].test_command == "grep -q 1 app.py"
+
+
 def test_approval_holds_for_that_content_alone(plane, repo, start):
     ann = start("ann", {".interlock.toml": CHECK + "# one\n"})
     plane.approve("ann")

@@ -1,10 +1,13 @@
 """The reasons for approval that work's content and history show, with no command run."""
 
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Collection
+from itertools import chain
 
 from interlock import Plane
 from interlock.settings import SETTINGS_FILE
 from interlock.wording import listing
+from interlock_git.repo import repo_of
 from interlock_git.trees import folders_of
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.secrets import secret_question
@@ -16,10 +19,23 @@ from interlock_work.tables import LAST_QUESTIONS
 FROM_CONTENT = frozenset({Reason.SETTINGS, Reason.SECRET, Reason.UNDOES, Reason.REVIEW})
 
 
-def settings_question(plane: Plane, paths: Iterable[str]) -> Question | None:
+def _settings_files(plane: Plane) -> list[str]:
+    """With the files that any of them is a link to. A folder ends in /."""
+    from interlock_hosts.built_in import HOSTS  # slow to load
+    from interlock_hosts.registry import all_hosts
+
+    hosts = [*HOSTS.values(), *all_hosts(plane).values()]  # a host reads its files even if our plugin is off
+    files = [SETTINGS_FILE, *chain(*plane.host.hook.interlock_settings_files(plane=plane))]
+    files += (path for host in hosts for path in (*host.files, *(f"{each}/" for each in host.hook_folders)))
+    root = f"{repo_of(plane).main_root}/"
+    linked = (f for f in set(files) if any(os.path.islink(root + each) for each in (f, *folders_of(f))))
+    real = (os.path.realpath(root + file) + "/" * file.endswith("/") for file in linked)
+    return [*files, *(path.removeprefix(root) for path in real if path.startswith(root))]
+
+
+def settings_question(plane: Plane, paths: Collection[str]) -> Question | None:
     """A link in place of `.claude` replaces the files in it, and a Mac takes any letter case."""
-    listed = plane.host.hook.interlock_settings_files(plane=plane)
-    files = [SETTINGS_FILE, *(path for each in listed for path in each)]
+    files = _settings_files(plane) if paths else []
     folders = tuple(file.lower() for file in files if file.endswith("/"))
     names = {name.lower() for file in files for name in (file, *folders_of(file))}
     if not (found := [path for path in paths if path.lower() in names or path.lower().startswith(folders)]):
