@@ -325,5 +325,6 @@ def test_an_agent_cannot_wave_its_own_work_through(plane, repo, start):
             plane.at(ann).land(["ann"], **options)
     with Plane.open(repo=ann) as own, pytest.raises(NotAllowed):
         own.approve("ann")
+    assert cli(ann, "approve", "ann").returncode == 2
     write(ann, {"app.py": "x = 1 + 0\n"})
     assert plane.at(ann).land(["ann"], test="grep -q 1 app.py").landed == ["ann"]

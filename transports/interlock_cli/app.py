@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from interlock.errors import InterlockError, InvalidInput, as_interlock_error
+from interlock.errors import InterlockError, InvalidInput, NotAllowed, as_interlock_error
 from interlock.files import write_durably
 from interlock.host import Host
 from interlock.settings import Assembly
@@ -143,6 +143,7 @@ def main(argv: Sequence[str], assembly: Assembly) -> int:
             raise
         known = as_interlock_error(error)
         report(known.message, known.hint)
+        return 2 if isinstance(known, NotAllowed) else 1
     finally:
         sys.stdout.flush()
     return 1
