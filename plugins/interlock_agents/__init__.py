@@ -57,7 +57,7 @@ def interlock_operations() -> dict[str, str]:
         "hold": "interlock_agents.hold:hold",
         "clean": "interlock_agents.upkeep.clean:clean",
         "doctor": "interlock_agents.upkeep.doctor:doctor",
-        "uninstall": "interlock_agents.upkeep.init:uninstall",
+        "uninstall": "interlock_agents.upkeep.uninstall:uninstall",
         "equip": "interlock_agents.upkeep.equip:equip",
         "check-commit": "interlock_agents.precommit:check_commit",
         "hook": "interlock_agents.hook:hook",

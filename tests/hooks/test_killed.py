@@ -45,7 +45,7 @@ def killed_at(plane, step, action):
 
 @pytest.fixture
 def init(plane, repo, monkeypatch):
-    monkeypatch.setattr("interlock_agents.upkeep.init.stop_server", lambda _: None)  # none runs here
+    monkeypatch.setattr("interlock_agents.upkeep.uninstall.stop_server", lambda _: None)  # none runs here
     write(repo, {".mcp.json": "{}", ".git/hooks/pre-commit": "#!/usr/bin/env python3\n"})
     (repo / ".git/hooks/pre-commit").chmod(0o755)
     git(repo, "worktree", "add", "-q", "../linked")

@@ -22,8 +22,8 @@ from interlock_agents.upkeep.drafts import Drafts
 from interlock_agents.upkeep.equip import installed_hosts, linked_worktrees
 from interlock_agents.upkeep.githooks import PRE_COMMIT, GitHook
 from interlock_agents.upkeep.host_settings import HostSettings, settings_of
-from interlock_agents.upkeep.init import stop_server
 from interlock_agents.upkeep.installed import REINIT, Check, hook_checks
+from interlock_agents.upkeep.uninstall import stop_server
 from interlock_agents.upkeep.worktree_tests import worktree_checks
 from interlock_git import process
 from interlock_git.repo import Repo, repo_of

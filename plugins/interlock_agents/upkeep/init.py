@@ -1,9 +1,7 @@
-"""`interlock init`, and `interlock uninstall` to undo it."""
+"""`interlock init`."""
 
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Annotated
@@ -22,14 +20,11 @@ from interlock_agents.upkeep.host_settings import settings_of
 from interlock_agents.upkeep.project_settings import Outcome
 from interlock_git.locks import file_lock
 from interlock_git.repo import Repo, repo_of
-from interlock_git.scratch import drop_scratch
 from interlock_hosts.adapter import Adapter
-from interlock_hosts.programs import executable
 from interlock_hosts.registry import all_hosts, host_named
 from interlock_land.approval.waivers import require_person
 from interlock_land.projects import Proposal
 from interlock_land.projects_proof import Proof, Verdict
-from interlock_merge.driver import merge_driver
 
 
 @attrs.frozen
@@ -103,7 +98,7 @@ def _is_in_use(adapter: Adapter, root: Path) -> bool:
     return in_use or any(map(shutil.which, adapter.executables))
 
 
-def _relative(repo: Repo, paths: Sequence[Path]) -> list[str]:
+def relative_to_main(repo: Repo, paths: Sequence[Path]) -> list[str]:
     root = repo.main_root
     return [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
 
@@ -126,7 +121,7 @@ def _draft_hosts(drafts: Drafts, main: Repo, adapters: Sequence[Adapter]) -> lis
     return notes
 
 
-def _empty_copy(repo: Repo, name: str) -> Path:
+def empty_copy(repo: Repo, name: str) -> Path:
     """Where `init` keeps a copy of an empty settings file, such as `{}`, for `uninstall` to put back."""
     return repo.state_dir / "blank" / name
 
@@ -139,15 +134,15 @@ def _save_empty_copies(drafts: Drafts, main: Repo, adapter: Adapter) -> None:
     config.set_server(None)
     for name in adapter.files:
         if (path := main.root / name) in drafts.changed() and not equip.mentions_interlock(path):
-            _empty_copy(main, name).unlink(missing_ok=True)
+            empty_copy(main, name).unlink(missing_ok=True)
             if path.exists() and not without.read(path):
-                write_durably(_empty_copy(main, name), path.read_bytes())
+                write_durably(empty_copy(main, name), path.read_bytes())
 
 
 def _install_post_checkout(main: Repo, changed: list[Path], notes: list[str]) -> None:
     hook = GitHook(main, POST_CHECKOUT)
     inside = hook.path.is_relative_to(main.root) and not hook.path.is_relative_to(main.common_dir)
-    name = _relative(main, [hook.path])[0]
+    name = relative_to_main(main, [hook.path])[0]
     if not hook.path.is_relative_to(main.common_dir) and (not inside or equip.tracked(main, [name])):
         notes.append(
             f"{name} is shared, and was left alone. After `git worktree add`, run `interlock equip`."
@@ -237,7 +232,9 @@ def init(
         if (pre_commit or check.installed_at) and check.install():
             changed.append(check.path)
             if check.path.is_relative_to(main.root) and not check.path.is_relative_to(main.common_dir):
-                notes.append(f"Commit {_relative(main, [check.path])[0]} for worktrees to run the check too.")
+                notes.append(
+                    f"Commit {relative_to_main(main, [check.path])[0]} for worktrees to run the check too."
+                )
     outcome = project_settings.offer(plane, yes=yes)
     now, proposal = read_settings(main.root), outcome.proposal
     notes += _settings_notes(main, now, outcome, yes=yes)
@@ -245,7 +242,7 @@ def init(
         test=now.test or None,
         suggested_test=proposal.test if proposal and not outcome.saved else None,
         agents=[adapter.name for adapter in adapters],
-        changed=_relative(main, list(dict.fromkeys([*changed, *outcome.changed]))),
+        changed=relative_to_main(main, list(dict.fromkeys([*changed, *outcome.changed]))),
         notes=notes,
         setup=now.setup,
         untested=now.test is False,
@@ -253,71 +250,4 @@ def init(
         proof=outcome.proof,
         saved=outcome.saved,
         titles=[adapter.title for adapter in adapters],
-    )
-
-
-@attrs.frozen
-class Uninstalled:
-    changed: list[str]
-    worktrees: list[str]  # the linked worktrees that had Interlock's entries too
-
-
-def _uninstall_view(result: Uninstalled) -> str:
-    if not (result.changed or result.worktrees):
-        return "Nothing of Interlock's was installed."
-    kept = "The store, .interlock.toml and all worktrees are kept."
-    count = len(result.worktrees)
-    places = [*result.changed, counted(count, "worktree")] if count else result.changed
-    return "\n".join(["Removed Interlock from:", *(f"  {place}" for place in places), kept])
-
-
-def stop_server(folder: Path, env: dict[str, str] | None = None) -> None:
-    with suppress(FileNotFoundError):
-        subprocess.run([executable("interlock-hook"), "--stop"], cwd=folder, env=env, capture_output=True)
-
-
-@operation(section="Upkeep", operator=True, text=True, view=_uninstall_view)
-def uninstall(
-    plane: Plane, *, agent: Annotated[Sequence[str], Param("Only from this host. Repeatable.")] = ()
-) -> Uninstalled:
-    """Remove Interlock's hooks, MCP entries and merge driver, and nothing else."""
-    main = repo_of(plane).main
-    adapters = [host_named(plane, name) for name in agent] or list(all_hosts(plane).values())
-    names = [name for adapter in adapters for name in adapter.files]
-    with file_lock(main.state_dir / "init.lock"):
-        drafts = Drafts()
-        linked = equip.linked_worktrees(main)
-        for checkout in [main, *linked]:
-            # A change to a tracked file would count as that agent's work.
-            committed = set() if checkout == main else equip.tracked(checkout, names)
-            for adapter in adapters:
-                equip.remove_entries(drafts, checkout.root, adapter, skip=committed)
-        copies = {main.root / name: copy for name in names if (copy := _empty_copy(main, name)).exists()}
-        changed = drafts.save(copies)
-        for copy in copies.values():
-            copy.unlink()
-        files = (checkout.root / name for checkout in [main, *linked] for name in (*names, SETTINGS_FILE))
-        for file in (equip.exclude_file(main), *files):
-            draft_of(file).unlink(missing_ok=True)
-        hooks = [] if agent else [GitHook(main, PRE_COMMIT)]
-        if not equip.installed_hosts(plane, Drafts(), main.root):
-            hooks.append(GitHook(main, POST_CHECKOUT))
-        for hook in hooks:
-            path = hook.installed_at or hook.path
-            if hook.remove():
-                changed.append(path)
-            names += _relative(main, [path])
-        equip.exclude(drafts := Drafts(), main, drop=names)
-        drafts.save()
-    if not agent:
-        stop_server(main.root)
-        drop_scratch(main)
-        before = (git_config := main.common_dir / "config").read_bytes()
-        merge_driver(plane, remove=True)
-        if git_config.read_bytes() != before:
-            changed.append(git_config)
-    worktree_of = {worktree.root / name: str(worktree.root) for worktree in linked for name in names}
-    in_main = [path for path in changed if path not in worktree_of]
-    return Uninstalled(
-        _relative(main, in_main), sorted({worktree_of[path] for path in changed if path in worktree_of})
     )
