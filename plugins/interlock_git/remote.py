@@ -1,6 +1,8 @@
 """The git remote through which clones on several hosts exchange work. Unused until settings name it."""
 
+import codecs
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +24,7 @@ from interlock_secrets.scanner import find_secrets
 
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
 _CONNECTION_HINT = "Check the connection and try again."
+_TEXT = re.compile(rb"[\t\n\r -~]{20,}")
 _SHARED = ("snapshots", "loans")
 _STALL_TIMEOUT = ("http.lowSpeedLimit=1", "http.lowSpeedTime=20")
 
@@ -86,11 +89,18 @@ def held_back(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -
     return secrets_in(plane, path, content, known)
 
 
+def _lines(content: bytes) -> list[bytes]:
+    """Of a binary file, such as a database, those of the text within it."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", errors="replace").encode()
+    return (b"\n".join(_TEXT.findall(content)) if is_binary(content) else content).split(b"\n")
+
+
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
     """The secrets on those lines of a file that none of its `known` versions has."""
-    old = {line for version in known for line in version.split(b"\n")}
-    fresh = b"\n".join(line for line in content.split(b"\n") if line not in old)
-    if not fresh.strip() or is_binary(content) or is_public(plane, path):
+    old = {line for version in known for line in _lines(version)}
+    fresh = b"\n".join(line for line in _lines(content) if line not in old)
+    if not fresh.strip() or is_public(plane, path):
         return []
     return [secret.encode() for secret in find_secrets(fresh.decode(errors="replace"))]
 

@@ -10,6 +10,7 @@ import pytest
 from interlock import Plane
 from interlock.errors import InvalidInput, NotAllowed, WrongState
 from interlock.settings import read_settings
+from interlock_work.other_hosts import masked
 from tests.support import BIN, cli, commit, git, write
 
 TOKEN = "ghp_" + hashlib.sha256(b"made up").hexdigest()[:36]
@@ -147,6 +148,15 @@ def test_secrets_need_approval_and_are_never_shown(plane, repo, start, files):
     assert reasons(plane, "ann") == ["secret"]
     assert TOKEN not in done.stdout + cli(repo, "status").stdout + cli(repo, "export").stdout
     assert plane.land(["ann"], allow=["secret"]).landed
+
+
+def test_a_secret_in_utf_16_or_in_a_binary_file_is_found_and_kept_from_a_server(plane, start):
+    line = f"token: {TOKEN}\r\n"
+    files = {"deploy.ps1": line.encode("utf-16"), "state.db": b"\0\1\xff" + line.encode() + b"\0"}
+    start("ann", files | {"logo.png": bytes(range(256)) * 9})
+    [question] = plane.land(["ann"], dry_run=True).results[0].questions
+    assert (question.reason, question.paths) == ("secret", tuple(files))
+    assert {masked(plane, path, content, b"") for path, content in files.items()} == {b"MASKED\n"}
 
 
 def test_a_private_key_needs_approval(plane, start):

@@ -10,6 +10,7 @@ from interlock.codec import digest
 from interlock.wording import listing
 from interlock_git.history import additions, message_of
 from interlock_git.remote import git_settings, is_public, secrets_in
+from interlock_git.text import is_binary
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.reasons import Question, Reason
 from interlock_secrets.private_files import is_private_file
@@ -26,7 +27,7 @@ def _place(own: OwnChanges, path: str, content: bytes, known: list[bytes]) -> st
     for secret in secrets_in(own.plane, path, content, known):
         if not (_PLAIN_WORD.fullmatch(secret) or _was_there(own, secret)):
             line = content.count(b"\n", 0, max(content.find(secret.split(b"\n")[0]), 0)) + 1
-            return f"{path}:{line}"
+            return path if is_binary(content) else f"{path}:{line}"
     return None
 
 
