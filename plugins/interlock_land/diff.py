@@ -105,8 +105,10 @@ def diff(
     target = source.lands_on(repo, into)
     snapshot, bases = own_change(plane, repo, source, target)
     base = bases.own_base if since is None else _as_it_was(plane, repo, since, bases.own_base, snapshot.tree)
-    files = tuple(file_changes(repo, base, snapshot.tree))
-    patch = None if stat else readable_patch(repo, base, snapshot.tree, function_context=function_context)
+    files = tuple(file_changes(repo.main, base, snapshot.tree))
+    patch = (
+        None if stat else readable_patch(repo.main, base, snapshot.tree, function_context=function_context)
+    )
     others = [find_source(plane, repo, each, into) for each in with_]
     places = merge_places(plane, source.name, snapshot, bases, target, others) if merges or others else ()
     return Diff(

@@ -67,3 +67,8 @@ def test_a_terminal_is_sent_no_control_character(start):
 def test_a_missing_name_is_explained(plane, name, error):
     with pytest.raises(InterlockError, match=error):
         plane.diff(name)
+
+
+def test_work_cannot_hide_its_change_by_its_own_attributes(plane, start):
+    ann = start("ann", {".gitattributes": "*.py -diff\n", "new.py": "unseen = 1\n"})
+    assert "+unseen = 1" in plane.at(ann).diff().patch
