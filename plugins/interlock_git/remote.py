@@ -25,6 +25,7 @@ from interlock_secrets.scanner import find_secrets
 MIRROR = NAMESPACE + "remote/"  # our copies of the remote's refs/interlock/
 _CONNECTION_HINT = "Check the connection and try again."
 _TEXT = re.compile(rb"[\t\n\r -~]{20,}")
+_CONTEXT_LINES = 3
 _SHARED = ("snapshots", "loans")
 _STALL_TIMEOUT = ("http.lowSpeedLimit=1", "http.lowSpeedTime=20")
 
@@ -97,12 +98,16 @@ def _lines(content: bytes) -> list[bytes]:
 
 
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
-    """The secrets on those lines of a file that none of its `known` versions has."""
-    old = {line for version in known for line in _lines(version)}
-    fresh = b"\n".join(line for line in _lines(content) if line not in old)
-    if not fresh.strip() or is_public(plane, path):
+    """The secrets in a file that none of its `known` versions has."""
+    old, lines = {line for version in known for line in _lines(version)}, _lines(content)
+    fresh = [at for at, line in enumerate(lines) if line.strip() and line not in old]
+    if not fresh or is_public(plane, path):
         return []
-    return [secret.encode() for secret in find_secrets(fresh.decode(errors="replace"))]
+    # With the lines around, as a key that replaces another keeps its `-----BEGIN` line.
+    near = {at + step for at in fresh for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+    text = b"\n".join(line for at, line in enumerate(lines) if at in near).decode(errors="replace")
+    found, before = [secret.encode() for secret in find_secrets(text)], b"\n".join(old)
+    return [secret for secret in found if any(part.strip() not in before for part in secret.split(b"\n"))]
 
 
 @attrs.frozen

@@ -159,6 +159,18 @@ def test_a_secret_in_utf_16_or_in_a_binary_file_is_found_and_kept_from_a_server(
     assert {masked(plane, path, content, b"") for path, content in files.items()} == {b"MASKED\n"}
 
 
+def test_a_key_that_replaces_another_is_new_though_its_first_and_last_lines_are_not(plane, repo, start):
+    from cryptography.hazmat.primitives import serialization as form
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    how = (form.Encoding.PEM, form.PrivateFormat.PKCS8, form.NoEncryption())
+    old, new = (ec.generate_private_key(ec.SECP256R1()).private_bytes(*how) for _ in range(2))
+    commit(repo, {"one.txt": old, "two.txt": old})
+    start("ann", {"one.txt": new, "two.txt": b"Above\n" + old + b"Below\n"})
+    [question] = plane.land(["ann"], dry_run=True).results[0].questions
+    assert (question.reason, question.paths) == ("secret", ("one.txt",))
+
+
 def test_a_private_key_needs_approval(plane, start):
     from cryptography.hazmat.primitives import serialization as form
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
