@@ -19,6 +19,12 @@ _NEW_COMMIT = re.compile(
 )
 
 
+@lru_cache(maxsize=256)  # so that the agents' ranges share one copy of a large commit
+def _commit_and_paths(record: bytes) -> tuple[str, frozenset[str]]:
+    commit, *paths = split_nul(record + b"\0")
+    return commit, frozenset(filter(None, [*(path.removeprefix("\n") for path in paths[:1]), *paths[1:]]))
+
+
 @lru_cache(maxsize=32)
 def changed_paths(repo: Repo, base: str, tip: str) -> tuple[tuple[str, frozenset[str]], ...]:
     """Each first-parent commit of `tip` that `base` lacks, oldest first, with the paths that it changes."""
@@ -27,11 +33,7 @@ def changed_paths(repo: Repo, base: str, tip: str) -> tuple[tuple[str, frozenset
     options = ("--first-parent", "--diff-merges=first-parent", "--reverse", "--no-show-signature")
     listing = ("--format=%x00%H", "--name-only", "-z", "--no-renames", "--ignore-submodules=none")
     output = repo.run("log", *options, *listing, "--end-of-options", tip, f"^{base}", "--").stdout
-    commits = (split_nul(record + b"\0") for record in (b"\0" + output).split(b"\0\0")[1:])
-    return tuple(
-        (commit, frozenset(filter(None, [*(path.removeprefix("\n") for path in paths[:1]), *paths[1:]])))
-        for commit, *paths in commits
-    )
+    return tuple(map(_commit_and_paths, (b"\0" + output).split(b"\0\0")[1:]))
 
 
 class Move(NamedTuple):
