@@ -64,11 +64,7 @@ class _Tour:
         self.worktrees: dict[str, Path] = {}
         # Nothing of the user's git or Interlock set-up may reach the scratch repository, nor the reverse.
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "INTERLOCK_"))}
-        self.env |= {
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
+        self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
     def run(self, *words: str, expect: int = 0) -> str:
         command = [sys.executable, "-m", *words] if words[0] == "interlock" else words
@@ -98,7 +94,7 @@ class _Tour:
         (self.repo / "docs" / "guide.md").write_text("# Shop\n")
         (self.repo.parent / "tasks.md").write_text(TASKS)
         (script := self.repo.parent / "scripted-agent.sh").write_text(SCRIPTED_AGENT)
-        test = json.dumps(shlex.join([sys.executable, "-m", "unittest"]), ensure_ascii=False)
+        test = json.dumps(shlex.join([sys.executable, "-B", "-m", "unittest"]), ensure_ascii=False)
         agent = json.dumps(["sh", str(script), "{prompt}"], ensure_ascii=False)
         (self.repo / ".interlock.toml").write_text(
             f"test = {test}\n\n[run.agents.scripted]\nstart = {agent}\nresume = {agent}\n", "utf-8"
