@@ -341,15 +341,20 @@ def pretty(value: object) -> bytes:
     return json.dumps(dump(value), indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
+def pretty_list(items: Iterable[object]) -> Iterator[bytes]:
+    """What `pretty` gives for a list, a few items at a time, and without the last line break."""
+    rest, before = iter(items), b"["
+    while page := list(islice(rest, 100)):
+        yield before + pretty(page)[1:-3]
+        before = b","
+    yield b"[]" if before == b"[" else b"\n]"
+
+
 def pretty_lists(lists: Mapping[str, Iterable[object]]) -> Iterator[bytes]:
     """What `pretty` gives for an object of lists, a few items at a time."""
     for number, (name, items) in enumerate(lists.items()):
-        yield b"%b\n  %b: [" % (b"," if number else b"{", json.dumps(name).encode())
-        rest, before = iter(items), b""
-        while page := list(islice(rest, 100)):
-            yield before + pretty(page)[1:-3].replace(b"\n", b"\n  ")
-            before = b","
-        yield b"\n  ]" if before else b"]"
+        yield b"%b\n  %b: " % (b"," if number else b"{", json.dumps(name).encode())
+        yield from (part.replace(b"\n", b"\n  ") for part in pretty_list(items))
     yield b"\n}\n"
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from interlock import spool
 from interlock.audit import log
-from interlock.codec import dump, pretty, pretty_lists
+from interlock.codec import dump, pretty, pretty_list, pretty_lists
 from tests.support import cli
 
 
@@ -12,6 +12,7 @@ from tests.support import cli
 def test_lists_written_in_parts_are_the_same_text(length):
     lists = {"none": [], "some": [{"n": n, "text": "é\n", "deep": [[], {"a": [n]}]} for n in range(length)]}
     assert b"".join(pretty_lists(lists)) == pretty(lists)
+    assert b"".join(pretty_list(lists["some"])) + b"\n" == pretty(lists["some"])
 
 
 def test_an_audit_of_many_pages_is_whole_and_outlives_the_plane(repo, plane, monkeypatch):

@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from textwrap import indent
 from typing import Any, BinaryIO
 
 import attrs
 
-from interlock.codec import dump, pretty, pretty_lists
+from interlock.codec import dump, pretty, pretty_list, pretty_lists
 from interlock.files import replacing
 from interlock.operations import Verb
 from interlock.screen import current_screen
@@ -27,9 +28,13 @@ def _safe(text: str) -> bytes:
     return shown.rstrip("\n").encode(errors="backslashreplace") + b"\n" if shown else b""
 
 
-def _json(value: object) -> bytes:
+def _escaped(json_text: bytes) -> bytes:
     """JSON itself escapes only the controls below space."""
-    return escape_controls(pretty(value).decode()).encode()
+    return escape_controls(json_text.decode()).encode()
+
+
+def _json(value: object) -> bytes:
+    return _escaped(pretty(value))
 
 
 def _write(stream: BinaryIO, data: bytes) -> None:
@@ -81,7 +86,7 @@ class _Footer:
 def _long_lists(result: Any, *, for_person: bool) -> Iterator[bytes]:
     lists = attrs.asdict(result, recurse=False)
     if not for_person:
-        yield from (escape_controls(part.decode()).encode() for part in pretty_lists(lists))
+        yield from map(_escaped, pretty_lists(lists))
         return
     for name, items in lists.items():
         yield _safe(f"{name}:" if items else "")
@@ -105,6 +110,8 @@ def emit(verb: Verb[..., Any], result: Any, *, as_json: bool, out: Path | None, 
                 file.write(escape_controls(json.dumps(dump(last))).encode() + b"\n")
             elif verb.traits.get("long_lists") and attrs.has(type(last)):
                 file.writelines(_long_lists(last, for_person=for_person and not as_json))
+            elif isinstance(result, list) and (as_json or not for_person):
+                file.writelines(map(_escaped, chain(pretty_list(result), [b"\n"])))
             else:
                 file.write(clear + footer.erase() + render(last) + footer.draw())
             file.flush()
