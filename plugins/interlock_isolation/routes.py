@@ -31,6 +31,7 @@ _RECIPES = {
 _PYTHON_COMMANDS = ("bin/python", "bin/python3", "bin/activate", "bin/pytest")
 _PROSE = (".md", ".rst", ".adoc")
 _WORD = re.compile(r"[\w./~@+-]+")
+_OUTPUT = re.compile(rf"> *{_WORD.pattern}")  # a log may name any checkout, and is not run
 _PACKAGED = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/opt/homebrew", "/nix", "/System")
 _MAX_SCRIPT_BYTES = 1 << 16
 _DEPTH = 3  # a command names a recipe, which names a script, which names another
@@ -59,7 +60,7 @@ def _text(path: Path) -> str:
 def scripts_of(checkout: Repo, commands: Sequence[str], env: Mapping[str, str]) -> dict[Path, str]:
     """The small text files that commands name, and those that these name, with their text."""
     root, found = checkout.root, dict[Path, str]()
-    words = {word for command in commands for word in _WORD.findall(command)}
+    words = {word for command in commands for word in _WORD.findall(_OUTPUT.sub(" ", command))}
     programs = [shutil.which(word, path=env.get("PATH")) for word in words if "/" not in word]
     words |= {*filter(None, programs), *(name for word in words for name in _RECIPES.get(word, ()))}
     for _ in range(_DEPTH):

@@ -126,6 +126,13 @@ def test_a_shared_cargo_folder_is_replaced(project, tmp_path, way):
 
 
 @without_mounts
+def test_a_log_that_names_another_checkout_is_no_route_to_it(project, tmp_path):
+    commit(project.root, SHOP)
+    assert project.test(GOOD, f"git worktree list > {tmp_path}/log").status == "passed"
+    assert project.runs == 1
+
+
+@without_mounts
 def test_shared_bytecode_is_never_taken_for_the_trees(project, tmp_path):
     project.monkeypatch.setenv("PYTHONPYCACHEPREFIX", f"{tmp_path}/bytecode")
     project.monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
