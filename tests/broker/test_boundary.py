@@ -19,7 +19,7 @@ def everything(pattern="**"):
 
 @pytest.fixture
 def outside(tmp_path):
-    write(tmp_path, {"outside/a": "private"})
+    write(tmp_path, {"outside/a": "hidden"})
     return tmp_path / "outside"
 
 
@@ -35,22 +35,22 @@ def test_no_path_leaves_the_root_or_reaches_git(site, outside):
         site.refused("rename_file", path="d/a", target_path=path)
     for path in ("..", "abs", "up", "git", ".git", str(outside)):
         site.refused("list_dir", path=path)
-    assert site.ok("search_text", query="private")["matches"] == []
-    assert [each.read_text() for each in outside.iterdir()] == ["private"]
+    assert site.ok("search_text", query="hidden")["matches"] == []
+    assert [each.read_text() for each in outside.iterdir()] == ["hidden"]
 
 
 def test_a_link_is_followed_only_to_a_declared_file(site):
     for name, target in {"sly": "secret", "fair": "open/a", "undeclared": "open/a", "folder": "open"}.items():
         (site.root / name).symlink_to(target)
-    site.serve({"secret": "private", "open/a": "a"}, *everything("sly"), file("write", "fair"), "open/a")
+    site.serve({"secret": "hidden", "open/a": "a"}, *everything("sly"), file("write", "fair"), "open/a")
     for operation in ("read_file", "stat", "write_file", "append_file"):
         site.refused(operation, "link to a file", path="sly", content="x")
     site.refused("read_file", "not declared", path="undeclared")
-    assert site.ok("search_text", query="private")["matches"] == []
+    assert site.ok("search_text", query="hidden")["matches"] == []
     site.ok("write_file", path="fair", content="new")
     assert site.ok("read_file", path="folder/a")["content"] == "new"
     site.ok("delete_file", path="sly")
-    assert (site.root / "fair").is_symlink() and site.read("secret") == b"private"
+    assert (site.root / "fair").is_symlink() and site.read("secret") == b"hidden"
     site.accepted()
 
 
@@ -75,7 +75,7 @@ def test_a_link_swapped_in_during_a_request_is_not_followed(
     monkeypatch.setattr(site.broker.guard.disk, step, swapping)
     reply = site.call(operation, path="d/a", content="written")
     assert (outside.parent / "aside").exists()
-    assert "private" not in str(reply) and (outside / "a").read_text() == "private"
+    assert "hidden" not in str(reply) and (outside / "a").read_text() == "hidden"
     # A rename at the last moment replaces the link itself, which is harmless.
     assert reply["ok"] == ((step, swapped) == ("_move", "d/a"))
 
@@ -96,12 +96,12 @@ def test_a_persons_write_in_the_last_moment_is_not_lost(site, monkeypatch, opera
 
 
 def test_ignored_files_are_neither_served_nor_brought_in(site):
-    write(site.root, {".env": "private", "build/out": "private"})
+    write(site.root, {".env": "hidden", "build/out": "hidden"})
     site.serve({".gitignore": ".env\nbuild/\n"}, *everything())
     site.refused("read_file", "does not exist", path=".env")
     site.refused("write_file", "ignores", path=".env", content="x")
     site.refused("write_file", "ignores", path="build/new", content="x")
-    assert site.ok("search_text", query="private")["matches"] == []
+    assert site.ok("search_text", query="hidden")["matches"] == []
     site.refused("write_file", ".env", path=".gitignore", content="build/\n")
     site.refused("delete_file", "build/out", path=".gitignore")
     site.ok("write_file", path="notes.log", content="x")
@@ -136,6 +136,7 @@ def changes(root):
 
 
 @pytest.mark.parametrize("watch", ["auto", "sweep"])
+@pytest.mark.like_macos
 def test_a_change_behind_the_brokers_back_is_caught_at_the_next_request(site, watch):
     site.serve({"deep/er/a": "a", ".gitignore": "*.log\n"}, *everything(), watch=watch)
     site.ok("write_file", path="mine", content="1")

@@ -60,6 +60,7 @@ def serve(site, tmp_path):
         child.communicate()
 
 
+@pytest.mark.like_macos
 def test_the_broker_survives_sigterm_and_sigkill(site, serve):
     site.admit({"log": ""}, file("extend", "log"))
     for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT):

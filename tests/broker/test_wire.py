@@ -235,7 +235,7 @@ def fuzzed(chance):
 
 def test_fuzzed_requests_give_a_reply_and_keep_the_records_whole(site):
     scope = [file(access, "d/**") for access in ("write", "extend", "delete")]
-    broker = site.serve({"d/a": "a\n", "a": "private"}, *scope, rename("d/**", "d/**"))
+    broker = site.serve({"d/a": "a\n", "a": "hidden"}, *scope, rename("d/**", "d/**"))
     chance, parsed = random.Random(6), []
     for line in (fuzzed(chance) for _ in range(5000)):
         try:
@@ -244,5 +244,5 @@ def test_fuzzed_requests_give_a_reply_and_keep_the_records_whole(site):
             assert json.loads(to_line(failure(error)))["ok"] is False
     replies = [json.loads(to_line(broker.handle(request))) for request in parsed[:300]]
     assert {reply.get("error_type") for reply in replies} == {None, "BrokerError"}
-    assert len(replies) == 300 and "private" not in str(replies) and site.read("a") == b"private"
+    assert len(replies) == 300 and "hidden" not in str(replies) and site.read("a") == b"hidden"
     site.accepted()

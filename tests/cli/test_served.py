@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import pytest
 from interlock_cli.served import VERBS
 from interlock_hook import places, wire
 from tests.hooks.support import rivals
+from tests.sandbox.backends import needs_bubblewrap
 from tests.support import BIN, git, intent_data
 
 pytestmark = pytest.mark.one_store
@@ -66,6 +66,7 @@ def test_the_server_gives_what_the_command_would(repo, plane, server):
     assert b"\x1b" not in out and max(map(len, out.decode().splitlines())) <= 50
 
 
+@pytest.mark.like_macos
 def test_what_depends_on_the_caller_s_process_runs_there(repo, server):
     data = json.dumps(intent_data("a", "x.py", base=git(repo, "rev-parse", "HEAD"))).encode()
     for words, more in [
@@ -81,7 +82,7 @@ def test_what_depends_on_the_caller_s_process_runs_there(repo, server):
     assert (repo / "list.json").exists()
 
 
-@pytest.mark.skipif(not (shutil.which("bwrap") or os.environ.get("CI")), reason="needs bubblewrap")
+@needs_bubblewrap
 @pytest.mark.parametrize(
     "sandbox", [("bwrap", "--ro-bind", "/", "/", "--dev", "/dev"), ("setpriv", "--no-new-privs")]
 )

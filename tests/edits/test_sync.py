@@ -21,6 +21,7 @@ from tests.mcp.clients import Session
 from tests.support import BIN, cli, commit, git, write
 
 
+@pytest.mark.like_macos
 def test_the_target_comes_in_under_uncommitted_work(repo, ann):
     write(
         ann.root, ann.changed("cart.py", "title", "upper") | {"new.txt": "new\n", "report.py": "staged = 1\n"}

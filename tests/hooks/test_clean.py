@@ -25,6 +25,7 @@ def landed(plane, repo):
     return folder
 
 
+@pytest.mark.like_macos
 def test_landed_work_goes_with_its_branch_caches_copies_and_hook_settings(plane, repo, landed):
     plane.init(agent=["claude", "codex"])
     write(landed, {"__pycache__/a.pyc": ""})

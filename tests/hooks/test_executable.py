@@ -53,6 +53,7 @@ def server(repo):
         assert ended(last)
 
 
+@pytest.mark.like_macos
 def test_one_private_server_answers_racing_calls_and_the_client_stays_light(plane, server):
     _, bob = rivals(plane)
     calls = [payload("gemini", bob, bob / name, BOB) for name in ["shop.py", "a.txt", "b.txt"] * 2]
@@ -192,6 +193,7 @@ def test_outside_a_repository_it_says_nothing(tmp_path):
     assert hook(tmp_path, "claude", stdin=payload("claude", tmp_path, tmp_path / "a", "")).stdout == b""
 
 
+@pytest.mark.like_macos
 def test_doctor_runs_each_installed_command_on_a_conflict(plane, repo, tmp_path):
     plane.init(agent=list(HOSTS))
     found = plane.doctor()

@@ -163,6 +163,7 @@ HUSKY = {
         ("hooks", {"hooks/pre-commit": "#!/usr/bin/env python3\nopen('ran', 'w')\n"}),
     ],
 )
+@pytest.mark.like_macos
 def test_the_commit_check_runs_beside_existing_hooks(plane, repo, folder, files):
     write(repo, files)
     os.chmod(repo / folder / "pre-commit", 0o755)

@@ -36,6 +36,7 @@ def shown(plane, monkeypatch):
     return lines
 
 
+@pytest.mark.like_macos
 def test_it_shows_work_meetings_waits_and_what_can_land(plane, repo, shown):
     alice, bob = rivals(plane)
     write(bob, {"shop.py": BOB})
@@ -79,6 +80,7 @@ def test_an_inactive_hook_is_reported(plane, repo, shown):
 
 
 @pytest.mark.parametrize("has_file_events", [True, False])
+@pytest.mark.like_macos
 def test_watching_shows_a_change_that_no_hook_saw(plane, monkeypatch, tmp_path, has_file_events):
     monkeypatch.setattr("interlock_agents.status.following.TICK_SECONDS", 0.01)
     if has_file_events and sys.platform == "linux":  # then nothing else may find it

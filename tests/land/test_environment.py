@@ -1,13 +1,12 @@
 """What the test command sees."""
 
-import os
 import shlex
-import shutil
 import sys
 import venv
 
 import pytest
 
+from tests.sandbox.backends import needs_bubblewrap
 from tests.support import commit, git, write
 
 FINDER = """
@@ -37,11 +36,14 @@ def test_tests_get_the_users_environment_without_gits_or_our_secrets(start, land
 
 
 @pytest.mark.parametrize(
-    ("style", "sandbox"), [("path", "tree"), ("import hook", "tree"), ("path", "bwrap-minimal")]
+    ("style", "sandbox"),
+    [
+        ("path", "tree"),
+        ("import hook", "tree"),
+        pytest.param("path", "bwrap-minimal", marks=needs_bubblewrap),
+    ],
 )
 def test_an_editable_install_loads_the_tree_under_test(repo, start, land, style, sandbox, monkeypatch):
-    if sandbox != "tree" and not (shutil.which("bwrap") or os.environ.get("CI")):
-        pytest.skip("bubblewrap is not installed")
     monkeypatch.setenv("VIRTUAL_ENV", f"{repo}/env")
     commit(repo, {"src/pkg/__init__.py": "works = True\n", ".gitignore": "env\n"})
     venv.create(repo / "env", symlinks=True)

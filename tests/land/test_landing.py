@@ -18,6 +18,7 @@ def files(repo, branch="main"):
     return git(repo, "ls-tree", "-r", "--name-only", branch).split("\n")
 
 
+@pytest.mark.like_macos
 def test_commits_edits_and_untracked_files_land_after_one_test_run(plane, repo, start, land, tmp_path):
     auth, docs = start("auth"), start("docs", {"README.md": "# Better\n"}, task="Improve the title")
     write(auth, {"auth.py": "one = 1\n"})

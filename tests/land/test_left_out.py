@@ -9,6 +9,7 @@ from interlock_git.checkout import WouldOverwrite
 from interlock_git.provided import record_provided
 from interlock_git.repo import open_repo
 from interlock_git.snapshots import take_snapshot
+from tests.sandbox.backends import needs_bubblewrap
 from tests.support import BIN, commit, git, write
 
 PLACEHOLDERS = [".bashrc", ".gitmodules", ".idea", ".mcp.json", ".claude/commands", "HEAD"]
@@ -95,7 +96,7 @@ def test_placeholders_stay_out_and_other_empty_files_land(start, taken):
 
 
 @pytest.mark.one_store
-@pytest.mark.skipif(os.uname().sysname != "Linux", reason="only Linux hosts mount over files")
+@needs_bubblewrap
 def test_sync_works_where_a_sandbox_has_mounted_devices(repo, start, taken):
     commit(repo, {".mcp.json": "{}"})
     path = start("ann", {"a": "1"})

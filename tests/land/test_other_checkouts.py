@@ -26,6 +26,7 @@ def tool(project):
 
 @on_every_system
 @pytest.mark.parametrize("command", ["PYTHONPATH=. python check.py", "python run.py"])
+@pytest.mark.like_macos
 def test_an_editable_install_is_redirected_whatever_the_variables(project, command):
     write(project.root, {"run.py": OWN_VARIABLES})
     project.editable()

@@ -14,6 +14,7 @@ def result(message):
     return json.loads(message["result"]["content"][0]["text"])
 
 
+@pytest.mark.like_macos
 def test_a_bare_client_is_answered_in_order_whatever_else_it_sends(repo, tmp_path):
     noise = [
         "[]",

@@ -44,6 +44,7 @@ def test_a_stack_reaches_the_tested_tree_by_each_method(plane, repo, mock, forge
     assert git(mock.bare, "diff", "--numstat", "main", mock.requests[3].head) == "1\t1\tlib.py"
 
 
+@pytest.mark.like_macos
 def test_a_second_run_changes_nothing_and_a_follow_up_is_added(plane, mock, forge, start, pr):
     ann = start("ann", {"ann.py": BASE})
     start("bob", {"bob.py": BASE})

@@ -18,6 +18,7 @@ __all__ = ["github"]
 pytestmark = pytest.mark.one_store
 
 
+@pytest.mark.like_macos
 def test_a_person_reads_instructs_stops_and_interrupts(stage):
     plane, daemon = stage.plane, '(setsid sleep 600 & echo $! > "$cd/pids/daemon")'
     stage.script("slow", f"echo thinking; echo PASSWORD=hunter2x >&2; echo half > slow.txt; {HANG}", "true")

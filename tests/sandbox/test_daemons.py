@@ -53,6 +53,7 @@ def test_a_daemon_ends_with_its_own_command_and_no_other(plane, repo, tmp_path, 
     assert not is_running(first)
 
 
+@pytest.mark.like_macos
 def test_a_daemon_that_ignores_the_request_is_killed(plane, repo, tmp_path, monkeypatch):
     monkeypatch.setattr(daemons, "_GRACE", 0.3)
     with ending_daemons(open_repo(repo)) as mark:
@@ -60,6 +61,7 @@ def test_a_daemon_that_ignores_the_request_is_killed(plane, repo, tmp_path, monk
     assert not is_running(tmp_path / "lock")
 
 
+@pytest.mark.like_macos
 def test_after_a_crash_a_daemon_ends_before_the_next_command(repo, tmp_path):
     crash = """
 import os, subprocess, sys

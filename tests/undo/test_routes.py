@@ -107,6 +107,7 @@ def test_each_of_a_batch_that_an_earlier_version_landed(plane, repo, ann, bob):
         assert (on_main(repo, "cart.py"), own_paths(plane, name)) == (left.strip(), ["cart.py"])
 
 
+@pytest.mark.like_macos
 def test_only_the_last_landing_goes_however_often_it_is_asked(plane, repo, ann):
     ann.write({"first.py": "FIRST = 1\n"})
     lands(plane, "ann")

@@ -15,6 +15,7 @@ from tests.watch.watching import is_running, scene, until
 __all__ = ["scene"]
 
 
+@pytest.mark.like_macos
 def test_finished_work_is_tested_once_and_lands_when_it_is_ready(scene):
     ann, bob = scene.agent("ann"), scene.agent("bob")
     watch = scene.watch()

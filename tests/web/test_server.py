@@ -106,6 +106,7 @@ def test_broken_settings_are_shown_until_they_are_mended(site):
     until(lambda: "Needs approval" in text_of(site.ask()))
 
 
+@pytest.mark.like_macos
 def test_each_kind_of_file_is_shown_for_what_it_is(site):
     body = "".join(f"    step_{n}()\n" for n in range(40))
     old = {"moved.py": f"def f():\n{body}", "crlf.txt": "a\r\nb\r\n", "ends.txt": "a\n", "kind": "a\n"}

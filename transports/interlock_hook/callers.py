@@ -3,6 +3,7 @@
 import os
 import socket
 import struct
+import sys
 
 _RIGHTS = ("Uid", "Gid", "Groups", "Umask", "CapEff", "CapBnd", "Seccomp", "Seccomp_filters")
 
@@ -25,9 +26,11 @@ def _rights(process: str) -> list[object] | None:
 
 def has_our_rights(connection: socket.socket) -> bool:
     """False if the system cannot say, as on macOS."""
+    if sys.platform != "linux":
+        return False
     try:
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
         theirs = _rights(str(struct.unpack("3i", credentials)[0]))
         return theirs is not None and theirs == _rights("self")
-    except (OSError, AttributeError, KeyError):
+    except (OSError, KeyError):
         return False
