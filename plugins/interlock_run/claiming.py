@@ -1,7 +1,7 @@
 """Making tasks this run's, and carrying on from where an earlier run left them."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import attrs
@@ -13,7 +13,7 @@ from interlock_git.locks import file_lock
 from interlock_hosts.driver import Report
 from interlock_run import prompts
 from interlock_run.records import NextTurn, Records, State, TaskRecord
-from interlock_run.states import if_removed
+from interlock_run.states import if_removed, if_reverted, since_its_run
 from interlock_run.steps import Steps, cut_short, new_conversation
 from interlock_run.task_files import read_tasks
 from interlock_run.tasks import Task, checked, require_no_cycle, with_names
@@ -45,6 +45,14 @@ def _is_unfinished(plane: Plane, record: TaskRecord) -> bool:
         return woken(record, Messages.waiting(tx, record.name), ()) is not None
 
 
+def _other_ways(plane: Plane, records: Iterable[TaskRecord]) -> str:
+    with plane.read() as tx:
+        kept = (since_its_run(tx, each) for each in records if AGENTS.get(tx, each.name))
+        stopped = [each.name for each in kept if each.state is State.STOPPED]
+    again = f" For {listing(stopped)}, stopped or undone: `interlock run NAME`." if stopped else ""
+    return f"Pass --tasks FILE, or --task TEXT.{again}"
+
+
 def wanted_tasks(plane: Plane, given: Task, file: Path | None) -> list[Task]:
     """What the command asks for. With no text and no file, that is tasks which exist."""
     records, agents = {each.name: each for each in Records.of(plane).all()}, _agents(plane)
@@ -63,7 +71,7 @@ def wanted_tasks(plane: Plane, given: Task, file: Path | None) -> list[Task]:
         changes = {key: value for key, value in attrs.asdict(given).items() if value}
         tasks = [attrs.evolve(known, **changes)]
     elif not (tasks := [each.task for each in records.values() if _is_unfinished(plane, each)]):
-        raise InvalidInput("there is no task to carry on with", hint="Pass --tasks FILE, or --task TEXT.")
+        raise InvalidInput("there is no task to carry on with", hint=_other_ways(plane, records.values()))
     ticked = {each.name.casefold() for each in done}
     tasks = [
         attrs.evolve(t, after=[name for name in t.after if name.casefold() not in ticked]) for t in tasks
@@ -130,6 +138,8 @@ class Claim:
 
     def _carried_on(self, record: TaskRecord) -> TaskRecord:
         steps, name = self.steps, record.name
+        with steps.plane.read() as tx:
+            record = if_reverted(tx, record) or record
         if record.is_running:
             state = State.STOPPED if record.state is State.STOPPED else State.WAITING
             seconds = record.seconds + Turn.of(steps.records, name, record.turns).seconds()

@@ -31,6 +31,10 @@ def not_landed(verdict: Verdict, target: str) -> str:
     return "\n\n".join([*filter(None, lines), "Mend that. Do not weaken a test to make it pass."])
 
 
+def reverted(commit: str) -> str:
+    return f"Your work landed, and {commit} took it out again. It is back in your files. Mend what was wrong."
+
+
 def after_sync(done: Synced) -> str:
     if not (done.files or done.conflicts or done.check):
         return ""

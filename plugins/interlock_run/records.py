@@ -93,6 +93,7 @@ class TaskRecord:
     url: str = ""
     has_landed: bool = False  # at least once
     landed_as: str | None = None  # its agent's `landed`, as it was last seen
+    reverted_by: str = ""  # the last commit that it is known to have been taken out by
     shown: str = ""  # its text, with secrets masked
 
     @property

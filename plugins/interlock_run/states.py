@@ -43,8 +43,8 @@ class TaskStates:
     def of(self, record: TaskRecord) -> TaskRecord:
         tx, name = self.tx, record.name
         agent, intent = AGENTS.get(tx, name), intents.find(tx, name)
-        if removed := if_removed(tx, record):
-            return removed
+        if changed := if_removed(tx, record) or if_reverted(tx, record):
+            return changed
         if record.next and record.state in (State.WAITING, State.HELD):
             is_instructed = record.turns and Messages.waiting(tx, name).has_instruction
             return self._waiting(instructed(record) if is_instructed else record)
@@ -52,9 +52,6 @@ class TaskStates:
             awake := woken(record, Messages.waiting(tx, name), agent.holds if agent else ())
         ):
             return awake
-        if record.state is State.LANDED and (last := LAST_CHECKS.get(tx, name)) and last.bases.reverted_by:
-            why = f"its work was reverted in {last.bases.reverted_by[:7]}"
-            return record.to(State.STOPPED, why, has_landed=False)
         if record.state is State.LANDED or not record.turns:
             return record
         if done := _if_landed(tx, record):
@@ -258,8 +255,21 @@ def if_removed(tx: Tx, record: TaskRecord) -> TaskRecord | None:
     return record.to(State.STOPPED, "its work was dropped", content="")
 
 
+def if_reverted(tx: Tx, record: TaskRecord) -> TaskRecord | None:
+    """The task as stopped, if it had landed and the target has since taken its work out."""
+    last = LAST_CHECKS.get(tx, record.name) if record.state is State.LANDED else None
+    commit = last.bases.reverted_by[:7] if last else ""
+    if commit in ("", record.reverted_by):  # a last check outlasts the next landing by a moment
+        return None
+    turn = NextTurn(text=prompts.reverted(commit), syncs=True)
+    stopped = record.to(State.STOPPED, f"its work was reverted in {commit}", next=turn, has_landed=False)
+    return attrs.evolve(stopped, reverted_by=commit, since=record.since)  # so that a `say` since then counts
+
+
 def since_its_run(tx: Tx, record: TaskRecord) -> TaskRecord:
-    """A person may have landed or dropped its work."""
+    """A person may have landed, dropped or undone its work."""
+    if reverted := if_reverted(tx, record):
+        return reverted
     if record.state is State.LANDED or not record.turns:
         return record
     carries_on = record.next and record.state in (*UNDER_WAY, State.HELD)

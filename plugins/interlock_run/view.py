@@ -25,7 +25,7 @@ _NEXT_STEPS = {
     State.BLOCKED: "Once that is mended, the same command lands it.",
     State.NEEDS_APPROVAL: "Once it is approved, the same command lands it.",
     State.ERROR: "The same command tries again.",
-    State.STOPPED: "`interlock run {0}` carries on.",
+    State.STOPPED: "`interlock run {0}` carries on. To tell it more first: `interlock say {0} TEXT`.",
 }
 
 

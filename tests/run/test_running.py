@@ -92,6 +92,24 @@ def test_what_a_person_clears_lands_with_no_further_turn(stage):
     assert "reverted" in stage.run("a", task="Do it")["a"].reason
 
 
+@pytest.mark.parametrize("says", [False, True])
+def test_a_task_that_was_undone_shows_as_stopped_and_is_mended_by_one_command(stage, says):
+    stage.script("a", "echo wrong > a.txt", "echo right > a.txt")
+    stage.run("a", task="Do it")
+    stage.plane.undo("a")
+    row = stage.rows()["a"]
+    assert row.state == "stopped" and "reverted" in row.reason
+    with pytest.raises(InterlockError, match="no task to carry on with") as caught:
+        stage.run()
+    assert "For a, stopped or undone" in caught.value.hint
+    if says:
+        stage.plane.say("a", "It is wrong")
+    assert (stage.run() if says else stage.run("a"))["a"].state == "landed"
+    assert "landed_earlier" not in [getattr(each, "event", "") for each in stage.items]
+    assert "took it out again" in stage.told("a")[1] and ("It is wrong" in stage.told("a")[1]) == says
+    assert stage.on_main("a.txt") == "right"
+
+
 def test_a_task_that_has_used_its_attempts_goes_on_only_at_a_persons_word(stage):
     stage.script("a", "exit 1")
     for _ in range(2):
