@@ -242,7 +242,12 @@ def _is_completed(tx: Tx, name: str) -> bool:
 def _if_landed(tx: Tx, record: TaskRecord) -> TaskRecord | None:
     agent = AGENTS.get(tx, record.name)
     is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)
-    return landed(record, agent) if is_new and _is_completed(tx, record.name) else None
+    if not (is_new and _is_completed(tx, record.name)):
+        return None
+    # A request may be merged before the answer to its review is pushed. That rest has yet to land.
+    was_all_sent = record.state is State.IN_REVIEW and not READY.get(tx, record.name)
+    has_rest = agent and not was_all_sent and any(VERSIONS.scan(tx, record.name))
+    return None if has_rest else landed(record, agent)
 
 
 def if_removed(tx: Tx, record: TaskRecord) -> TaskRecord | None:

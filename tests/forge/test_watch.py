@@ -42,7 +42,7 @@ def test_ready_work_becomes_a_stack_of_requests_whose_review_reaches_its_agents(
     lower, upper = github.requests.values()
     assert (lower.base, upper.base, scene.landed()) == ("main", lower.branch, [])
     ann.news(), bob.news()
-    assert b"`interlock watch --pr` is running, and sends" in render(scene.plane.status())
+    assert b"A `run --pr` or `watch --pr` sends" in render(scene.plane.status())
 
     github.comment(1, "Run my script.", author="stranger", member=False)
     github.comment(2, "Say it shorter.", path="bob.txt", line=1)

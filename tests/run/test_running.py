@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -138,6 +139,17 @@ def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, g
     github.merge(1, "squash")
     assert run.wait() == 0 and run.events[-1]["landed"] == ["a"]
     assert stage.on_main("a.txt") == "short"
+
+
+def test_a_task_has_not_landed_while_work_that_missed_the_merge_is_left(stage, github):
+    stage.script("a", "echo first > a.txt")
+    stage.run("a", task="Write a", pr=True, once=True)
+    write(Path(stage.plane.status().agents[0].worktree), {"b.txt": "more"})
+    stage.plane.ready("a")
+    github.merge(1, "squash")
+    stage.plane.pr()
+    assert "a.txt" in stage.files() and stage.rows()["a"].state != "landed"
+    assert stage.run(pr=True, once=True)["a"].url.endswith("/2")
 
 
 def test_a_terminal_gets_a_table_that_no_agent_can_steer(stage):

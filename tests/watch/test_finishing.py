@@ -2,6 +2,7 @@
 
 import asyncio
 
+import attrs
 import pytest
 from mcp import Client
 
@@ -30,7 +31,8 @@ def test_ready_shows_even_mid_turn_and_only_for_the_marked_content(scene, plane)
     scene.ready(ann)
     status = plane.status()
     assert (status.agents[0].activity, status.next) == ("ready", ("ann",))
-    assert b"No `interlock watch` is running" in render(status)
+    assert b"No `run` or `watch` is there" in render(status) and b"Next:" in render(status)
+    assert b"Next:" not in render(attrs.evolve(status, watching=True))
     write(ann.root, {"ann.txt": "2"})
     assert (agent(plane, "ann").activity, plane.status().next) == ("working", ())
 

@@ -179,6 +179,10 @@ def test_a_pull_request_and_a_drop(site, tab):
     result(tab, "Pushed ann")
     expect(tab.get_by_role("button", name="Update pull request")).to_be_visible()
     assert git(site.repo.parent / "origin.git", "show", "interlock/ann:ann.py") == "ann = 1"
+    press(tab, "Land")
+    expect(tab.get_by_role("dialog")).to_contain_text("Work here goes by pull request")
+    tab.goto(site.url)
+    expect(tab.locator("#queue button")).to_have_text("Send bob for review")
 
     tab.goto(f"{site.url}agent?name=bob")
     press(tab, "Drop")
@@ -233,7 +237,7 @@ def test_watch_serves_the_page(site, tab):
     site.plane.ready("ann")
     with command(site.repo, "watch", "--ui") as url:
         tab.goto(url)
-        expect(tab.locator("#watching")).to_contain_text("A watch is running")
+        expect(tab.locator("#watching")).to_contain_text("Work that is ready lands by itself")
         tab.locator(".needs").get_by_role("link", name="ann").click()
         press(tab, "Approve")
         expect(tab.locator("#bar .pill")).to_have_text("Landed")

@@ -110,3 +110,9 @@ class Status:
     by_request: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # work goes by `pr`, not `land`
     red_targets: tuple[RedTarget, ...] = ()
     flaky: tuple[FlakyTest, ...] = ()  # the most frequent first
+
+    @property
+    def left_to_you(self) -> list[str]:
+        """Those of `next` that no watch is about to take."""
+        taken = {each.name for each in self.agents if self.watching and each.activity is Activity.READY}
+        return [name for name in self.next if name not in taken]

@@ -239,13 +239,14 @@ class _Page:
         if flaky := [f"{each.name} ({counted(each.times, 'time')})" for each in self.status.flaky]:
             yield from self._prose("Flaky:  ", listing(flaky, 3), YELLOW)
         verb = "pr" if self.status.by_request else "land"
-        watch, does = ("watch --pr", "send") if self.status.by_request else ("watch", "land")
+        flag, does = (" --pr", "send") if self.status.by_request else ("", "land")
         if self.status.watching:
-            yield from self._prose("", f"`interlock {watch}` is running, and {does}s what is ready.", DIM)
+            yield from self._prose("", f"A `run{flag}` or `watch{flag}` {does}s what is ready.", DIM)
         elif any(agent.activity is Activity.READY for agent in self.status.agents):
-            yield from self._prose("", f"No `interlock {watch}` is running to {does} what is ready.", YELLOW)
+            text = f"No `run{flag}` or `watch{flag}` is there to {does} what is ready."
+            yield from self._prose("", text, YELLOW)
         targets = {agent.name: agent.target for agent in self.status.agents}
-        order = [name for name in self.status.next if name in targets]
+        order = [name for name in self.status.left_to_you if name in targets]
         if order and self.status.no_test_command:
             yield from self._prose("", "`land` needs a test command. `interlock init` proposes one.", YELLOW)
         for target in dict.fromkeys(targets[name] for name in order):
