@@ -6,6 +6,7 @@ task_files.py  reads TOML and Markdown
 programs.py    the program that is an agent: a host, or one from the settings
 records.py     each task's state, on disk
 claiming.py    makes tasks this run's, and carries on from an earlier one
+kept_flags.py  the flags that a task keeps from one run to the next
 loop.py        starts what is due, and ends when nothing is
 states.py      what has become of a task, as the store and the last verdict have it
 verdicts.py    what tests and landings have found, whichever process ran them

@@ -12,6 +12,7 @@ from interlock.wording import listing
 from interlock_git.locks import file_lock
 from interlock_hosts.driver import Report
 from interlock_run import prompts
+from interlock_run.kept_flags import KeptFlags
 from interlock_run.records import NextTurn, Records, State, TaskRecord
 from interlock_run.states import if_removed, if_reverted, since_its_run
 from interlock_run.steps import Steps, cut_short, new_conversation
@@ -91,6 +92,7 @@ class Claim:
     run: str
     into: str | None  # the flag
     target: str  # for a new task. It keeps that, whatever the main checkout has by the time that it starts.
+    flags: KeptFlags
     afresh: bool  # a task that waits for a person gets its attempts and its time again
 
     def take(self, tasks: Sequence[Task]) -> dict[str, TaskRecord]:
@@ -134,7 +136,9 @@ class Claim:
             with self.steps.plane.write() as tx:
                 AGENTS.put(tx, *(attrs.evolve(each, task=masked) for each in AGENTS.scan(tx, task.name)))
         into, attempts = self.into or record.into or self.target, self.steps.limits.attempts
-        return attrs.evolve(record, run=self.run, into=into, attempts=attempts, shown=masked)
+        return attrs.evolve(
+            record, run=self.run, into=into, attempts=attempts, shown=masked, flags=self.flags
+        )
 
     def _carried_on(self, record: TaskRecord) -> TaskRecord:
         steps, name = self.steps, record.name

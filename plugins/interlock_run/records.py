@@ -16,6 +16,7 @@ from interlock.files import write_durably
 from interlock_git.locks import file_lock, is_locked
 from interlock_git.repo import repo_of
 from interlock_hosts.driver import Problem, Report
+from interlock_run.kept_flags import KeptFlags
 from interlock_run.tasks import Task
 
 T = TypeVar("T")
@@ -72,6 +73,7 @@ class TaskRecord:
     reason: str = ""
     run: str = ""  # the run that last looked after it
     into: str | None = None
+    flags: KeptFlags | None = None
     next: NextTurn | None = None  # during a turn, that turn
     attempt: int = 0
     attempts: int = 0

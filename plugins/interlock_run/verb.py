@@ -25,6 +25,7 @@ from interlock_land.watch.lease import leadership
 from interlock_land.watch.loop import Watch
 from interlock_land.watch.verb import new_watch, sending_of
 from interlock_run.claiming import Claim, wanted_tasks
+from interlock_run.kept_flags import KeptFlags
 from interlock_run.loop import Loop
 from interlock_run.processes import Processes
 from interlock_run.programs import Program, all_programs, program_name
@@ -75,7 +76,8 @@ def run(
     """Have agents do tasks, each in its own worktree, and land their work as it passes.
 
     Work that does not land goes back to its agent with the reason. After Ctrl-C the same command carries
-    on, and with no task at all it carries on with every one that has not landed.
+    on, and with no task at all it carries on with every one that has not landed. A task keeps its --pr or
+    --push, and its budget.
     """
     repo = repo_of(plane)
     if tasks and (name or task is not None or after or scope):
@@ -88,33 +90,38 @@ def run(
         raise InvalidInput("--once and --stay contradict each other", hint="Leave one out.")
     if ui:
         require_person(plane, "run --ui")
-    flags = {
-        "jobs": jobs,
-        "attempts": attempts,
-        "timeout": timeout,
-        "budget": budget,
-        "budget_tokens": budget_tokens,
-    }
-    limits = with_flags(run_settings(plane), flags, "run")
-    sending = sending_of(plane, pr=pr, push=push, draft=draft, auto_merge=auto_merge)
-    watch = new_watch(plane, sending, push=push, notify=notify, allow=allow, test=test)
+    listed = wanted_tasks(plane, Task(name=name or "", task=task or "", after=after, scope=scope), tasks)
+    is_listed, records = bool(tasks or task), Records.of(plane)
+    given = KeptFlags(
+        pr=pr, push=push, draft=draft, auto_merge=auto_merge, budget=budget, budget_tokens=budget_tokens
+    )
+    kept = given.filled_from(_earlier_flags(records, listed, is_listed=is_listed))
+    flags = {"jobs": jobs, "attempts": attempts, "timeout": timeout}
+    budgets = {"budget": kept.budget, "budget_tokens": kept.budget_tokens}
+    limits = with_flags(run_settings(plane), flags | budgets, "run")
+    sending = sending_of(plane, pr=kept.pr, push=kept.push, draft=kept.draft, auto_merge=kept.auto_merge)
+    watch = new_watch(plane, sending, push=kept.push, notify=notify, allow=allow, test=test)
     require_same_delivery(watch)
     tip_of(repo, target := into or default_target(repo))
-    if remote := remote_for(plane, repo, push=push or pr):
+    if remote := remote_for(plane, repo, push=kept.push or kept.pr):
         remote.urls()  # raises if there is none, before any agent has cost money
     quiet = watch.plane.reporting(lambda _: None)  # a line on standard error would break the table
-    steps = Steps(quiet, Records.of(plane), limits, all_programs(plane), test or plane.settings.test or None)
-    one = Task(name=name or "", task=task or "", after=after, scope=scope)
-    is_listed = bool(tasks or task)
-    wanted = [
-        _with_agent(steps, each, agent, is_listed=is_listed) for each in wanted_tasks(plane, one, tasks)
-    ]
-    claim = Claim(steps, f"{time.time_ns()}-{os.getpid()}", into, target, afresh=bool(name and not task))
+    steps = Steps(quiet, records, limits, all_programs(plane), test or plane.settings.test or None)
+    wanted = [_with_agent(steps, each, agent, is_listed=is_listed) for each in listed]
+    run_id = f"{time.time_ns()}-{os.getpid()}"
+    claim = Claim(steps, run_id, into, target, kept, afresh=bool(name and not task))
+    notes = [Update("carrying_on", [], f"with {kept}, as before")] if kept != given else []
 
     def stays_for(record: TaskRecord) -> bool:
         return stay or (ui and not once and record.state in NEEDS_PERSON)
 
-    return _items(claim, wanted, watch, stays_for, follows_reviews=pr and not once, ui=ui)
+    return _items(claim, wanted, watch, stays_for, notes, follows_reviews=kept.pr and not once, ui=ui)
+
+
+def _earlier_flags(records: Records, tasks: Sequence[Task], *, is_listed: bool) -> dict[str, KeptFlags]:
+    """By task. A list may still have tasks that landed long ago, and those have no say."""
+    found = filter(None, (records.get(each.name) for each in tasks))
+    return {r.name: r.flags for r in found if r.flags and not (is_listed and r.state is State.LANDED)}
 
 
 def _with_agent(steps: Steps, task: Task, flag: str | None, *, is_listed: bool) -> Task:
@@ -142,6 +149,7 @@ def _items(
     tasks: Sequence[Task],
     watch: Watch,
     stays_for: Callable[[TaskRecord], bool],
+    notes: Sequence[Update],
     *,
     follows_reviews: bool,
     ui: bool,
@@ -153,6 +161,7 @@ def _items(
             stack.enter_context(file_lock(records.run_file(claim.run)))
         own = claim.take(tasks)
         interrupted = stack.enter_context(_interruption())
+        yield from notes
         if earlier := [name for name, each in own.items() if each.state is State.LANDED]:
             yield Update("landed_earlier", earlier, "to have a task done again, give it another name")
         held = stack.enter_context(leadership(watch.plane, among_hosts=watch.options.how.push))

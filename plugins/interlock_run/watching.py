@@ -64,6 +64,9 @@ class Watching:
             if is_of_tasks and event.event is Kind.TESTING:  # nothing is said of work that is not queued
                 if any(own[name].state is State.QUEUED for name in event.names):
                     updates.append(Update(event.event, event.names, event.message))
+            elif is_of_tasks and event.event is Kind.IN_REVIEW:  # a rebuilt request changes no task's state
+                if event.message.startswith("updated") and own[event.names[0]].state is State.IN_REVIEW:
+                    updates.append(Update(event.event, event.names, event.message))
             elif event.event in _PASSED_ON or not (is_of_tasks or event.event is Kind.WATCHING):
                 updates.append(Update(event.event, event.names, event.message))
         now, waiting = time.monotonic(), self.expected if self.watch.is_idle else ()

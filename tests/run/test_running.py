@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from interlock import InterlockError
+from interlock_agents.status.view import render
 from tests.forge.conftest import github
 from tests.run.running import HANG
 from tests.support import BIN, commit, git, write
@@ -141,7 +142,7 @@ def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, g
     assert stage.on_main("a.txt") == "short"
 
 
-def test_a_task_has_not_landed_while_work_that_missed_the_merge_is_left(stage, github):
+def test_work_that_missed_the_merge_gets_a_new_request_the_next_day(stage, github):
     stage.script("a", "echo first > a.txt")
     stage.run("a", task="Write a", pr=True, once=True)
     write(Path(stage.plane.status().agents[0].worktree), {"b.txt": "more"})
@@ -149,7 +150,15 @@ def test_a_task_has_not_landed_while_work_that_missed_the_merge_is_left(stage, g
     github.merge(1, "squash")
     stage.plane.pr()
     assert "a.txt" in stage.files() and stage.rows()["a"].state != "landed"
-    assert stage.run(pr=True, once=True)["a"].url.endswith("/2")
+    assert stage.run(once=True)["a"].url.endswith("/2"), "it keeps its --pr"
+    assert "b.txt" not in stage.files() and stage.items[0].message == "with --pr, as before"
+
+    stage.script("b", "exit 1")
+    stage.run("b", task="Fail", attempts=1)
+    shown = render(stage.plane.status()).decode()
+    assert "Unfinished: b. `interlock tasks`" in shown and "Requests are as last seen" in shown
+    with pytest.raises(InterlockError, match="a with --pr; b with no flag"):
+        stage.run()
 
 
 def test_a_terminal_gets_a_table_that_no_agent_can_steer(stage):

@@ -41,6 +41,7 @@ def test_tokens_add_up_over_turns_and_the_budget_ends_one(stage, monkeypatch):
         [row] = stage.run("a", task="Do it", budget_tokens=1000).values()
         assert (row.state, row.tokens, len(stage.told("a"))) == ("over_budget", 1200, 2)
     assert not is_running(stage.pid("a"))
+    assert stage.run()["a"].state == "over_budget" and len(stage.told("a")) == 2, "it keeps its budget"
     assert stage.run(budget_tokens=2000)["a"].state == "no_changes"
 
 

@@ -319,7 +319,8 @@ def _status(
     order = tuple(group for forecast in forecasts.values() for group in forecast.order)
     overlaps, more = _overlaps(forecasts, agents, caller)
     status = Status(tuple(agents), overlaps, order, next=_next(agents, order, stored), more_overlaps=more)
-    return attrs.evolve(status, no_test_command=plane.settings.test is None)
+    unfinished = tuple(s.agent.name for s in stored if s.turn and s.turn.unfinished and not s.mark)
+    return attrs.evolve(status, no_test_command=plane.settings.test is None, unfinished=unfinished)
 
 
 @sharing_rows()

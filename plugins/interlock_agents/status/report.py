@@ -110,6 +110,7 @@ class Status:
     by_request: bool = attrs.field(default=False, metadata=OMIT_DEFAULT)  # work goes by `pr`, not `land`
     red_targets: tuple[RedTarget, ...] = ()
     flaky: tuple[FlakyTest, ...] = ()  # the most frequent first
+    unfinished: tuple[str, ...] = attrs.field(default=(), metadata=OMIT_DEFAULT)  # tasks that `run` cut short
 
     @property
     def left_to_you(self) -> list[str]:

@@ -245,6 +245,14 @@ class _Page:
         elif any(agent.activity is Activity.READY for agent in self.status.agents):
             text = f"No `run{flag}` or `watch{flag}` is there to {does} what is ready."
             yield from self._prose("", text, YELLOW)
+        if not self.status.watching and self.status.unfinished:
+            names = listing(self.status.unfinished, 3)
+            text = f"Unfinished: {names}. `interlock tasks` says why, and `interlock run` carries on."
+            yield from self._prose("", text, YELLOW)
+        if not self.status.watching and any(agent.pull_request for agent in self.status.agents):
+            yield from self._prose(
+                "", "Requests are as last seen. `interlock pr` brings them up to date.", DIM
+            )
         targets = {agent.name: agent.target for agent in self.status.agents}
         order = [name for name in self.status.left_to_you if name in targets]
         if order and self.status.no_test_command:
