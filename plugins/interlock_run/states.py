@@ -242,12 +242,14 @@ def _is_completed(tx: Tx, name: str) -> bool:
 def _if_landed(tx: Tx, record: TaskRecord) -> TaskRecord | None:
     agent = AGENTS.get(tx, record.name)
     is_new = agent.landed != record.landed_as if agent else not (record.next and record.has_landed)
-    if not (is_new and _is_completed(tx, record.name)):
-        return None
-    # A request may be merged before the answer to its review is pushed. That rest has yet to land.
+    if not agent:
+        return landed(record, None) if is_new and _is_completed(tx, record.name) else None
+    # The intent's state is no guide. A request may be merged before the answer to its review is pushed,
+    # which completes it; and a test run that was under way at the merge admits it again.
     was_all_sent = record.state is State.IN_REVIEW and not READY.get(tx, record.name)
-    has_rest = agent and not was_all_sent and any(VERSIONS.scan(tx, record.name))
-    return None if has_rest else landed(record, agent)
+    was_all_sent = was_all_sent and not review_of(tx, record.name)
+    is_done = was_all_sent or not any(VERSIONS.scan(tx, record.name))
+    return landed(record, agent) if is_new and is_done else None
 
 
 def if_removed(tx: Tx, record: TaskRecord) -> TaskRecord | None:

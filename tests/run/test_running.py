@@ -10,6 +10,7 @@ import pytest
 
 from interlock import InterlockError
 from interlock_agents.status.view import render
+from interlock_work.enrolment import admit_open
 from tests.forge.conftest import github
 from tests.run.running import HANG
 from tests.support import BIN, commit, git, write
@@ -159,6 +160,11 @@ def test_work_that_missed_the_merge_gets_a_new_request_the_next_day(stage, githu
     assert "Unfinished: b. `interlock tasks`" in shown and "Requests are as last seen" in shown
     with pytest.raises(InterlockError, match="a with --pr; b with no flag"):
         stage.run()
+
+    github.merge(2, "squash")
+    stage.plane.pr()
+    admit_open(stage.plane, "a", "main", github.tip())  # as a test run does that began before the merge
+    assert stage.rows()["a"].state == "landed"
 
 
 def test_a_terminal_gets_a_table_that_no_agent_can_steer(stage):
