@@ -52,7 +52,12 @@ def as_interlock_error(error: BaseException) -> InterlockError:
     if isinstance(error, InterlockError):
         return error
     if isinstance(error, OSError):
-        return InterlockError(str(error), hint="Check the path, its permissions and the free disk space.")
+        from interlock.full_disk import with_disk_state
+
+        message, hint = with_disk_state(
+            str(error), "Check the path, its permissions and the free disk space."
+        )
+        return InterlockError(message, hint=hint)
     hint = "This is a fault in Interlock or a plugin. Set INTERLOCK_DEBUG=1 to see where."
     return InterlockError(f"{type(error).__name__}: {error}", hint=hint)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from interlock.errors import InterlockError, WrongState, as_interlock_error
 from interlock.files import write_durably
+from interlock.full_disk import MAKE_ROOM
 from interlock_git.checkout import WouldOverwrite, finish_checkout, prepare_update
 from interlock_git.durability import flush_branch, flush_objects
 from interlock_git.index import Index
@@ -50,9 +51,10 @@ class HalfDone(InterlockError):
     code = "half-done"
 
     def __init__(self, branch: str, commit: str, step: str, cause: InterlockError | OSError) -> None:
-        why = as_interlock_error(cause).message
-        hint = "Fix that, then run the same command again to finish. Commit nothing there before that."
-        super().__init__(f"{branch} is now at {commit[:7]}, but {step}: {why}", hint=hint)
+        why = as_interlock_error(cause)
+        mend = "Free some disk space" if why.hint == MAKE_ROOM else "Fix that"
+        hint = f"{mend}, then run the same command again to finish. Commit nothing there before that."
+        super().__init__(f"{branch} is now at {commit[:7]}, but {step}: {why.message}", hint=hint)
 
 
 def checkout_of(repo: Repo, branch: str) -> Repo | None:
@@ -127,8 +129,8 @@ def advance_branch(repo: Repo, branch: str, old: str, new: str, *, reason: str) 
         output = _move(repo, branch, old, new, checkout=checkout, reason=reason, lock=lock)
     finish_advance(repo)
     if (now := branch_tip(repo, branch)) == old:
-        hint = "Fix that and try again."
-        raise GitError(f"git would not move {branch}: {output or 'is the disk full?'}", hint=hint)
+        message = f"git would not move {branch}: {output or 'it did not say why'}"
+        raise GitError(message, hint="Fix that and try again.", folder=repo.common_dir)
     flush_branch(repo, branch)
     return now is not None and repo.is_ancestor(new, now)
 

@@ -46,7 +46,8 @@ def merge_trees(repo: Repo, ours: str, theirs: str, *, base: str) -> TreeMerge:
     done = repo.main.run(*command, config=["merge.default=text"], ok=(0, 1, 128, 129))
     if done.returncode > 1 or not done.stdout:
         hint = "Merging needs git 2.39 or later."
-        raise GitError(f"git cannot merge {theirs[:12]} into {ours[:12]}: {error_text(done)}", hint=hint)
+        message = f"git cannot merge {theirs[:12]} into {ours[:12]}: {error_text(done)}"
+        raise GitError(message, hint=hint, folder=repo.common_dir)
     fields = iter(split_nul(done.stdout))
     tree = next(fields)
     stages: dict[str, dict[str, Entry]] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 from interlock.errors import InterlockError
+from interlock.full_disk import with_disk_state
 from interlock.repository import REPOSITORY_VARIABLES
 
 _DROPPED = REPOSITORY_VARIABLES | {
@@ -24,6 +25,11 @@ _RUN_HOOKS = frozenset({"checkout", "fetch", "gc", "hook", "push", "update-ref",
 
 class GitError(InterlockError):
     code = "git-error"
+
+    def __init__(self, message: str, *, hint: str = "", folder: Path | None = None) -> None:
+        """`folder` is where git may have been writing."""
+        message, hint = with_disk_state(message, hint, *filter(None, [folder]))
+        super().__init__(message, hint=hint)
 
 
 def environment(extra: Mapping[str, str] | None = None, *, for_hooks: bool = False) -> dict[str, str]:
@@ -76,7 +82,7 @@ def run(
         out, err = child.communicate(stdin)
     done = subprocess.CompletedProcess(child.args, child.returncode, out, err)
     if done.returncode not in ok:
-        raise GitError(f"git {args[0]} failed in {cwd}: {error_text(done)}")
+        raise GitError(f"git {args[0]} failed in {cwd}: {error_text(done)}", folder=cwd)
     return done
 
 

@@ -96,7 +96,7 @@ def swap_ref(repo: Repo, ref: str, new: str | None, old: str | None, *, reason: 
     fields = [f"update {ref}", new or null_id, old or null_id]
     done = repo.run("update-ref", "-m", reason, "-z", "--stdin", stdin=join_nul(fields), ok=(0, 128))
     if done.returncode and repo.resolve(ref) == old:
-        raise GitError(f"git would not update {ref}: {error_text(done)}")
+        raise GitError(f"git would not update {ref}: {error_text(done)}", folder=repo.common_dir)
     return done.returncode == 0
 
 

@@ -152,7 +152,8 @@ class Remote:
         options = ("--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
         # Two fetches at once can compete for a ref's lock; the second try then has nothing left to do.
         if self._run("fetch", options, refspecs) and (problem := self._run("fetch", options, refspecs)):
-            raise GitError(f"cannot fetch from {self.name}: {problem}", hint=_CONNECTION_HINT)
+            message = f"cannot fetch from {self.name}: {problem}"
+            raise GitError(message, hint=_CONNECTION_HINT, folder=self.repo.common_dir)
 
     def lacks(self, *commits: str) -> list[str]:
         """The commits that the remote is not known to have."""

@@ -13,6 +13,7 @@ from typing import Any
 import apsw
 
 from interlock.errors import StoreError
+from interlock.full_disk import with_disk_state
 from interlock.store import Span
 
 APPLICATION_ID = 0x494C434B  # "ILCK"
@@ -32,7 +33,6 @@ _DAMAGED = (
 )
 _HINTS: dict[type, str] = {
     apsw.BusyError: "Another process has held it for too long. Try again, or stop that process.",
-    apsw.FullError: "Free some disk space and try again; nothing was changed.",
     apsw.CorruptError: _DAMAGED,
     apsw.NotADBError: _DAMAGED,
 }
@@ -72,7 +72,9 @@ def _inode(path: str) -> int | None:
 
 def _failure(path: str, error: apsw.Error) -> StoreError:
     hint = _HINTS.get(type(error), "Check that you can write to it and that its disk has room.")
-    return StoreError(f"the store {path} failed: {error}", hint=hint)
+    folders = [Path(path).parent] if isinstance(error, apsw.IOError | apsw.CantOpenError) else []
+    message, hint = with_disk_state(f"the store {path} failed: {error}", hint, *folders)
+    return StoreError(message, hint=hint)
 
 
 def _sync_log(connection: apsw.Connection) -> None:
