@@ -8,12 +8,12 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import attrs
 
+from interlock.errors import InvalidInput
 from interlock.wording import COLOURS, counted, one_line
 from interlock_forge.forge import ForgeError, NoClient, NotLoggedIn, RateLimited, Unreachable
 from interlock_secrets.masking import mask
@@ -21,6 +21,8 @@ from interlock_secrets.masking import mask
 T = TypeVar("T")
 
 TIMEOUT = 60.0
+MOST_PAGES = 100  # of one list, with 100 items on each
+LONGEST_WAIT = 3600  # seconds; the forges count calls by the hour
 _SETTLING = (0.5, 1.0, 2.0, 4.0, 8.0)
 _REPLY = re.compile(r"HTTP/\S+ (\d{3})[^\n]*\n((?:[^\r\n]+\r?\n)*)\r?\n(.*)", re.DOTALL)
 _COLOURED = "--allow-escape-sequences"  # a later gh needs it for a job's log, and an earlier one rejects it
@@ -84,17 +86,17 @@ class Reply:
     @property
     def complaint(self) -> str:
         """The messages in an error's body, however they are nested."""
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return _shown("; ".join(dict.fromkeys(_messages(json.loads(self.text)))) or f"HTTP {self.status}")
         return f"HTTP {self.status}"
 
     @property
     def seconds_to_wait(self) -> float:
         with suppress(KeyError, ValueError):
-            return max(1, int(self.headers["retry-after"]))
+            return min(max(1, int(self.headers["retry-after"])), LONGEST_WAIT)
         with suppress(KeyError, ValueError):
             if self.headers["x-ratelimit-remaining"] == "0":
-                return max(1, int(self.headers["x-ratelimit-reset"]) - time.time())
+                return min(max(1, int(self.headers["x-ratelimit-reset"]) - int(time.time())), LONGEST_WAIT)
         return 60
 
 
@@ -198,12 +200,14 @@ class Api:
 
     def pages(self, path: str, query: Mapping[str, str] | None = None, key: str = "") -> Iterator[Any]:
         """Every item of a list, which is each page itself or else its field `key`."""
-        for page in count(1):
+        for page in range(1, MOST_PAGES + 1):
             reply = self._send("GET", f"{path}?{urlencode({**(query or {}), 'per_page': 100, 'page': page})}")
             items = json.loads(reply.text)[key] if key else json.loads(reply.text)
             yield from items
             if not items or 'rel="next"' not in reply.headers.get("link", ""):
                 return
+        message = f"{self.host} lists over {100 * MOST_PAGES:,} items at {path}"
+        raise ForgeError(message, hint="Close the request, and open a new one.")
 
     def log(self, path: str) -> str:
         """A job's log without its colours. It is empty if the log has expired or may not be read."""
@@ -226,6 +230,6 @@ def reading_replies() -> Iterator[None]:
     """Makes a `ForgeError` of a reply in an unknown form, such as a proxy's log-in page."""
     try:
         yield
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, InvalidInput, LookupError, RecursionError, TypeError, ValueError) as error:
         hint = "Check that no proxy answers in its place, and that `kind` under [forge] is right."
         raise ForgeError(f"cannot read the forge's reply: {_shown(repr(error))}", hint=hint) from error

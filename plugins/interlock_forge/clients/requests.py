@@ -3,11 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
+import attrs
+
+from interlock.codec import load
 from interlock.wording import clip
 from interlock_forge.clients.api import Api, Refused, reading_replies
 from interlock_forge.forge import Feedback, ForgeError, Proposal, PullRequest, State, Unreachable
+
+T = TypeVar("T", PullRequest, Feedback)
 
 _TITLE = 240  # characters; the forges take 255
 _LATER = "A later `interlock pr` merges it once its checks have passed."
@@ -22,6 +27,11 @@ def plain_text(text: str, limit: int) -> str:
 
 def plain_title(title: str) -> str:
     return plain_text(" ".join(title.split()), _TITLE)
+
+
+def _checked(read: T) -> T:
+    """A value of the wrong type would be stored, and its row could then not be read. Null is the default."""
+    return load(attrs.asdict(read, filter=lambda _, value: value is not None), type(read), source="a field")
 
 
 class ApiForge(ABC):
@@ -50,12 +60,13 @@ class ApiForge(ABC):
 
     @reading_replies()
     def find(self, branch: str) -> PullRequest | None:
-        return min(self._from_branch(branch), key=lambda each: each.state != State.OPEN, default=None)
+        found = map(_checked, self._from_branch(branch))
+        return min(found, key=lambda each: each.state != State.OPEN, default=None)
 
     @reading_replies()
     def open(self, proposal: Proposal) -> PullRequest:
         try:
-            return self._create(proposal, self._fields(proposal, draft=proposal.draft))
+            return _checked(self._create(proposal, self._fields(proposal, draft=proposal.draft)))
         except (Refused, Unreachable):
             with suppress(ForgeError):  # only the answer may have been lost, now or in a run that was killed
                 if (found := self.find(proposal.branch)) and found.state == State.OPEN:
@@ -66,10 +77,10 @@ class ApiForge(ABC):
     def update(self, request: PullRequest, proposal: Proposal) -> PullRequest:
         old, new = (self._fields(each, draft=request.proposal.draft) for each in (request.proposal, proposal))
         changed = {name: value for name, value in new.items() if value != old[name]}
-        return self._change(request.number, changed) if changed else request
+        return _checked(self._change(request.number, changed)) if changed else request
 
     def feedback(self, request: PullRequest, heard: Container[str] = ()) -> Iterator[Feedback]:
         """The comments come first, since a token may be allowed to read those and not the checks."""
         with reading_replies():
-            yield from self._comments(request, heard)
-            yield from self._checks(request, heard)
+            yield from map(_checked, self._comments(request, heard))
+            yield from map(_checked, self._checks(request, heard))
