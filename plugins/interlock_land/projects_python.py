@@ -36,7 +36,8 @@ def _declared(paths: Iterable[str], read: Callable[[str], str]) -> dict[tuple[st
         ("extras", dict(_SETUP_PY_EXTRA.findall(read("setup.py").partition("extras_require")[2]))),
         ("requirements", {path: read(path) for path in sorted(paths) if _REQUIREMENTS.fullmatch(path)}),
     ]
-    return {(sort, name): str(listed) for sort, table in tables for name, listed in table.items()}
+    found = {(sort, name): str(listed) for sort, table in tables for name, listed in table.items()}
+    return {key: text for key, text in found.items() if key[1].isprintable()}  # a name goes in a command
 
 
 def needed_for_tests(

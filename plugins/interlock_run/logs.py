@@ -20,7 +20,9 @@ from interlock_run.turns import Turn, lines_of
 from interlock_secrets.masking import mask
 
 MOST_LINES = 100_000
+MOST_CHARACTERS = 10_000_000
 _KEY_LINES = 200  # read before the first that is shown, as a private key is known by its first line
+_KEY_CHARACTERS = 80 * _KEY_LINES
 _PAUSE_SECONDS = 0.2
 
 
@@ -67,7 +69,16 @@ class _Reader:
                 yield line
 
     def log(self, lines: int) -> Log:
-        masked = mask("\n".join(deque(self.new_lines(), lines + _KEY_LINES)))
+        kept, size, is_cut = deque[str](), 0, False
+        for line in self.new_lines():
+            kept.append(line)
+            size += len(line)
+            is_cut |= size > MOST_CHARACTERS
+            while len(kept) > lines + _KEY_LINES or size > MOST_CHARACTERS:
+                size -= len(kept.popleft())
+        masked = mask("\n".join(kept))
+        if is_cut:  # it may start within a key
+            masked = masked[_KEY_CHARACTERS:].partition("\n")[2]
         return Log(self.name, "\n".join(deque(masked.split("\n"), lines)))
 
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
 MOST_BYTES = 2**20
-_TOML = re.compile(r"""^\s*\[\[\s*["']?tasks?["']?\s*\]\]""", re.IGNORECASE | re.MULTILINE)
+MOST_LINES = 25_000  # the Markdown parser's time and memory grow with these, more than with bytes
+_TOML = re.compile(r"""^[ \t]*\[\[\s*["']?tasks?["']?\s*\]\]""", re.IGNORECASE | re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.DOTALL)
 _INDENT = re.compile(r"^[^\S\n]*(?:(?:[-*+•◦▪–]|\d+[.)])[^\S\n]*)?", re.MULTILINE)
 _AS_MARKDOWN = str.maketrans("•◦▪–", "----")  # as a word processor writes a list
@@ -44,7 +45,12 @@ def _decoded(path: Path) -> str:
         raise InvalidInput(f"cannot read {path}: {error.strerror}", hint="Check the path.") from None
     except UnicodeError as error:
         raise InvalidInput(f"{path} is not UTF-8: {error}", hint="Save it as UTF-8.") from None
-    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
+    text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
+    if text.count("\n") > MOST_LINES:
+        raise InvalidInput(
+            f"{path} has over {MOST_LINES:,} lines", hint="Split the tasks among several files."
+        )
+    return text
 
 
 def read_tasks(path: Path) -> Listed:

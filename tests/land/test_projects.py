@@ -22,6 +22,14 @@ def proposed(repo, files, **options):
 
 
 CASES = {
+    "a group whose name no command can hold": (
+        {
+            "uv.lock": "",
+            "pyproject.toml": PROJECT + '[dependency-groups]\n"test\\u0000" = []\ndev = ["pytest"]',
+        },
+        "uv sync --frozen --group dev",
+        "uv run --frozen --group dev python -m pytest",
+    ),
     "uv with a group": (
         {"uv.lock": "", "pyproject.toml": PROJECT + '[dependency-groups]\ntests = ["pytest"]\ndocs = []'},
         "uv sync --frozen --group tests",

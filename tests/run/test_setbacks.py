@@ -86,6 +86,15 @@ def test_the_end_of_a_log_shows_no_part_of_a_key(stage):
     assert stage.plane.logs("a", lines=3).text == "> Do it\n[secret]\nDone."
 
 
+def test_a_log_that_is_too_large_loses_its_start_and_shows_no_part_of_a_key(stage, monkeypatch):
+    monkeypatch.setattr("interlock_run.logs.MOST_CHARACTERS", 20_000)
+    kind, body = "RSA PRIVATE KEY", "\n".join(["MIIEowIBAAKCAQEAq7BFUpkGp3+LQmlQ"] * 50)
+    stage.script("a", f"echo '-----BEGIN {kind}-----\n{body}\n-----END {kind}-----'; seq 10001 13900")
+    stage.run("a", task="Do it")
+    lines = stage.plane.logs("a").text.split("\n")
+    assert len(lines) > 100 and lines == [str(n) for n in range(13901 - len(lines), 13901)]
+
+
 def test_unfinished_work_lands_only_by_name_and_a_run_hears_what_became_of_it(stage):
     plane = stage.plane
     for name in "ab":

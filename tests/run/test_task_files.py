@@ -77,6 +77,7 @@ def test_any_kind_of_list_will_do(tmp_path, marker):
         ("t.md", b"- a\n" * 1001, "over 1,000 tasks"),
         ("t.md", b"x" * (2**20 + 1), "larger than 1 MiB"),
         ("t.toml", b"[[task]\n", "not valid TOML"),
+        ("t.md", b"- a\n" + b"\n" * 25_000, "over 25,000 lines"),
         ("t.toml", b"jobs = 4\n", "in no task"),
         ("t.toml", b"[[task]]\ntask = 'a'\nafer = 'b'\n", "afer"),
     ],

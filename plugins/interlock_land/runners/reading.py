@@ -7,6 +7,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 
 import attrs
 
@@ -40,7 +41,7 @@ class Reader:
         return self._read(self.runner.failures) or self._read(self.runner.fallback)
 
     def _read(self, patterns: Sequence[str]) -> list[Failure]:
-        found = self._matches(patterns)[:MOST]
+        found = self._matches(patterns, MOST)
         details = defaultdict(list)
         for each in self._matches(self.runner.details) if found else ():
             details[each.key].append(each.body)
@@ -52,15 +53,15 @@ class Reader:
                 failures[test] = self._failure(each, detail)
         return [each for each in failures.values() if each]
 
-    def _matches(self, patterns: Sequence[str]) -> list[_Match]:
-        found = [match for pattern in patterns for match in find(pattern, self.output)]
+    def _matches(self, patterns: Sequence[str], most: int | None = None) -> list[_Match]:
+        found = [match for pattern in patterns for match in islice(find(pattern, self.output), most)]
         if not found:
             return []
         headings, footings = (
             list(find(each, self.output)) for each in (self.runner.heading, self.runner.footing)
         )
         matches = []
-        for match in sorted(found, key=re.Match.start):
+        for match in sorted(found, key=re.Match.start)[:most]:
             above, below = (bisect(each, match.start(), key=re.Match.start) for each in (headings, footings))
             around = [*headings[max(above - 1, 0) : above], *footings[below : below + 1], match]
             groups = {name: text for each in around for name, text in each.groupdict().items() if text}
