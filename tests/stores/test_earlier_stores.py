@@ -3,6 +3,7 @@
 import pkgutil
 import shutil
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -32,11 +33,10 @@ def declared_tables():
     }
 
 
-def test_each_table_has_rows_in_some_fixture(tmp_path):
-    kept = set()
-    for fixture in FIXTURES.glob("store-*.db"):
-        with Plane.open(shutil.copy(fixture, tmp_path), repo=tmp_path) as plane, plane.read() as tx:
-            kept |= {unpack(key)[0] for key, _ in tx.read([(b"", b"\xff")])}
+def test_each_table_has_rows_in_this_versions_fixture(tmp_path):
+    fixture = FIXTURES / f"store-{version('interlock')}.db"
+    with Plane.open(shutil.copy(fixture, tmp_path), repo=tmp_path) as plane, plane.read() as tx:
+        kept = {unpack(key)[0] for key, _ in tx.read([(b"", b"\xff")])}
     assert declared_tables().keys() - kept == set()
 
 

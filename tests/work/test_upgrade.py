@@ -17,8 +17,6 @@ from tests.edits.crew import Hand, lands
 from tests.support import git, write
 from tests.work.routes import on_main, own_paths, status_of
 
-pytestmark = pytest.mark.one_store
-
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "in-flight-0.2.0" / "files.tar.xz"
 TIDIED = ["restored", "cleaned", "stashed"]
 
