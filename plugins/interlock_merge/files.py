@@ -166,8 +166,8 @@ class _StructuralMerge:
         self._parse_errors = [_parse_errors(root.node) for root in self._roots]
 
     def close(self) -> None:
-        for root in self._roots:
-            root.close()
+        while self._roots:
+            self._roots.pop().close()
 
     def best(self, number: int) -> FileMerge:
         merged = self._structure_or_lines(number)

@@ -46,4 +46,4 @@ class FileMerge:
 
     @property
     def tier(self) -> Tier:
-        return Tier.worst(place.tier for place in self.places)
+        return Tier.worst({place.tier for place in self.places})

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import islice, product, repeat, starmap
 
 from interlock_merge.engine import diff
-from interlock_merge.engine.compare import includes, same_item, similarity
+from interlock_merge.engine.compare import embedded, same_item, similarity
 from interlock_merge.engine.groups import leanings
 from interlock_merge.engine.names import mentions
 from interlock_merge.engine.roles import CLOSERS, IMPORTS, OPENERS
-from interlock_merge.engine.steps import Child, Choice, ConflictStep, Order, Run, Step, TrialStep
-from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
+from interlock_merge.engine.steps import Child, Choice, ConflictStep, Order, Step, TrialStep
+from interlock_merge.engine.tree import LEFT, RIGHT, Run, Tree
 
 NO_ROOM = "{left} and {right} add different code where only one fits"
 _REWORDED = 0.7  # the least similarity of two wordings of one entry
@@ -29,24 +29,17 @@ def at_one_point(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[
 def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     """The children of a node that has no base, such as a file that both sides created."""
 
-    def key(item: Item) -> Hashable:
-        tree = item.core
-        by_kind = not parent.role.is_list or (tree.role.joinable and tree.identity is None)
-        return tree.kind if by_kind else (tree.kind, *tree.text.split())
+    def key(item: Tree) -> Hashable:
+        by_kind = not parent.role.is_list or (item.role.joinable and item.identity is None)
+        return item.kind if by_kind else (item.kind, *item.text.split())
 
     def conditions(run: Run) -> list[bytes]:
-        return [
-            item.core.text for item in run if item.core.starts_like(parent.source.grammar.rules.conditions)
-        ]
+        return [item.text for item in run if item.starts_like(parent.source.grammar.rules.conditions)]
 
     if conditions(left) != conditions(right):
         yield TrialStep("{left} and {right} both add it, under different conditions", parent)
     pairs = diff.match([*map(key, left)], [*map(key, right)])
-    pairs = {
-        i: j
-        for i, j in pairs.items()
-        if not left[i].core.role.imports or are_lists(left[i].core, right[j].core)
-    }
+    pairs = {i: j for i, j in pairs.items() if not left[i].role.imports or are_lists(left[i], right[j])}
     qualified = not parent.role.is_list and not len(pairs) == len(left) == len(right)
     if qualified and not parent.is_in_import:
         yield TrialStep("{left} and {right} both add it, and one says more of it than the other", parent)
@@ -57,41 +50,28 @@ def are_lists(left: Tree, right: Tree) -> bool:
     """Whether two new nodes in one place make one list, as base classes or bracketed imports do."""
     if left.kind != right.kind or not left.role.is_list or left.identity is not None:
         return False
-    return not left.role.imports or any(item.core.kind in OPENERS for item in (*left.items, *right.items))
+    return not left.role.imports or any(item.kind in OPENERS for item in (*left.items, *right.items))
 
 
 def _shared(left: Run, right: Run) -> diff.Pairs:
     if not (left and right):
         return {}
     one_fits = len(left) == len(right) == 1 and not left[0].parent.role.is_list
-    if (one_fits or (left[0].core.commutes and left[0].core.role.joinable)) and are_lists(
-        left[0].core, right[0].core
-    ):
+    if (one_fits or (left[0].commutes and left[0].role.joinable)) and are_lists(left[0], right[0]):
         return {0: 0}
-    if includes(left, right):
-        return {i: j for j, i in _embedding(right, left).items()}
-    if includes(right, left):
-        return _embedding(left, right)
+    if (found := embedded(left, right)) or len(left) == len(right) == 1:
+        return found or {}
     pairs: diff.Pairs = {}
     ends_alike = same_item(left[-1], right[-1])
-    if ends_alike and (left[-1].core.role.final or left[-1].core.kind in CLOSERS):
+    if ends_alike and (left[-1].role.final or left[-1].kind in CLOSERS):
         pairs[len(left) - 1] = len(right) - 1
     elif ends_alike:
         return pairs  # each run opens and closes something of its own
     for i, (one, other) in enumerate(zip(left[:-1], right[:-1], strict=False)):
-        if not (
-            (one.is_value or one.core.kind in OPENERS)
-            and not one.core.node.has_error
-            and same_item(one, other)
-        ):
+        if not ((one.is_value or one.kind in OPENERS) and not one.node.has_error and same_item(one, other)):
             break
         pairs[i] = i
     return pairs
-
-
-def _embedding(part: Run, whole: Run) -> diff.Pairs:
-    rest = enumerate(whole)
-    return {i: next(j for j, other in rest if same_item(item, other)) for i, item in enumerate(part)}
 
 
 def _around(
@@ -117,33 +97,27 @@ def _around(
 def _two_wordings(left: Run, right: Run) -> bool:
     """In a document or section that both add, whether each has its own text for one place."""
 
-    def are_rivals(one: Item, other: Item) -> bool:
-        core = one.core
-        if (
-            core.kind != other.core.kind
-            or not core.commutes
-            or core.identity is not None
-            or core.role.comment
-        ):
+    def are_rivals(one: Tree, other: Tree) -> bool:
+        if one.kind != other.kind or not one.commutes or one.identity is not None or one.role.comment:
             return False
-        if core.role.text and all(item.gap.count(b"\n") != 1 for item in (one, other)):
+        if one.role.text and all(item.gap.count(b"\n") != 1 for item in (one, other)):
             return True  # paragraphs or fences
         # Entries of two lists may be alike by chance, but not if the lists have others in common.
-        is_entry = core.role.text or (core.role.is_list and not (core.role.joinable or core.role.imports))
-        return is_entry and len(left) < len(one.parent.items) and similarity(core, other.core) >= _REWORDED
+        is_entry = one.role.text or (one.role.is_list and not (one.role.joinable or one.role.imports))
+        return is_entry and len(left) < len(one.parent.items) and similarity(one, other) >= _REWORDED
 
     return any(starmap(are_rivals, islice(product(left, right), _MAX_COMPARISONS)))
 
 
 def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
     """One run and then the other, except where the language wants a kind of child earlier or later."""
-    first, second = [Child.only(LEFT, item) for item in left], [Child.only(RIGHT, item) for item in right]
+    first, second = Child.each(LEFT, left), Child.each(RIGHT, right)
     if not (left and right):
         yield from first + second
         return
     if not (commute := _commute(left, right)):
-        fits = parent.role.is_list or all(item.core.role.prefix for item in (*left, *right))
-        if not fits or _both_end(left[-1].core, right[-1].core):
+        fits = parent.role.is_list or all(item.role.prefix for item in (*left, *right))
+        if not fits or _both_end(left[-1], right[-1]):
             reason = "{left} and {right} each add a different end to one block" if fits else NO_ROOM
             yield ConflictStep(left, right, reason, parent)
             return
@@ -162,16 +136,16 @@ def _interleave(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[S
     yield from reversed(waiting)
 
 
-def _ranks(run: Run, commute: bool, all_free: bool) -> dict[Item, tuple[int, ...]]:
+def _ranks(run: Run, commute: bool, all_free: bool) -> dict[Tree, tuple[int, ...]]:
     """Of two additions, the lower goes first."""
-    preparing, ranks = _above_imports(run), dict[Item, tuple[int, ...]]()
-    below: Item | None = None
+    preparing = _above_imports(run)
+    ranks: dict[Tree, tuple[int, ...]] = {}
+    below: Tree | None = None
     for item, leaning in reversed([*zip(run, leanings(run) if all_free else repeat(0), strict=False)]):
-        core = item.core
-        own = core.rank
-        rank = own if not core.role.imports else 1 if _is_late_import(item) else IMPORTS
+        own = item.rank
+        rank = own if not item.role.imports else 1 if _is_late_import(item) else IMPORTS
         ranks[item] = rank, commute and _runs_own_code(item), leaning, own
-        if below and core.role.comment and own >= 0 and below.gap.count(b"\n") < 2:
+        if below and item.role.comment and own >= 0 and below.gap.count(b"\n") < 2:
             ranks[item] = ranks[below]
         elif item in preparing:
             ranks[item] = ranks[below] if below else (IMPORTS,)
@@ -179,71 +153,68 @@ def _ranks(run: Run, commute: bool, all_free: bool) -> dict[Item, tuple[int, ...
     return ranks
 
 
-def _is_late_import(item: Item) -> bool:
+def _is_late_import(item: Tree) -> bool:
     """Whether its author put it after all the code, as one that overrides settings or breaks a cycle is."""
-    if not (item.core.role.imports and item.core.source.grammar.rules.evaluated):
+    if not (item.role.imports and item.source.grammar.rules.evaluated):
         return False
     siblings = item.parent.items
-    if not all(other.core.role.imports or other.core.role.prose for other in siblings[item.index :]):
+    if not all(other.role.imports or other.role.prose for other in siblings[item.index :]):
         return False
-    return any(other.is_value and other.core.rank >= 0 for other in siblings[: item.index])
+    return any(other.is_value and other.rank >= 0 for other in siblings[: item.index])
 
 
-def _runs_own_code(item: Item) -> bool:
+def _runs_own_code(item: Tree) -> bool:
     """Whether it calls, as the file loads, a function from above. That may need the other side's addition."""
-    core, root = item.core, item.parent
-    if root.parent or not item.is_value or (core.commutes and not core.is_evaluated):
+    root = item.parent
+    if root.depth or not item.is_value or (item.commutes and not item.is_evaluated):
         return False
-    firsts = (next(mentions(name, root.text), core.start) for name in {*_CALLED.findall(core.text)})
-    roles = (core.source.grammar.roles_at(root.node, at) for at in firsts if at < core.start)
+    firsts = (next(mentions(name, root.text), item.start) for name in {*_CALLED.findall(item.text)})
+    roles = (item.source.grammar.roles_at(root.node, at) for at in firsts if at < item.start)
     return any(not any(role.imports for role in path) for path in roles)
 
 
-def _stays_above(item: Item) -> bool:
-    return item.core.starts_like(item.core.source.grammar.rules.leading) or _is_overload_signature(item)
+def _stays_above(item: Tree) -> bool:
+    return item.starts_like(item.source.grammar.rules.leading) or _is_overload_signature(item)
 
 
-def _is_overload_signature(item: Item) -> bool:
+def _is_overload_signature(item: Tree) -> bool:
     """Whether it is an overload's signature, which must stay directly above its definition."""
-    following = item.parent.items[item.index + 1 : item.index + 2]
-    if not (following and item.core.identity) or item.core.may_repeat or item.core.role.imports:
+    if not (item.identity and (below := item.following)) or item.may_repeat or item.role.imports:
         return False
-    below = following[0].core
-    return below.commutes and (below.identity or ())[:1] == item.core.identity[:1]
+    return below.commutes and (below.identity or ())[:1] == item.identity[:1]
 
 
-def _is_free(item: Item) -> bool:
-    if item.core.commutes:
+def _is_free(item: Tree) -> bool:
+    if item.commutes:
         return not _is_late_import(item)
-    return item.parent.role.is_list and item.core.kind in "()"
+    return item.parent.role.is_list and item.kind in "()"
+
+
+def _is_inert(item: Tree) -> bool:
+    return _is_free(item) and not (item.is_evaluated or item.registrations)
 
 
 def _commute(left: Run, right: Run) -> bool:
-    def inert(item: Item) -> bool:
-        return _is_free(item) and not (item.core.is_evaluated or item.registrations)
-
     runs = left, right
-    if all(any(item.core.is_ordered for item in run) for run in runs):
-        return False
-    if any(
-        _above_imports(one) and any(i.core.role.imports for i in other) for one, other in (runs, runs[::-1])
+    # A function commutes with any statement, but a key does not with a `...spread`, which may set it too.
+    if not all(map(_is_free, (*left, *right))) and (
+        left[0].parent.role.separator or not any(all(map(_is_inert, run)) for run in runs)
     ):
         return False
-    if all(map(_is_free, (*left, *right))):
-        return True
-    # A function commutes with any statement, but a key does not with a `...spread`, which may set it too.
-    return not left[0].parent.role.separator and any(all(map(inert, run)) for run in runs)
+    if all(any(item.is_ordered for item in run) for run in runs):
+        return False
+    return not any(_above_imports(a) and any(i.role.imports for i in b) for a, b in (runs, runs[::-1]))
 
 
-def _above_imports(run: Run) -> list[Item]:
+def _above_imports(run: Run) -> list[Tree]:
     """Code that its author put above an import, which it may be there to prepare, as a `#define` does."""
-    if run[0].parent.role.separator or not run[0].core.source.grammar.rules.evaluated:
+    if run[0].parent.role.separator or not run[0].source.grammar.rules.evaluated:
         return []
     siblings = run[-1].parent.items
     following = (siblings[n] for n in range(run[-1].index + 1, len(siblings)) if siblings[n].is_value)
-    imports = [item.index for item in (*run, *islice(following, 1)) if item.core.role.imports]
+    imports = [item.index for item in (*run, *islice(following, 1)) if item.role.imports]
     above = (item for item in run if imports and item.index < imports[-1] and item.is_value)
-    return [item for item in above if item.core.rank > IMPORTS and not item.core.role.prose]
+    return [item for item in above if item.rank > IMPORTS and not item.role.prose]
 
 
 def _both_end(one: Tree, other: Tree) -> bool:

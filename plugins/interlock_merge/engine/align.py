@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from interlock_merge.engine import diff
 from interlock_merge.engine.compare import descendants, in_common, similarity
-from interlock_merge.engine.tree import Item, Tree
+from interlock_merge.engine.tree import Run, Tree
 
 # The least similarity at which a new node counts as an old one, edited.
 _ALIKE = 0.5
@@ -15,20 +15,20 @@ _IN_ITS_PLACE = 0.25  # if it is the only candidate
 _MAX_COMPARISONS = 2500
 
 
-def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = None) -> diff.Pairs:
+def align(old: Run, new: Run) -> diff.Pairs:
     """Pair by text, then name, then words, then likeness. A moved or wrapped child stays unpaired."""
-    if not known and _in_place(old, new):
-        return {i: i for i in range(len(old))}
-    pairs = dict(known or {})
+    if in_place(old, new):
+        return dict(enumerate(range(len(old))))
+    pairs = diff.match([item.text for item in old], [item.text for item in new])
+    if len(pairs) in (len(old), len(new)):
+        return pairs
     changes = diff.hunks(pairs, len(old), len(new))
-    for keys in (_texts, _unique_names, _words):
-        count = len(pairs)
+    for keys in (_unique_names, _words):
         for before, after, _ in changes:
             if before and after:
                 found = diff.match(keys(old[before.start : before.stop]), keys(new[after.start : after.stop]))
-                pairs.update((before[i], after[j]) for i, j in found.items())
-        if len(pairs) > count:
-            changes = diff.hunks(pairs, len(old), len(new))
+                pairs |= {before[i]: after[j] for i, j in found.items()}
+        changes = diff.hunks(pairs, len(old), len(new))
         if not any(hunk.old and hunk.new for hunk in changes):
             return pairs
     if len(changes) == 1:  # so nothing can have moved
@@ -40,52 +40,44 @@ def align(old: Sequence[Item], new: Sequence[Item], known: diff.Pairs | None = N
     on_both = set().union(*gone) & set().union(*come)
     for (before, after, _), gone_here, come_here in zip(changes, gone, come, strict=True):
         moved = (gone_here ^ come_here) & on_both
-        olds = [i for i in before if name_of(old[i].core) not in moved]
-        news = [j for j in after if name_of(new[j].core) not in moved]
+        olds = [i for i in before if name_of(old[i]) not in moved]
+        news = [j for j in after if name_of(new[j]) not in moved]
         found = _by_likeness([old[i] for i in olds], [new[j] for j in news])
         pairs.update((olds[i], news[j]) for i, j in found.items())
     return pairs
 
 
-def _in_place(old: Sequence[Item], new: Sequence[Item]) -> bool:
+def in_place(old: Run, new: Run) -> bool:
     """The usual case: the same parts, which differ only within lists or named parts."""
     if len(old) != len(new):
         return False
     names = set()
-    for before, after in zip(old, new, strict=True):
-        one, other = before.core, after.core
+    for one, other in zip(old, new, strict=True):
         if one.text != other.text:
             name = one.kind, one.identity
             if name != (other.kind, other.identity) or name in names:
                 return False
-            if not name[1] and (before.parent.role.is_list or not _has_same_frame(one, other)):
+            if not name[1] and (one.parent.role.is_list or not _has_same_frame(one, other)):
                 return False
             names.add(name)
     return True
 
 
 def _has_same_frame(one: Tree, other: Tree) -> bool:
-    if _is_container(one) or _is_container(other):
-        return _is_container(one) and _is_container(other)
+    if containers := _is_container(one) + _is_container(other):
+        return containers == 2
     # As `a.b(1)` and `a.b(2)` do. Testing the start first spares a descent along a chain of calls.
-    return (
-        bool(one.items)
-        and other.text.startswith(one.items[0].core.text)
-        and _in_place(one.items, other.items)
-    )
+    items = one.items
+    return bool(items) and other.text.startswith(items[0].text) and in_place(items, other.items)
 
 
-def _texts(items: Sequence[Item]) -> list[Hashable]:
-    return [item.core.text for item in items]
+def _words(items: Run) -> list[Hashable]:
+    return [(item.kind, item.words) for item in items]
 
 
-def _words(items: Sequence[Item]) -> list[Hashable]:
-    return [(item.core.kind, item.core.words) for item in items]
-
-
-def _unique_names(items: Sequence[Item]) -> list[Hashable]:
+def _unique_names(items: Run) -> list[Hashable]:
     """An item with no name of its own, such as an overload, gets a key that matches nothing."""
-    names = [(item.core.kind, item.core.identity) for item in items]
+    names = [(item.kind, item.identity) for item in items]
     counts = Counter(names) if names[1:] else {names[0]: 1}
     return [name if name[1] and counts[name] == 1 else item for item, name in zip(items, names, strict=True)]
 
@@ -94,32 +86,30 @@ def name_of(tree: Tree) -> Hashable:
     return tree.kind, tree.words if tree.identity is None else tree.identity
 
 
-def _names(items: list[Item]) -> set[Hashable]:
-    return {name_of(item.core) for item in items if item.is_value}
+def _names(items: list[Tree]) -> set[Hashable]:
+    return {name_of(item) for item in items if item.is_value}
 
 
-def _by_likeness(old: list[Item], new: list[Item]) -> diff.Pairs:
-    if len(old) == len(new) == 1 and old[0].core.kind == new[0].core.kind:
-        return {0: 0} if _is_edit(old[0].core, new[0].core, new, alone=True) else {}
+def _by_likeness(old: list[Tree], new: list[Tree]) -> diff.Pairs:
+    if len(old) == len(new) == 1 and old[0].kind == new[0].kind:
+        return {0: 0} if _is_edit(old[0], new[0], new, alone=True) else {}
     if len(old) * len(new) <= _MAX_COMPARISONS:
         candidates = [(i, j) for i in range(len(old)) for j in range(len(new))]
     else:
         candidates = [(i, i) for i in range(len(old))] if len(old) == len(new) else []
-    candidates = [(i, j) for i, j in candidates if old[i].core.kind == new[j].core.kind]
-    scores = {(i, j): similarity(old[i].core, new[j].core) for i, j in candidates}
-    counts = [Counter(item.core.kind for item in run) for run in (old, new)]
+    candidates = [(i, j) for i, j in candidates if old[i].kind == new[j].kind]
+    scores = {(i, j): similarity(old[i], new[j]) for i, j in candidates}
+    counts = [Counter(item.kind for item in run) for run in (old, new)]
     pairs: diff.Pairs = {}
-    for i, j in sorted(
-        candidates, key=lambda p: (not _start_alike(old[p[0]].core, new[p[1]].core), -scores[p])
-    ):
+    for i, j in sorted(candidates, key=lambda p: (not _start_alike(old[p[0]], new[p[1]]), -scores[p])):
         if len(old) * len(new) <= _MAX_COMPARISONS and any((i - a) * (j - b) <= 0 for a, b in pairs.items()):
             continue
-        if _is_edit(old[i].core, new[j].core, new, alone=all(n[old[i].core.kind] == 1 for n in counts)):
+        if _is_edit(old[i], new[j], new, alone=all(n[old[i].kind] == 1 for n in counts)):
             pairs[i] = j
     return pairs
 
 
-def _is_edit(one: Tree, other: Tree, new: list[Item], *, alone: bool) -> bool:
+def _is_edit(one: Tree, other: Tree, new: list[Tree], *, alone: bool) -> bool:
     score = similarity(one, other)
     return score >= _min_similarity(one, other, alone) and not _better_match_inside(one, other, score, new)
 
@@ -145,25 +135,25 @@ def without_name(tree: Tree) -> list[bytes]:
     return tree.text.replace(tree.identity[0], b"", 1).split() if tree.identity else tree.text.split()
 
 
-def _better_match_inside(one: Tree, other: Tree, score: float, new: list[Item]) -> bool:
+def _better_match_inside(one: Tree, other: Tree, score: float, new: list[Tree]) -> bool:
     """Whether a better match is inside the new code, so that `other` only wraps or displaces it."""
     if one.role.prose or len(new) > _MAX_COMPARISONS**0.5:
         return False
     kept, at_least = in_common(one, other), sum(map(len, one.words)) // 2
     for item in new:
-        inside_other = item.core is other
+        inside_other = item is other
         if inside_other and _is_container(one):
             continue
         for inner in descendants(item, at_least=at_least):
-            if inner is item or inner.core.kind != one.kind or similarity(one, inner.core) <= score:
+            if inner is item or inner.kind != one.kind or similarity(one, inner) <= score:
                 continue
             # A node that has grown still has its old parts, but no one part has all the words that it kept.
-            if not inside_other or in_common(one, inner.core) >= kept:
+            if not inside_other or in_common(one, inner) >= kept:
                 return True
     return False
 
 
 def _is_container(tree: Tree) -> bool:
     if not tree.role.is_list and not tree.role.text and len(tree.node.children) == 1 and tree.items:
-        return _is_container(tree.items[0].core)
+        return _is_container(tree.items[0])
     return tree.role.is_list and tree.identity is None

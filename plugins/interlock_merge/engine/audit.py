@@ -1,7 +1,6 @@
 """The last checks of a merge, made on its text as it was written."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -9,6 +8,7 @@ from itertools import accumulate
 from interlock.trees import Node
 from interlock_merge.engine.lines import changes, lines_of
 from interlock_merge.engine.output import Output, WrittenNode
+from interlock_merge.engine.roles import nodes_at
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
@@ -17,23 +17,24 @@ def lost_or_revived(versions: Sequence[bytes], merged: bytes, optional: Iterable
     """Why the result is wrong, if it loses a word that a side adds or revives one that a side deletes."""
     in_base = lines_of(versions[0]).counts
     changed = [changes(versions[0], text).counts for text in (*versions[1:], merged)]
-    before = {line: in_base[line] for found in changed for line in found}
-    counts = [Counter(before | found) for found in ({}, *changed)]
-    untouched = counts[0] & counts[1] & counts[2] & counts[3]
-    base, left, right, result = (found - untouched for found in counts)
+    before = {line: in_base.get(line, 0) for found in changed for line in found}
+    counts = [before | found for found in ({}, *changed)]
+    fewest = dict(zip(before, map(min, *(found.values() for found in counts)), strict=True))
+    base, left, right, result = (
+        {line: count for line, count in found.items() if count > fewest[line]} for found in counts
+    )
     # Where a line repeats, as `end` does, counting cannot tell which of them came or went.
-    in_unique_lines = _words(line for line in result if in_base[line] < 2)
-    spare = {word.encode() for word in optional}
+    in_unique_lines = _words(line for line in result if before[line] < 2)
+    old = _words(base)
+    kept = old | in_unique_lines | _words(line for line in result if before[line] > 1)
+    kept.update(word.encode() for word in optional)
     for side, other, name in ((left, right, "{left}"), (right, left, "{right}")):
-        if (
-            lost := _words(line for line in side if not counts[3][line])
-            - _words(base)
-            - _words(result)
-            - spare
-        ):
+        words = _words(side)
+        if words - kept and (lost := _words(line for line in side if not counts[3][line]) - kept):
             return _reason("lose", min(lost), f"{name} adds")
         # A word is the other side's to keep if any of its own lines has it.
-        if revived := (_words(base) - _words(side) - _words(other - base)) & in_unique_lines:
+        own = (line for line, count in other.items() if count > base.get(line, 0))
+        if (revived := (old - words) & in_unique_lines) and (revived := revived - _words(own)):
             return _reason("bring back", min(revived), f"{name} removes")
     return None
 
@@ -50,17 +51,14 @@ def moved_apart(versions: Sequence[bytes], merged: bytes) -> list[int]:
 def misparsed(output: Output, root: Node) -> WrittenNode | None:
     """A statement that no longer parses as itself, as when a line with no semicolon runs on into it."""
     offsets = [0, *accumulate(map(len, output.pieces))]
-    starts = sorted(offsets[written.start] for written in output.nodes)
-    ends: dict[tuple[int, str], int] = {}
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        at = bisect_left(starts, node.start_byte)
-        if at < len(starts) and starts[at] < node.end_byte:
-            ends.setdefault((node.start_byte, node.type), node.end_byte)
-            stack += node.children
-    lost = (s for s in output.nodes if ends.get((offsets[s.start], s.tree.node.type), 0) < offsets[s.stop])
-    return next(lost, None)
+    for written in output.nodes:
+        start, kind = offsets[written.start], written.tree.node.type
+        for node in nodes_at(root, start):
+            if node.start_byte == start and node.type == kind and node.end_byte >= offsets[written.stop]:
+                break
+        else:
+            return written
+    return None
 
 
 def _words(lines: Iterable[bytes]) -> set[bytes]:

@@ -2,12 +2,13 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rapidfuzz.distance import LCSseq
 
+from interlock_merge.engine.diff import Pairs
 from interlock_merge.engine.roles import CLOSERS, OPENERS
-from interlock_merge.engine.tree import MAX_DEPTH, NEWLINE, Item, Tree
+from interlock_merge.engine.tree import MAX_DEPTH, NEWLINE, Run, Tree
 
 _QUOTE_SENSITIVE = re.compile(rb'["\\]|#[{@$]')
 _SAMPLE = 2000  # words; a longer node is judged by its start
@@ -31,25 +32,31 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
     return same_run(_meaningful(one, comments), _meaningful(other, comments), comments=comments)
 
 
-def same_item(one: Item, other: Item, *, comments: bool = True) -> bool:
+def same_item(one: Tree, other: Tree, *, comments: bool = True) -> bool:
     if comments and one.comment_after.split() != other.comment_after.split():
         return False
     mixed = one.separator and other.separator and one.separator[-1] != other.separator[-1]
-    if mixed and ";" not in one.core.source.grammar.rules.optional:  # `[0; n]` is not `[0, n]`
+    if mixed and ";" not in one.source.grammar.rules.optional:  # `[0; n]` is not `[0, n]`
         return False
-    return same(one.core, other.core, comments=comments) and same(one.lead, other.lead, comments=comments)
+    return same(one, other, comments=comments) and same(one.lead, other.lead, comments=comments)
 
 
-def same_run(one: Sequence[Item], other: Sequence[Item], *, comments: bool = True) -> bool:
+def same_run(one: Run, other: Run, *, comments: bool = True) -> bool:
     return len(one) == len(other) and all(
         same_item(a, b, comments=comments) for a, b in zip(one, other, strict=True)
     )
 
 
-def includes(run: Sequence[Item], part: Sequence[Item]) -> bool:
-    """Whether `part` is `run` with some items left out."""
-    rest = iter(run)
-    return all(any(same_item(item, candidate) for candidate in rest) for item in part)
+def embedded(left: Run, right: Run) -> Pairs | None:
+    """Which items are the same, if one run is the other with some items left out."""
+    if len(left) < len(right):
+        found = embedded(right, left)
+        return found and {i: j for j, i in found.items()}
+    pairs: Pairs = {}
+    for i, item in enumerate(left):
+        if len(pairs) < len(right) and same_item(right[len(pairs)], item):
+            pairs[i] = len(pairs)
+    return pairs if len(pairs) == len(right) else None
 
 
 def only_grew(old: Tree, new: Tree) -> bool:
@@ -69,38 +76,34 @@ def in_common(one: Tree, other: Tree) -> int:
     return LCSseq.similarity(one.words[:_SAMPLE], other.words[:_SAMPLE])
 
 
-def descendants(item: Item, *, at_least: int = 0) -> Iterator[Item]:
+def descendants(item: Tree, *, at_least: int = 0) -> Iterator[Tree]:
     """The item and all within it that have `at_least` so many bytes, in source order."""
     stack = [item]
     while stack:
         item = stack.pop()
-        if len(item.core.text) >= at_least and item.core.depth <= MAX_DEPTH:
+        if len(item.text) >= at_least and item.depth <= MAX_DEPTH:
             yield item
-            stack += reversed(item.core.items)
+            stack += reversed(item.items)
 
 
-def is_filler(item: Item, comments: bool) -> bool:
+def is_filler(item: Tree, comments: bool) -> bool:
     """Whether the code means the same without it."""
-    if item.core.role.prose:
+    if item.role.prose:
         return not comments
     # A list's own brackets are implied by its kind, or optional, as round imported names.
-    is_bracket = item.core.kind in "()" and bool(item.parent.role.separator or item.parent.role.imports)
-    return (is_bracket or item.core.role.optional) and not item.comment_after
+    is_bracket = item.kind in "()" and bool(item.parent.role.separator or item.parent.role.imports)
+    return (is_bracket or item.role.optional) and not item.comment_after
 
 
-def _meaningful(tree: Tree, comments: bool) -> list[Item]:
+def _meaningful(tree: Tree, comments: bool) -> list[Tree]:
     return [item for item in tree.items if not is_filler(item, comments)]
 
 
 def _ungrouped(tree: Tree) -> Tree:
     if not tree.role.grouping:
         return tree
-    inside = [item for item in tree.items if item.core.kind not in OPENERS | CLOSERS]
-    return (
-        inside[0].core
-        if len(inside) == 1 and not any(i.lead or i.comment_after for i in tree.items)
-        else tree
-    )
+    inside = [item for item in tree.items if item.kind not in OPENERS | CLOSERS]
+    return inside[0] if len(inside) == 1 and not any(i.lead or i.comment_after for i in tree.items) else tree
 
 
 def _dedented(text: bytes) -> str:

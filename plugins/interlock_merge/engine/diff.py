@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq, Postfix, Prefix
@@ -133,10 +134,8 @@ def regions(changes: Iterable[Hunk]) -> list[Region]:
     return found
 
 
-def version(region: Region, side: int, pairs: Pairs) -> Iterator[tuple[int | None, int]]:
+def version(region: Region, side: int, pairs: Pairs) -> list[tuple[int | None, int]]:
     """What a side has in a region, as (index in the base if it was kept, index in the side)."""
-    added = {hunk.old.start: hunk.new for hunk in region.hunks if hunk.side == side and hunk.new}
-    for i in range(region.old.start, region.old.stop + 1):
-        yield from ((None, j) for j in added.get(i, ()))
-        if i in pairs and i in region.old:
-            yield i, pairs[i]
+    found: list[tuple[int | None, int]] = [(i, pairs[i]) for i in region.old if i in pairs]
+    found += [(None, j) for hunk in region.hunks if hunk.side == side for j in hunk.new]
+    return sorted(found, key=itemgetter(1))

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise, product
 
 from interlock_merge.engine.align import name_of
 from interlock_merge.engine.copies import CopyFinder
-from interlock_merge.engine.steps import OTHER, Child, Run, TrialStep
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
+from interlock_merge.engine.steps import OTHER, Child, TrialStep
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Run, Tree
 
 _NUMBER = re.compile(rb"[=:] ?(\d{1,18});?\Z")
 
@@ -17,12 +17,12 @@ def hazards(
     children: Sequence[Child], runs: Sequence[Run], finders: dict[int, CopyFinder]
 ) -> Iterator[TrialStep]:
     """Reasons for a trial that apply even where git merges the lines cleanly."""
-    new: dict[int, list[Item]] = {LEFT: [], RIGHT: []}
+    new: dict[int, list[Tree]] = {LEFT: [], RIGHT: []}
     for child in children:
-        if child.side and child.item.is_value and not child.item.core.role.prose:
+        if child.side and child.item.is_value and not child.item.role.prose:
             new[child.side].append(child.item)
     for side in SIDES:
-        places = {item: n for n, child in enumerate(children) if (item := child[side])}
+        places = {item: n for n, child in enumerate(children) if (item := child.versions[side])}
         if [*places] == [*runs[side]]:
             continue  # all that it has is there, in its order
         lost = {item for item in runs[side] if item not in places and item.is_value}
@@ -32,7 +32,7 @@ def hazards(
             yield TrialStep("one of {left} and {right} adds code beside what the other moves elsewhere", at)
     if at := _out_of_rank(children, runs):
         yield TrialStep("together, {left} and {right} put a default or a broad case too early", at)
-    if all(new.values()) and any(i.core.commutes or i.core.is_keyed for i in new[LEFT] + new[RIGHT]):
+    if all(new.values()) and any(i.commutes or i.is_keyed for i in new[LEFT] + new[RIGHT]):
         if at := _same_name(new[LEFT], new[RIGHT]):
             yield TrialStep("{left} and {right} both add a definition of one name", at)
         if at := _same_number(runs[BASE], new[LEFT], new[RIGHT]):
@@ -45,34 +45,35 @@ def hazards(
 
 def _out_of_rank(children: Sequence[Child], runs: Sequence[Run]) -> Tree | None:
     def first(run: Run) -> Tree | None:
-        ranked = (item.core for item in run if item.core.role.rank_by_text)
+        ranked = [item for item in run if item.role.rank_by_text]
         return next((one for one, other in pairwise(ranked) if one.rank > other.rank), None)
 
-    found = first([child.newest for child in children])
+    ranked = [child.newest for child in children if child.item.role.rank_by_text]
+    found = first(ranked) if ranked else None
     return None if not found or any(map(first, runs)) else found
 
 
-def _moved_to(lost: set[Item], added: Run, children: Sequence[Child]) -> dict[Item, int]:
+def _moved_to(lost: set[Tree], added: Run, children: Sequence[Child]) -> dict[Tree, int]:
     """The index in the result of each `lost` item that the other side only moved."""
     if not (lost and added):
         return {}
     among = set(added)
-    places = {name_of(child.item.core): n for n, child in enumerate(children) if child.item in among}
-    found = {item: places[name] for item in lost if (name := name_of(item.core)) in places}
-    if added[0].parent.role.separator and any(item.core.commutes for item in added[0].parent.items):
+    places = {name_of(child.item): n for n, child in enumerate(children) if child.item in among}
+    found = {item: places[name] for item in lost if (name := name_of(item)) in places}
+    if added[0].parent.role.separator and any(item.commutes for item in added[0].parent.items):
         # Among keys, what is not one is a spread, and may have been edited on its way.
-        spreads = {item.core.kind: places[name_of(item.core)] for item in added if not _is_free(item)}
-        return {item: spreads[item.core.kind] for item in lost if item.core.kind in spreads} | found
+        spreads = {item.kind: places[name_of(item)] for item in added if not _is_free(item)}
+        return {item: spreads[item.kind] for item in lost if item.kind in spreads} | found
     return found
 
 
-def _amid_reordering(children: Sequence[Child], side: int, places: dict[Item, int]) -> Tree | None:
+def _amid_reordering(children: Sequence[Child], side: int, places: dict[Tree, int]) -> Tree | None:
     """Code that `side` added or edited, in or next to order-sensitive code that the other side reordered."""
 
-    def is_changed(item: Item) -> bool:
+    def is_changed(item: Tree) -> bool:
         child = children[places[item]]
         if child.base:
-            return bool(item.parent.role.separator) and child.base.core.text != item.core.text
+            return bool(item.parent.role.separator) and child.base.text != item.text
         return child.side == side
 
     lists = defaultdict(list)  # a moved edit brings children of another list
@@ -84,7 +85,7 @@ def _amid_reordering(children: Sequence[Child], side: int, places: dict[Item, in
             if not all(_is_free(own[n]) for n in block):
                 near = own[max(block.start - 1, 0) : block.stop + 1]
                 if changed := next(filter(is_changed, near), None):
-                    return changed.core
+                    return changed
     return None
 
 
@@ -101,26 +102,24 @@ def _shuffled(places: list[int]) -> Iterator[range]:
             start = stop
 
 
-def _is_inert(item: Item) -> bool:
+def _is_inert(item: Tree) -> bool:
     """Whether it commutes even with a statement."""
-    core = item.core
-    return core.is_collapsed or (core.commutes and not core.is_evaluated and not item.parent.role.separator)
+    return item.is_collapsed or (item.commutes and not item.is_evaluated and not item.parent.role.separator)
 
 
-def _is_free(item: Item) -> bool:
+def _is_free(item: Tree) -> bool:
     """Whether it may swap places with another of its sort, as keys and fields may."""
-    core = item.core
-    return core.commutes or core.role.field or (core.is_keyed and bool(item.parent.role.separator))
+    return item.commutes or item.role.field or (item.is_keyed and bool(item.parent.role.separator))
 
 
-def _left_behind(added: Run, lost: set[Item], rest: Run, other: CopyFinder) -> Tree | None:
+def _left_behind(added: Run, lost: set[Tree], rest: Run, other: CopyFinder) -> Tree | None:
     """A new key or definition whose neighbour is now in another block, where it may belong too."""
     for item in added if lost else ():
-        if item.core.commutes and not item.core.role.imports and item.core.identity:
+        if item.commutes and not item.role.imports and item.identity:
             neighbours = item.parent.items[max(item.index - 1, 0) : item.index + 2]
-            for neighbour in (n for n in neighbours if n in lost and n.core.commutes):
+            for neighbour in (n for n in neighbours if n in lost and n.commutes):
                 if any(not rest or copy.parent is not rest[0].parent for copy in other.copies(neighbour)):
-                    return item.core
+                    return item
     return None
 
 
@@ -128,7 +127,7 @@ def _same_name(left: Run, right: Run) -> Tree | None:
     """Overloads may capture each other's calls, and of two kinds of thing one hides the other."""
 
     def named(run: Run) -> Iterator[tuple[bytes, Tree]]:
-        for tree in (item.core for item in run):
+        for tree in run:
             if tree.identity and not (tree.role.imports or tree.may_repeat):
                 yield tree.identity[0], tree
 
@@ -142,7 +141,7 @@ def _same_name(left: Run, right: Run) -> Tree | None:
 
 def _same_number(base: Run, left: Run, right: Run) -> Tree | None:
     def numbers(run: Run) -> dict[int, Tree]:
-        found = ((_NUMBER.search(item.core.text[-24:]), item.core) for item in run if item.core.is_keyed)
+        found = ((_NUMBER.search(item.text[-24:]), item) for item in run if item.is_keyed)
         return {int(match[1]): tree for match, tree in found if match and b"\n" not in tree.text}
 
     ours = numbers(left)
@@ -154,7 +153,7 @@ def _same_number(base: Run, left: Run, right: Run) -> Tree | None:
 def _same_registration(left: Run, right: Run) -> Tree | None:
     """Two handlers for one command or error. With no arguments, each goes by its own name."""
     ours = {tree.words for item in left for tree in item.registrations[:1] if not tree.text.endswith(b"()")}
-    return next((item.core for item in right for tree in item.registrations[:1] if tree.words in ours), None)
+    return next((item for item in right for tree in item.registrations[:1] if tree.words in ours), None)
 
 
 def _same_route(left: Run, right: Run) -> Tree | None:
@@ -173,21 +172,21 @@ def _routes(run: Run) -> dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]
     """By where their wildcards are: the verb and segments of each path in a key or a decorator."""
     found: dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]] = defaultdict(dict)
     for item in run:
-        rules = item.core.source.grammar.rules
+        rules = item.source.grammar.rules
         route, wildcard = rules.route.encode(), rules.route_wildcard.encode()
-        for tree in (*item.prefixes, item.core) if route and item.core.commutes else ():
+        for tree in (*item.prefixes, item) if route and item.commutes else ():
             if match := re.match(route, tree.text):
                 path = (match[1], *match[2].split(b"/"))
-                found[tuple(bool(wildcard and re.match(wildcard, part)) for part in path)][path] = item.core
+                found[tuple(bool(wildcard and re.match(wildcard, part)) for part in path)][path] = item
     return found
 
 
 def record_trials(children: Sequence[Child], runs: Sequence[Run], parent: Tree) -> Iterator[TrialStep]:
     """A record has no name. If one side turns a CI step into another, the other's new key may not suit it."""
     for side in SIDES if parent.role.record else ():
-        kept = {item.core.words for item in runs[OTHER[side]]}
-        changed = any(item.core.words not in kept for item in runs[BASE] if item.core.commutes)
-        if changed and any(child.side == side and child.item.core.is_keyed for child in children):
+        kept = {item.words for item in runs[OTHER[side]]}
+        changed = any(item.words not in kept for item in runs[BASE] if item.commutes)
+        if changed and any(child.side == side and child.item.is_keyed for child in children):
             yield TrialStep("one of {left} and {right} adds a key to an entry that the other changes", parent)
 
 
@@ -197,7 +196,7 @@ def used_too_early(children: Sequence[Child], runs: Sequence[Run]) -> Tree | Non
         own = runs[side]
         # Code that the other side moved here from another list has no place in this side's order.
         mine = [
-            item if (item := child[side]) and own and item.parent is own[0].parent else None
+            item if (item := child.versions[side]) and own and item.parent is own[0].parent else None
             for child in children
         ]
         kept = [item.index for item in mine if item]
@@ -208,14 +207,14 @@ def used_too_early(children: Sequence[Child], runs: Sequence[Run]) -> Tree | Non
     return None
 
 
-def _early_use(children: Sequence[Child], mine: Sequence[Item | None], own: Run) -> Tree | None:
+def _early_use(children: Sequence[Child], mine: Sequence[Tree | None], own: Run) -> Tree | None:
     names = {name for item in own for name in _defined(item)}
-    spread = Counter(word for item in own for word in set(item.core.words))
+    spread = Counter(word for item in own for word in set(item.words))
 
-    def provides(item: Item) -> list[bytes]:
+    def provides(item: Tree) -> list[bytes]:
         """Its name and, for an import or a variable, its rare words. A common word is taken for a keyword."""
-        role = item.core.role
-        words = item.core.words if role.imports or role.evaluated else ()
+        role = item.role
+        words = item.words if role.imports or role.evaluated else ()
         return [*_defined(item), *(word for word in words if spread[word] <= 2 and word not in names)]
 
     was = {word: item.index for item in reversed(own) for word in provides(item)}
@@ -227,20 +226,23 @@ def _early_use(children: Sequence[Child], mine: Sequence[Item | None], own: Run)
             ):  # the item that provides it, or the other side's copy of it
                 now.setdefault(word, n)
     for n, (child, item) in enumerate(zip(children, mine, strict=True)):
-        if not item or (child.base and child.base.text == item.text) or not _needs_names_above(item.core):
+        if (
+            not item
+            or (child.base and child.base.outer_text == item.outer_text)
+            or not _needs_names_above(item)
+        ):
             continue
-        words = (word for tree in (item.lead, item.core) if tree for word in tree.words)
+        words = (word for tree in (item.lead, item) if tree for word in tree.words)
         late = {word for word in words if was.get(word, item.index) < item.index and now.get(word, n) > n}
         if late and late.intersection(_words_read_at_once(item)) - set(
             _words_read_at_once(child.base) if child.base else ()
         ):
-            return item.core
+            return item
     return None
 
 
-def _defined(item: Item) -> tuple[bytes, ...]:
-    tree = item.core
-    return () if tree.may_repeat else (tree.identity or ())[:1]
+def _defined(item: Tree) -> tuple[bytes, ...]:
+    return () if item.may_repeat else (item.identity or ())[:1]
 
 
 def _needs_names_above(tree: Tree) -> bool:
@@ -250,11 +252,11 @@ def _needs_names_above(tree: Tree) -> bool:
     return bool(tree.source.grammar.rules.evaluated) or not (tree.commutes or tree.role.field)
 
 
-def _words_read_at_once(item: Item) -> Iterator[bytes]:
+def _words_read_at_once(item: Tree) -> Iterator[bytes]:
     """The words that are evaluated with the item itself, so not those in a function's body."""
     stack = [item]
     while stack:
         item = stack.pop()
-        if not (item.core.role.deferred or item.core.role.prose):
-            yield from () if item.core.items else item.core.words
-            stack += [*item.core.items, *(item.lead.items if item.lead else ())]
+        if not (item.role.deferred or item.role.prose):
+            yield from () if item.items else item.words
+            stack += [*item.items, *(item.lead.items if item.lead else ())]

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from interlock_merge.engine.groups import heads
 from interlock_merge.engine.steps import OTHER, Child
-from interlock_merge.engine.tree import BASE, LEFT, NEWLINE, RIGHT, SIDES, Item, Tree
+from interlock_merge.engine.tree import BASE, NEWLINE, SIDES, Tree
 
 T = TypeVar("T")
 _LINE_END = re.compile(rb"[ \t\r]*\n")
@@ -45,28 +45,26 @@ class Layout:
 
     def __init__(self, versions: Sequence[Tree | None], children: Sequence[Child], indent: bytes) -> None:
         self.versions = versions
-        self._present = [version for version in versions if version]
+        self._present = [*filter(None, versions)]
         self._children = children
         self._indent = indent
-        self._unshifted = [version for version in self._present if version.indent == indent]
         self._role = self._present[-1].role
-        self.is_kept = len(self._unshifted) == 3 and _is_kept(self._present, children)
 
     def gap(self, previous: Child | None, child: Child) -> bytes:
-        if self.is_kept:
+        sides = (child.side,) if child.side else SIDES
+        adjacent = [side for side in sides if _follows(child, previous, side)]
+        if len(adjacent) == 2 and self._is_untouched(child):
             return child.item.gap
-        if previous and not previous.side and self._is_untouched(previous, child):
-            return child.item.gap
-        gap = self._gap_before(previous, child)
-        if previous and NEWLINE in gap and not any(_follows(child[s], previous, s) for s in SIDES):
+        gap = self._gap_before(previous, child, sides, adjacent)
+        if previous and NEWLINE in gap and not adjacent:
             gap = self._by_group(gap, previous, child)
-        if previous and previous.side and not _follows(child[previous.side], previous, previous.side):
+        if previous and previous.side and previous.side not in adjacent:
             # Space at the end of a line, a carriage return included, belongs to that line.
             item = previous.item
-            if item.core.role.comment and not item.start and (following := item.parent.items[1:2]):
+            if item.role.comment and not item.outer_start and (following := item.parent.items[1:2]):
                 return following[0].gap  # a file's header keeps the gap below it
-            ending = _LINE_END.match(item.core.source.text, item.end)
-            if ending and (own := _LINE_END.match(gap)):
+            own = _LINE_END.match(gap)
+            if own and (ending := _LINE_END.match(item.source.text, item.outer_end)):
                 return ending[0] + gap[own.end() :]
         return gap
 
@@ -78,74 +76,74 @@ class Layout:
         if head is self.groups.get(previous):
             return b"\n" + indent
         gaps = [gap, head.gap]
-        above = previous.item.core
+        above = previous.item
         if above.role.imports:
-            gaps += [b"\n\n"] * (head.core.role.imports and not head.index)  # it was the first in its file
-        elif (
-            previous.side
-            and above.commutes
-            and NEWLINE in above.text
-            and (below := _next_value(previous.item))
-        ):
+            gaps += [b"\n\n"] * (head.role.imports and not head.index)  # it was the first in its file
+        elif previous.side and above.commutes and NEWLINE in above.text and (below := _next_value(above)):
             gaps.append(below.gap)  # a definition may want more room than the line that now follows it
         return _indented(max(gaps, key=lambda each: each.count(b"\n")), indent)
 
     @cached_property
-    def groups(self) -> dict[Child, Item]:
+    def groups(self) -> dict[Child, Tree]:
         return heads(self._children)
 
-    def _is_untouched(self, previous: Child, child: Child) -> bool:
-        """Whether both sides have the same gap at this very place."""
-        _, left, right = child
+    def _is_untouched(self, child: Child) -> bool:
+        """Whether both sides have the same gap before it, in this list and at this indentation."""
+        _, left, right = child.versions
         if not (left and right and left.gap == right.gap):
             return False
-        if NEWLINE in left.gap and not (left.parent in self._unshifted and right.parent in self._unshifted):
-            return False
-        return _follows(left, previous, LEFT) and _follows(right, previous, RIGHT)
+        if left.index and NEWLINE not in left.gap:
+            return True
+        one, other = left.parent, right.parent
+        return one in self._present and other in self._present and one.indent == other.indent == self._indent
 
-    def _gap_before(self, previous: Child | None, child: Child) -> bytes:
-        own = [self._gap(item) if item else None for item in child]
-        sides = [side for side in SIDES if child[side]]
+    def _gap_before(
+        self, previous: Child | None, child: Child, sides: Sequence[int], adjacent: list[int]
+    ) -> bytes:
+        own = [*map(self._gap, child.versions)]
         # A moved item comes from another list, whose gaps say little about this one.
-        native = [side for side in sides if (item := child[side]) and item.parent is self.versions[side]]
-        adjacent = [side for side in native or sides if _follows(child[side], previous, side)]
+        native = [s for s in sides if (item := child.versions[s]) and item.parent is self.versions[s]]
+        if len(native) == 1:
+            adjacent = native if native[0] in adjacent else []
         if previous is None and not (adjacent and native):
             return self._first_gap()
-        is_token = not child.item.core.node.is_named
+        is_token = not child.item.node.is_named
         if len(adjacent) == 2 or is_token:
             return _pick_space(*own)
-        opening = previous is None or not previous.item.core.node.is_named
-        fitting = adjacent or [side for side in native if _opens(child[side]) == opening]
+        opening = previous is None or not previous.item.node.is_named
+        fitting = adjacent or [side for side in native if _opens(child.versions[side]) == opening]
         if fitting:
             return self._in_other_style(fitting[0], own[fitting[0]] or b"", opening)
-        return self._gap_after(previous) if previous and opening else self._gap_between(child, own)
+        return self._gap_after(previous) if previous and opening else self._gap_between(child.item, own)
 
     def separator(self, child: Child, following: Child | None) -> bytes:
-        """`following` is the next child that is not a comment, or None if no value is left to come."""
-        own = _pick_space(*[item.separator if item else None for item in child])
-        if not self._role.separator or not child.item.is_value:
+        """Of a value. `following` is the next child but for comments, or None if no value is left."""
+        own = child.item.separator
+        if not child.side:
+            own = _pick_space(*[item.separator if item else None for item in child.versions])
+        if not self._role.separator:
             return own
         if following is None and self._role.is_tuple and sum(e.item.is_value for e in self._children) == 1:
             return self._role.separator
         if following is None:  # a trailing separator is a matter of style
-            lasts = [values[-1].separator if (values := _values(v)) else None for v in self.versions]
+            lasts = [*map(_last_separator, self.versions)]
             return own if lasts == [None] * 3 else _pick_space(*lasts)
         if own or not following.item.is_value:
             return own
         for side in SIDES:
-            if (item := child[side]) and _follows(following[side], child, side):
+            if (item := child.versions[side]) and _follows(following, child, side):
                 return item.separator
         return self._usual_separator
 
     def tail(self) -> bytes:
-        if self.is_kept:
-            return self._present[LEFT].tail
         return _pick_space(
-            *(reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions)
+            *[reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions]
         )
 
-    def _gap(self, item: Item) -> bytes:
-        if NEWLINE in item.gap and item.is_value and item.parent not in self._present:
+    def _gap(self, item: Tree | None) -> bytes | None:
+        if item is None or NEWLINE not in item.gap:
+            return item.gap if item else None
+        if item.is_value and item.parent not in self._present:
             return _indented(item.gap, self._column)
         return reindent(item.gap, item.parent.indent, self._indent)
 
@@ -153,23 +151,20 @@ class Layout:
         return _pick_space(*(self._gap(v.items[0]) if v and v.items else None for v in self.versions))
 
     def _gap_after(self, opener: Child) -> bytes:
-        nexts = [_next_value(item) if item else None for item in opener]
-        return _pick_space(*(self._gap(item) if item else None for item in nexts))
+        return _pick_space(*(self._gap(item and _next_value(item)) for item in opener.versions))
 
-    def _gap_between(self, child: Child, own: Sequence[bytes | None]) -> bytes:
+    def _gap_between(self, item: Tree, own: Sequence[bytes | None]) -> bytes:
         """For a value that opened its own list, or comes from another, and now follows a value."""
         if starts_line := [gap for gap in own[1:] if gap and NEWLINE in gap]:
             return starts_line[0]
-        if child.item.core.role.imports:
+        if item.role.imports:
             return b"\n" + self._column
-        if child.item.core.role.prefix and child.item.index + 1 < len(child.item.parent.items):
-            return self._gap(child.item.parent.items[child.item.index + 1])
-        if not self._role.separator and (following := _next_value(child.item)):
-            return self._gap(following)
+        if (below := item.following) and (item.role.prefix or (below.is_value and not self._role.separator)):
+            return self._gap(below) or b""
         if usual := _pick_space(*(between for _, between in self._styles)):
             return usual
-        inline = self._role.separator or not self._role.is_list or child.item.gap
-        stands_apart = child.item.core.commutes and b"\n" in child.item.text and not child.item.parent.depth
+        inline = self._role.separator or not self._role.is_list or item.gap
+        stands_apart = item.commutes and NEWLINE in item.outer_text and not item.parent.depth
         return b" " if inline else b"\n" * (1 + stands_apart) + self._column
 
     def _in_other_style(self, side: int, gap: bytes, opening: bool) -> bytes:
@@ -201,12 +196,12 @@ class Layout:
         found: dict[int, dict[bytes, set[bytes]]] = {side: defaultdict(set) for side in SIDES}
         shared = {  # one child for each combination of gaps, as a long list has few
             (base.gap, left.gap, right.gap, base.parent, left.parent, right.parent): (base, left, right)
-            for base, left, right in self._children
+            for base, left, right in (child.versions for child in self._children)
             if base and left and right and left.is_value
         }
         for items in shared.values():
             if all(NEWLINE in item.gap for item in items):
-                indents = [self._gap(item).rpartition(b"\n")[2] for item in items]
+                indents = [(self._gap(item) or b"").rpartition(b"\n")[2] for item in items]
                 for side in SIDES:
                     found[side][indents[side]].add(pick(*indents))
         return {s: {old: new.pop() for old, new in found[s].items() if len(new) == 1} for s in SIDES}
@@ -216,9 +211,7 @@ class Layout:
         """The usual indentation of a value that starts a line."""
         columns = []
         for version in self.versions:
-            found = Counter(item.core.indent for item in _values(version) if NEWLINE in item.gap).most_common(
-                1
-            )
+            found = Counter(item.indent for item in _values(version) if NEWLINE in item.gap).most_common(1)
             columns.append(shift(found[0][0], version.indent, self._indent) if version and found else None)
         return self._indent if columns == [None] * 3 else _pick_space(*columns)
 
@@ -231,50 +224,42 @@ class Layout:
         return b"" if any(b"\n" in second.gap for _, second in neighbours) else self._role.separator
 
 
-def _is_kept(versions: Sequence[Tree], children: Sequence[Child]) -> bool:
-    """Whether both sides have just these children, with the same white space and separators."""
-    _, left, right = versions
-    if not len(children) == len(left.items) == len(right.items) or left.tail != right.tail:
-        return False
-    for child, one, other in zip(children, left.items, right.items, strict=True):
-        if (
-            child.left is not one
-            or child.right is not other
-            or one.gap != other.gap
-            or one.separator != other.separator
-        ):
-            return False
-    return True
-
-
 def _indented(gap: bytes, indent: bytes) -> bytes:
     return gap.rpartition(b"\n")[0] + b"\n" + indent
 
 
-def _next_value(item: Item) -> Item | None:
-    return next((i for i in item.parent.items[item.index + 1 : item.index + 2] if i.is_value), None)
+def _next_value(item: Tree) -> Tree | None:
+    return below if (below := item.following) and below.is_value else None
 
 
 def _pick_space(base: bytes | None, left: bytes | None, right: bytes | None) -> bytes:
     """`pick` among the versions that are not None. Where both changed, a line break wins."""
     if left is None or right is None:
-        return next((found for found in (left, right, base) if found is not None), b"")
+        return left if left is not None else right if right is not None else base or b""
     if base not in (left, right) and (not left or (b"\n" in right and b"\n" not in left)):
         return right
     return pick(base, left, right) or b""
 
 
-def _values(version: Tree | None) -> list[Item]:
+def _values(version: Tree | None) -> list[Tree]:
     return [item for item in version.items if item.is_value] if version else []
 
 
-def _opens(item: Item | None) -> bool:
-    return item is not None and (not item.index or not item.parent.items[item.index - 1].core.node.is_named)
+def _opens(item: Tree | None) -> bool:
+    return item is not None and (not item.index or not item.parent.items[item.index - 1].node.is_named)
 
 
-def _follows(item: Item | None, previous: Child | None, side: int) -> bool:
-    """Whether that side has the item right after the previous child."""
+def _last_separator(version: Tree | None) -> bytes | None:
+    for item in reversed(version.items if version else ()):
+        if item.is_value:
+            return item.separator
+    return None
+
+
+def _follows(child: Child, previous: Child | None, side: int) -> bool:
+    """Whether that side has the child right after the previous one."""
+    item = child.versions[side]
     if item is None or previous is None:
         return item is not None and item.index == 0
-    before = previous[side]
+    before = previous.versions[side]
     return before is not None and before.parent is item.parent and before.index + 1 == item.index

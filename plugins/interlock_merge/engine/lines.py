@@ -33,7 +33,7 @@ class Changes:
     def __init__(self, base: bytes, text: bytes) -> None:
         self.base, self.text = base, text
         old, new = lines_of(base).counts, lines_of(text).counts
-        self.counts = {line: new[line] for line, _ in new.items() ^ old.items()}  # those that differ
+        self.counts = {line: new.get(line, 0) for line, _ in new.items() ^ old.items()}  # those that differ
 
     @cached_property
     def long_runs(self) -> list[diff.Block]:

@@ -10,8 +10,8 @@ from interlock_merge.engine import diff
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import same, same_item, same_run
 from interlock_merge.engine.copies import Additions, CopyFinder
-from interlock_merge.engine.steps import NAME, OTHER, Choice, Order, Run
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
+from interlock_merge.engine.steps import NAME, OTHER, Choice, Order
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Run, Tree
 
 MAYBE_MOVED = "one of {left} and {right} removes code that the other may have moved or renamed"
 
@@ -32,12 +32,14 @@ class RegionVersions(NamedTuple):
         all_added: dict[int, Additions],
     ) -> "RegionVersions":
         start = region.old.start
-        found = {side: list(diff.version(region, side, pairs[side])) for side in SIDES}
-        return cls(
-            [runs[BASE][start : region.old.stop], *([runs[s][j] for _, j in found[s]] for s in SIDES)],
-            {s: {i - start: k for k, (i, _) in enumerate(found[s]) if i is not None} for s in SIDES},
-            all_added,
-        )
+        found: list[list[Tree]] = [[*runs[BASE][start : region.old.stop]], [], []]
+        kept: dict[int, diff.Pairs] = {LEFT: {}, RIGHT: {}}
+        for side in SIDES:
+            for i, j in diff.version(region, side, pairs[side]):
+                if i is not None:
+                    kept[side][i - start] = len(found[side])
+                found[side].append(runs[side][j])
+        return cls(found, kept, all_added)
 
     @property
     def keeps_any(self) -> bool:
@@ -81,14 +83,14 @@ class Moves:
     def __init__(self, roots: Sequence[Tree], order: Order) -> None:
         self.finders = {side: CopyFinder(roots[BASE], roots[side]) for side in SIDES}
         self._order = order
-        self._resolutions: dict[tuple[Item, ...], Resolution | None] = {}
-        self._edits: dict[Item, MovedEdit] = {}
+        self._resolutions: dict[tuple[Tree, ...], Resolution | None] = {}
+        self._edits: dict[Tree, MovedEdit] = {}
         self._applied: set[MovedEdit] = set()
         self._active: set[MovedEdit] = set()
         self._earlier: set[MovedEdit] = set()
         self.destination_ancestors: set[Tree] = set()
 
-    def edit_at(self, item: Item) -> MovedEdit | None:
+    def edit_at(self, item: Tree) -> MovedEdit | None:
         edit = self._edits.get(item)
         return None if edit in self._active else edit
 
@@ -117,11 +119,11 @@ class Moves:
             self._resolutions[key] = resolution if resolution and self._reserve(resolution.edits) else None
         return self._resolutions[key]
 
-    def maybe_moved(self, removed: Iterable[Item]) -> Item | None:
+    def maybe_moved(self, removed: Iterable[Tree]) -> Tree | None:
         """An item that both sides removed, but of which just one side has a copy elsewhere."""
         followed = {item for edit in self._edits.values() for item in edit.old}
         for item in removed:
-            if item.is_value and item.parent.role.is_list and not (item in followed or item.core.role.prose):
+            if item.is_value and item.parent.role.is_list and not (item in followed or item.role.prose):
                 left, right = (bool(self.finders[side].copies(item)) for side in SIDES)
                 if left != right:
                     return item
@@ -216,14 +218,14 @@ class _AssumedMove:
     def _place(self, old: Run, new: Run) -> list[MovedEdit]:
         return [MovedEdit(self._mover, old, new, to) for to in self._find(old) if _fits(old, new, to)]
 
-    def _descend(self, old: Item, run: Run) -> list[MovedEdit] | None:
+    def _descend(self, old: Tree, run: Run) -> list[MovedEdit] | None:
         """The item is gone, but the parts of it that were edited may each have moved."""
         new = run[0]
-        if len(run) > 1 or old.core.is_leaf or new.core.is_leaf:
+        if len(run) > 1 or old.is_leaf or new.is_leaf:
             return None
         if not same(old.lead, new.lead) or old.comment_after != new.comment_after:
             return None
-        return self._follow(old.core.items, new.core.items, align(old.core.items, new.core.items)) or None
+        return self._follow(old.items, new.items, align(old.items, new.items)) or None
 
 
 def _fits(old: Run, new: Run, destination: Run) -> bool:
@@ -231,13 +233,11 @@ def _fits(old: Run, new: Run, destination: Run) -> bool:
     parent = destination[0].parent
     if len(new) > 1 and not (parent.role.is_list and parent.role.separator == old[0].parent.role.separator):
         return False
-    if len(new) != 1 or (
-        new[0].core.kind == old[0].core.kind and align(old, new) and not old[0].core.is_leaf
-    ):
+    if len(new) != 1 or (new[0].kind == old[0].kind and align(old, new) and not old[0].is_leaf):
         return True
     # Two rewrites of one operand must keep their meaning with no brackets, and arithmetic never does:
     # `x + 1` and `x * 2` together give a result that nobody meant.
-    outer, inner = parent.operator, new[0].core.operator
+    outer, inner = parent.operator, new[0].operator
     chains = parent.source.grammar.rules.chains
     if any(operator and operator not in chains for operator in (outer, inner)):
         return False
@@ -248,7 +248,7 @@ def _fits(old: Run, new: Run, destination: Run) -> bool:
 
 def _only_reordered(edit: MovedEdit) -> bool:
     old, destination = edit.old[0], edit.destination[0]
-    commute = all(item.core.commutes for item in (old, *edit.edited))
+    commute = all(item.commutes for item in (old, *edit.edited))
     return commute and old.parent.address == destination.parent.address
 
 
@@ -260,11 +260,11 @@ def _moved_alike(left: Sequence[MovedEdit], right: Sequence[MovedEdit]) -> bool:
 
     def place(edit: MovedEdit) -> tuple[object, ...]:
         destination = edit.destination[0]
-        earlier = [item.core.words for item in destination.parent.items[: destination.index]]
+        earlier = [item.words for item in destination.parent.items[: destination.index]]
         if destination.parent.address == edit.old[0].parent.address:
-            old = {item.core.words for item in edit.old[0].parent.items if item.is_value}
+            old = {item.words for item in edit.old[0].parent.items if item.is_value}
             earlier = [words for words in earlier if words in old]
         neighbour = earlier[-1] if earlier else ()
-        return destination.parent.address, destination.core.commutes or neighbour
+        return destination.parent.address, destination.commutes or neighbour
 
     return [*map(place, left)] == [*map(place, right)]

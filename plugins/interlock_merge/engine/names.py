@@ -9,8 +9,8 @@ from typing import NamedTuple
 from interlock.trees import Node
 from interlock_merge.engine.lines import changes, lines_of
 from interlock_merge.engine.roles import Grammar
-from interlock_merge.engine.steps import NAME, OTHER, Run
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, WORD, Item, Tree
+from interlock_merge.engine.steps import NAME, OTHER
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, WORD, Run, Tree
 
 _NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 _IMPORTED = re.compile(rb"[\w\x80-\xff]++(?!::|[./-]\w)")  # not the start of a path
@@ -100,7 +100,7 @@ def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple
     weakening = {word.encode() for word in base.source.grammar.rules.weakening}
 
     def imported(tree: Tree) -> set[bytes]:
-        found = (item.core for item in tree.items if item.core.role.imports)
+        found = (item for item in tree.items if item.role.imports)
         texts = (each.text for each in found if weakening.isdisjoint(each.words))
         return {name for text in texts for name in _IMPORTED.findall(text) if name in names}
 
@@ -112,8 +112,10 @@ def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple
 
 def _functions(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
     """The functions whose header the side changes, other than by new parameters, which the checks judge."""
-    kept = {item.text for item in base.items} & {item.text for item in side.items}
-    old, new = (dict(_headers([i for i in tree.items if i.text not in kept], names)) for tree in (base, side))
+    kept = {item.outer_text for item in base.items} & {item.outer_text for item in side.items}
+    old, new = (
+        dict(_headers([i for i in tree.items if i.outer_text not in kept], names)) for tree in (base, side)
+    )
     styles = {word.encode() for word in base.source.grammar.rules.call_styles}
     for key, one in old.items():
         if other := new.get(key):
@@ -129,15 +131,14 @@ def _functions(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tup
 
 def _headers(items: Run, names: Collection[bytes]) -> Iterator[tuple[tuple[bytes, ...], _Header]]:
     for item in items:
-        tree = item.core
-        if tree.identity and (function := _function(tree.node)):
-            if tree.identity[0] in names:
+        if item.identity and (function := _function(item.node)):
+            if item.identity[0] in names:
                 yield (
-                    (*tree.identity, tree.symbol.encode(), *map(b" ".join, item.conditions)),
+                    (*item.identity, item.symbol.encode(), *map(b" ".join, item.conditions)),
                     _header(item, function),
                 )
-        elif not tree.role.imports and (tree.identity or (tree.role.is_list and not tree.role.separator)):
-            yield from _headers(tree.items, names)
+        elif not item.role.imports and (item.identity or (item.role.is_list and not item.role.separator)):
+            yield from _headers(item.items, names)
 
 
 def _function(node: Node) -> Node | None:
@@ -153,14 +154,14 @@ def _function(node: Node) -> Node | None:
     return None
 
 
-def _header(item: Item, function: Node) -> _Header:
+def _header(item: Tree, function: Node) -> _Header:
     parameters, body = map(function.child_by_field_name, ("parameters", "body"))
     assert parameters
     cuts = (
-        item.core.start,
+        item.start,
         parameters.start_byte,
         parameters.end_byte,
-        body.start_byte if body else item.core.end,
+        body.start_byte if body else item.end,
     )
-    before, inside, after = (WORD.findall(item.core.source.text[cuts[n] : cuts[n + 1]]) for n in range(3))
+    before, inside, after = (WORD.findall(item.source.text[cuts[n] : cuts[n + 1]]) for n in range(3))
     return _Header([word for prefix in item.prefixes for word in prefix.words] + before, inside, after)

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Postfix, Prefix
 from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.output import Mark
 from interlock_merge.engine.steps import Child, Replacement
-from interlock_merge.engine.tree import WORD, Item, Tree
+from interlock_merge.engine.tree import WORD, Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
@@ -37,7 +37,7 @@ class _ChangedLines:
     @cached_property
     def unit(self) -> Tree:
         """The nearest definition, field, key or import, which is independent of its siblings."""
-        return next(t for t in self.at.ancestors() if t.commutes or t.role.field or not t.parent)
+        return next(t for t in self.at.ancestors() if t.commutes or t.role.field or not t.depth)
 
 
 class NearbyChanges:
@@ -53,11 +53,11 @@ class NearbyChanges:
 
     def replaced(self, change: Replacement, position: int) -> None:
         side, parent, index, _, _ = change
-        old, new = ([i for i in run if not is_filler(i, False) and not i.core.commutes] for run in change[3:])
+        old, new = ([i for i in run if not is_filler(i, False) and not i.commutes] for run in change[3:])
         if not old and not new:
             return
         if old:
-            start, end = _lines(parent, old[0].core.start, old[-1].core.end)
+            start, end = _lines(parent, old[0].start, old[-1].end)
         else:
             start, end = _between(parent, index, own_line=b"\n" in new[0].gap or not index)
         lines = _ChangedLines(start, end, side, parent, position, lambda: same_run(old, new, comments=False))
@@ -81,32 +81,32 @@ def _interact(one: _ChangedLines, other: _ChangedLines) -> bool:
 
 def header_trial(child: Child) -> str | None:
     """Why one side's attributes, or its new source for an import, may not suit the other's change to it."""
-    base, left, right = child
+    base, left, right = child.versions
     if not (left and right):
         return None
-    both_edit = base and left.core.role.setting and base.core.text not in (left.core.text, right.core.text)
-    if both_edit and left.core.identity != right.core.identity:
+    both_edit = base and left.role.setting and base.text not in (left.text, right.text)
+    if both_edit and left.identity != right.identity:
         return "one of {left} and {right} renames a key whose value the other changes"
-    if not (left.lead or right.lead or left.core.role.imports):
+    if not (left.lead or right.lead or left.role.imports):
         return None
     if not base:
         agree = _attributes(left) == _attributes(right)
         return None if agree else "{left} and {right} both add it, with different attributes"
     for one, other in ((left, right), (right, left)):
-        if one.conditions not in (base.conditions, other.conditions) and not same(base.core, other.core):
+        if one.conditions not in (base.conditions, other.conditions) and not same(base, other):
             return "one of {left} and {right} puts a condition on code that the other changes"
         decorates = _attributes(one) not in (_attributes(base), _attributes(other))
         if decorates and _line(other, 0) not in (_line(base, 0), _line(one, 0)):
             return "one of {left} and {right} changes the attributes of a header that the other changes"
-        sources = base.core.identity, other.core.identity
-        if one.core.role.imports and one.core.identity not in sources and not same(base.core, other.core):
+        sources = base.identity, other.identity
+        if one.role.imports and one.identity not in sources and not same(base, other):
             return "one of {left} and {right} changes the source of an import that the other changes"
     return None
 
 
 def stale_comment(child: Child) -> tuple[Tier, str] | None:
     """Why one side's comment on a line may be untrue of what the other side made of that line."""
-    base, left, right = child
+    base, left, right = child.versions
     if not (base and left and right) or not any(item.comment_after or item.lead for item in (left, right)):
         return None
     for one, other in ((left, right), (right, left)):
@@ -115,7 +115,7 @@ def stale_comment(child: Child) -> tuple[Tier, str] | None:
             if said in (old, theirs) or _line(other, number) in (_line(base, number), _line(one, number)):
                 continue
             # No test reads a comment, so a trial would let a wrong version through.
-            replaced = {*_PIN.findall(one.core.text.split(b"\n")[number])} - {*_PIN.findall(other.core.text)}
+            replaced = {*_PIN.findall(one.text.split(b"\n")[number])} - {*_PIN.findall(other.text)}
             if replaced and {*_VERSION.findall(said)} - {*_VERSION.findall(old), *_VERSION.findall(theirs)}:
                 return Tier.CONFLICT, _STALE
             if said and number:
@@ -123,17 +123,17 @@ def stale_comment(child: Child) -> tuple[Tier, str] | None:
     return None
 
 
-def _comment(item: Item, number: int) -> bytes:
+def _comment(item: Tree, number: int) -> bytes:
     """The comment above its first line (`number` 0), or at the end of its last (-1)."""
     return b" ".join((item.comment_after if number else item.lead.text if item.lead else b"").split())
 
 
-def _attributes(item: Item) -> list[tuple[bytes, ...]]:
+def _attributes(item: Tree) -> list[tuple[bytes, ...]]:
     return [prefix.words for prefix in item.prefixes]
 
 
-def _line(item: Item, number: int) -> list[bytes]:
-    return WORD.findall(item.core.text.split(b"\n")[number])
+def _line(item: Tree, number: int) -> list[bytes]:
+    return WORD.findall(item.text.split(b"\n")[number])
 
 
 def _lines(tree: Tree, start: int, end: int) -> tuple[int, int]:
@@ -143,8 +143,10 @@ def _lines(tree: Tree, start: int, end: int) -> tuple[int, int]:
 
 def _between(parent: Tree, index: int, *, own_line: bool) -> tuple[int, int]:
     items = parent.items
-    after = items[index - 1].end if index else parent.start
+    after = items[index - 1].outer_end if index else parent.start
     line = _lines(parent, after, after)
     start = line[1] if index else line[0]
-    end = _lines(parent, items[index].start, items[index].start)[0] if index < len(items) else start
+    end = (
+        _lines(parent, items[index].outer_start, items[index].outer_start)[0] if index < len(items) else start
+    )
     return (start, end) if own_line and start <= end else line

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import compress, count, pairwise, repeat
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -101,46 +102,37 @@ class Output:
         return FileMerge(content, tuple(places), other_orders)
 
     def render(self, markers: Markers) -> tuple[bytes, list[Mark]]:
-        if not self.marks and len(plain := [p for p in self.pieces if isinstance(p, bytes)]) == len(
-            self.pieces
-        ):
-            return b"".join(plain), []
+        places = [mark.at if mark.tier is Tier.CONFLICT else self._next_text(mark.at) for mark in self.marks]
+        conflicts = [*compress(count(), map(isinstance, self.pieces, repeat(ConflictText)))]
         lines: list[bytes] = []
-        numbers: list[int] = []  # the line at which each piece starts
+        numbers: dict[int, int] = {}  # the line at which a piece starts
         left: list[bytes] = []  # the unfinished lines, as each side has them
         right: list[bytes] = []
-        for piece in self.pieces:
-            numbers.append(len(lines) + 1)
-            if isinstance(piece, ConflictText):
+        for start, stop in pairwise(sorted({0, len(self.pieces), *places, *conflicts})):
+            numbers[start] = len(lines) + 1
+            if isinstance(piece := self.pieces[start], ConflictText):
                 left.append(piece.left)
                 right.append(piece.right)
-                continue
-            if b"\n" not in piece:
-                left.append(piece)
-                right.append(piece)
-                continue
-            first, *rest = piece.split(b"\n")
+                start += 1
+            first, *rest = b"".join(cast("list[bytes]", self.pieces[start:stop])).split(b"\n")
             left.append(first)
             right.append(first)
-            lines += _lines(left, right, markers) + rest[:-1]
-            left, right = rest[-1:], rest[-1:]
+            if rest:
+                lines += _lines(left, right, markers) + rest[:-1]
+                left, right = rest[-1:], rest[-1:]
         lines += _lines(left, right, markers)
-        numbers.append(len(lines))
-        opening = markers.around([], [])[0]
-        marks = [mark._replace(at=self._line(mark, numbers, lines, opening)) for mark in self.marks]
+        opening, marks = markers.around([], [])[0], []
+        for (_, tier, symbol, reason), place in zip(self.marks, places, strict=True):
+            line = numbers.get(place, len(lines))
+            if tier is Tier.CONFLICT:  # it is at its first marker
+                line = next((n + 1 for n in range(line - 1, len(lines)) if lines[n] == opening), line)
+            marks.append(Mark(line, tier, symbol, reason))
         return b"\n".join(lines), marks
 
-    def _line(self, mark: Mark, numbers: list[int], lines: list[bytes], opening: bytes) -> int:
-        """A conflict is at its first marker, and a trial at the next text."""
-        if mark.tier is Tier.CONFLICT:
-            start = numbers[mark.at] - 1
-            return next((n + 1 for n in range(start, len(lines)) if lines[n] == opening), start + 1)
-        written = (n for n in range(mark.at, len(self.pieces)) if not _is_blank(self.pieces[n]))
-        return numbers[next(written, -1)]
-
-
-def _is_blank(piece: Piece) -> bool:
-    return isinstance(piece, bytes) and not piece.strip()
+    def _next_text(self, at: int) -> int:
+        while at < len(self.pieces) and isinstance(piece := self.pieces[at], bytes) and not piece.strip():
+            at += 1
+        return at
 
 
 def _lines(left_parts: list[bytes], right_parts: list[bytes], markers: Markers) -> list[bytes]:

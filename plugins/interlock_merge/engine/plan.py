@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from interlock_merge.engine import additions, diff, repeats
 from interlock_merge.engine.align import align
-from interlock_merge.engine.compare import includes, same_item, same_run
+from interlock_merge.engine.compare import embedded, same_item, same_run
 from interlock_merge.engine.copies import Additions
 from interlock_merge.engine.groups import keep_sorted
 from interlock_merge.engine.hazards import hazards, record_trials, used_too_early
@@ -18,11 +18,10 @@ from interlock_merge.engine.steps import (
     Order,
     Removal,
     Replacement,
-    Run,
     Step,
     TrialStep,
 )
-from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Item, Tree
+from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Run, Tree
 
 
 class Planner:
@@ -36,7 +35,7 @@ class Planner:
         pairs = {LEFT: align(base, left), RIGHT: align(base, right)}
         if len(base) == len(left) == len(right) == len(pairs[LEFT]) == len(pairs[RIGHT]):
             return [*map(Child, base, left, right)]  # nothing came or went
-        steps = self._finish(list(self._merge_runs(runs, parent, pairs)), runs)
+        steps = self._finish(self._merge_runs(runs, parent, pairs), runs)
         children = [step for step in steps if isinstance(step, Child)]
         merged = [child.item for child in children]
         if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
@@ -50,7 +49,7 @@ class Planner:
         if parent.role.is_list and (trials := list(hazards(children, runs, self._moves.finders))):
             self.line_merge_is_wrong = True
             for trial in trials:
-                places = (n for n, s in enumerate(steps) if isinstance(s, Child) and s.item.core is trial.at)
+                places = (n for n, s in enumerate(steps) if isinstance(s, Child) and s.item is trial.at)
                 steps.insert(next(places, 0), trial)
         return [*record_trials(children, runs, parent), *steps]
 
@@ -60,7 +59,7 @@ class Planner:
 
     def one_way(self, side: int, run: Run) -> list[Step]:
         """For a node that is taken from one side, but needs re-indenting or contains moved code."""
-        return self._with_moved_edits([Child.only(side, item) for item in run])
+        return self._with_moved_edits(Child.each(side, run))
 
     def _finish(self, steps: list[Step], runs: Sequence[Run]) -> list[Step]:
         steps = self._with_moved_edits(steps)
@@ -69,7 +68,7 @@ class Planner:
         self.line_merge_is_wrong |= keep_sorted(steps, self._order)
         return steps
 
-    def _with_moved_edits(self, steps: list[Step]) -> list[Step]:
+    def _with_moved_edits(self, steps: Sequence[Step]) -> list[Step]:
         """Where a side put code that it moved, merge in what the other side did to that code."""
         result: list[Step] = []
         for step in steps:
@@ -78,44 +77,46 @@ class Planner:
                 result.append(step)
             elif isinstance(step, Child) and step.item is edit.destination[0]:
                 with self._moves.applying(edit):
-                    known = {edit.mover: {i: i for i in range(len(edit.destination))}}
-                    pairs = {side: align(edit.old, edit.runs[side], known.get(side)) for side in SIDES}
-                    merged = list(self._merge_runs(edit.runs, step.item.parent, pairs))
+                    moved = {i: i for i in range(len(edit.old))}
+                    pairs = {edit.mover: moved, OTHER[edit.mover]: align(edit.old, edit.edited)}
+                    merged = self._merge_runs(edit.runs, step.item.parent, pairs)
                     # A line merge keeps code that one side moved and changed, though the other deleted it.
                     if not edit.edited and any(isinstance(s, ConflictStep) for s in merged):
                         self.line_merge_is_wrong = True
                     result += self._with_moved_edits(merged)
         return result
 
-    def _merge_runs(self, runs: Sequence[Run], parent: Tree, pairs: dict[int, diff.Pairs]) -> Iterator[Step]:
-        base, left, right = runs
-        hunks = [hunk for side in SIDES for hunk in _hunks(base, runs[side], pairs[side], side)]
-        all_added = {s: Additions(runs[s][j] for h in hunks if h.side == s for j in h.new) for s in SIDES}
+    def _merge_runs(self, runs: Sequence[Run], parent: Tree, pairs: dict[int, diff.Pairs]) -> list[Step]:
+        (base, left, right), ours, theirs = runs, pairs[LEFT], pairs[RIGHT]
+        hunks = [*_hunks(base, left, ours, LEFT), *_hunks(base, right, theirs, RIGHT)]
+        all_added = {side: Additions(_new(runs[side], hunks, side)) for side in SIDES}
+        steps: list[Step] = []
         done = 0
-        for region in (*diff.regions(hunks), diff.Region(range(len(base), len(base)), [])):
-            for i in range(done, region.old.start):
-                yield Child(base[i], left[pairs[LEFT][i]], right[pairs[RIGHT][i]])
-            if not region.hunks:
-                return
-            done = region.old.stop
-            if gone := [base[i] for i in region.old if i not in pairs[LEFT] and i not in pairs[RIGHT]]:
-                yield Removal(gone)
+        for region in diff.regions(hunks):
+            old, (_, new, side) = region.old, region.hunks[0]
+            steps += [Child(base[i], left[ours[i]], right[theirs[i]]) for i in range(done, old.start)]
+            done = old.stop
+            if len(region.hunks) == 2 and not old:
+                other = region.hunks[1].new
+                added = left[new.start : new.stop], right[other.start : other.stop]
+                steps += additions.at_one_point(*added, parent, self._order)
+                continue
+            if gone := [base[i] for i in old if i not in ours and i not in theirs]:
+                steps.append(Removal(gone))
             versions = RegionVersions.of(region, runs, pairs, all_added)
-            if base and len({hunk.side for hunk in region.hunks}) == 1:
-                side, index = region.hunks[0].side, base[0].index + region.old.start
-                yield Replacement(side, base[0].parent, index, versions.runs[BASE], versions.runs[side])
-            yield from self._merge_region(versions, parent)
+            if base and all(hunk.side == side for hunk in region.hunks):
+                before, after = versions.runs[BASE], versions.runs[side]
+                steps.append(Replacement(side, base[0].parent, base[0].index + old.start, before, after))
+            steps += self._merge_region(versions, parent)
+        return steps + [Child(base[i], left[ours[i]], right[theirs[i]]) for i in range(done, len(base))]
 
     def _merge_region(self, versions: RegionVersions, parent: Tree) -> Iterator[Step]:
         base, left, right = versions.runs
-        if not base:
-            yield from additions.at_one_point(left, right, parent, self._order)
-            return
         for side in SIDES:
             if same_run(base, versions.runs[OTHER[side]]):
-                yield from (Child.only(side, item) for item in versions.runs[side])
+                yield from Child.each(side, versions.runs[side])
                 return
-        if left and right and not versions.keeps_any and (includes(left, right) or includes(right, left)):
+        if left and right and not versions.keeps_any and embedded(left, right):
             if len(left) != len(right):
                 yield TrialStep("{left} and {right} replace the same code in partly the same way", parent)
             yield from additions.at_one_point(left, right, parent, self._order)
@@ -126,8 +127,8 @@ class Planner:
             yield Child(None, left[0], right[0])
         elif resolution := self._moves.resolve(versions):
             if resolution.trial:
-                yield TrialStep(resolution.trial, base[0].core)
-            yield from (Child.only(resolution.mover, item) for item in versions.added(resolution.mover))
+                yield TrialStep(resolution.trial, base[0])
+            yield from Child.each(resolution.mover, versions.added(resolution.mover))
         elif parent.role.is_list and any(map(versions.only_adds, SIDES)):
             yield TrialStep("one of {left} and {right} adds code amid what the other replaces", parent)
             yield from additions.at_one_point(
@@ -135,13 +136,13 @@ class Planner:
             )
         else:
             self.line_merge_is_wrong |= not (left or right)  # by lines, code that both move ends up twice
-            yield ConflictStep(left, right, _contradiction(left, right), base[0].core)
+            yield ConflictStep(left, right, _contradiction(left, right), base[0])
 
 
 def _hunks(base: Run, run: Run, pairs: diff.Pairs, side: int) -> Iterator[diff.Hunk]:
     """A side's changes. Children whose order is free are added and removed one by one."""
     for hunk in diff.hunks(pairs, len(base), len(run), side):
-        if hunk.old and all(base[i].core.commutes for i in hunk.old) and _separable(base, hunk):
+        if hunk.old and all(base[i].commutes for i in hunk.old) and _separable(base, hunk):
             if hunk.new:
                 yield hunk._replace(old=hunk.old[:0])
             yield from (diff.Hunk(range(i, i + 1), range(0), side) for i in hunk.old)
@@ -149,32 +150,36 @@ def _hunks(base: Run, run: Run, pairs: diff.Pairs, side: int) -> Iterator[diff.H
             yield hunk
 
 
+def _new(run: Run, hunks: Sequence[diff.Hunk], side: int) -> Iterator[Tree]:
+    yield from (run[j] for hunk in hunks if hunk.side == side for j in hunk.new)
+
+
 def _separable(base: Run, hunk: diff.Hunk) -> bool:
     """Prose has no names, so new prose in the place of old may be the old rewritten."""
-    return not hunk.new or all(base[i].core.is_keyed or base[i].core.role.imports for i in hunk.old)
+    return not hunk.new or all(base[i].is_keyed or base[i].role.imports for i in hunk.old)
 
 
 def _is_misranked(run: Run) -> bool:
     """Whether a plain value follows an optional or named one, which parsers let pass and compilers do not."""
-    ranks = [*takewhile(lambda rank: rank <= 1, (item.core.role.rank for item in run if item.is_value))]
+    ranks = [*takewhile(lambda rank: rank <= 1, [item.role.rank for item in run if item.is_value])]
     return ranks != sorted(ranks)
 
 
 def _both_make_list(base: Run, left: Run, right: Run) -> bool:
     """Whether both put the one value into a list of the same kind."""
-    if not len(base) == len(left) == len(right) == 1 or left[0].core.kind != right[0].core.kind:
+    if not len(base) == len(left) == len(right) == 1 or left[0].kind != right[0].kind:
         return False
     if base[0].parent.role.imports:
-        return left[0].core.role.joinable
-    lists = left[0].core, right[0].core
-    return bool(lists[0].role.separator) and all(
+        return left[0].role.joinable
+    lists = left[0], right[0]
+    return bool(left[0].role.separator) and all(
         any(same_item(base[0], i) for outer in new.items for i in _value_or_itself(outer)) for new in lists
     )
 
 
-def _value_or_itself(item: Item) -> Run:
+def _value_or_itself(item: Tree) -> Run:
     """`"1"` may become `["1", "2"]`, or `{ version = "1" }`."""
-    return [item, *item.core.items[-1:]] if item.core.role.setting else [item]
+    return [item, *item.items[-1:]] if item.role.setting else [item]
 
 
 def _contradiction(left: Run, right: Run) -> str:

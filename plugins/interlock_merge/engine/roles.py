@@ -2,13 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import TypeVar
 
-import attrs
-
-from interlock.trees import Branches, MergeRules, Node
+from interlock.trees import MergeRules, Node
 
 T = TypeVar("T")
 Identity = tuple[bytes, ...]
@@ -17,46 +16,58 @@ LEAD = "(lead)"  # the kind of the comments and decorators above a node, taken t
 UNCHANGED = "(unchanged)"  # the kind of a run of siblings that neither side changed
 OPENERS = frozenset("([{<")
 CLOSERS = frozenset(")]}>") | {"end"}
+_START = attrgetter("start_byte")
 _FIRST, OPENING, HEADER, IMPORTS, _LAST = -100, -50, -40, -10, 100
 
 
-@attrs.frozen
 class Role:
     """`MergeRules`, for one kind of node under one kind of parent. That class explains the fields."""
 
-    kind: str
-    comment: bool
-    prefix: bool
-    prose: bool
-    quoted: bool
-    string: bool  # quoted, and not prose
-    text: bool  # a leaf, whatever the parser found inside
-    atom: bool
-    layout: bool
-    optional: bool
-    inlined: bool
-    grouping: bool
-    body: bool
-    unclosed: bool
-    is_list: bool
-    separator: bytes
-    separators: tuple[str, ...]  # the kinds of token that go with the child before them
-    is_tuple: bool
-    collection: bool
-    commutes: bool
-    imports: bool
-    evaluated: bool
-    deferred: bool
-    final: bool
-    rank: int
-    rank_by_text: dict[str, int]
-    unique: bool
-    field: bool
-    branches: Branches | None
-    joinable: bool
-    record: bool
-    setting: bool
-    identity: tuple[str, ...] | None
+    def __init__(self, rules: MergeRules, parent: str, kind: str) -> None:
+        self.kind = kind = rules.aliases.get(f"{parent}>{kind}", kind)
+        nested = f"{parent}>{kind}"
+
+        def among(selectors: Container[str]) -> bool:
+            return nested in selectors or kind in selectors
+
+        def value(table: Mapping[str, T], default: T) -> T:
+            return table.get(nested, table.get(kind, default))
+
+        self.comment = among(rules.comments)
+        self.prefix = self.comment or among(rules.prefixes)
+        self.prose = self.comment or among(rules.prose)
+        self.quoted = among(rules.strings)
+        self.string = self.quoted and not self.prose
+        # A leaf, whatever the parser found inside.
+        self.text = self.prose or self.quoted or kind in ("ERROR", UNCHANGED) or among(rules.texts)
+        self.atom = among(rules.atoms)
+        self.layout = among(rules.layout)
+        self.optional = among(rules.optional)
+        self.inlined = among(rules.inlined)
+        self.grouping = among(rules.groupings)
+        self.body = among(rules.bodies)
+        self.unclosed = among(rules.unclosed)
+        self.is_list = kind == LEAD or among(rules.lists) or among(rules.separated)
+        self.separator = value(rules.separated, "").encode()
+        # The kinds of token that go with the child before them.
+        self.separators = (",", ";", self.separator.decode().strip()) if self.is_list else ()
+        self.is_tuple = among(rules.tuples)
+        self.collection = among(rules.collections)
+        self.imports = among(rules.imports)
+        self.commutes = self.prose or self.imports or among(rules.commuting)
+        self.evaluated = among(rules.evaluated)
+        self.deferred = among(rules.deferred)
+        self.final = among(rules.final)
+        rank = _FIRST if kind in OPENERS else _LAST + 1 if kind in CLOSERS else 0
+        self.rank = value(rules.rank, IMPORTS if self.imports else _LAST if self.final else rank)
+        self.rank_by_text = value(rules.rank_by_text, {})
+        self.field = among(rules.fields)
+        self.unique = self.field or among(rules.unique) or parent in rules.separated
+        self.branches = rules.branches.get(kind)
+        self.joinable = among(rules.joinable)
+        self.record = among(rules.records)
+        self.setting = among(rules.settings)
+        self.identity = value(rules.identity, None)
 
 
 class _Table(dict[str, T]):
@@ -74,7 +85,7 @@ class Grammar:
 
     def __init__(self, rules: MergeRules) -> None:
         self.rules = rules
-        self.roles = _Table(lambda parent: _Table(partial(self._read, parent)))  # by parent, then by kind
+        self.roles = _Table(lambda parent: _Table(partial(Role, rules, parent)))  # by parent, then kind
 
     def role(self, parent: str, kind: str) -> Role:
         return self.roles[parent][kind]
@@ -83,66 +94,11 @@ class Grammar:
         return (role for _, role in self.path_to(root, offset))
 
     def path_to(self, root: Node, offset: int) -> Iterator[tuple[Node, Role]]:
-        """Each node that holds this byte, the outermost first."""
-        node, parent = root, root.type
-        while at := bisect_right(children := node.children, offset, key=lambda child: child.start_byte):
-            if (node := children[at - 1]).end_byte <= offset:
-                return
+        parent = root.type
+        for node in nodes_at(root, offset):
             if not (role := self.role(parent, node.type)).inlined:
                 yield node, role
                 parent = role.kind
-
-    def _read(self, parent: str, kind: str) -> Role:
-        kind = self.rules.aliases.get(f"{parent}>{kind}", kind)
-        nested = f"{parent}>{kind}"
-
-        def among(selectors: Container[str]) -> bool:
-            return nested in selectors or kind in selectors
-
-        def value(table: dict[str, T], default: T) -> T:
-            return table.get(nested, table.get(kind, default))
-
-        rules = self.rules
-        comment, imports, final = among(rules.comments), among(rules.imports), among(rules.final)
-        prose = comment or among(rules.prose)
-        rank = _FIRST if kind in OPENERS else _LAST + 1 if kind in CLOSERS else 0
-        is_list = kind == LEAD or among(rules.lists) or among(rules.separated)
-        separator = value(rules.separated, "")
-        return Role(
-            kind=kind,
-            comment=comment,
-            prefix=comment or among(rules.prefixes),
-            prose=prose,
-            quoted=among(rules.strings),
-            string=among(rules.strings) and not prose,
-            text=prose or kind in ("ERROR", UNCHANGED) or among(rules.strings) or among(rules.texts),
-            atom=among(rules.atoms),
-            layout=among(rules.layout),
-            optional=among(rules.optional),
-            inlined=among(rules.inlined),
-            grouping=among(rules.groupings),
-            body=among(rules.bodies),
-            unclosed=among(rules.unclosed),
-            is_list=is_list,
-            separator=separator.encode(),
-            separators=(",", ";", separator.strip()) if is_list else (),
-            is_tuple=among(rules.tuples),
-            collection=among(rules.collections),
-            commutes=prose or imports or among(rules.commuting),
-            imports=imports,
-            evaluated=among(rules.evaluated),
-            deferred=among(rules.deferred),
-            final=final,
-            rank=value(rules.rank, IMPORTS if imports else _LAST if final else rank),
-            rank_by_text=value(rules.rank_by_text, {}),
-            field=among(rules.fields),
-            unique=among(rules.unique) or among(rules.fields) or parent in rules.separated,
-            branches=rules.branches.get(kind),
-            joinable=among(rules.joinable),
-            record=among(rules.records),
-            setting=among(rules.settings),
-            identity=rules.identity.get(nested, rules.identity.get(kind)),
-        )
 
     def identify(self, node: Node, paths: tuple[str, ...], source: bytes) -> Identity | None:
         """The text at each path, or None for a node that lacks the first."""
@@ -164,6 +120,14 @@ class Grammar:
             text = b" ".join(source[target.start_byte : target.end_byte].split()).strip(b"\"'")
             return (text,) if not pattern or re.fullmatch(pattern.encode(), text) else None
         return None
+
+
+def nodes_at(node: Node, offset: int) -> Iterator[Node]:
+    """Each node within it that holds this byte, the outermost first."""
+    while at := bisect_right(children := node.children, offset, key=_START):
+        if (node := children[at - 1]).end_byte <= offset:
+            return
+        yield node
 
 
 def _follow(node: Node, route: str) -> Node | None:

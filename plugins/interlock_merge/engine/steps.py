@@ -4,44 +4,35 @@ In a reason, `{left}` and `{right}` stand for the sides' names.
 """
 
 import enum
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from interlock_merge.engine.tree import LEFT, RIGHT, Item, Tree
-
-Run = Sequence[Item]  # siblings, in order
+from interlock_merge.engine.tree import LEFT, RIGHT, Run, Tree
 
 NAME = {LEFT: "{left}", RIGHT: "{right}"}
 OTHER = {LEFT: RIGHT, RIGHT: LEFT}
 
 
-class Child(NamedTuple):
+class Child:
     """One child of the result, as each version has it."""
 
-    base: Item | None
-    left: Item | None
-    right: Item | None
+    __slots__ = ("base", "item", "left", "right", "side", "versions")
+
+    def __init__(self, base: Tree | None, left: Tree | None, right: Tree | None) -> None:
+        self.base, self.left, self.right = self.versions = base, left, right
+        item = left or right
+        assert item
+        self.item: Tree = item
+        self.side = RIGHT if not left else LEFT if not right else None  # the side that has it alone
 
     @classmethod
-    def only(cls, side: int, item: Item) -> "Child":
-        return cls(None, item, None) if side == LEFT else cls(None, None, item)
+    def each(cls, side: int, run: Run) -> list["Child"]:
+        return [cls(None, item, None) if side == LEFT else cls(None, None, item) for item in run]
 
     @property
-    def item(self) -> Item:
-        item = self.left or self.right
-        assert item
-        return item
-
-    @property
-    def newest(self) -> Item:
+    def newest(self) -> Tree:
         """As a side that changed it has it."""
-        base, left, right = self
-        return right if base and left and right and left.core.text == base.core.text else self.item
-
-    @property
-    def side(self) -> int | None:
-        """The side that has it alone, if one does."""
-        return None if self.left and self.right else LEFT if self.left else RIGHT
+        base, left, right = self.versions
+        return right if base and left and right and left.text == base.text else self.item
 
 
 class ConflictStep(NamedTuple):
@@ -79,7 +70,7 @@ class Removal(NamedTuple):
 Step = Child | ConflictStep | TrialStep | Replacement | Removal
 
 
-class Choice(enum.Flag):
+class Choice(enum.StrEnum):
     """Something that can go left first or right first, where the inputs do not say which."""
 
     LISTS = enum.auto()  # parameters and arguments take the same order, so that calls still fit
@@ -92,7 +83,7 @@ class Choice(enum.Flag):
 
 
 # In each order, the choices that go to the right side. A number means the same in every file.
-ORDERS = (Choice(0), ~Choice(0), Choice.STATEMENTS, Choice.LISTS | Choice.NESTING)
+ORDERS = (set[Choice](), {*Choice}, {Choice.STATEMENTS}, {Choice.LISTS, Choice.NESTING})
 
 
 class Order:
@@ -100,10 +91,10 @@ class Order:
 
     def __init__(self, number: int) -> None:
         self._right_first = ORDERS[number % len(ORDERS)]
-        self._asked = Choice(0)
+        self._asked: set[Choice] = set()
 
     def right_first(self, choice: Choice) -> bool:
-        self._asked |= choice
+        self._asked.add(choice)
         return choice in self._right_first
 
     @property

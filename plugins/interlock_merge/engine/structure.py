@@ -1,10 +1,12 @@
 """Walk three trees together and write their merge."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from interlock_merge.engine import text
 from interlock_merge.engine.additions import are_lists
+from interlock_merge.engine.align import in_place
 from interlock_merge.engine.compare import only_grew, same
 from interlock_merge.engine.copies import added
 from interlock_merge.engine.layout import Layout, reindent
@@ -23,12 +25,13 @@ from interlock_merge.engine.steps import (
     Step,
     TrialStep,
 )
-from interlock_merge.engine.tree import BASE, LEFT, NEWLINE, RIGHT, SIDES, Item, TooLarge, Tree
+from interlock_merge.engine.tree import BASE, LEFT, NEWLINE, RIGHT, SIDES, TooLarge, Tree
 from interlock_merge.results import Tier
 
 Versions = Sequence[Tree | None]
 
 _MAX_PASSES = 6
+_SPACING = attrgetter("gap", "separator")
 _JOINED = "{left} and {right} both add it, and theirs are joined"
 _COMMENTED = "{left} and {right} both put a comment here"
 _DIFFERENT = "{left} and {right} change the same code in different ways"
@@ -47,7 +50,7 @@ def merge_trees(roots: Sequence[Tree], order: Order) -> TreeMerge:
         if moves.end_pass():
             writer.output.marks += writer.nearby.trials()
             if item := moves.maybe_moved(writer.removed):
-                mark = Mark(writer.removed[item], Tier.TRIAL, item.core.symbol, MAYBE_MOVED)
+                mark = Mark(writer.removed[item], Tier.TRIAL, item.symbol, MAYBE_MOVED)
                 writer.output.marks.append(mark)
             return TreeMerge(writer.output, writer.planner.line_merge_is_wrong or item is not None)
     raise TooLarge
@@ -60,7 +63,7 @@ class _Writer:
         self.planner = Planner(order, moves)
         self.nearby = NearbyChanges()
         self.output = Output()
-        self.removed: dict[Item, int] = {}  # what both sides removed -> its index in the output's pieces
+        self.removed: dict[Tree, int] = {}  # what both sides removed -> its index in the output's pieces
 
     def merge_node(self, base: Tree | None, left: Tree | None, right: Tree | None, indent: bytes) -> None:
         if not (left and right):
@@ -81,17 +84,31 @@ class _Writer:
         elif _regroups((base, left, right)):
             self.output.mark(Tier.CONFLICT, base.symbol, _DIFFERENT)
             self.output.write(ConflictText(_moved(left, indent), _moved(right, indent)))
+        elif base.indent == left.indent == right.indent == indent and _are_in_step(base, left, right):
+            self._merge_insides(base, left, right)
         else:
             self.merge_children((base, left, right), indent)
 
+    def _merge_insides(self, base: Tree, left: Tree, right: Tree) -> None:
+        """No child came or went, so there is nothing to plan or lay out."""
+        moved_into, cursor = self._moves.destination_ancestors, _Cursor(None, left.indent, {})
+        visits_all = left.role.is_list or left in moved_into or right in moved_into
+        for old, ours, theirs in zip(base.items, left.items, right.items, strict=True):
+            has_comments = ours.lead or ours.comment_after or theirs.lead or theirs.comment_after
+            if visits_all or has_comments or not old.text == ours.text == theirs.text:
+                self._child(Child(old, ours, theirs), cursor)
+            else:
+                self.output.pieces += ours.gap, ours.text + ours.separator
+                cursor.indent, cursor.ends_line = ours.indent, False
+        self.output.write(left.tail)
+
     def merge_children(self, versions: Versions, indent: bytes) -> None:
-        runs = [version.items if version else () for version in versions]
-        parent = next(version for version in versions if version)
-        if versions[BASE]:
-            steps = self.planner.three_way(runs, parent)
-        else:
-            steps = self.planner.two_way(runs[LEFT], runs[RIGHT], parent)
-        self._write(steps, versions, indent)
+        base, left, right = versions
+        runs = base.items if base else (), left.items if left else (), right.items if right else ()
+        parent = base or left or right
+        assert parent
+        steps = self.planner.three_way(runs, parent) if base else self.planner.two_way(*runs[1:], parent)
+        self._write(steps, versions, parent, indent)
 
     def _copy(self, side: int, tree: Tree | None, indent: bytes) -> None:
         if tree is None:
@@ -101,7 +118,7 @@ class _Writer:
             self.output.write(tree.text if in_place else _moved(tree, indent))
         else:
             versions = (None, tree, None) if side == LEFT else (None, None, tree)
-            self._write(self.planner.one_way(side, tree.items), versions, indent)
+            self._write(self.planner.one_way(side, tree.items), versions, tree, indent)
 
     def _join(self, left: Tree, right: Tree, indent: bytes) -> None:
         """Both sides added this node."""
@@ -142,15 +159,14 @@ class _Writer:
             self.output.mark(Tier.TRIAL, base.symbol, "{left} and {right} both change one piece of text")
         self.output.pieces += merged.pieces
 
-    def _write(self, steps: list[Step], versions: Versions, indent: bytes) -> None:
-        parent = next(version for version in versions if version)
+    def _write(self, steps: list[Step], versions: Versions, parent: Tree, indent: bytes) -> None:
         children = [step for step in steps if isinstance(step, Child)]
-        has_conflict = any(isinstance(step, ConflictStep) for step in steps)
+        has_conflict = ConflictStep in map(type, steps)
         if parent.role.body and not has_conflict and not any(child.item.is_value for child in children):
-            self._empty_block(versions, indent)
+            self._empty_block(versions, parent, indent)
             return
         layout = Layout(versions, children, indent)
-        cursor = _Cursor(layout, indent, {} if layout.is_kept else _separators(layout, steps))
+        cursor = _Cursor(layout, indent, _separators(layout, steps))
         for step in steps:
             if isinstance(step, Child):
                 self._child(step, cursor)
@@ -166,38 +182,36 @@ class _Writer:
             self.output.write(layout.tail())
 
     def _child(self, child: Child, cursor: "_Cursor") -> None:
-        output, is_first, (base, left, right) = self.output, cursor.previous is None, child
+        output, is_first, (base, left, right) = self.output, cursor.previous is None, child.versions
         item, pieces = child.item, output.pieces
-        core = item.core
         if gap := cursor.advance(child):
             output.write(gap)
         has_lead = (left and left.lead) or (right and right.lead)
         has_comment = (left and left.comment_after) or (right and right.comment_after)
-        if (has_lead or core.role.setting or core.role.imports) and (reason := header_trial(child)):
-            output.mark(Tier.TRIAL, core.symbol, reason)
+        if (has_lead or item.role.setting or item.role.imports) and (reason := header_trial(child)):
+            output.mark(Tier.TRIAL, item.symbol, reason)
         if (has_lead or has_comment) and (stale := stale_comment(child)):
-            output.mark(stale[0], core.symbol, stale[1])
+            output.mark(stale[0], item.symbol, stale[1])
         if has_lead and cursor.takes_lead(child):
             self._lead(child, cursor.indent)
         start = len(pieces)
-        if cursor.has_base and not base and left and right and are_lists(left.core, right.core):
-            self.merge_children((None, left.core, right.core), cursor.indent)
+        if cursor.has_base and not base and left and right and are_lists(left, right):
+            self.merge_children((None, left, right), cursor.indent)
         else:
-            old = base.core if base else None
-            self.merge_node(old, left.core if left else None, right.core if right else None, cursor.indent)
-        if (branches := item.parent.role.branches) and core.kind == branches.kind:
+            self.merge_node(base, left, right, cursor.indent)
+        if (branches := item.parent.role.branches) and item.kind == branches.kind:
             output.swap_word(start, branches.first if is_first else branches.later)
         if item.is_value and item.stands_alone:
-            output.nodes.append(WrittenNode(start, len(pieces), core))
+            output.nodes.append(WrittenNode(start, len(pieces), item))
         if separator := cursor.separators.get(child, item.separator):
             output.write(separator)
         if has_comment:
             self._comment_after(child, cursor)
 
     def _lead(self, child: Child, indent: bytes) -> None:
-        base, left, right = leads = [item.lead if item else None for item in child]
+        base, left, right = leads = [item.lead if item else None for item in child.versions]
         if left and right and not base and not same(left, right):
-            if left.items[0].core.role.comment and right.items[0].core.role.comment:
+            if left.items[0].role.comment and right.items[0].role.comment:
                 self.output.mark(Tier.TRIAL, left.symbol, _COMMENTED)
             self.merge_children(leads, indent)
         elif not base or (left and right):
@@ -207,7 +221,8 @@ class _Writer:
 
     def _comment_after(self, child: Child, cursor: "_Cursor") -> None:
         base, left, right = (
-            reindent(item.comment_after, item.core.indent, cursor.indent) if item else b"" for item in child
+            reindent(item.comment_after, item.indent, cursor.indent) if item else b""
+            for item in child.versions
         )
         if left == right or base in (left, right):
             pieces = [right if left == base else left]
@@ -216,45 +231,43 @@ class _Writer:
             return
         cursor.ends_line = True
         if not base:
-            self.output.mark(Tier.TRIAL, child.item.core.symbol, _COMMENTED)
+            self.output.mark(Tier.TRIAL, child.item.symbol, _COMMENTED)
             self.output.write(left + right)
             return
         merged = text.merge_text((base, left, right), text.PLAIN)
         if not merged.clean or not (left and right):
-            self.output.mark(Tier.CONFLICT, child.item.core.symbol, _DIFFERENT)
+            self.output.mark(Tier.CONFLICT, child.item.symbol, _DIFFERENT)
         self.output.pieces += merged.pieces if left and right else [ConflictText(left, right)]
 
     def _conflict(self, conflict: ConflictStep, cursor: "_Cursor") -> None:
         texts = []
         for side, run in zip(SIDES, conflict[:2], strict=True):
-            branch = _Cursor(cursor.layout, cursor.indent, {}, cursor.previous)
+            branch = _Cursor(cursor.layout, cursor.indent, {})
+            branch.previous = cursor.previous
             with self.output.captured() as written:
-                for item in run:
-                    self._child(Child.only(side, item), branch)
+                for child in Child.each(side, run):
+                    self._child(child, branch)
             texts.append(bytes(written))
         self.output.mark(Tier.CONFLICT, conflict.at.symbol, conflict.reason)
         self.output.write(ConflictText(*texts))
         if conflict.left or conflict.right:
             cursor.previous = Child(None, *(run[-1] if run else None for run in conflict[:2]))
 
-    def _empty_block(self, versions: Versions, indent: bytes) -> None:
-        parent = next(version for version in versions if version)
+    def _empty_block(self, versions: Versions, parent: Tree, indent: bytes) -> None:
         self.planner.line_merge_is_wrong = True
         self.output.mark(Tier.CONFLICT, parent.symbol, "together, {left} and {right} leave a block empty")
         self.output.write(ConflictText(*(_moved(tree, indent) if tree else b"" for tree in versions[1:])))
 
 
 class _Cursor:
-    """The position in a list that is being written."""
+    """The position in a list that is being written. With no `layout`, each child keeps its gap."""
 
-    def __init__(
-        self, layout: Layout, indent: bytes, separators: dict[Child, bytes], previous: Child | None = None
-    ) -> None:
+    def __init__(self, layout: Layout | None, indent: bytes, separators: dict[Child, bytes]) -> None:
         self.layout = layout
         self.indent = indent
         self.separators = separators
-        self.previous = previous
-        self.has_base = layout.versions[BASE] is not None
+        self.previous: Child | None = None
+        self.has_base = not layout or layout.versions[BASE] is not None
         self.ends_line = False
         self._leads: dict[bytes, Child] = {}
 
@@ -263,11 +276,11 @@ class _Cursor:
         if not (child.side and child.item.lead) or child.item.prefixes:
             return True
         first = self._leads.setdefault(child.item.lead.text, child)
-        groups = self.layout.groups if first.side != child.side else {}
+        groups = self.layout.groups if self.layout and first.side != child.side else {}
         return child not in groups or groups[child] is not groups.get(first)
 
     def advance(self, child: Child) -> bytes:
-        gap = self.layout.gap(self.previous, child)
+        gap = self.layout.gap(self.previous, child) if self.layout else child.item.gap
         if NEWLINE in gap:
             self.indent = gap.rpartition(b"\n")[2]
         elif self.ends_line:
@@ -280,19 +293,28 @@ def _separators(layout: Layout, steps: list[Step]) -> dict[Child, bytes]:
     found = {}
     following: Child | None = None
     for step in reversed(steps):
-        if isinstance(step, ConflictStep) and (run := step.left or step.right):
-            following = Child.only(LEFT if step.left else RIGHT, run[0])
-        elif isinstance(step, Child) and not step.item.core.role.comment:
-            found[step] = layout.separator(step, following)
-            following = step if following or step.item.is_value else None
+        if isinstance(step, Child) and step.item.is_value:
+            found[step], following = layout.separator(step, following), step
+        elif isinstance(step, Child) and following and not step.item.role.comment:
+            following = step
+        elif isinstance(step, ConflictStep) and (run := step.left or step.right):
+            following = Child.each(LEFT if step.left else RIGHT, run)[0]
     return found
+
+
+def _are_in_step(base: Tree, left: Tree, right: Tree) -> bool:
+    """Whether all three have the same children, and the sides the same white space and separators."""
+    old, ours, theirs = base.items, left.items, right.items
+    if not (in_place(old, ours) and in_place(old, theirs)) or left.tail != right.tail:
+        return False
+    return [*map(_SPACING, ours)] == [*map(_SPACING, theirs)]
 
 
 def _regroups(trees: Sequence[Tree]) -> bool:
     """Whether one side changes an operator and the other its operands: `a * b + c` and `a * (b * c)`."""
     if trees[BASE].role.is_list or not (old := trees[BASE].operator):
         return False
-    operands = [[item.core.operator for item in tree.items] for tree in trees]
+    operands = [[item.operator for item in tree.items] for tree in trees]
     return any(
         trees[side].operator not in (old, trees[OTHER[side]].operator)
         and operands[OTHER[side]] != operands[BASE]

@@ -1,10 +1,10 @@
 """The merge's view of a syntax tree, whose nodes are built on first use.
 
-A tree's text is its items, each after a gap of white space, and then a tail. An item is a child with
-all that moves with it:
+A tree's text is its items, each after a `gap` of white space, and then a tail. An item is a child tree, and
+knows all that moves with it:
 
     # The limit.          <- `lead`: the comments and decorators above
-    size=1,  # in bytes   <- `core`, `separator` and `comment_after`
+    size=1,  # in bytes   <- `text`, `separator` and `comment_after`
 """
 
 import re
@@ -63,28 +63,35 @@ class Tree:
 
     # There can be one for each token, so it has slots, which rule out `cached_property`.
     __slots__ = (
-        *("_identity", "_items", "_words", "above", "depth", "end", "indent", "kind", "synthetic", "node"),
-        *("parent", "role", "source", "start", "text"),
+        *("_identity", "_items", "_words", "above", "comment_after", "depth", "end", "gap", "indent"),
+        *("index", "is_value", "kind", "lead", "node", "outer_end", "parent", "role", "separator", "source"),
+        *("start", "synthetic", "text"),
     )
 
     def __init__(
         self, source: Source, parent: "Tree | None", node: Node, role: Role, start: int, end: int
     ) -> None:
         self.source = source
-        self.parent = parent
+        self.parent: Tree = parent or self
+        self.depth: int = parent.depth + 1 if parent else 0
         self.node = node
         self.role = role
         self.kind = role.kind
+        self.is_value = node.is_named and not role.comment  # neither a comment nor punctuation
         self.start = start
-        self.end = end
+        self.end = self.outer_end = end  # the second includes its separator and comment
         self.text = source.text[start:end]
-        self.depth: int = parent.depth + 1 if parent else 0
-        self.indent = b""  # what the indentation of its later lines is relative to; its item sets it
         self.above: Sequence[Node] = ()
         self.synthetic = False  # the parser has no such node: `above` is all its children
-        self._items: Sequence[Item] | None = None
+        self._items: Run | None = None
         self._identity: Identity | None = None
         self._words: tuple[bytes, ...] | None = None
+        # Its parent sets the rest.
+        self.index = 0
+        self.gap = self.separator = b""
+        self.indent = b""  # what the indentation of its later lines is relative to
+        self.lead: Tree | None = None
+        self.comment_after = b""  # one that ends its line, or a docstring below, with the space before it
 
     def around(self, parts: Sequence["Tree"], role: Role, node: Node, start: int, end: int) -> "Tree":
         """A child that the parser has no node for."""
@@ -104,10 +111,12 @@ class Tree:
         ]
 
     @property
-    def items(self) -> Sequence["Item"]:
+    def items(self) -> "Run":
         """Empty for a leaf."""
         if self._items is None:
-            self._items = self._read_items()
+            if self.depth > MAX_DEPTH:
+                raise TooLarge
+            self._items = () if self.role.text else self._read_items()
             self.source.opened.append(self)
         return self._items
 
@@ -115,18 +124,7 @@ class Tree:
         """Forget this version's items. With their cycles broken, they are freed at far less cost."""
         while self.source.opened:
             self.source.opened.pop()._items = None
-
-    def _read_items(self) -> Sequence["Item"]:
-        if self.depth > MAX_DEPTH:
-            raise TooLarge
-        if self.role.text:
-            return ()
-        nodes = () if self.synthetic else self.node.children
-        children = self._children(nodes) if len(nodes) < MIN_NODES else self._collapsed_children(nodes)
-        children = self._regroup(self._children(self.above) + children if self.above else children)
-        if self.role.branches:
-            children = self._with_first_branch(children, self.role.branches.kind)
-        return self._items_of(children)
+        del self.parent
 
     @property
     def is_leaf(self) -> bool:
@@ -134,7 +132,7 @@ class Tree:
 
     @property
     def tail(self) -> bytes:
-        return self.source.text[self.items[-1].end : self.end] if self.items else self.text
+        return self.source.text[items[-1].outer_end : self.end] if (items := self.items) else self.text
 
     @property
     def identity(self) -> Identity | None:
@@ -151,7 +149,7 @@ class Tree:
     @property
     def is_evaluated(self) -> bool:
         """Whether it runs as soon as it is reached, like `x = f()` or `export const x = f()`."""
-        return self.role.evaluated or any(item.core.role.evaluated for item in self.items[-1:])
+        return self.role.evaluated or any(item.role.evaluated for item in self.items[-1:])
 
     @property
     def is_keyed(self) -> bool:
@@ -166,7 +164,7 @@ class Tree:
         return any(fnmatchcase(name, glob.encode()) for name in (self.identity or ())[:1] for glob in globs)
 
     def starts_like(self, pattern: str) -> bool:
-        return _starts_like(self.text, pattern)
+        return bool(pattern and _compiled(pattern).match(self.text))
 
     @property
     def rank(self) -> int:
@@ -176,10 +174,11 @@ class Tree:
             return OPENING
         if self.role.comment and not self.start:
             return HEADER
-        by_text = next(
-            (rank for pattern, rank in self.role.rank_by_text.items() if self.starts_like(pattern)), 0
-        )
-        return self.role.rank + by_text + self.starts_like(rules.closing)
+        rank = self.role.rank + self.starts_like(rules.closing)
+        for pattern, more in self.role.rank_by_text.items():
+            if self.starts_like(pattern):
+                return rank + more
+        return rank
 
     @property
     def operator(self) -> str | None:
@@ -211,12 +210,50 @@ class Tree:
             self.source.count_memory(len(self._words) * _PER_WORD)
         return self._words
 
+    @property
+    def following(self) -> "Tree | None":
+        siblings = self.parent.items
+        return siblings[self.index + 1] if self.index + 1 < len(siblings) else None
+
+    @property
+    def outer_start(self) -> int:
+        return (self.lead or self).start
+
+    @property
+    def outer_text(self) -> bytes:
+        """With its lead and comment, but not the separator, which depends on its place."""
+        return (self.lead.text if self.lead else b"") + self.text + self.comment_after
+
+    @property
+    def prefixes(self) -> list["Tree"]:
+        """Its decorators and attributes."""
+        return [item for item in self.lead.items if not item.role.comment] if self.lead else []
+
+    @property
+    def registrations(self) -> list["Tree"]:
+        return self._prefixes_like(self.source.grammar.rules.registers) if self.lead else []
+
+    @property
+    def conditions(self) -> tuple[tuple[bytes, ...], ...]:
+        found = self._prefixes_like(self.source.grammar.rules.conditions) if self.lead else None
+        return tuple(prefix.words for prefix in found) if found else ()
+
+    def _prefixes_like(self, pattern: str) -> list["Tree"]:
+        return [prefix for prefix in self.prefixes if prefix.starts_like(pattern)]
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is a statement or the like, which must still parse as one beside new neighbours."""
+        role = self.parent.role
+        if not role.is_list or role.separator or role.branches or self.synthetic or self.role.text:
+            return False
+        return self.is_value and self.start == self.node.start_byte and not self.role.joinable
+
     def ancestors(self) -> Iterator["Tree"]:
         """Itself first, and the root last."""
-        tree: Tree | None = self
-        while tree:
-            yield tree
-            tree = tree.parent
+        yield (tree := self)
+        while tree.depth:
+            yield (tree := tree.parent)
 
     @property
     def address(self) -> list[tuple[str, object]]:
@@ -229,68 +266,66 @@ class Tree:
     @property
     def symbol(self) -> str:
         """The definitions or keys around it, outermost first."""
-        names = [t.identity[0] for t in self.ancestors() if t.commutes and t.identity and not t.role.imports]
+        names = [
+            t.identity[0] for t in self.ancestors() if t.role.commutes and not t.role.imports and t.identity
+        ]
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
-    def _collapsed_children(self, nodes: Sequence[Node]) -> list["Tree"]:
-        source, grammar = self.source, self.source.grammar
+    def _read_items(self) -> "Run":
+        nodes = () if self.synthetic else self.node.children
         children: list[Tree] = []
+        if self.above:
+            self._add(children, self.above)
+        if len(nodes) >= MIN_NODES:
+            self._add_collapsed(children, nodes)
+        elif nodes:
+            self._add(children, nodes)
+        if not children:
+            return ()
+        self.source.count_memory(len(children) * _PER_CHILD + len(self.text))
+        if self.role.branches:
+            children = self._with_first_branch(children, self.role.branches.kind)
+        return self._items_of(children)
+
+    def _add_collapsed(self, children: list["Tree"], nodes: Sequence[Node]) -> None:
+        source, grammar = self.source, self.source.grammar
         done = 0
         for run in collapsible_runs(
             nodes, source.unchanged, lambda n: n.is_named and not grammar.role(self.kind, n.type).prefix
         ):
             first, last = nodes[run.start], nodes[run.stop - 1]
-            children += self._children(nodes[done : run.start])
+            self._add(children, nodes[done : run.start])
             start, end = _trim(source.text, first.start_byte, last.end_byte)
             children.append(Tree(source, self, first, grammar.role("", UNCHANGED), start, end))
             done = run.stop
-        return children + self._children(nodes[done:])
+        self._add(children, nodes[done:])
 
-    def _children(self, nodes: Sequence[Node]) -> list["Tree"]:
+    def _add(self, children: list["Tree"], nodes: Sequence[Node]) -> None:
         source, text = self.source, self.source.text
         roles, limit = source.grammar.roles[self.kind], self.end
-        children: list[Tree] = []
-        size = 0
         for node in nodes:
             role = roles[node.type]
             if role.inlined:
-                children += self._children(node.children)
+                self._add(children, node.children)
                 continue
             start, end = node.start_byte, node.end_byte
-            outdented = _outdented_comments(node, source) if role.unclosed and start < end else ()
+            outdented = role.unclosed and start < end and _outdented_comments(node, source)
             if outdented or end > limit:
                 end = min(limit, outdented[0].start_byte if outdented else end)
             if start < end and (text[start] in _SPACE or text[end - 1] in _SPACE):
                 start, end = _trim(text, start, end)
             if start < end and not role.layout:
-                children.append(Tree(source, self, node, role, start, end))
-                size += end - start + _PER_CHILD
+                child = Tree(source, self, node, role, start, end)
+                # A body gets the comments above it, and adjacent comment lines make one leaf.
+                while (role.body or role.comment) and children and child._owns(children[-1]):
+                    last = children.pop()
+                    # Grown in place, as a comment may have thousands of lines.
+                    above = last.above if isinstance(last.above, list) else []
+                    above += last.node, *child.above
+                    child.start, child.above = last.start, above
+                children.append(child)
             if outdented:
-                children += self._children(outdented)
-        source.count_memory(size)
-        return children
-
-    def _regroup(self, children: list["Tree"]) -> list["Tree"]:
-        """Give each body the comments above it, and make one leaf of adjacent comment lines."""
-        grouped: list[Tree] = []
-        after_comment = False
-        for child in children:
-            while (
-                after_comment
-                and (child.role.body or child.role.comment)
-                and self._owns_comment(child, grouped[-1])
-            ):
-                last = grouped.pop()
-                # Grown in place, as a comment may have thousands of lines.
-                above = last.above if isinstance(last.above, list) else []
-                above += last.node, *child.above
-                child.start, child.above = last.start, above
-                after_comment = bool(grouped) and grouped[-1].role.comment
-            grouped.append(child)
-            after_comment = child.role.comment
-        for child in grouped if len(grouped) < len(children) else ():
-            child.text = self.source.text[child.start : child.end]
-        return grouped
+                self._add(children, outdented)
 
     def _with_first_branch(self, children: list["Tree"], kind: str) -> list["Tree"]:
         """Make one node of the keyword, condition and body, so that a branch can be put before them."""
@@ -298,47 +333,57 @@ class Tree:
         role, parts = self.source.grammar.role(self.kind, kind), children[:count]
         return [self.around(parts, role, self.node, self.start, parts[-1].end), *children[count:]]
 
-    def _owns_comment(self, child: "Tree", comment: "Tree") -> bool:
+    def _owns(self, above: "Tree") -> bool:
         text = self.source.text
-        margin = _margin(text, comment.start)
-        if margin is None or margin != _margin(text, child.start):
+        margin = _margin(text, above.start) if above.role.comment else None
+        if margin is None or margin != _margin(text, self.start):
             return False
-        return child.role.body or text.count(b"\n", comment.end, child.start) == 1
+        return self.role.body or text.count(b"\n", above.end, self.start) == 1
 
-    def _items_of(self, children: list["Tree"]) -> list["Item"]:
+    def _items_of(self, children: list["Tree"]) -> "Run":
         """None at all if the children leave out some of its text."""
-        text, at = self.source.text, self.start
-        items: list[Item] = []
+        text, at, indent, separators = self.source.text, self.start, self.indent, self.role.separators
+        items: list[Tree] = []
         lead: list[Tree] = []
-        last: Item | None = None
-        separators = self.role.separators
+        last: Tree | None = None
         for number, child in enumerate(children, 1):
-            if child.start != at and (child.start < at or text[at : child.start].strip(BLANK)):
-                return []
+            gap = text[at : child.start]
+            if child.start < at or (gap and gap.strip(BLANK)):
+                return ()
             at, role = child.end, child.role
-            following = children[number] if role.prefix and number < len(children) else None
-            if last and not lead:
-                if child.kind in separators and last.takes_separator:
-                    last.separator, last.end = text[last.end : at], at
+            if child.above:
+                child.text = text[child.start : at]
+            if child.kind in separators and last and not lead and last._takes_separator():
+                last.separator, last.outer_end = gap + child.text, at
+                continue
+            if role.prefix or role.prose:
+                following = children[number] if role.prefix and number < len(children) else None
+                if last and not lead and last._takes_comment(child, following):
+                    last.comment_after, last.outer_end = last.comment_after + gap + child.text, at
                     continue
-                # A docstring after a value is about that value.
-                if role.prose and (
-                    self._ends_line_of(last, child, following)
-                    if role.comment
-                    else role.quoted and last.is_value
-                ):
-                    last.comment_after, last.end = last.comment_after + text[last.end : at], at
+                if following and self._leads(child, following, lead):
+                    lead.append(child)
                     continue
-            if following and self._leads(child, following, lead):
-                lead.append(child)
-            else:
-                items.append(last := Item(self, last, lead, child))
-                lead = []
-        return [] if text[at : self.end].strip(BLANK) else items
+            if lead:
+                gap = text[last.outer_end if last else self.start : lead[0].start]
+            if NEWLINE in gap:
+                indent = gap.rpartition(b"\n")[2]
+            if lead:
+                role = self.source.grammar.role(self.kind, LEAD)
+                child.lead = child.around(lead, role, child.node, lead[0].start, child.start)
+                child.lead.indent, lead = indent, []
+            child.index, child.gap, child.indent = len(items), gap, indent
+            items.append(last := child)
+        return () if at < self.end and text[at : self.end].strip(BLANK) else items
 
-    def _ends_line_of(self, item: "Item", comment: "Tree", following: "Tree | None") -> bool:
-        text = self.source.text
-        if b"\n" in text[item.end : comment.start] or item.comment_after:
+    def _takes_separator(self) -> bool:
+        return self.is_value and not (self.separator or self.comment_after)
+
+    def _takes_comment(self, comment: "Tree", following: "Tree | None") -> bool:
+        text, role = self.source.text, comment.role
+        if not role.comment:
+            return role.prose and role.quoted and self.is_value  # a docstring after a value is about it
+        if self.comment_after or b"\n" in text[self.outer_end : comment.start]:
             return False
         return following is None or b"\n" in text[comment.end : following.start]
 
@@ -348,90 +393,22 @@ class Tree:
         if not all(child.role.comment for child in (prefix, *lead)):
             return True  # an attribute stays with its definition, whatever comments lie between
         text, rules = self.source.text, self.source.grammar.rules
-        if _starts_like(text[prefix.start : prefix.end], rules.opening):
+        if prefix.starts_like(rules.opening):
             return False
         breaks = text.count(b"\n", prefix.end, following.start)
         if breaks == 0:
             return True
         # A comment above an import is about the file, or a group of imports.
-        header = following.role.imports and not _starts_like(text[prefix.start : prefix.end], rules.leading)
+        header = following.role.imports and not prefix.starts_like(rules.leading)
         return breaks == 1 and not header and _margin(text, prefix.start) == _margin(text, following.start)
 
 
-class Item:
-    __slots__ = (
-        "comment_after",
-        "core",
-        "end",
-        "gap",
-        "index",
-        "is_value",
-        "lead",
-        "parent",
-        "separator",
-        "start",
-    )
-
-    def __init__(self, parent: Tree, previous: "Item | None", lead: list[Tree], core: Tree) -> None:
-        self.parent = parent
-        self.core = core
-        self.index: int = previous.index + 1 if previous else 0
-        self.start = start = lead[0].start if lead else core.start
-        self.end: int = core.end
-        self.gap = gap = parent.source.text[previous.end if previous else parent.start : start]
-        self.is_value = core.node.is_named and not core.role.comment  # neither a comment nor punctuation
-        self.separator = b""
-        # A comment that ends its line, or a docstring below, with the space before it.
-        self.comment_after = b""
-        core.indent = (
-            gap.rpartition(b"\n")[2] if NEWLINE in gap else (previous.core if previous else parent).indent
-        )
-        self.lead: Tree | None = None
-        if lead:
-            role = parent.source.grammar.role(parent.kind, LEAD)
-            self.lead = core.around(lead, role, core.node, start, core.start)
-            self.lead.indent = core.indent
-
-    @property
-    def text(self) -> bytes:
-        """All but the separator, which depends on the item's place."""
-        return (self.lead.text if self.lead else b"") + self.core.text + self.comment_after
-
-    @property
-    def prefixes(self) -> list[Tree]:
-        """Its decorators and attributes."""
-        return [item.core for item in self.lead.items if not item.core.role.comment] if self.lead else []
-
-    @property
-    def registrations(self) -> list[Tree]:
-        pattern = self.core.source.grammar.rules.registers
-        return [prefix for prefix in self.prefixes if prefix.starts_like(pattern)]
-
-    @property
-    def conditions(self) -> tuple[tuple[bytes, ...], ...]:
-        pattern = self.core.source.grammar.rules.conditions
-        return tuple(prefix.words for prefix in self.prefixes if prefix.starts_like(pattern))
-
-    @property
-    def stands_alone(self) -> bool:
-        """Whether it is a statement or the like, which must still parse as one beside new neighbours."""
-        core, role = self.core, self.parent.role
-        if not role.is_list or role.separator or role.branches or core.synthetic or core.role.text:
-            return False
-        return self.is_value and core.start == core.node.start_byte and not core.role.joinable
-
-    @property
-    def takes_separator(self) -> bool:
-        return self.is_value and not self.separator and not self.comment_after
+Run = Sequence[Tree]  # siblings, in order
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
-
-
-def _starts_like(text: bytes, pattern: str) -> bool:
-    return bool(pattern and _compiled(pattern).match(text))
 
 
 def _trim(text: bytes, start: int, end: int) -> tuple[int, int]:
