@@ -16,7 +16,7 @@ from interlock_merge import notebooks
 from interlock_merge.changelog import keep_unreleased, may_be_changelog
 from interlock_merge.embedded import merge_with_embedded
 from interlock_merge.engine.additions import NO_ROOM
-from interlock_merge.engine.audit import lost_or_revived, misparsed, moved_apart
+from interlock_merge.engine.audit import MOVED_APART, lost_or_revived, misparsed, moved_apart
 from interlock_merge.engine.layout import pick
 from interlock_merge.engine.names import doubts
 from interlock_merge.engine.output import Markers
@@ -227,8 +227,11 @@ class _StructuralMerge:
         if not root.has_error and (node := misparsed(output, root)):
             line = 1 + sum(piece.count(b"\n") for piece in output.pieces[: node.stop])
             place = Place(Tier.CONFLICT, line, node.tree.symbol, self._markers.fill(_MISPARSED))
-            return self._marked(attrs.evolve(merged, places=(place,))), True
-        return merged, line_merge_is_wrong
+        elif merged.tier is Tier.CERTAIN and moved_apart(self._versions, merged.content):
+            place = Place(Tier.CONFLICT, 1, "", self._markers.fill(MOVED_APART))
+        else:
+            return merged, line_merge_is_wrong
+        return self._marked(attrs.evolve(merged, places=(place,))), True
 
     def _marked(self, merged: FileMerge) -> FileMerge:
         """If the sides move code apart, the markers go where it now is twice."""

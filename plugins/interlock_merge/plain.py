@@ -6,7 +6,7 @@ import attrs
 
 from interlock_git.text import merge_lines
 from interlock_merge.engine import insertions, text
-from interlock_merge.engine.audit import lost_or_revived, moved_apart
+from interlock_merge.engine.audit import MOVED_APART, lost_or_revived, moved_apart
 from interlock_merge.engine.nesting import both_wrap, unpaired
 from interlock_merge.engine.output import ConflictText, Markers, Output
 from interlock_merge.engine.steps import Choice, Order
@@ -73,7 +73,7 @@ def _audited(merged: FileMerge, versions: Sequence[bytes], markers: Markers) -> 
         if len(brackets) == 1 and unpaired([content]) not in brackets:
             return "together, {left} and {right} leave a bracket unpaired"
         if moved_apart(versions, content):
-            return "{left} and {right} move the same lines to different places"
+            return MOVED_APART
         return lost_or_revived(versions, content)
 
     if not (reason := fault(merged.content)):

@@ -40,7 +40,10 @@ def joined(left: Run, right: Run, parent: Tree, order: Order) -> Iterator[Step]:
         yield TrialStep("{left} and {right} both add it, under different conditions", parent)
     pairs = diff.match([*map(key, left)], [*map(key, right)])
     pairs = {i: j for i, j in pairs.items() if not left[i].role.imports or are_lists(left[i], right[j])}
-    qualified = not parent.role.is_list and not len(pairs) == len(left) == len(right)
+    # Two new files that share a definition are versions of one file, and either may have dropped the rest.
+    shared = (left[i].role for i in pairs if left[i].commutes and not parent.depth)
+    are_versions = any(not (role.imports or role.prose) for role in shared)
+    qualified = (are_versions or not parent.role.is_list) and not len(pairs) == len(left) == len(right)
     if qualified and not parent.is_in_import:
         yield TrialStep("{left} and {right} both add it, and one says more of it than the other", parent)
     yield from _around(pairs, left, right, parent, order, _two_wordings)

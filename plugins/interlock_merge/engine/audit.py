@@ -1,7 +1,6 @@
 """The last checks of a merge, made on its text as it was written."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
@@ -10,6 +9,7 @@ from interlock_merge.engine.lines import changes, lines_of
 from interlock_merge.engine.output import Output, WrittenNode
 from interlock_merge.engine.roles import nodes_at
 
+MOVED_APART = "{left} and {right} move the same lines to different places"
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
@@ -41,11 +41,11 @@ def lost_or_revived(versions: Sequence[bytes], merged: bytes, optional: Iterable
 
 def moved_apart(versions: Sequence[bytes], merged: bytes) -> list[int]:
     """The numbers of the lines that each version has once, and the result twice."""
-    counts = [lines_of(text).counts for text in versions]
-    lines = merged.split(b"\n")
-    repeated = (line for line, count in Counter(lines).items() if count > 1 and _WORD.search(line))
-    twice = {line for line in repeated if all(found[line] == 1 for found in counts)}
-    return [number for number, line in enumerate(lines, 1) if line in twice]
+    base = lines_of(versions[0]).counts
+    left, right, result = (changes(versions[0], text).counts for text in (*versions[1:], merged))
+    twice = {line for line, count in result.items() if count > 1 and base[line] == 1 and _WORD.search(line)}
+    twice = {line for line in twice if line not in left and line not in right}
+    return [number for number, line in enumerate(merged.split(b"\n"), 1) if line in twice] if twice else []
 
 
 def misparsed(output: Output, root: Node) -> WrittenNode | None:

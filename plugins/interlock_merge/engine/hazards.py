@@ -3,20 +3,26 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import accumulate, pairwise, product
+from itertools import pairwise, product, takewhile
 
 from interlock_merge.engine.align import name_of
 from interlock_merge.engine.copies import CopyFinder
-from interlock_merge.engine.steps import OTHER, Child, TrialStep
+from interlock_merge.engine.steps import OTHER, Child, ConflictStep, TrialStep
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Run, Tree
 
 _NUMBER = re.compile(rb"[=:] ?(\d{1,18});?\Z")
 
 
 def hazards(
-    children: Sequence[Child], runs: Sequence[Run], finders: dict[int, CopyFinder]
-) -> Iterator[TrialStep]:
-    """Reasons for a trial that apply even where git merges the lines cleanly."""
+    children: Sequence[Child], runs: Sequence[Run], parent: Tree, finders: dict[int, CopyFinder]
+) -> Iterator[TrialStep | ConflictStep]:
+    """What applies even where git merges the lines cleanly."""
+    merged = [child.newest for child in children]
+    if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
+        reason = "together, {left} and {right} put a list in an order that is not allowed"
+        yield ConflictStep((), (), reason, parent)
+    if (at := _out_of_rank(merged)) and not any(map(_out_of_rank, runs)):
+        yield TrialStep("together, {left} and {right} put a default or a broad case too early", at)
     new: dict[int, list[Tree]] = {LEFT: [], RIGHT: []}
     for child in children:
         if child.side and child.item.is_value and not child.item.role.prose:
@@ -26,31 +32,37 @@ def hazards(
         if [*places] == [*runs[side]]:
             continue  # all that it has is there, in its order
         lost = {item for item in runs[side] if item not in places and item.is_value}
+        if not parent.role.separator and (at := _used_too_early(children, side, runs[side])):
+            yield TrialStep("one of {left} and {right} moves a name below the other's use of it", at)
         if at := _amid_reordering(children, side, places | _moved_to(lost, new[OTHER[side]], children)):
             yield TrialStep("one of {left} and {right} reorders code amid which the other adds or edits", at)
+        if new[side] and len(lost) > 1 and not any(map(_is_kept, children)):
+            yield TrialStep("one of {left} and {right} adds to a list that the other replaces", new[side][0])
         if at := _left_behind(new[side], lost, runs[OTHER[side]], finders[OTHER[side]]):
             yield TrialStep("one of {left} and {right} adds code beside what the other moves elsewhere", at)
-    if at := _out_of_rank(children, runs):
-        yield TrialStep("together, {left} and {right} put a default or a broad case too early", at)
     if all(new.values()) and any(i.commutes or i.is_keyed for i in new[LEFT] + new[RIGHT]):
-        if at := _same_name(new[LEFT], new[RIGHT]):
-            yield TrialStep("{left} and {right} both add a definition of one name", at)
-        if at := _same_number(runs[BASE], new[LEFT], new[RIGHT]):
-            yield TrialStep("{left} and {right} both take the next number", at)
-        if at := _same_registration(new[LEFT], new[RIGHT]):
-            yield TrialStep("{left} and {right} register different definitions in the same way", at)
-        if at := _same_route(new[LEFT], new[RIGHT]):
-            yield TrialStep("{left} and {right} add routes that can match one path", at)
+        yield from _rivals(runs[BASE], new[LEFT], new[RIGHT])
 
 
-def _out_of_rank(children: Sequence[Child], runs: Sequence[Run]) -> Tree | None:
-    def first(run: Run) -> Tree | None:
-        ranked = [item for item in run if item.role.rank_by_text]
-        return next((one for one, other in pairwise(ranked) if one.rank > other.rank), None)
+def _rivals(base: Run, left: Run, right: Run) -> Iterator[TrialStep]:
+    found = {
+        "both add a definition of one name": _same_name(left, right),
+        "both take the next number": _same_number(base, left, right),
+        "register different definitions in the same way": _same_registration(left, right),
+        "add routes that can match one path": _same_route(left, right),
+    }
+    return (TrialStep("{left} and {right} " + what, at) for what, at in found.items() if at)
 
-    ranked = [child.newest for child in children if child.item.role.rank_by_text]
-    found = first(ranked) if ranked else None
-    return None if not found or any(map(first, runs)) else found
+
+def _is_misranked(run: Run) -> bool:
+    """Whether a plain value follows an optional or named one, which parsers let pass and compilers do not."""
+    ranks = [*takewhile(lambda rank: rank <= 1, [item.role.rank for item in run if item.is_value])]
+    return ranks != sorted(ranks)
+
+
+def _out_of_rank(run: Run) -> Tree | None:
+    ranked = [item for item in run if item.role.rank_by_text]
+    return next((one for one, other in pairwise(ranked) if one.rank > other.rank), None) if ranked else None
 
 
 def _moved_to(lost: set[Tree], added: Run, children: Sequence[Child]) -> dict[Tree, int]:
@@ -81,25 +93,13 @@ def _amid_reordering(children: Sequence[Child], side: int, places: dict[Tree, in
         lists[item.parent].append(item)
     for found in lists.values():
         own = sorted((i for i in found if i.is_value and not _is_inert(i)), key=lambda item: item.index)
-        for block in _shuffled([places[item] for item in own]):
-            if not all(_is_free(own[n]) for n in block):
-                near = own[max(block.start - 1, 0) : block.stop + 1]
-                if changed := next(filter(is_changed, near), None):
-                    return changed
+        order = [places[item] for item in own]
+        moved = [n for n, place in enumerate(sorted(order)) if place != order[n]]
+        if moved and not all(map(_is_free, own[moved[0] : moved[-1] + 1])):
+            near = own[max(moved[0] - 1, 0) : moved[-1] + 2]
+            if changed := next(filter(is_changed, near), None):
+                return changed
     return None
-
-
-def _shuffled(places: list[int]) -> Iterator[range]:
-    """The shortest ranges that must be sorted for the whole to be."""
-    if places == sorted(places):
-        return
-    lowest_after = [*accumulate(reversed(places), min)][::-1]
-    start = 0
-    for stop, highest in enumerate(accumulate(places, max), 1):
-        if stop == len(places) or highest <= lowest_after[stop]:
-            if stop - start > 1:
-                yield range(start, stop)
-            start = stop
 
 
 def _is_inert(item: Tree) -> bool:
@@ -110,6 +110,10 @@ def _is_inert(item: Tree) -> bool:
 def _is_free(item: Tree) -> bool:
     """Whether it may swap places with another of its sort, as keys and fields may."""
     return item.commutes or item.role.field or (item.is_keyed and bool(item.parent.role.separator))
+
+
+def _is_kept(child: Child) -> bool:
+    return bool(child.base and child.base.is_value and child.base.identity == child.newest.identity)
 
 
 def _left_behind(added: Run, lost: set[Tree], rest: Run, other: CopyFinder) -> Tree | None:
@@ -190,24 +194,16 @@ def record_trials(children: Sequence[Child], runs: Sequence[Run], parent: Tree) 
             yield TrialStep("one of {left} and {right} adds a key to an entry that the other changes", parent)
 
 
-def used_too_early(children: Sequence[Child], runs: Sequence[Run]) -> Tree | None:
-    """A child in which one side newly uses a name from above, which the other side has moved below it."""
-    for side in SIDES:
-        own = runs[side]
-        # Code that the other side moved here from another list has no place in this side's order.
-        mine = [
-            item if (item := child.versions[side]) and own and item.parent is own[0].parent else None
-            for child in children
-        ]
-        kept = [item.index for item in mine if item]
-        replaced = len(kept) < min(len(own), len(children))
-        may_have_moved = replaced or any(one > other for one, other in pairwise(kept))
-        if may_have_moved and (found := _early_use(children, mine, own)):
-            return found
-    return None
-
-
-def _early_use(children: Sequence[Child], mine: Sequence[Tree | None], own: Run) -> Tree | None:
+def _used_too_early(children: Sequence[Child], side: int, own: Run) -> Tree | None:
+    """A child in which `side` newly uses a name from above, which the other side has moved below it."""
+    # Code that the other side moved here from another list has no place in this side's order.
+    mine = [
+        item if (item := c.versions[side]) and own and item.parent is own[0].parent else None
+        for c in children
+    ]
+    kept = [item.index for item in mine if item]
+    if len(kept) in (len(own), len(children)) and kept == sorted(kept):
+        return None
     names = {name for item in own for name in _defined(item)}
     spread = Counter(word for item in own for word in set(item.words))
 
@@ -221,23 +217,15 @@ def _early_use(children: Sequence[Child], mine: Sequence[Tree | None], own: Run)
     now: dict[bytes, int] = {}
     for n, (child, item) in enumerate(zip(children, mine, strict=True)):
         for word in provides(item or child.item):
-            if (
-                not item or was[word] == item.index
-            ):  # the item that provides it, or the other side's copy of it
+            if not item or was[word] == item.index:  # the item that provides it, or the other side's copy
                 now.setdefault(word, n)
     for n, (child, item) in enumerate(zip(children, mine, strict=True)):
-        if (
-            not item
-            or (child.base and child.base.outer_text == item.outer_text)
-            or not _needs_names_above(item)
-        ):
-            continue
-        words = (word for tree in (item.lead, item) if tree for word in tree.words)
-        late = {word for word in words if was.get(word, item.index) < item.index and now.get(word, n) > n}
-        if late and late.intersection(_words_read_at_once(item)) - set(
-            _words_read_at_once(child.base) if child.base else ()
-        ):
-            return item
+        old = child.base
+        if item and not (old and old.outer_text == item.outer_text) and _needs_names_above(item):
+            words = (word for tree in (item.lead, item) if tree for word in tree.words)
+            late = {w for w in words if was.get(w, item.index) < item.index and now.get(w, n) > n}
+            if late and late.intersection(_words_read_at_once(item)).difference(_words_read_at_once(old)):
+                return item
     return None
 
 
@@ -252,9 +240,9 @@ def _needs_names_above(tree: Tree) -> bool:
     return bool(tree.source.grammar.rules.evaluated) or not (tree.commutes or tree.role.field)
 
 
-def _words_read_at_once(item: Tree) -> Iterator[bytes]:
+def _words_read_at_once(item: Tree | None) -> Iterator[bytes]:
     """The words that are evaluated with the item itself, so not those in a function's body."""
-    stack = [item]
+    stack = [item] if item else []
     while stack:
         item = stack.pop()
         if not (item.role.deferred or item.role.prose):

@@ -24,14 +24,6 @@ class Doubt(NamedTuple):
     is_grave: bool  # enough to distrust even a clean line merge
 
 
-class _Header(NamedTuple):
-    """The words of a function, but for its body."""
-
-    before: list[bytes]
-    parameters: list[bytes]
-    after: list[bytes]
-
-
 def doubts(roots: Sequence[Tree], merged: bytes, root: Node) -> Iterator[Doubt]:
     grammar, base = roots[BASE].source.grammar, roots[BASE].text
     counts = {side: _more_mentions(base, roots[side].text) for side in SIDES}
@@ -68,9 +60,7 @@ def _more_mentions(base: bytes, text: bytes) -> Counter[bytes]:
 
 def mentions(name: bytes, text: bytes) -> Iterator[int]:
     found = re.finditer(rb"%b(?![\w\x80-\xff])" % re.escape(name), text)
-    return (
-        at for at in (match.start() for match in found) if not re.match(rb"\w", text[max(at - 1, 0) : at])
-    )
+    return (at for at in map(re.Match.start, found) if not re.match(rb"\w", text[max(at - 1, 0) : at]))
 
 
 def _uses(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[int]:
@@ -111,32 +101,29 @@ def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple
 
 
 def _functions(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """The functions whose header the side changes, other than by new parameters, which the checks judge."""
+    """The functions whose header the side changes. It is grave if they must now be called another way."""
     kept = {item.outer_text for item in base.items} & {item.outer_text for item in side.items}
-    old, new = (
-        dict(_headers([i for i in tree.items if i.outer_text not in kept], names)) for tree in (base, side)
-    )
+    old, new = (dict(_headers([i for i in t.items if i.outer_text not in kept], names)) for t in (base, side))
     styles = {word.encode() for word in base.source.grammar.rules.call_styles}
     for key, one in old.items():
-        if other := new.get(key):
-            is_grave = not styles.isdisjoint({*one.before} ^ {*other.before})
-            rest = iter(other.before + other.parameters)
-            if (
-                is_grave
-                or one.after != other.after
-                or not all(w in rest for w in one.before + one.parameters)
-            ):
-                yield key[0], is_grave
+        if (other := new.get(key, one)) != one:
+            yield key[0], not styles.isdisjoint({*one[0]} ^ {*other[0]})
 
 
-def _headers(items: Run, names: Collection[bytes]) -> Iterator[tuple[tuple[bytes, ...], _Header]]:
+def _headers(items: Run, names: Collection[bytes]) -> Iterator[tuple[tuple[bytes, ...], list[list[bytes]]]]:
+    """The words of each function before its parameters, and from there to its body."""
     for item in items:
         if item.identity and (function := _function(item.node)):
-            if item.identity[0] in names:
-                yield (
-                    (*item.identity, item.symbol.encode(), *map(b" ".join, item.conditions)),
-                    _header(item, function),
+            parameters, body = map(function.child_by_field_name, ("parameters", "body"))
+            if parameters and item.identity[0] in names:
+                text, cut, end = (
+                    item.source.text,
+                    parameters.start_byte,
+                    body.start_byte if body else item.end,
                 )
+                before = b" ".join([*(prefix.text for prefix in item.prefixes), text[item.start : cut]])
+                key = *item.identity, item.symbol.encode(), *map(b" ".join, item.conditions)
+                yield key, [WORD.findall(before), WORD.findall(text[cut:end])]
         elif not item.role.imports and (item.identity or (item.role.is_list and not item.role.separator)):
             yield from _headers(item.items, names)
 
@@ -146,22 +133,8 @@ def _function(node: Node) -> Node | None:
     for _ in range(4):
         if node.child_by_field_name("parameters"):
             return node
-        if node.child_by_field_name("body") or not (
-            parts := [part for part in node.children if part.is_named]
-        ):
+        parts = [part for part in node.children if part.is_named]
+        if node.child_by_field_name("body") or not parts:
             return None
         node = parts[-1]
     return None
-
-
-def _header(item: Tree, function: Node) -> _Header:
-    parameters, body = map(function.child_by_field_name, ("parameters", "body"))
-    assert parameters
-    cuts = (
-        item.start,
-        parameters.start_byte,
-        parameters.end_byte,
-        body.start_byte if body else item.end,
-    )
-    before, inside, after = (WORD.findall(item.source.text[cuts[n] : cuts[n + 1]]) for n in range(3))
-    return _Header([word for prefix in item.prefixes for word in prefix.words] + before, inside, after)

@@ -107,7 +107,7 @@ def header_trial(child: Child) -> str | None:
 def stale_comment(child: Child) -> tuple[Tier, str] | None:
     """Why one side's comment on a line may be untrue of what the other side made of that line."""
     base, left, right = child.versions
-    if not (base and left and right) or not any(item.comment_after or item.lead for item in (left, right)):
+    if not (base and left and right):
         return None
     for one, other in ((left, right), (right, left)):
         for number in (0, -1):

@@ -1,14 +1,13 @@
 """Plans a merged node: which children it has, and in what order."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from interlock_merge.engine import additions, diff, repeats
 from interlock_merge.engine.align import align
 from interlock_merge.engine.compare import embedded, same_item, same_run
 from interlock_merge.engine.copies import Additions
 from interlock_merge.engine.groups import keep_sorted
-from interlock_merge.engine.hazards import hazards, record_trials, used_too_early
+from interlock_merge.engine.hazards import hazards, record_trials
 from interlock_merge.engine.moves import Moves, RegionVersions
 from interlock_merge.engine.steps import (
     NAME,
@@ -37,20 +36,10 @@ class Planner:
             return [*map(Child, base, left, right)]  # nothing came or went
         steps = self._finish(self._merge_runs(runs, parent, pairs), runs)
         children = [step for step in steps if isinstance(step, Child)]
-        merged = [child.item for child in children]
-        if parent.role.separator and _is_misranked(merged) and not any(map(_is_misranked, runs)):
+        for hazard in hazards(children, runs, parent, self._moves.finders) if parent.role.is_list else ():
             self.line_merge_is_wrong = True
-            reason = "together, {left} and {right} put a list in an order that is not allowed"
-            steps.append(ConflictStep((), (), reason, parent))
-        if parent.role.is_list and not parent.role.separator and (early := used_too_early(children, runs)):
-            self.line_merge_is_wrong = True
-            reason = "one of {left} and {right} moves a name below the other's use of it"
-            steps.append(TrialStep(reason, early))
-        if parent.role.is_list and (trials := list(hazards(children, runs, self._moves.finders))):
-            self.line_merge_is_wrong = True
-            for trial in trials:
-                places = (n for n, s in enumerate(steps) if isinstance(s, Child) and s.item is trial.at)
-                steps.insert(next(places, 0), trial)
+            places = (n for n, step in enumerate(steps) if isinstance(step, Child) and step.item is hazard.at)
+            steps.insert(next(places, len(steps)), hazard)
         return [*record_trials(children, runs, parent), *steps]
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
@@ -157,12 +146,6 @@ def _new(run: Run, hunks: Sequence[diff.Hunk], side: int) -> Iterator[Tree]:
 def _separable(base: Run, hunk: diff.Hunk) -> bool:
     """Prose has no names, so new prose in the place of old may be the old rewritten."""
     return not hunk.new or all(base[i].is_keyed or base[i].role.imports for i in hunk.old)
-
-
-def _is_misranked(run: Run) -> bool:
-    """Whether a plain value follows an optional or named one, which parsers let pass and compilers do not."""
-    ranks = [*takewhile(lambda rank: rank <= 1, [item.role.rank for item in run if item.is_value])]
-    return ranks != sorted(ranks)
 
 
 def _both_make_list(base: Run, left: Run, right: Run) -> bool:

@@ -125,7 +125,7 @@ class _Writer:
         ours, theirs = _moved(left, indent), _moved(right, indent)
         if same(left, right):
             self._copy(LEFT, left, indent)
-        elif left.role.prose and (joined := text.join_prose(ours, theirs)):
+        elif left.role.prose and not left.identity and (joined := text.join_prose(ours, theirs)):
             self.output.mark(Tier.TRIAL, left.symbol, _JOINED)
             self.output.write(joined)
         elif left.is_joinable and not (left.is_leaf or right.is_leaf):

@@ -40,7 +40,7 @@ COMMENT = Style(re.compile(rb"(%b)(%b)" % (_COMMENT_SPACE, _TOKEN)), keeps_both=
 
 class TextMerge(NamedTuple):
     pieces: list[Piece]
-    reworded: bool  # both sides changed the words of one line
+    reworded: bool  # both sides changed the words of one line, or adjacent lines of a comment
     meetings: Sequence[int] = ()  # the pieces at which changes of both sides touch
 
     @property
@@ -74,6 +74,7 @@ def merge_text(
             lines = None
         previous = region
         if lines is not None:
+            reworded |= style is COMMENT and meetings[-1:] == [len(pieces)]
             pieces += [b"\n" + line for line in lines]
             continue
         parts = [b"".join(b"\n" + line for line in version) for version in (base, left, right)]

@@ -1,0 +1,5 @@
+/**
+ * Encode a login.
+ * @returns {string}
+ */
+function encode(user) {}

@@ -1,0 +1,6 @@
+/**
+ * Encode a login.
+ * @param {string} user The name
+ * @returns {string} The token
+ */
+function encode(user) {}
