@@ -12,7 +12,7 @@ import attrs
 
 from interlock.lifecycle.records import State
 from interlock.screen import current_screen
-from interlock.wording import counted, listing
+from interlock.wording import age, counted, listing
 from interlock_agents.status.report import AgentWork, Declared, FileWork, Status
 from interlock_merge.results import Tier
 from interlock_work.tables import Activity
@@ -31,7 +31,6 @@ _ACTIVITY_STYLES = {
     Activity.LANDED: DIM,
     Activity.REVERTED: RED,
 }
-_UNITS = {"d": 86400, "h": 3600, "m": 60}
 _DETAIL = (8, 4, 2, 0)  # files for each agent: the first of these that fits the screen
 
 Span = tuple[str, str]  # text and style
@@ -86,8 +85,7 @@ def _activity(agent: AgentWork) -> Span:
     seconds = (
         time.time() - datetime.fromisoformat(agent.activity_since).timestamp() if agent.activity_since else 0
     )
-    age = next((f" {seconds // size:.0f}{unit}" for unit, size in _UNITS.items() if seconds >= size), " <1m")
-    return agent.activity.replace("_", " ") + age, _ACTIVITY_STYLES.get(agent.activity, "")
+    return f"{agent.activity.replace('_', ' ')} {age(seconds)}", _ACTIVITY_STYLES.get(agent.activity, "")
 
 
 def _request(agent: AgentWork) -> Span:
