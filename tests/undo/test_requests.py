@@ -3,6 +3,7 @@
 import pytest
 
 from tests.pr.conftest import BASE, forge, function, mock, start  # noqa: F401
+from tests.support import git
 from tests.work.routes import own_paths
 
 pytestmark = pytest.mark.one_store
@@ -33,12 +34,17 @@ def test_one_of_a_squashed_batch(plane, mock, forge, start):  # noqa: F811
     assert plane.undo("ann", dry_run=True).files == ("lib.py",)
 
 
-def test_a_local_undo_says_that_the_remote_still_has_the_work(plane, mock, start):  # noqa: F811
+def test_a_local_undo_is_refused_where_work_goes_by_request(plane, mock, start):  # noqa: F811
     start("ann", {"ann.py": BASE})
     mock.push("interlock/undo-ann", {"old.md": "an earlier undo\n"}, start="main")
     plane.pr(["ann"])
     mock.merge(mock.add_request("interlock/ann").number, "squash")
     plane.pr()
+    refused = plane.undo("ann")
+    assert refused.is_refused and "`interlock undo ann --pr`" in refused.hint
+    assert git(plane.cwd, "rev-parse", "main") == mock.tip()
+    start("bob", {"bob.py": BASE})
+    plane.land(["bob"])
     assert "origin/main still has it" in plane.undo("ann").hint
     branch = plane.undo("ann", pr=True).branch
     assert (branch, mock.tree(branch)) == ("interlock/undo-ann-2", mock.tested()[-1])

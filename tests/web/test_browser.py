@@ -193,6 +193,16 @@ def test_a_pull_request_and_a_drop(site, tab):
     expect(tab.locator("#log")).to_contain_text("To restore")
     assert not bob.root.exists()
 
+    git(site.repo.parent / "origin.git", "branch", "-f", "main", "interlock/ann")
+    site.plane.pr()
+    tab.goto(f"{site.url}history")
+    expect(tab.get_by_role("button", name="Undo")).to_have_attribute("data-arguments", re.compile('"pr"'))
+    tab.goto(f"{site.url}agent?name=ann")
+    press(tab, "Undo")
+    tab.get_by_role("dialog").get_by_role("button", name="Undo").click()
+    result(tab, "Proposed to undo ann")
+    assert "ann.py" in on_main(site) and git(site.repo.parent / "origin.git", "branch", "-l", "*undo-ann")
+
 
 @contextmanager
 def command(repo, *words, status=0):

@@ -21,6 +21,7 @@ WORDS = {  # by verb: while it runs, once it is done, and if it is not
     "undo": ("Undoing {}", "Undid {}", "Could not undo {}"),
     "clean": ("Dropping {}", "Dropped {}", "Could not drop {}"),
 }
+_UNDO_BY_REQUEST = ("Opening a pull request to undo {}", "Proposed to undo {}", "Could not undo {}")
 
 
 @attrs.define
@@ -41,7 +42,8 @@ class Action:
     @property
     def title(self) -> str:
         who = listing(self.names, 3) if self.state != "refused" or len(self.names) == 1 else "all of them"
-        return WORDS[self.verb][{"running": 0, "done": 1}.get(self.state, 2)].format(who)
+        words = _UNDO_BY_REQUEST if self.verb == "undo" and self.arguments.get("pr") else WORDS[self.verb]
+        return words[{"running": 0, "done": 1}.get(self.state, 2)].format(who)
 
 
 class Actions:

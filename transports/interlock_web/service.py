@@ -23,7 +23,7 @@ POLICY = Policy(
         "land": ["names"],
         "pr": ["names"],
         "stop": ["name"],
-        "undo": ["name", "dry_run"],
+        "undo": ["name", "dry_run", "pr"],
         "clean": ["names", "drop", "dry_run"],
     }
 )

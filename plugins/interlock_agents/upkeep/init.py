@@ -73,7 +73,7 @@ def _next_step(result: Initialised) -> str | None:
         return "Next, to try the proposal in a separate checkout and save it: `interlock init --yes`"
     if not (result.test or result.untested):
         return "No tests were recognised in the committed files. Next: `interlock init --yes --test COMMAND`"
-    return "Next: `interlock start NAME`" if result.proof else None
+    return "Next: `interlock start NAME`, or `interlock run --tasks FILE`" if result.proof else None
 
 
 def _init_view(result: Initialised) -> str:

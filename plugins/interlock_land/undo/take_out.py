@@ -42,6 +42,7 @@ from interlock_land.undo.landings import Landings, read_events
 from interlock_land.undo.past import PastLanding, subject_of
 from interlock_land.undo.report import Outcome, UndoReport, describe
 from interlock_land.undo.revert import Reverter
+from interlock_land.watch.lease import goes_by_request
 from interlock_merge.trees import changes_between
 from interlock_secrets.masking import mask
 from interlock_work.agents import AGENTS, Agent, agent_lock, current_agent, local_worktree
@@ -133,6 +134,12 @@ class Undoer:
                 message = f"it was taken out in {by[:7]}, which {pushing.name} lacks"
                 raise WrongState(message, hint=f"Push {target} with git.")
             return True
+        is_local = not (self.as_request or self.batch.how.push or self.is_dry)
+        if is_local and goes_by_request(plane) and (theirs := self._on_remote()):
+            message = f"work here goes by pull request, and {theirs} would still have it"
+            raise WrongState(
+                message, hint=f"Run `{self._by_request}`, or add --push if you may push {target}."
+            )
         job, reverter = self.batch.job(tip), Reverter(landings, landing)
         with runs.new_run(job.folder, self.batch.settings.keep_runs):
             try:
@@ -284,13 +291,20 @@ class Undoer:
         self._note(result=Outcome.UNDONE, hint="" if journal.remote else self._still_on_remote())
         return moved
 
-    def _still_on_remote(self) -> str:
+    @property
+    def _by_request(self) -> str:
+        return shlex.join(["interlock", "undo", self.name, "--pr"])
+
+    def _on_remote(self) -> str:
+        """The remote's branch, if it has the landing."""
         target, remote = self.batch.target, remote_for(self.plane, self.repo, push=True)
         theirs = remote and self.repo.resolve(remote.tracking(target))
-        if not (remote and theirs and self.repo.is_ancestor(str(self.report.landed_in), theirs)):
-            return ""
-        command = shlex.join(["interlock", "undo", self.name, "--pr"])
-        return f"{remote.name}/{target} still has it. Push {target} or, if it is protected, run `{command}`."
+        has_it = theirs and self.repo.is_ancestor(str(self.report.landed_in), theirs)
+        return f"{remote.name}/{target}" if remote and has_it else ""
+
+    def _still_on_remote(self) -> str:
+        step = f"Push {self.batch.target} or, if it is protected, run `{self._by_request}`."
+        return f"{theirs} still has it. {step}" if (theirs := self._on_remote()) else ""
 
     def _propose(self, remote: Remote, commit: str) -> bool:
         report, branch = self.report, f"interlock/undo-{escape_name(self.name)}"
