@@ -25,7 +25,7 @@ def main(argv: Sequence[str], assembly: Assembly | None = None) -> int:
     policy = Policy.from_flags(flags, agent_only=flags["tools"] == "agent")
     with open_plane(flags, assembly) as plane:
         plane.load_lexicon()  # with --semantic, a bad one is an error now
-        gc.disable()  # importing makes many objects and no garbage
+        gc.disable()  # importing makes many objects and little garbage
         # Imported only now, so that --help and a bad flag need not wait for the SDK.
         from interlock_mcp.server import serve
         from interlock_mcp.service import Service
@@ -34,6 +34,7 @@ def main(argv: Sequence[str], assembly: Assembly | None = None) -> int:
         service = Service(plane, partial(open_plane, flags), policy)
         for plugin, fault in plane.host.broken.items():
             print(f"warning: plugin {plugin!r} did not load ({fault})", file=sys.stderr)
+        gc.collect()  # or that garbage would stay for good
         gc.freeze()  # else each full collection walks all that was imported, for tens of milliseconds
         gc.enable()
         try:
