@@ -17,6 +17,7 @@ from interlock_land.request import Options
 from interlock_land.sources import find_source
 from interlock_land.undo.report import Outcome, UndoReport, view
 from interlock_land.undo.take_out import Undoer
+from interlock_land.watch.lease import goes_by_request
 from interlock_work.agents import AGENTS, Agent, Landed, is_local, local_worktree
 from interlock_work.enrolment import blocking_reasons
 from interlock_work.refresh import visit
@@ -139,7 +140,7 @@ def _give_back(plane: Plane, report: UndoReport, record: Undo, task: str) -> Und
     with plane.read() as tx:
         agent = AGENTS.get(tx, name)
     if agent is None and repo.resolve(name):
-        land = shlex.join(["interlock", "land", name])
+        land = shlex.join(["interlock", "pr" if goes_by_request(plane) else "land", name])
         return attrs.evolve(report, note=f"The work is still on {name}, and `{land}` lands it again.")
     if agent is None or landed in agent.landings:
         with plane.write() as tx:

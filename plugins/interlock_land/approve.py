@@ -13,8 +13,10 @@ from interlock_git.repo import repo_of
 from interlock_land.approval.approvals import approve_content
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.waivers import require_person
+from interlock_land.marks import current_mark
 from interlock_land.reasons import Reason
 from interlock_land.sources import find_source, own_change
+from interlock_land.watch.lease import goes_by_request, is_watched
 from interlock_work.tables import LAST_QUESTIONS
 
 
@@ -28,12 +30,18 @@ class Approved:
     files: tuple[str, ...]
     reasons: tuple[Reason, ...]  # those that are known so far
     why: tuple[str, ...]
+    by_request: bool = False  # it goes into a pull request
+    queued: bool = False  # it is ready, and a watch is running
 
 
 def _view(done: Approved) -> str:
-    land = shlex.join(["interlock", "land", done.name])
+    step = "Next: " + shlex.join(["interlock", "pr" if done.by_request else "land", done.name])
+    if done.queued:
+        step = (
+            f"It {'goes into a pull request' if done.by_request else 'lands'} by itself once its tests pass."
+        )
     first = f"Approved {done.name} as it is now ({counted(len(done.files), 'file')})."
-    return "\n".join([first, *(f"    {each}" for each in done.why), f"Next: {land}"])
+    return "\n".join([first, *(f"    {each}" for each in done.why), step])
 
 
 @operation(section="Everyday", text=True, view=_view, operator=True)
@@ -58,6 +66,7 @@ def approve(
         raise EditedSince(f"{own.name} has changed its work since you read it", hint=hint)
     if not own.files and not own.commits:
         raise WrongState(f"{own.name} has no changes that {own.target} lacks", hint="Nothing needs approval.")
+    queued = is_watched(plane) and current_mark(own) is not None
     only = load(reason, list[Reason], source="reason")
     asked = [(each.reason, each.why) for each in approve_content(own, only)]
     with plane.read() as tx:
@@ -66,4 +75,5 @@ def approve(
         asked += [(Reason(each), why) for each, why in last.questions.items()]
     asked = [each for each in asked if each[0] in only or not only]
     reasons, why = tuple(dict(asked)), tuple(dict.fromkeys(why for _, why in asked))
-    return Approved(own.name, tuple(each.path for each in own.files), reasons, why)
+    files = tuple(each.path for each in own.files)
+    return Approved(own.name, files, reasons, why, goes_by_request(plane), queued)

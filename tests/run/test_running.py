@@ -13,7 +13,7 @@ from interlock_agents.status.view import render
 from interlock_work.enrolment import admit_open
 from tests.forge.conftest import github
 from tests.run.running import HANG
-from tests.support import BIN, commit, git, write
+from tests.support import BIN, cli, commit, git, write
 from tests.watch.watching import is_running, until
 
 __all__ = ["github"]
@@ -156,6 +156,7 @@ def test_work_that_missed_the_merge_gets_a_new_request_the_next_day(stage, githu
 
     stage.script("b", "exit 1")
     stage.run("b", task="Fail", attempts=1)
+    assert "Next: interlock pr a" in cli(stage.repo, "approve", "a").stdout
     shown = render(stage.plane.status()).decode()
     assert "Unfinished: b. `interlock tasks`" in shown and "Requests are as last seen" in shown
     with pytest.raises(InterlockError, match="a with --pr; b with no flag"):

@@ -125,7 +125,7 @@ def test_approval_is_asked_for_once_and_the_settings_are_read_again(scene):
     write(scene.repo, {".interlock.toml": "[land\n"})
     assert "not valid TOML" in second.says("error")["message"]
     scene.configure("[land]\nreview = true\n")
-    scene.plane.approve("ann")
+    assert scene.plane.approve("ann").queued
     second.says("landed", "ann")
     assert scene.calls() == [("needs_approval", "ann")]
 

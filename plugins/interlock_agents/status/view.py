@@ -245,7 +245,7 @@ class _Page:
             yield from self._prose("", text, YELLOW)
         if not self.status.watching and self.status.unfinished:
             names = listing(self.status.unfinished, 3)
-            text = f"Unfinished: {names}. `interlock tasks` says why, and `interlock run` carries on."
+            text = f"Unfinished: {names}. `interlock tasks` says why. `interlock run [NAME]` carries on."
             yield from self._prose("", text, YELLOW)
         if not self.status.watching and any(agent.pull_request for agent in self.status.agents):
             yield from self._prose(
