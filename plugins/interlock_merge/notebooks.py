@@ -19,6 +19,7 @@ from interlock_merge.engine.output import Markers
 from interlock_merge.results import FileMerge, Place, Tier
 
 SUFFIX = ".ipynb"
+MAX_BYTES = 30_000_000  # a merge takes about 18 times a version's size in memory
 _TEXT = ".text"  # a suffix of no language
 # What running a cell writes, and its value in a cell that has not run. Editors add the last four.
 _RESULTS: dict[tuple[str, ...], bytes | None] = {
@@ -102,7 +103,7 @@ def _is_notebook(content: bytes) -> bool:
 
 
 def merge_notebook(versions: Sequence[bytes], markers: Markers, merge_as: MergeAs) -> FileMerge:
-    if len(set(versions)) < 3 or not all(map(_is_notebook, versions)):
+    if len(set(versions)) < 3 or max(map(len, versions)) > MAX_BYTES or not all(map(_is_notebook, versions)):
         return merge_as(".json", versions)
     notebooks = [_Json(version) for version in versions]
     lists = [_Json(notebook.get("cells") or b"") for notebook in notebooks]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from interlock.trees import MergeRules
+from interlock_merge.plain import MAX_BYTES
 
 _VERBS = ("require", "replace", "exclude", "retract", "tool", "godebug", "use", "ignore")
 _RULES = MergeRules(
@@ -45,7 +46,9 @@ class SetFormat:
     rules: MergeRules = _RULES
 
     def parse(self, source: bytes) -> _Node:
-        """A file with a line of any other form is not in this format, and gives a childless error."""
+        """A file with a line of any other form, or one that is too large, gives a childless error."""
+        if len(source) > MAX_BYTES:
+            return _Node("ERROR", 0, len(source), has_error=True)
         root = _Node("file", 0, len(source))
         parent = root
         for match in re.finditer(rf"(?m){self.tokens}|(?P<other>\S)".encode(), source):

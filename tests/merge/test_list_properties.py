@@ -99,3 +99,10 @@ def test_two_versions_of_one_entry_conflict(path):
         marked = re.findall(r"(?s)<<<<<<<.*?>>>>>>>", merged.content.decode())
         assert merged.tier is Tier.CONFLICT, seed
         assert {*re.findall("|".join(NAMES), "".join(marked))} == {name}, seed
+
+
+def test_a_set_that_is_too_large_is_merged_as_text(monkeypatch):
+    versions = b"a=1\n", b"a=1\nb=2\n", b"a=1\nc=3\n"
+    for limit, tier in [(12, Tier.CERTAIN), (3, Tier.TRIAL)]:
+        monkeypatch.setattr("interlock_merge.sets.MAX_BYTES", limit)
+        assert merge_file(PLANE, "a.properties", *versions).tier is tier

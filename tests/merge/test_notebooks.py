@@ -126,3 +126,10 @@ def test_as_saved_on_windows(merge):
 @pytest.mark.parametrize("broken", [b"", b"[]", b'{"cells": 1}', b'{"cells": [{"source": 1', b"\xff\0"])
 def test_what_is_no_notebook_merges_as_other_files_do(merge, broken):
     assert merge(notebook([A]), broken, notebook([A, B])).tier == "conflict"
+
+
+def test_a_notebook_that_is_too_large_is_not_read_by_cell(merge, monkeypatch):
+    versions = [notebook(cells) for cells in ([A, B], [A, RERUN], [A, EDITED])]
+    for limit, tier in [(len(versions[1]), "certain"), (len(versions[1]) - 1, "conflict")]:
+        monkeypatch.setattr("interlock_merge.notebooks.MAX_BYTES", limit)
+        assert merge(*versions).tier == tier
