@@ -58,6 +58,9 @@ def as_interlock_error(error: BaseException) -> InterlockError:
             str(error), "Check the path, its permissions and the free disk space."
         )
         return InterlockError(message, hint=hint)
+    if isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8":
+        message = f"this locale's encoding lacks the character {error.object[error.start]!a}"
+        return InterlockError(message, hint="Use a UTF-8 locale, or set PYTHONUTF8=1.")
     hint = "This is a fault in Interlock or a plugin. Set INTERLOCK_DEBUG=1 to see where."
     return InterlockError(f"{type(error).__name__}: {error}", hint=hint)
 

@@ -1,14 +1,18 @@
 """The test checkout, where commands run on exactly one commit's tree."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 
 import attrs
 
 from interlock import Plane, sandbox
+from interlock.errors import InterlockError
+from interlock.full_disk import MAKE_ROOM, ran_out_of_room
 from interlock.sandbox import CommandResult
 from interlock.wording import listing
 from interlock_git.daemons import ending_daemons
@@ -161,6 +165,7 @@ class TestCheckout:
         if run.passed and not changed:
             return None
         kept.discard(checkout)
+        _require_room(run, checkout)
         how = f"changed {listing(changed)}" if run.passed else f"failed with status {run.returncode}"
         reason = f"not verified: the set-up command `{command}` {how}"
         return TestResult(Status.SETUP_FAILED, tree, after, (run,), tuple(changed), reason)
@@ -185,6 +190,7 @@ class TestCheckout:
                 recording = Recording(self.plane, checkout, command, self.secrets)
                 run = self.run(line, checkout, suite, {**env, **mark}, recording.hear)
                 runs.append(attrs.evolve(run, command=command))
+                _require_room(runs[-1], checkout)
                 if _status_of(self.plane, runs[-1], suite)[0] is not Status.PASSED:
                     break
         return runs, recording
@@ -226,6 +232,12 @@ class TestCheckout:
         env = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
         env |= redirected_variables(runner.checkouts, env)
         return Prover(runner.checkouts, tree, lines, env, self._included, passes)
+
+
+def _require_room(run: CommandResult, checkout: Repo) -> None:
+    """Such a failure says nothing about the code, so nobody is blamed for it and no result is recorded."""
+    if not run.passed and ran_out_of_room(run.output, checkout.root, Path(tempfile.gettempdir())):
+        raise InterlockError(f"`{run.command}` failed, as no space is left on the disk", hint=MAKE_ROOM)
 
 
 def _name(checkout: Repo) -> str:

@@ -1,10 +1,12 @@
 """What is refused or reported with no agent's turn."""
 
+import os
+
 import pytest
 
 from interlock import InterlockError
 from interlock_land.watch.lease import delivery_file, leadership
-from tests.support import write
+from tests.support import cli, write
 
 pytestmark = pytest.mark.one_store
 
@@ -63,3 +65,10 @@ def test_an_agent_can_neither_speak_as_its_user_nor_stop_another(stage):
     for call in (lambda plane: plane.say("ann", "Go on"), lambda plane: plane.stop("ann")):
         with pytest.raises(InterlockError, match="is for a person"):
             call(stage.plane.at(worktree))
+
+
+def test_a_locale_that_cannot_spell_a_task_is_named(stage):
+    write(stage.folder, {"tasks.md": "- Café\n"})
+    env = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "INTERLOCK_DEBUG": ""}
+    done = cli(stage.repo, "run", "--tasks", stage.folder / "tasks.md", env=env)
+    assert done.returncode == 1 and "Use a UTF-8 locale" in done.stderr
