@@ -154,6 +154,6 @@ def _better_match_inside(one: Tree, other: Tree, score: float, new: list[Tree]) 
 
 
 def _is_container(tree: Tree) -> bool:
-    if not tree.role.is_list and not tree.role.text and len(tree.node.children) == 1 and tree.items:
-        return _is_container(tree.items[0])
-    return tree.role.is_list and tree.identity is None
+    if tree.role.is_list:
+        return tree.role.identity is None or tree.identity is None
+    return len(tree.node.children) == 1 and bool(tree.items) and _is_container(tree.items[0])

@@ -17,11 +17,7 @@ class Additions:
     """Items that a side added, indexed to find copies of old code inside them."""
 
     def __init__(self, items: Iterable[Tree]) -> None:
-        self._unread = items
-
-    @cached_property
-    def items(self) -> dict[Tree, None]:
-        return dict.fromkeys(self._unread)
+        self.items = dict.fromkeys(items)
 
     @cached_property
     def by_name(self) -> dict[Hashable, list[Tree]]:

@@ -128,7 +128,7 @@ def regions(changes: Iterable[Hunk]) -> list[Region]:
         last = found[-1].old if found else None
         if last is not None and (hunk.old.start < last.stop or last.start == hunk.old.stop):
             found[-1].hunks.append(hunk)
-            found[-1] = found[-1]._replace(old=range(last.start, max(last.stop, hunk.old.stop)))
+            found[-1] = Region(range(last.start, max(last.stop, hunk.old.stop)), found[-1].hunks)
         else:
             found.append(Region(hunk.old, [hunk]))
     return found

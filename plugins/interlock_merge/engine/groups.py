@@ -88,9 +88,9 @@ _NAMES_OF_IMPORTS: Sequence[Callable[[Tree], tuple[int, bytes]]] = (
 
 def keep_sorted(steps: list[Step], order: Order) -> bool:
     """Sort each group that all three versions keep sorted. Returns whether any child moved."""
-    places = {step: n for n, step in enumerate(steps) if isinstance(step, Child)}
-    if not any(_is_entry(child.item) for child in places if child.side):
+    if not any(_is_entry(step.item) for step in steps if isinstance(step, Child) and step.side):
         return False
+    places = {step: n for n, step in enumerate(steps) if isinstance(step, Child)}
     head, moved = heads([*places]), False
     for first, found in groupby(places, key=head.get):
         group = [*found]

@@ -187,7 +187,7 @@ def _routes(run: Run) -> dict[tuple[bool, ...], dict[tuple[Hashable, ...], Tree]
 
 def record_trials(children: Sequence[Child], runs: Sequence[Run], parent: Tree) -> Iterator[TrialStep]:
     """A record has no name. If one side turns a CI step into another, the other's new key may not suit it."""
-    for side in SIDES if parent.role.record else ():
+    for side in SIDES:
         kept = {item.words for item in runs[OTHER[side]]}
         changed = any(item.words not in kept for item in runs[BASE] if item.commutes)
         if changed and any(child.side == side and child.item.is_keyed for child in children):

@@ -136,9 +136,8 @@ class Layout:
         return self._usual_separator
 
     def tail(self) -> bytes:
-        return _pick_space(
-            *[reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions]
-        )
+        tails = [reindent(v.tail, v.indent, self._indent) if v and v.items else None for v in self.versions]
+        return _pick_space(*tails)
 
     def _gap(self, item: Tree | None) -> bytes | None:
         if item is None or NEWLINE not in item.gap:
@@ -169,7 +168,10 @@ class Layout:
 
     def _in_other_style(self, side: int, gap: bytes, opening: bool) -> bytes:
         """One side's gap, in the style that the other side has given the list."""
-        if len(self._present) < 3 or not any(NEWLINE in version.text for version in self._present):
+        base, left, right = self.versions
+        if not (base and left and right):
+            return gap
+        if NEWLINE not in base.text and NEWLINE not in left.text and NEWLINE not in right.text:
             return gap
         if self._role.separator:
             spread = [b"\n" in (between or b"") for _, between in self._styles]

@@ -40,7 +40,7 @@ class Planner:
             self.line_merge_is_wrong = True
             places = (n for n, step in enumerate(steps) if isinstance(step, Child) and step.item is hazard.at)
             steps.insert(next(places, len(steps)), hazard)
-        return [*record_trials(children, runs, parent), *steps]
+        return [*record_trials(children, runs, parent), *steps] if parent.role.record else steps
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
         """For a node that both sides added."""
@@ -78,7 +78,7 @@ class Planner:
     def _merge_runs(self, runs: Sequence[Run], parent: Tree, pairs: dict[int, diff.Pairs]) -> list[Step]:
         (base, left, right), ours, theirs = runs, pairs[LEFT], pairs[RIGHT]
         hunks = [*_hunks(base, left, ours, LEFT), *_hunks(base, right, theirs, RIGHT)]
-        all_added = {side: Additions(_new(runs[side], hunks, side)) for side in SIDES}
+        all_added: dict[int, Additions] = {}
         steps: list[Step] = []
         done = 0
         for region in diff.regions(hunks):
@@ -92,6 +92,8 @@ class Planner:
                 continue
             if gone := [base[i] for i in old if i not in ours and i not in theirs]:
                 steps.append(Removal(gone))
+            for s in SIDES if not all_added else ():
+                all_added[s] = Additions(runs[s][j] for hunk in hunks if hunk.side == s for j in hunk.new)
             versions = RegionVersions.of(region, runs, pairs, all_added)
             if base and all(hunk.side == side for hunk in region.hunks):
                 before, after = versions.runs[BASE], versions.runs[side]
@@ -137,10 +139,6 @@ def _hunks(base: Run, run: Run, pairs: diff.Pairs, side: int) -> Iterator[diff.H
             yield from (diff.Hunk(range(i, i + 1), range(0), side) for i in hunk.old)
         else:
             yield hunk
-
-
-def _new(run: Run, hunks: Sequence[diff.Hunk], side: int) -> Iterator[Tree]:
-    yield from (run[j] for hunk in hunks if hunk.side == side for j in hunk.new)
 
 
 def _separable(base: Run, hunk: diff.Hunk) -> bool:

@@ -93,16 +93,19 @@ def _is_unique_value(item: Tree) -> bool:
 
 def _needless(new: dict[int, list[Child]]) -> Edits:
     """A comment beside one that has all its lines and more, or `import type { A }` beside `import { A }`."""
-    weakening = {word.encode() for word in new[LEFT][0].item.source.grammar.rules.weakening}
     for side in SIDES:
         for child in new[side]:
             item, others = child.item, new[OTHER[side]]
             if item.role.comment and not _REPEATABLE_VALUE.match(lines := item.text + b"\n"):
                 if any(c.item.role.comment and c.item.text.startswith(lines) for c in others):
                     yield child, []
-            elif weakening and item.is_in_import and item.outer_text == item.text:
-                weak = weakening.intersection(item.words)
-                if weak and any(_is_stronger(other.item, item, weak) for other in others):
+            elif (weakening := item.source.grammar.rules.weakening) and item.is_in_import:
+                weak = {word.encode() for word in weakening}.intersection(item.words)
+                if (
+                    weak
+                    and item.outer_text == item.text
+                    and any(_is_stronger(c.item, item, weak) for c in others)
+                ):
                     yield child, []
 
 

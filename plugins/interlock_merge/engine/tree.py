@@ -113,12 +113,7 @@ class Tree:
     @property
     def items(self) -> "Run":
         """Empty for a leaf."""
-        if self._items is None:
-            if self.depth > MAX_DEPTH:
-                raise TooLarge
-            self._items = () if self.role.text else self._read_items()
-            self.source.opened.append(self)
-        return self._items
+        return self._read_items() if self._items is None else self._items
 
     def close(self) -> None:
         """Forget this version's items. With their cycles broken, they are freed at far less cost."""
@@ -128,11 +123,12 @@ class Tree:
 
     @property
     def is_leaf(self) -> bool:
-        return not (self._items or self.items) and bool(self.text.strip())
+        return not (self._read_items() if self._items is None else self._items) and bool(self.text.strip())
 
     @property
     def tail(self) -> bytes:
-        return self.source.text[items[-1].outer_end : self.end] if (items := self.items) else self.text
+        items = self._items or self.items
+        return self.source.text[items[-1].outer_end : self.end] if items else self.text
 
     @property
     def identity(self) -> Identity | None:
@@ -272,20 +268,23 @@ class Tree:
         return b".".join(reversed(dict.fromkeys(names))).decode(errors="replace")
 
     def _read_items(self) -> "Run":
-        nodes = () if self.synthetic else self.node.children
+        if self.depth > MAX_DEPTH:
+            raise TooLarge
+        nodes = () if self.synthetic or self.role.text else self.node.children
         children: list[Tree] = []
-        if self.above:
+        if self.above and not self.role.text:
             self._add(children, self.above)
         if len(nodes) >= MIN_NODES:
             self._add_collapsed(children, nodes)
         elif nodes:
             self._add(children, nodes)
-        if not children:
-            return ()
-        self.source.count_memory(len(children) * _PER_CHILD + len(self.text))
-        if self.role.branches:
+        if children and self.role.branches:
             children = self._with_first_branch(children, self.role.branches.kind)
-        return self._items_of(children)
+        self._items = self._items_of(children) if children else ()
+        if children:
+            self.source.count_memory(len(children) * _PER_CHILD + len(self.text))
+            self.source.opened.append(self)
+        return self._items
 
     def _add_collapsed(self, children: list["Tree"], nodes: Sequence[Node]) -> None:
         source, grammar = self.source, self.source.grammar
