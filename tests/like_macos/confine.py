@@ -20,7 +20,7 @@ CALLS = """unshare setns mount clone3 inotify_init inotify_init1 fanotify_init p
     pidfd_send_signal memfd_create sched_setaffinity landlock_create_ruleset""".split()  # noqa: SIM905
 # On macOS `ps`, psutil and /dev/fd work without /proc. Here they find it under this copy of the root.
 LINUX = "/sys/linux"
-TMPDIR = "/var/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T/"  # as long as a Mac's, and behind a link too
+TMPDIR = "/sys/folders/zz/zyxvpxvq6csfxvn_n0000000000000/T/"  # as long as a Mac's, and behind a link too
 
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _EQUALS, _OVER, _MASKED = 4, 6, 7
@@ -79,8 +79,8 @@ def _folders() -> Iterator[str]:
     links = {"ptmx": "pts/ptmx", "fd": f"{LINUX}/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1"}
     for name, target in (links | {"stderr": "fd/2"}).items():
         yield from ("--symlink", target, f"/dev/{name}")
-    yield from ("--tmpfs", "/var", "--dir", "/var/tmp", "--dir", TMPDIR.replace("/var/", "/var/private/"))
-    yield from ("--symlink", "private/folders", "/var/folders", "--setenv", "TMPDIR", TMPDIR)
+    yield from ("--dir", TMPDIR.replace("/sys/", "/sys/private/"))
+    yield from ("--symlink", "private/folders", "/sys/folders", "--setenv", "TMPDIR", TMPDIR)
 
 
 def _programs() -> Iterator[str]:
