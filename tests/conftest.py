@@ -20,7 +20,7 @@ ABOUT_THE_STORE = re.compile(
     r"tests/(kernel|memory|observe|mcp|lexicon)/"
     r"|tests/broker/test_(agents|recovery)|tests/edits/test_(admission|growth|log|scopes_and_leases)"
     r"|tests/hooks/test_executable|tests/land/test_landing|tests/verify/test_reports|tests/watch/test_kills"
-    r"|tests/work/test_upgrade.py::test_(admitted|borrowed_work_is|a_landing)"
+    r"|tests/work/test_upgrade.py::test_borrowed_work_is"
 )
 
 

@@ -184,12 +184,13 @@ class Sweep:
         worthwhile = self.worth_trying(clean.steps)
         spread = [worthwhile[len(worthwhile) * (n + 1) // (sample + 1)] for n in range(sample)]
         chosen = sorted(set(spread or worthwhile))
-        print(f"{name}: {len(chosen)} of {len(worthwhile)} steps", flush=True)
+        stopped = 0
         for number in chosen:
             self.restore(name)
             if number == 0 and self.fault == "fill":  # even before the store is opened
                 self.strike()
             first = self.interlock(scene.command, number)
+            stopped += first.status != 0
             found = list(self._first_problems(first, before, right))
             (self.top / "filler").write_bytes(b"")
             if (second := self.interlock(scene.command)).status not in statuses:
@@ -200,6 +201,7 @@ class Sweep:
             if found:
                 at = f"{name}, step {number}, {first.steps[number : number + 1]}"
                 yield "\n  ".join([at, *found, f"first: {first.output}", f"second: {second.output}"])
+        print(f"{name}: tried {len(chosen)} of {len(worthwhile)} steps, and {stopped} stopped it", flush=True)
 
     def _first_problems(self, first, before, right):
         now = self.files()

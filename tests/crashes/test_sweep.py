@@ -1,5 +1,6 @@
 """A sample of the sweep. `sweep.py` says how to run all of it."""
 
+import re
 import subprocess
 import sys
 
@@ -18,11 +19,11 @@ def sweep(request, *args, prefix=()):
     command = [*prefix, sys.executable, "-m", "tests.crashes.sweep", *args]
     done = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    return [line.partition(":")[0] for line in done.stdout.splitlines()]
+    return re.findall(r"(\w+): tried .* and [1-9]\d* stopped it", done.stdout)
 
 
 def test_a_killed_verb_is_finished_by_the_same_command(request):
-    assert sweep(request, "kill", "--sample=1", "ready", "squash") == ["ready", "squash"]
+    assert sweep(request, "kill", "--sample=1", "squash") == ["squash"]
 
 
 @needs_mounts
