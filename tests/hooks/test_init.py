@@ -11,7 +11,7 @@ from interlock_agents.upkeep.installed import hook_checks
 from interlock_agents.upkeep.jsontext import JsonText
 from interlock_hosts.built_in import HOSTS
 from tests.hooks.support import contents
-from tests.support import commit, git, write
+from tests.support import cli, commit, git, write
 
 THEIRS = {
     ".claude/settings.local.json": '\ufeff{\r\n\t"permissions": {"allow": ["Bash(ls)"]},\r\n\t'
@@ -237,3 +237,8 @@ def test_codex_settings_of_any_layout_get_the_server_and_come_back(plane, repo, 
     assert installed["mcp_servers"]["interlock"]["args"] == ["--tools", "agent"]
     plane.uninstall()
     assert (repo / ".codex/config.toml").read_text() == text
+
+
+def test_an_empty_setup_command_is_refused_with_the_way_to_have_none(repo):
+    done = cli(repo, "init", "--setup", "")
+    assert done.returncode == 1 and 'write `setup = ""` in .interlock.toml' in done.stderr

@@ -138,6 +138,10 @@ def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, g
     github.comment(1, "Say it shorter.", path="a.txt", line=1)
     until(lambda: github.tip("interlock/a") != first, stage.rows)
     assert "> Say it shorter." in stage.told("a")[1] and "a.txt" not in stage.files()
+    stage.reaches("a", "in_review")
+    told = len(run.events)
+    github.push("main", {"other.txt": "a teammate's\n"})
+    until(lambda: any(each["message"].startswith("updated") for each in run.events[told:]), stage.rows)
     github.merge(1, "squash")
     assert run.wait() == 0 and run.events[-1]["landed"] == ["a"]
     assert stage.on_main("a.txt") == "short"
