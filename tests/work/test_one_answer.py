@@ -24,7 +24,12 @@ CASES = Path(__file__).parents[1] / "merge" / "cases"
 FOLDERS = sorted(folder for folder in CASES.iterdir() if folder.is_dir())
 TIERS = {"expected": Tier.CERTAIN, "trial": Tier.TRIAL, "conflict": Tier.CONFLICT}
 SIZES = {"small": lambda _, texts: texts, "large": padding.at_one_end, "apart": padding.between_the_edits}
-CHANGED_BY_PADDING = {"yaml-document-split-against-new-key"}  # the padding moves where a document ends
+CHANGED_BY_PADDING = {
+    "yaml-document-split-against-new-key",  # the padding moves where a document ends
+    "go-both-create-file",  # it gives two new files definitions in common
+    "py-both-create-tests",
+    "py-emptied-against-new-import",  # it makes a list of what one side removes
+}
 CASES_AT_ONCE = 40
 
 
