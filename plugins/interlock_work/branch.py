@@ -50,6 +50,7 @@ def merge_onto(
     sign: bool,
     ours: Sequence[Ancestor] = (),
     theirs: Sequence[Ancestor] = (),
+    order: int = 0,
 ) -> str:
     """A commit that has both `head` and `other`. `ours` and `theirs` only count for the merge base.
 
@@ -60,16 +61,16 @@ def merge_onto(
     if repo.is_ancestor(head, other) and not ours:
         return other
     base = merge_base(plane, [head, *ours], [other, *theirs])
-    tree, _ = merge_or_take(plane, repo, base, head, other, fallback=fallback)
+    tree, _ = merge_or_take(plane, repo, base, head, other, fallback=fallback, order=order)
     return commit_tree(repo, tree, [head, other], message, sign=sign)
 
 
 def merge_or_take(
-    plane: Plane, repo: Repo, base: str, head: str, other: str, *, fallback: str
+    plane: Plane, repo: Repo, base: str, head: str, other: str, *, fallback: str, order: int = 0
 ) -> tuple[str, set[str]]:
     """The merged tree, and the files that it takes from the `fallback` tree as they do not merge."""
     merger = TreeMerger(plane)
-    merged = merger.merge(base, Overlay(head), Overlay(other), ("ours", "theirs"), checks=False)
+    merged = merger.merge(base, Overlay(head), Overlay(other), ("ours", "theirs"), order=order, checks=False)
     paths = {each.path for each in merged.conflicts} | {each.path for each in merged.lockfiles}
     # Git sets a file aside, under a name that neither side has, where the other side made a folder.
     added = merged.result.changes(repo, head).keys() & merged.result.changes(repo, other).keys()

@@ -1,7 +1,11 @@
 """A sync shows each place that it merged by a trial."""
 
+import pytest
+
 from interlock_agents.sync.report import Spot, Synced, view
 from tests.edits.crew import Hand
+from tests.hooks.support import started
+from tests.support import commit, git
 
 TAX = "    amount += tax(amount)\n"
 
@@ -23,3 +27,16 @@ def test_every_place_is_listed_and_the_first_ten_have_their_text():
     spots = tuple(Spot("a.py", line, "both add here", f"text {line}.") for line in range(1, 14))
     shown = view(Synced("ann", True, took=("main",), check=spots))
     assert (shown.count("a.py:"), shown.count("text ")) == (13, 10)
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_parameter_that_the_target_added_keeps_its_position(plane, repo, committed):
+    source = "def shorten(text{}):\n    return text\n".format
+    commit(repo, {"text.py": source("")})
+    ann = started(plane, "ann", {"text.py": source(", limit=80")})
+    if committed:
+        commit(ann, {})
+    commit(repo, {"text.py": source(", sep=' '")})
+    assert plane.sync(agent="ann").synced
+    assert (ann / "text.py").read_text() == source(", sep=' ', limit=80")
+    assert bool(git(ann, "status", "--porcelain")) != committed

@@ -45,6 +45,10 @@ from interlock_work.tables import Ancestor
 from interlock_work.targets import upstream_note
 from interlock_work.work import Work, snapshot_of
 
+# The order of additions that puts the other side's parameters first. If main has added `sep` and the agent
+# `limit`, callers of `f(text, sep)` must keep working.
+_THEIRS_FIRST = 3
+
 
 @attrs.frozen
 class Side:
@@ -255,8 +259,9 @@ class _Sync:
             if base == theirs.commit:
                 result = attrs.evolve(result, side=attrs.evolve(ours, also=(*ours.also, *theirs.also)))
                 continue
+            order = _THEIRS_FIRST if ours is mine.side else 0
             merged = merge_commits(
-                plane, ours.commit, theirs.commit, names=(ours.name, theirs.name), base=base
+                plane, ours.commit, theirs.commit, names=(ours.name, theirs.name), order=order, base=base
             )
             check = [Spot(lock.path, 0, f"regenerate it with `{lock.command}`") for lock in merged.lockfiles]
             commit = commit_tree(repo, merged.marked_tree, [ours.commit, theirs.commit], "Sync")
@@ -283,6 +288,7 @@ class _Sync:
                 sign=self.sign,
                 ours=also,
                 theirs=side.also,
+                order=_THEIRS_FIRST if side is result.took[0] else 0,
             )
             also = (*also, *side.also)
         # One ref keeps every commit of the plan from being pruned, should the sync be cut short.
