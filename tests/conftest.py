@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -37,6 +38,7 @@ def pytest_configure():
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--store") == "postgres":
         items[:] = filter(_repeats_on_postgres, items)
+    gc.freeze()  # else each full collection goes through every test and module again
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def test_a_ready_mark_outlasts_a_rebuild_a_reviewers_commit_and_the_merge(
 
     mock.merge(1, "squash")
     git(repo, "pull", "-q", "--ff-only")
-    assert activity(plane) == "ready" and b"No `interlock watch --pr` is" in render(plane.status())
+    assert activity(plane) == "ready" and b"or `watch --pr` is there" in render(plane.status())
     assert pr(ready=True)["ann"] == "opened" and activity(plane) == "in_review"
     assert mock.read("ann.py", pr.last["ann"].branch) == "x = 3"
 
