@@ -34,7 +34,7 @@ T = TypeVar("T")
 Read = Callable[["TreeSitterExtractor", bytes], T]
 
 MAX_DEPTH = 400  # of the syntax tree; queries do not look below it
-CACHED_BYTES = 8_000_000  # of memory for outlines, as much for usages, and half as much again for sections
+CACHED_BYTES = 8_000_000  # of memory for outlines, as much for usages, and three times as much for sections
 
 
 class TreeSitterExtractor:
@@ -304,7 +304,7 @@ _split = _cached_by_content(
 )
 _section = _cached_by_content(
     _read_section,
-    CACHED_BYTES * 3 // 2,  # a file of 6,500 lines fits
+    3 * CACHED_BYTES,
     lambda section: 250 * section.tree.root_node.descendant_count if section else 0,
 )
 _outline = _cached_by_content(

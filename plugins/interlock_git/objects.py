@@ -94,7 +94,7 @@ def read(root: Path, common_dir: Path, names: Sequence[str], *, contents: bool) 
     """The same from a resident git, which still sees refs that have moved and objects that are new."""
     if len(request := _request(names, contents)) <= _MAX_REQUEST:
         with suppress(OSError, EOFError):  # if it has died, a new git answers or gives the error
-            key = (root, root.stat().st_ino, common_dir.stat().st_ino)  # a folder may be recreated
+            key = (root, os.stat(root).st_ino, os.stat(common_dir).st_ino)  # a folder may be recreated
             reader = _take(key) or _Reader(root)
             try:
                 found = reader.read(request, names, contents)

@@ -167,6 +167,12 @@ def worktree_tree(
     return _reading(repo, omit, strict=strict, store_large=store_large).tree
 
 
+def head_and_tree(repo: Repo, omit: Omissions) -> tuple[str, str]:
+    """HEAD as the files were read, and their `worktree_tree` without `strict` or `store_large`."""
+    reading = _reading(repo, omit, strict=False, store_large=False)
+    return reading.head, reading.tree
+
+
 def require_can_snapshot(repo: Repo, omit: Omissions | None = None) -> None:
     """Raise what a strict `take_snapshot` would."""
     require_finished(repo)

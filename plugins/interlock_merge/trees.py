@@ -4,11 +4,11 @@ import posixpath
 import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import attrs
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from interlock_git import trees
 from interlock_git.files import blob_id
@@ -66,7 +66,8 @@ class Overlay:
         return found
 
 
-@lru_cache(maxsize=64)
+# By their paths, so that each of many agents has room. Sixteen of the largest fit too.
+@cached(LRUCache(16_000, getsizeof=lambda changes: min(len(changes) + 1, 1000)), lock=threading.Lock())
 def changes_between(repo: Repo, old: str, new: str) -> Mapping[str, Delta]:
     """By path, what differs between two trees or commits. They must be ids, as the result is cached."""
     return {delta.path: delta for delta in trees.diff(repo, old, new)}

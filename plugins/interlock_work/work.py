@@ -14,7 +14,13 @@ from interlock.store import Tx
 from interlock_git.files import disk_entry, is_on_disk
 from interlock_git.left_out import Omissions
 from interlock_git.repo import Repo, repo_of
-from interlock_git.snapshots import Snapshot, read_once, require_can_snapshot, take_snapshot, worktree_tree
+from interlock_git.snapshots import (
+    Snapshot,
+    head_and_tree,
+    read_once,
+    require_can_snapshot,
+    take_snapshot,
+)
 from interlock_git.trees import SUBMODULE, Entry, commit_tree, entry_at
 from interlock_merge.trees import Files, Overlay, TreeMerger, changes_between
 from interlock_work import other_hosts
@@ -107,13 +113,15 @@ class Work:
         return self.repo.blobs([now.oid]).get(now.oid) if now else None
 
 
-def work_in(plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True) -> Work:
+def work_in(
+    plane: Plane, agent: Agent, worktree: Repo, head: str, tree: str, *, follow: bool = True, tip: str = ""
+) -> Work:
     """The work in `tree`, on top of `head`. With `follow`, its producers and dependants may be read too."""
     if away := away_from(plane, agent, worktree):
         head, tree = away.commit, worktree.tree(away.commit)
     with plane.read() as tx:
         record, lent = fetch(tx, agent.name), lent_by(tx, agent.name)
-    tip = other_hosts.target_tip(plane, agent.target)
+    tip = tip or other_hosts.target_tip(plane, agent.target)
     other_hosts.can_get(plane, agent.target, [*agent.carried, *lent])
     landings_of = partial(_landings_of, plane) if follow else lambda _: ((), False)
     bases, landings = find_bases(
@@ -136,9 +144,9 @@ def _landings_of(plane: Plane, name: str) -> tuple[Sequence[Landed], bool]:
     return (), False
 
 
-def omissions(plane: Plane, agent: Agent) -> Omissions:
+def omissions(plane: Plane, agent: Agent, tip: str = "") -> Omissions:
     """What is no part of an agent's work. Every reading of its worktree goes by this."""
-    return Omissions(agent.target, other_hosts.target_tip(plane, agent.target), agent.carried)
+    return Omissions(agent.target, tip or other_hosts.target_tip(plane, agent.target), agent.carried)
 
 
 def kept_edits(
@@ -152,8 +160,7 @@ def kept_edits(
 def read_files(worktree: Repo, omit: Omissions | None = None) -> tuple[str, str]:
     """HEAD, and the tree of the files. With no `omit`, as for a worktree that has no target yet."""
     while True:
-        head = worktree.commit("HEAD")
-        tree = worktree_tree(worktree, omit=omit or Omissions(), strict=False, store_large=False)
+        head, tree = head_and_tree(worktree, omit or Omissions())
         if worktree.commit("HEAD") == head:
             return head, tree
 

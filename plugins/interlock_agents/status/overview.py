@@ -233,6 +233,7 @@ class _Forecast:
             FileWork(e.path, e.whole("").kind, symbols.get(e.path, ()), problems.get(e.path, ""))
             for e in edits
         )
+        tip, base = work.bases.tip, work.bases.merge_base
         question = ("lines", [(edit.old, edit.new) for edit in edits])
         added, removed = self.memo.recall(tuple[int, int], question, partial(_count_lines, edits))
         return attrs.evolve(
@@ -242,7 +243,7 @@ class _Forecast:
             lines_added=added,
             lines_removed=removed,
             holds=tuple(sorted(work.bases.holds)),
-            behind=work.repo.tree(work.bases.tip) != work.repo.tree(work.bases.merge_base),
+            behind=tip != base and work.repo.tree(tip) != work.repo.tree(base),
             reverted_by=work.bases.reverted_by if edits else "",
         )
 

@@ -3,9 +3,10 @@
 import math
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
 
 import attrs
 
@@ -28,10 +29,10 @@ class _Last:
     worktree: Repo | None = None
 
 
-def _from_disk(plane: Plane, agent: Agent, worktree: Repo, files: Kept) -> Reading:
+def _from_disk(plane: Plane, agent: Agent, worktree: Repo, files: Kept, tip: str) -> Reading:
     with read_once(worktree, files):
-        head, tree = read_files(worktree, omit := omissions(plane, agent))
-        work = work_in(plane, agent, worktree, head, tree)
+        head, tree = read_files(worktree, omit := omissions(plane, agent, tip))
+        work = work_in(plane, agent, worktree, head, tree, tip=tip)
         try:
             if work.away:
                 require_at_home(plane, agent, worktree)
@@ -62,13 +63,13 @@ class Worktrees:
     def _is_unchanged(self, worktree: Repo) -> bool:
         return self.listener is not None and self.listener.is_unchanged(worktree)
 
-    def _read_one(self, plane: Plane, stored: Stored, deadline: float) -> _Last:
+    def _read_one(self, plane: Plane, stored: Stored, deadline: float, tip_of: Callable[[str], str]) -> _Last:
         agent, now, last = stored.agent, time.monotonic(), self._last.get(stored.agent.name)
         try:
-            worktree, state = worktree_of(agent), None
+            worktree, tip, state = worktree_of(agent), tip_of(agent.target), None
             if self.seconds < math.inf:
                 with suppress(InterlockError):
-                    state = stored, worktree.commit("HEAD"), other_hosts.target_tip(plane, agent.target)
+                    state = stored, worktree.commit("HEAD"), tip
             if last and state and last.state == state and now >= deadline and worktree not in self.edited:
                 return last
             if not self._is_unchanged(worktree):
@@ -76,7 +77,7 @@ class Worktrees:
                 if self.listener:
                     self.listener.listen(worktree)
             files = self._files.setdefault(worktree, {})
-            return _Last(_from_disk(plane, agent, worktree, files), now, state, worktree)
+            return _Last(_from_disk(plane, agent, worktree, files, tip), now, state, worktree)
         except InterlockError as error:
             return _Last(Reading(None, error=error.explained), now)
 
@@ -84,11 +85,12 @@ class Worktrees:
         if self.listener:
             self.listener.check_rules(repo_of(plane).main)
         deadline, read_at = time.monotonic() + self.seconds, {n: e.at for n, e in self._last.items()}
+        tip_of = cache(partial(other_hosts.target_tip, plane))
         queue = sorted(agents, key=lambda each: read_at.get(each.agent.name, math.inf))
 
         def one(stored: Stored) -> tuple[str, _Last]:
             return stored.agent.name, self._read_one(
-                plane, stored, math.inf if stored is queue[0] else deadline
+                plane, stored, math.inf if stored is queue[0] else deadline, tip_of
             )
 
         unchanged = {
