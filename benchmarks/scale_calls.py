@@ -17,6 +17,9 @@ from support import OUR_BIN, git, write
 
 NOT_TIMED = {"demo": "it makes a scratch repository of its own, so no size applies"}
 NOT_TIMED |= dict.fromkeys(("run", "tasks", "logs", "say", "stop"), "running.py measures `run`")
+NOT_TIMED |= {"pr": "it needs a forge", "ui": "page.py measures it", "watch": "queue_agents.py measures it"}
+NOT_TIMED |= {"undo": "undo.py measures it"}
+NOT_TIMED |= dict.fromkeys(("comment", "env", "failure"), "it has no scene yet")
 SCENES = []
 
 
@@ -156,6 +159,23 @@ def landing(do, world, name):
     if do.times("status"):
         assert ME in {agent["name"] for agent in do("status", "after a landing")["agents"]}
     assert path in do("sync", agent=ME)["files"] and (world.worktree(ME) / path).exists()
+
+
+@scene("diff test ready approve log")
+def reviewing(do, world, name):
+    root, path = world.root, f"src/added/{name}.py"
+    with do.untimed():
+        do("start", name=name)
+        do.agent(name).create("", path, module(name, 3))
+    assert path in do("diff", name=name)["patch"]
+    assert do("test", names=[name])["results"][0]["tests"] == "passed"
+    assert do("approve", name=name, cwd=root)["files"] == [path]
+    with do.untimed():
+        do.agent(ME).edit("", small(0), 2, _number())
+    assert do("ready", name=ME)["ready"] and do("log", name=name)["entries"]
+    with do.untimed():
+        do("ready", name=ME, withdraw=True)
+        do("clean", names=[name], drop=True, cwd=root)
 
 
 @scene("sync")
