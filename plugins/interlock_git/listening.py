@@ -74,20 +74,22 @@ class Listener:
             return False
         return (watched.worktree, watched.git_state) == (worktree, _git_state(worktree))
 
+    def _mark_all_changed(self) -> None:
+        for watched in self._watched.values():
+            watched.changed = True
+
     def check_rules(self, repo: Repo) -> None:
         """A change of git's settings, or of an ignore file outside the worktrees, changes them all."""
         if self._queue and (rules := _rules(repo)) != self._rules:
             self._rules = rules
-            for watched in self._watched.values():
-                watched.changed = True
+            self._mark_all_changed()
 
     def drain(self) -> dict[Repo, list[str]]:
         """By worktree, the paths that were touched since the last call. No paths stand for any."""
         if (paths := self._queue.drain() if self._queue else set()) is None:
             self.close()
             self._open()
-            for watched in self._watched.values():
-                watched.changed = True
+            self._mark_all_changed()
             return {each.worktree: [] for each in self._watched.values()}
         touched: dict[Repo, list[str]] = {}
         for path in paths:

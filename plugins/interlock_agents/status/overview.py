@@ -299,11 +299,11 @@ def _overlaps(
     return tuple(found), sum(comb(len(names), 2) for names in sharing.values()) - len(found)
 
 
-def _next(agents: Sequence[AgentWork], order: Sequence[Group], stored: Sequence[Stored]) -> tuple[str, ...]:
+def _next(agents: Sequence[AgentWork], order: Sequence[Group], cut_short: Sequence[str]) -> tuple[str, ...]:
     """Those that can land and have finished, as have all their producers. A request lands on its forge."""
     holds = {agent.name: agent.holds for agent in agents}
     unfinished = {agent.name for agent in agents if agent.activity in _NOT_FINISHED or agent.pull_request}
-    unfinished |= {each.agent.name for each in stored if each.turn and each.turn.unfinished and not each.mark}
+    unfinished.update(cut_short)
     return tuple(name for group in order for name in group if unfinished.isdisjoint(reachable(holds, name)))
 
 
@@ -319,8 +319,8 @@ def _status(
     ]
     order = tuple(group for forecast in forecasts.values() for group in forecast.order)
     overlaps, more = _overlaps(forecasts, agents, caller)
-    status = Status(tuple(agents), overlaps, order, next=_next(agents, order, stored), more_overlaps=more)
     unfinished = tuple(s.agent.name for s in stored if s.turn and s.turn.unfinished and not s.mark)
+    status = Status(tuple(agents), overlaps, order, next=_next(agents, order, unfinished), more_overlaps=more)
     return attrs.evolve(status, no_test_command=plane.settings.test is None, unfinished=unfinished)
 
 
