@@ -3,10 +3,12 @@
 `cargo install` or `make install` leaves a copy on PATH, which no later change to the source reaches.
 """
 
+import json
 import os
 import re
 import shlex
 import shutil
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -23,20 +25,29 @@ _USUAL_FOLDERS = ("~/.local/bin", "~/bin", "~/.cargo/bin", "~/go/bin", "/usr/loc
 _MAKE_INSTALLS = r"^\t[@-]?(?:cp|install|\$[({]INSTALL\w*[)}]) (.*(?i:bin).*)"
 # By file name, the parts of the file that name programs, and the names in such a part.
 _DECLARATIONS = {
-    "Cargo.toml": (r"^\[(?:package|\[bin\])\]\n((?:(?!\[).*\n?)*)", r"""^name\s*=\s*["']([\w.-]+)"""),
-    "package.json": (r'"bin"\s*:\s*\{([^}]*)', r'"([\w.-]+)"\s*:'),
-    "pyproject.toml": (r"^\[(?:project|tool\.poetry)\.scripts\]\n((?:(?!\[).*\n?)*)", r'^"?([\w.-]+)"?\s*='),
     "CMakeLists.txt": (r"add_executable\s*\(\s*([\w.-]+)", r".+"),
     "meson.build": (r"\bexecutable\s*\(\s*'([\w.-]+)", r".+"),
 } | dict.fromkeys(("setup.py", "setup.cfg"), (r"(?s)console_scripts(.*)", r"([\w.-]+) *= *[\w.]+:\w"))
 _DECLARATIONS |= dict.fromkeys(("Makefile", "GNUmakefile"), (_MAKE_INSTALLS, r"(\w[\w.-]*)(?=\"? |\"?$)"))
 _NAMED_BY_PATH = re.compile(r"(?:.*/)?(?:src/bin/([^/]+?)(?:/main)?\.rs|([^/]+)/main\.go)")
+_PROGRAM_NAME = re.compile(r"\w[\w.-]*")
 _IN_EVERY_RUST_PROGRAM = "/rustc/"
 
 
 def _expanded(makefile: str) -> str:
     values = dict(re.findall(r"^((?!INSTALL)\w+) *[:?]?= *(.*)", makefile, re.MULTILINE))
     return re.sub(r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[0]), makefile)
+
+
+def _named_in_manifest(name: str, text: str) -> list[str]:
+    if name == "package.json":
+        programs = (package := json.loads(text)).get("bin", {})
+        return [package["name"].rpartition("/")[2]] if isinstance(programs, str) else list(programs)
+    table = tomllib.loads(text)
+    if name == "Cargo.toml":
+        return [each.get("name", "") for each in (table.get("package", {}), *table.get("bin", ()))]
+    holders = (table.get("project", {}), table.get("tool", {}).get("poetry", {}))
+    return [script for each in holders for script in each.get("scripts", {})]
 
 
 def declared_in(root: Path, path: str) -> Iterator[str]:
@@ -50,8 +61,10 @@ def declared_in(root: Path, path: str) -> Iterator[str]:
         text, (parts, names) = text_of(root / path), _DECLARATIONS[name]
         for part in re.findall(parts, _expanded(text) if "akefile" in name else text, re.MULTILINE):
             yield from re.findall(names, part, re.MULTILINE)
-        if name == "package.json" and re.search(r'"bin"\s*:\s*"', text):  # it has the package's name
-            yield from re.findall(r'"name"\s*:\s*"(?:@[^"/]+/)?([\w.-]+)', text)[:1]
+    elif name in ("Cargo.toml", "package.json", "pyproject.toml"):
+        with suppress(OSError, ValueError, TypeError, AttributeError, KeyError):  # its own tool will say why
+            text = (root / path).read_text("utf-8-sig")
+            yield from filter(_PROGRAM_NAME.fullmatch, _named_in_manifest(name, text))
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -64,13 +64,6 @@ class Reads:
             if not _is_unread(now) or now.st_ctime_ns != self._before[path].st_ctime_ns
         }
 
-    def within(self, seconds: float) -> set[Path]:
-        """Waits that long, or until all have been read. The unseen count as read."""
-        deadline = time.monotonic() + seconds
-        while len(found := self.so_far()) < len(self._before) and (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, 0.2))
-        return found | self.unseen
-
 
 def watch(files: Collection[Path]) -> Reads:
     before = _mark_unread(files)

@@ -1,7 +1,8 @@
 """Proves that the tests load the tree's own code, and no other copy of it.
 
 While they run, the copies that redirection and mounts leave within reach are watched. If none is used, the
-pass stands at no further cost. If one may have been, the tree's code is broken and the tests run again.
+pass stands at no further cost. If one may have been, the tests must fail with the tree's code broken, and
+pass with the copies out of their reach.
 """
 
 import hashlib
@@ -17,20 +18,25 @@ from pathlib import Path
 import attrs
 
 from interlock import InterlockError
+from interlock.sandbox import UNAVAILABLE, CommandResult
 from interlock_git.index import read_cache, refresh_entries, write_cache
 from interlock_git.repo import Repo, open_repo
 from interlock_git.scratch import paths_that_differ
-from interlock_isolation import programs, pythons, reads, routes
+from interlock_isolation import copies, programs, pythons, reads, routes
+from interlock_isolation.copies import Copy, Uses
 from interlock_isolation.places import Checkouts, is_source_code
 from interlock_isolation.programs import Program
 from interlock_isolation.routes import Route
+from interlock_isolation.servers import Server, servers_of
 from interlock_isolation.stale import Stale, stale_files
+from interlock_land.runners import Recording
 from interlock_land.test_files import is_named_as_test, is_test, needs_test
 
 _PROOFS, _KEPT_PROOFS = "interlock-proofs", 200
 # After each further run, in runs' lengths. An occasional `git status` may well coincide with two runs.
 _PAUSES = (1, 1, 2)
 _TOOL_SETTINGS = re.compile(r"(.*/)?(setup\.py|noxfile\.py|conftest\.py|[^/]*\.config\.\w+|\.[^/]*rc\.\w+)")
+_DENIED = re.compile(r"(?i)permission ?(denied|error)|not permitted|EACCES|EPERM|access.?denied")
 _READ_BY_US = re.compile(r"(^|/)\.(git|interlock)[^/]*$")
 _NOT_CODE = b'exit 97\n)( Interlock broke this file, to check that the tests load it "\n'
 # A last statement that fails, so that a linter in the same command does not fail in the tests' place.
@@ -80,9 +86,24 @@ def _program_doubt(program: Program, why: str) -> Doubt:
     return Doubt(why, mend)
 
 
+def _use_doubt(copy: Copy) -> Doubt:
+    if isinstance(copy, Server):
+        mend = "Stop that server, or make the tests start their own on $INTERLOCK_PORT."
+        return Doubt(f"connects to {copy}, which does not run this tree", mend)
+    mend = "Make the tests find their code from their own folder, or install it in `setup`."
+    return Doubt(f"reads {copy}, which is not this tree's", mend)
+
+
+def _first(found: Collection[Copy]) -> Copy:
+    return min(found, key=str)
+
+
+Ran = tuple[list[CommandResult], Recording]
+
+
 @attrs.define
 class Prover:
-    """For one tree in the checkout. Call `watching` around the first run, ask for doubts, and close it."""
+    """For one tree in the checkout. Call `first_run`, ask for doubts, and close it."""
 
     checkouts: Checkouts
     tree: str
@@ -93,11 +114,14 @@ class Prover:
     included: Sequence[str]  # the files that `.worktreeinclude` put there
     installed: list[Program]  # as they were before `setup`
     is_covered: Callable[[], bool]  # by mounts, which a run may find that it cannot use
-    passes: Callable[[str, Mapping[str, str]], bool]  # says why, and runs the commands with further variables
+    is_isolated: bool  # by a sandbox that shows other folders read-only, where no access time changes
+    ignores_readers: bool
+    run: Callable[[Sequence[str], Mapping[str, str]], Ran]  # a line for each command, and further variables
+    say: Callable[[str], None]
     _differing: dict[Path, list[str]] = attrs.Factory(dict)
     _failures: dict[tuple[frozenset[str], bool], bool] = attrs.Factory(dict)
-    _read: set[Path] = attrs.Factory(set)  # of the copies, in the first run
-    _unseen: set[Path] = attrs.Factory(set)  # copies of which that is not known
+    _uses: Uses = attrs.Factory(Uses)  # of the copies, in the first run
+    _passes_denied: bool | None = None
     _read_no_test: bool = False
     _seconds: float = 0
 
@@ -128,24 +152,45 @@ class Prover:
         is_hidden = self.is_covered() or not self._changed
         return Stale() if is_hidden else stale_files(Checkouts(self._checkout), self._changed)
 
-    @contextmanager
-    def watching(self, search_path: str) -> Iterator[dict[str, str]]:
-        """Gives further variables for the run."""
+    @cached_property
+    def _servers(self) -> set[Server]:
+        return servers_of(self.checkouts)
+
+    def _denying(self) -> list[str]:
+        return copies.denying(self.checkouts, {*self._find_stale().files, *self._servers}, self.commands)
+
+    def _passes(self, how: str, env: Mapping[str, str] | None = None, lines: Sequence[str] = ()) -> bool:
+        self.say(f"Checking that the tests load this tree's code, as {how}")
+        return self.run(lines or self.commands, env or {})[0][-1].passed
+
+    def first_run(self, search_path: str) -> Ran:
+        """Once it has taken a run with the copies denied to prove a pass, later trees start with that one."""
+        others: set[Copy] = {*self._stale.files, *self._servers}
+        if others and self._is_proved(self._key("denied")):
+            runs, _ = ran = self._watched_run(self._denying(), set(), search_path)
+            last = runs[-1]
+            if last.passed or not (last.returncode == UNAVAILABLE or _DENIED.search(last.output)):
+                self._uses.unknown |= others
+                self._passes_denied = last.passed
+                return ran
+        return self._watched_run(self.commands, others, search_path)
+
+    def _watched_run(self, lines: Sequence[str], others: set[Copy], search_path: str) -> Ran:
         path = programs.noting_starts(self.checkouts, self.installed, search_path)
-        was_covered = self.is_covered()
-        copies = reads.watch(self._stale.files | {each.path for each in self.installed})
-        tests = self._tests_to_watch()
-        own, began = reads.watch(tests), time.monotonic()
-        yield {"PATH": path} if path != search_path else {}
-        self._seconds = time.monotonic() - began
+        was_covered, tests = self.is_covered(), self._tests_to_watch()
+        with copies.watching(others | {each.path for each in self.installed}) as uses:
+            own, began = reads.watch(tests), time.monotonic()
+            ran = self.run(lines, {"PATH": path} if path != search_path else {})
+            self._seconds = time.monotonic() - began
         fresh = {each.path for each in self.installed if each.is_reinstalled}
-        self._read, self._unseen = copies.so_far() - fresh, set(copies.unseen - fresh)
-        if was_covered and not self.is_covered():
-            self._unseen |= self._find_stale().files
+        self._uses = Uses(uses.seen - fresh, uses.unknown - fresh)
+        if self.is_isolated or (was_covered and not self.is_covered()):
+            self._uses.unknown |= self._find_stale().files
         if own.so_far():
             self._remember(self._key("own tests"))
         else:
             self._read_no_test = bool(tests)
+        return ran
 
     def close(self) -> None:
         """Watching moved the files' change times, which `git apply --index`, for one, takes for edits."""
@@ -173,11 +218,16 @@ class Prover:
                 return _program_doubt(program, f"runs {program.path}, a copy that was installed earlier")
         return None
 
-    def doubt(self, sites: Sequence[Path], *, is_isolated: bool, ran_tests: bool) -> Doubt | None:
+    def failure_doubt(self) -> Doubt | None:
+        """A new test fails against a server that runs the old code, and its author is not to blame."""
+        called: set[Copy] = {each for each in self._uses.seen if isinstance(each, Server)}
+        by_tests = called and self._users(called, f"{_first(called)} was used as it ran")[0]
+        return _use_doubt(_first(by_tests)) if by_tests else None
+
+    def doubt(self, sites: Sequence[Path], *, ran_tests: bool) -> Doubt | None:
         """Why a pass may be one of other code.
 
         `sites` is the Python package folders in reach. `ran_tests` is whether a known runner reported passes.
-        `is_isolated` is for a sandbox that shows other folders read-only, where no access time changes.
         """
         for route in self._routes(sites):
             if not self._is_harmless(route):
@@ -188,61 +238,67 @@ class Prover:
             how = f"it runs {program.path}"
             if not self._loads_own_code(how, [program.script] if program.script else []):
                 return _program_doubt(program, f"passes even with this tree's code broken, and {how}")
-        read = self._read - {each.path for each in started}
-        if read and (doubt := self._doubt_after(read, ran_tests=ran_tests)):
+        used = self._uses.seen - {each.path for each in started}
+        if used and (doubt := self._doubt_after(used, ran_tests=ran_tests)):
             return doubt
         if ran_tests and self._read_no_test and not self._loads_own_tests():
             mend = "Have the command test the folder that it starts in, and not an image or another clone."
             return Doubt("reports passes even with this tree's code and tests broken", mend)
-        if ran_tests and is_isolated and self._changed:
-            return self._unobserved_doubt("the sandbox may show a copy", ran_tests=True)
-        if self._unseen:
-            return self._unobserved_doubt(f"it may read {min(self._unseen)}", ran_tests=ran_tests)
+        if self._uses.unknown:
+            return self._unobserved_doubt(self._uses.unknown, ran_tests=ran_tests)
         return None
 
-    def _doubt_after(self, read: set[Path], *, ran_tests: bool) -> Doubt | None:
-        """Files of a copy were read during the run, but an editor or an agent may have done that."""
-        how, keys = f"{min(read)} was read as it ran", set()
+    def _doubt_after(self, used: set[Copy], *, ran_tests: bool) -> Doubt | None:
+        """A copy was used during the run, but an editor, a browser or an agent may have done that."""
+        how = f"{_first(used)} was used as it ran"
+        # One step may load this tree and the next a copy, so broken code alone proves too little.
+        if self._loads_own_code(how) and (self.ignores_readers or self._passes_without_copies(how)):
+            return None
         # The run may have compiled what it read, and then the next reads only the result.
-        now = self._find_stale()
-        read = read | (now.files - self._stale.files)
-        if self._loads_own_code(how):
-            # One step may load this tree and the next the main checkout. Agents read theirs all the time.
-            places = filter(None, map(self.checkouts.place, read & now.outdated))
-            read = {place.path for place in places if place.checkout == self.checkouts.others[0]}
-            if self._is_proved(*(keys := {self._key("read by others", path.parent) for path in read})):
-                return None
-        by_tests, by_others = self._readers(read, how)
+        by_tests, by_others = self._users(used | (self._find_stale().files - self._stale.files), how)
         if by_tests:
-            mend = "Make the tests find their code from their own folder, or install it in `setup`."
-            return Doubt(f"reads {min(by_tests)}, which is not this tree's", mend)
-        self._remember(*keys)
-        return self._unobserved_doubt(how, ran_tests=ran_tests) if by_others else None
+            return _use_doubt(_first(by_tests))
+        return self._unobserved_doubt(by_others, ran_tests=ran_tests) if by_others else None
 
-    def _readers(self, files: set[Path], how: str) -> tuple[set[Path], set[Path]]:
-        """Those that every further run reads too, and those that are read while no test runs."""
-        by_others = reads.watch(files).within(self._seconds)
-        suspects = files - by_others
+    def _users(self, suspects: set[Copy], how: str) -> tuple[set[Copy], set[Copy]]:
+        """Those that every further run uses too: in runs only, and also while no test runs."""
+        by_others = set[Copy]()
         for pause in _PAUSES:
-            if not suspects:
+            with copies.watching(suspects) as in_run:
+                self._passes(how)
+            if not (suspects := in_run.seen | in_run.unknown):
                 break
-            seen = reads.watch(suspects)
-            self.passes(how, {})
-            again = seen.so_far()
-            by_others |= reads.watch(again).within(pause * self._seconds)
-            suspects = again - by_others
-        return suspects, by_others
+            with copies.watching(suspects) as in_pause:
+                time.sleep(pause * self._seconds)
+            by_others |= in_pause.seen | in_pause.unknown
+        return suspects - by_others, suspects & by_others
 
-    def _unobserved_doubt(self, how: str, *, ran_tests: bool) -> Doubt | None:
-        """With no way to tell what they read, tests that need none of the code are taken to load a copy."""
-        key = self._key("no code")
-        if (not ran_tests and self._is_proved(key)) or self._loads_own_code(how):
-            return None
-        if not ran_tests and self._needs_no_source(how):
+    def _passes_without_copies(self, how: str) -> bool:
+        """False too where this system cannot put them out of reach."""
+        if self._passes_denied is None:
+            self._passes_denied = self._passes(how, lines=self._denying())
+            if self._passes_denied:
+                self._remember(self._key("denied"))
+        return self._passes_denied
+
+    def _unobserved_doubt(self, unknown: set[Copy], *, ran_tests: bool) -> Doubt | None:
+        """With no way to see what they use, tests that need none of the code are taken to load a copy."""
+        how, key = f"it may use {_first(unknown)}", self._key("no code")
+        if not ((not ran_tests and self._is_proved(key)) or self._loads_own_code(how)):
+            if ran_tests or not self._needs_no_source(how):
+                mend = (
+                    "Make the tests load the code in their own folder. If none tests it, add one that does."
+                )
+                return Doubt(f"passes even with this tree's code broken, and {how}", mend)
             self._remember(key)
+        is_installed = unknown <= {each.path for each in self.installed}  # those are known by their starts
+        if is_installed or self.ignores_readers or self._passes_without_copies(how):
             return None
-        mend = "Make the tests load the code in their own folder. If they test none of it, add one that does."
-        return Doubt(f"passes even with this tree's code broken, and {how}", mend)
+        return Doubt(
+            f"may use {_first(unknown)}, and could not be shown to pass without that",
+            "Stop any other program that uses it, or on Linux install bubblewrap."
+            " If you know that the tests do not use it, set `ignore_readers = true` under `[land]`.",
+        )
 
     def _is_code(self, path: str) -> bool:
         return is_source_code(path) and not (is_test(path) or _TOOL_SETTINGS.fullmatch(path))
@@ -262,14 +318,14 @@ class Prover:
         """Whether the commands fail with these files broken. One run answers for all copies of them."""
         if (asked := (frozenset(files), redirected)) not in self._failures:
             with _broken([self._checkout.root / path for path in files], _failing_on_load):
-                self._failures[asked] = not self.passes(how, {} if redirected else {pythons.CHECKOUTS: ""})
+                self._failures[asked] = not self._passes(how, {} if redirected else {pythons.CHECKOUTS: ""})
         return self._failures[asked]
 
     def _loads_own_tests(self) -> bool:
         code = (self._checkout.root / path for path in self.files if self._is_code(path))
         files = [*self._tests_to_watch(), *(path for path in code if path not in self._scripts)]
         with _broken(files, lambda *_: _NOT_CODE):
-            if self.passes("it read none of this tree's tests", {}):
+            if self._passes("it read none of this tree's tests"):
                 return False
         self._remember(self._key("own tests"))
         return True
@@ -278,7 +334,7 @@ class Prover:
         """A command such as `true` or `test -f app.py` loads no code at all, and so no wrong code."""
         sources = [self._checkout.root / path for path in self.files if is_source_code(path)]
         with _broken(sources, lambda *_: _NOT_CODE):
-            return self.passes(how, {})
+            return self._passes(how)
 
     def _key(self, *facts: object, broken: Collection[str] = ()) -> str:
         """With all that decides which code is loaded, as far as that can be known."""

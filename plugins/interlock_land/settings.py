@@ -32,6 +32,7 @@ class LandSettings:
     key_id: str = "default"
     observation_policy: ObservationPolicy = attrs.field(factory=ObservationPolicy)
     keep: tuple[str, ...] = ("node_modules", ".venv")  # ignored paths that stay in the test checkout
+    ignore_readers: bool = False  # where it cannot be told who uses a copy, broken code is proof enough
     junit: tuple[str, ...] = ()  # globs for JUnit XML reports, if they are not in a usual place
     keep_runs: int = attrs.field(default=100, validator=_POSITIVE)
     worktrees: str | None = None  # the folder for `start`, relative to the main checkout

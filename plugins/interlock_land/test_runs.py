@@ -224,11 +224,6 @@ class TestCheckout:
         redirect_imports(runner.checkouts, [] if is_covered else sites)
         if not suite.must_find_tests:
             return self._result(checkout, tree, suite, *self._run_all(checkout, suite, lines, {}))
-
-        def passes(how: str, more: Mapping[str, str]) -> bool:
-            self.plane.progress(f"Checking that the tests load this tree's code, as {how}")
-            return self._run_all(checkout, suite, lines, more)[0][-1].passed
-
         given = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
         env = given | redirected_variables(runner.checkouts, given)
         prover = Prover(
@@ -241,19 +236,22 @@ class TestCheckout:
             self._included,
             installed,
             partial(runner.uses_mounts, suite.policy),
-            passes,
+            sandbox.isolates(self.plane, suite.policy),
+            land_settings(self.plane).ignore_readers,
+            partial(self._run_all, checkout, suite),
+            self.plane.progress,
         )
         with closing(prover):
-            with prover.watching(given.get("PATH", "")) as more:
-                runs, recording = self._run_all(checkout, suite, lines, more)
+            runs, recording = prover.first_run(given.get("PATH", ""))
             result = self._result(checkout, tree, suite, runs, recording)
             doubt = prover.old_program()
             if result.ok and not doubt:
                 doubt = prover.doubt(
                     [*sites, *named_sites(runner.checkouts, "\n".join(suite.commands))],
-                    is_isolated=sandbox.isolates(self.plane, suite.policy),
                     ran_tests=any(reports_passes(run, known_runners(self.plane)) for run in runs),
                 )
+            elif result.status is Status.FAILED:
+                doubt = doubt or prover.failure_doubt()
         if not doubt:
             return result
         reason = f"not verified: `{runs[-1].command}` {doubt.why}"

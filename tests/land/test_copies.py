@@ -1,5 +1,6 @@
 """A pass does not count if the tests used a copy of the code that no text names."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -11,7 +12,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from interlock_isolation import programs, reads
+from interlock.sandbox import SandboxPolicy
+from interlock_git.repo import repo_of
+from interlock_isolation import copies, programs, reads
+from interlock_isolation.places import Checkouts
+from interlock_isolation.startup import interlock_deny
 from tests.land.checkouts import BUG, GOOD, SHOP, on_every_system, project, with_mounts, without_mounts
 from tests.support import commit, git, write
 
@@ -20,6 +25,11 @@ __all__ = ["project"]
 PYTHON = f"{sys.executable} -S"
 MAIN = "$PROJECTS/repo"
 CHECK = f"PYTHONPATH=src {PYTHON} check.py"
+USING_A_COPY = [
+    f"cd {MAIN} && {CHECK}",
+    f"PYTHONPATH={MAIN}/src {PYTHON} check.py",
+    f"{CHECK} --quick; PYTHONPATH=src {PYTHON} -c 'import shop' && cd {MAIN} && {CHECK}",
+]
 TOOL = "#!/bin/sh\nexit {}\n"
 
 
@@ -50,15 +60,7 @@ def kept_being_read(*files):
 
 
 @without_mounts
-@pytest.mark.parametrize(
-    "command",
-    [
-        f"cd {MAIN} && {CHECK}",
-        f"PYTHONPATH={MAIN}/src {PYTHON} check.py",
-        f"{CHECK} --quick; PYTHONPATH=src {PYTHON} -c 'import shop' && cd {MAIN} && {CHECK}",
-    ],
-    ids=["all of it", "the code", "a second step"],
-)
+@pytest.mark.parametrize("command", USING_A_COPY, ids=["all of it", "the code", "a second step"])
 @pytest.mark.like_macos
 def test_a_path_that_is_computed_as_the_tests_run_is_not_a_pass(shop, command):
     subprocess.run(CHECK, shell=True, cwd=shop.root, check=True)  # from now on only the bytecode is read
@@ -99,15 +101,62 @@ def test_git_takes_no_watched_file_for_edited(shop):
 
 
 @without_mounts
-def test_another_reader_costs_one_run_and_hides_no_copy(shop):
+def test_another_reader_costs_two_runs_once_and_hides_no_copy(shop):
     with kept_being_read(shop.root / "src/shop/__init__.py"):
-        assert (shop.test(GOOD, CHECK).status, shop.runs) == ("passed", 2)
-        assert (shop.test({"src/shop/__init__.py": "TWO = 4 // 2\n"}, CHECK).status, shop.runs) == (
-            "passed",
-            1,
-        )
+        for files, runs in ((GOOD, 3), ({"src/shop/__init__.py": "TWO = 4 // 2\n"}, 1)):
+            assert (shop.test(files, CHECK).status, shop.runs) == ("passed", runs)
+        assert (shop.test(BUG, CHECK).status, shop.runs) == ("failed", 1)
         assert shop.test(GOOD, "sleep 0.05").status == "passed"
-        assert shop.test(BUG, f"PYTHONPATH={MAIN}/src {PYTHON} -B check.py").status == "not_verified"
+        for command in USING_A_COPY:
+            assert shop.test(BUG, command).status == "not_verified"
+
+
+@without_mounts
+def test_tests_that_start_to_read_a_copy_later_are_not_a_pass_and_not_a_failure(shop):
+    command = f"if [ -e later ]; then {USING_A_COPY[2]}; else {CHECK}; fi"
+    with kept_being_read(shop.root / "src/shop/__init__.py"):
+        assert shop.test(GOOD, command).status == "passed"
+    assert shop.test(BUG | {"later": ""}, command).status == "not_verified"
+
+
+@without_mounts
+@pytest.mark.like_macos
+def test_where_nothing_can_be_denied_a_constant_reader_needs_a_setting(shop, monkeypatch):
+    monkeypatch.setattr(copies, "denying", lambda _, __, lines: ["exit 125" for _ in lines])
+    with kept_being_read(shop.root / "src/shop/__init__.py"):
+        result = shop.test(GOOD, f"sleep 0.05; {CHECK}")
+        assert result.status == "not_verified" and "ignore_readers" in result.mend
+        shop.set(sections={"land": {"ignore_readers": True}})
+        assert shop.test(GOOD, CHECK).status == "passed"
+        assert shop.test(BUG, USING_A_COPY[1]).status == "not_verified"
+
+
+@with_mounts
+def test_an_isolating_sandbox_hides_no_copy(shop):
+    policy = SandboxPolicy("bwrap", strict=True, readable_paths=(str(shop.root.parent),))
+    computed = f"PROJECTS=$(echo {str(shop.root.parent)[::-1]} | rev)"
+    for command in USING_A_COPY:
+        assert shop.test(BUG, f"{computed}; {command}", policy=policy).status == "not_verified"
+    assert shop.test(GOOD, CHECK, policy=policy).status == "passed"
+
+
+@without_mounts
+@pytest.mark.like_macos
+def test_a_line_never_runs_with_a_denied_file_in_reach(shop, tmp_path):
+    write(tmp_path, {"a/denied": "", "a/allowed": "", "b/c/moved": ""})
+    line = f"cd {tmp_path}; cat a/allowed && ln b/c/moved b/moved && ! cat a/denied"
+    [denying] = copies.denying(Checkouts(repo_of(shop.plane)), [tmp_path / "a/denied"], [line])
+    has_landlock = ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
+    assert subprocess.run(denying, shell=True, check=False).returncode == (0 if has_landlock else 125)
+
+
+def test_no_file_name_is_part_of_the_seatbelt_profile():
+    _, _, profile, defined = interlock_deny.seatbelt(['/a") (allow default'], [3000])
+    assert defined == '-DFILE0=/a") (allow default'
+    assert profile.splitlines()[2:] == [
+        '(deny file-read-data (literal (param "FILE0")))',
+        '(deny network-outbound (remote ip "*:3000"))',
+    ]
 
 
 @without_mounts
@@ -120,7 +169,7 @@ def test_a_reader_that_coincides_with_the_first_runs_is_not_taken_for_the_tests(
 def test_a_log_that_a_script_writes_does_not_renew_the_proof(shop, monkeypatch):
     monkeypatch.setattr(reads, "_records_reads", lambda _: False)
     commit(shop.root, {"ci.sh": f"echo started >> {shop.root.parent}/ci.log\n{CHECK}\n"})
-    for runs in (2, 1):
+    for runs in (3, 1):
         assert (shop.test(GOOD, "sh ci.sh").status, shop.runs) == ("passed", runs)
 
 
@@ -129,7 +178,7 @@ def test_cancelled_tests_lose_the_kept_folders_but_not_the_proof(shop, monkeypat
     monkeypatch.setattr(reads, "_records_reads", lambda _: False)
     cancel = f"mkdir node_modules; kill -INT {os.getpid()}; sleep 30"
     command = f"if [ -e cancel ]; then {cancel}; fi; [ ! -e node_modules ] && {CHECK}"
-    assert (shop.test(GOOD, command).status, shop.runs) == ("passed", 2)
+    assert (shop.test(GOOD, command).status, shop.runs) == ("passed", 3)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -140,11 +189,11 @@ def test_cancelled_tests_lose_the_kept_folders_but_not_the_proof(shop, monkeypat
 
 
 @without_mounts
-def test_where_reads_do_not_show_the_code_is_broken_once(shop, monkeypatch):
+def test_where_reads_do_not_show_the_tests_must_pass_with_the_copies_denied(shop, monkeypatch):
     monkeypatch.setattr(reads, "_records_reads", lambda _: False)  # as with `noatime`
-    assert shop.test(BUG, f"PYTHONPATH={MAIN}/src {PYTHON} check.py").status == "not_verified"
-    assert shop.test(BUG, f"cd {MAIN} && {CHECK} && echo 1 passed").status == "not_verified"
-    for command, runs in ((CHECK, 2), ("true", 3)):
+    for command in USING_A_COPY:
+        assert shop.test(BUG, command).status == "not_verified"
+    for command, runs in ((CHECK, 3), ("true", 4)):
         assert (shop.test(GOOD, command).status, shop.runs) == ("passed", runs)
         assert (shop.test(GOOD | {"a.py": ""}, command).status, shop.runs) == ("passed", 1)
 
@@ -211,6 +260,8 @@ def test_a_namesake_of_a_script_is_proved_once(shop, installed):
         ("package.json", '{"name": "other", "bin": {"shop": "cli.js"}}'),
         ("package.json", '{"name": "@other/shop", "bin": "cli.js"}'),
         ("pyproject.toml", '[project]\nname = "other"\n[project.scripts]\nshop = "other:main"'),
+        ("pyproject.toml", '\ufeff[project]\r\nname = "other"\r\nscripts = {shop = "other:main"}\r\n'),
+        ("Cargo.toml", '[ package ] # ours\r\n"name" = "shop"\r\n'),
         ("setup.py", 'setup(entry_points={"console_scripts": ["shop=other.cli:main"]})'),
         ("CMakeLists.txt", "add_executable(shop main.c)"),
         ("Makefile", "PROG = shop\ninstall:\n\tpip install other\n\t$(INSTALL) $(PROG) $(BINDIR)\n"),
