@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import tempfile
+import threading
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache, partial
@@ -12,6 +13,7 @@ from pathlib import Path
 from subprocess import Popen
 
 import attrs
+from cachetools import LRUCache, cached
 
 from interlock.errors import InterlockError
 from interlock.wording import CONTROLS
@@ -37,7 +39,6 @@ _HUNK_OPTIONS = (
     "--no-textconv",
 )
 _BLOB_IDS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
-_written: dict[bytes, str] = {}
 
 
 @attrs.frozen
@@ -236,14 +237,19 @@ def _empty_index(repo: Repo) -> Iterator[Callable[..., str]]:
         yield run
 
 
+def _digest(repo: Repo, key: object, _write: object) -> bytes:
+    return hashlib.sha256(ascii((repo.common_dir, key)).encode()).digest()
+
+
+@cached(LRUCache(4096), key=_digest, lock=threading.Lock())
+def _written(repo: Repo, key: object, write: Callable[[], str]) -> str:
+    return write()
+
+
 def _written_once(repo: Repo, key: object, write: Callable[[], str]) -> str:
     """For an object whose id follows from `key`. It is written again only if git has pruned it."""
-    name = hashlib.sha256(ascii((repo.common_dir, key)).encode()).digest()
-    if (oid := _written.get(name)) is None or not repo.has_object(oid):
-        if len(_written) > 4096:
-            _written.clear()
-        oid = _written[name] = write()
-    return oid
+    oid = _written(repo, key, write)
+    return oid if repo.has_object(oid) else write()
 
 
 def edit_tree(repo: Repo, tree: str, edits: Mapping[str, Entry | bytes | None]) -> str:
