@@ -14,7 +14,8 @@ from interlock_land.settings import land_settings
 from interlock_land.test_files import is_test, needs_test
 from interlock_work import messages, news
 from interlock_work.admission import OthersWork
-from interlock_work.obstacles import Kind, obstacles
+from interlock_work.obstacle_kinds import Kind
+from interlock_work.obstacles import obstacles
 from interlock_work.work import Work
 
 _KIND = "needs_approval"

@@ -21,7 +21,7 @@ from interlock_work.agents import AGENTS, LOANS, Agent, Loan, agent_lock, worktr
 from interlock_work.branch import back_up, merge_onto
 from interlock_work.content import has_change
 from interlock_work.history import merge_base
-from interlock_work.obstacles import UNMERGED
+from interlock_work.obstacle_kinds import UNMERGED
 from interlock_work.refresh import follow_git, visit
 from interlock_work.reviews import Review, Submitted
 from interlock_work.sync_journal import SyncPlan, carry_out

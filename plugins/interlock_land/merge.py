@@ -12,7 +12,7 @@ from interlock_land.results.tester import Tester
 from interlock_merge.checks.lockfiles import from_root
 from interlock_merge.commits import MergedTree, merge_commits
 from interlock_work.history import merge_base
-from interlock_work.obstacles import UNMERGED, stops_landing
+from interlock_work.obstacle_kinds import UNMERGED, stops_landing
 
 
 @attrs.define

@@ -22,7 +22,8 @@ from interlock_git.trees import SUBMODULE, Entry, folders_of
 from interlock_merge.trees import Files, changes_between
 from interlock_work import messages, news, other_hosts, scopes
 from interlock_work.agents import AGENTS, Agent, clone_id, local_worktree, reachable
-from interlock_work.obstacles import Kind, Obstacle, obstacles, related_paths
+from interlock_work.obstacle_kinds import Kind, Obstacle
+from interlock_work.obstacles import obstacles, related_paths
 from interlock_work.tables import (
     LAST_CHECKS,
     TEXTS,

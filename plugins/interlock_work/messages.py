@@ -8,7 +8,7 @@ from interlock.wording import clip, listing, one_line
 from interlock_git.text import is_binary, line_changes
 from interlock_work import other_hosts
 from interlock_work.history import merge_base
-from interlock_work.obstacles import Kind, Obstacle
+from interlock_work.obstacle_kinds import Kind, Obstacle
 from interlock_work.tables import task_of
 from interlock_work.work import Work, is_set_aside
 

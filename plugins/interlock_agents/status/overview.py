@@ -33,8 +33,10 @@ from interlock_land.approval.changes import OwnChanges
 from interlock_merge.results import Tier
 from interlock_work import messages
 from interlock_work.agents import current_agent, landing_order, reachable
+from interlock_work.conflict_search import Merges
 from interlock_work.footprints import MOST_FILES, FileEdit, own_edits, own_footprint
-from interlock_work.obstacles import Kind, Merges, Obstacle, obstacles
+from interlock_work.obstacle_kinds import Kind, Obstacle
+from interlock_work.obstacles import obstacles
 from interlock_work.tables import Activity, Footprint
 from interlock_work.work import Work
 

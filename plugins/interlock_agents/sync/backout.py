@@ -17,7 +17,7 @@ from interlock_work.agents import LOANS, Loan
 from interlock_work.branch import merge_onto
 from interlock_work.history import commits_beyond, merge_base
 from interlock_work.loans import landed_as_replaced
-from interlock_work.obstacles import UNMERGED
+from interlock_work.obstacle_kinds import UNMERGED
 from interlock_work.work import Work
 
 

@@ -39,7 +39,7 @@ from interlock_work.enrolment import acting_agent
 from interlock_work.history import commits_beyond, merge_base
 from interlock_work.loans import forget_merged_loans
 from interlock_work.messages import sync_command
-from interlock_work.obstacles import UNMERGED
+from interlock_work.obstacle_kinds import UNMERGED
 from interlock_work.refresh import follow_git, refresh, retry_if_outdated
 from interlock_work.sync_journal import SyncPlan, carry_out
 from interlock_work.tables import Ancestor
