@@ -19,6 +19,7 @@ from interlock_git.process import GitError, error_text, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
+from interlock_secrets.archives import files_in
 from interlock_secrets.private_files import is_private_file
 from interlock_secrets.scanner import find_secrets
 
@@ -98,7 +99,17 @@ def _lines(content: bytes) -> list[bytes]:
 
 
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
-    """The secrets in a file that none of its `known` versions has."""
+    """The secrets in a file that none of its `known` versions has. Those in an archive count."""
+    if not (inner := files_in(content)):
+        return _secrets_in_text(plane, path, content, known)
+    before = {each for version in known for _, each in files_in(version)}
+    fresh = [] if is_public(plane, path) else [(name, each) for name, each in inner if each not in before]
+    private = [each for name, each in fresh if is_private_file(name) and each.strip()]
+    text = b"\n".join(line for _, each in fresh for line in _lines(each))
+    return private or _secrets_in_text(plane, path, text, list(before))
+
+
+def _secrets_in_text(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
     old, lines = {line for version in known for line in _lines(version)}, _lines(content)
     fresh = [at for at, line in enumerate(lines) if line.strip() and line not in old]
     if not fresh or is_public(plane, path):

@@ -1,9 +1,12 @@
 """Work that needs a person, and ordinary work that must not."""
 
+import gzip
 import hashlib
 import os
 import pty
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from interlock.errors import InvalidInput, NotAllowed, WrongState
 from interlock.settings import read_settings
 from interlock_agents.launch import agent_command
 from interlock_hosts.driver import Invocation
+from interlock_secrets import archives
 from interlock_work.agents import agent_at
 from interlock_work.other_hosts import masked
 from tests.support import BIN, cli, commit, git, write
@@ -160,6 +164,26 @@ def test_a_secret_in_utf_16_or_in_a_binary_file_is_found_and_kept_from_a_server(
     [question] = plane.land(["ann"], dry_run=True).results[0].questions
     assert (question.reason, question.paths) == ("secret", tuple(files))
     assert {masked(plane, path, content, b"") for path, content in files.items()} == {b"MASKED\n"}
+
+
+def test_a_secret_in_an_archive_is_found_and_kept_from_a_server(plane, start, tmp_path):
+    def archive(kind, files):
+        write(folder := tmp_path / f"{kind}-{len(files)}", files)
+        return Path(shutil.make_archive(str(folder), kind, folder)).read_bytes()
+
+    line = f"token: {TOKEN}\n" + "and more\n" * 99
+    files = {f"backup.{kind}": archive(kind, {"a.yml": line}) for kind in ("bztar", "gztar", "xztar", "zip")}
+    files |= {"env.zip": archive("zip", {"inner.tgz": archive("gztar", {".env": "A=b", "c": ""}), "d": ""})}
+    clean = {"ok.gz": gzip.compress(b"fine"), "cut.zip": files["backup.zip"][:20]}
+    start("ann", files | clean)
+    [question] = plane.land(["ann"], dry_run=True).results[0].questions
+    assert (question.reason, question.paths) == ("secret", tuple(files))
+    assert {masked(plane, path, content, b"") for path, content in files.items()} == {b"MASKED\n"}
+
+
+def test_an_archive_is_unpacked_only_up_to_a_limit(monkeypatch):
+    monkeypatch.setattr(archives, "MOST_BYTES", 1000)
+    assert archives.files_in(gzip.compress(gzip.compress(bytes(100_000)))) == [("", bytes(1000))]
 
 
 def test_a_key_that_replaces_another_is_new_though_its_first_and_last_lines_are_not(plane, repo, start):
