@@ -17,7 +17,7 @@ _COMMAND = ("cat-file", "--batch-command", "-z")
 _LOW_MEMORY = ("core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=4m")
 _MAX_REQUEST = 8192  # bytes. That fits in a pipe, so git and we never both block on writing.
 _MAX_AGE = 60  # seconds. Git never frees the objects that it parsed or the packs that it opened.
-_MAX_READERS = 4
+_MAX_READERS = 2
 
 
 class Object(NamedTuple):

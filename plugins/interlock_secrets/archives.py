@@ -1,4 +1,7 @@
-"""The files in a zip or tar archive, or in a file that gzip, bzip2 or xz compressed."""
+"""The files in a zip or tar archive, or in a file that gzip, bzip2 or xz compressed.
+
+Kingfisher can unpack these too, but writes them to temporary files, and gives nothing of one past its limit.
+"""
 
 import io
 from collections.abc import Iterator
