@@ -18,11 +18,12 @@ from interlock_merge.embedded import merge_with_embedded
 from interlock_merge.engine.additions import NO_ROOM
 from interlock_merge.engine.audit import MOVED_APART, lost_or_revived, misparsed, moved_apart
 from interlock_merge.engine.layout import pick
-from interlock_merge.engine.names import doubts
+from interlock_merge.engine.names import Doubt, doubts
 from interlock_merge.engine.output import Markers
 from interlock_merge.engine.steps import Order
 from interlock_merge.engine.structure import merge_trees
-from interlock_merge.engine.tree import BASE, Language, TooLarge, Tree
+from interlock_merge.engine.tree import Language, TooLarge, Tree
+from interlock_merge.engine.unparsed import unparsed_changes
 from interlock_merge.marking import Marker
 from interlock_merge.plain import by_lines, by_text
 from interlock_merge.results import FileMerge, Place, Tier
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from interlock.plane import Plane
 
 _UNPARSED = "the changes of {left} and {right} do not parse together"
+_CHANGES_UNPARSED = "one of {left} and {right} changes code that does not parse"
 _INVALID = "the changes of {left} and {right} are not valid together"
 _MISPARSED = "together, the changes of {left} and {right} run one statement into another"
 
@@ -163,7 +165,7 @@ class _StructuralMerge:
         self._versions = versions
         self._markers = markers
         self._roots = Tree.roots(versions, language)
-        self._parse_errors = [_parse_errors(root.node) for root in self._roots]
+        self._unparsed = unparsed_changes(self._roots, language)
 
     def close(self) -> None:
         while self._roots:
@@ -171,10 +173,14 @@ class _StructuralMerge:
 
     def best(self, number: int) -> FileMerge:
         merged = self._structure_or_lines(number)
-        is_data = not (self._language.rules.chains or any(self._parse_errors))  # with no names to follow
-        if merged.tier is not Tier.CERTAIN or is_data:
+        if merged.tier is not Tier.CERTAIN:
             return merged
-        found = [*doubts(self._roots, merged.content, self._language.parse(merged.content))]
+        found = []
+        if self._unparsed:
+            at = min({*map(merged.content.find, filter(bytes.strip, self._unparsed))} - {-1}, default=0)
+            found.append(Doubt(at, _CHANGES_UNPARSED, any(self._unparsed.values())))
+        if self._language.rules.chains:  # data has no names to follow
+            found += doubts(self._roots, merged.content, self._language.parse(merged.content))
         if not all(doubt.is_grave for doubt in found) and self._by_git.tier is Tier.CERTAIN:
             found = [doubt for doubt in found if doubt.is_grave]
         places = (
@@ -194,14 +200,12 @@ class _StructuralMerge:
             # The grammar may allow only one order, as of `else if` and `else`.
             other_order, _ = self._by_structure(0 if number == 1 else 1)
             merged = merged if other_order.tier is Tier.CONFLICT else other_order
-        if line_merge_is_wrong or (merged.tier is Tier.CERTAIN and not self._has_unfinished_edit):
+        if line_merge_is_wrong or (merged.tier is Tier.CERTAIN and not self._unparsed):
             return merged
         by_git = self._by_git
-        if by_git.tier is Tier.CERTAIN and (
-            self._has_unfinished_edit or self._is_valid(by_git.content, merged)
-        ):
+        if by_git.tier is Tier.CERTAIN and (self._unparsed or self._is_valid(by_git.content, merged)):
             return by_git  # separate regions, however alike the code in them
-        if self._has_unfinished_edit and merged.tier is Tier.CONFLICT:
+        if self._unparsed and merged.tier is Tier.CONFLICT:
             return by_text(self._versions, self._markers, number)
         # The rules may not know every list of the grammar, or how to write it.
         reasons = {place.reason for place in merged.places if place.tier is Tier.CONFLICT}
@@ -241,17 +245,6 @@ class _StructuralMerge:
             merged = attrs.evolve(merged, places=tuple(attrs.evolve(place, line=line) for line in twice))
         return Marker(merged.content, self._versions[1:], self._markers).at(merged)
 
-    @property
-    def _has_unfinished_edit(self) -> bool:
-        """Any parse error, except a one-line one when the base has one too: that is a gap in the grammar."""
-        if any(self._parse_errors) and not self._parse_errors[BASE]:
-            return True
-        return any(
-            b"\n" in version[error.start_byte : error.end_byte]
-            for version, errors in zip(self._versions, self._parse_errors, strict=True)
-            for error in errors
-        )
-
     def _is_valid(self, by_git: bytes, by_structure: FileMerge) -> bool:
         """Where indentation makes blocks, a line merge can leave a new line at its old indentation."""
         ours, theirs = (
@@ -266,9 +259,10 @@ class _StructuralMerge:
         return not self._why_invalid(by_git, self._language.parse(by_git))
 
     def _why_invalid(self, content: bytes, root: Node) -> str | None:
-        base, left, right = map(len, self._parse_errors)
-        if len(_parse_errors(root)) > max(left, right, left + right - base):
-            return _UNPARSED
+        if root.has_error:
+            base, left, right = (_count_errors(each.node) for each in self._roots)
+            if _count_errors(root) > max(left, right, left + right - base):
+                return _UNPARSED
         return lost_or_revived(
             self._versions, content, self._language.rules.weakening
         ) or self._validator_error(content)
@@ -283,13 +277,11 @@ class _StructuralMerge:
         return f"{_INVALID}: {error.replace('{', '{{').replace('}', '}}')}"
 
 
-def _parse_errors(root: Node) -> list[Node]:
-    """The smallest nodes that contain a parse error."""
-    found, stack = [], [root] if root.has_error else []
+def _count_errors(root: Node) -> int:
+    count, stack = 0, [root] if root.has_error else []
     while stack:
         node = stack.pop()
         inner = [] if node.type == "ERROR" else [child for child in node.children if child.has_error]
         stack += inner
-        if not inner:
-            found.append(node)
-    return found
+        count += not inner
+    return count

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from interlock.syntax import Outline
 from interlock.trees import MergeRules
 from interlock_merge.plain import MAX_BYTES
 
@@ -69,6 +70,9 @@ class SetFormat:
             if node.type == ")" or is_one_line:
                 parent = root
         return root
+
+    def outline(self, source: bytes) -> Outline:
+        return Outline()
 
     def repeated(self, source: bytes, sides: Sequence[bytes] = ()) -> str | None:
         """An entry in two blocks, or in two spellings."""

@@ -11,6 +11,7 @@ is gone and the other changed it, it is sought inside what replaced it, then in 
     groups, sorting          entries stay in their groups, and sorted
     moves, copies            edits to code that the other side moved or wrapped
     hazards, nearby, names   changes that merge, but only on trial
+    unparsed                 and those in code that the grammar rejects
     text                     strings, comments and files with no grammar, merged by lines and words
     nesting, insertions      what brackets and indentation tell of such text
     layout, output, audit    white space, conflict markers, and the last checks of the result

@@ -27,7 +27,7 @@ def same(one: Tree | None, other: Tree | None, *, comments: bool = True) -> bool
     if one.role.prose:
         return not comments or one.text.split() == other.text.split()
     if one.role.string:
-        return _unquoted(one.text) == _unquoted(other.text)
+        return unquoted(one.text) == unquoted(other.text)
     if one.is_leaf or other.is_leaf:
         return NEWLINE in one.text + other.text and _dedented(one.text) == _dedented(other.text)
     return same_run(_meaningful(one, comments), _meaningful(other, comments), comments=comments)
@@ -111,6 +111,6 @@ def _dedented(text: bytes) -> str:
     return inspect.cleandoc(text.decode(errors="surrogateescape"))
 
 
-def _unquoted(text: bytes) -> bytes:
+def unquoted(text: bytes) -> bytes:
     """In some languages the quotes decide whether an escape or an interpolation counts."""
     return text.replace(b"'", b'"') if text.endswith(b"'") and not _QUOTE_SENSITIVE.search(text) else text

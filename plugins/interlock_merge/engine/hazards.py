@@ -7,7 +7,8 @@ from itertools import pairwise, product, takewhile
 
 from interlock_merge.engine.align import name_of
 from interlock_merge.engine.copies import CopyFinder
-from interlock_merge.engine.steps import OTHER, Child, ConflictStep, TrialStep
+from interlock_merge.engine.names import hiding
+from interlock_merge.engine.steps import NAME, OTHER, Child, ConflictStep, TrialStep
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, Run, Tree
 
 _NUMBER = re.compile(rb"[=:] ?(\d{1,18});?\Z")
@@ -181,13 +182,22 @@ def _routes(run: Run) -> Iterator[tuple[list[bytes | None], Tree]]:
                 yield [None if wildcard and re.match(wildcard, part) else part for part in path], item
 
 
-def record_trials(children: Sequence[Child], runs: Sequence[Run], parent: Tree) -> Iterator[TrialStep]:
-    """A record has no name. If one side turns a CI step into another, the other's new key may not suit it."""
-    for side in SIDES:
-        kept = {item.words for item in runs[OTHER[side]]}
-        changed = any(item.words not in kept for item in runs[BASE] if item.commutes)
-        if changed and any(child.side == side and child.item.is_keyed for child in children):
-            yield TrialStep("one of {left} and {right} adds a key to an entry that the other changes", parent)
+def lesser_hazards(children: Sequence[Child], runs: Sequence[Run], parent: Tree) -> Iterator[TrialStep]:
+    """What applies only where git conflicts."""
+    for side, other in OTHER.items():
+        new = [item for child in children if (item := child.versions[side]) and _has_new_name(item, child)]
+        if new and runs[other] and (at := hiding(new, parent, runs[other][0].parent)):
+            yield TrialStep(f"{NAME[side]} defines a name that {NAME[other]} starts to use", at)
+        # A record has no name. If one side turns a CI step into another, the other's new key may not suit it.
+        if parent.role.record and any(child.side == side and child.item.is_keyed for child in children):
+            kept = {item.words for item in runs[other]}
+            if any(item.words not in kept for item in runs[BASE] if item.commutes):
+                reason = "one of {left} and {right} adds a key to an entry that the other changes"
+                yield TrialStep(reason, parent)
+
+
+def _has_new_name(item: Tree, child: Child) -> bool:
+    return not child.base or (child.base.text != item.text and child.base.name != item.name)
 
 
 def _used_too_early(children: Sequence[Child], own: Run, places: dict[Tree, int]) -> Tree | None:

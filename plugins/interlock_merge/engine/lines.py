@@ -1,5 +1,6 @@
 """How a text's lines differ from its base's. Cached, as one side is merged with many others."""
 
+import re
 import threading
 from collections import Counter
 from functools import cached_property, lru_cache
@@ -9,6 +10,7 @@ from cachetools import LRUCache, cached
 
 from interlock_merge.engine import diff
 
+NAME_LIKE = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 MIN_LINES = 40  # of a long run
 _CACHED_BYTES = 10_000_000
 
@@ -36,6 +38,15 @@ class Changes:
         self.counts = {line: new.get(line, 0) for line, _ in new.items() ^ old.items()}  # those that differ
 
     @cached_property
+    def names(self) -> Counter[bytes]:
+        """How many more times the text has each name than the base does, which may be negative."""
+        old, found = lines_of(self.base).counts, Counter[bytes]()
+        for line, count in self.counts.items():
+            for name in NAME_LIKE.findall(line):
+                found[name] += count - old[line]
+        return found
+
+    @cached_property
     def long_runs(self) -> list[diff.Block]:
         """The long runs of lines that the text kept, in bytes."""
         old, new = lines_of(self.base), lines_of(self.text)
@@ -47,7 +58,7 @@ class Changes:
 
 
 @cached(
-    LRUCache(_CACHED_BYTES, lambda each: len(each.base) + len(each.text) + 150 * (5 + len(each.counts))),
+    LRUCache(_CACHED_BYTES, lambda each: len(each.base) + len(each.text) + 300 * (3 + len(each.counts))),
     lock=threading.Lock(),
 )
 def changes(base: bytes, text: bytes) -> Changes:

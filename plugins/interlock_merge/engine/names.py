@@ -1,7 +1,6 @@
 """Changes far apart in a file that meet in a name: one side changes what it means, and the other uses it."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -12,9 +11,9 @@ from interlock_merge.engine.roles import Grammar
 from interlock_merge.engine.steps import NAME, OTHER
 from interlock_merge.engine.tree import BASE, LEFT, RIGHT, SIDES, WORD, Run, Tree
 
-_NAME = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 _IMPORTED = re.compile(rb"[\w\x80-\xff]++(?!::|[./\\-]\w)")  # not the start of a path
 _ASSIGNED = re.compile(rb" *[:=]")
+_OF_ANOTHER = re.compile(rb"(?<=[^.]\.)(?<!self\.)(?<!this\.)")  # a member of some other object
 _MAX_MENTIONS = 100  # of one name; one with more is taken to be in use
 
 
@@ -26,38 +25,36 @@ class Doubt(NamedTuple):
 
 def doubts(roots: Sequence[Tree], merged: bytes, root: Node) -> Iterator[Doubt]:
     grammar, base = roots[BASE].source.grammar, roots[BASE].text
-    counts = {side: _more_mentions(base, roots[side].text) for side in SIDES}
-    # A parse error can hide that both define one new name.
-    for name in sorted((counts[LEFT] & counts[RIGHT]).keys() - _NAME.findall(base)) if root.has_error else ():
-        found = [*mentions(name, merged)]
-        if len(found) > max(counts[side][name] for side in SIDES):
-            reason = f"{{left}} and {{right}} both add `{_text(name)}`, in code that does not parse"
-            yield from islice((Doubt(at, reason, True) for at in found if _in_doubt(root, at, grammar)), 1)
-    if not grammar.rules.chains:  # data has no names to use
-        return
+    counts = {side: changes(base, roots[side].text).names for side in SIDES}
     changed = [{name for name, more in counts[side].items() if more} for side in SIDES]
     for name in sorted(set.intersection(*changed) & (-counts[LEFT] + -counts[RIGHT]).keys()):
         if unused := [*_unused(name, merged, root, grammar)]:
             sides = ([*_unused(name, roots[side].text, roots[side].node, grammar)] for side in SIDES)
             if len(unused) > max(map(len, sides)):
                 yield Doubt(unused[0], f"together, {{left}} and {{right}} leave `{_text(name)}` unused", True)
-    for side in SIDES:
-        names, known = (+counts[OTHER[side]]).keys(), lines_of(roots[side].text).counts
+    for side, other in OTHER.items():
+        names, known = (+counts[other]).keys(), lines_of(roots[side].text).counts
         for what, find in (("import", _imports), ("header", _functions)) if names else ():
-            for name, is_grave in find(roots[BASE], roots[side], names):
+            for name, is_grave in find(roots, side, names):
                 new = (at for at in _uses(name, merged, root, grammar) if not known[_line_at(merged, at)])
-                reason = f"{NAME[OTHER[side]]} uses `{_text(name)}`, whose {what} {NAME[side]} changes"
+                reason = f"{NAME[other]} uses `{_text(name)}`, whose {what} {NAME[side]} changes"
                 yield from (Doubt(at, reason, is_grave) for at in islice(new, 1))
 
 
-def _in_doubt(root: Node, at: int, grammar: Grammar) -> bool:
-    """Whether the innermost statement or entry of a list around this byte has a parse error."""
-    in_list, in_doubt = True, False
-    for node, role in grammar.path_to(root, at):
-        if node.type == "ERROR":
-            return True
-        in_list, in_doubt = role.is_list, node.has_error if in_list else in_doubt
-    return in_doubt
+def hiding(new: Run, base: Tree, other: Tree) -> Tree | None:
+    """A new definition whose name the `other` version of its block starts to use, meaning something else."""
+    grammar, text = other.source.grammar, other.source.text
+    named = [item for item in new if item.is_keyed and not item.role.imports]
+    if not (named and grammar.rules.chains) or other.role.separator:
+        return None
+    more, known = changes(base.source.text, text).names, lines_of(base.source.text).counts
+    *_, root = other.ancestors()
+    for item in (i for i in named if more[i.name] > 0 and i.name not in (o.name for o in other.items)):
+        for at in _uses(item.name, text, root.node, grammar):
+            is_new = other.start <= at < other.end and not known[_line_at(text, at)]
+            if is_new and not _OF_ANOTHER.match(text, at):
+                return item
+    return None
 
 
 def _line_at(text: bytes, at: int) -> bytes:
@@ -68,26 +65,13 @@ def _text(name: bytes) -> str:
     return name.decode(errors="replace")
 
 
-def _more_mentions(base: bytes, text: bytes) -> Counter[bytes]:
-    """How many more times the text has each name than the base does, which may be negative."""
-    old, found = lines_of(base).counts, Counter[bytes]()
-    for line, count in changes(base, text).counts.items():
-        for name in _NAME.findall(line):
-            found[name] += count - old[line]
-    return found
-
-
 def mentions(name: bytes, text: bytes) -> Iterator[int]:
     found = re.finditer(rb"%b(?![\w\x80-\xff])" % re.escape(name), text)
     return (at for at in map(re.Match.start, found) if not re.match(rb"\w", text[max(at - 1, 0) : at]))
 
 
 def _uses(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[int]:
-    keyword = _text(name)  # whose node has it for a type
-    for at in mentions(name, text):
-        roles = grammar.roles_at(root, at)
-        if not any(role.imports or role.prose or role.kind == keyword for role in roles):
-            yield at
+    return (at for at in mentions(name, text) if grammar.is_use(name, root, at))
 
 
 def _unused(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[int]:
@@ -105,8 +89,9 @@ def _unused(name: bytes, text: bytes, root: Node, grammar: Grammar) -> Iterator[
                 yield from () if any(at < other < block.end_byte for other in found) else (at,)
 
 
-def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """The names that the side no longer imports as before. The checks judge those that are gone."""
+def _imports(roots: Sequence[Tree], changer: int, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The names that this side alone imports, or no longer does as before. The checks judge those gone."""
+    base, side = roots[BASE], roots[changer]
     weakening = {word.encode() for word in base.source.grammar.rules.weakening}
 
     def imported(tree: Tree) -> set[bytes]:
@@ -114,14 +99,21 @@ def _imports(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple
         texts = (each.text for each in found if weakening.isdisjoint(each.words))
         return {name for text in texts for name in _IMPORTED.findall(text) if name in names}
 
-    for name in sorted(imported(base) - imported(side)):
-        roles = (side.source.grammar.roles_at(side.node, at) for at in mentions(name, side.text))
-        depths = [n for path in roles for n, role in enumerate(path) if role.imports]
-        yield name, any(depths) or (bool(depths) and bool(weakening))
+    def depths(name: bytes, root: Tree) -> list[int]:
+        """Of each import that mentions it. One that is not at 0 may be conditional."""
+        paths = (root.source.grammar.roles_at(root.node, at) for at in mentions(name, root.text))
+        return [n for path in paths for n, role in enumerate(path) if role.imports]
+
+    old, new = imported(base), imported(side)
+    yield from ((name, False) for name in sorted(new - old) if not depths(name, roots[OTHER[changer]]))
+    for name in sorted(old - new):
+        found = depths(name, side)
+        yield name, any(found) or bool(found and weakening)
 
 
-def _functions(base: Tree, side: Tree, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
+def _functions(roots: Sequence[Tree], changer: int, names: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
     """The functions whose header the side changes. It is grave if they must now be called another way."""
+    base, side = roots[BASE], roots[changer]
     kept = {item.outer_text for item in base.items} & {item.outer_text for item in side.items}
     old, new = (dict(_headers([i for i in t.items if i.outer_text not in kept], names)) for t in (base, side))
     styles = {word.encode() for word in base.source.grammar.rules.call_styles}

@@ -1,8 +1,8 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import attrs
 from rapidfuzz.distance import Postfix, Prefix
@@ -16,6 +16,7 @@ from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
 _STALE = "one of {left} and {right} notes the version of a value that the other changes"
+_NUMBER = re.compile(rb"[=:] *(-?\d+(?:_\d+)*(?:\.\d+)?);?\Z")
 _VERSION = re.compile(rb"\bv\d[\w.]*|\b\d+(?:\.\d+)+")
 _PIN = re.compile(rb"\b[0-9a-f]{7,}\b|" + _VERSION.pattern)
 
@@ -30,6 +31,7 @@ class _ChangedLines:
     at: Tree
     position: int
     is_cosmetic: Callable[[], bool]
+    edit: Sequence[Tree] = ()  # before and after
 
     @cached_property
     def matters(self) -> bool:
@@ -49,8 +51,8 @@ class NearbyChanges:
         head = Prefix.similarity(old.text, new.text)
         tail = Postfix.similarity(old.text[head:], new.text[head:])
         start, end = _lines(old, old.start + head, old.end - tail)
-        lines = _ChangedLines(start, end, side, old, position, lambda: same(old, new, comments=False))
-        self._changes.append(lines)
+        is_cosmetic = partial(same, old, new, comments=False)
+        self._changes.append(_ChangedLines(start, end, side, old, position, is_cosmetic, (old, new)))
 
     def replaced(self, change: Replacement, position: int) -> None:
         side, parent, index, _, _ = change
@@ -77,7 +79,16 @@ def _interact(one: _ChangedLines, other: _ChangedLines) -> bool:
     if one.side == other.side:
         return False
     nested = one.unit in other.unit.ancestors() or other.unit in one.unit.ancestors()
-    return nested and one.matters and other.matters
+    return (nested and one.matters and other.matters) or _cross((*one.edit, *other.edit))
+
+
+def _cross(edits: Sequence[Tree]) -> bool:
+    """Whether only together they reverse two numbers, as a raised minimum and a lowered maximum do."""
+    numbers = [float(found[1]) for tree in edits if (found := _NUMBER.search(tree.text[-30:]))]
+    if len(numbers) < 4:
+        return False
+    a, new_a, b, new_b = numbers if numbers[0] <= numbers[2] else numbers[2:] + numbers[:2]
+    return new_a <= b and a <= new_b < new_a
 
 
 def header_doubt(child: Child) -> tuple[Tier, str] | None:

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from interlock_merge.engine import additions, diff, repeats
-from interlock_merge.engine.align import align
+from interlock_merge.engine.align import align, name_of
 from interlock_merge.engine.compare import embedded, same_item, same_run
 from interlock_merge.engine.copies import Additions
 from interlock_merge.engine.groups import keep_sorted
-from interlock_merge.engine.hazards import hazards, record_trials
-from interlock_merge.engine.moves import Moves, RegionVersions
+from interlock_merge.engine.hazards import hazards, lesser_hazards
+from interlock_merge.engine.moves import MAYBE_MOVED, Moves, RegionVersions
 from interlock_merge.engine.steps import (
     NAME,
     OTHER,
+    RESTYLED,
     Child,
     ConflictStep,
     Order,
@@ -33,14 +34,16 @@ class Planner:
         base, left, right = runs
         pairs = {LEFT: align(base, left), RIGHT: align(base, right)}
         if len(base) == len(left) == len(right) == len(pairs[LEFT]) == len(pairs[RIGHT]):
-            return [*map(Child, base, left, right)]  # nothing came or went
+            children = [*map(Child, base, left, right)]  # nothing came or went
+            return [*lesser_hazards(children, runs, parent), *children]
         steps = self._finish(self._merge_runs(runs, parent, pairs), runs)
         children = [step for step in steps if isinstance(step, Child)]
-        for hazard in hazards(children, runs, parent, self._moves.finders) if parent.role.is_list else ():
-            self.line_merge_is_wrong = True
+        grave = [*hazards(children, runs, parent, self._moves.finders)] if parent.role.is_list else []
+        self.line_merge_is_wrong |= bool(grave)
+        for hazard in (*grave, *lesser_hazards(children, runs, parent)):
             places = (n for n, step in enumerate(steps) if isinstance(step, Child) and step.item is hazard.at)
-            steps.insert(next(places, len(steps)), hazard)
-        return [*record_trials(children, runs, parent), *steps] if parent.role.record else steps
+            steps.insert(next(places, len(steps) if hazard in grave else 0), hazard)
+        return steps
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
         """For a node that both sides added."""
@@ -76,6 +79,7 @@ class Planner:
         hunks = [*_hunks(base, left, ours, LEFT), *_hunks(base, right, theirs, RIGHT)]
         all_added: dict[int, Additions] = {}
         steps: list[Step] = []
+        replaced: set[Tree] | None = None
         done = 0
         for region in diff.regions(hunks):
             old, (_, new, side) = region.old, region.hunks[0]
@@ -88,6 +92,8 @@ class Planner:
                 continue
             if gone := [base[i] for i in old if i not in ours and i not in theirs]:
                 steps.append(Removal(gone))
+                replaced = _replaced(runs, pairs) if replaced is None else replaced
+                steps += [TrialStep(MAYBE_MOVED, item) for item in gone if item in replaced][:1]
             for s in SIDES if not all_added else ():
                 all_added[s] = Additions(runs[s][j] for hunk in hunks if hunk.side == s for j in hunk.new)
             versions = RegionVersions.of(region, runs, pairs, all_added)
@@ -101,6 +107,9 @@ class Planner:
         base, left, right = versions.runs
         for side in SIDES:
             if same_run(base, versions.runs[OTHER[side]]):
+                is_restyled = _characters(base) != _characters(versions.runs[OTHER[side]])
+                if is_restyled and left and right and not same_run(left, right):
+                    yield TrialStep(RESTYLED, parent)
                 yield from Child.each(side, versions.runs[side])
                 return
         if left and right and not versions.keeps_any and embedded(left, right):
@@ -137,9 +146,24 @@ def _hunks(base: Run, run: Run, pairs: diff.Pairs, side: int) -> Iterator[diff.H
             yield hunk
 
 
+def _replaced(runs: Sequence[Run], pairs: dict[int, diff.Pairs]) -> set[Tree]:
+    """The keys and definitions in whose place just one side has a new one. It may be the old, renamed."""
+    base, found = runs[BASE], set[Tree]()
+    for side, other in OTHER.items():
+        known = {*map(name_of, (*base, *runs[other]))}
+        for old, new, _ in diff.hunks(pairs[side], len(base), len(runs[side])):
+            kinds = {item.kind for item in runs[side][new.start : new.stop] if name_of(item) not in known}
+            found.update(base[i] for i in old if base[i].is_keyed and base[i].kind in kinds)
+    return {item for item in found if not item.role.imports}
+
+
 def _separable(base: Run, hunk: diff.Hunk) -> bool:
     """Prose has no names, so new prose in the place of old may be the old rewritten."""
     return not hunk.new or all(base[i].is_keyed or base[i].role.imports for i in hunk.old)
+
+
+def _characters(run: Run) -> bytes:
+    return b"".join(part for item in run for part in item.text.split())
 
 
 def _both_make_list(base: Run, left: Run, right: Run) -> bool:

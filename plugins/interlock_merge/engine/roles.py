@@ -93,6 +93,11 @@ class Grammar:
     def roles_at(self, root: Node, offset: int) -> Iterator[Role]:
         return (role for _, role in self.path_to(root, offset))
 
+    def is_use(self, word: bytes, root: Node, offset: int) -> bool:
+        """Not in an import or comment, nor a keyword, whose node has it for a type."""
+        keyword = word.decode(errors="replace")
+        return not any(r.imports or r.prose or r.kind == keyword for r in self.roles_at(root, offset))
+
     def path_to(self, root: Node, offset: int) -> Iterator[tuple[Node, Role]]:
         parent = root.type
         for node in nodes_at(root, offset):

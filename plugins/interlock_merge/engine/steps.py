@@ -10,6 +10,7 @@ from interlock_merge.engine.tree import LEFT, RIGHT, Run, Tree
 
 NAME = {LEFT: "{left}", RIGHT: "{right}"}
 OTHER = {LEFT: RIGHT, RIGHT: LEFT}
+RESTYLED = "an edit by one of {left} and {right} replaces the quotes or brackets that the other changes"
 
 
 class Child:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from interlock_merge.engine import text
 from interlock_merge.engine.additions import are_lists
 from interlock_merge.engine.align import in_place
-from interlock_merge.engine.compare import only_grew, same
+from interlock_merge.engine.compare import only_grew, same, unquoted
 from interlock_merge.engine.copies import added
 from interlock_merge.engine.layout import Layout, pick, reindent
 from interlock_merge.engine.moves import MAYBE_MOVED, Moves
@@ -16,6 +16,7 @@ from interlock_merge.engine.output import ConflictText, Mark, Output, WrittenNod
 from interlock_merge.engine.plan import Planner
 from interlock_merge.engine.steps import (
     OTHER,
+    RESTYLED,
     Child,
     Choice,
     ConflictStep,
@@ -144,13 +145,18 @@ class _Writer:
         texts = [_moved(tree, indent) for tree in trees]
         merged = text.TextMerge([ConflictText(texts[LEFT], texts[RIGHT])], reworded=True)
         spaced = [len(tree.text.split()) > 1 for tree in trees]
-        if role.prose or (not role.atom and (spaced[BASE] or all(spaced[1:]))):
+        reformatter = next((side for side in SIDES if same(base, trees[side])), None)
+        if role.prose or (not role.atom and (reformatter or spaced[BASE] or all(spaced[1:]))):
             right_first = not role.prose and self._order.right_first(Choice.STATEMENTS)
             merged = text.merge_text(texts, _style(base), right_first=right_first, indent=indent)
-        reformatter = next((side for side in SIDES if same(base, trees[side])), None)
-        # Lines of code from two depths of indentation must not mix.
-        if reformatter and not (merged.clean and (role.prose or role.string)):
-            self.output.write(texts[OTHER[reformatter]])
+        if reformatter and not (merged.clean and role.prose):
+            # The edit wins, unless it means the same in the new quotes.
+            edit, both = texts[OTHER[reformatter]], b"".join(p for p in merged.pieces if isinstance(p, bytes))
+            if merged.clean and role.string and unquoted(both) == unquoted(edit):
+                edit = both
+            elif texts[BASE].split() != texts[reformatter].split():
+                self.output.mark(Tier.TRIAL, base.symbol, RESTYLED)
+            self.output.write(edit)
             return
         if not merged.clean:
             self.output.mark(Tier.CONFLICT, base.symbol, _DIFFERENT)

@@ -15,6 +15,7 @@ from typing import Protocol
 
 import attrs
 
+from interlock.syntax import Outline
 from interlock.trees import MergeRules, Node
 from interlock_merge.engine.roles import HEADER, LEAD, OPENING, UNCHANGED, Grammar, Identity, Role
 from interlock_merge.engine.unchanged import MIN_NODES, collapsible_runs, unchanged_ranges
@@ -43,6 +44,8 @@ class Language(Protocol):
     def rules(self) -> MergeRules: ...
 
     def parse(self, source: bytes) -> Node: ...
+
+    def outline(self, source: bytes) -> Outline: ...
 
 
 @attrs.define

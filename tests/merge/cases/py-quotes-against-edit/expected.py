@@ -1,1 +1,1 @@
-greet('welcome', name)
+greet("welcome", name)

@@ -1,0 +1,6 @@
+def fare():
+    return 5
+
+
+def sum(fares):
+    return 0

@@ -1,0 +1,2 @@
+def fare():
+    return 5

@@ -1,0 +1,6 @@
+def fare():
+    return 5
+
+
+def get(name):
+    return 0

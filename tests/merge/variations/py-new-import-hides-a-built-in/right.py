@@ -1,0 +1,5 @@
+import sys
+
+
+def read(path):
+    return open(path)

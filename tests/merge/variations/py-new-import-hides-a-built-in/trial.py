@@ -1,0 +1,6 @@
+import sys
+from gzip import open
+
+
+def read(path):
+    return open(path)

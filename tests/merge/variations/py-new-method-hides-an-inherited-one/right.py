@@ -1,0 +1,5 @@
+class Log(Stream):
+    name = "log"
+
+    def save(self):
+        self.flush()

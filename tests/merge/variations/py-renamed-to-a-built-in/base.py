@@ -1,0 +1,2 @@
+def f(x): return 1
+def g(x): return x

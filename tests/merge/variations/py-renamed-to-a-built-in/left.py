@@ -1,0 +1,2 @@
+def max(x): return 1
+def g(x): return x

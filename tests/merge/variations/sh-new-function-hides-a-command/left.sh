@@ -1,0 +1,6 @@
+build() {
+  make
+}
+test() {
+  make check
+}

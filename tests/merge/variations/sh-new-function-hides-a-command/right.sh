@@ -1,0 +1,6 @@
+build() {
+  make
+}
+clean() {
+  test -d out && rm -r out
+}

@@ -1,0 +1,9 @@
+build() {
+  make
+}
+test() {
+  make check
+}
+clean() {
+  test -d out && rm -r out
+}

@@ -1,0 +1,8 @@
+CREATE TABLE pier (flag TEXT);
+
+CREATE VIRTUAL TABLE log USING fts5(
+    title,
+    body,
+    author,
+    day
+);

@@ -1,0 +1,9 @@
+CREATE TABLE pier (flag TEXT);
+
+CREATE VIRTUAL TABLE log USING fts5(
+    title,
+    body,
+    author,
+    flag UNINDEXED,
+    day
+);

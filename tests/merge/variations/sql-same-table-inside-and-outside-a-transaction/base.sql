@@ -1,0 +1,5 @@
+BEGIN;
+
+CREATE TABLE boat (id INTEGER);
+
+COMMIT;

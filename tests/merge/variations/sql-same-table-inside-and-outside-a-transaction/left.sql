@@ -1,0 +1,6 @@
+CREATE TABLE pier (id INTEGER);
+BEGIN;
+
+CREATE TABLE boat (id INTEGER);
+
+COMMIT;

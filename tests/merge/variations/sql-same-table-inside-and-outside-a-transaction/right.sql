@@ -1,0 +1,6 @@
+BEGIN;
+
+CREATE TABLE boat (id INTEGER);
+CREATE TABLE pier (depth REAL);
+
+COMMIT;

@@ -1,0 +1,9 @@
+-- A pier holds boats.
+CREATE TABLE boat (id INTEGER);
+
+CREATE TRIGGER boat_gone AFTER DELETE ON boat
+    BEGIN
+      DELETE FROM trip WHERE boat_id = OLD.id;
+    END;
+
+CREATE TABLE pier (id INTEGER, depth REAL) WITHOUT ROWID STRICT;

@@ -1,0 +1,5 @@
+<<<<<<< left
+SELECT "name" FROM boat;
+=======
+SELECT 'flag' FROM boat;
+>>>>>>> right

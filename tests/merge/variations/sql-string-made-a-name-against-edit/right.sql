@@ -1,0 +1,1 @@
+SELECT 'flag' FROM boat;
