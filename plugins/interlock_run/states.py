@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import attrs
 
+from interlock.audit import latest
 from interlock.lifecycle import records as intents
 from interlock.store import Tx
 from interlock.wording import listing
@@ -100,10 +101,8 @@ class TaskStates:
         return record if record.state is State.IN_REVIEW else None
 
     def _was_closed(self, record: TaskRecord) -> bool:
-        notices = Messages.waiting(self.tx, record.name).notices
-        return any(
-            each.notice_type == "pull_request" and "closed unmerged" in each.message for each in notices
-        )
+        ends = latest(self.tx, ("pull_request_closed", "pull_request_merged"), record.name)
+        return (last := next(ends, None)) is not None and last.event_type == "pull_request_closed"
 
     def _in_queue(
         self, record: TaskRecord, agent: Agent, verdict: Verdict | None, *, is_marked: bool

@@ -161,6 +161,17 @@ def test_a_review_comment_resumes_the_agent_until_its_request_is_merged(stage, g
     assert stage.on_main("a.txt") == "short"
 
 
+def test_a_closed_request_fails_its_task_even_if_the_agent_has_read_the_news(stage, github):
+    stage.script("a", "echo first > a.txt")
+    stage.run("a", task="Write a", pr=True, once=True)
+    github.numbered(1).state = "closed"
+    stage.plane.pr()
+    for notice in stage.plane.notices("a"):
+        stage.plane.ack_notice(notice.id)
+    task = stage.run(once=True)["a"]
+    assert task.state == "failed" and "closed unmerged" in task.reason
+
+
 def test_work_that_missed_the_merge_gets_a_new_request_the_next_day(stage, github):
     stage.script("a", "echo first > a.txt")
     stage.run("a", task="Write a", pr=True, once=True)
