@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Container, Iterator
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import attrs
 
 from interlock.errors import InterlockError
 from interlock.wording import listing
-from interlock_git.files import is_file, is_folder, is_on_disk, is_special
+from interlock_git.files import is_file, is_folder, is_special
 from interlock_git.index import Index
-from interlock_git.process import join_nul, split_nul
+from interlock_git.process import join_nul
 from interlock_git.repo import Repo
 from interlock_git.trees import SUBMODULE, Delta, Entry, diff, edit_tree, entries
 
@@ -48,15 +47,16 @@ def _check_files(index: Index, deltas: list[Delta], cleared: Container[Delta] = 
     deleted = {delta.path for delta in files if delta.new is None}
     if not (files := [delta for delta in files if delta not in cleared]):
         return _State([], [], {})
-    staged = index.entries(delta.path for delta in files)
     with index.private() as probe:
-        _, sparse = probe.reveal()
+        staged, tags = probe.entries_and_tags([delta.path for delta in files])
+        assumed = [path for path, tag in tags.items() if tag[:1].islower()]
+        _, sparse = probe.reveal((assumed, [path for path, tag in tags.items() if tag in ("S", "s")]))
         present = [path for path in staged if is_file(root, path)]
         if special := [path for path in present if is_special((root / path).lstat().st_mode)]:
             raise WouldOverwrite(root, special)
         absent = sorted({path for path, entry in staged.items() if entry} - {*present, *sparse})
-        probe.stage(present=present, absent=absent)
-        on_disk = probe.entries(staged)
+        probe.stage(present=(to_read := [path for path in present if tags[path] != "H"]), absent=absent)
+        on_disk = staged | probe.entries([*to_read, *absent])
     blocked = set()
     for delta in files:
         path = delta.path
@@ -90,22 +90,8 @@ class CheckoutDryRun:
     def check(self, new: str) -> None:
         """Raise WouldOverwrite if `update_checkout` would. Changes nothing."""
         deltas = diff(self.repo, self.old, new)
-        self._cleared.update([d for d in deltas if d not in self._cleared and self._untouched(d)])
         _check_files(Index(self.repo), deltas, self._cleared)
-
-    @cached_property
-    def _staged(self) -> set[str]:
-        options = ("--cached", "--name-only", "-z", "--no-renames", "--end-of-options")
-        return set(split_nul(self.repo.run("diff-index", *options, self.old, "--").stdout))
-
-    def _untouched(self, delta: Delta) -> bool:
-        """Whether the file is byte for byte in its old state. If not, a filter may still make it so."""
-        root, path = self.repo.root, delta.path
-        if path in self._staged:
-            return False
-        if delta.old is None:
-            return not (os.path.lexists(root / path) or any(_blocking_files(root, path)))
-        return is_file(root, path) and is_on_disk(self.repo, path, delta.old)
+        self._cleared.update(deltas)
 
 
 def update_checkout(repo: Repo, old: str, new: str) -> None:

@@ -48,7 +48,8 @@ class Index:
         """`git status` on a private copy. The refreshed copy is saved, so later calls reread no file."""
         assert self.copy
         # With optional locks allowed, git would also rewrite the real indexes of submodules.
-        may_save = not (self.repo.root / ".gitmodules").exists()
+        # A scratch checkout gets a new index before it is read again.
+        may_save = not (self.repo.is_scratch or (self.repo.root / ".gitmodules").exists())
         env = {"GIT_INDEX_FILE": self.copy, "GIT_OPTIONAL_LOCKS": str(int(may_save))}
         version = self.version()
         lines = split_nul(self.repo.run("status", "-z", *options, env=env, config=PRIVATE_INDEX).stdout)
@@ -92,17 +93,21 @@ class Index:
         """The tracked files at or under `paths`."""
         return set(split_nul(self.run("ls-files", "-z", "--", *paths))) if paths else set()
 
-    def entries(self, paths: Iterable[str]) -> dict[str, Entry | None]:
+    def entries(self, paths: Collection[str]) -> dict[str, Entry | None]:
         """What is staged at each path. An unmerged path gets an entry that equals no real one."""
-        found: dict[str, Entry | None] = dict.fromkeys(paths)
-        for line in (
-            split_nul(self.run("ls-files", "-z", "--stage", "--", *_pathspecs(found))) if found else ()
-        ):
+        return self.entries_and_tags(paths)[0]
+
+    def entries_and_tags(self, paths: Collection[str]) -> tuple[dict[str, Entry | None], dict[str, str]]:
+        """With the tags that `git ls-files -v` gives. H alone says that the file on disk is as staged."""
+        found, tags = dict[str, Entry | None].fromkeys(paths), dict.fromkeys(paths, "")
+        query = ("ls-files", "-z", "-v", "--stage", "--modified", "--", *_pathspecs(found))
+        for line in split_nul(self.run(*query)) if found else ():
             details, _, path = line.partition("\t")
             if path in found:
-                mode, oid, stage = details.split()
+                tag, mode, oid, stage = details.split()
                 found[path] = Entry(mode, oid if stage == "0" else "unmerged")
-        return found
+                tags[path] += tag
+        return found, tags
 
     def hidden(self) -> tuple[list[str], list[str]]:
         """The paths marked assume-unchanged, and those marked skip-worktree: git looks at neither."""

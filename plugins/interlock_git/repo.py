@@ -172,6 +172,11 @@ class Repo:
         return os.path.exists(f"{self.common_dir}/shallow")
 
     @property
+    def is_scratch(self) -> bool:
+        """Whether it is a checkout of ours that git does not list."""
+        return self.common_dir not in (self.git_dir, self.git_dir.parent.parent)
+
+    @property
     def reftable(self) -> bool:
         """Whether refs and their logs are kept in tables, and not in a file each."""
         return (self.common_dir / "reftable").exists()
@@ -207,11 +212,14 @@ class Repo:
 
     def merge_bases(self, one: str, *others: str) -> list[str]:
         """The best common ancestors of `one` and a merge of all the `others`."""
-        if len(others) == 1:  # the usual case: a snapshot and its parent
-            for older, newer in ((one, others[0]), (others[0], one)):
-                if older in self._known_parents(newer):
+        commits = [one, *others]
+        if len(commits) == 2:
+            commits.sort()  # either way round, it is one question
+            for older, newer in (commits, commits[::-1]):
+                parents = self._known_parents(newer)  # the usual case: a snapshot and its parent
+                if parents and older in (newer, *parents):
                     return [older]
-        return self._history(("merge-base", "--all"), [one, *others], ok=(0, 1))
+        return self._history(("merge-base", "--all"), commits, ok=(0, 1))
 
     def merge_base(self, one: str, *others: str) -> str | None:
         return next(iter(self.merge_bases(one, *others)), None)

@@ -18,7 +18,6 @@ from interlock_land.reasons import Reason
 from interlock_land.settings import LandSettings, land_settings
 from interlock_land.sources import Source, find_source
 from interlock_land.trusted_settings import trusted_settings
-from interlock_work.targets import tip_of
 
 
 @attrs.frozen
@@ -61,7 +60,6 @@ class Options:
         return [self.batch(plane, repo, *each) for each in by_target.items()]
 
     def batch(self, plane: Plane, repo: Repo, target: str, sources: Sequence[Source]) -> Batch:
-        tip_of(repo, target)
         trusted = trusted_settings(plane, repo, target, sources)
         if flag := waiving_flag(trusted, test=self.test, no_test=self.no_test, allow=self.allow):
             require_person(plane, flag)
