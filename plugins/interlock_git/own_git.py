@@ -7,7 +7,7 @@ It borrows the user's objects and copies their refs and settings. So `git descri
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -40,9 +40,14 @@ def _config(checkout: Repo) -> str:
     return "\n".join([*lines, "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"])
 
 
-def _copy_refs(checkout: Repo, own: Path) -> None:
+def config_and_refs(checkout: Repo) -> tuple[str, str]:
+    """All that git is asked in order to make the copy."""
+    refs = checkout.text("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *_REFS)
+    return _config(checkout), refs
+
+
+def _write_refs(own: Path, listing: str) -> None:
     packed = []
-    listing = checkout.text("for-each-ref", "--format=%(objectname) %(refname) %(symref)", *_REFS)
     for oid, name, target in (line.split(" ") for line in listing.split("\n") if line):
         if target:
             (own / name).parent.mkdir(parents=True, exist_ok=True)
@@ -52,13 +57,13 @@ def _copy_refs(checkout: Repo, own: Path) -> None:
     (own / "packed-refs").write_bytes(os.fsencode("".join(packed)))
 
 
-def _create(checkout: Repo, own: Path) -> None:
+def _create(checkout: Repo, own: Path, config: str, refs: str) -> None:
     shared = checkout.common_dir
     for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (own / folder).mkdir(parents=True)
     (own / "objects/info/alternates").write_bytes(bytes(shared / "objects") + b"\n")  # LFS follows it too
-    (own / "config").write_bytes(os.fsencode(_config(checkout)))
-    _copy_refs(checkout, own)
+    (own / "config").write_bytes(os.fsencode(config))
+    _write_refs(own, refs)
     for name in ("shallow", "info/exclude", "info/attributes"):
         with suppress(FileNotFoundError):
             shutil.copyfile(shared / name, own / name)
@@ -74,9 +79,9 @@ def _hooks(folder: str, names: list[str]) -> list[str]:
     return list(filter(_HOOK.fullmatch, names)) if os.path.basename(folder) == "hooks" else []
 
 
-def _prepared(checkout: Repo) -> Path:
+def _prepared(checkout: Repo, read: Callable[[Repo], tuple[str, str]]) -> Path:
     if not (own := checkout.git_dir / OWN_GIT).exists():
-        _create(checkout, own)
+        _create(checkout, own, *read(checkout))
     if checkout.reftable:
         (own / "HEAD").write_text(f"{checkout.commit('HEAD')}\n")
     else:
@@ -86,12 +91,13 @@ def _prepared(checkout: Repo) -> Path:
 
 
 @contextmanager
-def own_git(checkout: Repo) -> Iterator[None]:
+def own_git(checkout: Repo, read: Callable[[Repo], tuple[str, str]] = config_and_refs) -> Iterator[None]:
     """In this block, git finds that repository in the checkout, and one like it in each submodule.
 
     Each block starts from the checkout's HEAD and index. Other changes last until the next `switch`.
+    A caller that switches often may give a cached `read`.
     """
-    prepared = {each: _prepared(each) for each in (checkout, *filled_submodules(checkout))}
+    prepared = {each: _prepared(each, read) for each in (checkout, *filled_submodules(checkout))}
     try:
         for each, own in prepared.items():
             point_at(each.root, own)

@@ -22,6 +22,7 @@ from interlock_git.worktrees import share_filter_keys
 OWN_GIT = "own"  # in the git directory of a scratch checkout: the repository that its commands see
 MAX_IDLE_SECONDS = 7 * 24 * 3600
 _FULL_CHECKOUT = (*PRIVATE_INDEX, "core.sparseCheckout=false", "core.ignoreStat=false", "checkout.workers=0")
+_UNTRACKED = ("ls-files", "-z", "--others", "--directory")
 # Patterns, or a function from a checkout and the paths that a switch changed (None if unknown) to patterns.
 Keep = Sequence[str] | Callable[[Repo, Sequence[str] | None], Sequence[str]]
 
@@ -82,11 +83,19 @@ def switch(checkout: Repo, commit: str, *, keep: Keep = ()) -> None:
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_FULL_CHECKOUT)
     index.mark_none_hidden()
     move_head(checkout, commit)
-    patterns = keep(checkout, changing) if callable(keep) else keep
-    checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in patterns), config=_FULL_CHECKOUT)
+    _clean(checkout, keep(checkout, changing) if callable(keep) else keep)
     if (checkout.root / ".gitmodules").exists():
         _fill_submodules(checkout, commit)
     _remove(checkout.git_dir / OWN_GIT)
+
+
+def _clean(checkout: Repo, keep: Sequence[str]) -> None:
+    """No link is kept: `ln -s` in the next set-up would follow it, and write where it leads."""
+    untracked = split_nul(checkout.run(*_UNTRACKED, config=_FULL_CHECKOUT).stdout)
+    for link in filter(Path.is_symlink, (checkout.root / name for name in untracked)):
+        link.unlink()
+    if untracked:
+        checkout.run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep), config=_FULL_CHECKOUT)
 
 
 def move_head(checkout: Repo, commit: str) -> None:
@@ -114,7 +123,7 @@ def remove_untracked(checkout: Repo) -> None:
 
 
 def _require_scratch(checkout: Repo) -> Repo:
-    if checkout.common_dir in (checkout.git_dir, checkout.git_dir.parents[1]):
+    if not checkout.is_scratch:
         raise ValueError(f"{checkout.root} is not a scratch checkout")
     return checkout
 
@@ -126,7 +135,7 @@ def _paths_that_change(checkout: Repo, commit: str) -> list[str] | None:
 
 def untracked_paths(root: Path) -> list[str]:
     """Of any checkout, ignored or not. A folder with no tracked file is one path."""
-    listed = run(root, "ls-files", "-z", "--others", "--directory", ok=(0, 128)).stdout
+    listed = run(root, *_UNTRACKED, ok=(0, 128)).stdout
     return [path.removesuffix("/") for path in split_nul(listed)]
 
 

@@ -78,6 +78,12 @@ def entries(repo: Repo, tree: str, paths: Iterable[str] | None = None) -> dict[s
     return found
 
 
+def modes(repo: Repo, tree: str) -> dict[str, str]:
+    """Every file's mode. For a large tree that is much quicker than `entries`."""
+    listing = repo.run("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", tree).stdout
+    return {line.partition("\t")[2]: line[:6] for line in split_nul(listing)}
+
+
 _Record = tuple[bytes, bytes, bytes]  # one line of a tree: mode, name and id
 
 

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import attrs
 
-from interlock_git.trees import EXECUTABLE, Entry
+from interlock_git.trees import EXECUTABLE
 from interlock_isolation import pythons
 from interlock_isolation.places import Checkouts, is_python_environment
 from interlock_isolation.redirect import SYSTEM_FOLDERS
@@ -53,7 +53,7 @@ def _named_in_manifest(name: str, text: str) -> list[str]:
 def declared_in(root: Path, path: str) -> Iterator[str]:
     """The programs that one file of the project says it builds."""
     name = path.rpartition("/")[2]
-    if by_path := _NAMED_BY_PATH.fullmatch(path):
+    if name.endswith((".rs", ".go")) and (by_path := _NAMED_BY_PATH.fullmatch(path)):
         yield by_path[1] or by_path[2]
     elif name == "go.mod":
         yield from re.findall(r"^module\s+(?:\S*?/)??([\w.-]+)(?:/v\d+)?\s*$", text_of(root / path), re.M)
@@ -118,10 +118,10 @@ def _is_redirected(checkouts: Checkouts, program: Path) -> bool:
     return is_editable or checkouts.is_own(real) or checkouts.place(real) is not None
 
 
-def installed_programs(checkouts: Checkouts, files: Mapping[str, Entry]) -> list[Program]:
-    """`files` is the tree's."""
+def installed_programs(checkouts: Checkouts, files: Mapping[str, str]) -> list[Program]:
+    """`files` has the mode of each of the tree's."""
     root = checkouts.own.root
-    scripts = {PurePosixPath(path).stem: path for path, entry in files.items() if entry.mode == EXECUTABLE}
+    scripts = {PurePosixPath(path).stem: path for path, mode in files.items() if mode == EXECUTABLE}
     scripts |= {PurePosixPath(path).name: path for path in scripts.values()}
     declared = {name: path for path in files for name in declared_in(root, path)}
     folders = dict.fromkeys([*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)])

@@ -23,10 +23,9 @@ _RECORDED_PATH = re.compile(r"""^(/.*?)\s*$|['"](/[^'"\n]+)['"]""", re.MULTILINE
 
 
 def site_folders(prefix: Path) -> list[Path]:
-    """As `lib/py*/*-packages`, for which `glob` takes three times as long."""
-    pythons = (each for each in children(prefix / "lib") if each.name.startswith("py"))
-    inside = (each for python in pythons for each in children(Path(python.path)))
-    return [Path(os.path.realpath(each)) for each in inside if each.name.endswith("-packages")]
+    pythons = (each.path for each in children(prefix / "lib") if each.name.startswith("py"))
+    sites = (f"{python}/{name}" for python in pythons for name in ("site-packages", "dist-packages"))
+    return [Path(os.path.realpath(each)) for each in sites if os.path.isdir(each)]
 
 
 def sites_in_reach(env: Mapping[str, str]) -> list[Path]:
@@ -50,9 +49,9 @@ def own_sites(checkouts: Checkouts) -> list[Path]:
     return list(filter(checkouts.is_own, sites))
 
 
-def _read(path: Path) -> str:
-    with suppress(OSError):
-        return os.fsdecode(path.read_bytes())
+def _read(path: Path | str) -> str:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return os.fsdecode(file.read())
     return ""
 
 
@@ -76,9 +75,10 @@ def editable_sources(checkouts: Checkouts, site: Path) -> list[Place]:
 def _built_from(checkouts: Checkouts, info: Path) -> Path | None:
     """Where an installed distribution's project is in the checkout under test, unless it is editable."""
     root = checkouts.own.root
-    if not (text := _read(info / "direct_url.json")):  # a release, which another package may depend on
+    if not (text := _read(f"{info}/direct_url.json")):  # a release, which another package may depend on
         name = info.name.partition("-")[0].lower()
-        return root if any(os.path.exists(root / top / name / "__init__.py") for top in ("src", "")) else None
+        packages = (f"{root}/{top}/{name}/__init__.py" for top in ("src", "."))
+        return root if any(map(os.path.exists, packages)) else None
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         origin = json.loads(text)
         folder = Path(unquote(origin["url"].removeprefix("file://")))

@@ -27,10 +27,6 @@ def builds_folder(checkouts: Checkouts) -> Path:
 
 
 def forget_redirections(checkouts: Checkouts) -> None:
-    """Also deletes links that were kept: `ln -s` in `setup` would follow one, and write where it leads."""
-    for name in untracked_paths(checkouts.own.root):
-        if (path := checkouts.own.root / name).is_symlink():
-            path.unlink()
     shutil.rmtree(_mirrors(checkouts), ignore_errors=True)
 
 

@@ -45,6 +45,11 @@ class Runner:
     def uses_mounts(self, policy: SandboxPolicy) -> bool:
         return not self.mounts_failed and sandbox.can_bind(self.plane, policy)
 
+    def prepare(self, policy: SandboxPolicy) -> None:
+        """Ask now what the first command would, and what is then kept for all."""
+        if self.checkouts.others and self.uses_mounts(policy):
+            self.checkouts.untracked(self.checkouts.own.main_root)
+
     def environment(self, policy: SandboxPolicy, *, trusted: bool, env: Mapping[str, str]) -> dict[str, str]:
         """What a command would get, before any redirection."""
         return sandbox.environment(self.plane, policy, trusted=trusted, secrets=self.secrets) | dict(env)

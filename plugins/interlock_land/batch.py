@@ -166,6 +166,8 @@ class Batch:
             job, merger, eligible, job.attempt_folder(number), partial(conflict_markers, job)
         )
         with kept_alive(job.plane, list(ordered)):
+            if not job.run_acceptance and eligible and (likely := merger.merge_ahead(eligible.values())):
+                tester.expect(likely)
             read = {name: or_refusal(reader.read, each) for name, each in eligible.items()}
             changes = drop_refused(read, refusals)
             reports = verify_changes(job, changes, refusals, {name: self._waived(name) for name in changes})

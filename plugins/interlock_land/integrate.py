@@ -160,6 +160,7 @@ def _attempt(job: Job, spec: RunSpec, workers: list[Worker], tester: Tester, num
     refusals: dict[str, Refusal] = {}
     merger, folder, merge = Merger(job, tester), job.attempt_folder(number), None
     with kept_alive(job.plane, list(batch)):
+        merger.merge_ahead(batch.values())  # while a first checkout is being written
         reader = ChangeReader(job, merger, batch, folder)
         changes = drop_refused({name: reader.read(each) for name, each in batch.items()}, refusals)
         reports = verify_changes(job, changes, refusals, waived={})

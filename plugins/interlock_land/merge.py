@@ -1,9 +1,11 @@
 """Merging one worker onto the target and the workers before it, without a checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import attrs
 
+from interlock.errors import InterlockError
 from interlock.wording import listing
 from interlock_git.trees import commit_tree, edit_tree, entries
 from interlock_land.evidence import Step
@@ -20,6 +22,7 @@ class Merger:
     job: Job
     tester: Tester  # its checkout regenerates lockfiles
     excluded: dict[str, Refusal] = attrs.Factory(dict)  # by worker, why it may not merge onto anything
+    _trees: dict[tuple[str, str, int], MergedTree] = attrs.Factory(dict)
     _steps: dict[tuple[str, str, int], Step | Refusal] = attrs.Factory(dict)
 
     def merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int = 0) -> Step | Refusal:
@@ -29,18 +32,40 @@ class Merger:
             self._steps[key] = self._merge(onto, before, worker, order)
         return self.excluded.get(worker.name) or self._steps[key]
 
+    def merge_ahead(self, workers: Iterable[FrozenWorker]) -> str | None:
+        """The commit that has them all, if that takes no command: the work has yet to be verified."""
+        onto, before = self.job.tip, list[str]()
+        with suppress(InterlockError):  # it is raised again if that merge is needed
+            for worker in workers:
+                if not self._is_on(onto, worker) and self._merged(onto, before, worker, 0).lockfiles:
+                    return None
+                if isinstance(step := self.merge(onto, before, worker), Refusal):
+                    return None
+                onto, before = step.commit, [*before, worker.name]
+            return onto
+        return None
+
     def base(self, onto: str, worker: FrozenWorker) -> str:
         bases = worker.bases
         return merge_base(self.job.plane, [onto, *bases.theirs[1:]], [worker.snapshot.commit, *bases.ours])
 
     def _merge(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> Step | Refusal:
-        job, snapshot = self.job, worker.snapshot
-        if job.repo.is_ancestor(onto, snapshot.commit):  # a fast-forward
+        snapshot = worker.snapshot
+        if self._is_on(onto, worker):  # a fast-forward
             return Step(worker.name, snapshot.commit, snapshot.commit, snapshot.tree, merge_base=onto)
-        names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
-        base = self.base(onto, worker)
-        merged = merge_commits(job.plane, onto, snapshot.commit, names=names, order=order, base=base)
+        merged = self._merged(onto, before, worker, order)
         return self.refusal(merged, before) or self._commit(onto, worker, merged, order)
+
+    def _is_on(self, onto: str, worker: FrozenWorker) -> bool:
+        return self.job.repo.is_ancestor(onto, worker.snapshot.commit)
+
+    def _merged(self, onto: str, before: Sequence[str], worker: FrozenWorker, order: int) -> MergedTree:
+        job, commit = self.job, worker.snapshot.commit
+        if (key := (onto, worker.name, order)) not in self._trees:
+            names = ("+".join([job.target, *before][:4]) + ("+..." if len(before) > 3 else ""), worker.name)
+            base = self.base(onto, worker)
+            self._trees[key] = merge_commits(job.plane, onto, commit, names=names, order=order, base=base)
+        return self._trees[key]
 
     def refusal(self, merged: MergedTree, before: Sequence[str] = ()) -> Refusal | None:
         if not stops_landing(merged.conflicts, merged.trials, has_tests=bool(self.job.tests.commands)):

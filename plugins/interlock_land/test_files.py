@@ -10,7 +10,7 @@ _NAME = (
     r"|[^/]*\.(bats|snap))"
     r"|([^/]*(Tests?|[a-z]IT)|Test[A-Z][^/]*)\.(java|kt|scala|cs|swift|php)"
 )
-_NAMED_AS_TEST = re.compile(rf"(^|/)({_NAME})$")
+_NAMED_AS_TEST = re.compile(_NAME)
 _WITH_TESTS = re.compile(
     rf"(^|/)((?i:{_FOLDER})/|[^/]+\.Tests?/|spec/.*\.(rb|[cm]?[jt]sx?|lua)$|conftest\.py$)"
 )
@@ -26,7 +26,7 @@ def is_test(path: str) -> bool:
 
 
 def is_named_as_test(path: str) -> bool:
-    return bool(_NAMED_AS_TEST.search(path))
+    return bool(_NAMED_AS_TEST.fullmatch(path.rpartition("/")[2]))
 
 
 def needs_test(path: str) -> bool:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import attrs
@@ -16,18 +16,17 @@ from interlock.full_disk import MAKE_ROOM, ran_out_of_room
 from interlock.sandbox import CommandResult
 from interlock.wording import listing
 from interlock_git.daemons import ending_daemons
-from interlock_git.own_git import own_git
+from interlock_git.own_git import config_and_refs, own_git
 from interlock_git.repo import Repo
 from interlock_git.scratch import (
     changes_since,
-    has_scratch,
     missing_submodules,
     move_head,
     remove_untracked,
     scratch,
     switch,
 )
-from interlock_git.trees import Entry, entries
+from interlock_git.trees import EXECUTABLE, FILE, modes
 from interlock_git.worktrees import copy_included
 from interlock_isolation import pythons
 from interlock_isolation.places import Checkouts
@@ -68,19 +67,21 @@ class TestCheckout:
     repo: Repo
     secrets: Sequence[str | None]
     _cleanup: ExitStack
-    _threads: ExitStack  # unwinds first, so that the checkout is never released while a thread writes it
-    _first_checkout: Future[Repo] | None = None
+    _thread: ThreadPoolExecutor  # ends first, so that the checkout is never released while it is written
+    _prepared: tuple[str, Future[None]] | None = None
     _scratch: Repo | None = None
     _runner: Runner | None = None
     _included: Sequence[str] = ()
+    _config_and_refs: Callable[[Repo], tuple[str, str]] = attrs.Factory(lambda: cache(config_and_refs))
     _was_cancelled: bool = False  # in a test command, and so not while git wrote the checkout
 
-    def prepare(self, commit: str) -> None:
-        """A repository's first checkout is slow, so start it in the background."""
-        if not has_scratch(self.repo):
-            self._first_checkout = self._threads.enter_context(ThreadPoolExecutor(1)).submit(
-                self._switch, commit
-            )
+    def prepare(self, commit: str, suite: Suite) -> None:
+        """Start writing a commit's files in the background. If another is then wanted, only time is lost."""
+
+        def get_ready() -> None:
+            self._runner_in(self._switch(commit)).prepare(suite.policy)
+
+        self._prepared = commit, self._thread.submit(get_ready)
 
     def _switch(self, commit: str) -> Repo:
         keep = partial(kept.still_valid, keep=land_settings(self.plane).keep, setup=self.plane.settings.setup)
@@ -91,9 +92,9 @@ class TestCheckout:
         return self._scratch
 
     def check_out(self, commit: str) -> Repo:
-        if self._first_checkout:
-            self._first_checkout.result()
-        checkout = self._switch(commit)
+        prepared, self._prepared = self._prepared, None
+        is_ready = prepared and prepared[1].exception() is None and prepared[0] == commit
+        checkout = self._scratch if is_ready and self._scratch else self._switch(commit)
         forget_redirections(checkouts := self._runner_in(checkout).checkouts)
         self._included = copy_included(checkout, refresh=True)
         if self._included:
@@ -136,7 +137,8 @@ class TestCheckout:
                 writable_paths=(*policy.writable_paths, *written),
             )
         # An isolating sandbox protects the repository itself, and may hide the tokens that a copy would hold.
-        with nullcontext() if sandbox.isolates(self.plane, policy) else own_git(checkout):
+        is_isolated = sandbox.isolates(self.plane, policy)
+        with nullcontext() if is_isolated else own_git(checkout, self._config_and_refs):
             return runner.run(
                 command,
                 policy=policy,
@@ -157,7 +159,7 @@ class TestCheckout:
         if suite.head:
             move_head(checkout, suite.head)
         try:
-            files = entries(checkout, tree) if suite.must_find_tests else {}
+            files = modes(checkout, tree) if suite.must_find_tests else {}
             installed = installed_programs(self._runner_in(checkout).checkouts, files)
             return self._set_up(checkout, tree, suite) or self._test(checkout, tree, suite, files, installed)
         finally:
@@ -211,7 +213,7 @@ class TestCheckout:
         return runs, recording
 
     def _test(
-        self, checkout: Repo, tree: str, suite: Suite, files: Mapping[str, Entry], installed: list[Program]
+        self, checkout: Repo, tree: str, suite: Suite, files: Mapping[str, str], installed: list[Program]
     ) -> TestResult:
         if suite.must_find_tests and (empty := missing_submodules(checkout, tree)):
             reason = f"not verified: no checkout has the commit of the submodule {listing(empty)}"
@@ -229,7 +231,7 @@ class TestCheckout:
         prover = Prover(
             runner.checkouts,
             tree,
-            [path for path, entry in files.items() if entry.regular],
+            [path for path, mode in files.items() if mode in (FILE, EXECUTABLE)],
             lines,
             self.plane.settings.setup,
             env,
@@ -289,8 +291,8 @@ def _variables(checkout: Repo) -> dict[str, str]:
 def open_test_checkout(
     plane: Plane, repo: Repo, secrets: Sequence[str | None] = ()
 ) -> Iterator[TestCheckout]:
-    with ExitStack() as cleanup, ExitStack() as threads:
-        checkout = TestCheckout(plane, repo, secrets, cleanup, threads)
+    with ExitStack() as cleanup, ThreadPoolExecutor(1) as thread:
+        checkout = TestCheckout(plane, repo, secrets, cleanup, thread)
         try:
             yield checkout
         except KeyboardInterrupt:

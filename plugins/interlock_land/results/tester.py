@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import attrs
 
+from interlock_git.scratch import has_scratch
 from interlock_land.evidence import Merge
 from interlock_land.job import Job
 from interlock_land.results.flaky import any_flaky, note_flaky
@@ -40,6 +41,12 @@ class Tester:
             if found and (found.result.ok or (self._trusts_old_failures and self.job.runs_tests)):
                 self._known[key] = found
         return self._known.get(key)
+
+    def expect(self, commit: str) -> None:
+        """Get the checkout ready for a test of this commit, which is likely to come next."""
+        job = self.job
+        if job.tests.commands and job.runs_tests and not self.known(commit, job.tests):
+            self.checkout.prepare(commit, job.tests)
 
     def test(self, commit: str, suite: Suite, label: str) -> TestResult:
         """A failure may be a recorded one, or a flake. Ask `confirm` before anybody is blamed for it."""
@@ -137,7 +144,7 @@ class Tester:
 def open_tester(job: Job) -> Iterator[Tester]:
     with ExitStack() as stack:
         checkout = stack.enter_context(open_test_checkout(job.plane, job.repo, job.secrets))
-        if job.tests.commands and job.runs_tests:
-            checkout.prepare(job.tip)
+        if job.tests.commands and job.runs_tests and not has_scratch(job.repo):  # the first is slow
+            checkout.prepare(job.tip, job.tests)
         files = RecordedResults(job.plane, job.repo, reuse=not job.retest) if job.records else None
         yield Tester(job, checkout, stack, files=files)
