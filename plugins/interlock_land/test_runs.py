@@ -35,7 +35,8 @@ from interlock_isolation.redirect import forget_redirections, redirect_links, re
 from interlock_isolation.routes import named_sites
 from interlock_isolation.running import Runner
 from interlock_land import kept
-from interlock_land.proof import Prover
+from interlock_land.proof.breaking import TreeTests
+from interlock_land.proof.prover import Prover
 from interlock_land.python_layers import layer_named_pythons, redirect_imports
 from interlock_land.runners import Recording, found_no_tests, known_runners, reports_passes
 from interlock_land.settings import land_settings
@@ -228,20 +229,20 @@ class TestCheckout:
             return self._result(checkout, tree, suite, *self._run_all(checkout, suite, lines, {}))
         given = runner.environment(suite.policy, trusted=suite.trusted, env=_variables(checkout))
         env = given | redirected_variables(runner.checkouts, given)
-        prover = Prover(
+        tests = TreeTests(
             runner.checkouts,
             tree,
             [path for path, mode in files.items() if mode in (FILE, EXECUTABLE)],
             lines,
             self.plane.settings.setup,
             env,
-            self._included,
-            installed,
-            partial(runner.uses_mounts, suite.policy),
-            sandbox.isolates(self.plane, suite.policy),
-            land_settings(self.plane).ignore_readers,
-            partial(self._run_all, checkout, suite),
-            self.plane.progress,
+            is_covered=partial(runner.uses_mounts, suite.policy),
+            run=partial(self._run_all, checkout, suite),
+            say=self.plane.progress,
+        )
+        is_isolated = sandbox.isolates(self.plane, suite.policy)
+        prover = Prover(
+            tests, self._included, installed, is_isolated, land_settings(self.plane).ignore_readers
         )
         with closing(prover):
             runs, recording = prover.first_run(given.get("PATH", ""))

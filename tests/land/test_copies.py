@@ -166,6 +166,12 @@ def test_a_reader_that_coincides_with_the_first_runs_is_not_taken_for_the_tests(
 
 
 @without_mounts
+def test_a_later_run_that_reads_no_copy_and_fails_clears_nothing(shop):
+    command = f"if [ $(wc -l < $PROJECTS/runs) = 1 ]; then {USING_A_COPY[1]}; else {CHECK}; fi"
+    assert shop.test(BUG, command).status == "not_verified"
+
+
+@without_mounts
 def test_a_log_that_a_script_writes_does_not_renew_the_proof(shop, monkeypatch):
     monkeypatch.setattr(reads, "_records_reads", lambda _: False)
     commit(shop.root, {"ci.sh": f"echo started >> {shop.root.parent}/ci.log\n{CHECK}\n"})
