@@ -80,6 +80,7 @@ def switch(checkout: Repo, commit: str, *, keep: Keep = ()) -> None:
     new_attributes = changing is None or ".gitattributes" in map(os.path.basename, changing)
     if index.version() and (new_attributes or any(index.hidden())):
         (checkout.git_dir / "index").unlink()
+        changing = None  # git no longer knows which files in a kept folder were the last commit's
     checkout.run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_FULL_CHECKOUT)
     index.mark_none_hidden()
     move_head(checkout, commit)

@@ -88,8 +88,12 @@ class TestCheckout:
         keep = partial(kept.still_valid, keep=land_settings(self.plane).keep, setup=self.plane.settings.setup)
         if self._scratch is None:
             self._scratch = self._cleanup.enter_context(scratch(self.repo, commit, keep=keep))
-        else:
+            return self._scratch
+        try:
             switch(self._scratch, commit, keep=keep)
+        except InterlockError:
+            kept.discard(self._scratch)  # git may have left some of the commit's files there
+            raise
         return self._scratch
 
     def check_out(self, commit: str) -> Repo:
@@ -106,6 +110,8 @@ class TestCheckout:
         """A watch often cancels tests. That is no crash, so the checkout and its proofs can serve again."""
         if self._was_cancelled and self._scratch:
             kept.discard(self._scratch)  # the command may have been writing there
+            self._cleanup.close()
+        elif self._prepared and self._prepared[1].exception() is None:  # which waits for it
             self._cleanup.close()
 
     def changes(self, checkout: Repo, tree: str) -> tuple[str, list[str]]:

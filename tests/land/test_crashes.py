@@ -63,7 +63,7 @@ WITH_THE_SHELL = "kill -9 $PPID; exit 1"  # the one that moves the branch
     ("call", "then"),
     [
         ("*write-tree*", ""),
-        ("*clean*", ""),
+        ("*read-tree?--reset*", ""),
         ("update-ref?-m*", ""),
         ("update-ref?-m*", WITH_THE_SHELL),
         ("read-tree?-m*", WITH_THE_SHELL),

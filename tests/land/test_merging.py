@@ -68,6 +68,26 @@ def test_a_lockfile_that_both_changed_is_regenerated_or_refused(repo, start, lan
     assert "litter" not in git(repo, "ls-files")
 
 
+def test_no_lockfile_command_runs_on_work_that_is_refused(repo, start, land, configure, tmp_path):
+    commit(repo, {"uv.lock": "1\n2\n3\n4\n5\n"})
+    start("a", {"uv.lock": "a\n2\n3\n4\n5\n", "stray": ""}, scope=["uv.lock"])
+    commit(repo, {"uv.lock": "1\n2\n3\n4\nb\n"})
+    configure(f'[merge.lockfiles]\n"uv.lock" = "touch {tmp_path}/ran"')
+    assert land("a", test="true")["a"].findings[0].code == "undeclared_change"
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("smudge", ["cat", "false"])
+def test_refused_work_leaves_nothing_in_the_checkout_that_was_made_ready(repo, start, land, smudge):
+    start("good", {"good": ""})
+    stray = {".gitattributes": "z filter=odd", "node_modules/stray": "", "z": "z"}
+    start("strayer", stray, scope=["elsewhere"])
+    for key, value in {"clean": "cat", "smudge": smudge, "required": "true"}.items():
+        git(repo, "config", f"filter.odd.{key}", value)
+    results = land("good", "strayer", test='test "$(ls | xargs)" = "README.md good"')
+    assert (results["good"].landed, results["strayer"].result) == (True, "refused")
+
+
 def test_other_orders_are_tried_when_only_the_whole_batch_can_pass(land, both_add_a_statement):
     results = land("a", "b", test=f"{PYTHON} -c \"import lib; assert lib.steps() == ['b', 'a']\"")
     assert [each.landed for each in results.values()] == [True, True]
