@@ -8,7 +8,7 @@ read under a copy of the class's header.
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -35,6 +35,7 @@ Read = Callable[["TreeSitterExtractor", bytes], T]
 
 MAX_DEPTH = 400  # of the syntax tree; queries do not look below it
 CACHED_BYTES = 8_000_000  # of memory for outlines, as much for usages, and three times as much for sections
+_SMALL_FILE = 16_000  # bytes
 
 
 class TreeSitterExtractor:
@@ -222,17 +223,20 @@ def _read_section(extractor: TreeSitterExtractor, text: bytes) -> _Section | Non
     return None if too_deep and re.search(too_deep.encode(), text) else _Section(extractor, text)
 
 
+def _section_bytes(section: _Section | None) -> int:
+    return 250 * section.tree.root_node.descendant_count if section else 0
+
+
 def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Placed]:
     """Empty past the limits. A file is read whole if a section has an error, as when split in a string."""
     sections, bytes_read, offset, line = [], 0, 0, 0
+    read = partial(_section if len(source) > _SMALL_FILE else _section_of_small_file, extractor)
     for texts in _split(extractor, source):
-        for header, section in _under_headers(extractor, texts) or [
-            (b"", _section(extractor, b"".join(texts)))
-        ]:
+        for header, section in _under_headers(read, texts) or [(b"", read(b"".join(texts)))]:
             if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
                 return []
             if section.has_error and section.text != source:
-                whole = _section(extractor, source)
+                whole = read(source)
                 return [_Placed(whole, 0, 0, 0)] if whole and whole.bytes_read < parsing.MAX_READ else []
             header_lines = header.count(b"\n")
             offset, line = offset - len(header), line - header_lines
@@ -242,14 +246,14 @@ def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Placed]:
 
 
 def _under_headers(
-    extractor: TreeSitterExtractor, texts: Sequence[bytes]
+    read: Callable[[bytes], _Section | None], texts: Sequence[bytes]
 ) -> Sequence[tuple[bytes, _Section | None]]:
     """Each text read under its class's header. Empty if a break is not between two members of a class."""
     found: list[tuple[bytes, _Section]] = []
     bytes_read = 0
     for text in texts:
         header = found[-1][1].header_for(text) if found else b""
-        if header is None or not (section := _section(extractor, header + text)) or section.has_error:
+        if header is None or not (section := read(header + text)) or section.has_error:
             return []
         found.append((header, section))
         if (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
@@ -309,11 +313,9 @@ def _read_split(extractor: TreeSitterExtractor, source: bytes) -> list[list[byte
 _split = _cached_by_content(
     _read_split, CACHED_BYTES // 2, lambda parts: sum(len(text) for texts in parts for text in texts)
 )
-_section = _cached_by_content(
-    _read_section,
-    3 * CACHED_BYTES,
-    lambda section: 250 * section.tree.root_node.descendant_count if section else 0,
-)
+_section = _cached_by_content(_read_section, 3 * CACHED_BYTES, _section_bytes)
+# A small file is soon parsed again, and a `status` reads hundreds, which would push out the large ones.
+_section_of_small_file = _cached_by_content(_read_section, CACHED_BYTES // 4, _section_bytes)
 _outline = _cached_by_content(
     _read_outline, CACHED_BYTES, lambda outline: 600 * (len(outline.definitions) + len(outline.imports))
 )
