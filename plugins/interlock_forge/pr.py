@@ -9,7 +9,6 @@ from interlock_forge.choosing import Wishes
 from interlock_forge.remotes import forge_of, remote_for_requests
 from interlock_forge.report import FINISHED, Outcome, PrReport, Sent, report_of, view
 from interlock_forge.requests import Requests, own_reviews, requests_lock
-from interlock_forge.submit import submit
 from interlock_land.finished import finished_agents
 from interlock_land.land import INTO, JOBS, RETEST, TEST, TIMEOUT, person_approves
 from interlock_land.mode import How, Mode
@@ -103,6 +102,8 @@ def _submit_and_ask(
     requests: Requests, sources: Sequence[Source], wishes: Wishes, options: Options
 ) -> list[Outcome]:
     """Run again for as long as a person at the terminal approves something."""
+    from interlock_forge.submit import submit  # here, as a server that lists the operations never calls it
+
     done: dict[tuple[str, str | None], Outcome] = {}
     while True:
         outcomes = submit(requests, sources, wishes, options)

@@ -14,7 +14,6 @@ from interlock_git.text import is_binary, line_changes
 from interlock_git.trees import Entry, diff, edit_tree, entry_at, write_blobs
 from interlock_merge.checks.conflict import Conflict
 from interlock_merge.commits import MergedTree, merge_commits
-from interlock_merge.engine.diff import match
 from interlock_merge.engine.roles import Grammar, Role
 from interlock_merge.results import Trial
 
@@ -125,6 +124,8 @@ class _File:
 
     def take_out_text(self) -> bool:
         """Remove lines that nobody has changed since. Later lines may be between them only in prose."""
+        from interlock_merge.engine.diff import match  # here, as listing `undo` need not load its 4 MB
+
         now, changed = dict(match(self.having, self.tip)), False
         inner = [lines[1:-1] for lines, role in self._spans() if role.prose]
         for written, replaced in self._hunks():
