@@ -34,7 +34,7 @@ T = TypeVar("T")
 Read = Callable[["TreeSitterExtractor", bytes], T]
 
 MAX_DEPTH = 400  # of the syntax tree; queries do not look below it
-CACHED_BYTES = 8_000_000  # of memory for outlines, as much for usages, and three times as much for sections
+CACHED_BYTES = 8_000_000  # of memory for outlines; usages get half, and sections three times as much
 _SMALL_FILE = 16_000  # bytes
 
 
@@ -319,4 +319,4 @@ _section_of_small_file = _cached_by_content(_read_section, CACHED_BYTES // 4, _s
 _outline = _cached_by_content(
     _read_outline, CACHED_BYTES, lambda outline: 600 * (len(outline.definitions) + len(outline.imports))
 )
-_usage = _cached_by_content(_read_usage, CACHED_BYTES, lambda usage: 300 * len(usage.references))
+_usage = _cached_by_content(_read_usage, CACHED_BYTES // 2, lambda usage: 300 * len(usage.references))
