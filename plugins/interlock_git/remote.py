@@ -19,7 +19,7 @@ from interlock_git.process import GitError, error_text, run
 from interlock_git.refs import NAMESPACE, list_refs, set_ref
 from interlock_git.repo import Repo
 from interlock_git.text import is_binary
-from interlock_secrets.archives import files_in
+from interlock_secrets.archives import unpack
 from interlock_secrets.private_files import is_private_file
 from interlock_secrets.scanner import find_secrets
 
@@ -99,13 +99,17 @@ def _lines(content: bytes) -> list[bytes]:
 
 
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
-    """The secrets in a file that none of its `known` versions has. Those in an archive count."""
-    if not (inner := files_in(content)):
+    """The secrets in a file that none of its `known` versions has. All of an archive too large to search."""
+    if not (archive := unpack(content)).files:
         return _secrets_in_text(plane, path, content, known)
-    before = {each for version in known for _, each in files_in(version)}
-    fresh = [] if is_public(plane, path) else [(name, each) for name, each in inner if each not in before]
-    private = [each for name, each in fresh if is_private_file(name) and each.strip()]
-    text = b"\n".join(line for _, each in fresh for line in _lines(each))
+    if content in known or is_public(plane, path):
+        return []
+    if not archive.is_whole:
+        return [content]
+    before = {data for version in known for _, data in unpack(version).files}
+    fresh = [(name, data) for name, data in archive.files if data not in before]
+    private = [data for name, data in fresh if is_private_file(name) and data.strip()]
+    text = b"\n".join(line for _, data in fresh for line in _lines(data))
     return private or _secrets_in_text(plane, path, text, list(before))
 
 

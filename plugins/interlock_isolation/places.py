@@ -113,9 +113,6 @@ class Checkouts:
         """Whether a real path belongs to the checkout under test."""
         return self._root_of(path) in (self.own.root, self.own.git_dir)
 
-    def other_holding(self, real: Path | str) -> Path | None:
-        return None if (root := self._root_of(real)) in (self.own.root, self.own.git_dir) else root
-
     def _root_of(self, real: Path | str) -> Path | None:
         inside = filter(self._roots.__contains__, folders_of(f"{real}/"))
         return self._roots.get(max(inside, key=len, default="/"))
@@ -131,7 +128,7 @@ class Checkouts:
         if not os.path.isabs(path) or "\0" in str(path):
             return None
         real = os.path.realpath(path)
-        if (root := self.other_holding(real)) is None:
+        if (root := self._root_of(real)) is None or root in (self.own.root, self.own.git_dir):
             return None
         relative = Path(real).relative_to(root)
         return Place(root, relative, self.kind(root, relative))

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import cache, partial
@@ -36,7 +36,7 @@ from interlock_isolation.routes import named_sites
 from interlock_isolation.running import Runner
 from interlock_land import kept
 from interlock_land.proof.breaking import TreeTests
-from interlock_land.proof.prover import Prover
+from interlock_land.proof.prover import Prover, use_doubt
 from interlock_land.python_layers import layer_named_pythons, redirect_imports
 from interlock_land.runners import Recording, found_no_tests, known_runners, reports_passes
 from interlock_land.settings import land_settings
@@ -259,8 +259,10 @@ class TestCheckout:
                     [*sites, *named_sites(runner.checkouts, "\n".join(suite.commands))],
                     ran_tests=any(reports_passes(run, known_runners(self.plane)) for run in runs),
                 )
-            elif result.status is Status.FAILED:
-                doubt = doubt or prover.failure_doubt()
+            elif result.status is Status.FAILED and not doubt:
+                callers = prover.callers_of_servers()
+                doubt = use_doubt(callers.tests) if callers.tests else None
+                result = _naming(result, callers.others)
         if not doubt:
             return result
         reason = f"not verified: `{runs[-1].command}` {doubt.why}"
@@ -277,6 +279,13 @@ class TestCheckout:
             reason = f"the tests changed the tree: {listing(changed)}"
             return attrs.evolve(result, status=Status.CHANGED_TREE, reason=reason)
         return result
+
+
+def _naming(failure: TestResult, servers: Collection[object]) -> TestResult:
+    """Other programs keep calling these, so only whoever reads the output can tell if the tests did too."""
+    notes = (f"\nInterlock: {each} was in use. If these tests call it, stop it." for each in servers)
+    last = attrs.evolve(failure.runs[-1], stderr_tail=failure.runs[-1].stderr_tail + "".join(notes))
+    return attrs.evolve(failure, runs=(*failure.runs[:-1], last))
 
 
 def _require_room(run: CommandResult, checkout: Repo) -> None:

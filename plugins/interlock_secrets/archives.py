@@ -1,6 +1,6 @@
 """The files in a zip or tar archive, or in a file that gzip, bzip2 or xz compressed.
 
-Kingfisher can unpack these too, but writes them to temporary files, and gives nothing of one past its limit.
+Kingfisher can unpack these too, but writes them to temporary files.
 """
 
 import io
@@ -9,34 +9,48 @@ from contextlib import suppress
 from importlib import import_module
 from typing import IO
 
-MOST_BYTES, MOST_DEPTH = 32 << 20, 3
+import attrs
+
+MOST_BYTES, MOST_DEPTH = 32 << 20, 4
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
-_BYTES_PER_FILE = 512  # charged against the limit, so that empty files count too
+_ZIP_END, _ZIP_END_WITHIN = b"PK\x05\x06", 1 << 17  # a zip is known by its end: a script may come first
+_BYTES_PER_FILE = 512  # so that empty files count too
+
+
+@attrs.define
+class Unpacked:
+    files: list[tuple[str, bytes]] = attrs.Factory(list)  # by name; none if it is no archive
+    size: int = 0
+    is_whole: bool = True  # within the limits
 
 
 def _opened(content: bytes) -> Iterator[tuple[str, IO[bytes]]]:
     """The modules load only here, as few files need them."""
     file = io.BytesIO(content)
-    if content.startswith(b"PK\x03\x04"):
+    if content[257:262] == b"ustar":
+        tar = import_module("tarfile").open(fileobj=file)
+        yield from ((each.name, tar.extractfile(each)) for each in tar if each.isfile())
+    elif magic := next(filter(content.startswith, _COMPRESSORS), None):
+        yield "", import_module(_COMPRESSORS[magic]).open(file)
+    elif _ZIP_END in content[-_ZIP_END_WITHIN:]:
         zipped = import_module("zipfile").ZipFile(file)
         plain = (each for each in zipped.infolist() if not each.flag_bits & 1)  # the others are encrypted
         yield from ((each.filename, zipped.open(each)) for each in plain)
-    elif content[257:262] == b"ustar":
-        tar = import_module("tarfile").open(fileobj=file)
-        yield from ((each.name, tar.extractfile(each)) for each in tar if each.isfile())
-    else:
-        for magic in filter(content.startswith, _COMPRESSORS):
-            yield "", import_module(_COMPRESSORS[magic]).open(file)
 
 
-def files_in(content: bytes, depth: int = MOST_DEPTH) -> list[tuple[str, bytes]]:
-    """Each with its name, until `MOST_BYTES` are reached. Empty for what is no archive."""
-    found, room = list[tuple[str, bytes]](), MOST_BYTES
-    with suppress(Exception):  # each module has errors of its own, and passes on others'
-        for name, file in _opened(content) if depth else ():
-            inner = file.read(room)
-            found += (files := files_in(inner, depth - 1) or [(name, inner)])
-            room -= max(len(inner), sum(len(each) + _BYTES_PER_FILE for _, each in files))
-            if room <= 0:
-                break
+def _read(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """As far as a damaged archive allows. Each module has errors of its own, and passes on others'."""
+    with suppress(Exception):
+        yield from ((name, file.read(MOST_BYTES + 1)) for name, file in _opened(content))
+
+
+def unpack(content: bytes, depth: int = 0) -> Unpacked:
+    """An archive within it is unpacked too."""
+    found = Unpacked()
+    for name, data in _read(content):
+        inner = unpack(data, depth + 1) if depth < MOST_DEPTH else Unpacked(is_whole=False)
+        found.files += inner.files or [(name, data)]
+        found.size += max(inner.size, len(data)) + _BYTES_PER_FILE
+        if not inner.is_whole or found.size > MOST_BYTES:
+            return attrs.evolve(found, is_whole=False)
     return found

@@ -16,7 +16,7 @@ from interlock_git.process import GitError
 from interlock_git.remote import Unpushed, held_back, remote_of
 from interlock_git.repo import Repo, repo_of
 from interlock_git.text import is_binary
-from interlock_secrets.archives import files_in
+from interlock_secrets.archives import unpack
 from interlock_work.tables import TEXTS, Text, Version
 from interlock_work.targets import tip_of
 
@@ -91,7 +91,7 @@ def is_shared(plane: Plane) -> bool:
 def masked(plane: Plane, path: str, content: bytes, base: bytes) -> bytes:
     """A version of a file as a server may have it: without any secret that its `base` version lacks."""
     secrets = held_back(plane, path, content, [base])
-    if secrets == [content] or (secrets and (is_binary(content) or files_in(content))):
+    if secrets == [content] or (secrets and (is_binary(content) or unpack(content).files)):
         return b"MASKED\n"
     for line in (line for secret in secrets for line in secret.split(b"\n") if line.strip()):
         content = content.replace(line, b"MASKED")

@@ -174,16 +174,23 @@ def test_a_secret_in_an_archive_is_found_and_kept_from_a_server(plane, start, tm
     line = f"token: {TOKEN}\n" + "and more\n" * 99
     files = {f"backup.{kind}": archive(kind, {"a.yml": line}) for kind in ("bztar", "gztar", "xztar", "zip")}
     files |= {"env.zip": archive("zip", {"inner.tgz": archive("gztar", {".env": "A=b", "c": ""}), "d": ""})}
+    files |= {"tool.pyz": b"#!/usr/bin/env python\n" + files["backup.zip"]}
     clean = {"ok.gz": gzip.compress(b"fine"), "cut.zip": files["backup.zip"][:20]}
     start("ann", files | clean)
     [question] = plane.land(["ann"], dry_run=True).results[0].questions
     assert (question.reason, question.paths) == ("secret", tuple(files))
+    assert "backup.bztar (its file ./a.yml)" in question.why
     assert {masked(plane, path, content, b"") for path, content in files.items()} == {b"MASKED\n"}
 
 
-def test_an_archive_is_unpacked_only_up_to_a_limit(monkeypatch):
-    monkeypatch.setattr(archives, "MOST_BYTES", 1000)
-    assert archives.files_in(gzip.compress(gzip.compress(bytes(100_000)))) == [("", bytes(1000))]
+def test_an_archive_past_the_limits_needs_approval(plane, start, monkeypatch):
+    monkeypatch.setattr(archives, "MOST_BYTES", 10_000)
+    deep = b"fine"
+    for _ in range(archives.MOST_DEPTH + 1):
+        deep = gzip.compress(deep)
+    start("ann", {"deep.gz": deep, "large.gz": gzip.compress(bytes(10**6)), "ok.gz": gzip.decompress(deep)})
+    [question] = plane.land(["ann"], dry_run=True).results[0].questions
+    assert question.paths == ("deep.gz", "large.gz") and "too large to search" in question.why
 
 
 def test_a_key_that_replaces_another_is_new_though_its_first_and_last_lines_are_not(plane, repo, start):

@@ -105,7 +105,7 @@ def test_another_reader_costs_two_runs_once_and_hides_no_copy(shop):
     with kept_being_read(shop.root / "src/shop/__init__.py"):
         for files, runs in ((GOOD, 3), ({"src/shop/__init__.py": "TWO = 4 // 2\n"}, 1)):
             assert (shop.test(files, CHECK).status, shop.runs) == ("passed", runs)
-        assert (shop.test(BUG, CHECK).status, shop.runs) == ("failed", 1)
+        assert (shop.test(BUG, CHECK).status, shop.runs) == ("failed", 2)
         assert shop.test(GOOD, "sleep 0.05").status == "passed"
         for command in USING_A_COPY:
             assert shop.test(BUG, command).status == "not_verified"
@@ -144,7 +144,8 @@ def test_an_isolating_sandbox_hides_no_copy(shop):
 @pytest.mark.like_macos
 def test_a_line_never_runs_with_a_denied_file_in_reach(shop, tmp_path):
     write(tmp_path, {"a/denied": "", "a/allowed": "", "b/c/moved": ""})
-    line = f"cd {tmp_path}; cat a/allowed && ln b/c/moved b/moved && ! cat a/denied"
+    temporary = "f=$(mktemp) && cat $f && rm $f"
+    line = f"cd {tmp_path}; cat a/allowed && ln b/c/moved b/moved && {temporary} && ! cat a/denied"
     [denying] = copies.denying(Checkouts(repo_of(shop.plane)), [tmp_path / "a/denied"], [line])
     has_landlock = ctypes.CDLL(None).syscall(444, None, 0, 1) > 0
     assert subprocess.run(denying, shell=True, check=False).returncode == (0 if has_landlock else 125)

@@ -1,23 +1,26 @@
 """Tests that call a server which runs another checkout's code give no answer."""
 
+import shutil
 import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from interlock_git.repo import open_repo
 from interlock_isolation import servers
+from interlock_isolation.places import Checkouts
 from tests.land.checkouts import BUG, GOOD, SHOP, on_every_system, project, with_mounts
-from tests.support import commit
+from tests.support import commit, git
 
 __all__ = ["project"]
 
 PYTHON = f"{sys.executable} -S"
 UNIT = f"PYTHONPATH=src {PYTHON} check.py"
 SERVE = """import socket, sys
-sys.path.insert(0, "src")
+sys.path.insert(0, sys.path[0] + "/src")
 import shop
 server = socket.create_server(("127.0.0.1", 0))
 print(server.getsockname()[1], flush=True)
@@ -34,11 +37,29 @@ with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
 
 
 @pytest.fixture
-def port(project):
+def repo(tmp_path):
+    """With a first commit of its own, or a test in another process would take it for a clone."""
+    git(tmp_path, "init", "-q", "repo")
+    commit(tmp_path / "repo", {}, str(tmp_path))
+    return tmp_path / "repo"
+
+
+@pytest.fixture
+def serve(project):
     commit(project.root, SHOP | {"serve.py": SERVE, "ask.py": ASK})
-    with subprocess.Popen([sys.executable, "serve.py"], cwd=project.root, stdout=subprocess.PIPE) as server:
-        yield int(server.stdout.readline())
-        server.kill()
+    with ExitStack() as stack:
+
+        def start(folder, script="serve.py"):
+            server = subprocess.Popen([sys.executable, script], cwd=folder, stdout=subprocess.PIPE)
+            stack.callback(stack.enter_context(server).kill)
+            return int(server.stdout.readline())
+
+        yield start
+
+
+@pytest.fixture
+def port(project, serve):
+    return serve(project.root)
 
 
 @contextmanager
@@ -70,11 +91,33 @@ def test_the_main_checkouts_server_gives_neither_a_pass_nor_a_failure(project, p
 
 
 @with_mounts
-def test_another_caller_costs_two_runs_once_and_hides_no_call(project, port):
+@pytest.mark.parametrize("where", ["a removed worktree", "a clone", "the folder above", "elsewhere"])
+def test_a_server_is_known_by_where_it_has_its_code(project, serve, tmp_path, where):
+    git(tmp_path, "clone", "-q", project.root, other := tmp_path / "other")
+    if where == "elsewhere":
+        shutil.rmtree(other / ".git")
+    port = serve(tmp_path, "repo/serve.py") if where == "the folder above" else serve(other)
+    if where == "a removed worktree":
+        shutil.rmtree(other)
+    project.work({})
+    found = {each.port for each in servers.servers_of(Checkouts(open_repo(tmp_path / "ann")))}
+    assert (port in found) == (where != "elsewhere")
+
+
+@with_mounts
+def test_a_test_that_would_skip_itself_without_the_server_is_not_a_pass(project, port):
+    assert project.test(GOOD, f"{UNIT} && ({PYTHON} ask.py {port} 2 || true)").status == "not_verified"
+
+
+@with_mounts
+def test_another_caller_costs_three_runs_once_and_hides_no_call(project, port):
+    command = f"sleep 0.1; {UNIT} && if [ -e asks ]; then {PYTHON} ask.py {port} $(cat asks) 2>/dev/null; fi"
     with kept_being_called(port):
-        for runs in (3, 1):
-            assert (project.test(GOOD, f"sleep 0.1; {UNIT}").status, project.runs) == ("passed", runs)
-        assert project.test(BUG, f"{PYTHON} ask.py {port} 2").status == "not_verified"
+        for runs in (4, 1):
+            assert (project.test(GOOD, command).status, project.runs) == ("passed", runs)
+        assert project.test(GOOD | {"asks": "2"}, command).status == "not_verified"
+        assert f"port {port}" in project.test(GOOD | {"asks": "3"}, command).runs[-1].output
+    assert project.test(GOOD | {"asks": "3"}, command).status == "not_verified"
 
 
 def test_connections_are_read_from_netstat_as_macos_prints_them():

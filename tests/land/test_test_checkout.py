@@ -170,6 +170,7 @@ def test_runners_that_ran_nothing_are_recognised(none, some):
             "[ERROR] Plugin org.shop:kit:2.6 or one of its dependencies could not be resolved",
             "org.shop:kit:2.6",
         ),
+        ("error: failed to get `itoa` as a dependency of package `shop v0.1.0`", "itoa"),
         ("> Could not resolve all files for configuration ':compileClasspath'.", "files"),
         ("sh: 1: vitest: not found", "vitest"),
         ("make: cargo: No such file or directory", "cargo"),

@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _UNAVAILABLE = 125
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_RULE, _PORT_RULE, _ASK_VERSION, _NO_NEW_PRIVILEGES = 1, 2, 1, 38
 # Landlock denies moving a file between folders unless a rule allows it, which version 1 cannot do.
@@ -49,6 +50,10 @@ def _landlock(files: list[str], ports: list[int]) -> None:
         return
     denied = {Path(file) for file in files}
     above = {folder for file in denied for folder in file.parents}
+    # So nothing new can be read in those folders, and the temporary one must be another.
+    if Path(os.environ.get("TMPDIR", "/tmp")).resolve() in above:
+        spare = (each for each in _TEMPORARY if Path(each) not in above and os.access(each, os.W_OK))
+        os.environ["TMPDIR"] = next(spare, "/tmp")
     allowed = {each for folder in above for each in folder.glob("*")} - above - denied
     for path in allowed if above else [Path("/")]:
         with suppress(OSError):

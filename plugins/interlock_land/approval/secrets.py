@@ -13,6 +13,7 @@ from interlock_git.remote import git_settings, is_public, secrets_in
 from interlock_git.text import is_binary
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.reasons import Question, Reason
+from interlock_secrets.archives import unpack
 from interlock_secrets.private_files import is_private_file
 from interlock_work.agents import dependants
 
@@ -25,9 +26,17 @@ def _place(own: OwnChanges, path: str, content: bytes, known: list[bytes]) -> st
         return path
     for secret in secrets_in(own.plane, path, content, known):
         if not (_PLAIN_WORD.fullmatch(secret) or _was_there(own, secret)):
-            line = content.count(b"\n", 0, max(content.find(secret.split(b"\n")[0]), 0)) + 1
-            return path if is_binary(content) else f"{path}:{line}"
+            return _where(path, content, secret.split(b"\n")[0])
     return None
+
+
+def _where(path: str, content: bytes, line: bytes) -> str:
+    if not (archive := unpack(content)).is_whole:
+        return f"{path} (or may do: it is too large to search)"
+    if inner := next((name for name, data in archive.files if line in data), ""):
+        return f"{path} (its file {inner})"
+    number = content.count(b"\n", 0, max(content.find(line), 0)) + 1
+    return path if archive.files or is_binary(content) else f"{path}:{number}"
 
 
 def _was_there(own: OwnChanges, secret: bytes) -> bool:

@@ -90,8 +90,10 @@ class TreeTests:
     def changed(self) -> list[str]:
         return self.changed_from(self.checkouts.others[0]) if self.checkouts.others else []
 
-    def passes(self, how: str, env: Mapping[str, str] | None = None, lines: Sequence[str] = ()) -> bool:
-        self.say(f"Checking that the tests load this tree's code, as {how}")
+    def passes(
+        self, what: str, why: str, env: Mapping[str, str] | None = None, lines: Sequence[str] = ()
+    ) -> bool:
+        self.say(f"Checking that the tests load this tree's code ({what}), as {why}")
         return self.run(lines or self.commands, env or {})[0][-1].passed
 
     @cached_property
@@ -122,14 +124,16 @@ class TreeTests:
         """Whether the commands fail with these files broken. One run answers for all copies of them."""
         if (asked := (frozenset(files), redirected)) not in self._failures:
             with _broken([self.checkout.root / path for path in files], _failing_on_load):
-                self._failures[asked] = not self.passes(how, {} if redirected else {pythons.CHECKOUTS: ""})
+                self._failures[asked] = not self.passes(
+                    "with it broken", how, {} if redirected else {pythons.CHECKOUTS: ""}
+                )
         return self._failures[asked]
 
     def loads_own_tests(self) -> bool:
         code = (self.checkout.root / path for path in self.files if self._is_code(path))
         files = [*self.tests_to_watch(), *(path for path in code if path not in self.scripts)]
         with _broken(files, lambda *_: _NOT_CODE):
-            if self.passes("it read none of this tree's tests"):
+            if self.passes("with its tests broken", "it read none of this tree's tests"):
                 return False
         self.remember(self.key("own tests"))
         return True
@@ -138,7 +142,7 @@ class TreeTests:
         """A command such as `true` or `test -f app.py` loads no code at all, and so no wrong code."""
         sources = [self.checkout.root / path for path in self.files if is_source_code(path)]
         with _broken(sources, lambda *_: _NOT_CODE):
-            return self.passes(how)
+            return self.passes("with all its source broken", how)
 
     def key(self, *facts: object, broken: Collection[str] = ()) -> str:
         """With all that decides which code is loaded, as far as that can be known."""

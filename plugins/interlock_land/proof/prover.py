@@ -1,6 +1,5 @@
 """Watches the copies during the first run, and decides what further runs a result needs."""
 
-import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,7 +10,6 @@ from pathlib import Path
 import attrs
 
 from interlock import InterlockError
-from interlock.sandbox import UNAVAILABLE
 from interlock_git.index import refresh_entries
 from interlock_git.repo import open_repo
 from interlock_isolation import copies, programs, reads
@@ -25,13 +23,18 @@ from interlock_land.proof.known_copies import KnownCopies
 
 # After each further run, in runs' lengths. An occasional `git status` may well coincide with two runs.
 _PAUSES = (1, 1, 2)
-_DENIED = re.compile(r"(?i)permission ?(denied|error)|not permitted|EACCES|EPERM|access.?denied")
 
 
 @attrs.frozen
 class Doubt:
     why: str  # follows the command in a sentence
     mend: str
+
+
+@attrs.frozen
+class Users:
+    tests: set[Copy] = attrs.Factory(set)  # the copies that are used only while tests run
+    others: set[Copy] = attrs.Factory(set)  # those used between runs too, which hides whether the tests do
 
 
 def _program_doubt(program: Program, why: str) -> Doubt:
@@ -42,9 +45,12 @@ def _program_doubt(program: Program, why: str) -> Doubt:
     return Doubt(why, mend)
 
 
-def _use_doubt(copy: Copy) -> Doubt:
-    if isinstance(copy, Server):
-        mend = "Stop that server, or make the tests start their own on $INTERLOCK_PORT."
+def use_doubt(used: Collection[Copy]) -> Doubt:
+    if isinstance(copy := _first(used), Server):
+        mend = (
+            "Stop that server, or make the tests start their own on $INTERLOCK_PORT."
+            " If it runs none of this project's code, start it in a folder outside the project."
+        )
         return Doubt(f"connects to {copy}, which does not run this tree", mend)
     mend = "Make the tests find their code from their own folder, or install it in `setup`."
     return Doubt(f"reads {copy}, which is not this tree's", mend)
@@ -61,6 +67,10 @@ def _unproved_doubt(copy: Copy) -> Doubt:
 
 def _first(found: Collection[Copy]) -> Copy:
     return min(found, key=str)
+
+
+def _was_used(used: Collection[Copy]) -> str:
+    return f"{_first(used)} was used as it ran"
 
 
 @attrs.define
@@ -99,10 +109,9 @@ class Prover:
         others: set[Copy] = {*self._stale.files, *self._servers}
         if others and self.tests.is_proved(self.tests.key("denied")):
             runs, _ = ran = self._watched_run(self._denying(), set(), search_path)
-            last = runs[-1]
-            if last.passed or not (last.returncode == UNAVAILABLE or _DENIED.search(last.output)):
+            self._passes_denied = runs[-1].passed
+            if self._passes_denied:  # a failure may be the denial's fault, so that is run again without
                 self._uses.unknown |= others
-                self._passes_denied = last.passed
                 return ran
         return self._watched_run(self.tests.commands, others, search_path)
 
@@ -139,11 +148,10 @@ class Prover:
                 return _program_doubt(program, f"runs {program.path}, a copy that was installed earlier")
         return None
 
-    def failure_doubt(self) -> Doubt | None:
-        """A new test fails against a server that runs the old code, and its author is not to blame."""
+    def callers_of_servers(self) -> Users:
+        """After a failure. A new test fails against a server with the old code, and is not to blame."""
         called: set[Copy] = {each for each in self._uses.seen if isinstance(each, Server)}
-        by_tests = called and self._users(called, f"{_first(called)} was used as it ran", passed=False)[0]
-        return _use_doubt(_first(by_tests)) if by_tests else None
+        return self._users(called, passed=False) if called else Users()
 
     def doubt(self, sites: Sequence[Path], *, ran_tests: bool) -> Doubt | None:
         """Why a pass may be one of other code.
@@ -170,33 +178,39 @@ class Prover:
 
     def _doubt_after(self, used: set[Copy], *, ran_tests: bool) -> Doubt | None:
         """A copy was used during the run, but an editor, a browser or an agent may have done that."""
-        how = f"{_first(used)} was used as it ran"
+        how = _was_used(used)
+        # A test may skip itself if a server is out of reach, so first learn who calls it.
+        are_files = not any(isinstance(each, Server) for each in used)
         # One step may load this tree and the next a copy, so broken code alone proves too little.
-        if self.tests.loads_own_code(how) and (self.ignores_readers or self._passes_without_copies(how)):
+        if are_files and self.tests.loads_own_code(how) and self._passes_without_copies(how):
             return None
         # The run may have compiled what it read, and then the next reads only the result.
-        by_tests, by_others = self._users(used | (self._find_stale().files - self._stale.files), how)
-        if by_tests:
-            return _use_doubt(_first(by_tests))
-        return self._unobserved_doubt(by_others, ran_tests=ran_tests) if by_others else None
+        users = self._users(used | (self._find_stale().files - self._stale.files), passed=True)
+        if users.tests:
+            return use_doubt(users.tests)
+        return self._unobserved_doubt(users.others, ran_tests=ran_tests) if users.others else None
 
-    def _users(self, suspects: set[Copy], how: str, *, passed: bool = True) -> tuple[set[Copy], set[Copy]]:
-        """Those that every further run with the same result uses: in runs only, and also between them."""
-        by_others = set[Copy]()
-        for pause in _PAUSES:
+    def _users(self, suspects: set[Copy], *, passed: bool) -> Users:
+        """Who uses those that every further run with the same result uses too."""
+        how, by_others = _was_used(suspects), set[Copy]()
+        for number, pause in enumerate(_PAUSES, 2):
             with copies.watching(suspects) as in_run:
-                is_same = self.tests.passes(how) == passed
+                is_same = self.tests.passes(f"run {number} of up to {len(_PAUSES) + 1}", how) == passed
             if is_same and not (suspects := in_run.seen | in_run.unknown):
                 break
             with copies.watching(suspects) as in_pause:
                 time.sleep(pause * self._seconds)
             by_others |= in_pause.seen | in_pause.unknown
-        return suspects - by_others, suspects & by_others
+            if suspects <= by_others and (not passed or self._passes_without_copies(how)):
+                break
+        return Users(suspects - by_others, suspects & by_others)
 
     def _passes_without_copies(self, how: str) -> bool:
         """False too where this system cannot put them out of reach."""
+        if self.ignores_readers:
+            return True
         if self._passes_denied is None:
-            self._passes_denied = self.tests.passes(how, lines=self._denying())
+            self._passes_denied = self.tests.passes("with the copies denied", how, lines=self._denying())
             if self._passes_denied:
                 self.tests.remember(self.tests.key("denied"))
         return self._passes_denied
@@ -210,6 +224,6 @@ class Prover:
                 return Doubt(f"passes even with this tree's code broken, and {how}", mend)
             self.tests.remember(key)
         is_installed = unknown <= {each.path for each in self.installed}  # those are known by their starts
-        if is_installed or self.ignores_readers or self._passes_without_copies(how):
+        if is_installed or self._passes_without_copies(how):
             return None
         return _unproved_doubt(_first(unknown))

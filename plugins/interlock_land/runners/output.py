@@ -23,7 +23,8 @@ _MISSING = re.compile(
     r"|no such command: `([^`]+)`|Could not find (?:gem )?'?([\w.-]+).* in locally installed gems"
     r"|Cannot connect to (the Docker daemon)|cannot load such file -- (\S+)|(JAVA_HOME) is not set"
     r"|pytest.*: error: unrecognized arguments: (--[\w-]+)|Could not resolve (?:all )?(dependencies|files)"
-    r"|(?<!\S)(\S+) or one of its dependencies could not be resolved",
+    r"|(?<!\S)(\S+) or one of its dependencies could not be resolved"
+    r"|failed to get `([^`]+)` as a dependency",
     re.MULTILINE,
 )
 
