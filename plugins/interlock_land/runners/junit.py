@@ -19,10 +19,18 @@ _USUAL = re.compile(
     r"(?i)(^|/)((surefire-|failsafe-|test[-_]?)?(reports?|results?)|junit)(/.*)?\.xml$"
     r"|(^|/)(TEST-[^/]*|[^/]*[jx]unit[^/]*|rspec)\.xml$"
 )
+_FAULTS = ("failure", "error")
 _FRAME = re.compile(r"^\s+at ", re.MULTILINE)
 
 
-class _NoDoctype(ElementTree.TreeBuilder):
+class _FailuresOnly(ElementTree.TreeBuilder):
+    def end(self, tag: str, /) -> ElementTree.Element:
+        """Tests that passed are most of a large report, so each is emptied as it ends."""
+        element = super().end(tag)
+        if tag == "testcase" and not any(each.tag in _FAULTS for each in element):
+            element.clear()
+        return element
+
     def doctype(self, name: str, pubid: str, system: str) -> None:
         raise ElementTree.ParseError("a report needs no entities, which can be made to fill the memory")
 
@@ -50,11 +58,11 @@ def reports(paths: TreePaths, command: str, globs: Sequence[str], since: int) ->
 def read(report: bytes, paths: TreePaths, clean: Callable[[str], str]) -> Iterator[Failure]:
     """Nothing, if it is cut short or is not JUnit XML. All its text goes through `clean`."""
     try:
-        root = ElementTree.fromstring(report, ElementTree.XMLParser(target=_NoDoctype()))
+        root = ElementTree.fromstring(report, ElementTree.XMLParser(target=_FailuresOnly()))
     except (ElementTree.ParseError, LookupError, ValueError):  # the last two are for its encoding
         return
     for case in root.iter("testcase"):
-        fault = next((each for each in case if each.tag in ("failure", "error")), None)
+        fault = next((each for each in case if each.tag in _FAULTS), None)
         if fault is None or case.find("skipped") is not None:  # node gives a `todo` test both
             continue
         group, test, printed = (clean(case.get(key, "")) for key in ("classname", "name", "file"))
