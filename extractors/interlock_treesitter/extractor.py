@@ -2,7 +2,8 @@
 
 A file is read in sections of whole top-level statements, each cached by its text. So the cost of reading an
 edited file follows the edit. A long class is split between its methods, and each later section of it is
-read under a copy of the class's header.
+read under a copy of the class's header. So is a very long function, though only for its tree: what a name
+means there depends on all of it.
 """
 
 import re
@@ -64,7 +65,7 @@ class TreeSitterExtractor:
         return self.profile.shapes.applied(self._parse(source), source)
 
     def _parse(self, source: bytes) -> "Node":
-        sections = _sections(self, source) if parsing.within_limits(source) else []
+        sections = _sections(self, source, tree_only=True) if parsing.within_limits(source) else []
         roots: list[Node] = []
         children: list[Node] = []
         for section, offset, line, header_lines in sections:
@@ -129,21 +130,23 @@ class _Section:
         self.line_count = text.count(b"\n")
 
     def body_of(self, node: "tree_sitter.Node") -> "tree_sitter.Node | None":
-        """None unless the node is a class."""
+        """None unless the node is a class or function."""
         profile = self._extractor.profile
         while node.type in profile.wrappers:
             node = node.children[-1]
-        return node.children[-1] if node.type in profile.classes else None
+        return node.children[-1] if node.type in (*profile.classes, *profile.functions) else None
 
     def body_start(self, index: int) -> int:
-        """Where the body of a top-level statement starts; -1 unless it is a class."""
+        """Where the body of a top-level statement starts; -1 if it has none."""
         statements = self.tree.root_node.children
         return body.start_byte if statements and (body := self.body_of(statements[index])) else -1
 
-    def header_for(self, members: bytes) -> bytes | None:
+    def header_for(self, members: bytes, tree_only: bool) -> bytes | None:
         """The header of the class that ends this section, if `members` are indented as its body is."""
         statements = self.tree.root_node.children
         if not (statements and (body := self.body_of(statements[-1])) and (before := body.prev_sibling)):
+            return None
+        if not tree_only and body.parent and body.parent.type in self._extractor.profile.functions:
             return None
         indent = members.removesuffix(members.lstrip())
         if self.text[before.end_byte : body.start_byte].lstrip(b"\n") != indent:
@@ -227,12 +230,14 @@ def _section_bytes(section: _Section | None) -> int:
     return 250 * section.tree.root_node.descendant_count if section else 0
 
 
-def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Placed]:
+def _sections(extractor: TreeSitterExtractor, source: bytes, *, tree_only: bool = False) -> list[_Placed]:
     """Empty past the limits. A file is read whole if a section has an error, as when split in a string."""
     sections, bytes_read, offset, line = [], 0, 0, 0
     read = partial(_section if len(source) > _SMALL_FILE else _section_of_small_file, extractor)
     for texts in _split(extractor, source):
-        for header, section in _under_headers(read, texts) or [(b"", read(b"".join(texts)))]:
+        if tree_only and len(texts) == 1 and len(texts[0]) > parsing.LONG_FUNCTION:
+            texts = [*parsing.split_sections(texts[0], extractor.profile.statement_break)]
+        for header, section in _under_headers(read, texts, tree_only) or [(b"", read(b"".join(texts)))]:
             if section is None or (bytes_read := bytes_read + section.bytes_read) >= parsing.MAX_READ:
                 return []
             if section.has_error and section.text != source:
@@ -246,13 +251,13 @@ def _sections(extractor: TreeSitterExtractor, source: bytes) -> list[_Placed]:
 
 
 def _under_headers(
-    read: Callable[[bytes], _Section | None], texts: Sequence[bytes]
+    read: Callable[[bytes], _Section | None], texts: Sequence[bytes], tree_only: bool
 ) -> Sequence[tuple[bytes, _Section | None]]:
     """Each text read under its class's header. Empty if a break is not between two members of a class."""
     found: list[tuple[bytes, _Section]] = []
     bytes_read = 0
     for text in texts:
-        header = found[-1][1].header_for(text) if found else b""
+        header = found[-1][1].header_for(text, tree_only) if found else b""
         if header is None or not (section := read(header + text)) or section.has_error:
             return []
         found.append((header, section))

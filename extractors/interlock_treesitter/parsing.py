@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import attrs
 
@@ -18,6 +18,7 @@ MAX_WORDS = 200_000  # as separated by white space
 MAX_HEADER = 1000  # bytes; each section of a class repeats its header
 MAX_READ = 100_000_000  # bytes; a lexer may scan to the end from each of many unclosed comments
 SECTION_BYTES = 1024  # about how long a section is, unless one definition is longer
+LONG_FUNCTION = 16_000  # bytes
 _MARKS = b",;:.=()[]{}<>+-*/|&\n"
 _CHUNK = 1024
 
@@ -42,10 +43,12 @@ class Joined:
 
 def join_class(before: "Node", after: "Node", body: "Node | None") -> Joined:
     """One class from two parts of it. `after` repeats the header, so only its `body` is new."""
+    # Grown in place, as there may be thousands of parts.
+    children = cast("list[Node]", before.children) if isinstance(before, Joined) else [*before.children]
     if after == body:
-        children = [*before.children, *after.children]
+        children += after.children
     else:
-        children = [*before.children[:-1], join_class(before.children[-1], after.children[-1], body)]
+        children[-1] = join_class(children[-1], after.children[-1], body)
     first = before.first if isinstance(before, Joined) else before
     return Joined(before.type, before.start_byte, after.end_byte, False, children, first)
 

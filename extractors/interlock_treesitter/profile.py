@@ -41,6 +41,8 @@ class Profile:
     section_break: str = ""  # ends where a file may be split, so that each part parses as it does in the file
     member_break: str = ""  # ends at the start of a line where an indented class body may be split
     classes: tuple[str, ...] = ()  # node types that `member_break` may split; the body is their last child
+    statement_break: str = ""  # likewise for the body of a very long function at the top level
+    functions: tuple[str, ...] = ()
 
     wrappers: tuple[str, ...] = ()  # node types that belong to the definition that they enclose,
     prefixes: tuple[str, ...] = ()  # precede,

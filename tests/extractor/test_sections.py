@@ -108,9 +108,10 @@ def reading(extractor, text):
 def unsplit(tmp_path, monkeypatch):
     """Languages that are read whole, while the built-in ones are split at every break."""
     monkeypatch.setattr(parsing, "SECTION_BYTES", 1)
+    monkeypatch.setattr(parsing, "LONG_FUNCTION", 1)
     shutil.copytree(BUILT_IN, tmp_path / "languages")
     for profile in tmp_path.glob("languages/*/profile.toml"):
-        profile.write_text(re.sub(r"(?m)^(section|member)_break.*", "", profile.read_text()))
+        profile.write_text(re.sub(r"(?m)^(section|member|statement)_break.*", "", profile.read_text()))
     return tmp_path / "languages"
 
 
@@ -126,6 +127,28 @@ def test_a_split_class_reads_as_the_whole_does(unsplit):
     for seed in range(200):
         text = random_class(seed)
         assert reading(split, text) == reading(whole, text), seed
+        joined += any(isinstance(node, parsing.Joined) for node in split.parse(text).children)
+    assert joined > 50
+
+
+STATEMENTS = [
+    "    xN = cart.total(x1)\n",
+    "    if x1:\n        return N\n    elif x2: pass\n    else:\n        yield\n        # last remark\n",
+    "    try: a()\n    except E: pass\n    finally: pass\n",
+    "    @cache\n    def inner(): pass\n",
+    "    # remark\n",
+    '    "text"  # remark\n',
+]
+UNUSUAL = ["    f(\n    a\n    +\n    b)\n", '    t = """\n    a\n    b\n    """\n', "x = 1\n", *RARE]
+
+
+def test_a_split_function_reads_as_the_whole_does(unsplit):
+    split, whole, joined = extractor_for("a.py"), extractor_for("a.py", unsplit), 0
+    for rng in map(random.Random, range(150)):
+        parts = [rng.choice(UNUSUAL if rng.random() < 0.05 else STATEMENTS) for _ in range(12)]
+        body = (part.replace("N", str(n)) + "\n" * rng.choice((0, 0, 1)) for n, part in enumerate(parts))
+        text = (rng.choice(("def f(cart):\n", "@a\nasync def f(\n):  # remark\n")) + "".join(body)).encode()
+        assert reading(split, text) == reading(whole, text), text
         joined += any(isinstance(node, parsing.Joined) for node in split.parse(text).children)
     assert joined > 50
 
