@@ -49,13 +49,11 @@ def heads(children: Sequence[Child]) -> dict[Child, Tree]:
             first = None if not _is_entry(item) else item if not first or starts_group(item) else first
             if first:
                 head[item] = first
-    # A group of the right side goes by the left's name for it. If the left has split it, by the part so far.
+    # A group of the right side goes by the left's name for it.
     same = {head[c.right]: head[c.left] for c in reversed(children) if c.left in head and c.right in head}
     found: dict[Child, Tree] = {}
     for child in (child for child in children if child.item in head):
         found[child] = same.get(head[child.item], head[child.item])
-        if child.left and child.right in head:
-            same[head[child.right]] = found[child]
     # If each side starts one group of imports, and at one point, they are most likely the same group.
     old = {first for child, first in found.items() if not child.side}
     new = {first: None for first in found.values() if first not in old and first.role.imports}
@@ -98,16 +96,13 @@ def keep_sorted(steps: list[Step], order: Order) -> bool:
 
 
 def _sorted(group: list[Child], order: Order) -> list[Child] | None:
-    """None if it is sorted already or as one side has it, or if some version is not sorted."""
+    """None if it is sorted already, or if some version is not sorted."""
     lists = [
         sorted(filter(None, (child.versions[v] for child in group)), key=lambda i: i.index)
         for v in (BASE, LEFT, RIGHT)
     ]
     item = group[0].item
     if max(map(len, lists)) < _MIN_SORTED and not item.is_in_import:
-        return None
-    entries = [child.newest.text for child in group]
-    if any(entries == [item.text for item in side] for side in lists[1:]):
         return None
     if any(child.item.is_ordered or child.item.registrations for child in group):
         return None

@@ -217,8 +217,6 @@ def _used_too_early(children: Sequence[Child], own: Run, places: dict[Tree, int]
 
 def _needs_names_above(tree: Tree) -> bool:
     """In languages such as Go or Java, where definitions may come in any order, only statements do."""
-    if tree.role.prose or tree.role.imports:
-        return False
     return bool(tree.source.grammar.rules.evaluated) or not (tree.commutes or tree.role.field)
 
 

@@ -33,9 +33,6 @@ class Planner:
     def three_way(self, runs: Sequence[Run], parent: Tree) -> list[Step]:
         base, left, right = runs
         pairs = {LEFT: align(base, left), RIGHT: align(base, right)}
-        if len(base) == len(left) == len(right) == len(pairs[LEFT]) == len(pairs[RIGHT]):
-            children = [*map(Child, base, left, right)]  # nothing came or went
-            return [*lesser_hazards(children, runs, parent), *children]
         steps = self._finish(self._merge_runs(runs, parent, pairs), runs)
         children = [step for step in steps if isinstance(step, Child)]
         grave = [*hazards(children, runs, parent, self._moves.finders)] if parent.role.is_list else []
