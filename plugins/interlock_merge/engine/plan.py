@@ -37,9 +37,10 @@ class Planner:
         children = [step for step in steps if isinstance(step, Child)]
         grave = [*hazards(children, runs, parent, self._moves.finders)] if parent.role.is_list else []
         self.line_merge_is_wrong |= bool(grave)
-        for hazard in (*grave, *lesser_hazards(children, runs, parent)):
+        is_certain = TrialStep not in map(type, steps)
+        for hazard in grave or (lesser_hazards(children, runs, parent) if is_certain else ()):
             places = (n for n, step in enumerate(steps) if isinstance(step, Child) and step.item is hazard.at)
-            steps.insert(next(places, len(steps) if hazard in grave else 0), hazard)
+            steps.insert(next(places, len(steps) if grave else 0), hazard)
         return steps
 
     def two_way(self, left: Run, right: Run, parent: Tree) -> list[Step]:
