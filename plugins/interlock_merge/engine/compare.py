@@ -87,7 +87,7 @@ def descendants(item: Tree, *, at_least: int = 0) -> Iterator[Tree]:
             stack += reversed(item.items)
 
 
-def is_filler(item: Tree, comments: bool) -> bool:
+def is_filler(item: Tree, comments: bool = True) -> bool:
     """Whether the code means the same without it."""
     if item.role.prose:
         return not comments

@@ -1,8 +1,8 @@
 """Changes from the two sides that merge, but sit too close together to be certain."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 
 import attrs
 from rapidfuzz.distance import Postfix, Prefix
@@ -11,7 +11,7 @@ from interlock_merge.engine.compare import is_filler, same, same_run
 from interlock_merge.engine.names import header
 from interlock_merge.engine.output import Mark
 from interlock_merge.engine.steps import Child, Replacement
-from interlock_merge.engine.tree import WORD, Tree
+from interlock_merge.engine.tree import WORD, Run, Tree
 from interlock_merge.results import Tier
 
 _REASON = "{left} and {right} change the same line, or adjacent lines"
@@ -30,12 +30,12 @@ class _ChangedLines:
     side: int
     at: Tree
     position: int
-    is_cosmetic: Callable[[], bool]
-    edit: Sequence[Tree] = ()  # before and after
+    old: Run
+    new: Run
 
     @cached_property
     def matters(self) -> bool:
-        return not self.is_cosmetic()
+        return not same_run(self.old, self.new)
 
     @cached_property
     def unit(self) -> Tree:
@@ -51,20 +51,20 @@ class NearbyChanges:
         head = Prefix.similarity(old.text, new.text)
         tail = Postfix.similarity(old.text[head:], new.text[head:])
         start, end = _lines(old, old.start + head, old.end - tail)
-        is_cosmetic = partial(same, old, new, comments=False)
-        self._changes.append(_ChangedLines(start, end, side, old, position, is_cosmetic, (old, new)))
+        self._changes.append(_ChangedLines(start, end, side, old, position, [old], [new]))
 
     def replaced(self, change: Replacement, position: int) -> None:
         side, parent, index, _, _ = change
-        old, new = ([i for i in run if not is_filler(i, False) and not i.commutes] for run in change[3:])
-        if not old and not new:
-            return
+        old, new = (
+            [i for i in run if i.role.prose or not (i.commutes or is_filler(i))] for run in change[3:]
+        )
         if old:
             start, end = _lines(parent, old[0].start, old[-1].end)
-        else:
+        elif new:
             start, end = _between(parent, index, own_line=b"\n" in new[0].gap or not index)
-        lines = _ChangedLines(start, end, side, parent, position, lambda: same_run(old, new, comments=False))
-        self._changes.append(lines)
+        else:
+            return
+        self._changes.append(_ChangedLines(start, end, side, parent, position, old, new))
 
     def trials(self) -> Iterator[Mark]:
         in_reach: list[_ChangedLines] = []
@@ -79,13 +79,13 @@ def _interact(one: _ChangedLines, other: _ChangedLines) -> bool:
     if one.side == other.side:
         return False
     nested = one.unit in other.unit.ancestors() or other.unit in one.unit.ancestors()
-    return (nested and one.matters and other.matters) or _cross((*one.edit, *other.edit))
+    return (nested and one.matters and other.matters) or _cross((*one.old, *one.new, *other.old, *other.new))
 
 
-def _cross(edits: Sequence[Tree]) -> bool:
+def _cross(edits: Run) -> bool:
     """Whether only together they reverse two numbers, as a raised minimum and a lowered maximum do."""
     numbers = [float(found[1]) for tree in edits if (found := _NUMBER.search(tree.text[-30:]))]
-    if len(numbers) < 4:
+    if not len(numbers) == len(edits) == 4:
         return False
     a, new_a, b, new_b = numbers if numbers[0] <= numbers[2] else numbers[2:] + numbers[:2]
     return new_a <= b and a <= new_b < new_a

@@ -1,0 +1,3 @@
+def fare():
+    """In pounds."""
+    return 5

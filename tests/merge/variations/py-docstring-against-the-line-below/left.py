@@ -1,0 +1,3 @@
+def fare():
+    """In pounds, rounded."""
+    return 5
