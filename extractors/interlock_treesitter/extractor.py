@@ -320,7 +320,7 @@ _split = _cached_by_content(
 )
 _section = _cached_by_content(_read_section, 3 * CACHED_BYTES, _section_bytes)
 # A small file is soon parsed again, and a `status` reads hundreds, which would push out the large ones.
-_section_of_small_file = _cached_by_content(_read_section, CACHED_BYTES // 4, _section_bytes)
+_section_of_small_file = _cached_by_content(_read_section, CACHED_BYTES // 2, _section_bytes)
 _outline = _cached_by_content(
     _read_outline, CACHED_BYTES, lambda outline: 600 * (len(outline.definitions) + len(outline.imports))
 )
