@@ -1,6 +1,7 @@
 """Leaving work that needs approval out of a landing."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 
 import attrs
 
@@ -10,6 +11,7 @@ from interlock_land.approval.content import content_questions
 from interlock_land.culprits import CulpritSearch
 from interlock_land.job import FrozenWorker, Group, Job, Refusal, needs_approval
 from interlock_land.merge import Merger
+from interlock_land.reasons import Question
 from interlock_land.test_results import Status
 
 
@@ -24,12 +26,15 @@ def accept_what_may_land(
 
     Work is tested before a person is asked, so that one question has all the reasons.
     """
+    workers = [worker for group in groups for worker in group if worker.name not in refusals]
+    aside = merger.tester.aside
+    asked = {each.name: aside.submit(content_questions, changes[each.name], each.allowed) for each in workers}
     while True:
         outcomes = dict(refusals)
         search = CulpritSearch(job, merger, outcomes)
         search.accept_what_passes(groups)
-        workers = (worker for group in groups for worker in group if worker.name not in refusals)
-        held = {each.name: why for each in workers if (why := _held(search, each, changes[each.name]))}
+        workers = [each for each in workers if each.name not in refusals]
+        held = {each.name: why for each in workers if (why := _held(search, each, asked[each.name]))}
         if held.keys().isdisjoint(search.accepted.names):
             refusals |= outcomes | held
             return search
@@ -37,11 +42,11 @@ def accept_what_may_land(
         refusals |= held
 
 
-def _held(search: CulpritSearch, worker: FrozenWorker, own: OwnChanges) -> Refusal | None:
+def _held(search: CulpritSearch, worker: FrozenWorker, of_content: Future[list[Question]]) -> Refusal | None:
     outcome = search.refusals.get(worker.name)
     if outcome and not (outcome.tested or outcome.questions):
         return None  # it cannot land anyway, as with a conflict
-    questions = content_questions(own, worker.allowed)
+    questions = list(of_content.result())
     if outcome and not outcome.questions:
         return _and_failed(needs_approval(questions), outcome) if questions else None
     questions += filter(None, [commit_hook_question(search.job, search.merger.tester, worker)])

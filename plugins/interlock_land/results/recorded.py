@@ -4,8 +4,8 @@ They are files of one clone, since they hold the tests' output and depend on tha
 """
 
 import time
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import attrs
@@ -28,22 +28,18 @@ class Recorded:
     failures: int = 0  # how many runs in a row have failed
 
 
-@attrs.define(slots=False)
+@attrs.frozen
 class RecordedResults:
     plane: Plane
     repo: Repo
+    _surroundings: Future[str]  # their fingerprint before any run
     reuse: bool = True
-
-    @cached_property
-    def _surroundings(self) -> str:
-        return fingerprint.of_surroundings(self.plane, self.repo)
 
     def place(self, tree: str, suite: Suite) -> Path:
         """Ask before the run, so that a result is never filed under a set-up that came later."""
         rules = attrs.evolve(suite, timeout=0)
-        key = digest(
-            [tree, rules, fingerprint.of_commands(suite.commands, suite.originals), self._surroundings]
-        )
+        commands = fingerprint.of_commands(suite.commands, suite.originals)
+        key = digest([tree, rules, commands, self._surroundings.result()])
         return self.repo.state_dir / "results" / f"{key[:40]}.json"
 
     def get(self, place: Path) -> Recorded | None:
@@ -55,9 +51,10 @@ class RecordedResults:
     def put(self, place: Path, recorded: Recorded) -> None:
         """Only a pass or a failure is kept, and only if the set-up stayed the same while it ran."""
         is_answer = recorded.result.status in (Status.PASSED, Status.FAILED)
+        before = self._surroundings.result()
         with suppress(OSError):
             place.unlink(missing_ok=True)
-            if is_answer and self._surroundings == fingerprint.of_surroundings(self.plane, self.repo):
+            if is_answer and before == fingerprint.of_surroundings(self.plane, self.repo):
                 write_durably(place, pretty(recorded))
             for old in place.parent.glob("*"):
                 if old.stat().st_mtime < time.time() - LIFETIME_SECONDS:

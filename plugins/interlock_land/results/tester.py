@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import attrs
@@ -11,6 +11,7 @@ import attrs
 from interlock_git.scratch import has_scratch
 from interlock_land.evidence import Merge
 from interlock_land.job import Job
+from interlock_land.results.fingerprint import of_surroundings
 from interlock_land.results.flaky import any_flaky, note_flaky
 from interlock_land.results.recorded import Recorded, RecordedResults
 from interlock_land.test_results import Status, Suite, TestResult
@@ -27,6 +28,7 @@ Request = tuple[str, Suite, str]  # a commit, what to run on it, and its label f
 class Tester:
     job: Job
     checkout: TestCheckout
+    aside: ThreadPoolExecutor  # for Python's own work, while this thread waits for git or the tests
     _stack: ExitStack
     flaky: dict[str, None] = attrs.Factory(dict)  # the tests that this job has seen both fail and pass
     _files: RecordedResults | None = None
@@ -146,5 +148,9 @@ def open_tester(job: Job) -> Iterator[Tester]:
         checkout = stack.enter_context(open_test_checkout(job.plane, job.repo, job.secrets))
         if job.tests.commands and job.runs_tests and not has_scratch(job.repo):  # the first is slow
             checkout.prepare(job.tip, job.tests)
-        files = RecordedResults(job.plane, job.repo, reuse=not job.retest) if job.records else None
-        yield Tester(job, checkout, stack, files=files)
+        aside, files = ThreadPoolExecutor(1), None
+        stack.callback(aside.shutdown, cancel_futures=True)
+        if job.records:
+            surroundings = aside.submit(of_surroundings, job.plane, job.repo)
+            files = RecordedResults(job.plane, job.repo, surroundings, reuse=not job.retest)
+        yield Tester(job, checkout, aside, stack, files=files)
