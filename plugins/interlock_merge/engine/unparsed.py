@@ -25,8 +25,11 @@ def unparsed_changes(roots: Sequence[Tree], language: Language) -> dict[bytes, b
 
 
 def _doubted(root: Tree, language: Language) -> set[int]:
-    """An error with no word, such as a stray comma, hides nothing."""
-    parts = language.outline(root.text).unparsed if root.node.has_error else ()
+    """An error with no word (a stray comma) hides nothing. One of unknown place may hide all."""
+    if not root.node.has_error:
+        return set()
+    if not (parts := language.outline(root.text).unparsed):
+        return {*range(len(lines_of(root.text).all))}
     return {n for part in parts if part.words for n in range(part.start_line - 1, part.end_line)}
 
 
