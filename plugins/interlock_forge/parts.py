@@ -6,9 +6,11 @@ from interlock import Plane
 from interlock_git.history import message_of
 from interlock_git.repo import Repo
 from interlock_git.snapshots import Snapshot
+from interlock_land.approval.changes import OwnChanges
 from interlock_land.sources import Source
 from interlock_work.agents import AGENTS
 from interlock_work.reviews import Submitted
+from interlock_work.tables import Bases
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +26,9 @@ class Part(Source):
 
     def snapshot(self, plane: Plane, repo: Repo) -> Snapshot:
         return self.taken
+
+    def own_changes(self, plane: Plane, target: str, bases: Bases, tree: str) -> OwnChanges:
+        return attrs.evolve(super().own_changes(plane, target, bases, tree), was_submitted=not self.is_new)
 
     @classmethod
     def submitted(cls, plane: Plane, repo: Repo, worker: Submitted) -> "Part":

@@ -31,6 +31,7 @@ from interlock_land.settings import Style
 from interlock_secrets.masking import mask
 from interlock_work.agents import AGENTS, Agent
 from interlock_work.drafts import change_message, is_lent_work, task_message
+from interlock_work.history import commits_beyond
 from interlock_work.replay import replay
 
 
@@ -119,7 +120,7 @@ class _Writer:
 
     def _merge(self) -> tuple[str, str]:
         snapshot = self._snapshot()
-        if self.repo.is_ancestor(self.onto, snapshot) and self.repo.tree(snapshot) == self.step.tree:
+        if self._continues(snapshot) and self.repo.tree(snapshot) == self.step.tree:
             needs_commit = self.given and not self._used_given
             if not (needs_commit or self.repo.config("merge.ff") in ("false", "no", "off", "0")):
                 return snapshot, snapshot
@@ -127,6 +128,13 @@ class _Writer:
         what = f'"{subject}"' if self.agent or self.worker.worker.worktree else self.worker.name
         message = self._message([f"Merge {what} into {self.job.target}", *self._whole_work], self._trials)
         return snapshot, self._commit(self.step.tree, [self.onto, snapshot], message)
+
+    def _continues(self, snapshot: str) -> bool:
+        """By first parents. If the branch merged the target, a fast-forward would swap the two histories."""
+        beyond = commits_beyond(self.repo, self.onto, [snapshot])
+        while snapshot in beyond:
+            snapshot = next(iter(self.repo.parents(snapshot)), "")
+        return snapshot == self.onto
 
     def _rebase(self) -> tuple[str, str]:
         repo, tree, snapshot = self.repo, self.step.tree, self._snapshot()

@@ -20,6 +20,15 @@ def take(plane):
     return taken
 
 
+def test_a_branch_that_merged_the_target_keeps_the_targets_first_parents(repo, start, land, take):
+    commit(start("a"), {"a.txt": "1"})
+    before = commit(repo, {"outside": "1"})
+    take("a")
+    assert land("a")["a"].landed and git(repo, "rev-parse", "main^") == before
+    tip = commit(start("b"), {"b.txt": "1"})
+    assert land("b")["b"].landed and git(repo, "rev-parse", "main") == tip
+
+
 def test_an_agent_carries_on_from_uncommitted_work_that_landed(repo, start, land):
     path = start("a", {"README.md": "# One\n", "new": "1\n", "temporary": "1"}, scope=["*"])
     assert land("a")["a"].landed

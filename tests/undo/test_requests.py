@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pr.conftest import BASE, forge, function, mock, start  # noqa: F401
-from tests.support import git
+from tests.support import git, write
 from tests.work.routes import own_paths
 
 pytestmark = pytest.mark.one_store
@@ -32,6 +32,23 @@ def test_one_of_a_squashed_batch(plane, mock, forge, start):  # noqa: F811
     plane.pr()
     assert "def ann" in mock.read("lib.py") and own_paths(plane, "ann") == []
     assert plane.undo("ann", dry_run=True).files == ("lib.py",)
+
+
+def test_mended_work_is_rebuilt_with_no_question(plane, mock, forge, start):  # noqa: F811
+    ann = start("ann", {"ann.py": BASE, "test_ann.py": "assert True\n"})
+    plane.pr(["ann"])
+    assert "in review" in str(plane.clean().kept)
+    mock.merge(1, "squash", delete_branch=True)
+    plane.pr()
+    plane.undo("ann", pr=True)
+    mock.merge(2, "squash", delete_branch=True)
+    plane.pr()
+    plane.undo("ann", pr=True)
+    assert plane.sync(agent="ann").synced
+    write(ann, {"ann.py": BASE + function("mended")})
+    plane.pr(["ann"])
+    mock.push("main", {"later.md": "later\n"})
+    assert [each.result for each in plane.pr().results] == ["updated"]
 
 
 def test_a_local_undo_is_refused_where_work_goes_by_request(plane, mock, start):  # noqa: F811

@@ -107,6 +107,20 @@ def rows_of(status: Any, tasks: Sequence[Any]) -> list[Row]:
     return [Row(name, works.get(name), by_name.get(name)) for name in sorted(works.keys() | by_name.keys())]
 
 
+def queue_of(status: Any) -> list[Sequence[str]]:
+    """The order of landing. A request comes after the one that it is stacked on."""
+    requests = {each.name: each.pull_request for each in status.agents if each.pull_request}
+    below = {each.branch: each.base for each in requests.values()}
+
+    def height(group: Sequence[str]) -> int:
+        branch, count = requests[group[0]].branch if group[0] in requests else "", 0
+        while branch in below and count < len(below):
+            branch, count = below[branch], count + 1
+        return count or len(below) + 1
+
+    return sorted(status.order, key=height)
+
+
 def undoable(entries: Sequence[Any]) -> dict[str, int]:
     """By name, the entry of the log beside which Undo is offered. `undo` itself says whether it can."""
     last = {each.name: each for each in entries if each.kind in ("landed", "merged", "undone")}

@@ -30,7 +30,7 @@ from interlock.wording import clip, escape_controls
 from interlock_web.actions import WORDS, Actions
 from interlock_web.drawing import drawing_of
 from interlock_web.live import Live
-from interlock_web.overview import Row, rows_of, undoable
+from interlock_web.overview import Row, queue_of, rows_of, undoable
 from interlock_web.patches import File, files_of
 from interlock_web.rendering import local_time, render
 from interlock_web.service import Service
@@ -153,7 +153,8 @@ class Site:
         return endpoint
 
     def _overview(self, _: QueryParams, common: Values) -> Values:
-        return {"picture": drawing_of(common["status"], common["rows"])}
+        status = common["status"]
+        return {"picture": drawing_of(status, common["rows"]), "queue": queue_of(status)}
 
     def _history(self, query: QueryParams, _: Values) -> Values:
         name, before = query.get("name"), _number(query, "before")

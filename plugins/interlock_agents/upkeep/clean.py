@@ -33,6 +33,7 @@ from interlock_work.agents import AGENTS, Agent, agent_lock, dependants, is_loca
 from interlock_work.environment import variables
 from interlock_work.history import commits_beyond, work_message
 from interlock_work.refresh import follow_git, visit
+from interlock_work.reviews import review_of
 from interlock_work.sync_journal import SYNCS
 from interlock_work.tables import LAST_CHECKS, TURNS, VERSIONS, Activity, forget
 from interlock_work.work import DORMANT_SECONDS, Work, read_work, require_snapshot, snapshot_of
@@ -153,6 +154,10 @@ class _Cleaner:
         worktree, command = worktree_of(agent), f"interlock clean {shlex.quote(agent.name)}"
         rest = cache(partial(uncommitted, worktree))
         if not self.drop:
+            with self.plane.read() as tx:
+                review = review_of(tx, agent.name)
+            if review and review.pushed and not work.has_landed:
+                return f"it is in review, at {review.url or review.branch}. `interlock pr` looks for a merge."
             if self._is_at_work(work):
                 return f"it may still be at work. `{command} --drop` gives it up."
             require_snapshot(self.plane, agent)

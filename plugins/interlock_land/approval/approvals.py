@@ -9,7 +9,7 @@ from interlock.store import Tx
 from interlock_land.approval.changes import OwnChanges
 from interlock_land.approval.content import content_questions
 from interlock_land.reasons import Question, Reason
-from interlock_work.tables import APPROVALS, Approval
+from interlock_work.tables import APPROVALS, LAST_QUESTIONS, Approval
 
 # These can arise with no edit: the target drops a commit, or a commit adds what the next deletes.
 _FROM_HISTORY = frozenset({Reason.SECRET, Reason.UNDOES})
@@ -36,7 +36,11 @@ def record_approval(plane: Plane, name: str, content: str, reasons: Collection[R
 def approve_content(own: OwnChanges, only: Collection[Reason] = ()) -> list[Question]:
     """Returns its questions. With no `only`, it is approved for those and for any that a test run finds."""
     questions = content_questions(own, ())
+    with own.plane.read() as tx:
+        last = LAST_QUESTIONS.get(tx, own.name)
     reasons = set(Reason) - _FROM_HISTORY | {each.reason for each in questions}
+    if last and last.content == own.content and Reason.UNDOES in last.questions:
+        reasons.add(Reason.UNDOES)  # a request is rebuilt without the worktree's reflog, and so may ask more
     record_approval(own.plane, own.name, own.content, only or reasons)
     return questions
 

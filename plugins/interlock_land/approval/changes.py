@@ -31,6 +31,7 @@ class OwnChanges:
     branch: str | None = None  # its ref, for a worker with no worktree
     landings: Sequence[Landed] = ()  # of its own earlier work
     start: str = ""  # the target's tip when `start` made the worktree
+    was_submitted: bool = False  # as this very snapshot, when the moves of its branch could still be read
 
     @classmethod
     def of_work(cls, work: Work) -> "OwnChanges":

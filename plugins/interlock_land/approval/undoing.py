@@ -89,7 +89,7 @@ def _dropped(own: OwnChanges) -> list[str]:
 
 def undoing_questions(own: OwnChanges) -> Iterator[Question]:
     target = own.target
-    if paths := sorted(_taken_out(own)):
+    if paths := [] if own.was_submitted else sorted(_taken_out(own)):
         why = f"it takes out changes to {listing(paths)} that landed on {target} while it worked"
         hint = (
             f"Its branch took in those commits without their changes, as after `git reset --soft {target}`."
