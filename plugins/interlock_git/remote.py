@@ -99,8 +99,8 @@ def _lines(content: bytes) -> list[bytes]:
 
 
 def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:
-    """The secrets in a file that none of its `known` versions has. All of an archive too large to search."""
-    if not (archive := unpack(content)).files:
+    """The secrets in a file that none of its `known` versions has. All of an archive not searched whole."""
+    if (archive := unpack(content)).is_whole and not archive.files:
         return _secrets_in_text(plane, path, content, known)
     if content in known or is_public(plane, path):
         return []
@@ -110,7 +110,8 @@ def secrets_in(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) 
     fresh = [(name, data) for name, data in archive.files if data not in before]
     private = [data for name, data in fresh if is_private_file(name) and data.strip()]
     text = b"\n".join(line for _, data in fresh for line in _lines(data))
-    return private or _secrets_in_text(plane, path, text, list(before))
+    outside = _secrets_in_text(plane, path, content, known)  # such as a script in front of a zip
+    return private or [*outside, *_secrets_in_text(plane, path, text, list(before))]
 
 
 def _secrets_in_text(plane: Plane, path: str, content: bytes, known: Sequence[bytes]) -> list[bytes]:

@@ -4,12 +4,12 @@ import json
 import shlex
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import attrs
 
-from interlock_isolation import pythons, reads, servers
+from interlock_isolation import connections, pythons, reads
 from interlock_isolation.places import Checkouts
 from interlock_isolation.servers import Server
 
@@ -34,9 +34,10 @@ def watching(copies: Collection[Copy]) -> Iterator[Uses]:
     """What it gives is filled in after the block."""
     files, listening = _split(copies)
     watched, uses = reads.watch(files), Uses()
-    with servers.watching(listening) as called:
+    with connections.watching() if listening else nullcontext(connections.Connected()) as connected:
         yield uses
-    uses.seen, uses.unknown = {*watched.so_far(), *called}, {*watched.unseen}
+    uses.seen = {*watched.so_far(), *(each for each in listening if each.port in connected.ports)}
+    uses.unknown = {*watched.unseen, *(() if connected.is_complete else listening)}
 
 
 def denying(checkouts: Checkouts, copies: Collection[Copy], lines: Sequence[str]) -> list[str]:

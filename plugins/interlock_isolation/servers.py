@@ -1,11 +1,8 @@
-"""Servers that run another copy of the code, such as `npm run dev`, and whether anything connects to them."""
+"""Servers that run another copy of the code, such as `npm run dev`."""
 
 import os
 import re
-import subprocess
-import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
@@ -19,8 +16,6 @@ from interlock_isolation.places import Checkouts, Kind
 _RUNS_SOURCE = re.compile(
     r"(?i).*/((python|pypy|node|bun|deno|ruby|perl|php|java|dotnet|beam)[^/]*|go-build.*)"
 )
-_NETSTAT_LINE = re.compile(r"^tcp\S* +\d+ +\d+ +\S+[.:](\d+) +\S+[.:](\d+) ", re.MULTILINE)
-_INTERVAL = 1.0  # seconds. A closed connection stays listed for 30 or more
 
 
 @attrs.frozen
@@ -39,6 +34,13 @@ def _is_clone(own: Repo, other: Repo) -> bool:
     return any((head := one.resolve("HEAD")) and another.has_object(head) for one, another in pairs)
 
 
+def _was_in_worktree(checkouts: Checkouts, gone: Path) -> bool:
+    """A server may outlive its worktree. Those are made in a checkout, beside one, or in `NAME.worktrees`."""
+    holder, main = next(filter(Path.exists, gone.parents)), checkouts.own.main_root
+    usual = {Path(f"{main}.worktrees"), *(each.parent for each in checkouts.listed)}
+    return holder in usual or checkouts.place(holder) is not None
+
+
 def _code_folder(checkouts: Checkouts, process: psutil.Process) -> Path | None:
     """The other copy of the project in which an interpreter runs, or from which it has its script."""
     folder, words = Path(process.cwd()), process.cmdline()
@@ -47,16 +49,16 @@ def _code_folder(checkouts: Checkouts, process: psutil.Process) -> Path | None:
     for place in filter(None, (checkouts.place(folder / word.rpartition("=")[2]) for word in words[1:])):
         if place.kind is not Kind.INSTALLED:
             return place.checkout
-    if not folder.exists():  # it may have outlived its worktree
-        return folder
+    if not folder.exists():
+        return folder if _was_in_worktree(checkouts, folder) else None
     if checkouts.is_own(folder) or not (repo := discover(folder)):
         return None
     return repo.root if repo.root in checkouts.others or _is_clone(checkouts.own, repo) else None
 
 
 def _built_in(checkouts: Checkouts, program: str) -> Path | None:
-    if not os.path.exists(program):  # as in a worktree that was removed
-        return Path(program).parent
+    if not os.path.exists(program):
+        return Path(program).parent if _was_in_worktree(checkouts, Path(program)) else None
     place = checkouts.place(program)
     return place.checkout if place and place.kind is not Kind.INSTALLED else None
 
@@ -77,39 +79,3 @@ def servers_of(checkouts: Checkouts) -> set[Server]:
         with suppress(psutil.Error, OSError, InterlockError):
             found |= _servers_in(checkouts, process)
     return found
-
-
-def _connections() -> set[tuple[int, int]]:
-    """The two ports of each, open or lately closed, in both orders."""
-    try:
-        pairs = [(each.laddr[1], each.raddr[1]) for each in psutil.net_connections("tcp") if each.raddr]  # type: ignore[misc]
-    except psutil.AccessDenied:  # on macOS, where it would look into every process
-        netstat = subprocess.run(["/usr/sbin/netstat", "-an"], capture_output=True, text=True, check=False)
-        pairs = [(int(near), int(far)) for near, far in _NETSTAT_LINE.findall(netstat.stdout)]
-    return {*pairs, *((far, near) for near, far in pairs)}
-
-
-@contextmanager
-def watching(servers: Collection[Server]) -> Iterator[set[Server]]:
-    """After the block, the set holds those that got a new connection during it. It cannot tell whose."""
-    called, done = set[Server](), threading.Event()
-    if not servers:
-        yield called
-        return
-    before = _connections()
-
-    def look() -> None:
-        ports = {port for port, _ in _connections() - before}
-        called.update(server for server in servers if server.port in ports)
-
-    def keep_looking() -> None:
-        while not done.wait(_INTERVAL):
-            look()
-
-    (thread := threading.Thread(target=keep_looking)).start()
-    try:
-        yield called
-    finally:
-        done.set()
-        thread.join()
-    look()

@@ -282,8 +282,8 @@ class TestCheckout:
 
 
 def _naming(failure: TestResult, servers: Collection[object]) -> TestResult:
-    """Other programs keep calling these, so only whoever reads the output can tell if the tests did too."""
-    notes = (f"\nInterlock: {each} was in use. If these tests call it, stop it." for each in servers)
+    """Only whoever reads the output can tell if the tests called these."""
+    notes = (f"\nInterlock: {each} has other code. If these tests call it, stop it." for each in servers)
     last = attrs.evolve(failure.runs[-1], stderr_tail=failure.runs[-1].stderr_tail + "".join(notes))
     return attrs.evolve(failure, runs=(*failure.runs[:-1], last))
 

@@ -5,7 +5,6 @@ Kingfisher can unpack these too, but writes them to temporary files.
 
 import io
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib import import_module
 from typing import IO
 
@@ -21,7 +20,7 @@ _BYTES_PER_FILE = 512  # so that empty files count too
 class Unpacked:
     files: list[tuple[str, bytes]] = attrs.Factory(list)  # by name; none if it is no archive
     size: int = 0
-    is_whole: bool = True  # within the limits
+    is_whole: bool = True  # undamaged, and within the limits
 
 
 def _opened(content: bytes) -> Iterator[tuple[str, IO[bytes]]]:
@@ -34,20 +33,28 @@ def _opened(content: bytes) -> Iterator[tuple[str, IO[bytes]]]:
         yield "", import_module(_COMPRESSORS[magic]).open(file)
     elif _ZIP_END in content[-_ZIP_END_WITHIN:]:
         zipped = import_module("zipfile").ZipFile(file)
-        plain = (each for each in zipped.infolist() if not each.flag_bits & 1)  # the others are encrypted
+        plain = [each for each in zipped.infolist() if not each.flag_bits & 1]  # the others are encrypted
+        yield "", io.BytesIO()  # so that it is known for an archive even if its first file cannot be opened
         yield from ((each.filename, zipped.open(each)) for each in plain)
 
 
-def _read(content: bytes) -> Iterator[tuple[str, bytes]]:
-    """As far as a damaged archive allows. Each module has errors of its own, and passes on others'."""
-    with suppress(Exception):
-        yield from ((name, file.read(MOST_BYTES + 1)) for name, file in _opened(content))
+def _read(content: bytes) -> Iterator[tuple[str, bytes | None]]:
+    """None for damage. Each module has errors of its own, and passes on others'."""
+    is_archive = False
+    try:
+        for name, file in _opened(content):
+            is_archive = True
+            yield name, file.read(MOST_BYTES + 1)
+    except Exception:
+        yield from [("", None)] * is_archive
 
 
 def unpack(content: bytes, depth: int = 0) -> Unpacked:
     """An archive within it is unpacked too."""
     found = Unpacked()
     for name, data in _read(content):
+        if data is None:
+            return attrs.evolve(found, is_whole=False)
         inner = unpack(data, depth + 1) if depth < MOST_DEPTH else Unpacked(is_whole=False)
         found.files += inner.files or [(name, data)]
         found.size += max(inner.size, len(data)) + _BYTES_PER_FILE

@@ -175,6 +175,7 @@ def test_a_secret_in_an_archive_is_found_and_kept_from_a_server(plane, start, tm
     files = {f"backup.{kind}": archive(kind, {"a.yml": line}) for kind in ("bztar", "gztar", "xztar", "zip")}
     files |= {"env.zip": archive("zip", {"inner.tgz": archive("gztar", {".env": "A=b", "c": ""}), "d": ""})}
     files |= {"tool.pyz": b"#!/usr/bin/env python\n" + files["backup.zip"]}
+    files |= {"zipped.sh": f"#!/bin/sh\nT={TOKEN}\n".encode() + archive("zip", dict.fromkeys("abc", "1"))}
     clean = {"ok.gz": gzip.compress(b"fine"), "cut.zip": files["backup.zip"][:20]}
     start("ann", files | clean)
     [question] = plane.land(["ann"], dry_run=True).results[0].questions
@@ -188,9 +189,10 @@ def test_an_archive_past_the_limits_needs_approval(plane, start, monkeypatch):
     deep = b"fine"
     for _ in range(archives.MOST_DEPTH + 1):
         deep = gzip.compress(deep)
-    start("ann", {"deep.gz": deep, "large.gz": gzip.compress(bytes(10**6)), "ok.gz": gzip.decompress(deep)})
+    files = {"cut.gz": deep[:-9], "deep.gz": deep, "large.gz": gzip.compress(bytes(10**6))}
+    start("ann", files | {"ok.gz": gzip.decompress(deep)})
     [question] = plane.land(["ann"], dry_run=True).results[0].questions
-    assert question.paths == ("deep.gz", "large.gz") and "too large to search" in question.why
+    assert question.paths == tuple(files) and "too large to search" in question.why
 
 
 def test_a_key_that_replaces_another_is_new_though_its_first_and_last_lines_are_not(plane, repo, start):

@@ -87,21 +87,24 @@ def test_the_main_checkouts_server_gives_neither_a_pass_nor_a_failure(project, p
         result = project.test(BUG, f"{PYTHON} ask.py {port} {expected}")
         assert result.status == "not_verified" and "INTERLOCK_PORT" in result.mend
         assert f"connects to the server on port {port}" in result.reason
-    assert (project.test(GOOD, UNIT).status, project.runs) == ("passed", 1)
 
 
 @with_mounts
-@pytest.mark.parametrize("where", ["a removed worktree", "a clone", "the folder above", "elsewhere"])
+@pytest.mark.parametrize(
+    "where", ["a removed worktree", "a clone", "the folder above", "elsewhere", "far away"]
+)
 def test_a_server_is_known_by_where_it_has_its_code(project, serve, tmp_path, where):
-    git(tmp_path, "clone", "-q", project.root, other := tmp_path / "other")
+    git(
+        tmp_path, "clone", "-q", project.root, other := tmp_path / ("far/away" if "far" in where else "other")
+    )
     if where == "elsewhere":
         shutil.rmtree(other / ".git")
     port = serve(tmp_path, "repo/serve.py") if where == "the folder above" else serve(other)
-    if where == "a removed worktree":
+    if where in ("a removed worktree", "far away"):
         shutil.rmtree(other)
     project.work({})
     found = {each.port for each in servers.servers_of(Checkouts(open_repo(tmp_path / "ann")))}
-    assert (port in found) == (where != "elsewhere")
+    assert (port in found) == (where not in ("elsewhere", "far away"))
 
 
 @with_mounts
@@ -120,11 +123,8 @@ def test_another_caller_costs_three_runs_once_and_hides_no_call(project, port):
     assert project.test(GOOD | {"asks": "3"}, command).status == "not_verified"
 
 
-def test_connections_are_read_from_netstat_as_macos_prints_them():
-    printed = """Proto Recv-Q Send-Q  Local Address          Foreign Address        (state)
-tcp4       0      0  127.0.0.1.52100        127.0.0.1.3000         TIME_WAIT
-tcp6       0     12  ::1.3000               ::1.52101              ESTABLISHED
-tcp46      0      0  *.3000                 *.*                    LISTEN
-udp4       0      0  127.0.0.1.5353         127.0.0.1.53
-"""
-    assert servers._NETSTAT_LINE.findall(printed) == [("52100", "3000"), ("3000", "52101")]
+@with_mounts
+def test_a_connection_that_is_reset_leaves_no_trace_and_is_not_a_pass(project, port):
+    reset = f"import socket; socket.create_connection(('127.0.0.1', {port})).recv(1, socket.MSG_PEEK)"
+    assert project.test(GOOD, f'{UNIT} && {PYTHON} -c "{reset}"').status == "not_verified"
+    assert project.test(GOOD, UNIT).status == "passed"

@@ -79,10 +79,11 @@ def main(listed: str, line: str, is_confined: str = "") -> None:
     wanted = json.loads(Path(listed).read_bytes())
     files, ports = [os.path.realpath(file) for file in filter(_can_read, wanted["files"])], wanted["ports"]
     if (files or ports) and not is_confined:
-        if os.uname().sysname == "Darwin":
+        if os.uname().sysname != "Darwin":
+            _landlock(files, ports)
+        elif files or any(map(_can_connect, ports)):  # a sandbox may deny them already, and cannot be nested
             argv = [*seatbelt(files, ports), "--", sys.executable, "-I", "-S", __file__, listed, line, "yes"]
             os.execv(argv[0], argv)
-        _landlock(files, ports)
     if any(map(_can_read, files)) or any(map(_can_connect, ports)):
         sys.exit(_UNAVAILABLE)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

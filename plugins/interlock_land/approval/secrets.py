@@ -32,7 +32,7 @@ def _place(own: OwnChanges, path: str, content: bytes, known: list[bytes]) -> st
 
 def _where(path: str, content: bytes, line: bytes) -> str:
     if not (archive := unpack(content)).is_whole:
-        return f"{path} (or may do: it is too large to search)"
+        return f"{path} (or may do: it is too large to search, or damaged)"
     if inner := next((name for name, data in archive.files if line in data), ""):
         return f"{path} (its file {inner})"
     number = content.count(b"\n", 0, max(content.find(line), 0)) + 1

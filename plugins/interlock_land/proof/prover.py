@@ -1,5 +1,6 @@
 """Watches the copies during the first run, and decides what further runs a result needs."""
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -80,7 +81,7 @@ class Prover:
     tests: TreeTests
     included: Sequence[str]  # the files that `.worktreeinclude` put there
     installed: list[Program]  # as they were before `setup`
-    is_isolated: bool  # by a sandbox that shows other folders read-only, where no access time changes
+    is_isolated: bool  # by a sandbox. Linux's show other folders read-only, where no access time changes
     ignores_readers: bool
     _uses: Uses = attrs.Factory(Uses)  # of the copies, in the first run
     _passes_denied: bool | None = None
@@ -124,7 +125,7 @@ class Prover:
             self._seconds = time.monotonic() - began
         fresh = {each.path for each in self.installed if each.is_reinstalled}
         self._uses = Uses(uses.seen - fresh, uses.unknown - fresh)
-        if self.is_isolated or (was_covered and not self.tests.is_covered()):
+        if (self.is_isolated and sys.platform == "linux") or (was_covered and not self.tests.is_covered()):
             self._uses.unknown |= self._find_stale().files
         if own.so_far():
             self.tests.remember(self.tests.key("own tests"))
@@ -151,7 +152,9 @@ class Prover:
     def callers_of_servers(self) -> Users:
         """After a failure. A new test fails against a server with the old code, and is not to blame."""
         called: set[Copy] = {each for each in self._uses.seen if isinstance(each, Server)}
-        return self._users(called, passed=False) if called else Users()
+        found = self._users(called, passed=False) if called else Users()
+        unknown = {each for each in self._uses.unknown if isinstance(each, Server)}
+        return Users(found.tests, found.others | unknown)
 
     def doubt(self, sites: Sequence[Path], *, ran_tests: bool) -> Doubt | None:
         """Why a pass may be one of other code.
@@ -196,11 +199,12 @@ class Prover:
         for number, pause in enumerate(_PAUSES, 2):
             with copies.watching(suspects) as in_run:
                 is_same = self.tests.passes(f"run {number} of up to {len(_PAUSES) + 1}", how) == passed
-            if is_same and not (suspects := in_run.seen | in_run.unknown):
+            self._uses.unknown |= in_run.unknown
+            if is_same and not (suspects := in_run.seen):
                 break
             with copies.watching(suspects) as in_pause:
                 time.sleep(pause * self._seconds)
-            by_others |= in_pause.seen | in_pause.unknown
+            by_others |= in_pause.seen
             if suspects <= by_others and (not passed or self._passes_without_copies(how)):
                 break
         return Users(suspects - by_others, suspects & by_others)
