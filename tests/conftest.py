@@ -20,7 +20,9 @@ def pytest_addoption(parser):
 ABOUT_THE_STORE = re.compile(
     r"tests/(kernel|memory|observe|mcp|lexicon)/"
     r"|tests/broker/test_(agents|recovery)|tests/edits/test_(admission|growth|log|scopes_and_leases)"
-    r"|tests/hooks/test_executable|tests/land/test_landing|tests/verify/test_reports|tests/watch/test_kills"
+    r"|tests/hooks/test_executable.py::test_(one_private_server|calls_that_wait|a_new_server|doctor)"
+    r"|tests/land/test_landing.py::test_(commits_edits|claims|scope|a_sync|each_culprit|an_agent|evidence)"
+    r"|tests/verify/test_reports|tests/watch/test_kills"
     r"|tests/work/test_upgrade.py::test_borrowed_work_is"
 )
 
