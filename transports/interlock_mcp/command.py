@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import gc
+import linecache
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -45,6 +46,7 @@ def main(argv: Sequence[str], assembly: Assembly | None = None) -> int:
         service = Service(plane, partial(open_plane, flags), policy)
         for plugin, fault in plane.host.broken.items():
             print(f"warning: plugin {plugin!r} did not load ({fault})", file=sys.stderr)
+        linecache.clearcache()  # attrs keeps the source of each method that it generates
         gc.collect()  # or that garbage would stay for good
         gc.freeze()  # else each full collection walks all that was imported, for tens of milliseconds
         gc.enable()
