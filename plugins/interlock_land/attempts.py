@@ -39,7 +39,7 @@ def run_attempts(
     while True:
         number = len(results) + 1
         with open_tester(job) as tester:
-            tester.aside.submit(evidence.provenance, job)  # its slow parts are cached
+            tester.pool.submit(evidence.provenance, job)  # its slow parts are cached
             result = attempt(tester, number)
         plans = result.attempt.repair_plans
         repairable = [

@@ -262,7 +262,7 @@ class TestCheckout:
             elif result.status is Status.FAILED and not doubt:
                 callers = prover.callers_of_servers()
                 doubt = use_doubt(callers.tests) if callers.tests else None
-                result = _naming(result, callers.others)
+                result = _with_server_notes(result, callers.others)
         if not doubt:
             return result
         reason = f"not verified: `{runs[-1].command}` {doubt.why}"
@@ -281,7 +281,7 @@ class TestCheckout:
         return result
 
 
-def _naming(failure: TestResult, servers: Collection[object]) -> TestResult:
+def _with_server_notes(failure: TestResult, servers: Collection[object]) -> TestResult:
     """Only whoever reads the output can tell if the tests called these."""
     notes = (f"\nInterlock: {each} has other code. If these tests call it, stop it." for each in servers)
     last = attrs.evolve(failure.runs[-1], stderr_tail=failure.runs[-1].stderr_tail + "".join(notes))

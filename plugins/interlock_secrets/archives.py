@@ -46,7 +46,8 @@ def _read(content: bytes) -> Iterator[tuple[str, bytes | None]]:
             is_archive = True
             yield name, file.read(MOST_BYTES + 1)
     except Exception:
-        yield from [("", None)] * is_archive
+        if is_archive:
+            yield "", None
 
 
 def unpack(content: bytes, depth: int = 0) -> Unpacked:

@@ -27,8 +27,8 @@ def accept_what_may_land(
     Work is tested before a person is asked, so that one question has all the reasons.
     """
     workers = [worker for group in groups for worker in group if worker.name not in refusals]
-    aside = merger.tester.aside
-    asked = {each.name: aside.submit(content_questions, changes[each.name], each.allowed) for each in workers}
+    pool = merger.tester.pool
+    asked = {each.name: pool.submit(content_questions, changes[each.name], each.allowed) for each in workers}
     while True:
         outcomes = dict(refusals)
         search = CulpritSearch(job, merger, outcomes)

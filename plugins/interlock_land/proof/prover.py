@@ -33,7 +33,7 @@ class Doubt:
 
 
 @attrs.frozen
-class Users:
+class CopyUsers:
     tests: set[Copy] = attrs.Factory(set)  # the copies that are used only while tests run
     others: set[Copy] = attrs.Factory(set)  # those used between runs too, which hides whether the tests do
 
@@ -100,16 +100,14 @@ class Prover:
     def _servers(self) -> set[Server]:
         return servers_of(self.tests.checkouts)
 
-    def _denying(self) -> list[str]:
-        return copies.denying(
-            self.tests.checkouts, {*self._find_stale().files, *self._servers}, self.tests.commands
-        )
+    def _denying(self, stale: Stale) -> list[str]:
+        return copies.denying(self.tests.checkouts, {*stale.files, *self._servers}, self.tests.commands)
 
     def first_run(self, search_path: str) -> Ran:
-        """Once it has taken a run with the copies denied to prove a pass, later trees start with that one."""
+        """If an earlier tree had to pass with the copies denied, this one is run that way from the start."""
         others: set[Copy] = {*self._stale.files, *self._servers}
         if others and self.tests.is_proved(self.tests.key("denied")):
-            runs, _ = ran = self._watched_run(self._denying(), set(), search_path)
+            runs, _ = ran = self._watched_run(self._denying(self._stale), set(), search_path)
             self._passes_denied = runs[-1].passed
             if self._passes_denied:  # a failure may be the denial's fault, so that is run again without
                 self._uses.unknown |= others
@@ -149,12 +147,12 @@ class Prover:
                 return _program_doubt(program, f"runs {program.path}, a copy that was installed earlier")
         return None
 
-    def callers_of_servers(self) -> Users:
+    def callers_of_servers(self) -> CopyUsers:
         """After a failure. A new test fails against a server with the old code, and is not to blame."""
         called: set[Copy] = {each for each in self._uses.seen if isinstance(each, Server)}
-        found = self._users(called, passed=False) if called else Users()
+        found = self._users(called, passed=False) if called else CopyUsers()
         unknown = {each for each in self._uses.unknown if isinstance(each, Server)}
-        return Users(found.tests, found.others | unknown)
+        return CopyUsers(found.tests, found.others | unknown)
 
     def doubt(self, sites: Sequence[Path], *, ran_tests: bool) -> Doubt | None:
         """Why a pass may be one of other code.
@@ -193,7 +191,7 @@ class Prover:
             return use_doubt(users.tests)
         return self._unobserved_doubt(users.others, ran_tests=ran_tests) if users.others else None
 
-    def _users(self, suspects: set[Copy], *, passed: bool) -> Users:
+    def _users(self, suspects: set[Copy], *, passed: bool) -> CopyUsers:
         """Who uses those that every further run with the same result uses too."""
         how, by_others = _was_used(suspects), set[Copy]()
         for number, pause in enumerate(_PAUSES, 2):
@@ -207,14 +205,15 @@ class Prover:
             by_others |= in_pause.seen
             if suspects <= by_others and (not passed or self._passes_without_copies(how)):
                 break
-        return Users(suspects - by_others, suspects & by_others)
+        return CopyUsers(suspects - by_others, suspects & by_others)
 
     def _passes_without_copies(self, how: str) -> bool:
         """False too where this system cannot put them out of reach."""
         if self.ignores_readers:
             return True
         if self._passes_denied is None:
-            self._passes_denied = self.tests.passes("with the copies denied", how, lines=self._denying())
+            lines = self._denying(self._find_stale())  # the first run may have compiled more of them
+            self._passes_denied = self.tests.passes("with the copies denied", how, lines=lines)
             if self._passes_denied:
                 self.tests.remember(self.tests.key("denied"))
         return self._passes_denied

@@ -28,7 +28,7 @@ Request = tuple[str, Suite, str]  # a commit, what to run on it, and its label f
 class Tester:
     job: Job
     checkout: TestCheckout
-    aside: ThreadPoolExecutor  # for Python's own work, while this thread waits for git or the tests
+    pool: ThreadPoolExecutor  # for Python's own work, while this thread waits for git or the tests
     _stack: ExitStack
     flaky: dict[str, None] = attrs.Factory(dict)  # the tests that this job has seen both fail and pass
     _files: RecordedResults | None = None
@@ -148,9 +148,9 @@ def open_tester(job: Job) -> Iterator[Tester]:
         checkout = stack.enter_context(open_test_checkout(job.plane, job.repo, job.secrets))
         if job.tests.commands and job.runs_tests and not has_scratch(job.repo):  # the first is slow
             checkout.prepare(job.tip, job.tests)
-        aside, files = ThreadPoolExecutor(1), None
-        stack.callback(aside.shutdown, cancel_futures=True)
+        pool, files = ThreadPoolExecutor(1), None
+        stack.callback(pool.shutdown, cancel_futures=True)
         if job.records:
-            surroundings = aside.submit(of_surroundings, job.plane, job.repo)
+            surroundings = pool.submit(of_surroundings, job.plane, job.repo)
             files = RecordedResults(job.plane, job.repo, surroundings, reuse=not job.retest)
-        yield Tester(job, checkout, aside, stack, files=files)
+        yield Tester(job, checkout, pool, stack, files=files)
